@@ -1,0 +1,14 @@
+/* All of libxtc. The rules that every call follows are at the top of <xtc_base.h>. */
+#ifndef XTC_H
+#define XTC_H
+
+#include <xtc_async.h>
+#include <xtc_base.h>
+#include <xtc_exec.h>
+#include <xtc_inspect.h>
+#include <xtc_loop.h>
+#include <xtc_proc.h>
+#include <xtc_runtime.h>
+#include <xtc_slab.h>
+
+#endif

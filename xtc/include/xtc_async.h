@@ -1,0 +1,86 @@
+/*
+ * Fibers: functions with a stack of their own, which can wait without blocking their loop.
+ * A process (<xtc_proc.h>) is a fiber with a mailbox, so all from xtc_yield() on applies to it too.
+ */
+#ifndef XTC_ASYNC_H
+#define XTC_ASYNC_H
+
+#include <xtc_loop.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef intptr_t (*xtc_async_fn)(void *arg);
+
+/*
+ * Starts `fn` on a fiber pinned to `loop`. If `out` is given, the result is kept until it is
+ * awaited or detached, or the loop is finished with xtc_loop_fini().
+ */
+XTC_API int xtc_async(xtc_loop_t *loop, xtc_async_fn fn, void *arg, xtc_task_t **out);
+
+/*
+ * Waits for a fiber of xtc_async() and uses up its token. `result` may be NULL. XTC_E_ABORTED if
+ * xtc_loop_fini() ended the fiber, XTC_E_DEADLK for the caller's own token, XTC_E_INVAL if someone
+ * else awaits it. A waiter that is killed leaves the token usable.
+ */
+XTC_API int xtc_await(xtc_task_t *task, intptr_t *result);
+
+/* Gives up the result: the fiber runs on and is freed when it ends. */
+XTC_API int xtc_task_detach(xtc_task_t *task);
+
+/* Lets the other ready tasks of this loop run. Does nothing outside a fiber. */
+XTC_API void xtc_yield(void);
+
+#define XTC_STACK_MIN ((size_t)16 << 10)
+#define XTC_STACK_MAX ((size_t)1 << 30)
+
+/*
+ * The stack size of fibers spawned from now on; 64 KiB at first, and again after a size of 0.
+ * Sizes are rounded up to a power of two, and up to 2 KiB of that is the library's. Only the pages
+ * that a fiber touches take memory. XTC_E_RANGE outside XTC_STACK_MIN to XTC_STACK_MAX.
+ */
+XTC_API size_t xtc_stack_size(void);
+XTC_API int xtc_set_stack_size(size_t bytes);
+
+/*
+ * With 0, stacks made from now on may go without a guard page where a guard costs a mapping
+ * (everywhere but Linux 6.13 and later). That lifts the limit of about 30,000 fibers that
+ * vm.max_map_count sets there, and lets an overflow silently overwrite a neighbour.
+ */
+XTC_API int xtc_set_stack_guards(int enabled);
+
+/*
+ * Adds an exit hook that can be removed again, for a descriptor or a buffer that a kill would
+ * otherwise leak. Deferred hooks and those of xtc_proc_at_exit() run in one order, last in, first
+ * out. Fibers only.
+ */
+XTC_API int xtc_defer_push(void (*fn)(void *arg), void *arg);
+
+/* Removes the latest deferred hook, and calls it if `run` is not 0. XTC_E_INVAL if there is none. */
+XTC_API int xtc_defer_pop(int run);
+
+/* Fiber-local storage. It follows a fiber across threads and through hibernation. */
+typedef uint64_t xtc_fls_key_t;
+
+#define XTC_FLS_KEYS_MAX 1024
+
+/*
+ * Makes a key whose value is NULL in every fiber. When a fiber ends, after its exit hooks,
+ * `destructor` (which may be NULL) gets each value that is not NULL. XTC_E_RESOURCE past
+ * XTC_FLS_KEYS_MAX live keys.
+ */
+XTC_API int xtc_fls_key_create(xtc_fls_key_t *out, void (*destructor)(void *value));
+
+/* Retires a key. Values that fibers still hold under it are forgotten, not destroyed. */
+XTC_API int xtc_fls_key_delete(xtc_fls_key_t key);
+
+/* Outside a fiber, or with a stale key, set gives XTC_E_INVAL and get gives NULL. */
+XTC_API int xtc_fls_set(xtc_fls_key_t key, void *value);
+XTC_API void *xtc_fls_get(xtc_fls_key_t key);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

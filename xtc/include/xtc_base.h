@@ -1,0 +1,107 @@
+/*
+ * Error codes, memory, clocks and reports.
+ *
+ * Rules for the whole library:
+ *  - A call returns XTC_OK or a negative XTC_E_ code, and xtc_last_error() then says why.
+ *  - Times are nanoseconds. A timeout below 0 waits forever and 0 polls. Nothing times out early.
+ *  - A call that waits parks a fiber and blocks a plain thread. It never blocks a loop: in a
+ *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
+ *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
+ *  - Any thread may make any call, unless its comment says otherwise. None is async-signal-safe.
+ *  - Pids, tasks, wakers and timers are tokens: a stale one gives an error and harms nothing.
+ *  - NULL or zeroed options mean the defaults. Leave `reserved` fields zero.
+ *  - After fork(), the child's inherited loops, pids, tasks and timers are stale. New ones work.
+ */
+#ifndef XTC_BASE_H
+#define XTC_BASE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(__GNUC__)
+#define XTC_API __attribute__((visibility("default")))
+#else
+#define XTC_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define XTC_VERSION_MAJOR 1
+#define XTC_VERSION_MINOR 0
+#define XTC_VERSION_PATCH 0
+#define XTC_VERSION_STRING "1.0.0"
+
+enum {
+    XTC_OK = 0,
+    XTC_E_INVAL = -1,     /* a bad argument, a stale token, or a call from the wrong place */
+    XTC_E_NOMEM = -2,     /* out of memory, or past xtc_mem_set_cap() */
+    XTC_E_NOSYS = -3,     /* not supported here */
+    XTC_E_RANGE = -4,     /* a value or a buffer is too large or too small */
+    XTC_E_AGAIN = -5,     /* timed out, full, or would block */
+    XTC_E_INTERNAL = -6,  /* a bug in libxtc */
+    XTC_E_RESOURCE = -7,  /* a limit other than memory */
+    XTC_E_DEADLK = -8,    /* the wait could never end */
+    XTC_E_VERSION = -9,   /* an unknown version of a format */
+    XTC_E_ABORTED = -10,  /* ended by a kill or a shutdown */
+    XTC_E_NOTFOUND = -11, /* no such thing */
+    XTC_E_IO = -12        /* the system refused; see xtc_last_errno() */
+};
+
+/* Time units, and the timeout that never ends: xtc_proc_sleep(5 * XTC_MS). */
+#define XTC_US INT64_C(1000)
+#define XTC_MS INT64_C(1000000)
+#define XTC_SEC INT64_C(1000000000)
+#define XTC_FOREVER INT64_C(-1)
+
+/* A static description of an error code. Never NULL. */
+XTC_API const char *xtc_strerror(int code);
+
+/* The version of the library that is linked, which may be later than the headers'. */
+XTC_API const char *xtc_version_string(void);
+XTC_API int xtc_version_components(int *major, int *minor, int *patch);
+
+/*
+ * Why the caller's last failed call failed: the call, the cause and any limit that was hit.
+ * Each fiber has its own; other code shares its thread's. "" before the first failure; success
+ * does not clear it. The text lasts until the caller's next failure.
+ */
+XTC_API const char *xtc_last_error(void);
+
+/* The errno behind that failure, or 0 if the system had no part in it. */
+XTC_API int xtc_last_errno(void);
+
+/*
+ * Memory that counts against the cap. It is 16-byte aligned, as is every buffer that the library
+ * hands out. Release any of them with xtc_free(), from any thread, even after the loops are gone.
+ * A size of 0 gives a valid pointer. On failure the result is NULL and `ptr` is left as it was.
+ */
+XTC_API void *xtc_malloc(size_t size);
+XTC_API void *xtc_calloc(size_t count, size_t size);
+XTC_API void *xtc_realloc(void *ptr, size_t size);
+XTC_API void xtc_free(void *ptr);
+
+/*
+ * Limits the memory in use for stacks, processes, messages, timers, slabs and xtc_malloc().
+ * 0, the default, is no limit. Past it, calls fail with XTC_E_NOMEM or NULL. A stack counts in
+ * full from the spawn on. Waking from hibernation and inspection may go past the cap.
+ */
+XTC_API int xtc_mem_set_cap(int64_t bytes);
+
+/* The clock of all timeouts, and the time since 1970. */
+XTC_API int64_t xtc_clock_mono(void);
+XTC_API int64_t xtc_clock_real(void);
+
+/*
+ * Sends reports, such as abnormal exits, to `fn` as single lines of printable UTF-8 with no
+ * newline. `fn` gets every line, may run on several threads at once, and must not wait. NULL
+ * restores the default: stderr, at most 20 lines a second, with a count of the lines left out.
+ */
+XTC_API void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

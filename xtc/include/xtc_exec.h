@@ -1,0 +1,55 @@
+/* The executor: one loop per thread, with idle loops stealing migratable work from busy ones. */
+#ifndef XTC_EXEC_H
+#define XTC_EXEC_H
+
+#include <xtc_loop.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct xtc_exec xtc_exec_t;
+
+/* A scheduling class. NULL is the default one. */
+typedef struct xtc_exec_class *xtc_exec_class_t;
+
+#define XTC_EXEC_LOOPS_MAX 4096
+
+/*
+ * Makes an executor. `n_loops` 0 means one for each CPU that the affinity mask and the cgroup
+ * quota allow. XTC_E_INVAL below 0, XTC_E_RANGE above XTC_EXEC_LOOPS_MAX.
+ */
+XTC_API int xtc_exec_init(xtc_exec_t **out, int n_loops);
+
+/*
+ * Runs loop 0 on the calling thread and each other loop on a new one, until the executor is
+ * stopped or none of its loops has work by the rule of xtc_loop_run(). The threads are gone when it
+ * returns, and it may be run again.
+ */
+XTC_API int xtc_exec_run(xtc_exec_t *exec);
+
+/* As xtc_loop_stop() and xtc_loop_fini(), over all the loops. */
+XTC_API int xtc_exec_stop(xtc_exec_t *exec);
+XTC_API int xtc_exec_fini(xtc_exec_t *exec);
+
+/* The number of loops, or a negative error. */
+XTC_API int xtc_exec_n_loops(xtc_exec_t *exec);
+
+/* Loop `index`, to spawn on; NULL if there is none. The executor owns it. */
+XTC_API xtc_loop_t *xtc_exec_loop(xtc_exec_t *exec, int index);
+
+/* The index of the loop that is running the caller, or -1 off an executor. */
+XTC_API int xtc_exec_loop_id(void);
+
+/* Starts a stackless task that any loop of the executor may run. `out` may be NULL. */
+XTC_API int xtc_exec_spawn(xtc_exec_t *exec, xtc_task_fn fn, void *user, xtc_task_t **out);
+
+/* Starts a stackless task pinned to loop `index`. */
+XTC_API int xtc_exec_spawn_on(xtc_exec_t *exec, int index, xtc_task_fn fn, void *user,
+                              xtc_task_t **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
