@@ -1,0 +1,63 @@
+"""Every compiler option that libxtc's own code is built with."""
+
+_CLANG = Label("//tools/bazel:clang")
+_DBG = Label("//tools/bazel:dbg")
+_LINUX = Label("@platforms//os:linux")
+_SANITIZER = Label("//tools/bazel:sanitizer")
+
+_WARNINGS = [
+    "-Wall",
+    "-Wextra",
+    "-Wformat=2",
+    "-Wimplicit-fallthrough",
+    "-Wpointer-arith",
+    "-Wshadow",
+    "-Wundef",
+    "-Wvla",
+    "-Wwrite-strings",
+] + select({
+    _CLANG: [
+        # In a build without probes, a function that only feeds a probe is never called.
+        "-Wno-unneeded-internal-declaration",
+        # Older clangs have no stack clash protection on some CPUs, and say so for every file.
+        "-Wno-unused-command-line-argument",
+    ],
+    "//conditions:default": [],
+})
+
+# Code that runs on a fiber: unwinders follow its frame pointers, and a large frame must touch
+# the guard page instead of jumping it.
+_FIBER_SAFE = ["-fno-omit-frame-pointer"] + select({
+    _LINUX: ["-fstack-clash-protection"],
+    "//conditions:default": [],
+})
+
+COPTS = _WARNINGS + _FIBER_SAFE
+
+CONLYOPTS = [
+    "-std=c11",
+    "-Wmissing-prototypes",
+    "-Wold-style-definition",
+    "-Wstrict-prototypes",
+]
+
+CXXOPTS = ["-std=c++17"]
+
+# Bazel's default mode does not optimise, and few who depend on a runtime want that of it.
+OPTIMISED = select({
+    _DBG: [],
+    "//conditions:default": ["-O2"],
+})
+
+# Only XTC_API functions leave the library, and calls among them may be inlined.
+RUNTIME_COPTS = ["-fvisibility=hidden"] + select({
+    _LINUX: ["-fno-semantic-interposition"],
+    "//conditions:default": [],
+})
+
+# Internal headers have inline functions, so the runtime and its tests must agree on XTC_DEBUG.
+LOCAL_DEFINES = ["_GNU_SOURCE"] + select({
+    _DBG: ["XTC_DEBUG=1"],
+    _SANITIZER: ["XTC_DEBUG=1"],
+    "//conditions:default": [],
+})

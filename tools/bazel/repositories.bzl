@@ -1,0 +1,24 @@
+"""External repositories for WORKSPACE builds, at the versions that MODULE.bazel pins."""
+
+load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
+load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+
+def xtc_dependencies():
+    """Declares what building the library needs, unless the workspace already has it."""
+    maybe(
+        http_archive,
+        name = "rules_cc",
+        sha256 = "712d77868b3152dd618c4d64faaddefcc5965f90f5de6e6dd1d5ddcd0be82d42",
+        strip_prefix = "rules_cc-0.1.1",
+        urls = ["https://github.com/bazelbuild/rules_cc/releases/download/0.1.1/rules_cc-0.1.1.tar.gz"],
+    )
+
+def xtc_test_dependencies():
+    """Declares what only libxtc's own tests need."""
+    maybe(
+        http_archive,
+        name = "googletest",
+        sha256 = "8ad598c73ad796e0d8280b082cebd82a630d73e73cd3c70057938a6501bba5d7",
+        strip_prefix = "googletest-1.14.0",
+        urls = ["https://github.com/google/googletest/archive/refs/tags/v1.14.0.tar.gz"],
+    )
