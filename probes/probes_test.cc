@@ -1,0 +1,39 @@
+#include "probes/probes.h"
+
+#include <gtest/gtest.h>
+
+namespace {
+
+#ifdef XTC_PROBES_SDT
+constexpr bool kHasProbes = true;
+#else
+constexpr bool kHasProbes = false;
+#endif
+
+int evaluations;
+
+size_t CountedSize() {
+    evaluations++;
+    return 1;
+}
+
+const char *CountedString() {
+    evaluations++;
+    return "site";
+}
+
+TEST(Probes, ArgumentsAreEvaluatedOnceWithProbesAndNeverWithout) {
+    evaluations = 0;
+    XTC_PROBE(ALLOC_FAIL, CountedSize());
+    EXPECT_EQ(evaluations, kHasProbes ? 1 : 0);
+
+    evaluations = 0;
+    XTC_PROBE(SIM_NONDETERMINISM, CountedString());
+    EXPECT_EQ(evaluations, kHasProbes ? 1 : 0);
+}
+
+TEST(Probes, EnabledFollowsTheBackend) {
+    EXPECT_EQ(XTC_PROBE_ENABLED(MSG_SEND) != 0, kHasProbes);
+}
+
+} // namespace
