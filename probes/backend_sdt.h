@@ -1,4 +1,5 @@
-/* The SystemTap SDT backend: a site is one nop, and an ELF note that says where its operands are. */
+/* The SystemTap SDT backend: a site is one nop, and an ELF note that says where its operands are.
+ */
 #ifndef XTC_PROBES_BACKEND_SDT_H
 #define XTC_PROBES_BACKEND_SDT_H
 
@@ -14,7 +15,8 @@
 #endif
 #include <sys/sdt.h>
 
-#define XTC__PROBE_SITE(count, name, ...) STAP_PROBE##count(xtc, name, __VA_ARGS__)
+#define XTC__PROBE_SITE(count, name, ...)                                                          \
+    __extension__({ STAP_PROBE##count(xtc, name, __VA_ARGS__); })
 #define XTC__PROBE_IS_ENABLED(name) 1
 
 #endif

@@ -1,6 +1,9 @@
-"""Refuses a value of --define probes that no backend serves."""
+"""The values of --define probes, and what they ask of a link."""
 
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+
+# With --gc-sections, lld and gold drop the section from which tracers find each site.
+SDT_LINKOPT = "-Wl,--undefined=_.stapsdt.base"
 
 _MODES = ["none", "no", "sdt"]
 
@@ -12,6 +15,6 @@ def _probe_mode_check_impl(ctx):
 
 probe_mode_check = rule(
     implementation = _probe_mode_check_impl,
-    doc = "An empty C library that fails analysis, where select() would take a typo for the default.",
+    doc = "An empty C library that refuses an unknown mode, which select() would take for the default.",
     provides = [CcInfo],
 )

@@ -26,14 +26,16 @@
 #include "probes/backend_none.h"
 #endif
 
-#define XTC_PROBE(name, ...) XTC__PROBE_##name(__VA_ARGS__)
+/* The first operand makes a misspelt name an error, not an implicitly declared function. */
+#define XTC_PROBE(name, ...)                                                                       \
+    ((void)sizeof(XTC__PROBE_ENABLED_##name), XTC__PROBE_##name(__VA_ARGS__))
 #define XTC_PROBE_ENABLED(name) XTC__PROBE_ENABLED_##name
 
 /* A bare cast would take a pointer or a float; `|` takes integers alone. */
 #define XTC__PROBE_INTEGER(type, value) ((type)((value) | 0))
 
 #ifdef __cplusplus
-#define XTC__PROBE_STRING(value) static_cast<const char *>(&*(value))
+#define XTC__PROBE_STRING(value) const_cast<const char *>(value)
 #else
 #define XTC__PROBE_STRING(value) _Generic((value), char * : (value), const char * : (value))
 #endif
