@@ -1,0 +1,63 @@
+# shellcheck shell=bash
+# The dist archive serves a program wherever it is unpacked.
+
+# Unpacks the archive, renames its top directory to PREFIX and points pkg-config at it.
+unpack() {
+    tar -C "$SCRATCH" -xzf "$ARCHIVE"
+    PREFIX=$SCRATCH/moved
+    mv "$SCRATCH"/libxtc-* "$PREFIX"
+    export PKG_CONFIG_LIBDIR=$PREFIX/lib/pkgconfig
+}
+
+# build_consumer PKG_CONFIG_OPTIONS [CC_OPTION]...
+build_consumer() {
+    local flags
+    read -r -a flags <<<"$(pkg-config "$1" --cflags --libs xtc)"
+    "$CC" -std=c11 -Wall -Wextra -Werror "${@:2}" -o "$SCRATCH/consumer" "$CONSUMER" "${flags[@]}"
+}
+
+test_shared_library_links_through_pkg_config() {
+    need pkg-config readelf
+    unpack
+    build_consumer --print-errors
+    [[ $(readelf -d "$SCRATCH/consumer") == *"[libxtc.so.1]"* ]] || fail "libxtc.so.1 is not needed"
+    local printed
+    printed=$(LD_LIBRARY_PATH=$PREFIX/lib "$SCRATCH/consumer")
+    expect_equal version "$(pkg-config --modversion xtc)" "$printed"
+}
+
+test_static_library_links_through_pkg_config() {
+    need pkg-config
+    unpack
+    build_consumer --static -static
+    rm "$PREFIX"/lib/libxtc*
+    local printed
+    printed=$("$SCRATCH/consumer")
+    expect_equal version "$(pkg-config --modversion xtc)" "$printed"
+}
+
+test_users_get_stack_clash_protection() {
+    need pkg-config
+    unpack
+    [[ $(pkg-config --cflags xtc) == *-fstack-clash-protection* ]] || fail "not in Cflags"
+}
+
+test_holds_every_header_and_the_licence() {
+    unpack
+    local header
+    for header in $HEADERS; do
+        cmp "$header" "$PREFIX/include/${header##*/}"
+    done
+    grep -q "ISC License" "$PREFIX/share/doc/libxtc/LICENSE"
+}
+
+test_has_one_top_directory() {
+    expect_equal "top directories" 1 "$(tar -tzf "$ARCHIVE" | cut -d/ -f1 | sort -u | wc -l)"
+}
+
+test_records_nothing_of_the_build_machine() {
+    local stamps
+    stamps=$(TZ=UTC tar -tvzf "$ARCHIVE" | awk '{ print $2, $4, $5 }' | sort -u)
+    expect_equal "owners and times" "0/0 2000-01-01 00:00" "$stamps"
+    expect_equal "gzip's flags and time" " 00 00 00 00 00" "$(od -An -j3 -N5 -tx1 "$ARCHIVE")"
+}

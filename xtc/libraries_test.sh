@@ -1,0 +1,72 @@
+# shellcheck shell=bash
+# What libxtc.so and libxtc.a show to a linker.
+
+exported_symbols() {
+    nm -D --defined-only "$SHARED" | awk '{ print $3 }' | sort
+}
+
+# The functions that the public headers mark XTC_API.
+declared_functions() {
+    local headers
+    read -r -a headers <<<"${HEADERS:?}"
+    cat "${headers[@]}" | tr '\n' ' ' | grep -oE 'XTC_API [^(;#]*\bxtc_[a-z0-9_]+\(' |
+        sed -E 's/.*\b(xtc_[a-z0-9_]+)\($/\1/' | sort -u
+}
+
+dynamic_entries() {
+    readelf -d "$SHARED" | sed -n "s/.*($1).*\[\(.*\)\]/\1/p"
+}
+
+test_exports_only_public_names() {
+    need nm
+    local symbols
+    symbols=$(exported_symbols)
+    [[ -n $symbols ]] || fail "nothing is exported"
+    expect_equal "other symbols" "" "$(awk '!/^xtc_[^_]/' <<<"$symbols")"
+}
+
+test_exports_exactly_what_the_headers_declare() {
+    need nm
+    diff <(declared_functions) <(exported_symbols) || fail "< is only declared, > only exported"
+}
+
+test_has_its_soname() {
+    need readelf
+    expect_equal soname libxtc.so.1 "$(dynamic_entries SONAME)"
+}
+
+# The dynamic loader is part of libc, as are libpthread, libdl and librt before glibc 2.34.
+test_needs_only_libc() {
+    need readelf
+    local needed
+    needed=$(dynamic_entries NEEDED)
+    [[ $needed == *libc.* ]] || fail "libc is not among: $needed"
+    expect_equal "other libraries" "" "$(awk '!/^(ld-|lib(c|pthread|dl|rt)\.)/' <<<"$needed")"
+}
+
+test_shared_library_has_no_executable_stack() {
+    need readelf
+    expect_equal "stack flags" RW "$(readelf -lW "$SHARED" | awk '$1 == "GNU_STACK" { print $7 }')"
+}
+
+# GNU ld gives a program an executable stack if any object lacks this section; lld does not.
+test_no_archive_member_asks_for_an_executable_stack() {
+    need ar readelf
+    local marked
+    marked=$(readelf -SW "$ARCHIVE" | awk '/\.note\.GNU-stack/ && !/ X /' | wc -l)
+    expect_equal "members with a plain .note.GNU-stack" "$(ar t "$ARCHIVE" | wc -l)" "$marked"
+}
+
+test_archive_members_have_unique_names() {
+    need ar
+    expect_equal "repeated names" "" "$(ar t "$ARCHIVE" | sort | uniq -d)"
+}
+
+# Hidden or not, a global symbol in the archive can collide with one in the program.
+test_archive_defines_only_prefixed_names() {
+    need nm
+    local symbols
+    symbols=$(nm -g --defined-only "$ARCHIVE" | awk 'NF == 3 && $2 !~ /[VW]/ { print $3 }')
+    [[ -n $symbols ]] || fail "nothing is defined"
+    expect_equal "other symbols" "" "$(awk '!/^xtc_/' <<<"$symbols")"
+}
