@@ -3,7 +3,7 @@
 
 XTC_SETUP=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 XTC_ROOT=$(cd "$XTC_SETUP/../../.." && pwd -P)
-XTC_CACHE=${XDG_CACHE_HOME:-${HOME:-$(echo ~)}/.cache}/libxtc
+XTC_CACHE=${XDG_CACHE_HOME:-~/.cache}/libxtc
 export XTC_ROOT
 
 say() {

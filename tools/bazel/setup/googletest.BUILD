@@ -1,5 +1,7 @@
 # Builds the system's GoogleTest sources under the target names that upstream uses.
 
+load("@rules_cc//cc:cc_library.bzl", "cc_library")
+
 package(default_visibility = ["//visibility:public"])
 
 # One translation unit for each half compiles several times faster than a file at a time.

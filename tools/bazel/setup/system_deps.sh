@@ -41,7 +41,7 @@ make_rules_python() {
 }
 
 make_googletest() {
-    new_repository "$1"
+    new_repository "$1" 'bazel_dep(name = "rules_cc", version = "0.1.1")'
     cp -RL /usr/src/googletest/googletest /usr/src/googletest/googlemock "$1/"
     cp "$XTC_SETUP/googletest.BUILD" "$1/BUILD.bazel"
 }

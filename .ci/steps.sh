@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Runs the steps of a CI script to the end, whichever fail, and totals their test cases.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+# shellcheck source=tools/bazel/setup/common.sh
+source tools/bazel/setup/common.sh
+# shellcheck source=tools/bazel/setup/packages.sh
+source tools/bazel/setup/packages.sh
+
+passed=0
+failed=0
+skipped=0
+failed_steps=()
+scratch=$(mktemp -d)
+
+# A step that fails with no failed test case, such as a linter or a build, counts as one failure.
+step() {
+    local name=$1 failed_before=$failed started=$SECONDS
+    echo "=== $name"
+    if ! "${@:2}" || ((failed > failed_before)); then
+        failed_steps+=("$name")
+        ((failed > failed_before)) || failed=$((failed + 1))
+    fi
+    echo "=== $name took $((SECONDS - started)) s"
+}
+
+# bazel_test ARGUMENT...
+bazel_test() {
+    local status=0 counts events=$scratch/events.json
+    rm -f "$events"
+    tools/bazelw test "$@" --keep_going --noshow_progress --build_event_json_file="$events" ||
+        status=$?
+    read -r -a counts < <(python3 .ci/count_tests.py "$events") || return
+    passed=$((passed + counts[0]))
+    failed=$((failed + counts[1]))
+    skipped=$((skipped + counts[2]))
+    return "$status"
+}
+
+# Prints the last line and exits, also when the script stops early.
+report() {
+    local status=$? name
+    rm -rf "$scratch"
+    ((status == 0)) || failed=$((failed + 1))
+    for name in "${failed_steps[@]}"; do
+        echo "FAILED: $name"
+    done
+    echo "$passed passed, $failed failed, $skipped skipped"
+    exit $((failed > 0))
+}
+trap report EXIT
