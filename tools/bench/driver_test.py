@@ -1,0 +1,167 @@
+"""Tests the driver on made-up programs and figures."""
+
+import json
+import os
+import tempfile
+import unittest
+from pathlib import Path
+
+from xtcbench import install, measure, report
+from xtcbench.build import build
+from xtcbench.catalog import LIBXTC, Footprint, Workload
+from xtcbench.peers import PEERS, Peer
+from xtcbench.program import BenchError, Program, output_of, parse_figures
+from xtcbench.results import Bytes, Idle, Memory, Results, Speed
+
+WORKLOAD = Workload("hop", "a hop", {1: 0.5})
+FOOTPRINT = Footprint("asleep", ("early", "late"), ("go",), 512)
+
+
+def speed(ours: float, threads: int = 1) -> Speed:
+    samples = {LIBXTC: [ours, 1.0, 900.0], "go": [1.0, 60.0, 70.0], "boost": [40.0, 39.0, 800.0]}
+    return Speed(WORKLOAD, threads, samples)
+
+
+def steady_program(runtime: str, ns_per_op: int, log: list[str]) -> Program:
+    def command(workload: str, ops: int, threads: int) -> list[str]:
+        log.append(f"{runtime} {workload} {threads}")
+        return ["echo", f"ops={ops} elapsed_ns={ops * ns_per_op}"]
+
+    return Program(runtime, command)
+
+
+class ProgramTest(unittest.TestCase):
+    def test_figures_come_in_the_order_asked_for(self) -> None:
+        self.assertEqual(parse_figures("ops=1000 a=5 b=-7", 1000, ["b", "a"]), [-7, 5])
+
+    def test_any_other_line_is_refused(self) -> None:
+        for line in ("", "ops=2000 a=5", "ops=1000", "a=5", "ops=1000 a=x", "ops=1000 a=5\noops"):
+            with self.subTest(line=line), self.assertRaises(BenchError):
+                parse_figures(line, 1000, ["a"])
+
+    def test_a_failure_counts_even_after_good_figures(self) -> None:
+        script = "echo ops=1000; echo wrong checksum >&2; exit 3"
+        program = Program("go", lambda *_: ["sh", "-c", script])
+        with self.assertRaisesRegex(BenchError, "status 3:\nops=1000\nwrong checksum"):
+            program.run("hop", 1000, 1, [])
+
+    def test_only_the_child_is_confined(self) -> None:
+        allowed = os.sched_getaffinity(0)
+        line = output_of(["grep", "Cpus_allowed_list", "/proc/self/status"], n_cpus=1)
+        self.assertEqual(line.split()[1], str(max(allowed)))
+        self.assertEqual(os.sched_getaffinity(0), allowed)
+
+
+class MeasureTest(unittest.TestCase):
+    def test_calibration_fills_the_time_in_whole_units(self) -> None:
+        for ns_per_op, ops in ((3, 33_333_000), (1000, 100_000), (10**9, 1000)):
+            program = steady_program("go", ns_per_op, [])
+            self.assertEqual(measure.calibrate(program, "hop", 1, 0.1), ops)
+
+    def test_rounds_interleave_and_rotate(self) -> None:
+        log: list[str] = []
+        programs = [steady_program(LIBXTC, 20, log), steady_program("go", 50, log)]
+        [row] = measure.speeds(programs, [WORKLOAD], threads=2, rounds=2, seconds=0.1)
+        self.assertEqual(log[-4:], ["libxtc hop 2", "go hop 2", "go hop 2", "libxtc hop 2"])
+        self.assertEqual(row.samples, {LIBXTC: [20, 20], "go": [50, 50]})
+
+    def test_memory_is_per_process_in_the_runtimes_that_have_the_measure(self) -> None:
+        line = "ops=1000 resident_bytes=300000 page_table_bytes=8000"
+        programs = [Program(name, lambda *_: ["echo", line]) for name in (LIBXTC, "go", "boost")]
+        memory = measure.memory(programs, FOOTPRINT, 1000)
+        self.assertEqual(memory.worst, {LIBXTC: Bytes(300, 8), "go": Bytes(300, 8)})
+
+
+class ResultsTest(unittest.TestCase):
+    def test_the_ratio_is_to_the_peer_with_the_lowest_median(self) -> None:
+        self.assertEqual((speed(10).fastest_peer, speed(10).ratio), ("boost", 0.25))
+
+    def test_the_verdict_is_not_rounded(self) -> None:
+        self.assertIs(speed(20).met, True)
+        self.assertIs(speed(20.01).met, False)
+
+    def test_no_verdict_without_a_target_or_a_peer(self) -> None:
+        self.assertIsNone(speed(10, threads=2).met)
+        self.assertIsNone(Speed(WORKLOAD, 1, {LIBXTC: [10.0]}).met)
+
+    def test_the_worse_variant_counts(self) -> None:
+        variants = {"early": Bytes(300, 90), "late": Bytes(600, 10)}
+        memory = Memory(FOOTPRINT, 1000, {LIBXTC: variants})
+        self.assertEqual((memory.worst[LIBXTC], memory.met), (Bytes(600, 10), False))
+
+
+class ReportTest(unittest.TestCase):
+    results = Results(
+        machine="an abacus",
+        versions={LIBXTC: "probes=sdt", "go": "1.0"},
+        missing={"erlang": install.advice(PEERS["erlang"])},
+        speeds=[speed(30), speed(10, threads=2)],
+        memories=[Memory(FOOTPRINT, 1000, {LIBXTC: {"early": Bytes(300, 8)}})],
+        idle=Idle(cpu_us=9000, sleeps=100),
+    )
+
+    def test_columns_line_up(self) -> None:
+        lines = report.table([["a", "wide"], ["long", "1"]]).splitlines()
+        self.assertEqual(lines, ["| a    | wide |", "| ---- | ---: |", "| long |    1 |"])
+
+    def test_markdown_has_every_result(self) -> None:
+        lines = [" ".join(line.split()) for line in report.as_markdown(self.results).splitlines()]
+        for line in (
+            "| workload | libxtc | Go | Boost.Fiber | fastest peer | ratio | target | met |",
+            "| hop | 30.0 | 60.0 | 40.0 | Boost.Fiber | 0.75x | 0.50x | NO |",
+            "Nanoseconds per operation on 2 threads, median of 3:",
+            "| hop | 10.0 | 60.0 | 40.0 | Boost.Fiber | 0.25x | - | - |",
+            "| asleep | 300 (+8) | 512 | yes |",
+            "| libxtc | 100 | 9,000 | 500 | NO |",
+            "- Machine: an abacus",
+            "- libxtc: probes=sdt",
+            "- Erlang: **not run**; install Debian's erlang-base, or pass --install",
+        ):
+            self.assertIn(line, lines)
+
+    def test_json_has_samples_and_verdicts(self) -> None:
+        document = json.loads(report.as_json(self.results))
+        first = document["speeds"][0]
+        self.assertEqual(first["samples"]["go"], [1, 60, 70])
+        self.assertEqual((first["ratio"], first["met"]), (0.75, False))
+        self.assertEqual((document["memories"][0]["met"], document["idle"]["met"]), (True, False))
+        self.assertEqual(list(document["missing"]), ["erlang"])
+
+
+class CountedPeer(Peer):
+    """A peer whose build adds a line to a file beside its directory, and needs a source."""
+
+    name = title = "counted"
+
+    def version(self) -> str:
+        return "1"
+
+    def build_command(self, sources: Path) -> list[str]:
+        return ["sh", "-c", "echo >>../builds && test -s source"]
+
+
+class BuildTest(unittest.TestCase):
+    def setUp(self) -> None:
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.sources = Path(scratch.name) / "sources"
+        self.cache = Path(scratch.name) / "cache"
+        self.sources.mkdir()
+
+    def builds_after(self, source: str, version: str) -> int:
+        (self.sources / "source").write_text(source)
+        build(CountedPeer(), version, self.sources, self.cache)
+        return len((self.cache / "builds").read_text())
+
+    def test_only_a_change_rebuilds(self) -> None:
+        steps = [("a", "1"), ("a", "1"), ("b", "1"), ("b", "2")]
+        self.assertEqual([self.builds_after(*step) for step in steps], [1, 1, 2, 3])
+
+    def test_a_failed_build_is_not_kept(self) -> None:
+        for _ in range(2):
+            with self.assertRaises(BenchError):
+                self.builds_after("", "1")
+
+
+if __name__ == "__main__":
+    unittest.main()

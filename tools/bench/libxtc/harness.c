@@ -1,0 +1,62 @@
+#include "tools/bench/libxtc/harness.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Set before any process runs. Only one of the two is not NULL. */
+static xtc_loop_t *only_loop;
+static xtc_exec_t *executor;
+static int n_threads;
+
+static atomic_uint n_placed;
+
+void bench_run(int threads, xtc_proc_fn lead, void *arg) {
+    n_threads = threads;
+    if (threads == 1) {
+        bench_check(xtc_loop_init(&only_loop));
+        bench_spawn(lead, arg);
+        bench_check(xtc_loop_run(only_loop));
+        bench_check(xtc_loop_fini(only_loop));
+    } else {
+        bench_check(xtc_exec_init(&executor, threads));
+        bench_spawn(lead, arg);
+        bench_check(xtc_exec_run(executor));
+        bench_check(xtc_exec_fini(executor));
+    }
+}
+
+int bench_threads(void) {
+    return n_threads;
+}
+
+xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg) {
+    static const xtc_proc_opts_t migratable = {.migratable = 1};
+    xtc_pid_t pid = XTC_PID_NONE;
+    if (only_loop != NULL) {
+        bench_check(xtc_proc_spawn(only_loop, fn, arg, NULL, &pid));
+    } else {
+        unsigned turn = atomic_fetch_add_explicit(&n_placed, 1, memory_order_relaxed);
+        xtc_loop_t *loop = xtc_exec_loop(executor, (int)(turn % (unsigned)n_threads));
+        bench_check(xtc_proc_spawn(loop, fn, arg, &migratable, &pid));
+    }
+    return pid;
+}
+
+void bench_fail(const char *what, const char *why) {
+    (void)fprintf(stderr, "workloads: %s: %s\n", what, why);
+    _Exit(EXIT_FAILURE);
+}
+
+void bench_expect(const char *what, uint64_t got, uint64_t want) {
+    if (got != want) {
+        (void)fprintf(stderr, "workloads: %s is %" PRIu64 ", not %" PRIu64 "\n", what, got, want);
+        _Exit(EXIT_FAILURE);
+    }
+}
+
+void bench_expect_sum(uint64_t sum, uint64_t n) {
+    /* `n` is even, and halving it first keeps the product right when it wraps. */
+    bench_expect("the checksum", sum, n / 2 * (n + 1));
+}

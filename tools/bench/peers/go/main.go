@@ -1,0 +1,67 @@
+// The Go side of the benchmark: `workloads NAME OPS [THREADS]`. The method is in bench.py.
+package main
+
+import (
+	"fmt"
+	"log"
+	"os"
+	"runtime"
+	"strconv"
+	"time"
+)
+
+const opsUnit = 1000
+
+var timed = map[string]func(ops uint64) time.Duration{
+	"yield":    timeYield,
+	"pingpong": timePingpong,
+	"ring":     timeRing,
+	"fanin":    timeFanin,
+	"spawn":    timeSpawn,
+	"timeout":  timeTimeout,
+}
+
+func expect(got, want uint64) {
+	if got != want {
+		log.Fatalf("the checksum is %d, not %d", got, want)
+	}
+}
+
+func expectSum(sum, n uint64) {
+	expect(sum, n/2*(n+1))
+}
+
+func usage() {
+	log.Fatalf("usage: workloads NAME OPS [THREADS], with OPS a multiple of %d", opsUnit)
+}
+
+func parseCount(text string) uint64 {
+	count, err := strconv.ParseUint(text, 10, 64)
+	if err != nil || count == 0 {
+		usage()
+	}
+	return count
+}
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 3 && len(os.Args) != 4 {
+		usage()
+	}
+	name, ops, threads := os.Args[1], parseCount(os.Args[2]), uint64(1)
+	if len(os.Args) == 4 {
+		threads = parseCount(os.Args[3])
+	}
+	runtime.GOMAXPROCS(int(threads))
+	switch workload, found := timed[name]; {
+	case ops%opsUnit != 0:
+		usage()
+	case found:
+		workload((ops/opsUnit/10 + 1) * opsUnit)
+		fmt.Printf("ops=%d elapsed_ns=%d\n", ops, workload(ops).Nanoseconds())
+	case name == "parked":
+		measureParked(ops)
+	default:
+		usage()
+	}
+}

@@ -1,0 +1,42 @@
+"""Runs each of libxtc's workloads at a tiny size, for the checks that it makes itself."""
+
+import sys
+import unittest
+from pathlib import Path
+
+from xtcbench import catalog
+from xtcbench.program import BenchError, Program, native_command
+
+OPS = 2 * catalog.OPS_UNIT
+THREADS = (1, 2)
+
+
+class WorkloadsTest(unittest.TestCase):
+    program = Program(catalog.LIBXTC, native_command(Path(sys.argv[1]).resolve()))
+
+    def test_timed_workloads_pass_their_checks(self) -> None:
+        for workload in catalog.WORKLOADS:
+            for threads in THREADS:
+                with self.subTest(workload=workload.name, threads=threads):
+                    [elapsed_ns] = self.program.run(workload.name, OPS, threads, ["elapsed_ns"])
+                    self.assertGreater(elapsed_ns, 0)
+
+    def test_waiting_processes_take_memory_and_answer(self) -> None:
+        for variant in (name for each in catalog.FOOTPRINTS for name in each.variants):
+            with self.subTest(variant=variant):
+                keys = ["resident_bytes", "page_table_bytes"]
+                resident_bytes, _ = self.program.run(variant, OPS, 1, keys)
+                self.assertGreater(resident_bytes, 0)
+
+    def test_processes_answer_after_idling(self) -> None:
+        figures = self.program.run(catalog.IDLE, OPS, catalog.IDLE_THREADS, ["cpu_ns", "sleeps"])
+        self.assertGreaterEqual(min(figures), 0)
+
+    def test_bad_arguments_get_the_usage(self) -> None:
+        for name, ops in (("nothing", OPS), ("ring", 0), ("ring", OPS + 1), ("ring", -OPS)):
+            with self.subTest(name=name, ops=ops), self.assertRaisesRegex(BenchError, "usage:"):
+                self.program.run(name, ops, 1, [])
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1])

@@ -1,0 +1,1 @@
+"""The benchmark's driver. The method is in bench.py."""

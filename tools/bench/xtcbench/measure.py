@@ -1,0 +1,84 @@
+"""Taking the measurements."""
+
+import sys
+from collections.abc import Sequence
+
+from xtcbench import catalog
+from xtcbench.catalog import LIBXTC, OPS_UNIT, Footprint, Workload
+from xtcbench.program import Program
+from xtcbench.results import Bytes, Idle, Memory, Speed
+
+FIRST_PILOT_OPS = 50 * OPS_UNIT
+# A pilot run that fills this much of the wanted time is long enough to scale from.
+PILOT_SHARE = 0.1
+
+
+def _progress(text: str) -> None:
+    print(f"bench: {text}", file=sys.stderr)
+
+
+def _ns_per_op(program: Program, workload: str, ops: int, threads: int) -> float:
+    [elapsed_ns] = program.run(workload, ops, threads, ["elapsed_ns"])
+    return max(elapsed_ns, 1) / ops
+
+
+def calibrate(program: Program, workload: str, threads: int, seconds: float) -> int:
+    """Returns the number of operations that a program does in about `seconds`."""
+    pilot_ops = FIRST_PILOT_OPS
+    while True:
+        ops = seconds * 1e9 / _ns_per_op(program, workload, pilot_ops, threads)
+        if pilot_ops >= ops * PILOT_SHARE:
+            return max(round(ops / OPS_UNIT), 1) * OPS_UNIT
+        pilot_ops *= 10
+
+
+def speeds(
+    programs: Sequence[Program],
+    workloads: Sequence[Workload],
+    threads: int,
+    rounds: int,
+    seconds: float,
+) -> list[Speed]:
+    """Times the workloads in interleaved rounds."""
+    _progress(f"pilot runs, {threads} thread(s)")
+    ops = {
+        (workload.name, program.runtime): calibrate(program, workload.name, threads, seconds)
+        for workload in workloads
+        for program in programs
+    }
+    rows = [Speed(workload, threads, {p.runtime: [] for p in programs}) for workload in workloads]
+    for turn in range(rounds):
+        _progress(f"round {turn + 1} of {rounds}")
+        first = turn % len(programs)
+        for row in rows:
+            name = row.workload.name
+            for program in (*programs[first:], *programs[:first]):
+                ns = _ns_per_op(program, name, ops[name, program.runtime], threads)
+                row.samples[program.runtime].append(ns)
+    return rows
+
+
+def _bytes_each(program: Program, variant: str, processes: int) -> Bytes:
+    _progress(f"{variant}, {program.runtime}")
+    resident, tables = program.run(variant, processes, 1, ["resident_bytes", "page_table_bytes"])
+    return Bytes(resident / processes, tables / processes)
+
+
+def memory(programs: Sequence[Program], footprint: Footprint, processes: int) -> Memory:
+    """Measures each variant once, in the runtimes that have it."""
+    samples = {
+        program.runtime: {
+            name: _bytes_each(program, name, processes) for name in footprint.variants
+        }
+        for program in programs
+        if program.runtime in (LIBXTC, *footprint.peers)
+    }
+    return Memory(footprint, processes, samples)
+
+
+def idle(libxtc: Program) -> Idle:
+    """Measures an idle executor."""
+    _progress(catalog.IDLE)
+    keys = ["cpu_ns", "sleeps"]
+    cpu_ns, sleeps = libxtc.run(catalog.IDLE, catalog.IDLE_US, catalog.IDLE_THREADS, keys)
+    return Idle(cpu_ns / 1000, sleeps)

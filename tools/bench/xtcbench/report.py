@@ -1,0 +1,110 @@
+"""Writing the results as Markdown or JSON."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+
+from xtcbench.catalog import IDLE_TARGET_CPU_US, IDLE_THREADS, LIBXTC
+from xtcbench.peers import PEERS
+from xtcbench.results import Bytes, Idle, Memory, Results, Speed
+
+ABSENT = "-"
+VERDICTS = {True: "yes", False: "NO", None: ABSENT}
+
+
+def _title(runtime: str) -> str:
+    return runtime if runtime == LIBXTC else PEERS[runtime].title
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """Lays out a header and its rows, with every column but the first aligned right."""
+    widths = [max(3, *map(len, column)) for column in zip(*rows)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+
+    def line(row: Sequence[str]) -> str:
+        cells = [row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]
+        return f"| {' | '.join(cells)} |"
+
+    return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
+
+
+def _times(ratio: float | None) -> str:
+    return ABSENT if ratio is None else f"{ratio:.2f}x"
+
+
+def _speed_section(speeds: Sequence[Speed]) -> str:
+    first = speeds[0]
+    rows = [["workload", *map(_title, first.samples), "fastest peer", "ratio", "target", "met"]]
+    rows += [
+        [
+            speed.workload.name,
+            *(f"{ns:,.1f}" for ns in speed.medians.values()),
+            _title(speed.fastest_peer) if speed.fastest_peer else ABSENT,
+            _times(speed.ratio),
+            _times(speed.target),
+            VERDICTS[speed.met],
+        ]
+        for speed in speeds
+    ]
+    threads = "one thread" if first.threads == 1 else f"{first.threads} threads"
+    rounds = len(first.samples[LIBXTC])
+    return f"Nanoseconds per operation on {threads}, median of {rounds}:\n\n{table(rows)}"
+
+
+def _bytes(each: Bytes | None) -> str:
+    return ABSENT if each is None else f"{each.resident:,.0f} (+{each.page_tables:,.0f})"
+
+
+def _memory_section(memories: Sequence[Memory]) -> str:
+    runtimes = list(dict.fromkeys(runtime for memory in memories for runtime in memory.samples))
+    rows = [["state", *map(_title, runtimes), "target", "met"]]
+    rows += [
+        [
+            memory.footprint.name,
+            *(_bytes(memory.worst.get(runtime)) for runtime in runtimes),
+            f"{memory.footprint.target_bytes:,}",
+            VERDICTS[memory.met],
+        ]
+        for memory in memories
+    ]
+    caption = f"Resident bytes (and page tables) for each of {memories[0].processes:,} processes"
+    return f"{caption}:\n\n{table(rows)}"
+
+
+def _idle_section(idle: Idle) -> str:
+    figures = [f"{figure:,.0f}" for figure in (idle.sleeps, idle.cpu_us, IDLE_TARGET_CPU_US)]
+    rows = [
+        ["runtime", "thread sleeps", "CPU, us", "target", "met"],
+        [LIBXTC, *figures, VERDICTS[idle.met]],
+    ]
+    return f"A second of an idle executor with {IDLE_THREADS} loops:\n\n{table(rows)}"
+
+
+def as_markdown(results: Results) -> str:
+    """Returns the tables, and what they were measured on."""
+    by_threads = groupby(results.speeds, key=lambda speed: speed.threads)
+    sections = [_speed_section(list(speeds)) for _, speeds in by_threads]
+    if results.memories:
+        sections.append(_memory_section(results.memories))
+    if results.idle:
+        sections.append(_idle_section(results.idle))
+    notes = [f"- Machine: {results.machine}"]
+    notes += [f"- {_title(name)}: {version}" for name, version in results.versions.items()]
+    notes += [f"- {_title(name)}: **not run**; {fix}" for name, fix in results.missing.items()]
+    return "\n\n".join([*sections, "\n".join(notes)])
+
+
+def as_json(results: Results) -> str:
+    """Returns every sample, with the figures that the tables derive from them."""
+    document = asdict(results)
+    for entry, speed in zip(document["speeds"], results.speeds):
+        entry.update(medians=speed.medians, fastest_peer=speed.fastest_peer, ratio=speed.ratio)
+        entry.update(target=speed.target, met=speed.met)
+    for entry, memory in zip(document["memories"], results.memories):
+        entry.update(met=memory.met)
+    if results.idle:
+        document["idle"].update(met=results.idle.met)
+    return json.dumps(document, indent=2)

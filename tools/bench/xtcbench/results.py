@@ -1,0 +1,100 @@
+"""What was measured, and what follows from it."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass, field
+
+from xtcbench.catalog import IDLE_TARGET_CPU_US, LIBXTC, Footprint, Workload
+
+
+@dataclass(frozen=True)
+class Speed:
+    """One workload on one number of threads."""
+
+    workload: Workload
+    threads: int
+    # By runtime: nanoseconds per operation, one for each round.
+    samples: dict[str, list[float]]
+
+    @property
+    def medians(self) -> dict[str, float]:
+        """By runtime, the median of its samples."""
+        return {runtime: statistics.median(times) for runtime, times in self.samples.items()}
+
+    @property
+    def fastest_peer(self) -> str | None:
+        """The peer with the lowest median, if any ran."""
+        peers = {runtime: ns for runtime, ns in self.medians.items() if runtime != LIBXTC}
+        return min(peers, key=peers.__getitem__, default=None)
+
+    @property
+    def ratio(self) -> float | None:
+        """Our median divided by the fastest peer's."""
+        peer = self.fastest_peer
+        return None if peer is None else self.medians[LIBXTC] / self.medians[peer]
+
+    @property
+    def target(self) -> float | None:
+        """The highest allowed ratio, if this number of threads has one."""
+        return self.workload.targets.get(self.threads)
+
+    @property
+    def met(self) -> bool | None:
+        """Whether the target is met, if there is one and a peer to compare with."""
+        return None if self.ratio is None or self.target is None else self.ratio <= self.target
+
+
+@dataclass(frozen=True, order=True)
+class Bytes:
+    """The memory of one waiting process."""
+
+    resident: float
+    page_tables: float
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One memory measure."""
+
+    footprint: Footprint
+    processes: int
+    # By runtime, then by variant.
+    samples: dict[str, dict[str, Bytes]]
+
+    @property
+    def worst(self) -> dict[str, Bytes]:
+        """By runtime, the variant with the most resident memory."""
+        return {runtime: max(variants.values()) for runtime, variants in self.samples.items()}
+
+    @property
+    def met(self) -> bool:
+        """Whether our worst variant is within the target."""
+        return self.worst[LIBXTC].resident <= self.footprint.target_bytes
+
+
+@dataclass(frozen=True)
+class Idle:
+    """A second of an idle executor."""
+
+    cpu_us: float
+    sleeps: int
+
+    @property
+    def met(self) -> bool:
+        """Whether the CPU time is within the target."""
+        return self.cpu_us <= IDLE_TARGET_CPU_US
+
+
+@dataclass
+class Results:
+    """A whole run of the benchmark."""
+
+    machine: str
+    # By runtime, for those that ran.
+    versions: dict[str, str]
+    # By peer that was asked for and is not installed: what to install.
+    missing: dict[str, str] = field(default_factory=dict)
+    speeds: list[Speed] = field(default_factory=list)
+    memories: list[Memory] = field(default_factory=list)
+    idle: Idle | None = None
