@@ -54,8 +54,7 @@ trial_bazel() {
 # Bazel itself is asked, so that the user's proxies, mirrors and caches count.
 registry_answers() {
     say "checking whether Bazel can download its dependencies"
-    in_trial_workspace trial_bazel "$1" query "@rules_cc//cc:all + @googletest//:all" \
-        >/dev/null 2>&1
+    in_trial_workspace trial_bazel "$1" query @googletest//:gtest_main >/dev/null 2>&1
 }
 
 # prepare_system_deps BAZEL DIRECTORY

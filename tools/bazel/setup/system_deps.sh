@@ -78,4 +78,6 @@ system_deps_options() {
     for name in bazel_skylib googletest rules_cc rules_python; do
         echo "common:workspace \"--override_repository=$name=$1/$name\""
     done
+    # The Linux sandbox gives each action an empty /tmp.
+    [[ $1 != /tmp/* ]] || echo "build \"--sandbox_add_mount_pair=$1\""
 }
