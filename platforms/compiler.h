@@ -1,0 +1,56 @@
+/* Compiler attributes, and the atomics shim that every shared word goes through. */
+#ifndef XTC_PLATFORMS_COMPILER_H
+#define XTC_PLATFORMS_COMPILER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define XTC_BEGIN_DECLS extern "C" {
+#define XTC_END_DECLS }
+#else
+#define XTC_BEGIN_DECLS
+#define XTC_END_DECLS
+#endif
+
+#define XTC_LIKELY(x) __builtin_expect(!!(x), 1)
+#define XTC_UNLIKELY(x) __builtin_expect(!!(x), 0)
+#define XTC_INLINE static inline __attribute__((always_inline))
+#define XTC_NOINLINE __attribute__((noinline))
+#define XTC_COLD __attribute__((cold, noinline))
+#define XTC_NORETURN __attribute__((noreturn))
+#define XTC_HIDDEN __attribute__((visibility("hidden")))
+#define XTC_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+
+/* Marks a function that holds a probe site: perf cannot enable a probe that has been copied. */
+#if defined(__clang__)
+#define XTC_PROBE_SITE __attribute__((noinline))
+#else
+#define XTC_PROBE_SITE __attribute__((noinline, noclone))
+#endif
+
+/* Hides a value from the optimiser, which would else copy a site into each branch that sets it. */
+#define XTC_OPAQUE(variable) __asm__("" : "+r"(variable))
+
+#define XTC_CACHE_LINE 64
+#define XTC_CACHE_ALIGNED __attribute__((aligned(XTC_CACHE_LINE)))
+
+#define XTC_CONTAINER_OF(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
+
+/* These work on plain integers and pointers, so that C++ tests can include the internal headers. */
+#define XTC_LOAD(ptr, order) __atomic_load_n(ptr, __ATOMIC_##order)
+#define XTC_STORE(ptr, value, order) __atomic_store_n(ptr, value, __ATOMIC_##order)
+#define XTC_SWAP(ptr, value, order) __atomic_exchange_n(ptr, value, __ATOMIC_##order)
+#define XTC_FETCH_ADD(ptr, value, order) __atomic_fetch_add(ptr, value, __ATOMIC_##order)
+#define XTC_FETCH_SUB(ptr, value, order) __atomic_fetch_sub(ptr, value, __ATOMIC_##order)
+#define XTC_FETCH_OR(ptr, value, order) __atomic_fetch_or(ptr, value, __ATOMIC_##order)
+#define XTC_FETCH_AND(ptr, value, order) __atomic_fetch_and(ptr, value, __ATOMIC_##order)
+/* On failure `*expected` gets the current value, with no ordering. */
+#define XTC_CAS(ptr, expected, value, order)                                                       \
+    __atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order, __ATOMIC_RELAXED)
+
+/* Adds to a counter that one thread writes and any thread reads. */
+#define XTC_OWNER_ADD(ptr, value) XTC_STORE(ptr, XTC_LOAD(ptr, RELAXED) + (value), RELAXED)
+
+#endif

@@ -1,0 +1,33 @@
+/* The context switch. A suspended context is its stack pointer; all else is on that stack. */
+#ifndef XTC_PLATFORMS_CONTEXT_H
+#define XTC_PLATFORMS_CONTEXT_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/*
+ * Prepares the stack that ends at `top` (16-byte aligned) so that the first switch to the result
+ * calls `entry(arg)`, with default floating-point modes. `entry` must not return.
+ */
+void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg);
+
+/* Saves the callee-saved registers and floating-point modes, stores `*from`, and resumes `to`. */
+XTC_HIDDEN void xtc__context_switch(void **from, void *to);
+
+XTC_END_DECLS
+
+/* Frames a function in file-scope assembly. */
+#if defined(__APPLE__)
+#define XTC_ASM_BEGIN(name)                                                                        \
+    ".text\n.p2align 4\n.globl _" #name "\n.private_extern _" #name "\n_" #name ":\n"              \
+    ".cfi_startproc\n"
+#define XTC_ASM_END(name) ".cfi_endproc\n"
+#else
+#define XTC_ASM_BEGIN(name)                                                                        \
+    ".pushsection .text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n"                        \
+    ".type " #name ", %function\n" #name ":\n.cfi_startproc\n"
+#define XTC_ASM_END(name) ".cfi_endproc\n.size " #name ", .-" #name "\n.popsection\n"
+#endif
+
+#endif

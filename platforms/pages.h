@@ -1,0 +1,30 @@
+/* Address space and guard pages. A call that returns int gives 0 or an errno. */
+#ifndef XTC_PLATFORMS_PAGES_H
+#define XTC_PLATFORMS_PAGES_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+size_t xtc__page_size(void);
+
+/* Zeroed pages that take memory only when touched, one small page at a time. NULL sets errno. */
+void *xtc__pages_map(size_t bytes);
+void xtc__pages_unmap(void *start, size_t bytes);
+
+/* Gives the memory back but keeps the addresses and any guards among them. */
+void xtc__pages_discard(void *start, size_t bytes);
+
+/* Whether this kernel has guard regions, which cost no mapping. It asks the kernel each time. */
+bool xtc__guard_regions_work(void);
+int xtc__guard_region_install(void *start, size_t bytes);
+
+/* A guard that splits its mapping, and so costs two more. */
+int xtc__guard_protect(void *start, size_t bytes);
+
+/* How many mappings a process may have (vm.max_map_count). */
+size_t xtc__mappings_max(void);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,40 @@
+/*
+ * A thread-local whose address the optimiser cannot keep across a fiber switch.
+ *
+ * Compilers assume that a function stays on one thread, and compute such an address once. After a
+ * migration it is another thread's. XTC_TLS_DECLARE(type, name) gives `type *name(void)`, which
+ * looks the address up anew at every call, also under LTO. One file holds XTC_TLS_DEFINE.
+ */
+#ifndef XTC_PLATFORMS_TLS_H
+#define XTC_PLATFORMS_TLS_H
+
+#include "platforms/compiler.h"
+
+/* clang-format off */
+#if defined(__x86_64__) && defined(__GLIBC__)
+
+/* The initial-exec model, by hand. glibc keeps room for a few such bytes in a dlopen'ed library. */
+#define XTC_TLS_DECLARE(type, name)                                                                \
+    XTC_INLINE type *name(void) {                                                                  \
+        type *address;                                                                             \
+        __asm__ volatile("movq %%fs:0, %0\n\taddq " #name "_tls@gottpoff(%%rip), %0"               \
+                         : "=r"(address) : : "cc");                                                \
+        return address;                                                                            \
+    }
+#define XTC_TLS_DEFINE(type, name) XTC_HIDDEN __attribute__((used)) __thread type name##_tls;
+
+#else
+
+#define XTC_TLS_DECLARE(type, name) type *name(void);
+#define XTC_TLS_DEFINE(type, name)                                                                 \
+    static __thread type name##_tls;                                                               \
+    XTC_NOINLINE type *name(void) {                                                                \
+        type *address = &name##_tls;                                                               \
+        __asm__ volatile("" : "+r"(address)); /* or the call would be found pure, and merged */    \
+        return address;                                                                            \
+    }
+
+#endif
+/* clang-format on */
+
+#endif

@@ -1,0 +1,118 @@
+#include "xtc/base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "xtc/base/hooks.h"
+#include "xtc/base/text.h"
+#include "xtc/base/thread.h"
+
+/* The caller's record. A thread gets one at its first failure, if there is memory for it. */
+static struct xtc__error *error_record(bool make) {
+    struct xtc__thread *thread = xtc__this_thread();
+    struct xtc__error *error = thread->loop != NULL ? XTC_HOOK(fiber_error)(thread) : NULL;
+
+    if (error != NULL) {
+        return error;
+    }
+    if (thread->error == NULL && make && xtc__thread_hook_exit(thread)) {
+        thread->error = calloc(1, sizeof *thread->error);
+    }
+    return thread->error;
+}
+
+XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first,
+                                uint64_t second) {
+    struct xtc__error *error = error_record(true);
+
+    if (error != NULL) {
+        error->call = call;
+        error->cause = cause;
+        error->numbers[0] = first;
+        error->numbers[1] = second;
+        error->errnum = 0;
+    }
+    return code;
+}
+
+XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const char *format, ...) {
+    struct xtc__error *error = error_record(true);
+    const char *reason = errnum != 0 ? strerror(errnum) : "";
+    char raw[sizeof error->text];
+    char cause[sizeof error->text];
+    size_t framing = strlen(call) + strlen(reason) + sizeof ": : ";
+    va_list args;
+
+    if (error == NULL) {
+        return code;
+    }
+    va_start(args, format);
+    (void)vsnprintf(raw, sizeof raw, format, args);
+    va_end(args);
+    /* A long name or path is what gets cut, not the reason after it. */
+    xtc__text_escape(cause, framing < sizeof cause ? sizeof cause - framing : 1, raw);
+    if (snprintf(error->text, sizeof error->text, "%s: %s%s%s", call, cause,
+                 errnum != 0 ? ": " : "", reason) < 0) {
+        error->text[0] = '\0';
+    }
+    error->call = call;
+    error->cause = NULL;
+    error->errnum = errnum;
+    return code;
+}
+
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wformat-nonliteral"
+static void error_format(struct xtc__error *error) {
+    int saved_errno = errno;
+    size_t used;
+
+    (void)snprintf(error->text, sizeof error->text, "%s: ", error->call);
+    used = strlen(error->text);
+    (void)snprintf(error->text + used, sizeof error->text - used, error->cause, error->numbers[0],
+                   error->numbers[1]);
+    error->cause = NULL;
+    errno = saved_errno;
+}
+#pragma GCC diagnostic pop
+
+const char *xtc_last_error(void) {
+    struct xtc__error *error = error_record(false);
+
+    if (error == NULL || error->call == NULL) {
+        return "";
+    }
+    if (error->cause != NULL) {
+        error_format(error);
+    }
+    return error->text;
+}
+
+int xtc_last_errno(void) {
+    const struct xtc__error *error = error_record(false);
+
+    return error != NULL && error->call != NULL ? error->errnum : 0;
+}
+
+const char *xtc_strerror(int code) {
+    static const char *const descriptions[] = {
+        [-XTC_OK] = "success",
+        [-XTC_E_INVAL] = "invalid argument",
+        [-XTC_E_NOMEM] = "out of memory",
+        [-XTC_E_NOSYS] = "not supported",
+        [-XTC_E_RANGE] = "out of range",
+        [-XTC_E_AGAIN] = "timed out, full or would block",
+        [-XTC_E_INTERNAL] = "internal error",
+        [-XTC_E_RESOURCE] = "resource limit reached",
+        [-XTC_E_DEADLK] = "deadlock",
+        [-XTC_E_VERSION] = "unknown version",
+        [-XTC_E_ABORTED] = "aborted",
+        [-XTC_E_NOTFOUND] = "not found",
+        [-XTC_E_IO] = "input/output error",
+    };
+
+    return code <= XTC_OK && code >= XTC_E_IO ? descriptions[-code] : "unknown error";
+}

@@ -1,0 +1,48 @@
+#include "xtc/base/fork.h"
+
+#include <pthread.h>
+
+/* Held across a fork, so that a module cannot join between the two halves. */
+static pthread_mutex_t fork_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
+static xtc__fork_fn fork_watchers[XTC__FORK_MODULE_COUNT];
+
+static void fork_prepare(void) {
+    (void)pthread_mutex_lock(&fork_mutex);
+    for (int module = 0; module < XTC__FORK_MODULE_COUNT; module++) {
+        if (fork_watchers[module] != NULL) {
+            fork_watchers[module](XTC__FORK_PREPARE);
+        }
+    }
+}
+
+static void fork_finish(enum xtc__fork_phase phase) {
+    for (int module = XTC__FORK_MODULE_COUNT - 1; module >= 0; module--) {
+        if (fork_watchers[module] != NULL) {
+            fork_watchers[module](phase);
+        }
+    }
+    (void)pthread_mutex_unlock(&fork_mutex);
+}
+
+static void fork_parent(void) {
+    fork_finish(XTC__FORK_PARENT);
+}
+
+static void fork_child(void) {
+    fork_finish(XTC__FORK_CHILD);
+}
+
+static void fork_register(void) {
+    (void)pthread_atfork(fork_prepare, fork_parent, fork_child);
+}
+
+void xtc__fork_watch(enum xtc__fork_module module, xtc__fork_fn fn) {
+    if (XTC_LOAD(&fork_watchers[module], ACQUIRE) != NULL) {
+        return;
+    }
+    (void)pthread_once(&fork_once, fork_register);
+    (void)pthread_mutex_lock(&fork_mutex);
+    XTC_STORE(&fork_watchers[module], fn, RELEASE);
+    (void)pthread_mutex_unlock(&fork_mutex);
+}

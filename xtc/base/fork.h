@@ -1,0 +1,34 @@
+/*
+ * Keeps the library's global state whole across fork(): each module's locks are taken before it,
+ * in lock order, and released on both sides after it.
+ */
+#ifndef XTC_BASE_FORK_H
+#define XTC_BASE_FORK_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
+
+/* In the order in which they prepare. */
+enum xtc__fork_module {
+    XTC__FORK_LOOPS,
+    XTC__FORK_SLABS,
+    XTC__FORK_STACKS,
+    XTC__FORK_SLOTS,
+    XTC__FORK_BLOCKS,
+    XTC__FORK_CACHES,
+    XTC__FORK_FLS_KEYS,
+    XTC__FORK_REPORTS,
+    XTC__FORK_MODULE_COUNT,
+};
+
+typedef void (*xtc__fork_fn)(enum xtc__fork_phase phase);
+
+/* Call it with no lock held, before the module's first lock is taken. Repeats cost one load. */
+void xtc__fork_watch(enum xtc__fork_module module, xtc__fork_fn fn);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,41 @@
+/* An intrusive circular list. The head is a node too. */
+#ifndef XTC_BASE_LIST_H
+#define XTC_BASE_LIST_H
+
+#include "platforms/compiler.h"
+
+struct xtc__list {
+    struct xtc__list *next, *prev;
+};
+
+/* clang-format off */
+#define XTC_LIST_INIT(head) {&(head), &(head)}
+/* clang-format on */
+
+/* The loop's body must not remove `node`. */
+#define XTC_LIST_EACH(node, head)                                                                  \
+    for (struct xtc__list * (node) = (head)->next; (node) != (head); (node) = (node)->next)
+
+XTC_INLINE void xtc__list_init(struct xtc__list *head) {
+    head->next = head;
+    head->prev = head;
+}
+
+XTC_INLINE bool xtc__list_empty(const struct xtc__list *head) {
+    return head->next == head;
+}
+
+/* Puts `node` before `at`, so at the back if `at` is the head. */
+XTC_INLINE void xtc__list_append(struct xtc__list *at, struct xtc__list *node) {
+    node->next = at;
+    node->prev = at->prev;
+    at->prev->next = node;
+    at->prev = node;
+}
+
+XTC_INLINE void xtc__list_remove(struct xtc__list *node) {
+    node->prev->next = node->next;
+    node->next->prev = node->prev;
+}
+
+#endif

@@ -1,0 +1,116 @@
+#include "xtc/base/report.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+#include <xtc_base.h>
+
+#include "xtc/base/fork.h"
+#include "xtc/base/seam.h"
+#include "xtc/base/spinlock.h"
+#include "xtc/base/text.h"
+
+enum { REPORT_LINE_BYTES = 1024, REPORT_LINES_PER_SECOND = 20 };
+
+struct report_sink {
+    void (*fn)(const char *line, void *user);
+    void *user;
+};
+
+static struct {
+    xtc__spinlock_t lock; /* over all the rest */
+    struct report_sink sink;
+    int64_t window_end_ns;
+    unsigned n_in_window;
+    uint64_t n_left_out;
+} reports;
+
+static void report_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&reports.lock, XTC__RANK_LEAF);
+    } else {
+        xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+    }
+}
+
+static void report_lock(void) {
+    xtc__fork_watch(XTC__FORK_REPORTS, report_fork);
+    xtc__spin_lock(&reports.lock, XTC__RANK_LEAF);
+}
+
+void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user) {
+    report_lock();
+    reports.sink = (struct report_sink){fn, user};
+    xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+}
+
+/* One write, so lines from several threads do not mix. stdio would want 8 KiB of the stack. */
+static void report_to_stderr(char *line) {
+    size_t length = strlen(line);
+    int saved_errno = errno;
+
+    line[length] = '\n';
+    while (write(STDERR_FILENO, line, length + 1) < 0 && errno == EINTR) {
+    }
+    errno = saved_errno;
+}
+
+void xtc__report_flush(void) {
+    char line[80] = "xtc: ";
+    uint64_t n_left_out;
+
+    report_lock();
+    n_left_out = reports.n_left_out;
+    reports.n_left_out = 0;
+    xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+    if (n_left_out != 0) {
+        xtc__text_add_number(line, sizeof line, n_left_out);
+        xtc__text_add(line, sizeof line, " more reports were left out");
+        report_to_stderr(line);
+    }
+}
+
+/* Whether the next line may go out, and to where. */
+static bool report_admit(struct report_sink *sink) {
+    int64_t now_ns = xtc__real_seam.clock_mono();
+    bool admitted = true;
+
+    report_lock();
+    *sink = reports.sink;
+    if (sink->fn == NULL) {
+        if (now_ns >= reports.window_end_ns) {
+            reports.window_end_ns = now_ns + XTC_SEC;
+            reports.n_in_window = 0;
+        }
+        admitted = reports.n_in_window < REPORT_LINES_PER_SECOND;
+        reports.n_in_window += admitted;
+        reports.n_left_out += !admitted;
+    }
+    xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+    return admitted;
+}
+
+void xtc__report(const char *format, ...) {
+    struct report_sink sink;
+    char raw[REPORT_LINE_BYTES];
+    char line[REPORT_LINE_BYTES];
+    va_list args;
+
+    XTC_ASSERT(xtc__no_lock_held());
+    if (!report_admit(&sink)) {
+        return;
+    }
+    va_start(args, format);
+    (void)vsnprintf(raw, sizeof raw, format, args);
+    va_end(args);
+    memcpy(line, "xtc: ", sizeof "xtc: ");
+    xtc__text_add(line, sizeof line, raw);
+    if (sink.fn != NULL) {
+        sink.fn(line, sink.user);
+    } else {
+        xtc__report_flush();
+        report_to_stderr(line);
+    }
+}

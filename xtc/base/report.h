@@ -1,0 +1,17 @@
+/* One-line reports to the program's xtc_set_report_fn(), or to stderr. */
+#ifndef XTC_BASE_REPORT_H
+#define XTC_BASE_REPORT_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* The line is escaped, so it may hold users' text. No lock may be held. */
+XTC_PRINTF(1, 2) void xtc__report(const char *format, ...);
+
+/* Says how many lines the rate limit has left out since it last said so, if any. */
+void xtc__report_flush(void);
+
+XTC_END_DECLS
+
+#endif

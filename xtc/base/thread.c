@@ -1,0 +1,41 @@
+#include "xtc/base/thread.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "xtc/base/hooks.h"
+
+XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
+
+struct xtc__hooks xtc__hooks;
+
+static pthread_once_t thread_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t thread_key;
+static bool thread_key_made;
+
+/* A later destructor may use the library again; it then hooks anew and this runs once more. */
+static void thread_exiting(void *arg) {
+    struct xtc__thread *thread = arg;
+
+    thread->exit_hooked = false;
+    if (thread->signal_stack != NULL) {
+        XTC_HOOK(release_signal_stack)(thread);
+    }
+    if (thread->cache != NULL) {
+        XTC_HOOK(release_cache)(thread);
+    }
+    free(thread->error);
+    thread->error = NULL;
+}
+
+static void thread_key_make(void) {
+    thread_key_made = pthread_key_create(&thread_key, thread_exiting) == 0;
+}
+
+bool xtc__thread_hook_exit(struct xtc__thread *thread) {
+    if (!thread->exit_hooked) {
+        (void)pthread_once(&thread_key_once, thread_key_make);
+        thread->exit_hooked = thread_key_made && pthread_setspecific(thread_key, thread) == 0;
+    }
+    return thread->exit_hooked;
+}

@@ -1,0 +1,28 @@
+/* The library's one thread-local. Fetch it anew after anything that may switch fibers. */
+#ifndef XTC_BASE_THREAD_H
+#define XTC_BASE_THREAD_H
+
+#include "platforms/compiler.h"
+#include "platforms/tls.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__thread {
+    struct xtc_loop *loop;        /* the loop that this thread is running, or NULL */
+    struct xtc__cache *cache;     /* made at the first allocation */
+    const struct xtc__seam *seam; /* that loop's; NULL means the real world */
+    struct xtc__error *error;     /* made at the first failure outside a fiber */
+    void *signal_stack;           /* ours, if the thread had none when it first ran a loop */
+    bool signal_stack_checked;
+    bool exit_hooked;
+    uint8_t locks_held[14]; /* by rank; debug builds only */
+};
+
+XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
+
+/* Has the calling thread's parts released when it exits. False if the system has no room. */
+bool xtc__thread_hook_exit(struct xtc__thread *thread);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,77 @@
+/*
+ * Blocks: the memory behind xtc_malloc() and messages. A block comes from malloc, and when freed
+ * waits in the thread's cache for the next request of its size class.
+ */
+#ifndef XTC_MEM_BLOCK_H
+#define XTC_MEM_BLOCK_H
+
+#include "xtc/mem/cache.h"
+
+XTC_BEGIN_DECLS
+
+/* Precedes the caller's bytes. It has room for an envelope, so that a message is one block. */
+struct xtc__block {
+    struct xtc__block *next; /* the holder's */
+    uint64_t from;           /* the holder's */
+    size_t size;             /* as asked for */
+    uint32_t class_bytes;    /* with this header; 0 for a block that is not cached */
+    uint16_t class_batch;    /* how many of this class make a batch */
+    uint8_t size_class;
+    bool is_signal; /* only the library sets it, so user bytes cannot pass for a DOWN */
+};
+
+enum {
+    XTC__BLOCK_STEP = 16,
+    XTC__BLOCK_STEP_MAX = 128, /* up to here the classes are one step apart */
+};
+
+XTC_INLINE void *xtc__block_data(struct xtc__block *block) {
+    return block + 1;
+}
+
+XTC_INLINE struct xtc__block *xtc__block_of(const void *data) {
+    return (struct xtc__block *)((uintptr_t)data - sizeof(struct xtc__block));
+}
+
+struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size);
+void xtc__block_free_slow(struct xtc__block *block);
+
+/* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
+XTC_INLINE struct xtc__block *xtc__block_alloc(struct xtc__thread *thread, const char *call,
+                                               size_t size) {
+    struct xtc__cache *cache = thread->cache;
+
+    if (XTC_LIKELY(size - 1 < XTC__BLOCK_STEP_MAX && cache != NULL &&
+                   XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0)) {
+        struct xtc__block *block =
+            (struct xtc__block *)xtc__magazine_pop(&cache->blocks[(size - 1) / XTC__BLOCK_STEP]);
+
+        if (XTC_LIKELY(block != NULL)) {
+            XTC_OWNER_ADD(&cache->used_bytes, block->class_bytes);
+            block->size = size;
+            block->is_signal = false;
+            return block;
+        }
+    }
+    return xtc__block_alloc_slow(call, size);
+}
+
+/* No lock may be held. */
+XTC_INLINE void xtc__block_free(struct xtc__block *block) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+
+    if (XTC_LIKELY(cache != NULL && cache->blocks[block->size_class].count < block->class_batch &&
+                   XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0)) {
+        XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)block->class_bytes);
+        xtc__magazine_push(&cache->blocks[block->size_class], block);
+    } else {
+        xtc__block_free_slow(block);
+    }
+}
+
+/* The same for the library's own records. Release them with xtc_free(). */
+void *xtc__alloc(const char *call, size_t size);
+
+XTC_END_DECLS
+
+#endif

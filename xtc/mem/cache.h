@@ -1,0 +1,81 @@
+/*
+ * Each thread's store of free blocks, slots and stacks, and the account of memory in use.
+ *
+ * With no cap, each thread counts its own bytes and a reader adds them up. With one, every charge
+ * goes to a shared counter, so that the limit is exact.
+ */
+#ifndef XTC_MEM_CACHE_H
+#define XTC_MEM_CACHE_H
+
+#include "xtc/base/list.h"
+#include "xtc/base/thread.h"
+#include "xtc/mem/magazine.h"
+
+XTC_BEGIN_DECLS
+
+enum {
+    XTC__BLOCK_CLASSES = 48,
+    XTC__SLOT_TABLES = 3,
+    XTC__STACK_CLASSES = 17,
+};
+
+struct xtc__stack_cache {
+    struct xtc__free *warm; /* each holds a reservation */
+    uint32_t n_warm;
+    uint32_t n_credits; /* reservations that have no stack and no owner */
+};
+
+/* Owner only, but for the two fields that say otherwise. */
+struct xtc__cache {
+    int64_t used_bytes; /* atomic; below 0 if the thread frees what others allocate */
+    struct xtc__magazine blocks[XTC__BLOCK_CLASSES];
+    struct xtc__magazine slots[XTC__SLOT_TABLES];
+    struct xtc__stack_cache stacks[XTC__STACK_CLASSES];
+    struct xtc__list all; /* under the account's lock */
+};
+
+/* Empties one module's part of a cache when its thread exits. */
+enum xtc__cache_part { XTC__CACHE_BLOCKS, XTC__CACHE_SLOTS, XTC__CACHE_STACKS, XTC__CACHE_PARTS };
+void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cache *cache));
+
+struct xtc__cache *xtc__cache_make(void);
+
+/* The calling thread's, or NULL if there is no memory for one. No lock may be held. */
+XTC_INLINE struct xtc__cache *xtc__cache(void) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+    return XTC_LIKELY(cache != NULL) ? cache : xtc__cache_make();
+}
+
+extern XTC_HIDDEN int64_t xtc__mem_cap_bytes; /* atomic; 0 is none */
+
+/* The account, for callers with no cache or under a cap. Only `checked` charges can fail. */
+bool xtc__mem_charge_shared(int64_t bytes, bool checked);
+
+/* False if `bytes` would go past the cap; then call xtc__mem_fail(). `cache` may be NULL. */
+XTC_INLINE bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
+    if (XTC_UNLIKELY(cache == NULL || XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0)) {
+        return xtc__mem_charge_shared((int64_t)bytes, true);
+    }
+    XTC_OWNER_ADD(&cache->used_bytes, (int64_t)bytes);
+    return true;
+}
+
+XTC_INLINE void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
+    if (XTC_UNLIKELY(cache == NULL || XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0)) {
+        (void)xtc__mem_charge_shared(-(int64_t)bytes, false);
+    } else {
+        XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)bytes);
+    }
+}
+
+int64_t xtc__mem_used_bytes(void);
+
+/*
+ * Fires alloc__fail and sets the last error of `call`, which may be NULL. `errnum` is the system's
+ * refusal, or 0 for the cap. Returns XTC_E_NOMEM.
+ */
+int xtc__mem_fail(const char *call, size_t bytes, int errnum);
+
+XTC_END_DECLS
+
+#endif

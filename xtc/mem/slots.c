@@ -1,0 +1,158 @@
+#include "xtc/mem/slots.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+
+enum {
+    SLOTS_PER_CHUNK = 1 << XTC__SLOT_CHUNK_BITS,
+    SLOTS_MAX = SLOTS_PER_CHUNK * XTC__SLOT_CHUNKS_MAX,
+};
+
+struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
+
+/* Each chunk as malloc gave it, starting with a link to the one before: a leak checker's trail. */
+static void *slot_chunk_trails[XTC__SLOT_TABLES];
+
+/* Makes all inherited tokens stale, by hiding their chunks and going on from a new one. */
+static void slots_forget(enum xtc__slot_kind kind) {
+    struct xtc__slots *table = &xtc__slot_tables[kind];
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+    uint32_t n_chunks = (table->n_made + SLOTS_PER_CHUNK - 1) / SLOTS_PER_CHUNK;
+
+    for (uint32_t chunk = 0; chunk < n_chunks; chunk++) {
+        table->chunks[chunk] = NULL;
+    }
+    table->n_made = n_chunks * SLOTS_PER_CHUNK;
+    table->depot.batches = NULL;
+    table->depot.n_batches = 0;
+    if (cache != NULL) {
+        cache->slots[kind] = (struct xtc__magazine){0};
+    }
+}
+
+static void slots_fork(enum xtc__fork_phase phase) {
+    for (int kind = 0; kind < XTC__SLOT_TABLES; kind++) {
+        if (phase == XTC__FORK_PREPARE) {
+            xtc__spin_lock(&xtc__slot_tables[kind].lock, XTC__RANK_POOL);
+            continue;
+        }
+        if (phase == XTC__FORK_CHILD) {
+            /* The child drops the depot's contents, so its lock need not be taken beforehand. */
+            xtc__slot_tables[kind].depot.lock.held = 0;
+            slots_forget((enum xtc__slot_kind)kind);
+        }
+        xtc__spin_unlock(&xtc__slot_tables[kind].lock, XTC__RANK_POOL);
+    }
+}
+
+static void slots_release_cache(struct xtc__cache *cache) {
+    for (int kind = 0; kind < XTC__SLOT_TABLES; kind++) {
+        (void)xtc__magazine_unload(&cache->slots[kind], &xtc__slot_tables[kind].depot, SIZE_MAX);
+        (void)xtc__magazine_unload(&cache->slots[kind], &xtc__slot_tables[kind].depot, SIZE_MAX);
+    }
+}
+
+/* Under the table's lock. calloc maps fresh pages for this much, so untouched slots cost nothing.
+ */
+static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
+    char **entry = &xtc__slot_tables[kind].chunks[index / SLOTS_PER_CHUNK];
+
+    if (*entry == NULL) {
+        char *memory = calloc(1, SLOTS_PER_CHUNK * slot_bytes + XTC_CACHE_LINE);
+
+        if (memory == NULL) {
+            return NULL;
+        }
+        *(void **)(void *)memory = slot_chunk_trails[kind];
+        slot_chunk_trails[kind] = memory;
+        XTC_STORE(entry, memory + XTC_CACHE_LINE - (uintptr_t)memory % XTC_CACHE_LINE, RELEASE);
+    }
+    return *entry;
+}
+
+/* Fills an empty magazine, with used slots if there are any. */
+XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes, const char *call,
+                                     struct xtc__magazine *magazine) {
+    struct xtc__slots *table = &xtc__slot_tables[kind];
+    uint32_t first;
+    char *chunk;
+
+    xtc__fork_watch(XTC__FORK_SLOTS, slots_fork);
+    if (xtc__magazine_reload(magazine, &table->depot)) {
+        return XTC_OK;
+    }
+    xtc__cache_on_release(XTC__CACHE_SLOTS, slots_release_cache);
+    xtc__spin_lock(&table->lock, XTC__RANK_POOL);
+    first = table->n_made;
+    chunk = first < SLOTS_MAX ? slots_chunk(kind, slot_bytes, first) : NULL;
+    table->n_made += chunk != NULL ? XTC__SLOT_BATCH : 0;
+    xtc__spin_unlock(&table->lock, XTC__RANK_POOL);
+    if (first >= SLOTS_MAX) {
+        return xtc__fail_with(XTC_E_RESOURCE, call, "all %" PRIu64 " slots are in use", SLOTS_MAX,
+                              0);
+    }
+    if (chunk == NULL) {
+        return xtc__mem_fail(call, SLOTS_PER_CHUNK * slot_bytes, ENOMEM);
+    }
+    for (uint32_t index = first + XTC__SLOT_BATCH; index-- > first;) {
+        struct xtc__slot *slot = (void *)(chunk + index % SLOTS_PER_CHUNK * slot_bytes);
+
+        XTC_STORE(&slot->token,
+                  (uint64_t)(index & 0xffff) << 32 | index >> 16 << XTC__GENERATION_BITS, RELAXED);
+        xtc__magazine_push(magazine, slot);
+    }
+    return XTC_OK;
+}
+
+int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, const char *call,
+                    void **out) {
+    struct xtc__cache *cache = xtc__cache();
+    struct xtc__slot *slot;
+    uint64_t token;
+
+    if (XTC_UNLIKELY(cache == NULL)) {
+        return xtc__mem_fail(call, sizeof *cache, ENOMEM);
+    }
+    if (XTC_UNLIKELY(cache->slots[kind].loaded == NULL)) {
+        int rc = slots_refill(kind, slot_bytes, call, &cache->slots[kind]);
+
+        if (rc != XTC_OK) {
+            return rc;
+        }
+    }
+    if (!xtc__mem_charge(cache, slot_bytes)) {
+        return xtc__mem_fail(call, slot_bytes, 0);
+    }
+    slot = xtc__magazine_pop(&cache->slots[kind]);
+    token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
+    XTC_STORE(&slot->token, (uint64_t)tag << XTC__TOKEN_TAG_SHIFT | (token + 1), RELAXED);
+    *out = slot;
+    return XTC_OK;
+}
+
+void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
+    struct xtc__slots *table = &xtc__slot_tables[kind];
+    struct xtc__cache *cache = xtc__cache();
+    struct xtc__slot *slot = memory;
+    uint32_t limit = XTC_LOAD(&table->generation_limit, RELAXED);
+
+    xtc__mem_uncharge(cache, slot_bytes);
+    if (XTC_UNLIKELY(xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) >=
+                     (limit != 0 ? limit : XTC__GENERATION_MAX))) {
+        return;
+    }
+    if (XTC_UNLIKELY(cache == NULL)) {
+        struct xtc__magazine lone = {.spare = &slot->holder};
+
+        slot->holder = (struct xtc__free){.batch_count = 1};
+        (void)xtc__magazine_unload(&lone, &table->depot, SIZE_MAX);
+        return;
+    }
+    if (XTC_UNLIKELY(cache->slots[kind].count >= XTC__SLOT_BATCH)) {
+        (void)xtc__magazine_unload(&cache->slots[kind], &table->depot, SIZE_MAX);
+    }
+    xtc__magazine_push(&cache->slots[kind], slot);
+}

@@ -1,0 +1,42 @@
+/*
+ * Fiber stacks. A spawn only reserves one, which cannot then fail to exist; the fiber takes it when
+ * it first runs. So a batch of short fibers shares one warm stack.
+ *
+ * A size class is a power of two, from XTC_STACK_MIN up. A stack is known by its top, the end of
+ * its memory. No lock may be held in any of these calls.
+ */
+#ifndef XTC_MEM_STACK_H
+#define XTC_MEM_STACK_H
+
+#include <xtc_async.h>
+
+#include "xtc/mem/cache.h"
+
+XTC_BEGIN_DECLS
+
+XTC_INLINE size_t xtc__stack_bytes(unsigned size_class) {
+    return XTC_STACK_MIN << size_class;
+}
+
+/* The class that holds `bytes`, or the default one for 0. XTC_E_RANGE is an error of `call`. */
+int xtc__stack_class(const char *call, size_t bytes);
+
+/* Charges and reserves a stack. With a NULL `call` it may go past the cap, and sets no error. */
+int xtc__stack_reserve(const char *call, unsigned size_class);
+void xtc__stack_unreserve(unsigned size_class);
+
+/* Turns a reservation into a stack. NULL, if the kernel has no memory for its guard, keeps it. */
+char *xtc__stack_take(unsigned size_class);
+
+/* Gives back a stack and its reservation. */
+void xtc__stack_give(unsigned size_class, char *top);
+
+/* How far below a stack's memory its guard reaches. */
+size_t xtc__stack_guard_bytes(void);
+
+/* For tests: act as on a kernel with no guard regions. Call it before the first reservation. */
+void xtc__stack_force_mprotect(void);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,269 @@
+#include "xtc/mem/stack_pool.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "platforms/cpu.h"
+#include "platforms/pages.h"
+#include "platforms/sanitizer.h"
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+#include "xtc/mem/stack.h"
+
+enum {
+    ARENA_MIN_BYTES = 2 << 20,
+    ARENA_MAX_BYTES = 256 << 20,
+    /* The first touch of a page costs microseconds, so this much of each class stays resident. */
+    POOL_WARM_BYTES = 64 << 20,
+    POOL_COOL_BATCH = 64,
+    /* The share of vm.max_map_count that guards leave to malloc, threads and libraries. */
+    MAPPINGS_SPARE_DIVISOR = 16,
+};
+
+/* An entry's low bit: the stack has never been used, and its guard region is yet to be installed.
+ */
+#define ENTRY_NEEDS_GUARD ((uintptr_t)1)
+
+struct stack_class {
+    size_t capacity;
+    size_t n_reserved;
+    struct xtc__free *warm; /* resident; the latest first */
+    size_t n_warm;
+    uintptr_t *cold; /* the tops of the others, listed apart so that they stay untouched */
+    size_t n_cold;
+};
+
+static struct {
+    xtc__spinlock_t lock; /* over the rest */
+    bool probed;
+    bool has_regions;
+    bool guards_off;
+    size_t guard_bytes; /* set with `probed`, then immutable */
+    size_t n_protected;
+    struct stack_class classes[XTC__STACK_CLASSES];
+} stack_pool;
+
+static void pool_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&stack_pool.lock, XTC__RANK_POOL);
+    } else {
+        xtc__spin_unlock(&stack_pool.lock, XTC__RANK_POOL);
+    }
+}
+
+static void pool_lock(void) {
+    xtc__fork_watch(XTC__FORK_STACKS, pool_fork);
+    xtc__spin_lock(&stack_pool.lock, XTC__RANK_POOL);
+    if (XTC_UNLIKELY(!stack_pool.probed)) {
+        size_t page = xtc__page_size();
+
+        stack_pool.probed = true;
+        /* valgrind does not know guard regions, and faults when its leak check reads one. */
+        stack_pool.has_regions = !xtc__under_valgrind() && xtc__guard_regions_work();
+        stack_pool.guard_bytes = page > XTC_STACK_PROBE_STEP ? page : XTC_STACK_PROBE_STEP;
+    }
+}
+
+static void pool_unlock(void) {
+    xtc__spin_unlock(&stack_pool.lock, XTC__RANK_POOL);
+}
+
+size_t xtc__stack_guard_bytes(void) {
+    return stack_pool.guard_bytes;
+}
+
+void xtc__stack_force_mprotect(void) {
+    pool_lock();
+    stack_pool.has_regions = false;
+    pool_unlock();
+}
+
+int xtc_set_stack_guards(int enabled) {
+    pool_lock();
+    stack_pool.guards_off = enabled == 0;
+    pool_unlock();
+    return XTC_OK;
+}
+
+/* From one stack to the next: a guard, then whole pages of stack. */
+static size_t pool_stride(unsigned size_class) {
+    size_t page = xtc__page_size();
+
+    return stack_pool.guard_bytes + (xtc__stack_bytes(size_class) + page - 1) / page * page;
+}
+
+/* Guards up to `count` stacks with mprotect, within the budget, and returns how many. */
+static size_t pool_protect(char *arena, size_t stride, size_t count) {
+    size_t mappings = xtc__mappings_max();
+    size_t budget = (mappings - mappings / MAPPINGS_SPARE_DIVISOR) / 2;
+    size_t done = 0;
+
+    while (done < count && stack_pool.n_protected < budget &&
+           xtc__guard_protect(arena + done * stride, stack_pool.guard_bytes) == 0) {
+        stack_pool.n_protected++;
+        done++;
+    }
+    if (done < count) {
+        xtc__pages_unmap(arena + done * stride, (count - done) * stride);
+    }
+    return done;
+}
+
+/* Adds an arena. Returns XTC_OK, XTC_E_NOMEM, or XTC_E_RESOURCE if no guard is to be had. */
+static int pool_grow(unsigned size_class) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    size_t stride = pool_stride(size_class);
+    size_t bytes = stacks->capacity * stride;
+    size_t count;
+    uintptr_t *cold;
+    char *arena;
+
+    /* Arenas double, but mprotect guards are made up front, so those come a few at a time. */
+    bytes = bytes > ARENA_MAX_BYTES ? ARENA_MAX_BYTES : bytes;
+    bytes = bytes < ARENA_MIN_BYTES || !stack_pool.has_regions ? ARENA_MIN_BYTES : bytes;
+    count = bytes / stride + 1;
+    while ((arena = xtc__pages_map(count * stride)) == NULL && count > 1) {
+        count /= 2;
+    }
+    if (arena == NULL) {
+        return XTC_E_NOMEM;
+    }
+    cold = realloc(stacks->cold, (stacks->capacity + count) * sizeof *cold);
+    if (cold == NULL) {
+        xtc__pages_unmap(arena, count * stride);
+        return XTC_E_NOMEM;
+    }
+    stacks->cold = cold;
+    if (!stack_pool.has_regions && !stack_pool.guards_off) {
+        count = pool_protect(arena, stride, count);
+    }
+    for (size_t i = count; i > 0; i--) {
+        char *top = arena + i * stride;
+
+        xtc__valgrind_add_stack(top - xtc__stack_bytes(size_class), xtc__stack_bytes(size_class));
+        cold[stacks->n_cold++] = (uintptr_t)top | (stack_pool.has_regions ? ENTRY_NEEDS_GUARD : 0);
+    }
+    stacks->capacity += count;
+    return count != 0 ? XTC_OK : XTC_E_RESOURCE;
+}
+
+int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t wanted) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    size_t n_protected;
+    size_t count;
+    int rc;
+
+    pool_lock();
+    rc = stacks->n_reserved < stacks->capacity ? XTC_OK : pool_grow(size_class);
+    count = stacks->capacity - stacks->n_reserved;
+    count = count < wanted ? count : wanted;
+    stacks->n_reserved += count;
+    n_protected = stack_pool.n_protected;
+    pool_unlock();
+    if (rc == XTC_E_NOMEM) {
+        return xtc__mem_fail(call, xtc__stack_bytes(size_class), ENOMEM);
+    }
+    if (rc != XTC_OK && call != NULL) {
+        return xtc__fail_with(rc, call,
+                              "the guard pages of %" PRIu64 " stacks have used up vm.max_map_count "
+                              "(%" PRIu64 "); raise it, call xtc_set_stack_guards(0), or use "
+                              "Linux 6.13 or later",
+                              n_protected, xtc__mappings_max());
+    }
+    return rc != XTC_OK ? rc : (int)count;
+}
+
+char *xtc__stack_pool_take(unsigned size_class) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    uintptr_t entry;
+    char *top;
+
+    pool_lock();
+    if (stacks->warm != NULL) {
+        entry = (uintptr_t)xtc__stack_top_of(stacks->warm);
+        stacks->warm = stacks->warm->next;
+        stacks->n_warm--;
+    } else {
+        XTC_ASSERT(stacks->n_cold != 0);
+        entry = stacks->cold[--stacks->n_cold];
+    }
+    pool_unlock();
+    top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
+    if ((entry & ENTRY_NEEDS_GUARD) != 0) {
+        char *guard = top - pool_stride(size_class);
+
+        /* The kernel refuses a guard region in memory that mlockall() has locked. */
+        if (xtc__guard_region_install(guard, stack_pool.guard_bytes) != 0 &&
+            xtc__guard_protect(guard, stack_pool.guard_bytes) != 0) {
+            pool_lock();
+            stacks->cold[stacks->n_cold++] = entry;
+            pool_unlock();
+            return NULL;
+        }
+    }
+    return top;
+}
+
+/* Gives the memory of some stacks back to the system, neighbours in one call. */
+static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
+    size_t stride = pool_stride(size_class);
+
+    for (size_t i = 1; i < count; i++) {
+        for (size_t at = i; at > 0 && tops[at - 1] > tops[at]; at--) {
+            uintptr_t higher = tops[at - 1];
+
+            tops[at - 1] = tops[at];
+            tops[at] = higher;
+        }
+    }
+    for (size_t first = 0, last = 0; first < count; first = ++last) {
+        uintptr_t start = tops[first] - stride + stack_pool.guard_bytes;
+
+        while (last + 1 < count && tops[last + 1] == tops[last] + stride) {
+            last++;
+        }
+        xtc__pages_discard((void *)start, tops[last] - start);
+    }
+}
+
+/* Cools a batch of stacks. They keep reservations while they are out of the pool. */
+static struct xtc__free *pool_cool(unsigned size_class, struct xtc__free *list) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    uintptr_t tops[POOL_COOL_BATCH];
+    size_t count = 0;
+
+    for (; list != NULL && count < POOL_COOL_BATCH; list = list->next) {
+        tops[count++] = (uintptr_t)xtc__stack_top_of(list);
+    }
+    pool_discard(size_class, tops, count);
+    pool_lock();
+    memcpy(stacks->cold + stacks->n_cold, tops, count * sizeof *tops);
+    stacks->n_cold += count;
+    stacks->n_reserved -= count;
+    pool_unlock();
+    return list;
+}
+
+void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    size_t warm_max = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
+
+    pool_lock();
+    while (list != NULL && stacks->n_warm < warm_max) {
+        struct xtc__free *link = list;
+
+        list = link->next;
+        link->next = stacks->warm;
+        stacks->warm = link;
+        stacks->n_warm++;
+    }
+    for (const struct xtc__free *link = list; link != NULL; link = link->next) {
+        n_reservations--;
+    }
+    stacks->n_reserved -= n_reservations;
+    pool_unlock();
+    while (list != NULL) {
+        list = pool_cool(size_class, list);
+    }
+}
