@@ -57,7 +57,8 @@ XTC_API int xtc_set_stack_guards(int enabled);
  */
 XTC_API int xtc_defer_push(void (*fn)(void *arg), void *arg);
 
-/* Removes the latest deferred hook, and calls it if `run` is not 0. XTC_E_INVAL if there is none. */
+/* Removes the latest deferred hook, and calls it if `run` is not 0. XTC_E_INVAL if there is none.
+ */
 XTC_API int xtc_defer_pop(int run);
 
 /* Fiber-local storage. It follows a fiber across threads and through hibernation. */

@@ -1,0 +1,219 @@
+/* Snapshots of processes and loops. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xtc_inspect.h>
+
+#include "xtc/proc/proc.h"
+#include "xtc/sched/registry.h"
+
+static enum xtc_proc_park snapshot_park_reason(enum xtc__why why, bool timed) {
+    static const enum xtc_proc_park reasons[] = {
+        [XTC__WHY_MAILBOX] = XTC_PARK_MAILBOX,
+        [XTC__WHY_SLEEP] = XTC_PARK_TIMER,
+        [XTC__WHY_FD] = XTC_PARK_FD,
+        [XTC__WHY_AIO] = XTC_PARK_AIO,
+        [XTC__WHY_BLOCKING] = XTC_PARK_BLOCKING,
+        [XTC__WHY_SYNC] = XTC_PARK_SYNC,
+        [XTC__WHY_LWLOCK] = XTC_PARK_LWLOCK,
+        [XTC__WHY_LOCKMGR] = XTC_PARK_LOCKMGR,
+        [XTC__WHY_FUTURE] = XTC_PARK_FUTURE,
+    };
+
+    return why == XTC__WHY_MAILBOX && timed ? XTC_PARK_TIMER : reasons[why];
+}
+
+/* Under the task's lock, with the process live or on a locked roster. */
+static void snapshot_read(const struct xtc__proc *proc, xtc_proc_info_t *out) {
+    const struct xtc__task *task = &proc->task;
+    const struct xtc__mailbox *mailbox = &proc->mailbox;
+    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+    enum xtc__why why = (enum xtc__why)XTC_LOAD(&task->park_why, RELAXED);
+    size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
+    size_t depth = xtc__mailbox_depth(mailbox);
+
+    *out = (xtc_proc_info_t){
+        .pid = task->id,
+        .run_state = XTC_PROC_SCHEDULED,
+        .park_reason = XTC_PARK_NONE,
+        .alive = 1,
+        .kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_LOAD(&task->exiting, RELAXED),
+        .mbox_len = depth,
+        .mbox_peak = mailbox->peak,
+        .mbox_cap = mailbox->cap,
+        .mbox_saved = n_saved < depth ? n_saved : depth,
+        .mbox_recv_total = mailbox->n_accepted,
+        .mbox_drop_total = mailbox->n_refused,
+    };
+    if ((state & XTC__STATE_PARKED) != 0 && why != 0) {
+        out->run_state = XTC_PROC_PARKED;
+        out->park_reason = (int)snapshot_park_reason(why, XTC_LOAD(&task->park_timed, RELAXED));
+    } else if (xtc__current_on(XTC_LOAD(&task->loop, RELAXED)) == task) {
+        out->run_state = XTC_PROC_RUNNING;
+    }
+}
+
+/* Locks a live process. Else NULL, with XTC_E_NOTFOUND as the error of `call`. */
+static struct xtc__proc *snapshot_lock(const char *call, xtc_pid_t pid) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+
+    if (proc != NULL) {
+        xtc__proc_lock(proc);
+        if (xtc__proc_is_live(proc, pid)) {
+            return proc;
+        }
+        xtc__proc_unlock(proc);
+    }
+    (void)xtc__fail_dead(call, pid);
+    return NULL;
+}
+
+int xtc_proc_info(xtc_pid_t pid, xtc_proc_info_t *out) {
+    struct xtc__proc *proc;
+
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    proc = snapshot_lock(__func__, pid);
+    if (proc == NULL) {
+        return XTC_E_NOTFOUND;
+    }
+    snapshot_read(proc, out);
+    xtc__proc_unlock(proc);
+    return XTC_OK;
+}
+
+int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
+    struct xtc__proc *proc;
+    size_t length;
+    size_t copied;
+
+    if (buf == NULL || cap == 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the buffer is NULL or empty");
+    }
+    buf[0] = '\0';
+    proc = snapshot_lock(__func__, pid);
+    if (proc == NULL) {
+        return XTC_E_NOTFOUND;
+    }
+    length = strlen(xtc__proc_name(proc));
+    copied = length < cap ? length : cap - 1;
+    memcpy(buf, xtc__proc_name(proc), copied);
+    xtc__proc_unlock(proc);
+    buf[copied] = '\0';
+    if (copied < length) {
+        return xtc__fail_with(XTC_E_RANGE, __func__,
+                              "a name of %" PRIu64 " bytes does not fit a buffer of %" PRIu64,
+                              length, cap);
+    }
+    return XTC_OK;
+}
+
+/* What a walk has copied. It comes from malloc, so that a program at its cap can be looked into. */
+struct snapshot {
+    struct xtc__guard guard; /* frees the copy if a callback never returns */
+    size_t count;
+    union {
+        xtc_proc_info_t proc;
+        xtc_loop_info_t loop;
+    } items[];
+};
+
+static struct snapshot *snapshot_allocate(size_t count) {
+    struct snapshot *snapshot = malloc(sizeof *snapshot + count * sizeof snapshot->items[0]);
+
+    if (snapshot != NULL) {
+        snapshot->count = 0;
+    }
+    return snapshot;
+}
+
+static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop) {
+    XTC_LIST_EACH(node, &loop->roster.tasks) {
+        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+        struct xtc__proc *proc = xtc__proc_of(task);
+
+        if (task->kind == XTC__TASK_PROC) {
+            xtc__proc_lock(proc);
+            /* One whose monitors may have heard of its exit is no longer listed. */
+            if (xtc__proc_is_live(proc, task->id)) {
+                snapshot_read(proc, &snapshot->items[snapshot->count++].proc);
+            }
+            xtc__proc_unlock(proc);
+        }
+    }
+}
+
+/* Every roster is locked before the first is read, so the set is the one of a single moment. */
+static struct snapshot *snapshot_procs(size_t *count) {
+    struct snapshot *snapshot;
+
+    xtc__registry_lock();
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        *count += (size_t)loop->roster.n_procs;
+    }
+    snapshot = snapshot_allocate(*count);
+    for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
+        snapshot_add_procs(snapshot, loop);
+    }
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    xtc__registry_unlock();
+    return snapshot;
+}
+
+static struct snapshot *snapshot_loops(size_t *count) {
+    struct snapshot *snapshot;
+
+    xtc__registry_lock();
+    *count = (size_t)xtc__registry_n_loops();
+    snapshot = snapshot_allocate(*count);
+    for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        snapshot->items[snapshot->count++].loop = (xtc_loop_info_t){
+            .loop_id = loop->index + 1,
+            .n_procs = loop->roster.n_procs,
+            .n_alive = loop->roster.n_alive,
+            .tasks_run = XTC_LOAD(&loop->tasks_run, RELAXED),
+            .steals = XTC_LOAD(&loop->steals, RELAXED),
+        };
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    xtc__registry_unlock();
+    return snapshot;
+}
+
+/* One of the callbacks is NULL. */
+static int snapshot_walk(const char *call, xtc_inspect_proc_fn on_proc, xtc_inspect_loop_fn on_loop,
+                         void *user) {
+    struct xtc__task *self = xtc__current_fiber();
+    struct snapshot *snapshot;
+    size_t count = 0;
+    int n_visited = 0;
+
+    if (on_proc == NULL && on_loop == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "the callback is NULL");
+    }
+    snapshot = on_proc != NULL ? snapshot_procs(&count) : snapshot_loops(&count);
+    if (snapshot == NULL) {
+        return xtc__mem_fail(call, count * sizeof snapshot->items[0], ENOMEM);
+    }
+    xtc__guard_push(self, &snapshot->guard, free, snapshot);
+    for (int stop = 0; stop == 0 && (size_t)n_visited < snapshot->count; n_visited++) {
+        stop = on_proc != NULL ? on_proc(&snapshot->items[n_visited].proc, user)
+                               : on_loop(&snapshot->items[n_visited].loop, user);
+    }
+    xtc__guard_pop(self, &snapshot->guard);
+    free(snapshot);
+    return n_visited;
+}
+
+int xtc_inspect_procs(xtc_inspect_proc_fn cb, void *user) {
+    return snapshot_walk(__func__, cb, NULL, user);
+}
+
+int xtc_inspect_loops(xtc_inspect_loop_fn cb, void *user) {
+    return snapshot_walk(__func__, NULL, cb, user);
+}

@@ -1,0 +1,114 @@
+/* The end of a process: exits, kills, masks and hooks. */
+#include "probes/probes.h"
+#include "xtc/base/report.h"
+#include "xtc/proc/proc.h"
+#include "xtc/proc/relation.h"
+#include "xtc/sched/locals.h"
+
+XTC_COLD static void exit_report(struct xtc__proc *self) {
+    const struct xtc__task *task = &self->task;
+    const char *name = xtc__proc_name(self);
+
+    /* The program asked for its loop to finish, so what that kills is no news. */
+    if (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED) {
+        return;
+    }
+    xtc__report("process %" PRIu64 "%s%s%s %s with reason %d", task->id,
+                name[0] != '\0' ? " (" : "", name, name[0] != '\0' ? ")" : "",
+                task->exit_by_kill ? "was killed" : "exited", task->exit_reason);
+}
+
+XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
+    struct xtc__proc *self = xtc__proc_of(task);
+    int reason = task->exit_reason;
+
+    XTC_PROBE(PROC_EXIT, task->id, reason);
+    if (XTC_UNLIKELY(reason != 0)) {
+        exit_report(self);
+    }
+    xtc__mailbox_close(self);
+    if (XTC_LOAD(&self->relations, ACQUIRE) != NULL) {
+        enum xtc_down_kind kind = reason != 0 ? XTC_DOWN_KIND_EXIT : XTC_DOWN_KIND_CLEAN;
+
+        xtc__relations_announce(self, task->exit_by_kill ? XTC_DOWN_KIND_KILLED : kind, reason);
+    }
+    if (XTC_UNLIKELY(self->extra != NULL)) {
+        xtc__proc_free_extra(self);
+    }
+}
+
+int xtc_exit_self(int reason) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL || self->task.fiber == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    xtc__fiber_exit(&self->task, reason);
+}
+
+XTC_PROBE_SITE int xtc_exit_pid(xtc_pid_t pid, int reason) {
+    struct xtc__proc *target = xtc__proc_find(pid);
+
+    if (target == NULL || !xtc__proc_is_live(target, pid)) {
+        return xtc__fail_dead(__func__, pid);
+    }
+    XTC_PROBE(PROC_KILL, pid, reason);
+    (void)xtc__task_wake(&target->task, pid, xtc__state_kill(reason));
+    return XTC_OK;
+}
+
+int xtc_mask_enter(void) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    if (self->task.mask_depth == UINT16_MAX) {
+        return xtc__fail_with(XTC_E_RANGE, __func__, "masks nest at most %" PRIu64 " deep",
+                              UINT16_MAX, 0);
+    }
+    self->task.mask_depth++;
+    return XTC_OK;
+}
+
+int xtc_mask_leave(void) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL || self->task.mask_depth == 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the caller is not a masked process");
+    }
+    self->task.mask_depth--;
+    return xtc__kill_is_due(&self->task) ? xtc__kill_land(__func__, &self->task) : XTC_OK;
+}
+
+int xtc_proc_unwind_on_kill(int enabled) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    self->task.unwinds = enabled != 0;
+    return XTC_OK;
+}
+
+int xtc_proc_killed(int *reason) {
+    const struct xtc__proc *self = xtc__proc_self();
+    uint64_t state = self != NULL ? XTC_LOAD(&self->task.state, ACQUIRE) : 0;
+
+    if ((state & XTC__STATE_KILLED) == 0) {
+        return 0;
+    }
+    if (reason != NULL) {
+        *reason = xtc__state_reason(state);
+    }
+    return 1;
+}
+
+int xtc_proc_at_exit(void (*fn)(void *arg), void *arg) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    return xtc__exit_hook_add(__func__, &self->task, fn, arg, false);
+}

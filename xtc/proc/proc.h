@@ -1,0 +1,95 @@
+/* A process: a fiber's task, and after it in the same slot all that makes it a process. */
+#ifndef XTC_PROC_PROC_H
+#define XTC_PROC_PROC_H
+
+#include "xtc/proc/mailbox.h"
+#include "xtc/sched/fiber.h"
+
+XTC_BEGIN_DECLS
+
+/* What few processes have. It is made on demand, and guarded by the task's lock. */
+struct xtc__proc_extra {
+    size_t watermark_depth;
+    void (*watermark_fn)(xtc_pid_t self, size_t depth, size_t cap, void *user);
+    void *watermark_user;
+    char *long_name;
+};
+
+/*
+ * Other kinds of task use the same slots, but never touch this part. So the locks and
+ * `mailbox.open_for` mean the same to a stale pid whoever has the slot now.
+ */
+struct xtc__proc {
+    struct xtc__task task;
+    struct xtc__mailbox mailbox;
+
+    xtc__spinlock_t relations_lock;
+    bool started;                        /* the owner's */
+    bool traps_exits;                    /* under the relations lock, as is the next */
+    struct xtc__relation_end *relations; /* also atomic */
+    struct xtc__proc_extra *extra;
+    char short_name[32]; /* under the task's lock; unused beside a long name */
+};
+
+XTC_INLINE struct xtc__proc *xtc__proc_of(struct xtc__task *task) {
+    return (struct xtc__proc *)(void *)task;
+}
+
+/* The slot of a pid, which may be stale. */
+XTC_INLINE struct xtc__proc *xtc__proc_find(xtc_pid_t pid) {
+    return xtc__proc_of(xtc__task_find(pid));
+}
+
+/* Acquire: pairs with xtc__mailbox_open(). It stays true only under the task's lock. */
+XTC_INLINE bool xtc__proc_is_live(const struct xtc__proc *proc, xtc_pid_t pid) {
+    return XTC_LOAD(&proc->mailbox.open_for, ACQUIRE) == pid;
+}
+
+XTC_INLINE struct xtc__proc *xtc__proc_on(const struct xtc__thread *thread) {
+    struct xtc__task *task = xtc__current_on(thread->loop);
+
+    return XTC_LIKELY(task != NULL && task->kind == XTC__TASK_PROC) ? xtc__proc_of(task) : NULL;
+}
+
+/* The calling process, or NULL. */
+XTC_INLINE struct xtc__proc *xtc__proc_self(void) {
+    return xtc__proc_on(xtc__this_thread());
+}
+
+XTC_INLINE void xtc__proc_lock(struct xtc__proc *proc) {
+    xtc__spin_lock(&proc->task.lock, XTC__RANK_TASK);
+}
+
+XTC_INLINE void xtc__proc_unlock(struct xtc__proc *proc) {
+    xtc__spin_unlock(&proc->task.lock, XTC__RANK_TASK);
+}
+
+/* For the process itself, or under the task's lock. */
+XTC_INLINE const char *xtc__proc_name(const struct xtc__proc *proc) {
+    return proc->extra != NULL && proc->extra->long_name != NULL ? proc->extra->long_name
+                                                                 : proc->short_name;
+}
+
+/* Each sets the error of `call` and returns XTC_E_INVAL. */
+int xtc__fail_not_proc(const char *call);
+int xtc__fail_dead(const char *call, xtc_pid_t pid);
+
+/* The next three are for the process itself, or for its spawner before the mailbox opens. */
+
+/* NULL means XTC_E_NOMEM, as an error of `call`. */
+struct xtc__proc_extra *xtc__proc_extra(const char *call, struct xtc__proc *proc);
+int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name);
+
+/* Only while the mailbox is closed. */
+void xtc__proc_free_extra(struct xtc__proc *proc);
+
+/* Parts of the class of processes (xtc__fiber_class). */
+void xtc__proc_describe(const struct xtc__task *task, char *line, size_t cap);
+void xtc__proc_ended(struct xtc__task *task);
+
+/* In recv.c: on the new stack, waits until there is mail. */
+void xtc__proc_end_hibernation(struct xtc__proc *proc);
+
+XTC_END_DECLS
+
+#endif

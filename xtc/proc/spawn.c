@@ -1,0 +1,174 @@
+/* The birth of a process. */
+#include "probes/probes.h"
+#include "xtc/proc/proc.h"
+#include "xtc/proc/relation.h"
+
+XTC_PROBE_SITE static void spawn_main(struct xtc__task *task) {
+    struct xtc__proc *proc = xtc__proc_of(task);
+
+    if (XTC_UNLIKELY(proc->started)) {
+        xtc__proc_end_hibernation(proc);
+    } else if (xtc__fiber_is_too_late(task)) {
+        xtc__fiber_exit(task, XTC_E_ABORTED);
+    } else {
+        proc->started = true;
+        XTC_PROBE(PROC_START, task->id, (uintptr_t)task->id);
+    }
+    task->fn.proc(task->arg);
+}
+
+static const struct xtc__fiber_class spawn_class = {
+    .main = spawn_main,
+    .ended = xtc__proc_ended,
+    .finish = xtc__task_reap,
+    .describe = xtc__proc_describe,
+};
+
+static const xtc_proc_opts_t spawn_defaults;
+
+static size_t spawn_mailbox_cap(const xtc_proc_opts_t *opts) {
+    return opts->mailbox_cap != 0 ? opts->mailbox_cap : XTC_MAILBOX_DEFAULT_CAP;
+}
+
+static bool spawn_has_watermark(const xtc_proc_opts_t *opts) {
+    return opts->mailbox_watermark_pct != 0 && opts->mailbox_watermark_fn != NULL;
+}
+
+static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
+                               const xtc_proc_opts_t *opts) {
+    size_t cap = spawn_mailbox_cap(opts);
+    size_t pct = (size_t)opts->mailbox_watermark_pct;
+    struct xtc__proc_extra *extra;
+
+    if (cap == XTC_MAILBOX_UNBOUNDED) {
+        return xtc__fail(XTC_E_INVAL, call, "an unbounded mailbox cannot have a watermark");
+    }
+    extra = xtc__proc_extra(call, proc);
+    if (extra == NULL) {
+        return XTC_E_NOMEM;
+    }
+    extra->watermark_depth = cap / 100 * pct + (cap % 100 * pct + 99) / 100;
+    extra->watermark_fn = opts->mailbox_watermark_fn;
+    extra->watermark_user = opts->mailbox_watermark_user;
+    return XTC_OK;
+}
+
+static int spawn_apply_opts(const char *call, struct xtc__proc *proc, const xtc_proc_opts_t *opts) {
+    uint64_t reserved = 0;
+    int rc = XTC_OK;
+
+    /* Refusing them now is what lets a later release give these bytes a meaning. */
+    for (size_t i = 0; i < sizeof opts->reserved / sizeof opts->reserved[0]; i++) {
+        reserved |= opts->reserved[i];
+    }
+    if (reserved != 0) {
+        return xtc__fail(XTC_E_INVAL, call, "the options' reserved space is not zeroed");
+    }
+    if (opts->mailbox_watermark_pct < 0 || opts->mailbox_watermark_pct > 100) {
+        return xtc__fail(XTC_E_INVAL, call, "mailbox_watermark_pct is not from 0 to 100");
+    }
+    if (opts->sched_class != NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "sched_class is not a class of this loop");
+    }
+    proc->task.migratable = opts->migratable != 0 && proc->task.home->has_peers;
+    proc->task.daemon = opts->daemon != 0;
+    if (opts->name != NULL) {
+        rc = xtc__proc_rename(call, proc, opts->name);
+    }
+    return rc == XTC_OK && spawn_has_watermark(opts) ? spawn_set_watermark(call, proc, opts) : rc;
+}
+
+/* Makes a process and admits it, so that it only needs to be started. */
+static int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_proc_opts_t *opts,
+                         struct xtc__proc **out) {
+    struct xtc__task *task;
+    struct xtc__proc *proc;
+    int rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class, opts->stack_size, &task);
+
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    proc = xtc__proc_of(task);
+    proc->traps_exits = false;
+    proc->started = false;
+    proc->short_name[0] = '\0';
+    rc = opts != &spawn_defaults ? spawn_apply_opts(call, proc, opts) : XTC_OK;
+    if (XTC_LIKELY(rc == XTC_OK)) {
+        xtc__mailbox_open(proc, spawn_mailbox_cap(opts), spawn_has_watermark(opts));
+        rc = xtc__task_admit(call, task);
+        if (XTC_LIKELY(rc == XTC_OK)) {
+            *out = proc;
+            return XTC_OK;
+        }
+        xtc__mailbox_close(proc);
+    }
+    xtc__proc_free_extra(proc);
+    xtc__fiber_free(task);
+    return rc;
+}
+
+/* `relation`, if not NULL, is used up on success. */
+XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
+                                     void *arg, const xtc_proc_opts_t *opts,
+                                     struct xtc__relation *relation, xtc_pid_t *out) {
+    struct xtc__proc *self = xtc__proc_self();
+    xtc_pid_t parent = self != NULL ? self->task.id : XTC_PID_NONE;
+    struct xtc__proc *child = NULL;
+    int rc = loop != NULL && fn != NULL
+                 ? spawn_prepare(call, loop, opts != NULL ? opts : &spawn_defaults, &child)
+                 : xtc__fail(XTC_E_INVAL, call, "the loop or the function is NULL");
+
+    if (XTC_UNLIKELY(child == NULL)) {
+        return rc;
+    }
+    child->task.fn.proc = fn;
+    child->task.arg = arg;
+    XTC_OPAQUE(parent);
+    XTC_PROBE(PROC_SPAWN, child->task.id, parent);
+    if (relation != NULL) {
+        xtc__relation_tie_child(relation, self, child);
+    }
+    if (out != NULL) {
+        *out = child->task.id;
+    }
+    xtc__task_start(&child->task);
+    return XTC_OK;
+}
+
+int xtc_proc_spawn(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
+                   xtc_pid_t *out) {
+    return spawn_proc(__func__, loop, fn, arg, opts, NULL, out);
+}
+
+static int spawn_related(const char *call, enum xtc__relation_kind kind, struct xtc_loop *loop,
+                         xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts, xtc_pid_t *out,
+                         uint64_t *ref) {
+    struct xtc__relation *relation;
+    int rc;
+
+    if (xtc__proc_self() == NULL) {
+        return xtc__fail_not_proc(call);
+    }
+    rc = xtc__relation_make(call, kind, &relation);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (ref != NULL) {
+        *ref = relation->slot.token;
+    }
+    rc = spawn_proc(call, loop, fn, arg, opts, relation, out);
+    if (rc != XTC_OK) {
+        xtc__relation_free(relation);
+    }
+    return rc;
+}
+
+int xtc_proc_spawn_link(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
+                        xtc_pid_t *out) {
+    return spawn_related(__func__, XTC__RELATION_LINK, loop, fn, arg, opts, out, NULL);
+}
+
+int xtc_proc_spawn_monitor(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
+                           xtc_pid_t *out, uint64_t *ref) {
+    return spawn_related(__func__, XTC__RELATION_MONITOR, loop, fn, arg, opts, out, ref);
+}

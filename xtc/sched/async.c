@@ -1,0 +1,212 @@
+/*
+ * A result is owed while `awaitable_id` is set. Whoever clears it, under the task's lock, settles
+ * the matter: if the task has its result by then they reap it, and otherwise it reaps itself.
+ * A finished task keeps the result in `arg`.
+ */
+#include "xtc/sched/async.h"
+
+#include "xtc/base/text.h"
+#include "xtc/sched/wait.h"
+
+struct xtc__awaiter {
+    struct xtc__waiter waiter;
+    intptr_t result;
+    int status;
+};
+
+static void async_main(struct xtc__task *task) {
+    if (xtc__fiber_is_too_late(task)) {
+        xtc__fiber_exit(task, XTC_E_ABORTED);
+    }
+    task->arg = (void *)task->fn.async(task->arg);
+}
+
+static void async_copy_result(const struct xtc__task *task, struct xtc__awaiter *awaiter) {
+    awaiter->result = (intptr_t)task->arg;
+    awaiter->status = task->exit_reason;
+}
+
+static void async_finish(struct xtc__task *task) {
+    struct xtc__wakeup wakeup = {0};
+    bool kept;
+
+    if (XTC_LOAD(&task->awaitable_id, ACQUIRE) == 0) {
+        xtc__task_reap(task);
+        return;
+    }
+    xtc__task_retire(task);
+    xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+    if (task->awaiter != NULL) {
+        async_copy_result(task, task->awaiter);
+        wakeup = xtc__waiter_grant(&task->awaiter->waiter, 1);
+        task->awaiter = NULL;
+        XTC_STORE(&task->awaitable_id, 0, RELEASE);
+    }
+    kept = XTC_LOAD(&task->awaitable_id, RELAXED) != 0;
+    task->has_result = kept;
+    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    xtc__wakeup_send(&wakeup);
+    if (!kept) {
+        xtc__task_reap_retired(task);
+    }
+}
+
+static void async_describe(const struct xtc__task *task, char *line, size_t cap) {
+    xtc__text_add(line, cap, "fiber ");
+    xtc__text_add_number(line, cap, task->id);
+}
+
+static const struct xtc__fiber_class async_class = {
+    .main = async_main,
+    .finish = async_finish,
+    .describe = async_describe,
+};
+
+int xtc_async(xtc_loop_t *loop, xtc_async_fn fn, void *arg, xtc_task_t **out) {
+    struct xtc__task *task;
+    int rc;
+
+    if (loop == NULL || fn == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the loop or the function is NULL");
+    }
+    rc = xtc__fiber_make(__func__, loop, XTC__TASK_ASYNC, &async_class, 0, &task);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    task->fn.async = fn;
+    task->arg = arg;
+    rc = xtc__task_admit(__func__, task);
+    if (rc != XTC_OK) {
+        xtc__fiber_free(task);
+        return rc;
+    }
+    if (out != NULL) {
+        XTC_STORE(&task->awaitable_id, task->id, RELEASE);
+        *out = xtc__task_handle(task);
+    }
+    xtc__task_start(task);
+    return XTC_OK;
+}
+
+/* Locks the task if it owes a result that nobody waits for. Else NULL, with the error set. */
+static struct xtc__task *async_lock(const char *call, uint64_t token) {
+    struct xtc__task *task = xtc__task_find(token);
+    bool awaited = false;
+
+    if (task != NULL) {
+        xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+        if (XTC_LOAD(&task->awaitable_id, ACQUIRE) == token) {
+            awaited = task->awaiter != NULL;
+            if (!awaited) {
+                return task;
+            }
+        }
+        xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    }
+    (void)xtc__fail(XTC_E_INVAL, call,
+                    awaited ? "someone else is awaiting this task"
+                            : "this task is not from xtc_async, or its result is gone");
+    return NULL;
+}
+
+/* With the task's lock, which it releases. True if the caller must now reap the task. */
+static bool async_settle(struct xtc__task *task) {
+    bool had_result = task->has_result;
+
+    task->has_result = false;
+    XTC_STORE(&task->awaitable_id, 0, RELEASE);
+    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    return had_result;
+}
+
+/* With the task's lock, which it releases. */
+static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaiter *awaiter) {
+    int rc;
+
+    task->awaiter = awaiter;
+    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    rc = xtc__waiter_wait(&awaiter->waiter, XTC__WHY_FUTURE, (uintptr_t)token, XTC_NEVER);
+    if (rc != XTC_OK) {
+        xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+        if (XTC_LOAD(&awaiter->waiter.granted, RELAXED) != 0) {
+            rc = XTC_OK;
+        } else {
+            task->awaiter = NULL;
+        }
+        xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    }
+    return rc == XTC_OK ? XTC_OK : xtc__kill_land("xtc_await", awaiter->waiter.task);
+}
+
+int xtc_await(xtc_task_t *task, intptr_t *result) {
+    uint64_t token = (uintptr_t)task;
+    struct xtc__awaiter awaiter = {0};
+    bool can_wait = xtc__waiter_init(&awaiter.waiter);
+    struct xtc__task *self = awaiter.waiter.task;
+    int rc = self != NULL ? xtc__checkpoint(__func__, self) : XTC_OK;
+    struct xtc__task *target;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (self != NULL && self->id == token) {
+        return xtc__fail(XTC_E_DEADLK, __func__, "a fiber cannot await itself");
+    }
+    target = async_lock(__func__, token);
+    if (target == NULL) {
+        return XTC_E_INVAL;
+    }
+    if (target->has_result) {
+        async_copy_result(target, &awaiter);
+        (void)async_settle(target);
+        xtc__task_reap_retired(target);
+    } else if (!can_wait) {
+        xtc__spin_unlock(&target->lock, XTC__RANK_TASK);
+        return xtc__fail_cannot_wait(__func__);
+    } else {
+        rc = async_wait(target, token, &awaiter);
+    }
+    if (rc == XTC_OK && awaiter.status != XTC_OK) {
+        return xtc__fail(awaiter.status, __func__,
+                         "the fiber was ended by its loop's finish, or could get no stack");
+    }
+    if (rc == XTC_OK && result != NULL) {
+        *result = awaiter.result;
+    }
+    return rc;
+}
+
+int xtc_task_detach(xtc_task_t *task) {
+    struct xtc__task *target = async_lock(__func__, (uintptr_t)task);
+
+    if (target == NULL) {
+        return XTC_E_INVAL;
+    }
+    if (async_settle(target)) {
+        xtc__task_reap_retired(target);
+    }
+    return XTC_OK;
+}
+
+void xtc__async_drop_results(struct xtc_loop *loop) {
+    for (unsigned turn = 0;;) {
+        struct xtc__task *task = NULL;
+        bool ours = false;
+
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        if (!xtc__list_empty(&loop->roster.tasks)) {
+            task = XTC_CONTAINER_OF(loop->roster.tasks.next, struct xtc__task, roster);
+            xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+            ours = async_settle(task);
+        }
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        if (task == NULL) {
+            return;
+        }
+        if (ours) {
+            xtc__task_reap_retired(task);
+        } else {
+            loop->seam->relax(turn++); /* another thread took the result and is reaping it */
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* Fibers with a result. */
+#ifndef XTC_SCHED_ASYNC_H
+#define XTC_SCHED_ASYNC_H
+
+#include "xtc/sched/loop.h"
+
+XTC_BEGIN_DECLS
+
+/* Frees the results that nobody took, once no task of the loop is alive. */
+void xtc__async_drop_results(struct xtc_loop *loop);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,111 @@
+/* A fiber's life: its spawn, the kills that reach it, and its exit. */
+#ifndef XTC_SCHED_FIBER_H
+#define XTC_SCHED_FIBER_H
+
+#include "xtc/base/error.h"
+#include "xtc/sched/dispatch.h"
+
+XTC_BEGIN_DECLS
+
+/* Undoes something of the library's if the fiber leaves its stack without unwinding. */
+struct xtc__guard {
+    struct xtc__guard *outer;
+    void (*fn)(void *arg);
+    void *arg;
+};
+
+/* What a fiber has only while it has a stack. It lies just above the first frame. */
+struct __attribute__((aligned(16))) xtc__fiber {
+    char *stack_top;
+    struct xtc__guard *guards;
+    struct xtc__error error;
+    struct xtc__san_stack san;
+};
+
+/* xtc__task_make() with a stack reserved; `stack_bytes` 0 is the default. */
+int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                    const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
+                    struct xtc__task **out);
+
+/* Undoes that, for a fiber that was not admitted. */
+void xtc__fiber_free(struct xtc__task *task);
+
+/* The running task if it has a stack to wait on, else NULL. */
+XTC_INLINE struct xtc__task *xtc__current_fiber(void) {
+    struct xtc__task *task = xtc__current();
+
+    return XTC_LIKELY(task != NULL && task->fiber != NULL) ? task : NULL;
+}
+
+/* These allocate nothing. `task` is the running fiber, or NULL, for which they do nothing. */
+XTC_INLINE void xtc__guard_push(struct xtc__task *task, struct xtc__guard *guard,
+                                void (*fn)(void *arg), void *arg) {
+    if (task != NULL) {
+        guard->outer = task->fiber->guards;
+        guard->fn = fn;
+        guard->arg = arg;
+        task->fiber->guards = guard;
+    }
+}
+
+XTC_INLINE void xtc__guard_pop(struct xtc__task *task, const struct xtc__guard *guard) {
+    if (task != NULL) {
+        task->fiber->guards = guard->outer;
+    }
+}
+
+/* Runs the guards of the running fiber, which is about to exit or hibernate. */
+XTC_INLINE void xtc__guards_run(struct xtc__fiber *fiber) {
+    while (XTC_UNLIKELY(fiber->guards != NULL)) {
+        struct xtc__guard guard = *fiber->guards;
+
+        fiber->guards = guard.outer;
+        guard.fn(guard.arg);
+    }
+}
+
+/* Whether a fiber that is about to start should end instead, because its loop is finishing. */
+XTC_INLINE bool xtc__fiber_is_too_late(const struct xtc__task *task) {
+    return XTC_UNLIKELY(XTC_LOAD(&task->home->exec->status, RELAXED) == XTC__EXEC_FINISHING);
+}
+
+/* Whether the running task has been killed and nothing holds that off. */
+XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
+    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+
+    return XTC_UNLIKELY((state & XTC__STATE_KILLED) != 0) &&
+           ((state & XTC__STATE_DOOMED) != 0 || (task->mask_depth == 0 && !task->exiting));
+}
+
+/*
+ * Acts on a kill that is due, once the caller has let go of all that it was waiting on. It ends
+ * the fiber, or, for one that unwinds, returns XTC_E_ABORTED as an error of `call`.
+ */
+int xtc__kill_land(const char *call, struct xtc__task *task);
+
+int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
+
+/*
+ * Opens every call that may wait, so that a fiber which never has to still dies and gives way.
+ * It may switch threads.
+ */
+XTC_INLINE int xtc__checkpoint(const char *call, struct xtc__task *task) {
+    if (XTC_UNLIKELY(--XTC_LOAD(&task->loop, RELAXED)->budget < 0 ||
+                     (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) != 0)) {
+        return xtc__checkpoint_slow(call, task);
+    }
+    return XTC_OK;
+}
+
+/* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
+void xtc__fiber_wind_up(struct xtc__task *task, int reason);
+
+/* That, and then the last switch. A hook may call it again, which goes on with the next hook. */
+XTC_NORETURN void xtc__fiber_exit(struct xtc__task *task, int reason);
+
+/* For the hook table. */
+struct xtc__error *xtc__fiber_error(struct xtc__thread *thread);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,118 @@
+/* Ending all that still lives on an executor. One thread runs its loops in turn until none does. */
+#include "xtc/base/report.h"
+#include "xtc/sched/async.h"
+#include "xtc/sched/fiber.h"
+#include "xtc/sched/idle.h"
+#include "xtc/sched/lifecycle.h"
+#include "xtc/sched/registry.h"
+#include "xtc/sched/worker.h"
+
+/* How long masks, hooks and unwinding may hold up the end. */
+#define FINISH_GRACE_NS XTC_SEC
+
+/* The thread can sleep on only one loop, so it looks at the others this often. */
+#define FINISH_POLL_NS XTC_MS
+
+static void finish_kill_all(struct xtc_loop *loop, uint64_t kill) {
+    xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+    XTC_LIST_EACH(node, &loop->roster.tasks) {
+        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+
+        (void)xtc__task_wake(task, task->id, kill);
+    }
+    xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+}
+
+/*
+ * Reports the fibers that have outlived their kill. Nothing runs meanwhile, so only a
+ * finished task can leave the roster, and the one being reported is a safe place to go on from.
+ */
+static void finish_report_stragglers(struct xtc_loop *loop) {
+    xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+    XTC_LIST_EACH(node, &loop->roster.tasks) {
+        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+        char who[384] = "";
+
+        if ((XTC_LOAD(&task->state, RELAXED) & XTC__STATE_FIBER) != 0) {
+            xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+            task->fiber_class->describe(task, who, sizeof who);
+            xtc__report("%s held off the kill of its finishing loop for a second, and is ended",
+                        who);
+            xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        }
+    }
+    xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+}
+
+static int finish_n_alive(struct xtc_exec *exec) {
+    int n_alive = 0;
+
+    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        n_alive += loop->roster.n_alive;
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    return n_alive;
+}
+
+/* Gives each loop a batch, and waits a little if none had anything to do. */
+static void finish_round(struct xtc_exec *exec) {
+    bool worked = false;
+
+    for (int i = 0; i < exec->n_loops; i++) {
+        struct xtc_loop *loop = &exec->loops[i];
+
+        xtc__worker_enter(loop);
+        worked |= xtc__worker_batch(loop);
+        if (!worked && i == exec->n_loops - 1) {
+            xtc__loop_idle(loop, loop->seam->clock_mono() + FINISH_POLL_NS);
+        }
+        xtc__worker_leave();
+    }
+}
+
+/*
+ * The grace starts over whenever a task ends, so that a million quick exits, or one slow hook, do
+ * not use up the time of the others.
+ */
+static void finish_drain(struct xtc_exec *exec) {
+    const struct xtc__seam *seam = exec->loops->seam;
+    int64_t doom_ns = XTC_NEVER;
+    bool doomed = false;
+
+    for (int before = 0, n_alive; (n_alive = finish_n_alive(exec)) != 0; before = n_alive) {
+        if (n_alive != before) {
+            doom_ns = seam->clock_mono() + FINISH_GRACE_NS;
+        } else if (!doomed && seam->clock_mono() >= doom_ns) {
+            doomed = true;
+            for (int i = 0; i < exec->n_loops; i++) {
+                finish_report_stragglers(&exec->loops[i]);
+                finish_kill_all(&exec->loops[i],
+                                xtc__state_kill(XTC_E_ABORTED) | XTC__STATE_DOOMED);
+            }
+        }
+        finish_round(exec);
+    }
+}
+
+int xtc__exec_finish(const char *call, struct xtc_exec *exec) {
+    int rc = xtc__exec_claim(call, exec, XTC__EXEC_FINISHING);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        loop->roster.open = false;
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__timers_close(loop);
+        finish_kill_all(loop, xtc__state_kill(XTC_E_ABORTED));
+    }
+    finish_drain(exec);
+    for (int i = 0; i < exec->n_loops; i++) {
+        xtc__async_drop_results(&exec->loops[i]);
+    }
+    xtc__registry_close(exec);
+    xtc__report_flush();
+    return XTC_OK;
+}

@@ -1,0 +1,159 @@
+/*
+ * The sleep handshake. The loop sets `sleeping` and then looks for work; a producer publishes work
+ * and then looks at `sleeping`. All four steps are sequentially consistent (for timers, the wheel's
+ * lock orders them), so at least one side sees the other. Whoever clears the flag makes the one
+ * system call.
+ *
+ * The watch. Waking a peer for every migratable task would cost far more than the task, and most
+ * are run by their own loop within nanoseconds. So a loop only says, once per busy spell, that it
+ * is `offering`. While any loop is, one sleeper has the watch: it wakes now and then to steal what
+ * has been left waiting. When none is, nobody polls. An offer and a loop that falls asleep, or
+ * gives up the watch, find each other by the same handshake over `n_offering`, `sleeping` and
+ * `watched`.
+ */
+#include "xtc/sched/idle.h"
+
+#include "probes/probes.h"
+#include "xtc/sched/runq.h"
+#include "xtc/sched/steal.h"
+
+enum {
+    /* A task that has waited this long is worth the cache misses of moving it. */
+    IDLE_SPIN_NS = 20000,
+    IDLE_TURNS_PER_CLOCK_READ = 8,
+    /* Being woken takes about this long, so a shorter wait would have been cheaper as a spin. */
+    IDLE_SHORT_WAIT_NS = 150000,
+    WATCH_MIN_NS = 50000,
+    WATCH_MAX_NS = 1000000,
+};
+
+bool xtc__loop_ring(struct xtc_loop *loop) {
+    if (XTC_LIKELY(XTC_LOAD(&loop->sleeping, SEQ_CST) == 0) ||
+        XTC_SWAP(&loop->sleeping, 0, SEQ_CST) == 0) {
+        return false;
+    }
+    loop->seam->futex_wake(&loop->sleeping);
+    return true;
+}
+
+/* Wakes a sleeper, other than `busy`, if there are offers and nobody has the watch. */
+static void idle_find_watcher(struct xtc_loop *busy) {
+    struct xtc_exec *exec = busy->exec;
+
+    if (XTC_LOAD(&exec->n_offering, SEQ_CST) <= 0 || XTC_LOAD(&exec->watched, SEQ_CST)) {
+        return;
+    }
+    for (int step = 1; step < exec->n_loops; step++) {
+        if (xtc__loop_ring(&exec->loops[(busy->index + step) % exec->n_loops])) {
+            return;
+        }
+    }
+}
+
+bool xtc__loop_offer(struct xtc_loop *loop) {
+    if (XTC_LOAD(&loop->offering, SEQ_CST)) {
+        return false;
+    }
+    /* Counted first, so that the count is never below the number of flags. */
+    (void)XTC_FETCH_ADD(&loop->exec->n_offering, 1, SEQ_CST);
+    if (XTC_SWAP(&loop->offering, true, SEQ_CST)) {
+        (void)XTC_FETCH_SUB(&loop->exec->n_offering, 1, SEQ_CST);
+        return false;
+    }
+    idle_find_watcher(loop);
+    return true;
+}
+
+static void idle_withdraw_offer(struct xtc_loop *loop) {
+    if (XTC_LOAD(&loop->offering, SEQ_CST)) {
+        XTC_STORE(&loop->offering, false, SEQ_CST);
+        (void)XTC_FETCH_SUB(&loop->exec->n_offering, 1, SEQ_CST);
+    }
+}
+
+static bool idle_is_needed(const struct xtc_loop *loop) {
+    const struct xtc_exec *exec = loop->exec;
+
+    return !xtc__runq_is_empty(loop) ||
+           (XTC_LOAD(&exec->status, RELAXED) != XTC__EXEC_FINISHING &&
+            (XTC_LOAD(&exec->ending, SEQ_CST) != 0 || XTC_LOAD(&exec->n_holds, SEQ_CST) == 0));
+}
+
+static int64_t idle_earlier(int64_t a_ns, int64_t b_ns) {
+    return a_ns < b_ns ? a_ns : b_ns;
+}
+
+/* True if the loop has something to do, or its time is up, before the spin ends. */
+static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns) {
+    for (int64_t now_ns = start_ns; now_ns - start_ns < IDLE_SPIN_NS;
+         now_ns = loop->seam->clock_mono()) {
+        if (now_ns >= idle_earlier(limit_ns, XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED))) {
+            return true;
+        }
+        for (int turn = 0; turn < IDLE_TURNS_PER_CLOCK_READ; turn++) {
+            if (idle_is_needed(loop)) {
+                return true;
+            }
+            loop->seam->relax(0);
+        }
+    }
+    return false;
+}
+
+XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, int64_t now_ns, int64_t until_ns) {
+    int64_t timeout_ns = until_ns == XTC_NEVER ? -1 : until_ns - now_ns;
+
+    XTC_OPAQUE(timeout_ns);
+    loop->seam->futex_wait(&loop->sleeping, 1, until_ns);
+    XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, 0);
+}
+
+/* Sleeps once. True if the loop has something to do, or its time is up. */
+static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
+    struct xtc_exec *exec = loop->exec;
+    int64_t now_ns = loop->seam->clock_mono();
+    int64_t until_ns;
+
+    XTC_STORE(&loop->sleeping, 1, SEQ_CST);
+    until_ns = idle_earlier(limit_ns, xtc__timers_earliest(loop));
+    if (now_ns < until_ns && !idle_is_needed(loop) && !XTC_LOAD(&loop->offering, SEQ_CST)) {
+        bool watching =
+            XTC_LOAD(&exec->n_offering, SEQ_CST) > 0 && !XTC_SWAP(&exec->watched, true, SEQ_CST);
+
+        if (watching) {
+            idle_block(loop, now_ns, idle_earlier(until_ns, now_ns + loop->watch_ns));
+            loop->watch_ns = idle_earlier(2 * loop->watch_ns, WATCH_MAX_NS);
+            XTC_STORE(&exec->watched, false, SEQ_CST);
+        } else {
+            idle_block(loop, now_ns, until_ns);
+        }
+    }
+    (void)XTC_SWAP(&loop->sleeping, 0, SEQ_CST);
+    return idle_is_needed(loop) || loop->seam->clock_mono() >= until_ns;
+}
+
+void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
+    int64_t start_ns = loop->seam->clock_mono();
+    bool spin = loop->spin_pays;
+    bool slept = false;
+
+    loop->watch_ns = WATCH_MIN_NS;
+    for (int64_t now_ns = start_ns;; now_ns = loop->seam->clock_mono()) {
+        struct xtc__steal_marks marks;
+
+        idle_withdraw_offer(loop);
+        if (xtc__steal_mark(loop, &marks) || spin) {
+            if (idle_spin(loop, now_ns, limit_ns) || xtc__steal_stale(loop, &marks)) {
+                break;
+            }
+        }
+        spin = false;
+        slept = true;
+        if (idle_sleep(loop, limit_ns)) {
+            break;
+        }
+    }
+    loop->spin_pays = !xtc__runq_is_empty(loop) &&
+                      (!slept || loop->seam->clock_mono() - start_ns < IDLE_SHORT_WAIT_NS);
+    idle_find_watcher(loop);
+}

@@ -1,0 +1,23 @@
+/* Running, stopping and finishing, as the calls on loops and on executors share them. */
+#ifndef XTC_SCHED_LIFECYCLE_H
+#define XTC_SCHED_LIFECYCLE_H
+
+#include "xtc/sched/loop.h"
+
+XTC_BEGIN_DECLS
+
+/* Moves a ready executor to `status`, for a caller that is on no loop. */
+int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_status status);
+
+/* After a run: makes it ready again, and forgets the XTC__END_ reasons in `used_up`. */
+void xtc__exec_unclaim(struct xtc_exec *exec, unsigned used_up);
+
+int xtc__exec_run(const char *call, struct xtc_exec *exec);
+int xtc__exec_stop(const char *call, struct xtc_exec *exec);
+
+/* In finish.c. */
+int xtc__exec_finish(const char *call, struct xtc_exec *exec);
+
+XTC_END_DECLS
+
+#endif

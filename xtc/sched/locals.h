@@ -1,0 +1,42 @@
+/* A fiber's exit hooks and fiber-local values. Only the fiber itself touches them. */
+#ifndef XTC_SCHED_LOCALS_H
+#define XTC_SCHED_LOCALS_H
+
+#include "xtc/sched/task.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__exit_hook {
+    struct xtc__exit_hook *earlier;
+    void (*fn)(void *arg);
+    void *arg;
+    bool deferred;
+};
+
+struct xtc__fls_value {
+    xtc_fls_key_t key;
+    void *value;
+};
+
+struct xtc__locals {
+    struct xtc__exit_hook *hooks;
+    struct xtc__fls_value *values; /* by the key's index */
+    uint32_t n_values;
+    uint32_t n_deferred;
+};
+
+/* The task's record, made if need be. NULL means XTC_E_NOMEM, as an error of `call`. */
+struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task);
+
+int xtc__exit_hook_add(const char *call, struct xtc__task *task, void (*fn)(void *), void *arg,
+                       bool deferred);
+
+/* Runs the hooks and then the destructors, and frees the record. Either may exit or wait. */
+void xtc__locals_wind_up(struct xtc__task *task);
+
+/* Clears each value and gives it to its destructor. False if there was none. */
+bool xtc__fls_destroy_values(struct xtc__locals *locals);
+
+XTC_END_DECLS
+
+#endif

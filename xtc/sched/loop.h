@@ -1,0 +1,143 @@
+/*
+ * Loops and executors. A standalone loop is an executor of one, so there is one scheduler.
+ *
+ * Their memory is never freed, only reused for an executor of the same shape. A waker or a stop
+ * that is still ringing when the executor finishes therefore touches nothing worse than a doorbell.
+ */
+#ifndef XTC_SCHED_LOOP_H
+#define XTC_SCHED_LOOP_H
+
+#include <pthread.h>
+#include <xtc_exec.h>
+
+#include "platforms/cxx_exceptions.h"
+#include "platforms/sanitizer.h"
+#include "xtc/base/list.h"
+#include "xtc/base/seam.h"
+#include "xtc/sched/ring.h"
+#include "xtc/sched/timer.h"
+
+XTC_BEGIN_DECLS
+
+/* Linked through xtc__task.next. `last` means nothing while `first` is NULL. */
+struct xtc__fifo {
+    struct xtc__task *first, *last;
+};
+
+/* The tasks that were spawned on a loop, wherever they run now. */
+struct xtc__roster {
+    xtc__spinlock_t lock; /* over the rest; inspection holds it to stop births and deaths */
+    bool open;
+    int n_alive;
+    int n_procs;
+    int n_holding; /* live tasks that are not daemons */
+    struct xtc__list tasks;
+};
+
+/* Stealable tasks that other threads posted, or that did not fit the ring. */
+struct xtc__backlog {
+    xtc__spinlock_t lock; /* over the rest */
+    size_t count;         /* also atomic */
+    struct xtc__fifo tasks;
+};
+
+/* Unmarked fields belong to the thread that is running the loop. */
+struct xtc_loop {
+    struct xtc__task *current; /* atomic, for inspection; NULL in the scheduler's own work */
+    struct xtc__task *run_next;
+    struct xtc__fifo pinned;
+    struct xtc__task *leaving; /* the fiber that a switch is leaving; whoever arrives commits it */
+    uint8_t leaving_verdict;
+    bool leaving_stack; /* it will not come back to its stack */
+    uint8_t run_next_streak;
+    bool stealable_turn;
+    int turns_left; /* until timers and stops are next looked at */
+    int budget;     /* calls that the current task may yet make without giving way */
+    int batch_turns;
+    uint64_t tasks_run; /* atomic */
+
+    struct xtc__cxx_exceptions *exceptions; /* the thread's, or `no_exceptions` */
+    void *scheduler_sp;
+    uint64_t steals; /* atomic */
+    uint64_t random_state;
+    int64_t watch_ns;      /* how long it sleeps between looks at busy peers */
+    int64_t full_batch_ns; /* when the last batch began, if that used all its turns; else -1 */
+    bool spin_pays;        /* the last wait was short and was ended by another thread */
+    struct xtc__cxx_exceptions no_exceptions;
+    struct xtc__san_stack san;
+    pthread_t thread; /* for whoever runs the executor */
+
+    /* Immutable, so that other threads can keep this line cached. */
+    XTC_CACHE_ALIGNED struct xtc_exec *exec;
+    const struct xtc__seam *seam; /* set before the first spawn */
+    int index;                    /* in the executor, or -1 for a standalone loop */
+    bool has_peers;
+
+    XTC_CACHE_ALIGNED struct xtc__task *inbox; /* atomic: pinned tasks posted, the latest first */
+    uint32_t sleeping;                         /* atomic; see idle.c, as for the next */
+    bool offering;                             /* atomic */
+    struct xtc__backlog backlog;
+
+    XTC_CACHE_ALIGNED struct xtc__roster roster;
+    XTC_CACHE_ALIGNED struct xtc__ring ring;
+    XTC_CACHE_ALIGNED struct xtc__timers timers;
+};
+
+enum xtc__exec_status {
+    XTC__EXEC_FINISHED,
+    XTC__EXEC_READY,
+    XTC__EXEC_RUNNING,
+    XTC__EXEC_FINISHING,
+    XTC__EXEC_INHERITED, /* through fork() */
+};
+
+/* Bits of xtc_exec.ending. */
+enum { XTC__END_STOPPED = 1, XTC__END_NO_WORK = 2 };
+
+struct xtc_exec {
+    struct xtc__list registry; /* under the registry's lock */
+    int status;                /* atomic */
+    unsigned ending;           /* atomic: why the loops should return */
+    int n_holds;               /* atomic: rosters and wheels that keep a run going */
+    int n_offering;            /* atomic; see idle.c, as for the next */
+    bool watched;              /* atomic */
+    unsigned n_placed;         /* atomic: spawns from outside, which go round the loops */
+    int n_loops;               /* immutable, as is the next */
+    struct xtc_loop *loops;
+};
+
+/* The task that is running on the calling thread, or NULL. */
+XTC_INLINE struct xtc__task *xtc__current_on(const struct xtc_loop *loop) {
+    return XTC_LIKELY(loop != NULL) ? XTC_LOAD(&loop->current, RELAXED) : NULL;
+}
+
+XTC_INLINE struct xtc__task *xtc__current(void) {
+    return xtc__current_on(xtc__this_thread()->loop);
+}
+
+/*
+ * Work takes its hold before whoever made it lets go of theirs, so the count reaches 0 only when
+ * nothing is left. Each of these is called once per change between none and some.
+ */
+void xtc__exec_hold(struct xtc_exec *exec);
+void xtc__exec_release(struct xtc_exec *exec);
+
+/* Tells every loop to return, for one of the XTC__END_ reasons. */
+void xtc__exec_end(struct xtc_exec *exec, unsigned why);
+
+/* Sets the last error of `call` to why `exec` cannot be used now. Returns XTC_E_INVAL. */
+int xtc__exec_fail_closed(const char *call, const struct xtc_exec *exec);
+
+/* After user code returns. A forked child has no loop to go back to, so it exits as a thread would.
+ */
+XTC_NORETURN void xtc__exit_forked(void);
+
+XTC_INLINE void xtc__exit_if_forked(void) {
+    if (XTC_UNLIKELY(xtc__this_thread()->loop == NULL)) {
+        xtc__exit_forked();
+    }
+}
+
+XTC_END_DECLS
+
+#endif

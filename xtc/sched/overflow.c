@@ -1,0 +1,139 @@
+#include "xtc/sched/overflow.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "platforms/pages.h"
+#include "xtc/base/hooks.h"
+#include "xtc/base/text.h"
+#include "xtc/mem/stack.h"
+#include "xtc/sched/fiber.h"
+
+/* Room for the widest vector state and for whichever handler came before ours. */
+enum { SIGNAL_STACK_BYTES = 256 << 10 };
+
+static struct sigaction overflow_earlier;
+static bool overflow_in_chain; /* ours is the handler, or a later one may pass faults to it */
+
+static bool overflow_is_in_guard(const struct xtc__task *task, uintptr_t address) {
+    uintptr_t bottom;
+
+    if (task == NULL || task->fiber == NULL) {
+        return false;
+    }
+    bottom = (uintptr_t)task->fiber->stack_top - xtc__stack_bytes(task->stack_class);
+    return address < bottom && bottom - address <= xtc__stack_guard_bytes();
+}
+
+/* Straight to stderr: the program's report function need not be safe in a signal handler. */
+static void overflow_report(const struct xtc__task *task) {
+    char line[1280] = "xtc: stack overflow in ";
+    size_t length;
+
+    task->fiber_class->describe(task, line, sizeof line);
+    xtc__text_add(line, sizeof line, ": its stack is ");
+    xtc__text_add_number(line, sizeof line, xtc__stack_bytes(task->stack_class) >> 10);
+    xtc__text_add(line, sizeof line, " KiB; see stack_size and xtc_set_stack_size()");
+    length = strlen(line);
+    line[length] = '\n';
+    while (write(STDERR_FILENO, line, length + 1) < 0 && errno == EINTR) {
+    }
+}
+
+static void overflow_pass_on(int signo, siginfo_t *info, void *context) {
+    struct sigaction earlier = overflow_earlier;
+    struct sigaction fatal = {.sa_handler = SIG_DFL};
+    bool was_sent = info->si_code <= 0;
+
+    if (earlier.sa_handler == SIG_IGN && was_sent) {
+        return;
+    }
+    if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+        /* A real fault happens again on return, so the core file shows the faulting frame. */
+        (void)sigaction(signo, &fatal, NULL);
+        if (was_sent) {
+            (void)raise(signo);
+        }
+        return;
+    }
+    if (((unsigned)earlier.sa_flags & SA_RESETHAND) != 0) {
+        (void)sigaction(signo, &fatal, NULL);
+    }
+    if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+        earlier.sa_sigaction(signo, info, context);
+    } else {
+        earlier.sa_handler(signo);
+    }
+}
+
+static void overflow_handle(int signo, siginfo_t *info, void *context) {
+    const struct xtc_loop *loop = xtc__this_thread()->loop;
+    int saved_errno = errno;
+
+    /* In the middle of a switch, `current` is already the next fiber. */
+    if (loop != NULL && overflow_is_in_guard(xtc__current_on(loop), (uintptr_t)info->si_addr)) {
+        overflow_report(xtc__current_on(loop));
+    } else if (loop != NULL && overflow_is_in_guard(loop->leaving, (uintptr_t)info->si_addr)) {
+        overflow_report(loop->leaving);
+    }
+    errno = saved_errno;
+    overflow_pass_on(signo, info, context);
+}
+
+void xtc__overflow_install(void) {
+    struct sigaction ours = {.sa_sigaction = overflow_handle,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction now;
+
+    /* Going on top of a handler that passes faults to ours would make a cycle. */
+    if (sigaction(SIGSEGV, NULL, &now) != 0 || now.sa_sigaction == overflow_handle ||
+        (overflow_in_chain && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)) {
+        return;
+    }
+    overflow_earlier = now;
+    ours.sa_mask = now.sa_mask;
+    ours.sa_flags |= now.sa_flags & SA_NODEFER;
+    overflow_in_chain = sigaction(SIGSEGV, &ours, NULL) == 0;
+}
+
+void xtc__overflow_uninstall(void) {
+    struct sigaction now;
+
+    if (sigaction(SIGSEGV, NULL, &now) == 0 && now.sa_sigaction == overflow_handle) {
+        overflow_in_chain = sigaction(SIGSEGV, &overflow_earlier, NULL) != 0;
+    }
+}
+
+static void overflow_release_thread(struct xtc__thread *thread) {
+    stack_t off = {.ss_flags = SS_DISABLE};
+    stack_t now;
+
+    if (sigaltstack(NULL, &now) == 0 && now.ss_sp == thread->signal_stack) {
+        (void)sigaltstack(&off, NULL);
+    }
+    xtc__pages_unmap(thread->signal_stack, SIGNAL_STACK_BYTES);
+    thread->signal_stack = NULL;
+    thread->signal_stack_checked = false;
+}
+
+/* If this fails, an overflow still crashes; only the line that names it is lost. */
+void xtc__overflow_prepare_thread(struct xtc__thread *thread) {
+    stack_t stack;
+
+    if (thread->signal_stack_checked) {
+        return;
+    }
+    thread->signal_stack_checked = true;
+    if (sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0 ||
+        !xtc__thread_hook_exit(thread)) {
+        return;
+    }
+    stack = (stack_t){.ss_sp = xtc__pages_map(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES};
+    if (stack.ss_sp != NULL) {
+        XTC_HOOK_SET(release_signal_stack, overflow_release_thread);
+        thread->signal_stack = stack.ss_sp;
+        (void)sigaltstack(&stack, NULL);
+    }
+}

@@ -1,0 +1,203 @@
+#include "xtc/sched/registry.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "xtc/base/fork.h"
+#include "xtc/base/hooks.h"
+#include "xtc/sched/fiber.h"
+#include "xtc/sched/overflow.h"
+#include "xtc/sched/worker.h"
+
+static struct {
+    xtc__spinlock_t lock; /* over the rest */
+    int n_loops;
+    struct xtc__list live;
+    struct xtc__list spare;
+    struct xtc__list inherited; /* never used again */
+} registry = {
+    .live = XTC_LIST_INIT(registry.live),
+    .spare = XTC_LIST_INIT(registry.spare),
+    .inherited = XTC_LIST_INIT(registry.inherited),
+};
+
+static struct xtc_exec *registry_exec(struct xtc__list *node) {
+    return XTC_CONTAINER_OF(node, struct xtc_exec, registry);
+}
+
+/* In a forked child. The threads that held these locks do not exist here. */
+static void registry_disown(struct xtc__list *list) {
+    while (!xtc__list_empty(list)) {
+        struct xtc_exec *exec = registry_exec(list->next);
+
+        xtc__list_remove(&exec->registry);
+        xtc__list_append(&registry.inherited, &exec->registry);
+        exec->status = XTC__EXEC_INHERITED;
+        for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+            loop->roster.lock.held = 0;
+            loop->roster.open = false;
+            loop->timers.lock.held = 0;
+            loop->timers.open = false;
+        }
+    }
+}
+
+static void registry_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&registry.lock, XTC__RANK_REGISTRY);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) {
+        registry_disown(&registry.live);
+        registry_disown(&registry.spare);
+        registry.n_loops = 0;
+        xtc__worker_leave();
+    }
+    xtc__spin_unlock(&registry.lock, XTC__RANK_REGISTRY);
+}
+
+void xtc__exit_forked(void) {
+    exit(0);
+}
+
+void xtc__registry_lock(void) {
+    xtc__fork_watch(XTC__FORK_LOOPS, registry_fork);
+    xtc__spin_lock(&registry.lock, XTC__RANK_REGISTRY);
+}
+
+void xtc__registry_unlock(void) {
+    xtc__spin_unlock(&registry.lock, XTC__RANK_REGISTRY);
+}
+
+int xtc__registry_n_loops(void) {
+    return registry.n_loops;
+}
+
+struct xtc_loop *xtc__registry_next(struct xtc_loop *loop) {
+    struct xtc__list *next = loop != NULL ? loop->exec->registry.next : registry.live.next;
+
+    if (loop != NULL && loop + 1 < loop->exec->loops + loop->exec->n_loops) {
+        return loop + 1;
+    }
+    return next != &registry.live ? registry_exec(next)->loops : NULL;
+}
+
+/* At exit, before LeakSanitizer looks: what a suspended fiber points to is not a leak. */
+static void registry_keep_stacks_reachable(void) {
+    xtc__registry_lock();
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        XTC_LIST_EACH(node, &loop->roster.tasks) {
+            const struct xtc__fiber *fiber =
+                XTC_CONTAINER_OF(node, struct xtc__task, roster)->fiber;
+
+            if (fiber != NULL) {
+                xtc__san_keep_reachable(fiber->san.bottom, fiber->san.bytes);
+            }
+        }
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    xtc__registry_unlock();
+}
+
+static void registry_start_up(void) {
+    XTC_HOOK_SET(fiber_error, xtc__fiber_error);
+    if (XTC_ASAN) {
+        (void)atexit(registry_keep_stacks_reachable);
+    }
+}
+
+static struct xtc_exec *registry_reuse(int n_loops, bool standalone) {
+    struct xtc_exec *found = NULL;
+
+    xtc__registry_lock();
+    XTC_LIST_EACH(node, &registry.spare) {
+        struct xtc_exec *exec = registry_exec(node);
+
+        if (exec->n_loops == n_loops && (exec->loops->index < 0) == standalone) {
+            found = exec;
+            break;
+        }
+    }
+    if (found != NULL) {
+        xtc__list_remove(&found->registry);
+    }
+    xtc__registry_unlock();
+    return found;
+}
+
+/* Sets what stays the same through every reuse. */
+static struct xtc_exec *registry_allocate(int n_loops, bool standalone) {
+    size_t bytes = (size_t)n_loops * sizeof(struct xtc_loop);
+    struct xtc_exec *exec = calloc(1, sizeof *exec);
+    struct xtc_loop *loops = aligned_alloc(XTC_CACHE_LINE, bytes);
+
+    if (exec == NULL || loops == NULL) {
+        free(exec);
+        free(loops);
+        return NULL;
+    }
+    exec->loops = memset(loops, 0, bytes);
+    exec->n_loops = n_loops;
+    for (int i = 0; i < n_loops; i++) {
+        loops[i].exec = exec;
+        loops[i].seam = &xtc__real_seam;
+        loops[i].index = standalone ? -1 : i;
+        loops[i].has_peers = n_loops > 1;
+        xtc__list_init(&loops[i].roster.tasks);
+    }
+    return exec;
+}
+
+static void registry_reset_loop(struct xtc_loop *loop) {
+    XTC_STORE(&loop->tasks_run, 0, RELAXED);
+    XTC_STORE(&loop->steals, 0, RELAXED);
+    loop->batch_turns = XTC__BATCH_TURNS_INITIAL;
+    loop->run_next_streak = 0;
+    loop->stealable_turn = false;
+    loop->spin_pays = false;
+    loop->random_state = (uint64_t)loop->index + 1;
+    xtc__timers_open(loop);
+    xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+    loop->roster.open = true;
+    xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+}
+
+int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xtc_exec **out) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct xtc_exec *exec = registry_reuse(n_loops, standalone);
+
+    (void)pthread_once(&once, registry_start_up);
+    exec = exec != NULL ? exec : registry_allocate(n_loops, standalone);
+    if (exec == NULL) {
+        return xtc__mem_fail(call, (size_t)n_loops * sizeof(struct xtc_loop), ENOMEM);
+    }
+    for (int i = 0; i < n_loops; i++) {
+        registry_reset_loop(&exec->loops[i]);
+    }
+    XTC_STORE(&exec->ending, 0, RELAXED);
+    XTC_STORE(&exec->n_placed, 0, RELAXED);
+    XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
+    xtc__registry_lock();
+    if (registry.n_loops == 0) {
+        xtc__overflow_install();
+    }
+    registry.n_loops += n_loops;
+    xtc__list_append(&registry.live, &exec->registry);
+    xtc__registry_unlock();
+    *out = exec;
+    return XTC_OK;
+}
+
+void xtc__registry_close(struct xtc_exec *exec) {
+    XTC_STORE(&exec->status, XTC__EXEC_FINISHED, RELEASE);
+    xtc__registry_lock();
+    xtc__list_remove(&exec->registry);
+    xtc__list_append(&registry.spare, &exec->registry);
+    registry.n_loops -= exec->n_loops;
+    if (registry.n_loops == 0) {
+        xtc__overflow_uninstall();
+    }
+    xtc__registry_unlock();
+}

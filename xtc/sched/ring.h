@@ -1,0 +1,76 @@
+/*
+ * A loop's queue of stealable tasks. Only the owner pushes. Anyone takes from the front, by reading
+ * the entries and then moving `head` past them; if that fails, what was read is thrown away.
+ *
+ * `tail` is stored with release and loaded with acquire, which publishes an entry and its task.
+ * `head` likewise, so the owner overwrites an entry only after its taker has read it. The counters
+ * have 64 bits, so they never come round to a value that a slow thief still holds.
+ */
+#ifndef XTC_SCHED_RING_H
+#define XTC_SCHED_RING_H
+
+#include "platforms/compiler.h"
+
+enum { XTC__RING_SLOTS = 256, XTC__RING_STEAL_MAX = XTC__RING_SLOTS / 2 };
+
+struct xtc__task;
+
+struct xtc__ring {
+    uint64_t head;
+    uint64_t tail;
+    struct xtc__task *entries[XTC__RING_SLOTS];
+};
+
+/* A sample, for anyone but the owner. */
+XTC_INLINE size_t xtc__ring_count(const struct xtc__ring *ring) {
+    uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
+
+    return (size_t)(XTC_LOAD(&ring->tail, RELAXED) - head);
+}
+
+/* The owner. False if the ring is full. */
+XTC_INLINE bool xtc__ring_push(struct xtc__ring *ring, struct xtc__task *task) {
+    uint64_t tail = XTC_LOAD(&ring->tail, RELAXED);
+
+    if (XTC_UNLIKELY(tail - XTC_LOAD(&ring->head, ACQUIRE) >= XTC__RING_SLOTS)) {
+        return false;
+    }
+    XTC_STORE(&ring->entries[tail % XTC__RING_SLOTS], task, RELAXED);
+    XTC_STORE(&ring->tail, tail + 1, RELEASE);
+    return true;
+}
+
+/* The owner. */
+XTC_INLINE struct xtc__task *xtc__ring_pop(struct xtc__ring *ring) {
+    uint64_t head = XTC_LOAD(&ring->head, RELAXED);
+
+    while (head != XTC_LOAD(&ring->tail, RELAXED)) {
+        struct xtc__task *task = XTC_LOAD(&ring->entries[head % XTC__RING_SLOTS], RELAXED);
+
+        if (XTC_LIKELY(XTC_CAS(&ring->head, &head, head + 1, RELEASE))) {
+            return task;
+        }
+    }
+    return NULL;
+}
+
+/* Anyone. Takes the older half, rounded up, and returns how many that was. */
+static inline size_t xtc__ring_steal(struct xtc__ring *ring,
+                                     struct xtc__task *out[XTC__RING_STEAL_MAX]) {
+    for (;;) {
+        uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
+        size_t count = (size_t)(XTC_LOAD(&ring->tail, ACQUIRE) - head + 1) / 2;
+
+        if (count > XTC__RING_STEAL_MAX) {
+            continue; /* the owner moved on between the two loads */
+        }
+        for (size_t i = 0; i < count; i++) {
+            out[i] = XTC_LOAD(&ring->entries[(head + i) % XTC__RING_SLOTS], RELAXED);
+        }
+        if (count == 0 || XTC_CAS(&ring->head, &head, head + count, RELEASE)) {
+            return count;
+        }
+    }
+}
+
+#endif

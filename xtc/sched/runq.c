@@ -1,0 +1,116 @@
+#include "xtc/sched/runq.h"
+
+#include "xtc/sched/idle.h"
+
+static void backlog_push(struct xtc_loop *loop, struct xtc__task *task) {
+    xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
+    xtc__fifo_push(&loop->backlog.tasks, task);
+    (void)XTC_FETCH_ADD(&loop->backlog.count, 1, SEQ_CST); /* the sleep handshake */
+    xtc__spin_unlock(&loop->backlog.lock, XTC__RANK_BACKLOG);
+}
+
+size_t xtc__runq_take_backlog(struct xtc_loop *loop, struct xtc__task **out, size_t max) {
+    size_t count = 0;
+
+    xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
+    while (count < max && loop->backlog.tasks.first != NULL) {
+        out[count++] = xtc__fifo_pop(&loop->backlog.tasks);
+    }
+    (void)XTC_FETCH_SUB(&loop->backlog.count, count, RELAXED);
+    xtc__spin_unlock(&loop->backlog.lock, XTC__RANK_BACKLOG);
+    return count;
+}
+
+void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
+    if (task->migratable) {
+        backlog_push(loop, task);
+        /* A busy loop may stay busy. If it fell asleep just now, it must withdraw the offer. */
+        if (!xtc__loop_ring(loop) && xtc__loop_offer(loop)) {
+            (void)xtc__loop_ring(loop);
+        }
+    } else {
+        struct xtc__task *latest = XTC_LOAD(&loop->inbox, RELAXED);
+
+        do {
+            task->next = latest;
+        } while (!XTC_CAS(&loop->inbox, &latest, task, SEQ_CST)); /* the sleep handshake */
+        (void)xtc__loop_ring(loop);
+    }
+}
+
+void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
+    /* The backlog is older than this task, so while there is one the ring is closed. */
+    if (XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0 ||
+                     !xtc__ring_push(&loop->ring, task))) {
+        backlog_push(loop, task);
+    }
+    if (XTC_UNLIKELY(!XTC_LOAD(&loop->offering, RELAXED)) && xtc__current_on(loop) != NULL) {
+        (void)xtc__loop_offer(loop);
+    }
+}
+
+XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
+    struct xtc__task *last = XTC_SWAP(&loop->inbox, NULL, ACQUIRE);
+    struct xtc__task *first = NULL;
+
+    for (struct xtc__task *task = last, *earlier; task != NULL; task = earlier) {
+        earlier = task->next;
+        task->next = first;
+        first = task;
+    }
+    *(loop->pinned.first != NULL ? &loop->pinned.last->next : &loop->pinned.first) = first;
+    loop->pinned.last = last;
+}
+
+/* Moves the front of the backlog to the empty ring. The batch is small, as this is a fiber's stack.
+ */
+XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
+    struct xtc__task *tasks[16];
+    size_t count = xtc__runq_take_backlog(loop, tasks, sizeof tasks / sizeof(void *));
+
+    for (size_t i = 0; i < count; i++) {
+        (void)xtc__ring_push(&loop->ring, tasks[i]);
+    }
+    if (count > 1) {
+        (void)xtc__loop_offer(loop);
+    }
+    return xtc__ring_pop(&loop->ring);
+}
+
+struct xtc__task *xtc__runq_pop_slow(struct xtc_loop *loop) {
+    struct xtc__task *task = NULL;
+
+    if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
+        runq_drain_inbox(loop);
+    }
+    loop->stealable_turn = !loop->stealable_turn;
+    if (loop->stealable_turn || loop->pinned.first == NULL) {
+        task = xtc__ring_pop(&loop->ring);
+        if (task == NULL && XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0)) {
+            task = runq_refill_ring(loop);
+        }
+    }
+    return task != NULL ? task : xtc__fifo_pop(&loop->pinned);
+}
+
+/* The loads are sequentially consistent for the sleep handshake. */
+static bool runq_has_pinned(const struct xtc_loop *loop) {
+    return loop->run_next != NULL || loop->pinned.first != NULL ||
+           XTC_LOAD(&loop->inbox, SEQ_CST) != NULL;
+}
+
+static size_t runq_n_stealable(const struct xtc_loop *loop) {
+    return xtc__ring_count(&loop->ring) + XTC_LOAD(&loop->backlog.count, SEQ_CST);
+}
+
+bool xtc__runq_is_empty(const struct xtc_loop *loop) {
+    return !runq_has_pinned(loop) && runq_n_stealable(loop) == 0;
+}
+
+void xtc__runq_offer_surplus(struct xtc_loop *loop) {
+    size_t n_stealable = loop->has_peers ? runq_n_stealable(loop) : 0;
+
+    if (n_stealable > 1 || (n_stealable == 1 && runq_has_pinned(loop))) {
+        (void)xtc__loop_offer(loop);
+    }
+}

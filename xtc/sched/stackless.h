@@ -1,0 +1,17 @@
+/* Stackless tasks: functions that the scheduler calls on its own stack until they are done. */
+#ifndef XTC_SCHED_STACKLESS_H
+#define XTC_SCHED_STACKLESS_H
+
+#include "xtc/sched/task.h"
+
+XTC_BEGIN_DECLS
+
+int xtc__stackless_spawn(const char *call, struct xtc_loop *loop, bool migratable, xtc_task_fn fn,
+                         void *user, xtc_task_t **out);
+
+/* Gives the current task its turn, and begins the next. */
+void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task);
+
+XTC_END_DECLS
+
+#endif

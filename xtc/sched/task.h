@@ -1,0 +1,112 @@
+/*
+ * Tasks: whatever a loop runs. A stackless task, a fiber of xtc_async() and a process are one
+ * record, in a slot that leaves room after it for the process's part.
+ *
+ * A task is made, admitted to the roster of its home loop, started, and in the end reaped.
+ */
+#ifndef XTC_SCHED_TASK_H
+#define XTC_SCHED_TASK_H
+
+#include <xtc_async.h>
+
+#include "xtc/base/list.h"
+#include "xtc/sched/state.h"
+#include "xtc/sched/timer.h"
+
+XTC_BEGIN_DECLS
+
+enum { XTC__TASK_SLOT_BYTES = 384 };
+
+enum xtc__task_kind { XTC__TASK_STACKLESS, XTC__TASK_ASYNC, XTC__TASK_PROC };
+
+struct xtc__task;
+
+/* What differs between the kinds of fiber. */
+struct xtc__fiber_class {
+    /* Runs on each new stack: at the start, and after hibernation. Returning is a normal exit. */
+    void (*main)(struct xtc__task *task);
+    /* After the exit hooks, still as the running task. It must not wait. May be NULL. */
+    void (*ended)(struct xtc__task *task);
+    /* Once the stack is gone. It reaps the task or leaves that to someone else. */
+    void (*finish)(struct xtc__task *task);
+    /* Adds "process 7 (name)" or the like to a line. Safe in a signal handler. */
+    void (*describe)(const struct xtc__task *task, char *line, size_t cap);
+};
+
+/* Unmarked fields belong to the task's owner (state.h), or are fixed before it is admitted. */
+struct xtc__task {
+    struct xtc__task *next;  /* in a run queue */
+    struct xtc__list roster; /* under the home loop's roster lock */
+    uint64_t id;             /* the token; for a process, also its pid */
+    uint64_t state;          /* atomic */
+    struct xtc_loop *loop;   /* atomic: where it runs or last ran */
+    void *sp;
+    struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
+
+    xtc__spinlock_t lock; /* outlives the task; over its mailbox, or over its result */
+    uint8_t kind;
+    bool migratable;
+    bool daemon;
+    uint8_t stack_class;
+    uint8_t park_why; /* atomic: an enum xtc__why from a fiber's park until it resumes, else 0 */
+    bool park_timed;  /* atomic */
+    bool exiting;     /* atomic */
+    bool exit_by_kill;
+    bool unwinds;
+    bool has_result; /* under `lock` */
+    uint16_t mask_depth;
+    uintptr_t park_object;
+    struct xtc_loop *home;
+    const struct xtc__fiber_class *fiber_class;
+    union {
+        xtc_task_fn stackless;
+        xtc_async_fn async;
+        void (*proc)(void *arg);
+    } fn;
+    void *arg;
+    struct xtc__locals *locals; /* made on demand */
+
+    struct xtc__timer timer;
+    int exit_reason;
+    uint64_t awaitable_id;        /* atomic, cleared under `lock`: `id` while a result is owed */
+    struct xtc__awaiter *awaiter; /* under `lock` */
+};
+
+/* The slot of a token. Its task may have ended, so check the generation. */
+XTC_INLINE struct xtc__task *xtc__task_find(uint64_t token) {
+    return (struct xtc__task *)xtc__slot_find(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, token);
+}
+
+XTC_INLINE xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
+    return (xtc_task_t *)(uintptr_t)task->id;
+}
+
+/* A task for `loop` that nobody else knows yet: pinned, and keeping the run going. */
+int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                   struct xtc__task **out);
+
+/* Undoes xtc__task_make(). */
+void xtc__task_free(struct xtc__task *task);
+
+/* After this the task must be started. Fails, as an error of `call`, if the loop is finishing. */
+int xtc__task_admit(const char *call, struct xtc__task *task);
+
+/* Queues an admitted task. It may run, and end, before this returns. */
+void xtc__task_start(struct xtc__task *task);
+
+/* Makes the token stale, takes the task off its roster, and frees it. */
+void xtc__task_reap(struct xtc__task *task);
+
+/* The two halves of that, for a task whose result outlives it. */
+void xtc__task_retire(struct xtc__task *task);
+void xtc__task_reap_retired(struct xtc__task *task);
+
+/* Wakes the task that had `id`, or kills it (state.h). False if it has ended. */
+bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill);
+
+/* For tests: retires a slot after `n` uses. 0 restores the default. */
+void xtc__task_limit_generations(uint32_t n);
+
+XTC_END_DECLS
+
+#endif

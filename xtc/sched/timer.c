@@ -1,0 +1,268 @@
+#include "xtc/sched/timer.h"
+
+#include "probes/probes.h"
+#include "xtc/base/error.h"
+#include "xtc/sched/idle.h"
+#include "xtc/sched/task.h"
+
+/* No task's token and no address has these top bits. */
+enum { TIMER_TOKEN_TAG = 0x4000 };
+
+struct timer_callback {
+    struct xtc__slot slot;
+    struct xtc__timer timer;
+    xtc_timer_fn fn;
+    xtc_timer_fn drop;
+    void *user;
+};
+
+static bool timer_is_callback(uint64_t id) {
+    return id >> XTC__TOKEN_TAG_SHIFT == TIMER_TOKEN_TAG;
+}
+
+/* These three hold the timers lock, which keeps one timer's probes in order. */
+
+XTC_PROBE_SITE static void timer_enlist(struct xtc_loop *loop, struct xtc__timer *timer,
+                                        uint64_t id, int64_t deadline_ns, uint64_t task_id) {
+    XTC_PROBE(TIMER_ARM, (uintptr_t)id, deadline_ns, (uintptr_t)task_id);
+    (void)task_id;
+    XTC_STORE(&timer->loop, loop, RELEASE);
+    XTC_STORE(&timer->id, id, RELEASE);
+    xtc__wheel_insert(&loop->timers.wheel, &timer->node, deadline_ns);
+}
+
+XTC_PROBE_SITE static void timer_delist(struct xtc_loop *loop, struct xtc__timer *timer) {
+    XTC_PROBE(TIMER_CANCEL, (uintptr_t)timer->id);
+    xtc__wheel_remove(&loop->timers.wheel, &timer->node);
+    XTC_STORE(&timer->id, 0, RELEASE);
+}
+
+XTC_PROBE_SITE static void timer_expire(struct xtc_loop *loop, struct xtc__timer *timer,
+                                        int64_t now_ns) {
+    XTC_PROBE(TIMER_FIRE, (uintptr_t)timer->id, timer->node.deadline_ns, now_ns);
+    (void)now_ns;
+    xtc__wheel_remove(&loop->timers.wheel, &timer->node);
+}
+
+static void timers_lock(struct xtc_loop *loop) {
+    xtc__spin_lock(&loop->timers.lock, XTC__RANK_TIMERS);
+}
+
+static void timers_unlock(struct xtc_loop *loop) {
+    xtc__spin_unlock(&loop->timers.lock, XTC__RANK_TIMERS);
+}
+
+void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns) {
+    timers_lock(loop);
+    timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id);
+    timers_unlock(loop);
+}
+
+void xtc__timer_cancel_task(struct xtc__task *task) {
+    if (xtc__timer_is_armed(&task->timer)) {
+        struct xtc_loop *loop = XTC_LOAD(&task->timer.loop, RELAXED);
+
+        timers_lock(loop);
+        if (xtc__timer_is_armed(&task->timer)) {
+            timer_delist(loop, &task->timer);
+        }
+        timers_unlock(loop);
+    }
+}
+
+/* Under the timers lock, when a callback has run or is cancelled. */
+static void timer_callback_over(struct xtc_loop *loop) {
+    if (--loop->timers.n_callbacks == 0) {
+        xtc__exec_release(loop->exec);
+    }
+}
+
+static void timer_callback_drop(struct timer_callback *callback) {
+    if (callback->drop != NULL) {
+        callback->drop(callback->user);
+    }
+    xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
+}
+
+int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xtc_timer_fn fn,
+                   xtc_timer_fn drop, void *user, xtc_timer_t **out) {
+    struct timer_callback *callback;
+    int64_t deadline_ns;
+    void *slot;
+    bool open;
+    int rc;
+
+    if (delay_ns < 0) {
+        return xtc__fail(XTC_E_INVAL, call, "the delay is negative");
+    }
+    rc = xtc__slot_alloc(XTC__SLOTS_TIMERS, sizeof *callback, TIMER_TOKEN_TAG, call, &slot);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    callback = slot;
+    callback->fn = fn;
+    callback->drop = drop;
+    callback->user = user;
+    deadline_ns = xtc__deadline(loop->seam->clock_mono(), delay_ns);
+    timers_lock(loop);
+    open = loop->timers.open;
+    if (open) {
+        if (out != NULL) {
+            *out = (xtc_timer_t *)(uintptr_t)callback->slot.token;
+        }
+        timer_enlist(loop, &callback->timer, callback->slot.token, deadline_ns, 0);
+        if (loop->timers.n_callbacks++ == 0) {
+            xtc__exec_hold(loop->exec);
+        }
+    }
+    timers_unlock(loop);
+    if (!open) {
+        xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
+        return xtc__exec_fail_closed(call, loop->exec);
+    }
+    (void)xtc__loop_ring(loop);
+    return XTC_OK;
+}
+
+int xtc_timer_set(xtc_loop_t *loop, int64_t delay_ns, xtc_timer_fn fn, void *user,
+                  xtc_timer_t **out) {
+    if (loop == NULL || fn == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the loop or the function is NULL");
+    }
+    return xtc__timer_set(__func__, loop, delay_ns, fn, NULL, user, out);
+}
+
+/* As xtc_timer_try_cancel(), but only XTC_E_INVAL sets the last error. */
+static int timer_cancel(const char *call, uint64_t token) {
+    struct timer_callback *callback = xtc__slot_find(XTC__SLOTS_TIMERS, sizeof *callback, token);
+    struct xtc_loop *loop;
+    int rc = XTC_OK;
+
+    if (callback == NULL || !timer_is_callback(token)) {
+        return xtc__fail(XTC_E_INVAL, call, "this is not a timer, or it is from before a fork");
+    }
+    /* If `id` is the token both before and after, then `loop` was that timer's loop. */
+    if (XTC_LOAD(&callback->timer.id, ACQUIRE) != token) {
+        return XTC_E_NOTFOUND;
+    }
+    loop = XTC_LOAD(&callback->timer.loop, ACQUIRE);
+    timers_lock(loop);
+    if (XTC_LOAD(&callback->timer.id, RELAXED) != token) {
+        rc = XTC_E_NOTFOUND;
+    } else if (callback->timer.node.link == NULL) {
+        rc = XTC_E_AGAIN;
+    } else {
+        timer_delist(loop, &callback->timer);
+        timer_callback_over(loop);
+    }
+    timers_unlock(loop);
+    if (rc == XTC_OK) {
+        timer_callback_drop(callback);
+    }
+    return rc;
+}
+
+int xtc_timer_cancel(xtc_timer_t *timer) {
+    return timer_cancel(__func__, (uintptr_t)timer) == XTC_E_INVAL ? XTC_E_INVAL : XTC_OK;
+}
+
+int xtc_timer_try_cancel(xtc_timer_t *timer) {
+    int rc = timer_cancel(__func__, (uintptr_t)timer);
+
+    if (rc == XTC_E_AGAIN) {
+        return xtc__fail(rc, __func__, "the timer's callback is running");
+    }
+    return rc == XTC_E_NOTFOUND ? xtc__fail(rc, __func__, "the timer has fired or was cancelled")
+                                : rc;
+}
+
+/* Called with the timers lock, which it releases. */
+static void timer_run(struct xtc_loop *loop, struct xtc__timer *timer) {
+    if (timer_is_callback(timer->id)) {
+        struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
+
+        timers_unlock(loop);
+        callback->fn(callback->user);
+        xtc__exit_if_forked();
+        timers_lock(loop);
+        XTC_STORE(&timer->id, 0, RELEASE);
+        timer_callback_over(loop);
+        timers_unlock(loop);
+        xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
+    } else {
+        struct xtc__task *task = XTC_CONTAINER_OF(timer, struct xtc__task, timer);
+        uint64_t task_id = task->id;
+
+        /* The task may go on at once. A late wake then only makes its next wait look again. */
+        XTC_STORE(&timer->id, 0, RELEASE);
+        timers_unlock(loop);
+        (void)xtc__task_wake(task, task_id, 0);
+    }
+}
+
+bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns) {
+    struct xtc__wheel *wheel = &loop->timers.wheel;
+    bool fired = false;
+
+    if (now_ns < XTC_LOAD(&wheel->earliest_ns, RELAXED)) {
+        return false;
+    }
+    timers_lock(loop);
+    xtc__wheel_advance(wheel, now_ns);
+    while (wheel->due != NULL) {
+        struct xtc__timer *timer = XTC_CONTAINER_OF(wheel->due, struct xtc__timer, node);
+
+        timer_expire(loop, timer, now_ns);
+        timer_run(loop, timer);
+        fired = true;
+        timers_lock(loop);
+    }
+    timers_unlock(loop);
+    return fired;
+}
+
+int64_t xtc__timers_earliest(struct xtc_loop *loop) {
+    int64_t earliest_ns;
+
+    timers_lock(loop);
+    earliest_ns = XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED);
+    timers_unlock(loop);
+    return earliest_ns;
+}
+
+void xtc__timers_open(struct xtc_loop *loop) {
+    timers_lock(loop);
+    xtc__wheel_init(&loop->timers.wheel);
+    loop->timers.open = true;
+    timers_unlock(loop);
+}
+
+/* Cancels a callback timer onto a list, to be dropped once the lock is released. */
+static void timer_collect(struct xtc__wheel_node *node, void *user) {
+    struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
+    struct xtc__wheel_node **cancelled = user;
+
+    if (timer_is_callback(timer->id)) {
+        timer_delist(timer->loop, timer);
+        timer_callback_over(timer->loop);
+        node->next = *cancelled;
+        *cancelled = node;
+    }
+}
+
+void xtc__timers_close(struct xtc_loop *loop) {
+    struct xtc__wheel_node *cancelled = NULL;
+
+    timers_lock(loop);
+    loop->timers.open = false;
+    if (loop->timers.n_callbacks != 0) {
+        xtc__wheel_each(&loop->timers.wheel, timer_collect, &cancelled);
+    }
+    timers_unlock(loop);
+    while (cancelled != NULL) {
+        struct xtc__wheel_node *node = cancelled;
+
+        cancelled = node->next;
+        timer_callback_drop(XTC_CONTAINER_OF(node, struct timer_callback, timer.node));
+    }
+}

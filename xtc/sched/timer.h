@@ -1,0 +1,63 @@
+/*
+ * Timers on a loop's wheel: the one inside each task, which wakes it, and callback timers.
+ *
+ * The wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
+ * may resume far from the loop where it parked. Arming and cancelling never allocate.
+ */
+#ifndef XTC_SCHED_TIMER_H
+#define XTC_SCHED_TIMER_H
+
+#include <xtc_loop.h>
+
+#include "xtc/base/spinlock.h"
+#include "xtc/sched/wheel.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__task;
+
+struct xtc__timer {
+    struct xtc__wheel_node node; /* under the loop's timers lock */
+    struct xtc_loop *loop;       /* atomic; set before `id` */
+    /*
+     * Atomic, changed under that lock, and 0 when idle. A callback's token, kept while it runs, or
+     * the address of a task's timer. It is what the probes pass.
+     */
+    uint64_t id;
+};
+
+struct xtc__timers {
+    xtc__spinlock_t lock; /* over the rest */
+    bool open;            /* to new callback timers */
+    size_t n_callbacks;   /* armed or running; any of them keeps a run going */
+    struct xtc__wheel wheel;
+};
+
+/* The running task, on its own loop. Its timer must be idle. */
+void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
+
+/* The task's owner. Does nothing if the timer has fired. */
+void xtc__timer_cancel_task(struct xtc__task *task);
+
+XTC_INLINE bool xtc__timer_is_armed(const struct xtc__timer *timer) {
+    return XTC_LOAD(&timer->id, ACQUIRE) != 0;
+}
+
+/* xtc_timer_set(). Exactly one of `fn` and `drop`, which may be NULL, gets `user` on success. */
+int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xtc_timer_fn fn,
+                   xtc_timer_fn drop, void *user, xtc_timer_t **out);
+
+/* The loop's own thread, on the scheduler's stack. True if any timer fired. */
+bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns);
+
+/* No timer is due before this. It takes the lock, as the sleep handshake needs (idle.c). */
+int64_t xtc__timers_earliest(struct xtc_loop *loop);
+
+void xtc__timers_open(struct xtc_loop *loop);
+
+/* Cancels every callback timer of a loop that is not running, and refuses new ones. */
+void xtc__timers_close(struct xtc_loop *loop);
+
+XTC_END_DECLS
+
+#endif

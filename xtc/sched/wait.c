@@ -1,0 +1,59 @@
+#include "xtc/sched/wait.h"
+
+#include <xtc_proc.h>
+
+bool xtc__waiter_init(struct xtc__waiter *waiter) {
+    waiter->task = xtc__current_fiber();
+    waiter->granted = 0;
+    return waiter->task != NULL || xtc__this_thread()->loop == NULL;
+}
+
+int xtc__fail_cannot_wait(const char *call) {
+    return xtc__fail(XTC_E_INVAL, call,
+                     "it would have to wait, which a stackless task or a timer callback cannot");
+}
+
+static int wait_as_thread(uint32_t *granted, int64_t deadline_ns) {
+    const struct xtc__seam *seam = xtc__seam();
+
+    while (XTC_LOAD(granted, ACQUIRE) == 0) {
+        if (deadline_ns != XTC_NEVER && seam->clock_mono() >= deadline_ns) {
+            return XTC_E_AGAIN;
+        }
+        seam->futex_wait(granted, 0, deadline_ns);
+    }
+    return XTC_OK;
+}
+
+int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
+                     int64_t deadline_ns) {
+    if (waiter->task == NULL) {
+        return wait_as_thread(&waiter->granted, deadline_ns);
+    }
+    return xtc__fiber_wait(waiter->task, &waiter->granted, why, object, deadline_ns);
+}
+
+void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
+    if (wakeup->task != NULL) {
+        (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);
+    } else if (wakeup->thread_word != NULL) {
+        xtc__seam()->futex_wake(wakeup->thread_word);
+    }
+}
+
+int xtc_proc_sleep(int64_t ns) {
+    struct xtc__waiter waiter;
+
+    if (!xtc__waiter_init(&waiter)) {
+        return ns == 0 ? XTC_OK : xtc__fail_cannot_wait(__func__);
+    }
+    if (ns != 0) {
+        (void)xtc__waiter_wait(&waiter, XTC__WHY_SLEEP, 0, xtc__deadline_after(ns));
+    } else if (waiter.task != NULL) {
+        xtc__fiber_suspend(waiter.task, XTC__VERDICT_YIELDED, false);
+    }
+    if (waiter.task != NULL && xtc__kill_is_due(waiter.task)) {
+        return xtc__kill_land(__func__, waiter.task);
+    }
+    return XTC_OK;
+}

@@ -1,0 +1,94 @@
+/*
+ * The one routine under every wait.
+ *
+ * The caller makes itself known to a source, under the source's lock, and waits on a word that the
+ * source sets to grant. A grant, a kill and a timeout are all plain wakes; the waiter decides, in
+ * that order. Unless it was granted it then takes the source's lock, looks at the word once more,
+ * and withdraws. Only after that may it act on a kill, with xtc__kill_land().
+ */
+#ifndef XTC_SCHED_WAIT_H
+#define XTC_SCHED_WAIT_H
+
+#include "xtc/sched/fiber.h"
+
+XTC_BEGIN_DECLS
+
+/* Marks the running fiber as about to park, for the probes and for inspection. */
+XTC_INLINE void xtc__park_label(struct xtc__task *task, enum xtc__why why, uintptr_t object,
+                                bool timed) {
+    task->park_object = object;
+    XTC_STORE(&task->park_timed, timed, RELAXED);
+    XTC_STORE(&task->park_why, (uint8_t)why, RELAXED);
+}
+
+/* XTC_OK once `*granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN. It sets no error. */
+XTC_INLINE int xtc__fiber_wait(struct xtc__task *task, const uint32_t *granted, enum xtc__why why,
+                               uintptr_t object, int64_t deadline_ns) {
+    bool timed = deadline_ns != XTC_NEVER;
+    int rc = XTC_OK;
+
+    if (timed) {
+        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
+    }
+    /* Acquire: pairs with the granter's store, after it wrote what it hands over. */
+    while (XTC_LOAD(granted, ACQUIRE) == 0) {
+        if (xtc__kill_is_due(task)) {
+            rc = XTC_E_ABORTED;
+            break;
+        }
+        if (timed && !xtc__timer_is_armed(&task->timer)) {
+            rc = XTC_E_AGAIN;
+            break;
+        }
+        xtc__park_label(task, why, object, timed);
+        xtc__fiber_suspend(task, XTC__VERDICT_PARKED, false);
+    }
+    if (timed) {
+        xtc__timer_cancel_task(task);
+    }
+    return rc;
+}
+
+/* The deadline of a timeout that starts now. It reads the clock only if there is one. */
+XTC_INLINE int64_t xtc__deadline_after(int64_t timeout_ns) {
+    return timeout_ns < 0 ? XTC_NEVER : xtc__deadline(xtc__seam()->clock_mono(), timeout_ns);
+}
+
+/* A fiber or a plain thread that waits. It lives on the waiter's own stack. */
+struct xtc__waiter {
+    struct xtc__list link;  /* the source's */
+    struct xtc__task *task; /* NULL for a thread */
+    uint32_t granted;       /* atomic; its value is the source's to choose */
+};
+
+/* What a granter still owes, once it has released the source's lock. Zeroed, it is nothing. */
+struct xtc__wakeup {
+    struct xtc__task *task;
+    uint64_t task_id;
+    uint32_t *thread_word;
+};
+
+/* False for a stackless task or a timer callback, which cannot wait. */
+bool xtc__waiter_init(struct xtc__waiter *waiter);
+
+/* The error of `call` for that case: XTC_E_INVAL. */
+int xtc__fail_cannot_wait(const char *call);
+
+/* xtc__fiber_wait() for either kind of waiter. */
+int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
+                     int64_t deadline_ns);
+
+/* Under the source's lock. The waiter may be gone as soon as this returns. */
+XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
+    struct xtc__wakeup wakeup = {waiter->task, waiter->task != NULL ? waiter->task->id : 0,
+                                 waiter->task == NULL ? &waiter->granted : NULL};
+
+    XTC_STORE(&waiter->granted, value, RELEASE);
+    return wakeup;
+}
+
+void xtc__wakeup_send(const struct xtc__wakeup *wakeup);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,80 @@
+#include "xtc/sched/worker.h"
+
+#include "xtc/sched/dispatch.h"
+#include "xtc/sched/idle.h"
+#include "xtc/sched/overflow.h"
+#include "xtc/sched/stackless.h"
+
+/*
+ * Timers are looked at between batches. A fixed batch would either read the clock too often for
+ * short turns or leave timers waiting behind long ones, so its length follows the time it takes.
+ */
+enum { BATCH_TURNS_MAX = 64, BATCH_AIM_NS = 100000 };
+
+void xtc__worker_enter(struct xtc_loop *loop) {
+    struct xtc__thread *thread = xtc__this_thread();
+    struct xtc__cxx_exceptions *exceptions = xtc__cxx_exceptions_find();
+
+    xtc__overflow_prepare_thread(thread);
+    xtc__san_thread_begin(&loop->san);
+    loop->exceptions = exceptions != NULL ? exceptions : &loop->no_exceptions;
+    loop->full_batch_ns = -1;
+    thread->loop = loop;
+    thread->seam = loop->seam;
+}
+
+void xtc__worker_leave(void) {
+    struct xtc__thread *thread = xtc__this_thread();
+
+    thread->loop = NULL;
+    thread->seam = NULL;
+}
+
+static void worker_resize_batch(struct xtc_loop *loop, int64_t took_ns) {
+    if (took_ns > BATCH_AIM_NS) {
+        loop->batch_turns = (int)((loop->batch_turns - 1) * (int64_t)BATCH_AIM_NS / took_ns) + 1;
+    } else if (took_ns < BATCH_AIM_NS / 2) {
+        loop->batch_turns =
+            loop->batch_turns < BATCH_TURNS_MAX / 2 ? 2 * loop->batch_turns : BATCH_TURNS_MAX;
+    }
+}
+
+bool xtc__worker_batch(struct xtc_loop *loop) {
+    int64_t now_ns = loop->seam->clock_mono();
+    struct xtc__task *task;
+    bool worked;
+
+    if (loop->full_batch_ns >= 0) {
+        worker_resize_batch(loop, now_ns - loop->full_batch_ns);
+    }
+    loop->turns_left = loop->batch_turns;
+    worked = xtc__timers_fire(loop, now_ns);
+    xtc__runq_offer_surplus(loop);
+    (void)xtc__dispatch(loop, NULL, XTC__VERDICT_DONE);
+    while ((task = xtc__current_on(loop)) != NULL) {
+        if (task->kind == XTC__TASK_STACKLESS) {
+            xtc__stackless_run(loop, task);
+        } else {
+            xtc__fiber_enter(loop, task);
+        }
+        worked = true;
+    }
+    loop->full_batch_ns = loop->turns_left < 0 ? now_ns : -1;
+    return worked;
+}
+
+void xtc__worker_run(struct xtc_loop *loop) {
+    struct xtc_exec *exec = loop->exec;
+
+    xtc__worker_enter(loop);
+    while (XTC_LOAD(&exec->ending, ACQUIRE) == 0) {
+        (void)xtc__worker_batch(loop);
+        if (XTC_LOAD(&exec->n_holds, ACQUIRE) == 0) {
+            xtc__exec_end(exec, XTC__END_NO_WORK);
+        } else if (xtc__runq_is_empty(loop)) {
+            loop->full_batch_ns = -1;
+            xtc__loop_idle(loop, XTC_NEVER);
+        }
+    }
+    xtc__worker_leave();
+}
