@@ -10,6 +10,10 @@ size_t xtc__page_size(void);
 
 /* Zeroed pages that take memory only when touched, one small page at a time. NULL sets errno. */
 void *xtc__pages_map(size_t bytes);
+
+/* The same, aligned to `bytes`, which is a power of two and at least a page. */
+void *xtc__pages_map_aligned(size_t bytes);
+
 void xtc__pages_unmap(void *start, size_t bytes);
 
 /* Gives the memory back but keeps the addresses and any guards among them. */

@@ -82,6 +82,22 @@ XTC_INLINE void xtc__san_keep_reachable(const void *start, size_t bytes) {
     XTC_IF_ASAN(__lsan_register_root_region(start, bytes));
 }
 
+XTC_INLINE void xtc__san_forget_reachable(const void *start, size_t bytes) {
+    (void)start, (void)bytes;
+    XTC_IF_ASAN(__lsan_unregister_root_region(start, bytes));
+}
+
+/* Has ASan report any access to this memory. Undo it before unmapping, or it outlives that. */
+XTC_INLINE void xtc__san_poison(void *start, size_t bytes) {
+    (void)start, (void)bytes;
+    XTC_IF_ASAN(__asan_poison_memory_region(start, bytes));
+}
+
+XTC_INLINE void xtc__san_unpoison(void *start, size_t bytes) {
+    (void)start, (void)bytes;
+    XTC_IF_ASAN(__asan_unpoison_memory_region(start, bytes));
+}
+
 /* A valgrind client request; 0 when not under valgrind. */
 uintptr_t xtc__valgrind_request(uintptr_t request, uintptr_t arg1, uintptr_t arg2);
 

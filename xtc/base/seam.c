@@ -59,9 +59,9 @@ const struct xtc__seam xtc__real_seam = {
 };
 
 int64_t xtc_clock_mono(void) {
-    return xtc__seam()->clock_mono();
+    return xtc__this_seam()->clock_mono();
 }
 
 int64_t xtc_clock_real(void) {
-    return xtc__seam()->clock_real();
+    return xtc__this_seam()->clock_real();
 }

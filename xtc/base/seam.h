@@ -27,7 +27,7 @@ struct xtc__seam {
 extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;
 
 /* The seam of the caller's loop. */
-XTC_INLINE const struct xtc__seam *xtc__seam(void) {
+XTC_INLINE const struct xtc__seam *xtc__this_seam(void) {
     const struct xtc__seam *seam = xtc__this_thread()->seam;
     return seam != NULL ? seam : &xtc__real_seam;
 }

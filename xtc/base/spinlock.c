@@ -5,7 +5,7 @@
 _Static_assert(XTC__RANK_COUNT <= sizeof((struct xtc__thread *)0)->locks_held, "too many ranks");
 
 XTC_NOINLINE void xtc__spin_contended(xtc__spinlock_t *lock) {
-    const struct xtc__seam *seam = xtc__seam();
+    const struct xtc__seam *seam = xtc__this_seam();
     unsigned turn = 0;
 
     do {

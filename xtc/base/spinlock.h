@@ -11,13 +11,13 @@ XTC_BEGIN_DECLS
 
 /* The lock order: a thread takes only locks of a later rank than those that it holds. */
 enum xtc__rank {
-    XTC__RANK_REGISTRY,  /* the list of loops; the list of slabs */
+    XTC__RANK_REGISTRY,  /* the list of loops */
     XTC__RANK_ROSTER,    /* a loop's tasks; several at once only under the registry */
     XTC__RANK_RELATIONS, /* a process's links and monitors; two at once by address */
     XTC__RANK_TASK,      /* a mailbox, or a fiber's result */
     XTC__RANK_TIMERS,    /* a loop's wheel */
     XTC__RANK_BACKLOG,   /* a loop's spare stealable tasks */
-    XTC__RANK_POOL,      /* a slab, the stacks, a slot table; several at once only at a fork */
+    XTC__RANK_POOL,      /* slabs, the stacks, a slot table; several at once only at a fork */
     XTC__RANK_LEAF,      /* all else; likewise */
     XTC__RANK_COUNT,
 };

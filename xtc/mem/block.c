@@ -95,7 +95,7 @@ static struct xtc__block *block_from_cache(struct xtc__cache *cache, unsigned si
 }
 
 XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     bool cached = cache != NULL && size <= BLOCK_CACHED_MAX && block_caching();
     size_t room = size;
     unsigned size_class = cached ? block_class_of(size, &room) : 0;
@@ -124,7 +124,7 @@ XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t s
 }
 
 XTC_NOINLINE void xtc__block_free_slow(struct xtc__block *block) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     bool cached = block->class_bytes != 0;
 
     xtc__mem_uncharge(cache, cached ? block->class_bytes : sizeof *block + block->size);
@@ -161,7 +161,7 @@ void *xtc_calloc(size_t count, size_t size) {
 
 /* malloc can often grow a large block where it lies, which keeps stepwise growth linear. */
 static void *block_resize_large(struct xtc__block *block, size_t size) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     size_t growth = size > block->size ? size - block->size : 0;
     size_t shrinkage = size < block->size ? block->size - size : 0;
 

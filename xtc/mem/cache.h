@@ -41,7 +41,7 @@ void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cac
 struct xtc__cache *xtc__cache_make(void);
 
 /* The calling thread's, or NULL if there is no memory for one. No lock may be held. */
-XTC_INLINE struct xtc__cache *xtc__cache(void) {
+XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
     struct xtc__cache *cache = xtc__this_thread()->cache;
     return XTC_LIKELY(cache != NULL) ? cache : xtc__cache_make();
 }

@@ -109,7 +109,7 @@ XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes
 
 int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, const char *call,
                     void **out) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     struct xtc__slot *slot;
     uint64_t token;
 
@@ -135,7 +135,7 @@ int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, c
 
 void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     struct xtc__slot *slot = memory;
     uint32_t limit = XTC_LOAD(&table->generation_limit, RELAXED);
 

@@ -92,7 +92,7 @@ XTC_NOINLINE static int stack_get_credits(const char *call, struct xtc__stack_ca
 }
 
 int xtc__stack_reserve(const char *call, unsigned size_class) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     size_t bytes = xtc__stack_bytes(size_class);
     struct xtc__stack_cache *own;
 
@@ -119,7 +119,7 @@ int xtc__stack_reserve(const char *call, unsigned size_class) {
 }
 
 void xtc__stack_unreserve(unsigned size_class) {
-    xtc__mem_uncharge(xtc__cache(), xtc__stack_bytes(size_class));
+    xtc__mem_uncharge(xtc__this_cache(), xtc__stack_bytes(size_class));
     xtc__stack_pool_give(size_class, NULL, 1);
 }
 
@@ -141,7 +141,7 @@ char *xtc__stack_take(unsigned size_class) {
 }
 
 void xtc__stack_give(unsigned size_class, char *top) {
-    struct xtc__cache *cache = xtc__cache();
+    struct xtc__cache *cache = xtc__this_cache();
     struct xtc__free *link = xtc__stack_link_of(top);
     struct xtc__stack_cache *own;
 

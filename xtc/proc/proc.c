@@ -21,7 +21,7 @@ XTC_COLD int xtc__fail_dead(const char *call, xtc_pid_t pid) {
     return xtc__fail_with(XTC_E_INVAL, call, "no live process has the pid %" PRIu64, pid, 0);
 }
 
-struct xtc__proc_extra *xtc__proc_extra(const char *call, struct xtc__proc *proc) {
+struct xtc__proc_extra *xtc__proc_get_extra(const char *call, struct xtc__proc *proc) {
     if (proc->extra == NULL) {
         struct xtc__proc_extra *extra = xtc__alloc(call, sizeof *extra);
 
@@ -53,7 +53,7 @@ int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name)
                               XTC_PROC_NAME_MAX, 0);
     }
     if (bytes > sizeof proc->short_name) {
-        long_name = xtc__proc_extra(call, proc) != NULL ? xtc__alloc(call, bytes) : NULL;
+        long_name = xtc__proc_get_extra(call, proc) != NULL ? xtc__alloc(call, bytes) : NULL;
         if (long_name == NULL) {
             return XTC_E_NOMEM;
         }

@@ -77,7 +77,7 @@ int xtc__fail_dead(const char *call, xtc_pid_t pid);
 /* The next three are for the process itself, or for its spawner before the mailbox opens. */
 
 /* NULL means XTC_E_NOMEM, as an error of `call`. */
-struct xtc__proc_extra *xtc__proc_extra(const char *call, struct xtc__proc *proc);
+struct xtc__proc_extra *xtc__proc_get_extra(const char *call, struct xtc__proc *proc);
 int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name);
 
 /* Only while the mailbox is closed. */

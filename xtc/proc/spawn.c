@@ -43,7 +43,7 @@ static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
     if (cap == XTC_MAILBOX_UNBOUNDED) {
         return xtc__fail(XTC_E_INVAL, call, "an unbounded mailbox cannot have a watermark");
     }
-    extra = xtc__proc_extra(call, proc);
+    extra = xtc__proc_get_extra(call, proc);
     if (extra == NULL) {
         return XTC_E_NOMEM;
     }

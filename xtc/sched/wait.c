@@ -14,7 +14,7 @@ int xtc__fail_cannot_wait(const char *call) {
 }
 
 static int wait_as_thread(uint32_t *granted, int64_t deadline_ns) {
-    const struct xtc__seam *seam = xtc__seam();
+    const struct xtc__seam *seam = xtc__this_seam();
 
     while (XTC_LOAD(granted, ACQUIRE) == 0) {
         if (deadline_ns != XTC_NEVER && seam->clock_mono() >= deadline_ns) {
@@ -37,7 +37,7 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     if (wakeup->task != NULL) {
         (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);
     } else if (wakeup->thread_word != NULL) {
-        xtc__seam()->futex_wake(wakeup->thread_word);
+        xtc__this_seam()->futex_wake(wakeup->thread_word);
     }
 }
 
