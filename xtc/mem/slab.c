@@ -1,0 +1,441 @@
+/*
+ * Slabs. A chunk is aligned to its size and holds nothing but objects. Its record is elsewhere, in
+ * a hash table by address, with a bit for each object that is in use. So a free reads no memory
+ * through the caller's pointer until it knows that to be a live object of this slab.
+ *
+ * A chunk is on the slab's `partial` list, on its `empty` list, or full and on neither. Objects
+ * come from partial chunks first, which lets the others drain. One lock covers a slab, also while
+ * it grows: two threads then never map a chunk each, nor does one fail at the cap while the other's
+ * chunk is on its way.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xtc_slab.h>
+
+#include "platforms/pages.h"
+#include "platforms/sanitizer.h"
+#include "probes/probes.h"
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/report.h"
+#include "xtc/mem/block.h"
+
+enum {
+    SLAB_ALIGN_MIN = 16,
+    SLAB_ALIGN_MAX = 2 << 20,
+    SLAB_BYTES_MAX = 1 << 30, /* of an object, and of a chunk */
+    SLAB_DEFAULT_CHUNK_BYTES = 64 << 10,
+    SLAB_FIRST_BUCKET_BITS = 3,
+};
+
+/* Ends a chunk's free list, which runs by index through the first word of each freed object. */
+#define SLAB_NO_OBJECT UINT32_MAX
+
+struct slab_chunk {
+    struct xtc__list node;
+    struct slab_chunk *next_in_bucket;
+    char *memory;
+    uint32_t first_free;
+    uint32_t n_in_use; /* with no free list, also the first object that has never been touched */
+    uint64_t in_use[];
+};
+
+struct xtc_slab {
+    /* Immutable. */
+    uint32_t object_bytes;
+    uint32_t chunk_bytes;
+    uint32_t objects_per_chunk;
+
+    xtc__spinlock_t lock; /* over all down to `all` */
+    struct xtc__list partial;
+    struct xtc__list empty;
+    struct slab_chunk **buckets;
+    unsigned bucket_bits;
+    uint64_t n_chunks;
+    uint64_t n_allocs;
+    uint64_t n_frees;
+    uint64_t n_failed;
+
+    struct xtc__list all; /* under the lock of `slab_list` */
+    char name[];
+};
+
+static struct {
+    xtc__spinlock_t lock; /* taken together with a slab's only at a fork */
+    struct xtc__list slabs;
+} slab_list = {.slabs = XTC_LIST_INIT(slab_list.slabs)};
+
+static void slab_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
+    }
+    XTC_LIST_EACH(node, &slab_list.slabs) {
+        xtc_slab_t *slab = XTC_CONTAINER_OF(node, xtc_slab_t, all);
+
+        if (phase == XTC__FORK_PREPARE) {
+            xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+        } else {
+            xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+        }
+    }
+    if (phase != XTC__FORK_PREPARE) {
+        xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
+    }
+}
+
+/* ---- The table of chunks ---- */
+
+/* Fibonacci hashing. The low zeros are shifted out first, or neighbours would cluster. */
+XTC_INLINE struct slab_chunk **slab_bucket(const xtc_slab_t *slab, const void *address) {
+    uint64_t number = (uintptr_t)address >> __builtin_ctz(slab->chunk_bytes);
+
+    return &slab->buckets[number * UINT64_C(0x9e3779b97f4a7c15) >> (64 - slab->bucket_bits)];
+}
+
+/* The link to the chunk that holds `address`. It is NULL if no chunk of this slab does. */
+XTC_INLINE struct slab_chunk **slab_find(const xtc_slab_t *slab, const void *address) {
+    struct slab_chunk **link = slab_bucket(slab, address);
+
+    while (*link != NULL && (uintptr_t)address - (uintptr_t)(*link)->memory >= slab->chunk_bytes) {
+        link = &(*link)->next_in_bucket;
+    }
+    return link;
+}
+
+static void slab_insert(xtc_slab_t *slab, struct slab_chunk *chunk) {
+    struct slab_chunk **bucket = slab_bucket(slab, chunk->memory);
+
+    chunk->next_in_bucket = *bucket;
+    *bucket = chunk;
+}
+
+/* With no memory for that, the old table stays and its chains get longer. */
+static void slab_double_buckets(xtc_slab_t *slab) {
+    size_t n_old = (size_t)1 << slab->bucket_bits;
+    struct slab_chunk **old = slab->buckets;
+    struct slab_chunk **doubled = calloc(2 * n_old, sizeof *doubled);
+
+    if (doubled == NULL) {
+        return;
+    }
+    slab->buckets = doubled;
+    slab->bucket_bits++;
+    for (size_t i = 0; i < n_old; i++) {
+        for (struct slab_chunk *chunk = old[i], *next; chunk != NULL; chunk = next) {
+            next = chunk->next_in_bucket;
+            slab_insert(slab, chunk);
+        }
+    }
+    free(old);
+}
+
+/* ---- Chunks ---- */
+
+/* Adds an empty chunk, under the lock. On failure `*errnum` is as for xtc__mem_fail(). */
+static bool slab_grow(xtc_slab_t *slab, int *errnum) {
+    size_t n_words = (slab->objects_per_chunk + 63) / 64;
+    struct slab_chunk *chunk;
+    char *memory;
+
+    if (!xtc__mem_charge_shared(slab->chunk_bytes, true)) {
+        *errnum = 0;
+        return false;
+    }
+    chunk = calloc(1, sizeof *chunk + n_words * sizeof *chunk->in_use);
+    memory = chunk != NULL ? xtc__pages_map_aligned(slab->chunk_bytes) : NULL;
+    if (memory == NULL) {
+        *errnum = errno != 0 ? errno : ENOMEM;
+        free(chunk);
+        xtc__mem_uncharge(NULL, slab->chunk_bytes);
+        return false;
+    }
+    xtc__san_keep_reachable(memory, slab->chunk_bytes);
+    xtc__san_poison(memory, slab->chunk_bytes);
+    chunk->memory = memory;
+    chunk->first_free = SLAB_NO_OBJECT;
+    if (++slab->n_chunks >> slab->bucket_bits != 0) {
+        slab_double_buckets(slab);
+    }
+    slab_insert(slab, chunk);
+    xtc__list_append(&slab->empty, &chunk->node);
+    return true;
+}
+
+/* Frees chunks that the slab no longer knows, listed through `next_in_bucket`. */
+static void slab_release(const xtc_slab_t *slab, struct slab_chunk *chunk) {
+    while (chunk != NULL) {
+        struct slab_chunk *next = chunk->next_in_bucket;
+
+        xtc__san_unpoison(chunk->memory, slab->chunk_bytes);
+        xtc__san_forget_reachable(chunk->memory, slab->chunk_bytes);
+        xtc__pages_unmap(chunk->memory, slab->chunk_bytes);
+        xtc__mem_uncharge(NULL, slab->chunk_bytes);
+        free(chunk);
+        chunk = next;
+    }
+}
+
+int xtc_slab_reap(xtc_slab_t *slab) {
+    struct slab_chunk *reaped = NULL;
+    int count = 0;
+
+    if (slab == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the slab is NULL");
+    }
+    xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+    XTC_LIST_EACH(node, &slab->empty) {
+        struct slab_chunk *chunk = XTC_CONTAINER_OF(node, struct slab_chunk, node);
+
+        *slab_find(slab, chunk->memory) = chunk->next_in_bucket;
+        chunk->next_in_bucket = reaped;
+        reaped = chunk;
+        count++;
+    }
+    xtc__list_init(&slab->empty);
+    slab->n_chunks -= (uint64_t)count;
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    slab_release(slab, reaped);
+    return count;
+}
+
+/* ---- Objects ---- */
+
+/* Under the lock. NULL if every chunk is full. */
+XTC_INLINE void *slab_take(xtc_slab_t *slab) {
+    struct slab_chunk *chunk;
+    uint32_t index;
+    char *object;
+
+    if (xtc__list_empty(&slab->partial)) {
+        struct xtc__list *latest = slab->empty.prev;
+
+        if (XTC_UNLIKELY(latest == &slab->empty)) {
+            return NULL;
+        }
+        xtc__list_remove(latest);
+        xtc__list_append(&slab->partial, latest);
+    }
+    chunk = XTC_CONTAINER_OF(slab->partial.prev, struct slab_chunk, node);
+    index = chunk->first_free != SLAB_NO_OBJECT ? chunk->first_free : chunk->n_in_use;
+    object = chunk->memory + (size_t)index * slab->object_bytes;
+    xtc__san_unpoison(object, slab->object_bytes);
+    if (chunk->first_free != SLAB_NO_OBJECT) {
+        memcpy(&chunk->first_free, object, sizeof chunk->first_free);
+    }
+    chunk->in_use[index / 64] |= UINT64_C(1) << index % 64;
+    if (++chunk->n_in_use == slab->objects_per_chunk) {
+        xtc__list_remove(&chunk->node);
+    }
+    slab->n_allocs++;
+    return object;
+}
+
+/* Under the lock. Returns NULL, or what is wrong with `object`. */
+XTC_INLINE const char *slab_put(xtc_slab_t *slab, void *object) {
+    struct slab_chunk *chunk = *slab_find(slab, object);
+    uint32_t offset = (uint32_t)(uintptr_t)object & (slab->chunk_bytes - 1);
+    uint32_t index = offset / slab->object_bytes;
+    uint64_t bit = UINT64_C(1) << index % 64;
+
+    if (XTC_UNLIKELY(chunk == NULL)) {
+        return "does not belong to";
+    }
+    if (XTC_UNLIKELY(offset % slab->object_bytes != 0 || index >= slab->objects_per_chunk)) {
+        return "is not the start of an object of";
+    }
+    if (XTC_UNLIKELY((chunk->in_use[index / 64] & bit) == 0)) {
+        return "is already free in";
+    }
+    chunk->in_use[index / 64] &= ~bit;
+    memcpy(object, &chunk->first_free, sizeof chunk->first_free);
+    xtc__san_poison(object, slab->object_bytes);
+    chunk->first_free = index;
+    if (chunk->n_in_use == slab->objects_per_chunk) {
+        xtc__list_append(&slab->partial, &chunk->node);
+    }
+    if (--chunk->n_in_use == 0) {
+        xtc__list_remove(&chunk->node);
+        xtc__list_append(&slab->empty, &chunk->node);
+    }
+    slab->n_frees++;
+    return NULL;
+}
+
+static XTC_PROBE_SITE void slab_probe_grow(const xtc_slab_t *slab) {
+    XTC_PROBE(SLAB_GROW, (uintptr_t)slab, slab->chunk_bytes);
+}
+
+static void slab_fail_to_grow(const xtc_slab_t *slab, int errnum) {
+    int code = xtc__mem_fail(NULL, slab->chunk_bytes, errnum);
+
+    if (errnum != 0) {
+        (void)xtc__fail_now(code, errnum, "xtc_slab_alloc",
+                            "cannot get %" PRIu32 " bytes for slab \"%s\"", slab->chunk_bytes,
+                            slab->name);
+    } else {
+        (void)xtc__fail_now(code, 0, "xtc_slab_alloc",
+                            "%" PRIu32 " more bytes would pass the memory cap of %" PRId64
+                            " bytes, in slab \"%s\"",
+                            slab->chunk_bytes, XTC_LOAD(&xtc__mem_cap_bytes, RELAXED), slab->name);
+    }
+}
+
+/* Called with the lock held, and releases it. */
+XTC_NOINLINE static void *slab_take_from_new_chunk(xtc_slab_t *slab) {
+    int errnum = 0;
+    void *object = slab_grow(slab, &errnum) ? slab_take(slab) : NULL;
+
+    slab->n_failed += object == NULL ? 1 : 0;
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    if (object != NULL) {
+        slab_probe_grow(slab);
+    } else {
+        slab_fail_to_grow(slab, errnum);
+    }
+    return object;
+}
+
+void *xtc_slab_alloc(xtc_slab_t *slab) {
+    void *object;
+
+    if (XTC_UNLIKELY(slab == NULL)) {
+        (void)xtc__fail(XTC_E_INVAL, __func__, "the slab is NULL");
+        return NULL;
+    }
+    xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+    object = slab_take(slab);
+    if (XTC_UNLIKELY(object == NULL)) {
+        return slab_take_from_new_chunk(slab);
+    }
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    return object;
+}
+
+void xtc_slab_free(xtc_slab_t *slab, void *obj) {
+    const char *fault;
+
+    if (XTC_UNLIKELY(obj == NULL)) {
+        return;
+    }
+    if (XTC_UNLIKELY(slab == NULL)) {
+        xtc__report("%s: the slab is NULL, so %p is not freed", __func__, obj);
+        return;
+    }
+    xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+    fault = slab_put(slab, obj);
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    if (XTC_UNLIKELY(fault != NULL)) {
+        xtc__report("%s: %p %s slab \"%s\"", __func__, obj, fault, slab->name);
+    }
+}
+
+/* ---- The slab as a whole ---- */
+
+static int slab_check_options(const char *call, const xtc_slab_opts_t *opts) {
+    if (opts == NULL || opts->obj_size == 0) {
+        return xtc__fail(XTC_E_INVAL, call, "obj_size is required");
+    }
+    if ((opts->align & (opts->align - 1)) != 0) {
+        return xtc__fail_with(XTC_E_INVAL, call, "align is %" PRIu64 ", not a power of two",
+                              opts->align, 0);
+    }
+    if (opts->align > SLAB_ALIGN_MAX) {
+        return xtc__fail_with(XTC_E_RANGE, call, "align is %" PRIu64 ", above the limit of 2 MiB",
+                              opts->align, 0);
+    }
+    if (opts->obj_size > SLAB_BYTES_MAX) {
+        return xtc__fail_with(XTC_E_RANGE, call,
+                              "obj_size is %" PRIu64 ", above the limit of 1 GiB", opts->obj_size,
+                              0);
+    }
+    if (opts->chunk_size > SLAB_BYTES_MAX) {
+        return xtc__fail_with(XTC_E_RANGE, call,
+                              "chunk_size is %" PRIu64 ", above the limit of 1 GiB",
+                              opts->chunk_size, 0);
+    }
+    return XTC_OK;
+}
+
+/* A chunk is at least as large as the alignment, so its own alignment serves the objects'. */
+static void slab_set_sizes(xtc_slab_t *slab, const xtc_slab_opts_t *opts) {
+    size_t align = opts->align > SLAB_ALIGN_MIN ? opts->align : SLAB_ALIGN_MIN;
+    size_t object_bytes = (opts->obj_size + align - 1) & ~(align - 1);
+    size_t wanted = opts->chunk_size != 0 ? opts->chunk_size : SLAB_DEFAULT_CHUNK_BYTES;
+    size_t chunk_bytes = xtc__page_size();
+
+    while (chunk_bytes < wanted || chunk_bytes < object_bytes) {
+        chunk_bytes *= 2;
+    }
+    slab->object_bytes = (uint32_t)object_bytes;
+    slab->chunk_bytes = (uint32_t)chunk_bytes;
+    slab->objects_per_chunk = (uint32_t)(chunk_bytes / object_bytes);
+}
+
+int xtc_slab_create(const xtc_slab_opts_t *opts, xtc_slab_t **out) {
+    const char *name;
+    xtc_slab_t *slab;
+    int rc;
+
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *out = NULL;
+    rc = slab_check_options(__func__, opts);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    name = opts->name != NULL ? opts->name : "";
+    slab = xtc__alloc(__func__, sizeof *slab + strlen(name) + 1);
+    if (slab == NULL) {
+        return XTC_E_NOMEM;
+    }
+    memset(slab, 0, sizeof *slab);
+    memcpy(slab->name, name, strlen(name) + 1);
+    slab->bucket_bits = SLAB_FIRST_BUCKET_BITS;
+    slab->buckets = calloc(1, sizeof *slab->buckets << SLAB_FIRST_BUCKET_BITS);
+    if (slab->buckets == NULL) {
+        xtc_free(slab);
+        return xtc__mem_fail(__func__, sizeof *slab->buckets << SLAB_FIRST_BUCKET_BITS, ENOMEM);
+    }
+    slab_set_sizes(slab, opts);
+    xtc__list_init(&slab->partial);
+    xtc__list_init(&slab->empty);
+
+    xtc__fork_watch(XTC__FORK_SLABS, slab_fork);
+    xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
+    xtc__list_append(&slab_list.slabs, &slab->all);
+    xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
+    *out = slab;
+    return XTC_OK;
+}
+
+void xtc_slab_destroy(xtc_slab_t *slab) {
+    if (slab == NULL) {
+        return;
+    }
+    xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
+    xtc__list_remove(&slab->all);
+    xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
+    for (size_t i = 0; i < (size_t)1 << slab->bucket_bits; i++) {
+        slab_release(slab, slab->buckets[i]);
+    }
+    free(slab->buckets);
+    xtc_free(slab);
+}
+
+int xtc_slab_stat(xtc_slab_t *slab, xtc_slab_stats_t *out) {
+    if (slab == NULL || out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the slab or the output is NULL");
+    }
+    *out = (xtc_slab_stats_t){.obj_size = slab->object_bytes, .chunk_size = slab->chunk_bytes};
+    xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+    out->n_chunks = slab->n_chunks;
+    out->n_allocs = slab->n_allocs;
+    out->n_frees = slab->n_frees;
+    out->n_failed = slab->n_failed;
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    out->n_inuse = out->n_allocs - out->n_frees;
+    out->n_free = out->n_chunks * slab->objects_per_chunk - out->n_inuse;
+    return XTC_OK;
+}
