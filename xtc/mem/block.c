@@ -184,7 +184,6 @@ static void *block_resize_large(struct xtc__block *block, size_t size) {
 void *xtc_realloc(void *ptr, size_t size) {
     struct xtc__block *block;
     size_t room;
-    void *data;
 
     if (ptr == NULL || size > BLOCK_SIZE_MAX) {
         return xtc__alloc(__func__, size);
@@ -193,17 +192,22 @@ void *xtc_realloc(void *ptr, size_t size) {
     if (block->class_bytes == 0) {
         return block_resize_large(block, size);
     }
-    if (size <= BLOCK_CACHED_MAX && block_class_of(size, &room) == block->size_class) {
-        block->size = size;
-        block->is_signal = false;
-        return ptr;
+    if (size > BLOCK_CACHED_MAX || block_class_of(size, &room) != block->size_class) {
+        /* With no memory for a smaller block, this one serves: a shrink never fails. */
+        bool shrinks = size < block->size;
+        void *data = xtc__alloc(shrinks ? NULL : __func__, size);
+
+        if (data != NULL) {
+            memcpy(data, ptr, shrinks ? size : block->size);
+            xtc_free(ptr);
+        }
+        if (data != NULL || !shrinks) {
+            return data;
+        }
     }
-    data = xtc__alloc(__func__, size);
-    if (data != NULL) {
-        memcpy(data, ptr, size < block->size ? size : block->size);
-        xtc_free(ptr);
-    }
-    return data;
+    block->size = size;
+    block->is_signal = false;
+    return ptr;
 }
 
 void xtc_free(void *ptr) {
