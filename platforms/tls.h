@@ -11,6 +11,7 @@
 #include "platforms/compiler.h"
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
 #if defined(__x86_64__) && defined(__GLIBC__)
 
 /* The initial-exec model, by hand. glibc keeps room for a few such bytes in a dlopen'ed library. */
@@ -35,6 +36,7 @@
     }
 
 #endif
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 #endif
