@@ -23,11 +23,11 @@ static enum xtc_proc_park snapshot_park_reason(enum xtc__why why, bool timed) {
     return why == XTC__WHY_MAILBOX && timed ? XTC_PARK_TIMER : reasons[why];
 }
 
-/* Under the task's lock, with the process live or on a locked roster. */
-static void snapshot_read(const struct xtc__proc *proc, xtc_proc_info_t *out) {
+/* With the mailbox locked, at `state`. */
+static void snapshot_read(const struct xtc__proc *proc, uint64_t state, xtc_proc_info_t *out) {
     const struct xtc__task *task = &proc->task;
     const struct xtc__mailbox *mailbox = &proc->mailbox;
-    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+
     enum xtc__why why = (enum xtc__why)XTC_LOAD(&task->park_why, RELAXED);
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
     size_t depth = xtc__mailbox_depth(mailbox);
@@ -48,43 +48,41 @@ static void snapshot_read(const struct xtc__proc *proc, xtc_proc_info_t *out) {
     if ((state & XTC__STATE_PARKED) != 0 && why != 0) {
         out->run_state = XTC_PROC_PARKED;
         out->park_reason = (int)snapshot_park_reason(why, XTC_LOAD(&task->park_timed, RELAXED));
-    } else if (xtc__current_on(XTC_LOAD(&task->loop, RELAXED)) == task) {
+    } else if (XTC_LOAD(&XTC_LOAD(&task->loop, RELAXED)->current, RELAXED) == task) {
         out->run_state = XTC_PROC_RUNNING;
     }
 }
 
 /* Locks a live process. Else NULL, with XTC_E_NOTFOUND as the error of `call`. */
-static struct xtc__proc *snapshot_lock(const char *call, xtc_pid_t pid) {
+static struct xtc__proc *snapshot_lock(const char *call, xtc_pid_t pid, uint64_t *state) {
     struct xtc__proc *proc = xtc__proc_find(pid);
 
-    if (proc != NULL) {
-        xtc__proc_lock(proc);
-        if (xtc__proc_is_live(proc, pid)) {
-            return proc;
-        }
-        xtc__proc_unlock(proc);
+    if (proc == NULL || !xtc__proc_lock_live(proc, pid, state)) {
+        (void)xtc__fail_dead(call, pid);
+        return NULL;
     }
-    (void)xtc__fail_dead(call, pid);
-    return NULL;
+    return proc;
 }
 
 int xtc_proc_info(xtc_pid_t pid, xtc_proc_info_t *out) {
     struct xtc__proc *proc;
+    uint64_t state;
 
     if (out == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
-    proc = snapshot_lock(__func__, pid);
+    proc = snapshot_lock(__func__, pid, &state);
     if (proc == NULL) {
         return XTC_E_NOTFOUND;
     }
-    snapshot_read(proc, out);
-    xtc__proc_unlock(proc);
+    snapshot_read(proc, state, out);
+    xtc__proc_unlock(proc, state);
     return XTC_OK;
 }
 
 int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
     struct xtc__proc *proc;
+    uint64_t state;
     size_t length;
     size_t copied;
 
@@ -92,14 +90,14 @@ int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
         return xtc__fail(XTC_E_INVAL, __func__, "the buffer is NULL or empty");
     }
     buf[0] = '\0';
-    proc = snapshot_lock(__func__, pid);
+    proc = snapshot_lock(__func__, pid, &state);
     if (proc == NULL) {
         return XTC_E_NOTFOUND;
     }
     length = strlen(xtc__proc_name(proc));
     copied = length < cap ? length : cap - 1;
     memcpy(buf, xtc__proc_name(proc), copied);
-    xtc__proc_unlock(proc);
+    xtc__proc_unlock(proc, state);
     buf[copied] = '\0';
     if (copied < length) {
         return xtc__fail_with(XTC_E_RANGE, __func__,
@@ -132,14 +130,12 @@ static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop)
     XTC_LIST_EACH(node, &loop->roster.tasks) {
         struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
         struct xtc__proc *proc = xtc__proc_of(task);
+        uint64_t state;
 
-        if (task->kind == XTC__TASK_PROC) {
-            xtc__proc_lock(proc);
-            /* One whose monitors may have heard of its exit is no longer listed. */
-            if (xtc__proc_is_live(proc, task->id)) {
-                snapshot_read(proc, &snapshot->items[snapshot->count++].proc);
-            }
-            xtc__proc_unlock(proc);
+        /* One whose monitors may have heard of its exit is no longer listed. */
+        if (xtc__proc_lock_live(proc, task->id, &state)) {
+            snapshot_read(proc, state, &snapshot->items[snapshot->count++].proc);
+            xtc__proc_unlock(proc, state);
         }
     }
 }

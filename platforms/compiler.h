@@ -50,7 +50,18 @@
 #define XTC_CAS(ptr, expected, value, order)                                                       \
     __atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order, __ATOMIC_RELAXED)
 
-/* Adds to a counter that one thread writes and any thread reads. */
+/*
+ * Adds to a 64-bit counter that one thread writes and any thread reads. On x86-64 an add to memory
+ * is such a load and store in one instruction, but compilers will not fuse atomics into it.
+ */
+#if defined(__x86_64__) && !defined(__clang_analyzer__)
+#define XTC_OWNER_ADD(ptr, value)                                                                  \
+    __extension__({                                                                                \
+        (void)sizeof(char[sizeof *(ptr) == 8 ? 1 : -1]);                                           \
+        __asm__("addq %1, %0" : "+m"(*(ptr)) : "er"((int64_t)(value)) : "cc");                     \
+    })
+#else
 #define XTC_OWNER_ADD(ptr, value) XTC_STORE(ptr, XTC_LOAD(ptr, RELAXED) + (value), RELAXED)
+#endif
 
 #endif

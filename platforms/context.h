@@ -12,8 +12,14 @@ XTC_BEGIN_DECLS
  */
 void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg);
 
-/* Saves the callee-saved registers and floating-point modes, stores `*from`, and resumes `to`. */
-XTC_HIDDEN void xtc__context_switch(void **from, void *to);
+/*
+ * Saves the callee-saved registers and floating-point modes, stores `*from`, and resumes `*to`.
+ * The two may be the same.
+ */
+XTC_HIDDEN void xtc__context_switch(void **from, void *const *to);
+
+/* Abandons the calling context for a new one, as above. `top` may be that of the caller's stack. */
+XTC_HIDDEN XTC_NORETURN void xtc__context_restart(void *top, void (*entry)(void *arg), void *arg);
 
 XTC_END_DECLS
 

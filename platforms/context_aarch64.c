@@ -35,7 +35,8 @@ __asm__(
     "str x9, [sp, #160]\n"
     "mov x10, sp\n"
     "str x10, [x0]\n"
-    "mov sp, x1\n"
+    "ldr x10, [x1]\n"
+    "mov sp, x10\n"
     "ldr x10, [sp, #160]\n"
     "cmp x9, x10\n"
     "b.eq 1f\n"
@@ -53,7 +54,21 @@ __asm__(
     "mov x0, x20\n"
     "blr x19\n"
     "brk #0\n"
-    XTC_ASM_END(xtc__context_start));
+    XTC_ASM_END(xtc__context_start)
+
+    XTC_ASM_BEGIN(xtc__context_restart)
+    ".cfi_undefined x30\n"
+    "hint #34\n"
+    "mov x29, #0\n"
+    "mov sp, x0\n"
+    "mrs x9, fpcr\n"
+    "cbz x9, 1f\n"
+    "msr fpcr, xzr\n"
+    "1:\n"
+    "mov x0, x2\n"
+    "blr x1\n"
+    "brk #0\n"
+    XTC_ASM_END(xtc__context_restart));
 /* clang-format on */
 
 void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {

@@ -39,7 +39,7 @@ __asm__(
     "movl (%rsp), %eax\n"
     "movzwl 4(%rsp), %ecx\n"
     "movq %rsp, (%rdi)\n"
-    "movq %rsi, %rsp\n"
+    "movq (%rsi), %rsp\n"
     "xorl (%rsp), %eax\n"
     "xorw 4(%rsp), %cx\n"
     "andl $0xffc0, %eax\n"
@@ -63,7 +63,32 @@ __asm__(
     "movq %r12, %rdi\n"
     "callq *%rbx\n"
     "ud2\n"
-    XTC_ASM_END(xtc__context_start));
+    XTC_ASM_END(xtc__context_start)
+
+    XTC_ASM_BEGIN(xtc__context_restart)
+    ".cfi_undefined %rip\n"
+    "xorl %ebp, %ebp\n"
+    "leaq -16(%rdi), %rsp\n"
+    "stmxcsr 8(%rsp)\n"
+    "fnstcw 12(%rsp)\n"
+    "movl 8(%rsp), %eax\n"
+    "movzwl 12(%rsp), %ecx\n"
+    "andl $0xffc0, %eax\n"
+    "xorl $0x1f80, %eax\n"
+    "xorl $0x037f, %ecx\n"
+    "orl %ecx, %eax\n"
+    "jnz 2f\n"
+    "1:\n"
+    "movq %rdx, %rdi\n"
+    "callq *%rsi\n"
+    "ud2\n"
+    "2:\n"
+    "movl $0x1f80, 8(%rsp)\n"
+    "movw $0x037f, 12(%rsp)\n"
+    "ldmxcsr 8(%rsp)\n"
+    "fldcw 12(%rsp)\n"
+    "jmp 1b\n"
+    XTC_ASM_END(xtc__context_restart));
 /* clang-format on */
 
 void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {

@@ -58,6 +58,7 @@ XTC_INLINE void xtc__san_fiber_end(struct xtc__san_stack *stack) {
 /* Describes the calling thread's own stack. ASan fills in the bounds at the first switch. */
 XTC_INLINE void xtc__san_thread_begin(struct xtc__san_stack *stack) {
     (void)stack;
+    XTC_IF_ASAN(stack->bottom = NULL);
     XTC_IF_TSAN(stack->tsan_fiber = __tsan_get_current_fiber());
 }
 
@@ -69,7 +70,7 @@ XTC_INLINE void xtc__san_before_switch(struct xtc__san_stack *from, bool from_re
     XTC_IF_TSAN(__tsan_switch_to_fiber(to->tsan_fiber, 0));
 }
 
-/* `from` is the thread's own stack if the switch came from there, else NULL. */
+/* If `from` is not NULL, it gets the bounds of the stack that the switch came from. */
 XTC_INLINE void xtc__san_after_switch(struct xtc__san_stack *self, struct xtc__san_stack *from) {
     (void)self, (void)from;
     XTC_IF_ASAN(__sanitizer_finish_switch_fiber(self->asan_fake_stack, from ? &from->bottom : NULL,
@@ -109,9 +110,9 @@ static inline void xtc__valgrind_add_stack(void *bottom, size_t bytes) {
     (void)xtc__valgrind_request(0x1501, (uintptr_t)bottom, (uintptr_t)bottom + bytes - 1);
 }
 
-/* Makes memory writable again that memcheck saw the stack pointer leave. */
-static inline void xtc__valgrind_make_undefined(void *start, size_t bytes) {
-    (void)xtc__valgrind_request(0x4d430001, (uintptr_t)start, bytes);
+/* Only memcheck answers its own requests; this one marks no bytes as defined. */
+static inline bool xtc__under_memcheck(void) {
+    return xtc__under_valgrind() && xtc__valgrind_request(0x4d430002, 0, 0) != 0;
 }
 
 XTC_END_DECLS

@@ -49,8 +49,12 @@ OPTIMISED = select({
     "//conditions:default": ["-O2"],
 })
 
-# Only XTC_API functions leave the library, and calls among them may be inlined.
-RUNTIME_COPTS = ["-fvisibility=hidden"] + select({
+# Only XTC_API functions leave the library, and calls among them may be inlined. Joining
+# neighbouring fields into one vector load stalls the CPU when they were just stored one by one.
+RUNTIME_COPTS = [
+    "-fvisibility=hidden",
+    "-fno-tree-slp-vectorize",
+] + select({
     _LINUX: ["-fno-semantic-interposition"],
     "//conditions:default": [],
 })

@@ -14,7 +14,7 @@ enum xtc__rank {
     XTC__RANK_REGISTRY,  /* the list of loops */
     XTC__RANK_ROSTER,    /* a loop's tasks; several at once only under the registry */
     XTC__RANK_RELATIONS, /* a process's links and monitors; two at once by address */
-    XTC__RANK_TASK,      /* a mailbox, or a fiber's result */
+    XTC__RANK_TASK,      /* a task's state word, or a fiber's result */
     XTC__RANK_TIMERS,    /* a loop's wheel */
     XTC__RANK_BACKLOG,   /* a loop's spare stealable tasks */
     XTC__RANK_POOL,      /* slabs, the stacks, a slot table; several at once only at a fork */

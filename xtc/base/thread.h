@@ -8,6 +8,7 @@
 XTC_BEGIN_DECLS
 
 struct xtc__thread {
+    struct xtc__task *task;       /* the one that is running, or NULL */
     struct xtc_loop *loop;        /* the loop that this thread is running, or NULL */
     struct xtc__cache *cache;     /* made at the first allocation */
     const struct xtc__seam *seam; /* that loop's; NULL means the real world */

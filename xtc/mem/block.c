@@ -44,7 +44,7 @@ static bool block_caching(void) {
     int answer = XTC_LOAD(&known, RELAXED);
 
     if (XTC_UNLIKELY(answer == 0)) {
-        answer = XTC_ASAN || xtc__under_valgrind() ? -1 : 1;
+        answer = XTC_ASAN || xtc__under_memcheck() ? -1 : 1;
         XTC_STORE(&known, answer, RELAXED);
     }
     return answer > 0;
@@ -139,7 +139,7 @@ XTC_NOINLINE void xtc__block_free_slow(struct xtc__block *block) {
 }
 
 void *xtc__alloc(const char *call, size_t size) {
-    struct xtc__block *block = xtc__block_alloc(xtc__this_thread(), call, size);
+    struct xtc__block *block = xtc__block_alloc(call, size);
 
     return block != NULL ? xtc__block_data(block) : NULL;
 }

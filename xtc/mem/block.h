@@ -36,37 +36,45 @@ XTC_INLINE struct xtc__block *xtc__block_of(const void *data) {
 struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size);
 void xtc__block_free_slow(struct xtc__block *block);
 
-/* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
-XTC_INLINE struct xtc__block *xtc__block_alloc(struct xtc__thread *thread, const char *call,
-                                               size_t size) {
-    struct xtc__cache *cache = thread->cache;
+/* With no calls. NULL if that cannot be done. `size` is from 1 to XTC__BLOCK_STEP_MAX. */
+XTC_INLINE struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache, size_t size) {
+    struct xtc__block *block = NULL;
 
-    if (XTC_LIKELY(size - 1 < XTC__BLOCK_STEP_MAX && cache != NULL &&
-                   XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0)) {
-        struct xtc__block *block =
+    if (XTC_LIKELY(xtc__cache_is_quick(cache))) {
+        block =
             (struct xtc__block *)xtc__magazine_pop(&cache->blocks[(size - 1) / XTC__BLOCK_STEP]);
-
         if (XTC_LIKELY(block != NULL)) {
             XTC_OWNER_ADD(&cache->used_bytes, block->class_bytes);
             block->size = size;
             block->is_signal = false;
-            return block;
         }
     }
-    return xtc__block_alloc_slow(call, size);
+    return block;
+}
+
+/* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
+XTC_INLINE struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
+    struct xtc__block *block = size - 1 < XTC__BLOCK_STEP_MAX
+                                   ? xtc__block_alloc_quickly(xtc__this_thread()->cache, size)
+                                   : NULL;
+
+    return XTC_LIKELY(block != NULL) ? block : xtc__block_alloc_slow(call, size);
 }
 
 /* No lock may be held. */
 XTC_INLINE void xtc__block_free(struct xtc__block *block) {
     struct xtc__cache *cache = xtc__this_thread()->cache;
 
-    if (XTC_LIKELY(cache != NULL && cache->blocks[block->size_class].count < block->class_batch &&
-                   XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0)) {
-        XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)block->class_bytes);
-        xtc__magazine_push(&cache->blocks[block->size_class], block);
-    } else {
-        xtc__block_free_slow(block);
+    if (XTC_LIKELY(xtc__cache_is_quick(cache))) {
+        struct xtc__magazine *magazine = &cache->blocks[block->size_class];
+
+        if (XTC_LIKELY(magazine->count < block->class_batch)) {
+            XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)block->class_bytes);
+            xtc__magazine_push(magazine, block);
+            return;
+        }
     }
+    xtc__block_free_slow(block);
 }
 
 /* The same for the library's own records. Release them with xtc_free(). */

@@ -48,12 +48,17 @@ XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
 
 extern XTC_HIDDEN int64_t xtc__mem_cap_bytes; /* atomic; 0 is none */
 
+/* Whether there is a cache, and it keeps its own count. */
+XTC_INLINE bool xtc__cache_is_quick(const struct xtc__cache *cache) {
+    return cache != NULL && XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0;
+}
+
 /* The account, for callers with no cache or under a cap. Only `checked` charges can fail. */
 bool xtc__mem_charge_shared(int64_t bytes, bool checked);
 
 /* False if `bytes` would go past the cap; then call xtc__mem_fail(). `cache` may be NULL. */
 XTC_INLINE bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
-    if (XTC_UNLIKELY(cache == NULL || XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0)) {
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache))) {
         return xtc__mem_charge_shared((int64_t)bytes, true);
     }
     XTC_OWNER_ADD(&cache->used_bytes, (int64_t)bytes);
@@ -61,7 +66,7 @@ XTC_INLINE bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
 }
 
 XTC_INLINE void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
-    if (XTC_UNLIKELY(cache == NULL || XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0)) {
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache))) {
         (void)xtc__mem_charge_shared(-(int64_t)bytes, false);
     } else {
         XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)bytes);

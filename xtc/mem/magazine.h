@@ -43,10 +43,11 @@ XTC_INLINE void *xtc__magazine_pop(struct xtc__magazine *magazine) {
 
 XTC_INLINE void xtc__magazine_push(struct xtc__magazine *magazine, void *memory) {
     struct xtc__free *object = (struct xtc__free *)memory;
+    struct xtc__free *next = magazine->loaded;
 
-    object->next = magazine->loaded;
-    magazine->loaded = object;
     magazine->count++;
+    magazine->loaded = object;
+    object->next = next;
 }
 
 /* Fills an empty magazine from its spare or from the depot. False if both are empty too. */

@@ -1,31 +1,28 @@
 #include "xtc/mem/slots.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
+#include "platforms/pages.h"
+#include "platforms/sanitizer.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 
 enum {
-    SLOTS_PER_CHUNK = 1 << XTC__SLOT_CHUNK_BITS,
-    SLOTS_MAX = SLOTS_PER_CHUNK * XTC__SLOT_CHUNKS_MAX,
+    SLOTS_MAX = XTC__SLOTS_PER_CHUNK * XTC__SLOT_CHUNKS_MAX,
 };
 
 struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
-
-/* Each chunk as malloc gave it, starting with a link to the one before: a leak checker's trail. */
-static void *slot_chunk_trails[XTC__SLOT_TABLES];
 
 /* Makes all inherited tokens stale, by hiding their chunks and going on from a new one. */
 static void slots_forget(enum xtc__slot_kind kind) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
     struct xtc__cache *cache = xtc__this_thread()->cache;
-    uint32_t n_chunks = (table->n_made + SLOTS_PER_CHUNK - 1) / SLOTS_PER_CHUNK;
+    uint32_t n_chunks = (table->n_made + XTC__SLOTS_PER_CHUNK - 1) / XTC__SLOTS_PER_CHUNK;
 
     for (uint32_t chunk = 0; chunk < n_chunks; chunk++) {
         table->chunks[chunk] = NULL;
     }
-    table->n_made = n_chunks * SLOTS_PER_CHUNK;
+    table->n_made = n_chunks * XTC__SLOTS_PER_CHUNK;
     table->depot.batches = NULL;
     table->depot.n_batches = 0;
     if (cache != NULL) {
@@ -55,20 +52,17 @@ static void slots_release_cache(struct xtc__cache *cache) {
     }
 }
 
-/* Under the table's lock. calloc maps fresh pages for this much, so untouched slots cost nothing.
- */
+/* Under the table's lock. Slots that have never been used take no memory. */
 static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
-    char **entry = &xtc__slot_tables[kind].chunks[index / SLOTS_PER_CHUNK];
+    char **entry = &xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK];
 
     if (*entry == NULL) {
-        char *memory = calloc(1, SLOTS_PER_CHUNK * slot_bytes + XTC_CACHE_LINE);
+        char *chunk = xtc__pages_map(XTC__SLOTS_PER_CHUNK * slot_bytes);
 
-        if (memory == NULL) {
-            return NULL;
+        if (chunk != NULL) {
+            xtc__san_keep_reachable(chunk, XTC__SLOTS_PER_CHUNK * slot_bytes);
+            XTC_STORE(entry, chunk, RELEASE);
         }
-        *(void **)(void *)memory = slot_chunk_trails[kind];
-        slot_chunk_trails[kind] = memory;
-        XTC_STORE(entry, memory + XTC_CACHE_LINE - (uintptr_t)memory % XTC_CACHE_LINE, RELEASE);
     }
     return *entry;
 }
@@ -95,10 +89,10 @@ XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes
                               0);
     }
     if (chunk == NULL) {
-        return xtc__mem_fail(call, SLOTS_PER_CHUNK * slot_bytes, ENOMEM);
+        return xtc__mem_fail(call, XTC__SLOTS_PER_CHUNK * slot_bytes, ENOMEM);
     }
     for (uint32_t index = first + XTC__SLOT_BATCH; index-- > first;) {
-        struct xtc__slot *slot = (void *)(chunk + index % SLOTS_PER_CHUNK * slot_bytes);
+        struct xtc__slot *slot = (void *)(chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes);
 
         XTC_STORE(&slot->token,
                   (uint64_t)(index & 0xffff) << 32 | index >> 16 << XTC__GENERATION_BITS, RELAXED);
@@ -107,11 +101,9 @@ XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes
     return XTC_OK;
 }
 
-int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, const char *call,
-                    void **out) {
+int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
+                         const char *call, void **out) {
     struct xtc__cache *cache = xtc__this_cache();
-    struct xtc__slot *slot;
-    uint64_t token;
 
     if (XTC_UNLIKELY(cache == NULL)) {
         return xtc__mem_fail(call, sizeof *cache, ENOMEM);
@@ -126,22 +118,16 @@ int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, c
     if (!xtc__mem_charge(cache, slot_bytes)) {
         return xtc__mem_fail(call, slot_bytes, 0);
     }
-    slot = xtc__magazine_pop(&cache->slots[kind]);
-    token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
-    XTC_STORE(&slot->token, (uint64_t)tag << XTC__TOKEN_TAG_SHIFT | (token + 1), RELAXED);
-    *out = slot;
+    *out = xtc__slot_issue(&cache->slots[kind], tag);
     return XTC_OK;
 }
 
-void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
+void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc__slot *slot) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
     struct xtc__cache *cache = xtc__this_cache();
-    struct xtc__slot *slot = memory;
-    uint32_t limit = XTC_LOAD(&table->generation_limit, RELAXED);
 
     xtc__mem_uncharge(cache, slot_bytes);
-    if (XTC_UNLIKELY(xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) >=
-                     (limit != 0 ? limit : XTC__GENERATION_MAX))) {
+    if (xtc__slot_is_spent(kind, slot)) {
         return;
     }
     if (XTC_UNLIKELY(cache == NULL)) {

@@ -5,13 +5,15 @@
  * resolved with no lock and no reference count, and then rejected by its generation. A token's low
  * 48 bits name the slot and the generation; the high 16 are its maker's.
  *
- *     47        32 31         22 21          0
- *     | index low  | index high  | generation |
+ *     47          32 31        22 21         0
+ *     | in the chunk |    chunk   | generation |
  *
  * Generations count from 1, and a slot whose generations are spent is never used again.
  */
 #ifndef XTC_MEM_SLOTS_H
 #define XTC_MEM_SLOTS_H
+
+#include <xtc_base.h>
 
 #include "xtc/mem/cache.h"
 
@@ -21,8 +23,8 @@ enum {
     XTC__GENERATION_BITS = 22,
     XTC__GENERATION_MAX = (1 << XTC__GENERATION_BITS) - 1,
     XTC__TOKEN_TAG_SHIFT = 48,
-    XTC__SLOT_CHUNK_BITS = 12,
-    XTC__SLOT_CHUNKS_MAX = 1 << 14,
+    XTC__SLOTS_PER_CHUNK = 1 << 16,
+    XTC__SLOT_CHUNKS_MAX = 1 << (32 - XTC__GENERATION_BITS),
     XTC__SLOT_BATCH = 64,
 };
 
@@ -38,7 +40,7 @@ struct xtc__slots {
     struct xtc__depot depot;
     xtc__spinlock_t lock;
     uint32_t n_made;                    /* under the lock */
-    uint32_t generation_limit;          /* atomic; 0 is XTC__GENERATION_MAX */
+    uint32_t generations_withheld;      /* atomic; 0 but in tests */
     char *chunks[XTC__SLOT_CHUNKS_MAX]; /* atomic; each set once */
 };
 
@@ -50,23 +52,69 @@ XTC_INLINE uint32_t xtc__token_generation(uint64_t token) {
 
 /* The slot that a token names, whoever has it now, or NULL if there is none. */
 XTC_INLINE void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uint64_t token) {
-    uint32_t index = (uint16_t)(token >> 32) | (uint32_t)token >> XTC__GENERATION_BITS << 16;
     /* Acquire: pairs with the store that publishes a zeroed chunk. */
-    char *chunk = XTC_LOAD(&xtc__slot_tables[kind].chunks[index >> XTC__SLOT_CHUNK_BITS], ACQUIRE);
+    char *chunk =
+        XTC_LOAD(&xtc__slot_tables[kind].chunks[(uint32_t)token >> XTC__GENERATION_BITS], ACQUIRE);
 
     if (XTC_UNLIKELY(chunk == NULL || xtc__token_generation(token) == 0)) {
         return NULL;
     }
-    return chunk + (index & ((1U << XTC__SLOT_CHUNK_BITS) - 1)) * slot_bytes;
+    return chunk + (uint16_t)(token >> 32) * slot_bytes;
 }
+
+/* Takes a slot from a magazine that has one, and gives it its next token. */
+XTC_INLINE void *xtc__slot_issue(struct xtc__magazine *magazine, uint16_t tag) {
+    struct xtc__slot *slot = (struct xtc__slot *)xtc__magazine_pop(magazine);
+    uint64_t token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
+
+    XTC_STORE(&slot->token, (uint64_t)tag << XTC__TOKEN_TAG_SHIFT | (token + 1), RELAXED);
+    return slot;
+}
+
+XTC_INLINE bool xtc__slot_is_spent(enum xtc__slot_kind kind, const struct xtc__slot *slot) {
+    return xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) +
+               XTC_LOAD(&xtc__slot_tables[kind].generations_withheld, RELAXED) >=
+           XTC__GENERATION_MAX;
+}
+
+int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
+                         const char *call, void **out);
+void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc__slot *slot);
 
 /*
  * Takes a slot and gives it its next token, with `tag` on top. Each table has one `slot_bytes`,
  * a multiple of 8. An error sets the last error of `call`. No lock may be held.
  */
-int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag, const char *call,
-                    void **out);
-void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory);
+XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
+                               const char *call, void **out) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].loaded == NULL)) {
+        return xtc__slot_alloc_slow(kind, slot_bytes, tag, call, out);
+    }
+    XTC_OWNER_ADD(&cache->used_bytes, (int64_t)slot_bytes);
+    *out = xtc__slot_issue(&cache->slots[kind], tag);
+    return XTC_OK;
+}
+
+XTC_INLINE void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+    struct xtc__slot *slot = (struct xtc__slot *)memory;
+
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].count >= XTC__SLOT_BATCH ||
+                     xtc__slot_is_spent(kind, slot))) {
+        xtc__slot_free_slow(kind, slot_bytes, slot);
+    } else {
+        XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)slot_bytes);
+        xtc__magazine_push(&cache->slots[kind], slot);
+    }
+}
+
+/* For tests: retires a slot after `n` uses. 0 restores the default. */
+static inline void xtc__slots_limit_generations(enum xtc__slot_kind kind, uint32_t n) {
+    XTC_STORE(&xtc__slot_tables[kind].generations_withheld, n != 0 ? XTC__GENERATION_MAX - n : 0,
+              RELAXED);
+}
 
 XTC_END_DECLS
 

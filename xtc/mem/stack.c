@@ -6,24 +6,13 @@
 #include "xtc/base/error.h"
 #include "xtc/mem/stack_pool.h"
 
-enum {
-    STACK_DEFAULT_CLASS = 2, /* 64 KiB */
-    STACK_BATCH_BYTES = 2 << 20,
-};
+enum { STACK_DEFAULT_CLASS = 2 }; /* 64 KiB */
 
 _Static_assert(XTC_STACK_MIN << (XTC__STACK_CLASSES - 1) == XTC_STACK_MAX, "a class for each size");
 
-static int stack_default_class = STACK_DEFAULT_CLASS; /* atomic */
+int xtc__stack_default_class = STACK_DEFAULT_CLASS;
 
-/* How many stacks or reservations move at a time. A thread keeps at most twice as many. */
-static uint32_t stack_batch(unsigned size_class) {
-    return (uint32_t)(STACK_BATCH_BYTES / XTC_STACK_MIN) >> size_class | 1;
-}
-
-int xtc__stack_class(const char *call, size_t bytes) {
-    if (bytes == 0) {
-        return XTC_LOAD(&stack_default_class, RELAXED);
-    }
+int xtc__stack_class_for(const char *call, size_t bytes) {
     if (bytes < XTC_STACK_MIN || bytes > XTC_STACK_MAX) {
         return xtc__fail_with(XTC_E_RANGE, call,
                               "a stack of %" PRIu64 " bytes is outside the limits, 16 KiB to 1 GiB",
@@ -33,7 +22,7 @@ int xtc__stack_class(const char *call, size_t bytes) {
 }
 
 size_t xtc_stack_size(void) {
-    return xtc__stack_bytes((unsigned)XTC_LOAD(&stack_default_class, RELAXED));
+    return xtc__stack_bytes((unsigned)XTC_LOAD(&xtc__stack_default_class, RELAXED));
 }
 
 int xtc_set_stack_size(size_t bytes) {
@@ -42,7 +31,7 @@ int xtc_set_stack_size(size_t bytes) {
     if (size_class < 0) {
         return size_class;
     }
-    XTC_STORE(&stack_default_class, size_class, RELAXED);
+    XTC_STORE(&xtc__stack_default_class, size_class, RELAXED);
     return XTC_OK;
 }
 
@@ -78,7 +67,7 @@ XTC_NOINLINE static int stack_get_credits(const char *call, struct xtc__stack_ca
 
     xtc__cache_on_release(XTC__CACHE_STACKS, stack_release_cache);
     n_reserved = xtc__stack_pool_reserve(own->n_warm != 0 ? NULL : call, size_class,
-                                         stack_batch(size_class));
+                                         xtc__stack_batch(size_class));
     if (n_reserved < 0 && own->n_warm != 0) {
         /* At a limit, the reservations of this thread's idle stacks are all that is left. */
         stack_shed(own, size_class, own->n_warm, 0);
@@ -91,7 +80,7 @@ XTC_NOINLINE static int stack_get_credits(const char *call, struct xtc__stack_ca
     return XTC_OK;
 }
 
-int xtc__stack_reserve(const char *call, unsigned size_class) {
+int xtc__stack_reserve_slow(const char *call, unsigned size_class) {
     struct xtc__cache *cache = xtc__this_cache();
     size_t bytes = xtc__stack_bytes(size_class);
     struct xtc__stack_cache *own;
@@ -118,9 +107,15 @@ int xtc__stack_reserve(const char *call, unsigned size_class) {
     return XTC_OK;
 }
 
-void xtc__stack_unreserve(unsigned size_class) {
-    xtc__mem_uncharge(xtc__this_cache(), xtc__stack_bytes(size_class));
-    xtc__stack_pool_give(size_class, NULL, 1);
+void xtc__stack_unreserve_slow(unsigned size_class) {
+    struct xtc__cache *cache = xtc__this_cache();
+
+    xtc__mem_uncharge(cache, xtc__stack_bytes(size_class));
+    if (cache == NULL) {
+        xtc__stack_pool_give(size_class, NULL, 1);
+    } else if (++cache->stacks[size_class].n_credits > 2 * xtc__stack_batch(size_class)) {
+        stack_shed(&cache->stacks[size_class], size_class, 0, xtc__stack_batch(size_class));
+    }
 }
 
 char *xtc__stack_take(unsigned size_class) {
@@ -134,8 +129,8 @@ char *xtc__stack_take(unsigned size_class) {
     own->warm = link->next;
     own->n_warm--;
     /* The stack came with a reservation, so the caller's is now spare. */
-    if (XTC_UNLIKELY(++own->n_credits > 2 * stack_batch(size_class))) {
-        stack_shed(own, size_class, 0, stack_batch(size_class));
+    if (XTC_UNLIKELY(++own->n_credits > 2 * xtc__stack_batch(size_class))) {
+        stack_shed(own, size_class, 0, xtc__stack_batch(size_class));
     }
     return xtc__stack_top_of(link);
 }
@@ -154,7 +149,7 @@ void xtc__stack_give(unsigned size_class, char *top) {
     own = &cache->stacks[size_class];
     link->next = own->warm;
     own->warm = link;
-    if (XTC_UNLIKELY(++own->n_warm > 2 * stack_batch(size_class))) {
-        stack_shed(own, size_class, stack_batch(size_class), 0);
+    if (XTC_UNLIKELY(++own->n_warm > 2 * xtc__stack_batch(size_class))) {
+        stack_shed(own, size_class, xtc__stack_batch(size_class), 0);
     }
 }

@@ -18,12 +18,47 @@ XTC_INLINE size_t xtc__stack_bytes(unsigned size_class) {
     return XTC_STACK_MIN << size_class;
 }
 
+extern XTC_HIDDEN int xtc__stack_default_class; /* atomic */
+
+int xtc__stack_class_for(const char *call, size_t bytes);
+
 /* The class that holds `bytes`, or the default one for 0. XTC_E_RANGE is an error of `call`. */
-int xtc__stack_class(const char *call, size_t bytes);
+XTC_INLINE int xtc__stack_class(const char *call, size_t bytes) {
+    return XTC_LIKELY(bytes == 0) ? XTC_LOAD(&xtc__stack_default_class, RELAXED)
+                                  : xtc__stack_class_for(call, bytes);
+}
+
+/* How many stacks or reservations move at a time. A thread keeps at most twice as many. */
+XTC_INLINE uint32_t xtc__stack_batch(unsigned size_class) {
+    return (uint32_t)((2 << 20) / XTC_STACK_MIN) >> size_class | 1;
+}
+
+int xtc__stack_reserve_slow(const char *call, unsigned size_class);
+void xtc__stack_unreserve_slow(unsigned size_class);
 
 /* Charges and reserves a stack. With a NULL `call` it may go past the cap, and sets no error. */
-int xtc__stack_reserve(const char *call, unsigned size_class);
-void xtc__stack_unreserve(unsigned size_class);
+XTC_INLINE int xtc__stack_reserve(const char *call, unsigned size_class) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->stacks[size_class].n_credits == 0)) {
+        return xtc__stack_reserve_slow(call, size_class);
+    }
+    XTC_OWNER_ADD(&cache->used_bytes, (int64_t)xtc__stack_bytes(size_class));
+    cache->stacks[size_class].n_credits--;
+    return XTC_OK;
+}
+
+XTC_INLINE void xtc__stack_unreserve(unsigned size_class) {
+    struct xtc__cache *cache = xtc__this_thread()->cache;
+
+    if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) ||
+                     cache->stacks[size_class].n_credits >= 2 * xtc__stack_batch(size_class))) {
+        xtc__stack_unreserve_slow(size_class);
+    } else {
+        XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)xtc__stack_bytes(size_class));
+        cache->stacks[size_class].n_credits++;
+    }
+}
 
 /* Turns a reservation into a stack. NULL, if the kernel has no memory for its guard, keeps it. */
 char *xtc__stack_take(unsigned size_class);

@@ -22,7 +22,7 @@ struct __attribute__((packed)) exit_payload {
 _Static_assert(sizeof(struct down_payload) == XTC_SIGNAL_SIZE_MAX, "the documented layout");
 
 struct xtc__block *xtc__signal_alloc(const char *call) {
-    return xtc__block_alloc(xtc__this_thread(), call, XTC_SIGNAL_SIZE_MAX);
+    return xtc__block_alloc(call, XTC_SIGNAL_SIZE_MAX);
 }
 
 void xtc__signal_fill(struct xtc__block *message, const xtc_down_info_t *info) {

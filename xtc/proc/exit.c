@@ -48,10 +48,12 @@ int xtc_exit_self(int reason) {
 
 XTC_PROBE_SITE int xtc_exit_pid(xtc_pid_t pid, int reason) {
     struct xtc__proc *target = xtc__proc_find(pid);
+    uint64_t state;
 
-    if (target == NULL || !xtc__proc_is_live(target, pid)) {
+    if (target == NULL || !xtc__proc_lock_live(target, pid, &state)) {
         return xtc__fail_dead(__func__, pid);
     }
+    xtc__proc_unlock(target, state);
     XTC_PROBE(PROC_KILL, pid, reason);
     (void)xtc__task_wake(&target->task, pid, xtc__state_kill(reason));
     return XTC_OK;

@@ -6,19 +6,25 @@
 
 void xtc__mailbox_open(struct xtc__proc *proc, size_t cap, bool has_watermark) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
+    uint64_t state = xtc__state_initial(proc->task.id, true) | XTC__MAIL_OPEN;
 
-    /* A slot's mailbox starts zeroed, and closing leaves its lists and flags so again. */
-    mailbox->n_accepted = 0;
-    XTC_STORE(&mailbox->taken, 0, RELAXED);
+    /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
+    XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
+    XTC_STORE(&mailbox->n_taken, 0, RELAXED);
     mailbox->room = cap;
     mailbox->peak = 0;
-    mailbox->has_watermark = has_watermark;
-    mailbox->matching = false;
     XTC_STORE(&mailbox->n_saved, 0, RELAXED);
     mailbox->cap = cap;
     mailbox->n_refused = 0;
     xtc__list_init(&mailbox->blocked);
-    XTC_STORE(&mailbox->open_for, proc->task.id, RELEASE);
+    XTC_STORE(&proc->task.state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
+}
+
+static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint32_t grant) {
+    struct xtc__waiter *waiter = XTC_CONTAINER_OF(mailbox->blocked.next, struct xtc__waiter, link);
+
+    xtc__list_remove(&waiter->link);
+    return xtc__waiter_grant(waiter, grant);
 }
 
 static void mailbox_free_all(struct xtc__messages *list) {
@@ -30,142 +36,145 @@ static void mailbox_free_all(struct xtc__messages *list) {
     }
 }
 
-/* Under the task's lock, with a sender blocked. */
-static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint32_t grant) {
-    struct xtc__waiter *waiter = XTC_CONTAINER_OF(mailbox->blocked.next, struct xtc__waiter, link);
-
-    xtc__list_remove(&waiter->link);
-    return xtc__waiter_grant(waiter, grant);
-}
-
-void xtc__mailbox_close(struct xtc__proc *proc) {
-    struct xtc__mailbox *mailbox = &proc->mailbox;
-
-    xtc__proc_lock(proc);
-    XTC_STORE(&mailbox->open_for, XTC_PID_NONE, RELAXED);
-    /* A process that could get no stack ends in the middle of its wait. */
-    mailbox->waiting = false;
-    if (XTC_UNLIKELY(XTC_LOAD(&mailbox->delivered, RELAXED) != 0)) {
-        XTC_STORE(&mailbox->delivered, 0, RELAXED);
-        xtc__messages_append(&mailbox->own, mailbox->handed, mailbox->handed);
-    }
-    while (XTC_UNLIKELY(!xtc__list_empty(&mailbox->blocked))) {
+/* Once it is closed nobody else locks it, so no lock is needed. */
+XTC_NOINLINE static void mailbox_empty(struct xtc__mailbox *mailbox) {
+    while (!xtc__list_empty(&mailbox->blocked)) {
         struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__ROOM_NEVER);
 
-        xtc__proc_unlock(proc);
         xtc__wakeup_send(&wakeup);
-        xtc__proc_lock(proc);
     }
-    xtc__proc_unlock(proc);
     mailbox_free_all(&mailbox->own);
     mailbox_free_all(&mailbox->incoming);
 }
 
-/* Under the task's lock, with the mailbox full when last looked at. False if it is not after all.
- */
-XTC_NOINLINE static bool mailbox_refuse(struct xtc__mailbox *mailbox, struct xtc__waiter *waiter) {
-    if (waiter == NULL) {
-        mailbox->n_refused++;
-        return true;
+void xtc__mailbox_close(struct xtc__proc *proc) {
+    uint64_t state = xtc__proc_lock_own(proc);
+
+    xtc__proc_unlock(proc, state & ~XTC__MAIL_OPEN);
+    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || xtc__mailbox_depth(&proc->mailbox) != 0)) {
+        mailbox_empty(&proc->mailbox);
     }
-    (void)XTC_FETCH_OR(&mailbox->taken, XTC__TAKEN_BLOCKED, RELAXED);
-    if (xtc__list_empty(&mailbox->blocked) && xtc__mailbox_depth(mailbox) < mailbox->room) {
-        return false;
-    }
-    xtc__list_append(&mailbox->blocked, &waiter->link);
-    return true;
 }
 
-/* Room that a take has just made belongs to the blocked senders, even before it is promised. */
-XTC_INLINE bool mailbox_is_full(const struct xtc__mailbox *mailbox, uint64_t taken) {
-    return mailbox->n_accepted - taken / XTC__TAKEN_ONE >= mailbox->room ||
-           ((taken & XTC__TAKEN_BLOCKED) != 0 && !xtc__list_empty(&mailbox->blocked));
-}
-
-XTC_PROBE_SITE int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid,
-                                    struct xtc__block *message, enum xtc__put_mode mode,
-                                    struct xtc__waiter *waiter) {
+XTC_PROBE_SITE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
+                                        struct xtc__block *message) {
+    const uint64_t asleep = XTC__MAIL_WANTED | XTC__STATE_PARKED;
     struct xtc__mailbox *mailbox = &proc->mailbox;
-    int rc = XTC_OK;
-    size_t depth;
+    xtc_pid_t pid = proc->task.id;
+    size_t depth = xtc__mailbox_depth(mailbox) + 1;
 
-    message->next = NULL;
-    xtc__proc_lock(proc);
-    if (XTC_UNLIKELY(!xtc__proc_is_live(proc, pid))) {
-        xtc__proc_unlock(proc);
-        return XTC_E_INVAL;
-    }
-    if (XTC_UNLIKELY(mode != XTC__PUT_IF_ROOM)) {
-        mailbox->room += mode == XTC__PUT_PROMISED;
-    } else if (XTC_UNLIKELY(mailbox_is_full(mailbox, XTC_LOAD(&mailbox->taken, RELAXED))) &&
-               mailbox_refuse(mailbox, waiter)) {
-        xtc__proc_unlock(proc);
-        return XTC_E_AGAIN;
-    }
-    mailbox->n_accepted++;
-    depth = xtc__mailbox_depth(mailbox);
+    /* Before the receiver can have it, so that no tracer sees the receive first. */
+    XTC_PROBE(MSG_SEND, message->from, pid, message->size);
+    XTC_OWNER_ADD(&mailbox->n_accepted, 1);
     if (depth > mailbox->peak) {
         mailbox->peak = depth;
     }
-    if (XTC_UNLIKELY(mailbox->has_watermark) && depth == proc->extra->watermark_depth) {
-        rc = XTC__PUT_WATERMARK;
+    message->next = NULL;
+    if ((state & asleep) == asleep) {
+        xtc__messages_append(&mailbox->own, message, message);
+        xtc__proc_unlock(proc, state & ~asleep);
+        return xtc__task_woken(&proc->task, pid, state);
     }
-    /* Before the receiver can have it, so that no tracer sees the receive first. */
-    XTC_PROBE(MSG_SEND, message->from, pid, message->size);
-    if (mailbox->waiting) {
-        mailbox->waiting = false;
-        mailbox->handed = message;
-        XTC_STORE(&mailbox->delivered, 1, RELEASE);
-        xtc__proc_unlock(proc);
-        (void)xtc__task_wake(&proc->task, pid, 0);
+    xtc__messages_append(&mailbox->incoming, message, message);
+    if (XTC_UNLIKELY((state & XTC__MAIL_WANTED) != 0)) {
+        xtc__proc_unlock(proc, xtc__state_woken(state & ~XTC__MAIL_WANTED));
+        return xtc__task_woken(&proc->task, pid, state);
+    }
+    xtc__proc_unlock(proc, state);
+    return XTC_OK;
+}
+
+/*
+ * With the lock. False: there is no room, and `waiter` has joined the blocked senders unless it is
+ * NULL. Room that a take has just made is theirs, even before it is promised.
+ */
+static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__waiter *waiter) {
+    struct xtc__mailbox *mailbox = &proc->mailbox;
+
+    if ((*state & XTC__MAIL_BLOCKED) == 0) {
+        if (xtc__mailbox_depth(mailbox) < mailbox->room) {
+            return true;
+        }
+        if (waiter != NULL) {
+            (void)XTC_FETCH_OR(&proc->task.state, XTC__MAIL_BLOCKED, SEQ_CST);
+            if (xtc__mailbox_depth(mailbox) < mailbox->room) {
+                return true;
+            }
+        }
+    }
+    if (waiter != NULL) {
+        *state |= XTC__MAIL_BLOCKED;
+        xtc__list_append(&mailbox->blocked, &waiter->link);
     } else {
-        xtc__messages_append(&mailbox->incoming, message, message);
-        xtc__proc_unlock(proc);
+        mailbox->n_refused++;
     }
-    return rc;
+    return false;
+}
+
+int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *message,
+                     enum xtc__put_mode mode, struct xtc__waiter *waiter) {
+    uint64_t state;
+    bool crosses;
+
+    if (!xtc__proc_lock_live(proc, pid, &state)) {
+        return XTC_E_INVAL;
+    }
+    if (mode == XTC__PUT_IF_ROOM && !mailbox_admit(proc, &state, waiter)) {
+        xtc__proc_unlock(proc, state);
+        return XTC_E_AGAIN;
+    }
+    proc->mailbox.room += mode == XTC__PUT_PROMISED;
+    crosses = (state & XTC__MAIL_WATERMARK) != 0 &&
+              xtc__mailbox_depth(&proc->mailbox) + 1 == proc->extra->watermark_depth;
+    (void)xtc__mailbox_deliver(proc, state, message);
+    return crosses ? XTC__PUT_WATERMARK : XTC_OK;
 }
 
 XTC_COLD void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid) {
-    struct xtc__proc_extra extra = {0};
-    size_t cap = 0;
+    uint64_t state;
 
-    xtc__proc_lock(proc);
-    if (xtc__proc_is_live(proc, pid)) {
-        extra = *proc->extra;
-        cap = proc->mailbox.cap;
-    }
-    xtc__proc_unlock(proc);
-    if (extra.watermark_fn != NULL) {
+    if (xtc__proc_lock_live(proc, pid, &state)) {
+        struct xtc__proc_extra extra = *proc->extra;
+        size_t cap = proc->mailbox.cap;
+
+        xtc__proc_unlock(proc, state);
         extra.watermark_fn(pid, extra.watermark_depth, cap, extra.watermark_user);
     }
 }
 
-/* A sender that is not granted is still in the list, so the process has not yet been reaped. */
-uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, struct xtc__waiter *waiter) {
-    uint32_t granted;
+static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, uint64_t state) {
+    return xtc__list_empty(&mailbox->blocked) ? state & ~XTC__MAIL_BLOCKED : state;
+}
 
-    xtc__proc_lock(proc);
+uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter) {
+    uint32_t granted;
+    uint64_t state;
+
+    if (!xtc__proc_lock_live(proc, pid, &state)) {
+        /* The process is closing on another thread, and is about to reach this sender. */
+        for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
+            xtc__this_seam()->relax(turn);
+        }
+        return granted;
+    }
     granted = XTC_LOAD(&waiter->granted, RELAXED);
     if (granted == 0) {
         xtc__list_remove(&waiter->link);
         proc->mailbox.n_refused++;
     }
-    xtc__proc_unlock(proc);
+    xtc__proc_unlock(proc, mailbox_state_after_unblock(&proc->mailbox, state));
     return granted;
 }
 
-XTC_NOINLINE void xtc__mailbox_promise_room(struct xtc__proc *proc) {
+void xtc__mailbox_promise_room(struct xtc__proc *proc) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
     struct xtc__wakeup wakeup = {0};
+    uint64_t state = xtc__proc_lock_own(proc);
 
-    xtc__proc_lock(proc);
-    if (!xtc__list_empty(&mailbox->blocked) && xtc__mailbox_depth(mailbox) < mailbox->room) {
+    if ((state & XTC__MAIL_BLOCKED) != 0 && xtc__mailbox_depth(mailbox) < mailbox->room) {
         mailbox->room--;
         wakeup = mailbox_grant_first(mailbox, XTC__ROOM_PROMISED);
     }
-    if (xtc__list_empty(&mailbox->blocked)) {
-        (void)XTC_FETCH_AND(&mailbox->taken, ~XTC__TAKEN_BLOCKED, RELAXED);
-    }
-    xtc__proc_unlock(proc);
+    xtc__proc_unlock(proc, mailbox_state_after_unblock(mailbox, state));
     xtc__wakeup_send(&wakeup);
 }

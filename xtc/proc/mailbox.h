@@ -1,14 +1,14 @@
 /*
- * A process's mailbox.
+ * A process's mailbox. Its lock is the task's state word (xtc/sched/state.h).
  *
- * Senders append to `incoming` under the task's lock. The receiver moves that whole list to `own`,
- * which it reads with no lock. When it finds both empty it sets `waiting`; the next sender clears
- * that, leaves its message in `handed` and wakes the receiver, which then needs no lock at all.
+ * Senders append to `incoming`. The receiver moves that whole list to `own`, which it reads with no
+ * lock. When it finds both empty it sets WANTED and parks. The next sender clears that and wakes
+ * it; having found it parked, the sender owns it, and puts the message straight into `own`.
  *
- * The depth is `n_accepted` minus the count in `taken`, so it covers both lists. A sender that
- * finds no room joins `blocked`. Each take then promises one place to the first of them, so a
- * newcomer cannot slip ahead. Both sides change `taken` with a read-modify-write, the sender to set
- * its flag and the receiver to count, so one of them sees the other.
+ * The depth is `n_accepted` minus `n_taken`, so it covers both lists. A sender that finds no room
+ * joins `blocked`. Each take then promises one place to the first of them, so a newcomer cannot
+ * slip ahead. The sender sets BLOCKED and then reads `n_taken`; the receiver adds to `n_taken` and
+ * then reads BLOCKED. All four are sequentially consistent, so one of them sees the other.
  */
 #ifndef XTC_PROC_MAILBOX_H
 #define XTC_PROC_MAILBOX_H
@@ -23,30 +23,28 @@ XTC_BEGIN_DECLS
 struct xtc__proc;
 struct xtc__waiter;
 
-#define XTC__TAKEN_BLOCKED UINT64_C(1) /* `blocked` may not be empty */
-#define XTC__TAKEN_ONE UINT64_C(2)
+/* Flags in the state word. */
+#define XTC__MAIL_OPEN UINT64_C(0x040)      /* the process is live */
+#define XTC__MAIL_WANTED UINT64_C(0x080)    /* the receiver waits, and `incoming` is empty */
+#define XTC__MAIL_BLOCKED UINT64_C(0x100)   /* `blocked` is not empty */
+#define XTC__MAIL_WATERMARK UINT64_C(0x200) /* fixed for the process's life */
 
 /* Linked through xtc__block.next. `last` means nothing while `first` is NULL. */
 struct xtc__messages {
     struct xtc__block *first, *last;
 };
 
-/* Unmarked fields are under the task's lock. */
+/* Unmarked fields are under the lock. */
 struct xtc__mailbox {
-    xtc_pid_t open_for; /* also atomic: the pid while the process is live, else 0 */
     struct xtc__messages incoming;
-    uint64_t n_accepted;
-    uint64_t taken; /* atomic */
-    size_t room;    /* the capacity, less the places that are promised */
+    struct xtc__messages own; /* the task's owner's */
+    uint64_t n_accepted;      /* also atomic */
+    uint64_t n_taken;         /* atomic, the receiver's */
+    size_t room;              /* the capacity, less the places that are promised */
     size_t peak;
-    bool waiting;
-    bool has_watermark;
-    bool matching;      /* the receiver's: a predicate is running */
-    uint32_t delivered; /* atomic: `handed` is set. The receiver waits on this */
 
-    struct xtc__block *handed;
-    struct xtc__messages own; /* the receiver's */
-    size_t n_saved;           /* atomic, the receiver's: the front of `own` that was passed over */
+    size_t n_saved; /* atomic, the receiver's: the front of `own` that was passed over */
+    bool matching;  /* the receiver's: a predicate is running */
     size_t cap;
     uint64_t n_refused;
     struct xtc__list blocked;
@@ -76,18 +74,21 @@ enum { XTC__PUT_WATERMARK = 1 };
 int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *message,
                      enum xtc__put_mode mode, struct xtc__waiter *waiter);
 
+/* The end of a put: queues the message, unlocks from `state` and wakes. Returns XTC_OK. */
+int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state, struct xtc__block *message);
+
 /* With no lock held. */
 void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);
 
 /* A blocked sender gives up. Returns what it was granted meanwhile, or 0 if it has now left. */
-uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, struct xtc__waiter *waiter);
+uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter);
 
-/* The owner, after a take that found XTC__TAKEN_BLOCKED. */
+/* The owner, after a take that found XTC__MAIL_BLOCKED. */
 void xtc__mailbox_promise_room(struct xtc__proc *proc);
 
-/* Under the task's lock. */
+/* Under the lock. */
 XTC_INLINE size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {
-    return (size_t)(mailbox->n_accepted - XTC_LOAD(&mailbox->taken, RELAXED) / XTC__TAKEN_ONE);
+    return (size_t)(mailbox->n_accepted - XTC_LOAD(&mailbox->n_taken, SEQ_CST));
 }
 
 XTC_INLINE void xtc__messages_append(struct xtc__messages *list, struct xtc__block *first,

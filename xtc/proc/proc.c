@@ -13,6 +13,20 @@ xtc_pid_t xtc_self(void) {
     return self != NULL ? self->task.id : XTC_PID_NONE;
 }
 
+bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state) {
+    do {
+        *state = xtc__state_unlocked(&proc->task.state, XTC_LOAD(&proc->task.state, RELAXED));
+        if (!xtc__state_is_of(*state, pid) || (*state & XTC__MAIL_OPEN) == 0) {
+            return false;
+        }
+    } while (!xtc__state_try_lock(&proc->task.state, *state));
+    if (proc->task.id != pid) {
+        xtc__proc_unlock(proc, *state); /* the right slot and generation, but not its loop */
+        return false;
+    }
+    return true;
+}
+
 XTC_COLD int xtc__fail_not_proc(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the caller is not a process");
 }
@@ -26,10 +40,11 @@ struct xtc__proc_extra *xtc__proc_get_extra(const char *call, struct xtc__proc *
         struct xtc__proc_extra *extra = xtc__alloc(call, sizeof *extra);
 
         if (extra != NULL) {
+            uint64_t state = xtc__proc_lock_own(proc);
+
             *extra = (struct xtc__proc_extra){0};
-            xtc__proc_lock(proc);
             proc->extra = extra;
-            xtc__proc_unlock(proc);
+            xtc__proc_unlock(proc, state);
         }
     }
     return proc->extra;
@@ -47,6 +62,7 @@ int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name)
     size_t bytes = strnlen(name, XTC_PROC_NAME_MAX + 1) + 1;
     char *long_name = NULL;
     char *old_name = NULL;
+    uint64_t state;
 
     if (bytes > XTC_PROC_NAME_MAX + 1) {
         return xtc__fail_with(XTC_E_RANGE, call, "the name is longer than %" PRIu64 " bytes",
@@ -58,13 +74,13 @@ int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name)
             return XTC_E_NOMEM;
         }
     }
-    xtc__proc_lock(proc);
+    state = xtc__proc_lock_own(proc);
     memcpy(long_name != NULL ? long_name : proc->short_name, name, bytes);
     if (proc->extra != NULL) {
         old_name = proc->extra->long_name;
         proc->extra->long_name = long_name;
     }
-    xtc__proc_unlock(proc);
+    xtc__proc_unlock(proc, state);
     xtc_free(old_name);
     return XTC_OK;
 }

@@ -7,7 +7,7 @@
 
 XTC_BEGIN_DECLS
 
-/* What few processes have. It is made on demand, and guarded by the task's lock. */
+/* What few processes have. It is made on demand, and guarded by the mailbox's lock. */
 struct xtc__proc_extra {
     size_t watermark_depth;
     void (*watermark_fn)(xtc_pid_t self, size_t depth, size_t cap, void *user);
@@ -15,10 +15,7 @@ struct xtc__proc_extra {
     char *long_name;
 };
 
-/*
- * Other kinds of task use the same slots, but never touch this part. So the locks and
- * `mailbox.open_for` mean the same to a stale pid whoever has the slot now.
- */
+/* Other kinds of task use the same slots but never touch this part, so its lock stays a lock. */
 struct xtc__proc {
     struct xtc__task task;
     struct xtc__mailbox mailbox;
@@ -28,7 +25,7 @@ struct xtc__proc {
     bool traps_exits;                    /* under the relations lock, as is the next */
     struct xtc__relation_end *relations; /* also atomic */
     struct xtc__proc_extra *extra;
-    char short_name[32]; /* under the task's lock; unused beside a long name */
+    char short_name[32]; /* under the mailbox's lock; unused beside a long name */
 };
 
 XTC_INLINE struct xtc__proc *xtc__proc_of(struct xtc__task *task) {
@@ -40,31 +37,26 @@ XTC_INLINE struct xtc__proc *xtc__proc_find(xtc_pid_t pid) {
     return xtc__proc_of(xtc__task_find(pid));
 }
 
-/* Acquire: pairs with xtc__mailbox_open(). It stays true only under the task's lock. */
-XTC_INLINE bool xtc__proc_is_live(const struct xtc__proc *proc, xtc_pid_t pid) {
-    return XTC_LOAD(&proc->mailbox.open_for, ACQUIRE) == pid;
-}
-
-XTC_INLINE struct xtc__proc *xtc__proc_on(const struct xtc__thread *thread) {
-    struct xtc__task *task = xtc__current_on(thread->loop);
+/* The calling process, or NULL. */
+XTC_INLINE struct xtc__proc *xtc__proc_self(void) {
+    struct xtc__task *task = xtc__current();
 
     return XTC_LIKELY(task != NULL && task->kind == XTC__TASK_PROC) ? xtc__proc_of(task) : NULL;
 }
 
-/* The calling process, or NULL. */
-XTC_INLINE struct xtc__proc *xtc__proc_self(void) {
-    return xtc__proc_on(xtc__this_thread());
+/* Locks the mailbox if `pid` is live, and gives the state word to unlock it with. */
+bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state);
+
+/* For the process itself. */
+XTC_INLINE uint64_t xtc__proc_lock_own(struct xtc__proc *self) {
+    return xtc__state_lock(&self->task.state);
 }
 
-XTC_INLINE void xtc__proc_lock(struct xtc__proc *proc) {
-    xtc__spin_lock(&proc->task.lock, XTC__RANK_TASK);
+XTC_INLINE void xtc__proc_unlock(struct xtc__proc *proc, uint64_t state) {
+    xtc__state_unlock(&proc->task.state, state);
 }
 
-XTC_INLINE void xtc__proc_unlock(struct xtc__proc *proc) {
-    xtc__spin_unlock(&proc->task.lock, XTC__RANK_TASK);
-}
-
-/* For the process itself, or under the task's lock. */
+/* For the process itself, or under the mailbox's lock. */
 XTC_INLINE const char *xtc__proc_name(const struct xtc__proc *proc) {
     return proc->extra != NULL && proc->extra->long_name != NULL ? proc->extra->long_name
                                                                  : proc->short_name;

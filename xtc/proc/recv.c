@@ -6,37 +6,44 @@
 #include "xtc/sched/locals.h"
 #include "xtc/sched/wait.h"
 
-/* Moves incoming mail to the receiver's own list. If there is none it may ask to be woken. */
-XTC_INLINE bool recv_collect(struct xtc__proc *self, bool will_wait) {
-    struct xtc__mailbox *mailbox = &self->mailbox;
-    struct xtc__messages mail;
-
-    xtc__proc_lock(self);
-    mail = mailbox->incoming;
-    mailbox->incoming.first = NULL;
-    mailbox->waiting = will_wait && mail.first == NULL;
-    xtc__proc_unlock(self);
-    if (mail.first != NULL) {
-        xtc__messages_append(&mailbox->own, mail.first, mail.last);
+/* Under the lock: moves incoming mail, if there is any, to the receiver's own list. */
+XTC_INLINE bool recv_collect(struct xtc__mailbox *mailbox) {
+    if (mailbox->incoming.first == NULL) {
+        return false;
     }
-    return mail.first != NULL;
+    xtc__messages_append(&mailbox->own, mailbox->incoming.first, mailbox->incoming.last);
+    mailbox->incoming.first = NULL;
+    return true;
 }
 
-/* Ends a wait for mail. True if a message came, also at the last moment. */
-XTC_INLINE bool recv_end_wait(struct xtc__proc *self, int wait_rc) {
-    struct xtc__mailbox *mailbox = &self->mailbox;
+/* Locks for a look at the mailbox. That look takes account of any earlier wake or wish. */
+XTC_INLINE uint64_t recv_lock(struct xtc__proc *self) {
+    return xtc__proc_lock_own(self) & ~(XTC__STATE_NOTIFIED | XTC__MAIL_WANTED);
+}
 
-    if (XTC_UNLIKELY(wait_rc != XTC_OK)) {
-        xtc__proc_lock(self);
-        mailbox->waiting = false;
-        xtc__proc_unlock(self);
-        if (XTC_LOAD(&mailbox->delivered, RELAXED) == 0) {
-            return false;
+/* Waits until `*end`, the link at the end of the receiver's own list, has a message. */
+XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, bool timed) {
+    do {
+        uint64_t state = recv_lock(self);
+        bool has_mail = recv_collect(&self->mailbox);
+        int rc = has_mail ? XTC_OK : xtc__wait_verdict(&self->task, state, timed);
+
+        if (XTC_UNLIKELY(has_mail || rc != XTC_OK)) {
+            xtc__proc_unlock(self, state);
+            return rc;
         }
-    }
-    XTC_STORE(&mailbox->delivered, 0, RELAXED);
-    xtc__messages_append(&mailbox->own, mailbox->handed, mailbox->handed);
-    return true;
+        xtc__park_label(&self->task, XTC__WHY_MAILBOX, 0, timed);
+        xtc__fiber_park(&self->task, state | XTC__MAIL_WANTED);
+    } while (XTC_UNLIKELY(*end == NULL));
+    return XTC_OK;
+}
+
+static bool recv_poll(struct xtc__proc *self) {
+    uint64_t state = recv_lock(self);
+    bool has_mail = recv_collect(&self->mailbox);
+
+    xtc__proc_unlock(self, state);
+    return has_mail;
 }
 
 XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, int rc) {
@@ -49,24 +56,32 @@ XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, i
 /* For `deadline_ns` below: the clock is read only when the receiver is about to park. */
 #define RECV_DEADLINE_UNSET INT64_C(-1)
 
-/* Adds at least one message to the receiver's own list. */
-XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, int64_t timeout_ns,
-                         int64_t *deadline_ns) {
-    bool can_wait = self->task.fiber != NULL;
+/* Puts a message at `*end`. `n_own` is how many the receiver's own list has before that. */
+XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__block *const *end,
+                         size_t n_own, int64_t timeout_ns, int64_t *deadline_ns) {
+    struct xtc__task *task = &self->task;
+    struct xtc__mailbox *mailbox = &self->mailbox;
+    bool seems_empty = XTC_LOAD(&mailbox->n_accepted, RELAXED) - mailbox->n_taken == n_own;
     int rc;
 
-    if (recv_collect(self, timeout_ns != 0 && can_wait)) {
+    if (!seems_empty && recv_poll(self)) {
         return XTC_OK;
     }
-    if (XTC_UNLIKELY(timeout_ns == 0 || !can_wait)) {
+    if (XTC_UNLIKELY(timeout_ns == 0 || task->fiber == NULL)) {
         return timeout_ns == 0 ? recv_give_up(call, self, XTC_E_AGAIN)
                                : xtc__fail_cannot_wait(call);
     }
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
         *deadline_ns = xtc__deadline_after(timeout_ns);
     }
-    rc = xtc__fiber_wait(&self->task, &self->mailbox.delivered, XTC__WHY_MAILBOX, 0, *deadline_ns);
-    return XTC_LIKELY(recv_end_wait(self, rc)) ? XTC_OK : recv_give_up(call, self, rc);
+    if (*deadline_ns != XTC_NEVER) {
+        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, *deadline_ns);
+    }
+    rc = recv_wait(self, end, *deadline_ns != XTC_NEVER);
+    if (*deadline_ns != XTC_NEVER) {
+        xtc__timer_cancel_task(task);
+    }
+    return XTC_LIKELY(rc == XTC_OK) ? XTC_OK : recv_give_up(call, self, rc);
 }
 
 XTC_INLINE int recv_begin(const char *call, struct xtc__proc *self) {
@@ -81,57 +96,98 @@ XTC_INLINE int recv_begin(const char *call, struct xtc__proc *self) {
 }
 
 /* On XTC_OK the receiver's own list has a first message. */
-XTC_INLINE int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_ns) {
+static int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_ns) {
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
     int rc = recv_begin(call, self);
 
     if (XTC_UNLIKELY(rc != XTC_OK) || self->mailbox.own.first != NULL) {
         return rc;
     }
-    return recv_more(call, self, timeout_ns, &deadline_ns);
+    return recv_more(call, self, &self->mailbox.own.first, 0, timeout_ns, &deadline_ns);
 }
 
-/* Takes the message at `link` in the receiver's own list. */
-XTC_PROBE_SITE static struct xtc__block *recv_take(struct xtc__proc *self,
-                                                   struct xtc__block **link) {
-    struct xtc__mailbox *mailbox = &self->mailbox;
+XTC_NOINLINE static int recv_make_room(struct xtc__proc *self) {
+    xtc__mailbox_promise_room(self);
+    return XTC_OK;
+}
+
+/* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
+XTC_PROBE_SITE static int recv_take(void **msg, size_t *size, struct xtc__proc *self,
+                                    struct xtc__block **link) {
     struct xtc__block *message = *link;
 
     XTC_PROBE(MSG_RECV, self->task.id, message->from, message->size);
     *link = message->next;
-    if (XTC_UNLIKELY(
-            (XTC_FETCH_ADD(&mailbox->taken, XTC__TAKEN_ONE, RELAXED) & XTC__TAKEN_BLOCKED) != 0)) {
-        xtc__mailbox_promise_room(self);
+    *msg = xtc__block_data(message);
+    if (size != NULL) {
+        *size = message->size;
     }
-    return message;
+    (void)XTC_FETCH_ADD(&self->mailbox.n_taken, 1, SEQ_CST);
+    if (XTC_UNLIKELY((XTC_LOAD(&self->task.state, SEQ_CST) & XTC__MAIL_BLOCKED) != 0)) {
+        return recv_make_room(self);
+    }
+    return XTC_OK;
 }
 
-XTC_INLINE struct xtc__block *recv_take_front(struct xtc__proc *self) {
+XTC_INLINE int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
     if (XTC_UNLIKELY(XTC_LOAD(&self->mailbox.n_saved, RELAXED) != 0)) {
         XTC_OWNER_ADD(&self->mailbox.n_saved, (size_t)-1);
     }
-    return recv_take(self, &self->mailbox.own.first);
+    return recv_take(msg, size, self, &self->mailbox.own.first);
 }
 
-XTC_INLINE int recv_hand_over(int rc, struct xtc__block *message, void **msg, size_t *size) {
+static int recv_nothing(int rc, void **msg, size_t *size) {
     if (msg != NULL) {
-        *msg = message != NULL ? xtc__block_data(message) : NULL;
+        *msg = NULL;
     }
     if (size != NULL) {
-        *size = message != NULL ? message->size : 0;
+        *size = 0;
     }
     return rc;
 }
 
-int xtc_recv(void **msg, size_t *size, int64_t timeout_ns) {
+XTC_NOINLINE static int recv_any(void **msg, size_t *size, int64_t timeout_ns) {
     struct xtc__proc *self = xtc__proc_self();
-    int rc = XTC_LIKELY(msg != NULL) ? recv_front(__func__, self, timeout_ns)
-                                     : xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    int rc = msg != NULL ? recv_front("xtc_recv", self, timeout_ns)
+                         : xtc__fail(XTC_E_INVAL, "xtc_recv", "the output is NULL");
+
+    return XTC_LIKELY(rc == XTC_OK) ? recv_take_front(msg, size, self)
+                                    : recv_nothing(rc, msg, size);
+}
+
+XTC_NOINLINE static int recv_untimed(void **msg, size_t *size, struct xtc__proc *self) {
+    int rc = recv_wait(self, &self->mailbox.own.first, false);
 
     if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return recv_hand_over(rc, NULL, msg, size);
+        return recv_nothing(recv_give_up("xtc_recv", self, rc), msg, size);
     }
-    return recv_hand_over(rc, recv_take_front(self), msg, size);
+    return recv_take(msg, size, self, &self->mailbox.own.first);
+}
+
+XTC_NOINLINE static int recv_timed(void **msg, size_t *size, int64_t timeout_ns,
+                                   struct xtc__proc *self) {
+    struct xtc__block **first = &self->mailbox.own.first;
+    int64_t deadline_ns = RECV_DEADLINE_UNSET;
+    int rc = recv_more("xtc_recv", self, first, 0, timeout_ns, &deadline_ns);
+
+    return XTC_LIKELY(rc == XTC_OK) ? recv_take(msg, size, self, first)
+                                    : recv_nothing(rc, msg, size);
+}
+
+int xtc_recv(void **msg, size_t *size, int64_t timeout_ns) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (XTC_LIKELY(self != NULL && msg != NULL && !self->mailbox.matching &&
+                   xtc__checkpoint_passes(&self->task))) {
+        if (self->mailbox.own.first != NULL) {
+            return recv_take_front(msg, size, self);
+        }
+        if (timeout_ns < 0 && XTC_LIKELY(self->task.fiber != NULL)) {
+            return recv_untimed(msg, size, self);
+        }
+        return recv_timed(msg, size, timeout_ns, self);
+    }
+    return recv_any(msg, size, timeout_ns);
 }
 
 int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns) {
@@ -147,10 +203,10 @@ int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns) {
     if (rc != XTC_OK) {
         return rc;
     }
-    message = recv_take_front(self);
+    message = self->mailbox.own.first;
     out->from = message->from;
     out->is_signal = message->is_signal;
-    return recv_hand_over(rc, message, &out->data, &out->size);
+    return recv_take_front(&out->data, &out->size, self);
 }
 
 int xtc_recv_into(void *buf, size_t cap, size_t *size, int64_t timeout_ns) {
@@ -158,8 +214,11 @@ int xtc_recv_into(void *buf, size_t cap, size_t *size, int64_t timeout_ns) {
     int rc = buf != NULL || cap == 0 ? recv_front(__func__, self, timeout_ns)
                                      : xtc__fail(XTC_E_INVAL, __func__, "the buffer is NULL");
     struct xtc__block *message = rc == XTC_OK ? self->mailbox.own.first : NULL;
+    void *data;
 
-    (void)recv_hand_over(rc, message, NULL, size);
+    if (size != NULL) {
+        *size = message != NULL ? message->size : 0;
+    }
     if (message == NULL) {
         return rc;
     }
@@ -168,9 +227,9 @@ int xtc_recv_into(void *buf, size_t cap, size_t *size, int64_t timeout_ns) {
                               "a message of %" PRIu64 " bytes does not fit a buffer of %" PRIu64,
                               message->size, cap);
     }
-    (void)recv_take_front(self);
+    (void)recv_take_front(&data, NULL, self);
     if (message->size != 0) {
-        memcpy(buf, xtc__block_data(message), message->size);
+        memcpy(buf, data, message->size);
     }
     rc = message->is_signal ? XTC_RECV_SIGNAL : XTC_OK;
     xtc__block_free(message);
@@ -190,7 +249,8 @@ static void recv_stop_matching(void *mailbox) {
     ((struct xtc__mailbox *)mailbox)->matching = false;
 }
 
-static struct xtc__block *recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
+/* True if it stopped at a match. */
+static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__mailbox *mailbox = &self->mailbox;
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
     struct xtc__task *fiber = self->task.fiber != NULL ? &self->task : NULL;
@@ -208,13 +268,10 @@ static struct xtc__block *recv_scan_on(struct xtc__proc *self, struct recv_scan 
     mailbox->matching = false;
     XTC_STORE(&mailbox->n_saved,
               scan->n_passed >= n_saved ? scan->n_passed : n_saved - (message != NULL), RELAXED);
-    if (message == NULL) {
-        return NULL;
-    }
-    if (message->next == NULL && scan->n_passed != 0) {
+    if (message != NULL && message->next == NULL && scan->n_passed != 0) {
         mailbox->own.last = XTC_CONTAINER_OF(scan->link, struct xtc__block, next);
     }
-    return recv_take(self, scan->link);
+    return message != NULL;
 }
 
 /* Between rounds, so that a stream of unwanted mail cannot hold off a timeout or a kill. */
@@ -232,7 +289,6 @@ static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t
 int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int64_t timeout_ns) {
     struct xtc__proc *self = xtc__proc_self();
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
-    struct xtc__block *message = NULL;
     int rc = match != NULL && msg != NULL
                  ? recv_begin(__func__, self)
                  : xtc__fail(XTC_E_INVAL, __func__, "the match function or the output is NULL");
@@ -240,13 +296,29 @@ int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int
     if (rc == XTC_OK) {
         struct recv_scan scan = {match, user, &self->mailbox.own.first, 0};
 
-        for (bool first = true; rc == XTC_OK && (message = recv_scan_on(self, &scan)) == NULL;
-             first = false) {
+        for (bool first = true; rc == XTC_OK && !recv_scan_on(self, &scan); first = false) {
             rc = first ? XTC_OK : recv_scan_may_go_on(__func__, self, timeout_ns, &deadline_ns);
-            rc = rc != XTC_OK ? rc : recv_more(__func__, self, timeout_ns, &deadline_ns);
+            rc = rc != XTC_OK ? rc
+                              : recv_more(__func__, self, scan.link, scan.n_passed, timeout_ns,
+                                          &deadline_ns);
+        }
+        if (rc == XTC_OK) {
+            return recv_take(msg, size, self, scan.link);
         }
     }
-    return recv_hand_over(rc, message, msg, size);
+    return recv_nothing(rc, msg, size);
+}
+
+/* With the lock, at `state`. */
+XTC_NORETURN static void recv_hibernate(struct xtc__proc *self, uint64_t state) {
+    xtc__park_label(&self->task, XTC__WHY_MAILBOX, 0, false);
+    xtc__fiber_hibernate(&self->task, state);
+}
+
+/* With the lock, at `state`. */
+static bool recv_has_news(struct xtc__proc *self, uint64_t state) {
+    return recv_collect(&self->mailbox) || self->mailbox.own.first != NULL ||
+           xtc__kill_is_due_in(&self->task, state);
 }
 
 int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
@@ -254,6 +326,7 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     int rc = fn != NULL ? recv_begin(__func__, self)
                         : xtc__fail(XTC_E_INVAL, __func__, "the function is NULL");
     struct xtc__task *task;
+    uint64_t state;
 
     if (rc != XTC_OK) {
         return rc;
@@ -268,26 +341,20 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     xtc__guards_run(task->fiber);
     task->fn.proc = fn;
     task->arg = arg;
-    if (self->mailbox.own.first != NULL || recv_collect(self, true)) {
-        (void)XTC_FETCH_OR(&task->state, XTC__STATE_NOTIFIED, ACQ_REL); /* straight back */
-    }
-    xtc__park_label(task, XTC__WHY_MAILBOX, 0, false);
-    xtc__fiber_suspend(task, XTC__VERDICT_PARKED, true);
-    xtc__panic(__func__, "a hibernating process came back to its old stack");
+    state = recv_lock(self);
+    recv_hibernate(self,
+                   state | (recv_has_news(self, state) ? XTC__STATE_NOTIFIED : XTC__MAIL_WANTED));
 }
 
 void xtc__proc_end_hibernation(struct xtc__proc *proc) {
-    struct xtc__task *task = &proc->task;
+    uint64_t state = recv_lock(proc);
 
-    if (proc->mailbox.own.first == NULL) {
-        /* A late wake that was meant for an earlier wait must not cost the process a stack. */
-        if (XTC_LOAD(&proc->mailbox.delivered, ACQUIRE) == 0 && !xtc__kill_is_due(task)) {
-            xtc__park_label(task, XTC__WHY_MAILBOX, 0, false);
-            xtc__fiber_suspend(task, XTC__VERDICT_PARKED, true);
-        }
-        (void)recv_end_wait(proc, XTC_E_AGAIN);
+    /* A late wake that was meant for an earlier wait must not cost the process a stack. */
+    if (!recv_has_news(proc, state)) {
+        recv_hibernate(proc, state | XTC__MAIL_WANTED);
     }
-    if (xtc__kill_is_due(task)) {
-        xtc__fiber_exit(task, 0); /* there is no frame to unwind */
+    xtc__proc_unlock(proc, state);
+    if (xtc__kill_is_due_in(&proc->task, state)) {
+        xtc__fiber_exit(&proc->task, 0); /* there is no frame to unwind */
     }
 }

@@ -88,19 +88,19 @@ static void relation_remove(struct xtc__relation *relation) {
 
 /*
  * Ties the caller to `pid` if that is live. An exit closes its mailbox and then looks at its list
- * without the relations lock; holding the task's lock here puts the insert wholly before the close.
+ * without the relations lock; holding the mailbox's lock here puts the insert wholly before the
+ * close.
  */
 static bool relation_tie(struct xtc__relation *relation, struct xtc__proc *self,
                          struct xtc__proc *peer, xtc_pid_t pid) {
-    bool live;
+    uint64_t state;
 
-    xtc__proc_lock(peer);
-    live = xtc__proc_is_live(peer, pid);
-    if (live) {
-        relation_insert(relation, self, peer);
+    if (!xtc__proc_lock_live(peer, pid, &state)) {
+        return false;
     }
-    xtc__proc_unlock(peer);
-    return live;
+    relation_insert(relation, self, peer);
+    xtc__proc_unlock(peer, state);
+    return true;
 }
 
 void xtc__relation_tie_child(struct xtc__relation *relation, struct xtc__proc *self,

@@ -4,117 +4,173 @@
 #include "xtc/proc/proc.h"
 #include "xtc/sched/wait.h"
 
+enum { SEND_QUICK_BYTES = 64 };
+
 /* Short messages are the common ones, and a call to memcpy costs more than copying them. */
-XTC_INLINE void send_copy(char *to, const char *from, size_t size) {
+XTC_INLINE void send_copy_short(char *to, const char *from, size_t size) {
     if (size - 8 <= 8) {
         memcpy(to, from, 8);
         memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size != 0) {
-        memcpy(to, from, size);
+    } else if (size > 16) {
+        memcpy(to, from, 16);
+        memcpy(to + size - 16, from + size - 16, 16);
+        if (size > 32) {
+            memcpy(to + 16, from + 16, 16);
+            memcpy(to + size - 32, from + size - 32, 16);
+        }
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
     }
 }
 
-/* Finds the receiver and copies the message. */
-XTC_INLINE int send_prepare(const char *call, xtc_pid_t to, const void *data, size_t size,
-                            struct xtc__proc **target, struct xtc__block **message) {
-    struct xtc__thread *thread = xtc__this_thread();
-    const struct xtc__proc *self = xtc__proc_on(thread);
-
-    *target = xtc__proc_find(to);
-    if (XTC_UNLIKELY(data == NULL && size != 0)) {
-        return xtc__fail(XTC_E_INVAL, call, "the data is NULL");
-    }
-    if (XTC_UNLIKELY(*target == NULL)) {
-        (void)xtc__fail_dead(call, to);
-        return XTC_E_INVAL;
-    }
-    *message = xtc__block_alloc(thread, call, size);
-    if (XTC_UNLIKELY(*message == NULL)) {
-        return XTC_E_NOMEM;
-    }
-    (*message)->from = self != NULL ? self->task.id : XTC_PID_NONE;
-    send_copy(xtc__block_data(*message), data, size);
-    return XTC_OK;
+XTC_INLINE xtc_pid_t send_sender(const struct xtc__task *self) {
+    return XTC_LIKELY(self != NULL && self->kind == XTC__TASK_PROC) ? self->id : XTC_PID_NONE;
 }
 
-/* Settles a put whose result was not XTC_OK. */
-XTC_NOINLINE static int send_settle(const char *call, int rc, struct xtc__proc *target,
-                                    xtc_pid_t to, struct xtc__block *message) {
+/* Finds the receiver and copies the message. NULL leaves the reason in `*rc`. */
+static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const void *data,
+                                       size_t size, int *rc) {
+    struct xtc__block *message;
+
+    if (data == NULL && size != 0) {
+        *rc = xtc__fail(XTC_E_INVAL, call, "the data is NULL");
+        return NULL;
+    }
+    if (xtc__proc_find(to) == NULL) {
+        *rc = xtc__fail_dead(call, to);
+        return NULL;
+    }
+    message = xtc__block_alloc(call, size);
+    *rc = message != NULL ? XTC_OK : XTC_E_NOMEM;
+    if (message != NULL) {
+        message->from = send_sender(xtc__current());
+        if (size != 0) {
+            memcpy(xtc__block_data(message), data, size);
+        }
+    }
+    return message;
+}
+
+/* Says why a message, which it frees, was not queued. */
+XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block *message) {
+    struct xtc__proc *target = xtc__proc_find(to);
+    uint64_t state;
     size_t cap;
 
-    if (rc == XTC__PUT_WATERMARK) {
-        xtc__mailbox_tell_watermark(target, to);
-        return XTC_OK;
-    }
     xtc__block_free(message);
-    xtc__proc_lock(target);
-    cap = xtc__proc_is_live(target, to) ? target->mailbox.cap : 0;
-    xtc__proc_unlock(target);
-    if (cap == 0) {
+    if (!xtc__proc_lock_live(target, to, &state)) {
         return xtc__fail_dead(call, to);
     }
-    return xtc__fail_with(rc, call,
+    cap = target->mailbox.cap;
+    xtc__proc_unlock(target, state);
+    return xtc__fail_with(XTC_E_AGAIN, call,
                           "the mailbox of process %" PRIu64 " is full, at its capacity of %" PRIu64,
                           to, cap);
 }
 
-int xtc_send(xtc_pid_t to, const void *data, size_t size) {
-    struct xtc__proc *target;
-    struct xtc__block *message;
-    int rc = send_prepare(__func__, to, data, size, &target, &message);
-
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return rc;
-    }
-    rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, NULL);
-    return XTC_LIKELY(rc == XTC_OK) ? rc : send_settle(__func__, rc, target, to, message);
-}
-
 /* Waits among the blocked senders, then puts the message. */
-XTC_NOINLINE static int send_when_room(struct xtc__proc *target, xtc_pid_t to,
-                                       struct xtc__block *message, struct xtc__waiter *waiter,
-                                       int64_t timeout_ns) {
-    int rc = xtc__waiter_wait(waiter, XTC__WHY_SYNC, (uintptr_t)&target->task.lock,
+static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__block *message,
+                          struct xtc__waiter *waiter, int64_t timeout_ns) {
+    int rc = xtc__waiter_wait(waiter, XTC__WHY_SYNC, (uintptr_t)&target->task.state,
                               xtc__deadline_after(timeout_ns));
 
-    if (rc == XTC_OK || xtc__mailbox_unblock(target, waiter) != 0) {
+    if (rc == XTC_OK || xtc__mailbox_unblock(target, to, waiter) != 0) {
         return xtc__mailbox_put(target, to, message, XTC__PUT_PROMISED, NULL);
     }
     return rc;
 }
 
-int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns) {
+/* Takes over a message that is ready, whatever state the mailbox is in. */
+XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, const char *call,
+                                     int64_t timeout_ns) {
+    struct xtc__proc *target = xtc__proc_find(to);
     struct xtc__waiter waiter;
     bool can_wait = xtc__waiter_init(&waiter);
-    int rc = XTC_LIKELY(waiter.task != NULL) ? xtc__checkpoint(__func__, waiter.task) : XTC_OK;
-    struct xtc__proc *target;
-    struct xtc__block *message;
-    bool is_endless;
-    bool waits;
+    bool is_endless = waiter.task == &target->task && (timeout_ns < 0 || timeout_ns == INT64_MAX);
+    bool waits = can_wait && timeout_ns != 0 && !is_endless;
+    int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
 
-    rc =
-        XTC_UNLIKELY(rc != XTC_OK) ? rc : send_prepare(__func__, to, data, size, &target, &message);
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return rc;
-    }
-    is_endless = waiter.task == &target->task && (timeout_ns < 0 || timeout_ns == INT64_MAX);
-    waits = can_wait && timeout_ns != 0 && !is_endless;
-    rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
-    if (XTC_UNLIKELY(rc == XTC_E_AGAIN) && waits) {
+    if (rc == XTC_E_AGAIN && waits) {
         rc = send_when_room(target, to, message, &waiter, timeout_ns);
     }
-    if (XTC_LIKELY(rc == XTC_OK)) {
-        return rc;
+    if (rc == XTC__PUT_WATERMARK) {
+        xtc__mailbox_tell_watermark(target, to);
+    }
+    if (rc >= XTC_OK) {
+        return XTC_OK;
     }
     if (rc == XTC_E_ABORTED) {
         xtc__block_free(message);
-        return xtc__kill_land(__func__, waiter.task);
+        return xtc__kill_land(call, waiter.task);
     }
-    rc = send_settle(__func__, rc, target, to, message);
+    rc = send_fail(call, to, message);
     if (rc == XTC_E_AGAIN && is_endless) {
-        return xtc__fail(XTC_E_DEADLK, __func__, "the caller's own mailbox is full");
+        return xtc__fail(XTC_E_DEADLK, call, "the caller's own mailbox is full");
     }
-    return rc == XTC_E_AGAIN && !can_wait && timeout_ns != 0 ? xtc__fail_cannot_wait(__func__) : rc;
+    return rc == XTC_E_AGAIN && !can_wait && timeout_ns != 0 ? xtc__fail_cannot_wait(call) : rc;
+}
+
+XTC_NOINLINE static int send_any(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns,
+                                 const char *call) {
+    int rc;
+    struct xtc__block *message = send_prepare(call, to, data, size, &rc);
+
+    return message != NULL ? send_message(to, message, call, timeout_ns) : rc;
+}
+
+/* A short message, to a mailbox that has room and is not locked, is sent with only tail calls. */
+XTC_INLINE int send_quickly(const struct xtc__thread *thread, xtc_pid_t to, const void *data,
+                            size_t size, int64_t timeout_ns, const char *call) {
+    const uint64_t in_the_way = XTC__STATE_LOCKED | XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK;
+    struct xtc__proc *target = xtc__proc_find(to);
+    struct xtc__block *message;
+    uint64_t state;
+
+    if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= SEND_QUICK_BYTES)) {
+        return send_any(to, data, size, timeout_ns, call);
+    }
+    message = xtc__block_alloc_quickly(thread->cache, size);
+    if (XTC_UNLIKELY(message == NULL)) {
+        return send_any(to, data, size, timeout_ns, call);
+    }
+    message->from = send_sender(thread->task);
+    send_copy_short(xtc__block_data(message), data, size);
+    /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
+    state = XTC_LOAD(&target->task.state, RELAXED);
+    if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
+                   xtc__state_try_lock(&target->task.state, state))) {
+        if (XTC_LIKELY(target->task.id == to &&
+                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.room)) {
+            return xtc__mailbox_deliver(target, state, message);
+        }
+        xtc__proc_unlock(target, state);
+    }
+    return send_message(to, message, call, timeout_ns);
+}
+
+int xtc_send(xtc_pid_t to, const void *data, size_t size) {
+    return send_quickly(xtc__this_thread(), to, data, size, 0, __func__);
+}
+
+XTC_NOINLINE static int send_after_checkpoint(xtc_pid_t to, const void *data, size_t size,
+                                              int64_t timeout_ns, const char *call) {
+    int rc = xtc__checkpoint_slow(call, xtc__current());
+
+    return rc != XTC_OK ? rc : send_any(to, data, size, timeout_ns, call);
+}
+
+int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns) {
+    const struct xtc__thread *thread = xtc__this_thread();
+
+    if (XTC_LIKELY(thread->task != NULL) && !xtc__checkpoint_passes(thread->task)) {
+        return send_after_checkpoint(to, data, size, timeout_ns, __func__);
+    }
+    return send_quickly(thread, to, data, size, timeout_ns, __func__);
 }
 
 /* While the message waits for its timer, its `next` holds the receiver's pid. */
@@ -137,18 +193,20 @@ static void send_after_drop(void *user) {
 
 int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                    xtc_timer_t **out) {
-    struct xtc__proc *target;
-    struct xtc__block *message;
-    struct xtc_loop *home;
-    int rc = send_prepare(__func__, to, data, size, &target, &message);
+    struct xtc__proc *target = xtc__proc_find(to);
+    struct xtc_loop *home = NULL;
+    uint64_t state;
+    int rc;
+    struct xtc__block *message = send_prepare(__func__, to, data, size, &rc);
 
-    if (rc != XTC_OK) {
+    if (message == NULL) {
         return rc;
     }
     message->next = (struct xtc__block *)(uintptr_t)to;
-    xtc__proc_lock(target);
-    home = xtc__proc_is_live(target, to) ? target->task.home : NULL;
-    xtc__proc_unlock(target);
+    if (xtc__proc_lock_live(target, to, &state)) {
+        home = target->task.home;
+        xtc__proc_unlock(target, state);
+    }
     rc = home == NULL ? xtc__fail_dead(__func__, to)
                       : xtc__timer_set(__func__, home, delay_ns, send_after_fire, send_after_drop,
                                        message, out);

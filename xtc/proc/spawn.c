@@ -53,7 +53,8 @@ static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
     return XTC_OK;
 }
 
-static int spawn_apply_opts(const char *call, struct xtc__proc *proc, const xtc_proc_opts_t *opts) {
+XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *proc,
+                                         const xtc_proc_opts_t *opts) {
     uint64_t reserved = 0;
     int rc = XTC_OK;
 
@@ -79,8 +80,8 @@ static int spawn_apply_opts(const char *call, struct xtc__proc *proc, const xtc_
 }
 
 /* Makes a process and admits it, so that it only needs to be started. */
-static int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_proc_opts_t *opts,
-                         struct xtc__proc **out) {
+XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_proc_opts_t *opts,
+                             struct xtc__proc **out) {
     struct xtc__task *task;
     struct xtc__proc *proc;
     int rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class, opts->stack_size, &task);
@@ -111,9 +112,9 @@ static int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_proc
 XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
                                      void *arg, const xtc_proc_opts_t *opts,
                                      struct xtc__relation *relation, xtc_pid_t *out) {
-    struct xtc__proc *self = xtc__proc_self();
-    xtc_pid_t parent = self != NULL ? self->task.id : XTC_PID_NONE;
     struct xtc__proc *child = NULL;
+    struct xtc__proc *self;
+    xtc_pid_t parent;
     int rc = loop != NULL && fn != NULL
                  ? spawn_prepare(call, loop, opts != NULL ? opts : &spawn_defaults, &child)
                  : xtc__fail(XTC_E_INVAL, call, "the loop or the function is NULL");
@@ -123,6 +124,8 @@ XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xt
     }
     child->task.fn.proc = fn;
     child->task.arg = arg;
+    self = xtc__proc_self();
+    parent = self != NULL ? self->task.id : XTC_PID_NONE;
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
     if (relation != NULL) {

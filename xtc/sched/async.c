@@ -1,5 +1,5 @@
 /*
- * A result is owed while `awaitable_id` is set. Whoever clears it, under the task's lock, settles
+ * A result is owed while `awaitable_id` is set. Whoever clears it, under the result lock, settles
  * the matter: if the task has its result by then they reap it, and otherwise it reaps itself.
  * A finished task keeps the result in `arg`.
  */
@@ -35,7 +35,7 @@ static void async_finish(struct xtc__task *task) {
         return;
     }
     xtc__task_retire(task);
-    xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+    xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
     if (task->awaiter != NULL) {
         async_copy_result(task, task->awaiter);
         wakeup = xtc__waiter_grant(&task->awaiter->waiter, 1);
@@ -44,7 +44,7 @@ static void async_finish(struct xtc__task *task) {
     }
     kept = XTC_LOAD(&task->awaitable_id, RELAXED) != 0;
     task->has_result = kept;
-    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     xtc__wakeup_send(&wakeup);
     if (!kept) {
         xtc__task_reap_retired(task);
@@ -94,14 +94,14 @@ static struct xtc__task *async_lock(const char *call, uint64_t token) {
     bool awaited = false;
 
     if (task != NULL) {
-        xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+        xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
         if (XTC_LOAD(&task->awaitable_id, ACQUIRE) == token) {
             awaited = task->awaiter != NULL;
             if (!awaited) {
                 return task;
             }
         }
-        xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+        xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     }
     (void)xtc__fail(XTC_E_INVAL, call,
                     awaited ? "someone else is awaiting this task"
@@ -109,31 +109,31 @@ static struct xtc__task *async_lock(const char *call, uint64_t token) {
     return NULL;
 }
 
-/* With the task's lock, which it releases. True if the caller must now reap the task. */
+/* With the result lock, which it releases. True if the caller must now reap the task. */
 static bool async_settle(struct xtc__task *task) {
     bool had_result = task->has_result;
 
     task->has_result = false;
     XTC_STORE(&task->awaitable_id, 0, RELEASE);
-    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     return had_result;
 }
 
-/* With the task's lock, which it releases. */
+/* With the result lock, which it releases. */
 static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaiter *awaiter) {
     int rc;
 
     task->awaiter = awaiter;
-    xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+    xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     rc = xtc__waiter_wait(&awaiter->waiter, XTC__WHY_FUTURE, (uintptr_t)token, XTC_NEVER);
     if (rc != XTC_OK) {
-        xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+        xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
         if (XTC_LOAD(&awaiter->waiter.granted, RELAXED) != 0) {
             rc = XTC_OK;
         } else {
             task->awaiter = NULL;
         }
-        xtc__spin_unlock(&task->lock, XTC__RANK_TASK);
+        xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     }
     return rc == XTC_OK ? XTC_OK : xtc__kill_land("xtc_await", awaiter->waiter.task);
 }
@@ -161,7 +161,7 @@ int xtc_await(xtc_task_t *task, intptr_t *result) {
         (void)async_settle(target);
         xtc__task_reap_retired(target);
     } else if (!can_wait) {
-        xtc__spin_unlock(&target->lock, XTC__RANK_TASK);
+        xtc__spin_unlock(&target->result_lock, XTC__RANK_TASK);
         return xtc__fail_cannot_wait(__func__);
     } else {
         rc = async_wait(target, token, &awaiter);
@@ -196,7 +196,7 @@ void xtc__async_drop_results(struct xtc_loop *loop) {
         xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
         if (!xtc__list_empty(&loop->roster.tasks)) {
             task = XTC_CONTAINER_OF(loop->roster.tasks.next, struct xtc__task, roster);
-            xtc__spin_lock(&task->lock, XTC__RANK_TASK);
+            xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
             ours = async_settle(task);
         }
         xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);

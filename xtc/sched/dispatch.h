@@ -2,8 +2,11 @@
  * Passing a loop from one task to the next.
  *
  * A fiber that stops running picks its successor and switches straight to it. The scheduler's own
- * stack is for stackless tasks, timers and idling. Whoever arrives commits what the fiber that left
- * asked for: any sooner, and another thread could resume a stack that is still in use.
+ * stack is for stackless tasks, timers and idling.
+ *
+ * A pinned fiber parks or queues itself before it switches, since only this thread can resume it.
+ * A migratable one must not, or another thread could resume a stack that is still in use; nor can a
+ * fiber free its own stack. Those leave a note in the loop, and whoever arrives next acts on it.
  */
 #ifndef XTC_SCHED_DISPATCH_H
 #define XTC_SCHED_DISPATCH_H
@@ -16,29 +19,77 @@ XTC_BEGIN_DECLS
 /* How many calls that might have waited, but did not, a fiber makes before it gives way. */
 enum { XTC__TURN_BUDGET = 256 };
 
-/*
- * Ends the turn of `done`, which may be NULL, and begins the next. NULL means that the batch is
- * over. A task that yields with nothing else ready gets the turn again.
- */
-struct xtc__task *xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
-                                enum xtc__verdict verdict);
+/* What the fiber in xtc_loop.leaving asks for. With the last two it gives up its stack. */
+enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC__LEAVE_EXIT };
 
-/* Queues or parks a task whose turn is over and which is not running on any stack. */
-XTC_INLINE void xtc__dispatch_commit(struct xtc_loop *loop, struct xtc__task *task,
-                                     enum xtc__verdict verdict) {
-    if (verdict == XTC__VERDICT_YIELDED || XTC_UNLIKELY(!xtc__state_park(&task->state))) {
-        xtc__runq_push(loop, task);
+XTC_INLINE void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
+                                enum xtc__leaving how) {
+    loop->leaving = task;
+    loop->leaving_how = (uint8_t)how;
+}
+
+/* Acts on that note. */
+void xtc__leave_commit(struct xtc_loop *loop);
+
+/* The first thing that a fiber or the scheduler does after a switch. */
+XTC_INLINE void xtc__arrive(struct xtc_loop *loop) {
+    if (XTC_UNLIKELY(loop->leaving != NULL)) {
+        xtc__leave_commit(loop);
     }
 }
 
 /*
- * The running fiber yields, parks or ends. It may return on another thread. With `leave_stack` it
- * never returns: the task is done, or starts afresh when it is next woken.
+ * Ends the turn of `done` and switches from `from`, its saved stack pointer, to the next task.
+ * It may return on another thread. With a NULL `from` it only ends the turn.
  */
-void xtc__fiber_suspend(struct xtc__task *task, enum xtc__verdict verdict, bool leave_stack);
+void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done, enum xtc__verdict verdict,
+                   void **from);
 
-/* From the scheduler's stack: runs the current task, a fiber, and those that it hands on to. */
-void xtc__fiber_enter(struct xtc_loop *loop, struct xtc__task *task);
+/*
+ * From the scheduler's stack: runs fibers until the batch is over, or the turn has come to a
+ * stackless task, which it returns.
+ */
+struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop);
+
+XTC_INLINE void xtc__fiber_yield(struct xtc__task *task) {
+    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    if (XTC_UNLIKELY(task->migratable)) {
+        xtc__leave_note(loop, task, XTC__LEAVE_YIELD);
+    } else {
+        xtc__fifo_push(&loop->pinned, task);
+    }
+    xtc__dispatch(loop, task, XTC__VERDICT_YIELDED, &task->sp);
+    xtc__arrive(XTC_LOAD(&task->loop, RELAXED));
+}
+
+/* The halves of xtc__fiber_park(). The first unlocks the state word to `state`. */
+void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task, uint64_t state);
+void xtc__fiber_resume(struct xtc__task *task);
+
+/* Marks the running fiber as about to park, for the probes and for inspection. */
+XTC_INLINE void xtc__park_label(struct xtc__task *task, enum xtc__why why, uintptr_t object,
+                                bool timed) {
+    task->park_object = object;
+    XTC_STORE(&task->park_timed, timed, RELAXED);
+    XTC_STORE(&task->park_why, (uint8_t)why, RELAXED);
+}
+
+/* Parks a labelled fiber that holds its own state word; `state` has no NOTIFIED. */
+XTC_INLINE void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
+    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    if (XTC_UNLIKELY(task->migratable)) {
+        xtc__leave_note(loop, task, XTC__LEAVE_PARK);
+    } else {
+        state |= XTC__STATE_PARKED;
+    }
+    xtc__fiber_depart(loop, task, state);
+    xtc__fiber_resume(task);
+}
+
+/* The same, but it gives up its stack and starts afresh when woken: at once, with NOTIFIED. */
+XTC_NORETURN void xtc__fiber_hibernate(struct xtc__task *task, uint64_t state);
 
 XTC_END_DECLS
 

@@ -1,25 +1,6 @@
 #include "xtc/sched/fiber.h"
 
-#include "xtc/mem/stack.h"
 #include "xtc/sched/locals.h"
-
-int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                    const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
-                    struct xtc__task **out) {
-    int stack_class = xtc__stack_class(call, stack_bytes);
-    int rc = stack_class < 0 ? stack_class : xtc__task_make(call, loop, kind, out);
-
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return rc;
-    }
-    (*out)->fiber_class = fiber_class;
-    (*out)->stack_class = (uint8_t)stack_class;
-    rc = xtc__stack_reserve(call, (unsigned)stack_class);
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        xtc__task_free(*out);
-    }
-    return rc;
-}
 
 void xtc__fiber_free(struct xtc__task *task) {
     xtc__stack_unreserve(task->stack_class);
@@ -37,8 +18,10 @@ XTC_COLD int xtc__kill_land(const char *call, struct xtc__task *task) {
 }
 
 XTC_NOINLINE int xtc__checkpoint_slow(const char *call, struct xtc__task *task) {
-    if (XTC_LOAD(&task->loop, RELAXED)->budget < 0 && task->fiber != NULL) {
-        xtc__fiber_suspend(task, XTC__VERDICT_YIELDED, false);
+    if (task->budget < 0 && task->fiber != NULL) {
+        xtc__fiber_yield(task);
+    } else if (task->budget < 0) {
+        task->budget = XTC__TURN_BUDGET;
     }
     return xtc__kill_is_due(task) ? xtc__kill_land(call, task) : XTC_OK;
 }
@@ -47,14 +30,15 @@ void xtc_yield(void) {
     struct xtc__task *task = xtc__current_fiber();
 
     if (XTC_LIKELY(task != NULL)) {
-        xtc__fiber_suspend(task, XTC__VERDICT_YIELDED, false);
+        xtc__fiber_yield(task);
         if (xtc__kill_is_due(task)) {
             (void)xtc__kill_land(__func__, task);
         }
     }
 }
 
-void xtc__fiber_wind_up(struct xtc__task *task, int reason) {
+/* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
+XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
     if (!task->exiting) {
         uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
@@ -72,14 +56,27 @@ void xtc__fiber_wind_up(struct xtc__task *task, int reason) {
 }
 
 void xtc__fiber_exit(struct xtc__task *task, int reason) {
+    struct xtc_loop *loop;
+
     xtc__guards_run(task->fiber);
-    xtc__fiber_wind_up(task, reason);
-    xtc__fiber_suspend(task, XTC__VERDICT_DONE, true);
+    fiber_wind_up(task, reason);
+    loop = XTC_LOAD(&task->loop, RELAXED);
+    xtc__leave_note(loop, task, XTC__LEAVE_EXIT);
+    xtc__dispatch(loop, task, XTC__VERDICT_DONE, &task->sp);
     xtc__panic(__func__, "a finished fiber was resumed");
 }
 
-struct xtc__error *xtc__fiber_error(struct xtc__thread *thread) {
-    struct xtc__task *task = xtc__current_on(thread->loop);
+XTC_COLD void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task) {
+    if (xtc__fiber_is_hibernating(task)) {
+        xtc__fiber_resume(task);
+    } else {
+        xtc__stack_unreserve(task->stack_class);
+    }
+    fiber_wind_up(task, XTC_E_NOMEM);
+    xtc__dispatch(loop, task, XTC__VERDICT_DONE, NULL);
+    task->fiber_class->finish(task);
+}
 
-    return task != NULL && task->fiber != NULL ? &task->fiber->error : NULL;
+struct xtc__error *xtc__fiber_error(struct xtc__thread *thread) {
+    return thread->task != NULL && thread->task->fiber != NULL ? &thread->task->fiber->error : NULL;
 }

@@ -3,7 +3,9 @@
 #define XTC_SCHED_FIBER_H
 
 #include "xtc/base/error.h"
+#include "xtc/mem/stack.h"
 #include "xtc/sched/dispatch.h"
+#include "xtc/sched/roster.h"
 
 XTC_BEGIN_DECLS
 
@@ -23,9 +25,23 @@ struct __attribute__((aligned(16))) xtc__fiber {
 };
 
 /* xtc__task_make() with a stack reserved; `stack_bytes` 0 is the default. */
-int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                    const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
-                    struct xtc__task **out);
+XTC_INLINE int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                               const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
+                               struct xtc__task **out) {
+    int stack_class = xtc__stack_class(call, stack_bytes);
+    int rc = XTC_UNLIKELY(stack_class < 0) ? stack_class : xtc__task_make(call, loop, kind, out);
+
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    (*out)->fiber_class = fiber_class;
+    (*out)->stack_class = (uint8_t)stack_class;
+    rc = xtc__stack_reserve(call, (unsigned)stack_class);
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        xtc__task_free(*out);
+    }
+    return rc;
+}
 
 /* Undoes that, for a fiber that was not admitted. */
 void xtc__fiber_free(struct xtc__task *task);
@@ -64,17 +80,24 @@ XTC_INLINE void xtc__guards_run(struct xtc__fiber *fiber) {
     }
 }
 
+/* For a fiber that is about to get a stack: whether it has had one before. */
+XTC_INLINE bool xtc__fiber_is_hibernating(const struct xtc__task *task) {
+    return XTC_LOAD(&task->park_why, RELAXED) != 0;
+}
+
 /* Whether a fiber that is about to start should end instead, because its loop is finishing. */
 XTC_INLINE bool xtc__fiber_is_too_late(const struct xtc__task *task) {
     return XTC_UNLIKELY(XTC_LOAD(&task->home->exec->status, RELAXED) == XTC__EXEC_FINISHING);
 }
 
-/* Whether the running task has been killed and nothing holds that off. */
-XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
-    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
-
+/* Whether the running task, whose word is `state`, has been killed and nothing holds that off. */
+XTC_INLINE bool xtc__kill_is_due_in(const struct xtc__task *task, uint64_t state) {
     return XTC_UNLIKELY((state & XTC__STATE_KILLED) != 0) &&
            ((state & XTC__STATE_DOOMED) != 0 || (task->mask_depth == 0 && !task->exiting));
+}
+
+XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
+    return xtc__kill_is_due_in(task, XTC_LOAD(&task->state, ACQUIRE));
 }
 
 /*
@@ -85,23 +108,25 @@ int xtc__kill_land(const char *call, struct xtc__task *task);
 
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
 
+/* Draws on the budget. False: call xtc__checkpoint_slow(), or xtc__checkpoint(). */
+XTC_INLINE bool xtc__checkpoint_passes(struct xtc__task *task) {
+    return XTC_LIKELY(--task->budget >= 0 &&
+                      (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) == 0);
+}
+
 /*
  * Opens every call that may wait, so that a fiber which never has to still dies and gives way.
  * It may switch threads.
  */
 XTC_INLINE int xtc__checkpoint(const char *call, struct xtc__task *task) {
-    if (XTC_UNLIKELY(--XTC_LOAD(&task->loop, RELAXED)->budget < 0 ||
-                     (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) != 0)) {
-        return xtc__checkpoint_slow(call, task);
-    }
-    return XTC_OK;
+    return xtc__checkpoint_passes(task) ? XTC_OK : xtc__checkpoint_slow(call, task);
 }
 
-/* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
-void xtc__fiber_wind_up(struct xtc__task *task, int reason);
-
-/* That, and then the last switch. A hook may call it again, which goes on with the next hook. */
+/* Runs the hooks and leaves for good. A hook may call it again, which goes on with the next. */
 XTC_NORETURN void xtc__fiber_exit(struct xtc__task *task, int reason);
+
+/* The scheduler ends the current fiber, which can get no stack. Its hooks cannot wait. */
+void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task);
 
 /* For the hook table. */
 struct xtc__error *xtc__fiber_error(struct xtc__thread *thread);

@@ -44,15 +44,11 @@ struct xtc__backlog {
 /* Unmarked fields belong to the thread that is running the loop. */
 struct xtc_loop {
     struct xtc__task *current; /* atomic, for inspection; NULL in the scheduler's own work */
-    struct xtc__task *run_next;
     struct xtc__fifo pinned;
-    struct xtc__task *leaving; /* the fiber that a switch is leaving; whoever arrives commits it */
-    uint8_t leaving_verdict;
-    bool leaving_stack; /* it will not come back to its stack */
-    uint8_t run_next_streak;
+    struct xtc__task *leaving; /* a note for whoever arrives next; see dispatch.h */
+    uint8_t leaving_how;
     bool stealable_turn;
     int turns_left; /* until timers and stops are next looked at */
-    int budget;     /* calls that the current task may yet make without giving way */
     int batch_turns;
     uint64_t tasks_run; /* atomic */
 
@@ -107,12 +103,8 @@ struct xtc_exec {
 };
 
 /* The task that is running on the calling thread, or NULL. */
-XTC_INLINE struct xtc__task *xtc__current_on(const struct xtc_loop *loop) {
-    return XTC_LIKELY(loop != NULL) ? XTC_LOAD(&loop->current, RELAXED) : NULL;
-}
-
 XTC_INLINE struct xtc__task *xtc__current(void) {
-    return xtc__current_on(xtc__this_thread()->loop);
+    return xtc__this_thread()->task;
 }
 
 /*

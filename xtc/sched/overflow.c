@@ -73,8 +73,8 @@ static void overflow_handle(int signo, siginfo_t *info, void *context) {
     int saved_errno = errno;
 
     /* In the middle of a switch, `current` is already the next fiber. */
-    if (loop != NULL && overflow_is_in_guard(xtc__current_on(loop), (uintptr_t)info->si_addr)) {
-        overflow_report(xtc__current_on(loop));
+    if (loop != NULL && overflow_is_in_guard(loop->current, (uintptr_t)info->si_addr)) {
+        overflow_report(loop->current);
     } else if (loop != NULL && overflow_is_in_guard(loop->leaving, (uintptr_t)info->si_addr)) {
         overflow_report(loop->leaving);
     }

@@ -154,7 +154,6 @@ static void registry_reset_loop(struct xtc_loop *loop) {
     XTC_STORE(&loop->tasks_run, 0, RELAXED);
     XTC_STORE(&loop->steals, 0, RELAXED);
     loop->batch_turns = XTC__BATCH_TURNS_INITIAL;
-    loop->run_next_streak = 0;
     loop->stealable_turn = false;
     loop->spin_pays = false;
     loop->random_state = (uint64_t)loop->index + 1;

@@ -44,7 +44,8 @@ void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
                      !xtc__ring_push(&loop->ring, task))) {
         backlog_push(loop, task);
     }
-    if (XTC_UNLIKELY(!XTC_LOAD(&loop->offering, RELAXED)) && xtc__current_on(loop) != NULL) {
+    if (XTC_UNLIKELY(!XTC_LOAD(&loop->offering, RELAXED)) &&
+        XTC_LOAD(&loop->current, RELAXED) != NULL) {
         (void)xtc__loop_offer(loop);
     }
 }
@@ -77,7 +78,7 @@ XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
     return xtc__ring_pop(&loop->ring);
 }
 
-struct xtc__task *xtc__runq_pop_slow(struct xtc_loop *loop) {
+struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
     struct xtc__task *task = NULL;
 
     if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
@@ -95,8 +96,7 @@ struct xtc__task *xtc__runq_pop_slow(struct xtc_loop *loop) {
 
 /* The loads are sequentially consistent for the sleep handshake. */
 static bool runq_has_pinned(const struct xtc_loop *loop) {
-    return loop->run_next != NULL || loop->pinned.first != NULL ||
-           XTC_LOAD(&loop->inbox, SEQ_CST) != NULL;
+    return loop->pinned.first != NULL || XTC_LOAD(&loop->inbox, SEQ_CST) != NULL;
 }
 
 static size_t runq_n_stealable(const struct xtc_loop *loop) {

@@ -59,14 +59,12 @@ static enum xtc__verdict stackless_call(struct xtc__task *task) {
 void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task) {
     enum xtc__verdict verdict = stackless_call(task);
 
-    if (xtc__dispatch(loop, task, verdict) == task) {
-        return;
-    }
+    xtc__dispatch(loop, task, verdict, NULL);
     if (verdict == XTC__VERDICT_DONE) {
         xtc__timer_cancel_task(task);
         xtc__task_reap(task);
-    } else {
-        xtc__dispatch_commit(loop, task, verdict);
+    } else if (verdict == XTC__VERDICT_YIELDED || !xtc__state_park(&task->state)) {
+        xtc__runq_push(loop, task);
     }
 }
 

@@ -1,8 +1,7 @@
 /*
  * Tasks: whatever a loop runs. A stackless task, a fiber of xtc_async() and a process are one
  * record, in a slot that leaves room after it for the process's part.
- *
- * A task is made, admitted to the roster of its home loop, started, and in the end reaped.
+
  */
 #ifndef XTC_SCHED_TASK_H
 #define XTC_SCHED_TASK_H
@@ -43,7 +42,7 @@ struct xtc__task {
     void *sp;
     struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
 
-    xtc__spinlock_t lock; /* outlives the task; over its mailbox, or over its result */
+    int budget; /* calls that it may yet make in this turn without giving way */
     uint8_t kind;
     bool migratable;
     bool daemon;
@@ -53,7 +52,7 @@ struct xtc__task {
     bool exiting;     /* atomic */
     bool exit_by_kill;
     bool unwinds;
-    bool has_result; /* under `lock` */
+    bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
     uintptr_t park_object;
     struct xtc_loop *home;
@@ -68,8 +67,9 @@ struct xtc__task {
 
     struct xtc__timer timer;
     int exit_reason;
-    uint64_t awaitable_id;        /* atomic, cleared under `lock`: `id` while a result is owed */
-    struct xtc__awaiter *awaiter; /* under `lock` */
+    xtc__spinlock_t result_lock;  /* outlives the task */
+    uint64_t awaitable_id;        /* atomic, cleared under that lock: `id` while a result is owed */
+    struct xtc__awaiter *awaiter; /* under that lock */
 };
 
 /* The slot of a token. Its task may have ended, so check the generation. */
@@ -81,28 +81,11 @@ XTC_INLINE xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
     return (xtc_task_t *)(uintptr_t)task->id;
 }
 
-/* A task for `loop` that nobody else knows yet: pinned, and keeping the run going. */
-int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                   struct xtc__task **out);
-
-/* Undoes xtc__task_make(). */
-void xtc__task_free(struct xtc__task *task);
-
-/* After this the task must be started. Fails, as an error of `call`, if the loop is finishing. */
-int xtc__task_admit(const char *call, struct xtc__task *task);
-
-/* Queues an admitted task. It may run, and end, before this returns. */
-void xtc__task_start(struct xtc__task *task);
-
-/* Makes the token stale, takes the task off its roster, and frees it. */
-void xtc__task_reap(struct xtc__task *task);
-
-/* The two halves of that, for a task whose result outlives it. */
-void xtc__task_retire(struct xtc__task *task);
-void xtc__task_reap_retired(struct xtc__task *task);
-
 /* Wakes the task that had `id`, or kills it (state.h). False if it has ended. */
 bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill);
+
+/* The rest of a wake that has changed the word from `seen`. Returns XTC_OK, for a tail call. */
+int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t seen);
 
 /* For tests: retires a slot after `n` uses. 0 restores the default. */
 void xtc__task_limit_generations(uint32_t n);

@@ -44,11 +44,11 @@ XTC_PROBE_SITE static void timer_expire(struct xtc_loop *loop, struct xtc__timer
     xtc__wheel_remove(&loop->timers.wheel, &timer->node);
 }
 
-static void timers_lock(struct xtc_loop *loop) {
+XTC_INLINE void timers_lock(struct xtc_loop *loop) {
     xtc__spin_lock(&loop->timers.lock, XTC__RANK_TIMERS);
 }
 
-static void timers_unlock(struct xtc_loop *loop) {
+XTC_INLINE void timers_unlock(struct xtc_loop *loop) {
     xtc__spin_unlock(&loop->timers.lock, XTC__RANK_TIMERS);
 }
 

@@ -25,12 +25,40 @@ static int wait_as_thread(uint32_t *granted, int64_t deadline_ns) {
     return XTC_OK;
 }
 
+static int wait_as_fiber(struct xtc__task *task, const uint32_t *granted, enum xtc__why why,
+                         uintptr_t object, int64_t deadline_ns) {
+    bool timed = deadline_ns != XTC_NEVER;
+    int rc = XTC_OK;
+
+    if (timed) {
+        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
+    }
+    /* Acquire: pairs with the granter's store, after it wrote what it hands over. */
+    while (rc == XTC_OK && XTC_LOAD(granted, ACQUIRE) == 0) {
+        /* The lock shows us what any earlier waker did, so its NOTIFIED has served its purpose. */
+        uint64_t state = xtc__state_lock(&task->state) & ~XTC__STATE_NOTIFIED;
+        bool has_grant = XTC_LOAD(granted, ACQUIRE) != 0;
+
+        rc = has_grant ? XTC_OK : xtc__wait_verdict(task, state, timed);
+        if (has_grant || rc != XTC_OK) {
+            xtc__state_unlock(&task->state, state);
+        } else {
+            xtc__park_label(task, why, object, timed);
+            xtc__fiber_park(task, state);
+        }
+    }
+    if (timed) {
+        xtc__timer_cancel_task(task);
+    }
+    return rc;
+}
+
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns) {
     if (waiter->task == NULL) {
         return wait_as_thread(&waiter->granted, deadline_ns);
     }
-    return xtc__fiber_wait(waiter->task, &waiter->granted, why, object, deadline_ns);
+    return wait_as_fiber(waiter->task, &waiter->granted, why, object, deadline_ns);
 }
 
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
@@ -50,7 +78,7 @@ int xtc_proc_sleep(int64_t ns) {
     if (ns != 0) {
         (void)xtc__waiter_wait(&waiter, XTC__WHY_SLEEP, 0, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
-        xtc__fiber_suspend(waiter.task, XTC__VERDICT_YIELDED, false);
+        xtc__fiber_yield(waiter.task);
     }
     if (waiter.task != NULL && xtc__kill_is_due(waiter.task)) {
         return xtc__kill_land(__func__, waiter.task);

@@ -1,5 +1,5 @@
 /*
- * The one routine under every wait.
+ * The routine under every wait but a receive, whose source shares the lock of the park itself.
  *
  * The caller makes itself known to a source, under the source's lock, and waits on a word that the
  * source sets to grant. A grant, a kill and a timeout are all plain wakes; the waiter decides, in
@@ -13,40 +13,12 @@
 
 XTC_BEGIN_DECLS
 
-/* Marks the running fiber as about to park, for the probes and for inspection. */
-XTC_INLINE void xtc__park_label(struct xtc__task *task, enum xtc__why why, uintptr_t object,
-                                bool timed) {
-    task->park_object = object;
-    XTC_STORE(&task->park_timed, timed, RELAXED);
-    XTC_STORE(&task->park_why, (uint8_t)why, RELAXED);
-}
-
-/* XTC_OK once `*granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN. It sets no error. */
-XTC_INLINE int xtc__fiber_wait(struct xtc__task *task, const uint32_t *granted, enum xtc__why why,
-                               uintptr_t object, int64_t deadline_ns) {
-    bool timed = deadline_ns != XTC_NEVER;
-    int rc = XTC_OK;
-
-    if (timed) {
-        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
+/* XTC_E_ABORTED or XTC_E_AGAIN if a wait that is not granted should end; else XTC_OK. */
+XTC_INLINE int xtc__wait_verdict(const struct xtc__task *task, uint64_t state, bool timed) {
+    if (xtc__kill_is_due_in(task, state)) {
+        return XTC_E_ABORTED;
     }
-    /* Acquire: pairs with the granter's store, after it wrote what it hands over. */
-    while (XTC_LOAD(granted, ACQUIRE) == 0) {
-        if (xtc__kill_is_due(task)) {
-            rc = XTC_E_ABORTED;
-            break;
-        }
-        if (timed && !xtc__timer_is_armed(&task->timer)) {
-            rc = XTC_E_AGAIN;
-            break;
-        }
-        xtc__park_label(task, why, object, timed);
-        xtc__fiber_suspend(task, XTC__VERDICT_PARKED, false);
-    }
-    if (timed) {
-        xtc__timer_cancel_task(task);
-    }
-    return rc;
+    return timed && XTC_UNLIKELY(!xtc__timer_is_armed(&task->timer)) ? XTC_E_AGAIN : XTC_OK;
 }
 
 /* The deadline of a timeout that starts now. It reads the clock only if there is one. */
@@ -74,7 +46,7 @@ bool xtc__waiter_init(struct xtc__waiter *waiter);
 /* The error of `call` for that case: XTC_E_INVAL. */
 int xtc__fail_cannot_wait(const char *call);
 
-/* xtc__fiber_wait() for either kind of waiter. */
+/* XTC_OK once `granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN. It sets no error. */
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns);
 

@@ -26,6 +26,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
 void xtc__worker_leave(void) {
     struct xtc__thread *thread = xtc__this_thread();
 
+    thread->task = NULL;
     thread->loop = NULL;
     thread->seam = NULL;
 }
@@ -41,26 +42,22 @@ static void worker_resize_batch(struct xtc_loop *loop, int64_t took_ns) {
 
 bool xtc__worker_batch(struct xtc_loop *loop) {
     int64_t now_ns = loop->seam->clock_mono();
+    uint64_t tasks_run = XTC_LOAD(&loop->tasks_run, RELAXED);
     struct xtc__task *task;
-    bool worked;
+    bool fired;
 
     if (loop->full_batch_ns >= 0) {
         worker_resize_batch(loop, now_ns - loop->full_batch_ns);
     }
     loop->turns_left = loop->batch_turns;
-    worked = xtc__timers_fire(loop, now_ns);
+    fired = xtc__timers_fire(loop, now_ns);
     xtc__runq_offer_surplus(loop);
-    (void)xtc__dispatch(loop, NULL, XTC__VERDICT_DONE);
-    while ((task = xtc__current_on(loop)) != NULL) {
-        if (task->kind == XTC__TASK_STACKLESS) {
-            xtc__stackless_run(loop, task);
-        } else {
-            xtc__fiber_enter(loop, task);
-        }
-        worked = true;
+    while ((task = xtc__dispatch_fibers(loop)) != NULL) {
+        xtc__stackless_run(loop, task);
+        xtc__runq_offer_surplus(loop);
     }
     loop->full_batch_ns = loop->turns_left < 0 ? now_ns : -1;
-    return worked;
+    return fired || XTC_LOAD(&loop->tasks_run, RELAXED) != tasks_run;
 }
 
 void xtc__worker_run(struct xtc_loop *loop) {

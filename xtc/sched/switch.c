@@ -1,0 +1,122 @@
+#include "xtc/sched/switch.h"
+
+#include "platforms/context.h"
+#include "xtc/mem/stack.h"
+#include "xtc/sched/fiber.h"
+
+/* Stacks start at one of a few offsets, or all their hot lines would share a few cache sets. */
+enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
+
+/* ASan reports the bounds of the stack that was left, which is how the thread's become known. */
+XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *stack) {
+    xtc__san_after_switch(stack, loop->san.bottom == NULL ? &loop->san : NULL);
+}
+
+static void switch_fiber_main(void *arg) {
+    struct xtc__task *task = arg;
+    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    switch_arrived(loop, &task->fiber->san);
+    if (XTC_UNLIKELY(xtc__fiber_is_hibernating(task))) {
+        xtc__fiber_resume(task);
+    } else {
+        xtc__arrive(loop);
+    }
+    task->fiber_class->main(task);
+    xtc__fiber_exit(task, 0);
+}
+
+XTC_INLINE void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber) {
+    fiber->guards = NULL;
+    fiber->error.call = NULL;
+    task->fiber = fiber;
+}
+
+/* Gives a stack to a fiber that is new, or hibernating and so without a reservation. */
+static bool switch_attach_stack(struct xtc__task *task) {
+    bool hibernating = xtc__fiber_is_hibernating(task);
+    size_t bytes = xtc__stack_bytes(task->stack_class);
+    struct xtc__fiber *fiber;
+    uint32_t colour;
+    char *top;
+
+    if (hibernating && xtc__stack_reserve(NULL, task->stack_class) != XTC_OK) {
+        return false;
+    }
+    top = xtc__stack_take(task->stack_class);
+    if (XTC_UNLIKELY(top == NULL)) {
+        if (hibernating) {
+            xtc__stack_unreserve(task->stack_class);
+        }
+        return false;
+    }
+    colour = (uint32_t)((uintptr_t)top >> 12) * UINT32_C(0x9e3779b1) >> (32 - SWITCH_COLOUR_BITS);
+    fiber = (struct xtc__fiber *)(void *)(top - (size_t)colour * SWITCH_COLOUR_BYTES) - 1;
+    fiber->stack_top = top;
+    xtc__san_fiber_begin(&fiber->san, top - bytes, bytes);
+    switch_adopt(task, fiber);
+    task->sp = xtc__context_make(fiber, switch_fiber_main, task);
+    return true;
+}
+
+void xtc__switch_release_stack(struct xtc__task *task) {
+    struct xtc__fiber *fiber = task->fiber;
+
+    task->fiber = NULL;
+    xtc__san_fiber_end(&fiber->san);
+    xtc__stack_give(task->stack_class, fiber->stack_top);
+}
+
+/* The thread's record of C++ exceptions is empty at every switch: each context carries its own. */
+XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
+                                          struct xtc__task *next) {
+    struct xtc__task *self =
+        from != &loop->scheduler_sp ? XTC_CONTAINER_OF(from, struct xtc__task, sp) : NULL;
+    struct xtc__san_stack *stack = self != NULL ? &self->fiber->san : &loop->san;
+    struct xtc__cxx_exceptions own = *loop->exceptions;
+    bool returns = loop->leaving == NULL || loop->leaving_how < XTC__LEAVE_HIBERNATE;
+    void **to = next != NULL ? &next->sp : &loop->scheduler_sp;
+
+    *loop->exceptions = (struct xtc__cxx_exceptions){0};
+    xtc__san_before_switch(stack, returns, next != NULL ? &next->fiber->san : &loop->san);
+    xtc__context_switch(from, to);
+    loop = self != NULL ? XTC_LOAD(&self->loop, RELAXED) : loop;
+    switch_arrived(loop, stack);
+    *loop->exceptions = own;
+}
+
+XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
+                                          struct xtc__task *next) {
+    void **to;
+
+    if (next != NULL && next->fiber == NULL &&
+        (next->kind == XTC__TASK_STACKLESS || !switch_attach_stack(next))) {
+        next = NULL;
+    }
+    to = next != NULL ? &next->sp : &loop->scheduler_sp;
+    if (to == from) {
+        return;
+    }
+    if (xtc__switch_is_plain(loop)) {
+        xtc__context_switch(from, to);
+    } else {
+        switch_carefully(loop, from, next);
+    }
+}
+
+void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next) {
+    struct xtc__task *last = loop->leaving;
+
+    /* A fiber that is done with its stack hands it to one that needs one, with no switch at all. */
+    if (last != NULL && loop->leaving_how >= XTC__LEAVE_HIBERNATE && next != NULL &&
+        next->fiber == NULL && next->kind != XTC__TASK_STACKLESS &&
+        next->stack_class == last->stack_class && xtc__switch_is_plain(loop)) {
+        switch_adopt(next, last->fiber);
+        last->fiber = NULL;
+        if (!xtc__fiber_is_hibernating(next)) {
+            xtc__stack_unreserve(next->stack_class);
+        }
+        xtc__context_restart(next->fiber, switch_fiber_main, next);
+    }
+    switch_elsewhere(loop, from, next);
+}
