@@ -1,0 +1,170 @@
+// How a process ends: reasons, reports and exit hooks.
+#include <array>
+#include <string>
+#include <vector>
+
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+void KillSelf() {
+    EXPECT_OK(xtc_exit_pid(xtc_self(), 1));
+    xtc_yield();
+}
+
+void ExitSelf() {
+    xtc_exit_self(1);
+}
+
+TEST(Exit, AReturnOrReasonZeroIsCleanAndUnreported) {
+    const Reports reports;
+    InProcess([] {
+        EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored([] {}))));
+        EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored([] {
+            xtc_exit_self(0);
+            ADD_FAILURE() << "xtc_exit_self returned";
+        }))));
+    });
+    EXPECT_EQ(reports.Lines(), std::vector<std::string>{});
+}
+
+TEST(Exit, AnAbnormalOneIsReportedOnceWithNameAndReason) {
+    const Reports reports;
+    InProcess([] {
+        const Child quitter =
+            SpawnMonitored([] { xtc_exit_self(-4711); }, Options().Name("quitter"));
+        const Child victim = SpawnMonitored(Idle, Options().Name("victim"));
+        EXPECT_OK(xtc_exit_pid(victim.pid, 123456));
+        EXPECT_TRUE(EndedAs(Join(quitter), XTC_DOWN_KIND_EXIT, -4711));
+        EXPECT_TRUE(WasKilled(Join(victim), 123456));
+    });
+    ASSERT_EQ(reports.Lines().size(), 2U);
+    EXPECT_TRUE(Mentions(reports.Lines("quitter").at(0), "-4711"));
+    EXPECT_TRUE(Mentions(reports.Lines("victim").at(0), "123456"));
+}
+
+TEST(Exit, AReportIsOnePrintableLineWhateverTheName) {
+    const Reports reports;
+    std::string name = "odd\n\x1b[2J%s";
+    name.resize(XTC_PROC_NAME_MAX, '\xff');
+    Loop loop;
+    Spawn(
+        loop, [] { xtc_exit_self(4711); }, Options().Name(name.c_str()));
+    loop.Run();
+    const std::string line = reports.Lines("odd").at(0);
+    EXPECT_EQ(line.find_first_of("\n\x1b\xff"), std::string::npos) << line;
+    EXPECT_TRUE(Mentions(line, "4711"));
+}
+
+TEST(Exit, DoesNotUnwindTheStack) {
+    struct Alarm {
+        ~Alarm() { ADD_FAILURE() << "a destructor ran"; }
+    };
+    InProcess([] {
+        for (void (*end)() : {KillSelf, ExitSelf}) {
+            const Child child = SpawnMonitored([end] {
+                const Alarm alarm;
+                end();
+            });
+            EXPECT_EQ(Join(child).reason, 1);
+        }
+    });
+}
+
+TEST(ExitHooks, RunLastInFirstOutBeforeAnyoneIsTold) {
+    InProcess([] {
+        EXPECT_FAILS(xtc_proc_at_exit(nullptr, nullptr), XTC_E_INVAL);
+        EXPECT_OK(xtc_proc_trap_exit(1));
+        for (const Body &end : {Body(KillSelf), Body(ExitSelf), Body([] {})}) {
+            std::string log;
+            const Child child = SpawnMonitored([&] {
+                for (char letter = 'a'; letter <= 't'; letter++) {
+                    AtExit([&log, letter] {
+                        EXPECT_OK(xtc_proc_sleep(XTC_US));
+                        log += letter;
+                    });
+                }
+                end();
+            });
+            EXPECT_OK(xtc_link(child.pid));
+            for (int signals = 0; signals < 2; signals++) {
+                EXPECT_EQ(ReceiveSignal().pid, child.pid);
+                EXPECT_EQ(log, "tsrqponmlkjihgfedcba");
+            }
+        }
+    });
+}
+
+TEST(ExitHooks, SeeTheFramesOfAProcessThatDidNotReturn) {
+    InProcess([] {
+        for (void (*end)() : {KillSelf, ExitSelf}) {
+            std::array<char, 2000> expected{};
+            expected.fill('f');
+            bool intact = false;
+            const Child child = SpawnMonitored([&] {
+                const auto frame = expected;
+                AtExit([&] {
+                    UseStack(8192);
+                    intact = frame == expected;
+                });
+                end();
+            });
+            EXPECT_EQ(Join(child).reason, 1);
+            EXPECT_TRUE(intact);
+        }
+    });
+}
+
+TEST(ExitHooks, RunAsTheProcessAndAreMasked) {
+    InProcess([] {
+        const Child child = SpawnMonitored([parent = xtc_self()] {
+            AtExit([parent, self = xtc_self()] {
+                EXPECT_EQ(xtc_self(), self);
+                Send(parent, 1);
+                Send(parent, Receive() + 1);
+            });
+            xtc_exit_self(5);
+        });
+        EXPECT_EQ(Receive(), 1);
+        xtc_exit_pid(child.pid, 6);
+        Settle();
+        Send(child.pid, 2);
+        EXPECT_EQ(Receive(), 3);
+        EXPECT_TRUE(EndedAs(Join(child), XTC_DOWN_KIND_EXIT, 5));
+    });
+}
+
+TEST(ExitHooks, AreMaskedInUnwindModeToo) {
+    InProcess([] {
+        int slept = XTC_E_INTERNAL;
+        const Child child = SpawnMonitored([&] {
+            EXPECT_OK(xtc_proc_unwind_on_kill(1));
+            AtExit([&] { slept = xtc_proc_sleep(XTC_US); });
+            KillSelf();
+        });
+        EXPECT_TRUE(WasKilled(Join(child), 1));
+        EXPECT_EQ(slept, XTC_OK);
+    });
+}
+
+TEST(ExitHooks, OneThatExitsOrAddsAHookLosesNoOther) {
+    InProcess([] {
+        std::string log;
+        const Child child = SpawnMonitored([&] {
+            AtExit([&] { log += 'a'; });
+            AtExit([&] {
+                log += 'b';
+                AtExit([&] { log += 'c'; });
+                xtc_exit_self(2);
+                log += '!';
+            });
+            xtc_exit_self(1);
+        });
+        EXPECT_TRUE(EndedAs(Join(child), XTC_DOWN_KIND_EXIT, 1));
+        EXPECT_EQ(log, "bca");
+    });
+}
+
+} // namespace
+} // namespace xtc_test

@@ -1,0 +1,235 @@
+// Stack overflows, other faults, and the handler that was there before.
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <stdexcept>
+#include <string_view>
+
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+using testing::ExitedWithCode;
+using testing::KilledBySignal;
+
+constexpr int kHandled = 42;
+constexpr int kNeighbourDamaged = 43;
+constexpr const char *kOverflowLine =
+    "stack overflow[^\n]*deep-diver|deep-diver[^\n]*stack overflow";
+
+void Say(std::string_view text) {
+    if (write(STDERR_FILENO, text.data(), text.size()) < 0) {
+        std::abort();
+    }
+}
+
+// Called in the dying child, where it also displaces a sanitizer's handler.
+void SetEarlierHandler(void (*handler)(int)) {
+    const rlimit no_core{};
+    setrlimit(RLIMIT_CORE, &no_core);
+    struct sigaction action {};
+    action.sa_handler = handler;
+    action.sa_flags = SA_ONSTACK;
+    sigaction(SIGSEGV, &action, nullptr);
+}
+
+void ExitAsHandled(int /*signal*/) {
+    _exit(kHandled);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): the overflow is the point.
+[[gnu::noinline]] int Recurse(int depth) {
+    std::array<volatile int, 32> frame{};
+    frame[0] = depth;
+    return frame[0] < 0 ? 0 : Recurse(depth + 1) + frame[1];
+}
+
+void RecurseForever() {
+    Recurse(0);
+}
+
+// Writes only at the far end of a frame larger than the whole stack.
+[[gnu::noinline]] void EnterHugeFrame() {
+    std::array<volatile char, size_t{72} << 10> frame;
+    frame[0] = 1;
+    frame[1] = frame[0];
+}
+
+void Dive(const Body &overflow, void (*earlier_handler)(int) = SIG_DFL) {
+    SetEarlierHandler(earlier_handler);
+    InProcess(overflow, Options().Name("deep-diver"));
+}
+
+void *ForbiddenPage() {
+    return mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+void Fault() {
+    *static_cast<volatile char *>(ForbiddenPage()) = 1;
+}
+
+constexpr size_t kCanarySize = size_t{48} << 10;
+constexpr char kCanaryByte = 0x5a;
+std::array<char *, 8> canaries;
+
+void HoldCanary(size_t index) {
+    canaries.at(index) = static_cast<char *>(__builtin_alloca(kCanarySize));
+    std::fill_n(canaries.at(index), kCanarySize, kCanaryByte);
+    Idle();
+}
+
+void ExitWithStateOfCanaries(int /*signal*/) {
+    for (const char *canary : canaries) {
+        if (std::count(canary, canary + kCanarySize, kCanaryByte) != kCanarySize) {
+            _exit(kNeighbourDamaged);
+        }
+    }
+    _exit(kHandled);
+}
+
+void DiveAmongNeighbours(const Body &overflow) {
+    SetEarlierHandler(ExitWithStateOfCanaries);
+    Loop loop;
+    const Body diver = [&] {
+        Settle();
+        overflow();
+    };
+    for (size_t i = 0; i < canaries.size(); i++) {
+        Spawn(loop, [i] { HoldCanary(i); });
+        if (i == canaries.size() / 2) {
+            Spawn(loop, diver, Options().Name("deep-diver"));
+        }
+    }
+    loop.RunReady();
+}
+
+// The parameter: whether guards are mappings of their own. Only the children make loops.
+class OverflowDeathTest : public testing::TestWithParam<bool> {
+  protected:
+    static void ChooseGuards() {
+        if (GetParam()) {
+            xtc__stack_force_mprotect();
+        }
+    }
+};
+
+TEST_P(OverflowDeathTest, EndlessRecursionNamesTheProcessAndCrashes) {
+    EXPECT_EXIT((ChooseGuards(), Dive(RecurseForever)), KilledBySignal(SIGSEGV), kOverflowLine);
+}
+
+TEST_P(OverflowDeathTest, AHugeFrameDoesNotJumpTheGuard) {
+#if defined(__clang__) && defined(__aarch64__) && __clang_major__ < 18
+    GTEST_SKIP() << "this compiler has no stack clash protection";
+#endif
+    EXPECT_EXIT((ChooseGuards(), Dive(EnterHugeFrame)), KilledBySignal(SIGSEGV), kOverflowLine);
+    EXPECT_EXIT((ChooseGuards(), DiveAmongNeighbours(EnterHugeFrame)), ExitedWithCode(kHandled),
+                kOverflowLine);
+}
+
+TEST_P(OverflowDeathTest, NeighboursAreIntactWhenTheEarlierHandlerRuns) {
+    EXPECT_EXIT((ChooseGuards(), DiveAmongNeighbours(RecurseForever)), ExitedWithCode(kHandled),
+                kOverflowLine);
+}
+
+TEST_P(OverflowDeathTest, IsReportedOnAnExecutorsOtherThreads) {
+    const Body dive = [] {
+        ChooseGuards();
+        SetEarlierHandler(SIG_DFL);
+        Executor exec(2);
+        Spawn(exec.loop(1), RecurseForever, Options().Name("deep-diver"));
+        exec.Run();
+    };
+    EXPECT_EXIT(dive(), KilledBySignal(SIGSEGV), kOverflowLine);
+}
+
+INSTANTIATE_TEST_SUITE_P(Guards, OverflowDeathTest, testing::Bool(),
+                         [](const auto &guards) { return guards.param ? "Mappings" : "Default"; });
+
+TEST(FaultDeathTest, AnOverflowInAPlainFiberIsReported) {
+    const Body dive = [] {
+        SetEarlierHandler(SIG_DFL);
+        Loop loop;
+        Async(loop, RecurseForever);
+        loop.Run();
+    };
+    EXPECT_EXIT(dive(), KilledBySignal(SIGSEGV), "stack overflow");
+}
+
+TEST(FaultDeathTest, AnOverflowAfterHibernationGivesTheCurrentName) {
+    const Body dive = [] {
+        SetEarlierHandler(SIG_DFL);
+        InProcess([] {
+            EXPECT_OK(xtc_proc_set_name("deep-diver"));
+            Send(xtc_self(), 1);
+            xtc_proc_hibernate(Call, Keep(RecurseForever));
+        });
+    };
+    EXPECT_EXIT(dive(), KilledBySignal(SIGSEGV), kOverflowLine);
+}
+
+TEST(FaultDeathTest, AnyOtherFaultIsPassedOnInSilence) {
+    EXPECT_EXIT(Dive(Fault), KilledBySignal(SIGSEGV), "^$");
+    EXPECT_EXIT(Dive(Fault, ExitAsHandled), ExitedWithCode(kHandled), "^$");
+    EXPECT_EXIT(Dive([] { (void)raise(SIGSEGV); }), KilledBySignal(SIGSEGV), "^$");
+    const Body fault_off_the_loop = [] {
+        SetEarlierHandler(ExitAsHandled);
+        const Loop loop;
+        Fault();
+    };
+    EXPECT_EXIT(fault_off_the_loop(), ExitedWithCode(kHandled), "^$");
+}
+
+TEST(FaultDeathTest, TheEarlierHandlerMayRepairFaultAfterFault) {
+    const Body repair = [] {
+        struct sigaction action {};
+        action.sa_flags = SA_SIGINFO;
+        action.sa_sigaction = [](int, siginfo_t *info, void *) {
+            Say("repaired ");
+            mprotect(info->si_addr, 1, PROT_READ | PROT_WRITE);
+        };
+        sigaction(SIGSEGV, &action, nullptr);
+        InProcess([] {
+            Fault();
+            Fault();
+        });
+        _exit(0);
+    };
+    EXPECT_EXIT(repair(), ExitedWithCode(0), "^repaired repaired $");
+}
+
+TEST(FaultDeathTest, TheHandlerIsTakenOnlyWhileALoopExists) {
+    EXPECT_TRUE(PassesInChild([] {
+        const auto is_the_programs = [] {
+            struct sigaction action {};
+            sigaction(SIGSEGV, nullptr, &action);
+            return action.sa_handler == ExitAsHandled;
+        };
+        SetEarlierHandler(ExitAsHandled);
+        Loop loop;
+        Executor exec(2);
+        loop.Finish();
+        EXPECT_FALSE(is_the_programs());
+        exec.Finish();
+        EXPECT_TRUE(is_the_programs());
+    }));
+}
+
+TEST(FaultDeathTest, AnExceptionThatLeavesAProcessEndsTheProgram) {
+    const Body escape = [] {
+        try {
+            Dive([] { throw std::runtime_error("escaped"); });
+        } catch (...) {
+            _exit(0);
+        }
+    };
+    EXPECT_EXIT(escape(), KilledBySignal(SIGABRT), "escaped");
+}
+
+} // namespace
+} // namespace xtc_test
