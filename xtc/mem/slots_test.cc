@@ -78,13 +78,13 @@ TEST_F(Slots, ASlotIsRetiredAtTheGenerationLimit) {
     constexpr uint32_t kLimit = 1000000; // above what any other test reaches
     Slot *slot = Take();
     slot->base.token += kLimit - 1 - xtc__token_generation(slot->base.token);
-    xtc__slot_tables[kKind].generation_limit = kLimit;
+    xtc__slots_limit_generations(kKind, kLimit);
     Give(slot);
     EXPECT_EQ(Take(), slot);
     Give(slot);
     Slot *other = Take();
     EXPECT_NE(other, slot);
-    xtc__slot_tables[kKind].generation_limit = 0;
+    xtc__slots_limit_generations(kKind, 0);
     Give(other);
 }
 

@@ -4,22 +4,6 @@
 #include "xtc/proc/proc.h"
 #include "xtc/sched/wait.h"
 
-void xtc__mailbox_open(struct xtc__proc *proc, size_t cap, bool has_watermark) {
-    struct xtc__mailbox *mailbox = &proc->mailbox;
-    uint64_t state = xtc__state_initial(proc->task.id, true) | XTC__MAIL_OPEN;
-
-    /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
-    XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
-    XTC_STORE(&mailbox->n_taken, 0, RELAXED);
-    mailbox->room = cap;
-    mailbox->peak = 0;
-    XTC_STORE(&mailbox->n_saved, 0, RELAXED);
-    mailbox->cap = cap;
-    mailbox->n_refused = 0;
-    xtc__list_init(&mailbox->blocked);
-    XTC_STORE(&proc->task.state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
-}
-
 static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint32_t grant) {
     struct xtc__waiter *waiter = XTC_CONTAINER_OF(mailbox->blocked.next, struct xtc__waiter, link);
 

@@ -17,6 +17,7 @@
 
 #include "xtc/base/list.h"
 #include "xtc/mem/block.h"
+#include "xtc/sched/task.h"
 
 XTC_BEGIN_DECLS
 
@@ -59,8 +60,22 @@ enum xtc__put_mode {
     XTC__PUT_ALWAYS,
 };
 
-/* Opens the mailbox, which makes the pid live. */
-void xtc__mailbox_open(struct xtc__proc *proc, size_t cap, bool has_watermark);
+/* Opens the mailbox of a new task, which makes its pid live. */
+XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox, size_t cap,
+                                  bool has_watermark) {
+    uint64_t state = xtc__state_initial(task->id, true) | XTC__MAIL_OPEN;
+
+    /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
+    XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
+    XTC_STORE(&mailbox->n_taken, 0, RELAXED);
+    mailbox->room = cap;
+    mailbox->peak = 0;
+    XTC_STORE(&mailbox->n_saved, 0, RELAXED);
+    mailbox->cap = cap;
+    mailbox->n_refused = 0;
+    xtc__list_init(&mailbox->blocked);
+    XTC_STORE(&task->state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
+}
 
 /* The owner, as it ends. Frees what is unread and fails the blocked senders. */
 void xtc__mailbox_close(struct xtc__proc *proc);

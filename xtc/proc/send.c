@@ -6,17 +6,25 @@
 
 enum { SEND_QUICK_BYTES = 64 };
 
-/* Short messages are the common ones, and a call to memcpy costs more than copying them. */
+/* Copies the word at `offset` from each end. */
+XTC_INLINE void send_copy_words(char *to, const char *from, size_t size, size_t offset) {
+    memcpy(to + offset, from + offset, 8);
+    memcpy(to + size - offset - 8, from + size - offset - 8, 8);
+}
+
+/*
+ * Short messages are the common ones, and a call to memcpy costs more than copying them. They have
+ * mostly just been written field by field, and a load wider than those stores would stall.
+ */
 XTC_INLINE void send_copy_short(char *to, const char *from, size_t size) {
-    if (size - 8 <= 8) {
-        memcpy(to, from, 8);
-        memcpy(to + size - 8, from + size - 8, 8);
-    } else if (size > 16) {
-        memcpy(to, from, 16);
-        memcpy(to + size - 16, from + size - 16, 16);
-        if (size > 32) {
-            memcpy(to + 16, from + 16, 16);
-            memcpy(to + size - 32, from + size - 32, 16);
+    if (XTC_LIKELY(size >= 8)) {
+        send_copy_words(to, from, size, 0);
+        if (size > 16) {
+            send_copy_words(to, from, size, 8);
+            if (size > 32) {
+                send_copy_words(to, from, size, 16);
+                send_copy_words(to, from, size, 24);
+            }
         }
     } else if (size >= 4) {
         memcpy(to, from, 4);

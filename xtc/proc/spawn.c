@@ -95,7 +95,7 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_
     proc->short_name[0] = '\0';
     rc = opts != &spawn_defaults ? spawn_apply_opts(call, proc, opts) : XTC_OK;
     if (XTC_LIKELY(rc == XTC_OK)) {
-        xtc__mailbox_open(proc, spawn_mailbox_cap(opts), spawn_has_watermark(opts));
+        xtc__mailbox_open(task, &proc->mailbox, spawn_mailbox_cap(opts), spawn_has_watermark(opts));
         rc = xtc__task_admit(call, task);
         if (XTC_LIKELY(rc == XTC_OK)) {
             *out = proc;

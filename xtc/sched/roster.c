@@ -5,9 +5,9 @@ void xtc__task_free(struct xtc__task *task) {
     xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
 }
 
-XTC_INLINE void roster_leave(struct xtc__task *task, bool retire, bool unlist) {
-    struct xtc_loop *loop = task->home;
-    struct xtc__roster *roster = &loop->roster;
+/* False while tasks that keep the run going are left. */
+XTC_INLINE bool roster_leave(struct xtc__task *task, bool retire, bool unlist) {
+    struct xtc__roster *roster = &task->home->roster;
     bool was_last = false;
 
     xtc__spin_lock(&roster->lock, XTC__RANK_ROSTER);
@@ -21,22 +21,23 @@ XTC_INLINE void roster_leave(struct xtc__task *task, bool retire, bool unlist) {
         xtc__list_remove(&task->roster);
     }
     xtc__spin_unlock(&roster->lock, XTC__RANK_ROSTER);
-    if (unlist) {
-        xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
-    }
-    if (XTC_UNLIKELY(was_last)) {
-        xtc__exec_release(loop->exec);
-    }
+    return was_last;
 }
 
 void xtc__task_reap(struct xtc__task *task) {
-    roster_leave(task, true, true);
+    if (XTC_UNLIKELY(roster_leave(task, true, true))) {
+        xtc__exec_release(task->home->exec);
+    }
+    xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
 }
 
 void xtc__task_retire(struct xtc__task *task) {
-    roster_leave(task, true, false);
+    if (roster_leave(task, true, false)) {
+        xtc__exec_release(task->home->exec);
+    }
 }
 
 void xtc__task_reap_retired(struct xtc__task *task) {
-    roster_leave(task, false, true);
+    (void)roster_leave(task, false, true);
+    xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
 }

@@ -113,7 +113,7 @@ void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next) {
         next->stack_class == last->stack_class && xtc__switch_is_plain(loop)) {
         switch_adopt(next, last->fiber);
         last->fiber = NULL;
-        if (!xtc__fiber_is_hibernating(next)) {
+        if (XTC_LIKELY(!xtc__fiber_is_hibernating(next))) {
             xtc__stack_unreserve(next->stack_class);
         }
         xtc__context_restart(next->fiber, switch_fiber_main, next);
