@@ -14,15 +14,22 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): `type` is a type */
 #if defined(__x86_64__) && defined(__GLIBC__)
 
-/* The initial-exec model, by hand. glibc keeps room for a few such bytes in a dlopen'ed library. */
+/*
+ * The initial-exec model, by hand. glibc keeps room for a few such bytes in a dlopen'ed library.
+ * LTO does not see a name in assembly, so the anchor, which costs no instruction, is what has the
+ * linker take the defining file out of the archive.
+ */
 #define XTC_TLS_DECLARE(type, name)                                                                \
+    extern XTC_HIDDEN char name##_anchor;                                                          \
     XTC_INLINE type *name(void) {                                                                  \
         type *address;                                                                             \
         __asm__ volatile("movq %%fs:0, %0\n\taddq " #name "_tls@gottpoff(%%rip), %0"               \
-                         : "=r"(address) : : "cc");                                                \
+                         : "=r"(address) : "m"(name##_anchor) : "cc");                             \
         return address;                                                                            \
     }
-#define XTC_TLS_DEFINE(type, name) XTC_HIDDEN __attribute__((used)) __thread type name##_tls;
+#define XTC_TLS_DEFINE(type, name)                                                                 \
+    char name##_anchor;                                                                            \
+    XTC_HIDDEN __attribute__((used)) __thread type name##_tls;
 
 #else
 

@@ -153,7 +153,8 @@ void *xtc_calloc(size_t count, size_t size) {
     void *data;
 
     if (__builtin_mul_overflow(count, size, &bytes)) {
-        bytes = SIZE_MAX;
+        (void)xtc__mem_fail(__func__, SIZE_MAX, ENOMEM);
+        return NULL;
     }
     data = xtc__alloc(__func__, bytes);
     return data != NULL ? memset(data, 0, bytes) : NULL;
