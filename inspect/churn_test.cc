@@ -61,7 +61,7 @@ TEST(Churn, ARelayAcrossLoopsIsNeverSeenEmpty) {
     for (const uint64_t seed : Seeds(3)) {
         SCOPED_TRACE(seed);
         Executor exec(2);
-        Relay relay = {exec, Random(seed), Scaled(5000)};
+        Relay relay = {exec, Random(seed), Scaled(20000)};
         for (size_t i = 0; i < 2 * kBystanders; i++) {
             ASSERT_OK(xtc_proc_spawn(exec.loop(i % 2), ParkForever, nullptr, nullptr, nullptr));
         }
