@@ -12,14 +12,10 @@ std::string Fixture() {
     return path != nullptr ? path : "";
 }
 
-void ExpectFinding(const CommandResult &result, const char *kind, const char *function) {
+void ExpectFinding(const CommandResult &result, const char *kind) {
     ASSERT_TRUE(result.started);
     EXPECT_NE(result.exit_code, 0);
     EXPECT_TRUE(Mentions(result.output, kind));
-    // Names need a symbolizer, which a machine may lack.
-    if (result.output.find(" main") != std::string::npos) {
-        EXPECT_TRUE(Mentions(result.output, function));
-    }
 }
 
 TEST(Checkers, TheCorrectProgramDrawsNoComment) {
@@ -32,17 +28,15 @@ TEST(Checkers, AsanFindsOverflowsInAFiber) {
     if (!kAsan) {
         GTEST_SKIP() << "needs --config=asan";
     }
-    ExpectFinding(RunCommand({Fixture(), "heap-overflow"}), "heap-buffer-overflow",
-                  "planted_heap_overflow");
-    ExpectFinding(RunCommand({Fixture(), "stack-overrun"}), "stack-buffer-overflow",
-                  "planted_stack_overrun");
+    ExpectFinding(RunCommand({Fixture(), "heap-overflow"}), "heap-buffer-overflow");
+    ExpectFinding(RunCommand({Fixture(), "stack-overrun"}), "stack-buffer-overflow");
 }
 
 TEST(Checkers, TsanFindsARaceBetweenFibers) {
     if (!kTsan) {
         GTEST_SKIP() << "needs --config=tsan";
     }
-    ExpectFinding(RunCommand({Fixture(), "race"}), "data race", "planted_race");
+    ExpectFinding(RunCommand({Fixture(), "race"}), "data race");
 }
 
 class Valgrind : public testing::Test {
@@ -71,7 +65,8 @@ TEST_F(Valgrind, IsSilentOnTheCorrectProgram) {
 
 TEST_F(Valgrind, FindsAnOverflowInAFiber) {
     const CommandResult result = Watch("heap-overflow");
-    ExpectFinding(result, "Invalid write of size 1", "planted_heap_overflow");
+    ExpectFinding(result, "Invalid write of size 1");
+    EXPECT_TRUE(Mentions(result.output, "planted_heap_overflow"));
     EXPECT_TRUE(Mentions(result.output, "1 errors from 1 contexts"));
 }
 

@@ -56,9 +56,10 @@ void RecurseForever() {
 
 // Writes only at the far end of a frame larger than the whole stack.
 [[gnu::noinline]] void EnterHugeFrame() {
-    std::array<volatile char, size_t{72} << 10> frame;
-    frame[0] = 1;
-    frame[1] = frame[0];
+    std::array<char, size_t{72} << 10> frame;
+    // Through a pointer that the compiler cannot follow, or it keeps only the byte that is used.
+    volatile char *volatile far_end = frame.data();
+    *far_end = 1;
 }
 
 void Dive(const Body &overflow, void (*earlier_handler)(int) = SIG_DFL) {

@@ -18,7 +18,7 @@ AssertionResult Failed(std::string_view call, int result, int expected) {
         return AssertionFailure() << "it gave " << result << " (" << xtc_strerror(result)
                                   << "), not " << expected << " (" << xtc_strerror(expected) << ")";
     }
-    return Mentions(xtc_last_error(), call.substr(0, call.find('(')));
+    return Mentions(xtc_last_error(), std::string(call.substr(0, call.find('('))) + ':');
 }
 
 void ReplaceLastError() {
