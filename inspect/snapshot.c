@@ -7,6 +7,9 @@
 #include "xtc/proc/proc.h"
 #include "xtc/sched/registry.h"
 
+/* Room for the processes that are born between the count and the copy. */
+enum { SNAPSHOT_SPARE_ITEMS = 64 };
+
 static enum xtc_proc_park snapshot_park_reason(enum xtc__why why, bool timed) {
     static const enum xtc_proc_park reasons[] = {
         [XTC__WHY_MAILBOX] = XTC_PARK_MAILBOX,
@@ -140,24 +143,45 @@ static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop)
     }
 }
 
-/* Every roster is locked before the first is read, so the set is the one of a single moment. */
-static struct snapshot *snapshot_procs(size_t *count) {
-    struct snapshot *snapshot;
+/*
+ * Counts the processes, and copies them if `room` is enough. Every roster is locked before the
+ * first is read, so the set is the one of a single moment.
+ */
+static size_t snapshot_try_procs(struct snapshot *snapshot, size_t room) {
+    size_t count = 0;
 
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
         xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        *count += (size_t)loop->roster.n_procs;
+        count += (size_t)loop->roster.n_procs;
     }
-    snapshot = snapshot_allocate(*count);
-    for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
+    for (struct xtc_loop *loop = NULL; count <= room && (loop = xtc__registry_next(loop));) {
         snapshot_add_procs(snapshot, loop);
     }
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
         xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
     }
     xtc__registry_unlock();
-    return snapshot;
+    return count;
+}
+
+/* Spawns and exits wait while the rosters are locked, so the page faults are taken beforehand. */
+static struct snapshot *snapshot_procs(size_t *room) {
+    for (*room = SNAPSHOT_SPARE_ITEMS;;) {
+        struct snapshot *snapshot = snapshot_allocate(*room);
+        size_t count;
+
+        if (snapshot == NULL) {
+            return NULL;
+        }
+        memset(snapshot->items, 0xff, *room * sizeof snapshot->items[0]);
+        count = snapshot_try_procs(snapshot, *room);
+        if (count <= *room) {
+            return snapshot;
+        }
+        free(snapshot);
+        *room = count + count / 8 + SNAPSHOT_SPARE_ITEMS;
+    }
 }
 
 static struct snapshot *snapshot_loops(size_t *count) {

@@ -12,7 +12,11 @@
 #include "xtc/base/spinlock.h"
 #include "xtc/base/text.h"
 
-enum { REPORT_LINE_BYTES = 1024, REPORT_LINES_PER_SECOND = 20 };
+enum {
+    REPORT_RAW_BYTES = 1024,
+    REPORT_LINE_BYTES = 3072, /* escaping makes four bytes of one, and a line may hold two names */
+    REPORT_LINES_PER_SECOND = 20,
+};
 
 struct report_sink {
     void (*fn)(const char *line, void *user);
@@ -94,7 +98,7 @@ static bool report_admit(struct report_sink *sink) {
 
 void xtc__report(const char *format, ...) {
     struct report_sink sink;
-    char raw[REPORT_LINE_BYTES];
+    char raw[REPORT_RAW_BYTES];
     char line[REPORT_LINE_BYTES];
     va_list args;
 

@@ -113,7 +113,7 @@ TEST_F(Report, TheFunctionMayReplaceItself) {
 
 TEST_F(Report, ALongLineIsCutAndStillEnds) {
     const std::string text = StderrOf([] { xtc__report("%s", std::string(5000, 'x').c_str()); });
-    EXPECT_EQ(text, "xtc: " + std::string(1018, 'x') + "\n");
+    EXPECT_EQ(text, "xtc: " + std::string(1023, 'x') + "\n");
 }
 
 } // namespace

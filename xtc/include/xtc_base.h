@@ -8,6 +8,7 @@
  *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
  *  - Any thread may make any call, unless its comment says otherwise. None is async-signal-safe.
+ *  - No C++ exception and no longjmp may leave a function that the library has called.
  *  - Pids, tasks, wakers and timers are tokens: a stale one gives an error and harms nothing.
  *  - NULL or zeroed options mean the defaults. Leave `reserved` fields zero.
  *  - After fork(), the child's inherited loops, pids, tasks and timers are stale. New ones work.

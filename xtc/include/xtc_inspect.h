@@ -18,7 +18,7 @@ enum xtc_proc_run_state {
     XTC_PROC_SCHEDULED = 0, /* ready, and waiting for its turn */
     XTC_PROC_RUNNING = 1,
     XTC_PROC_PARKED = 2, /* see park_reason */
-    XTC_PROC_DONE = 3    /* finished, but not yet reaped */
+    XTC_PROC_DONE = 3    /* finished; a process is no longer listed from then on */
 };
 
 enum xtc_proc_park {
@@ -45,7 +45,7 @@ typedef struct xtc_proc_info {
     size_t mbox_cap;          /* or XTC_MAILBOX_UNBOUNDED */
     size_t mbox_saved;        /* unread messages that a selective receive has passed over */
     uint64_t mbox_recv_total; /* messages ever accepted */
-    uint64_t mbox_drop_total; /* messages ever refused */
+    uint64_t mbox_drop_total; /* messages ever refused for lack of room */
 } xtc_proc_info_t;
 
 typedef struct xtc_loop_info {

@@ -30,7 +30,8 @@ XTC_API int xtc_loop_run(xtc_loop_t *loop);
 /*
  * Runs a short batch of what is ready, first waiting up to `timeout_ns` if nothing is.
  * XTC_OK if something ran, XTC_E_AGAIN if the time passed, XTC_E_NOTFOUND if xtc_loop_run() would
- * have ended for lack of work, XTC_E_ABORTED if the loop was stopped.
+ * have ended for lack of work (daemons still get their batch), XTC_E_ABORTED if the loop was
+ * stopped.
  */
 XTC_API int xtc_loop_run_once(xtc_loop_t *loop, int64_t timeout_ns);
 
@@ -44,7 +45,8 @@ XTC_API int xtc_loop_stop(xtc_loop_t *loop);
  * Ends all that still lives on a loop that is not running, on the calling thread, and frees it.
  * Timers are cancelled and tasks that never ran are dropped. Processes are killed with reason
  * XTC_E_ABORTED and their exit hooks run. Those that are masked, unwinding or waiting in a hook
- * get one second; then each is reported and ended at its next wait. Not from a loop.
+ * go on until a second passes in which nothing ends. Then each is reported and ended at its next
+ * wait, and waits in hooks fail with XTC_E_ABORTED. Not from a loop.
  */
 XTC_API int xtc_loop_fini(xtc_loop_t *loop);
 

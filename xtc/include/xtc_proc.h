@@ -100,8 +100,10 @@ XTC_API int xtc_send(xtc_pid_t to, const void *data, size_t size);
 XTC_API int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns);
 
 /*
- * Copies the message now and queues it after `delay_ns`, even into a full mailbox. The timer is
- * on the loop where `to` was spawned, and keeps its run going until it fires or is cancelled.
+ * Copies the message now and queues it after `delay_ns`, which may not be negative, even into a
+ * full mailbox. The timer is
+ * on the loop where `to` was spawned, and keeps its run going until it fires or is cancelled,
+ * unless `to` is a daemon.
  */
 XTC_API int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                            xtc_timer_t **out);
@@ -144,14 +146,18 @@ XTC_API int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns);
 
 /* ---- Waiting ---- */
 
-/* Waits for `ns`, whatever mail arrives; 0 yields. Works in any fiber and on a plain thread. */
+/*
+ * Waits for `ns`, whatever mail arrives. 0 yields and, as with any timeout, less than 0 is forever.
+ * Works in any fiber and on a plain thread.
+ */
 XTC_API int xtc_proc_sleep(int64_t ns);
 
 /*
  * Gives up the caller's stack. When there is mail, the same process continues at `fn(arg)` on a
  * new one, so nothing may still point into the old. Pid, name, links, exit hooks and fiber-local
  * values stay. Returns only to refuse: XTC_E_INVAL while masked, exiting, matching or with a
- * deferred hook, and XTC_E_ABORTED when unwinding from a kill.
+ * deferred hook, and XTC_E_ABORTED when unwinding from a kill. If the system has no stack for it
+ * when mail comes, the process ends with reason XTC_E_NOMEM, and its hooks cannot wait.
  */
 XTC_API int xtc_proc_hibernate(xtc_proc_fn fn, void *arg);
 
@@ -159,7 +165,7 @@ XTC_API int xtc_proc_hibernate(xtc_proc_fn fn, void *arg);
 
 /*
  * Ends the caller without unwinding its stack. A reason other than 0 is abnormal: it is reported
- * and it kills linked processes. If a kill is pending, that came first and its reason stands.
+ * and it kills linked processes. If a kill is pending, here or at a return, its reason stands.
  * Returns only outside a process.
  */
 XTC_API int xtc_exit_self(int reason);
@@ -167,6 +173,7 @@ XTC_API int xtc_exit_self(int reason);
 /*
  * Kills a process. The kill lands at its next call that may wait, or its next yield, so one that
  * has not started runs until then. The first reason wins. xtc_proc_trap_exit() does not stop it.
+ * Reason 0 is a normal exit, which linked processes survive.
  */
 XTC_API int xtc_exit_pid(xtc_pid_t pid, int reason);
 

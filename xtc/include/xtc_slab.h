@@ -1,4 +1,7 @@
-/* Slabs: caches of objects of one size, carved from chunks that count against the memory cap. */
+/*
+ * Slabs: caches of objects of one size, carved from chunks that count against the memory cap.
+ * A slab stays usable on both sides of a fork().
+ */
 #ifndef XTC_SLAB_H
 #define XTC_SLAB_H
 
@@ -14,7 +17,7 @@ typedef struct xtc_slab_opts {
     const char *name;  /* copied, for error messages */
     size_t obj_size;   /* required; at most 1 GiB */
     size_t align;      /* a power of two, at most 2 MiB; never less than 16 */
-    size_t chunk_size; /* 0 is 64 KiB; rounded up to a power of two that holds an object */
+    size_t chunk_size; /* 0 is 64 KiB; at most 1 GiB; rounded up to 2^n pages that hold an object */
     uint64_t reserved[8];
 } xtc_slab_opts_t;
 
@@ -42,7 +45,10 @@ XTC_API void xtc_slab_destroy(xtc_slab_t *slab);
 /* An object with undefined contents, or NULL. */
 XTC_API void *xtc_slab_alloc(xtc_slab_t *slab);
 
-/* Returns an object to the slab that it came from, from any thread. NULL does nothing. */
+/*
+ * Returns an object to the slab that it came from, from any thread. NULL does nothing. A pointer
+ * that is another slab's, inside an object, or already free is reported and ignored.
+ */
 XTC_API void xtc_slab_free(xtc_slab_t *slab, void *obj);
 
 /* Gives empty chunks back to the system. Returns how many, or a negative error. */

@@ -27,6 +27,7 @@ enum {
 
 struct stack_class {
     size_t capacity;
+    size_t n_protected; /* of those, how many have a guard that costs mappings */
     size_t n_reserved;
     struct xtc__free *warm; /* resident; the latest first */
     size_t n_warm;
@@ -93,6 +94,19 @@ static size_t pool_stride(unsigned size_class) {
     return stack_pool.guard_bytes + (xtc__stack_bytes(size_class) + page - 1) / page * page;
 }
 
+/* The entry of a stack, a warm one if there is any. */
+static uintptr_t pool_pop(struct stack_class *stacks) {
+    struct xtc__free *link = stacks->warm;
+
+    if (link == NULL) {
+        XTC_ASSERT(stacks->n_cold != 0);
+        return stacks->cold[--stacks->n_cold];
+    }
+    stacks->warm = link->next;
+    stacks->n_warm--;
+    return (uintptr_t)xtc__stack_top_of(link);
+}
+
 /* Guards up to `count` stacks with mprotect, within the budget, and returns how many. */
 static size_t pool_protect(char *arena, size_t stride, size_t count) {
     size_t mappings = xtc__mappings_max();
@@ -137,6 +151,7 @@ static int pool_grow(unsigned size_class) {
     stacks->cold = cold;
     if (!stack_pool.has_regions && !stack_pool.guards_off) {
         count = pool_protect(arena, stride, count);
+        stacks->n_protected += count;
     }
     for (size_t i = count; i > 0; i--) {
         char *top = arena + i * stride;
@@ -148,6 +163,27 @@ static int pool_grow(unsigned size_class) {
     return count != 0 ? XTC_OK : XTC_E_RESOURCE;
 }
 
+/* Unmaps a batch of stacks that nobody has reserved, so that another class can have their guards.
+ */
+static bool pool_reclaim_guards(void) {
+    size_t count = 0;
+
+    for (unsigned size_class = 0; size_class < XTC__STACK_CLASSES; size_class++) {
+        struct stack_class *stacks = &stack_pool.classes[size_class];
+        size_t stride = pool_stride(size_class);
+
+        for (; count < POOL_COOL_BATCH && stacks->n_reserved < stacks->capacity &&
+               stacks->n_protected == stacks->capacity;
+             count++) {
+            xtc__pages_unmap((char *)pool_pop(stacks) - stride, stride);
+            stacks->capacity--;
+            stacks->n_protected--;
+            stack_pool.n_protected--;
+        }
+    }
+    return count != 0;
+}
+
 int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t wanted) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     size_t n_protected;
@@ -156,6 +192,9 @@ int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t want
 
     pool_lock();
     rc = stacks->n_reserved < stacks->capacity ? XTC_OK : pool_grow(size_class);
+    if (rc == XTC_E_RESOURCE && pool_reclaim_guards()) {
+        rc = pool_grow(size_class);
+    }
     count = stacks->capacity - stacks->n_reserved;
     count = count < wanted ? count : wanted;
     stacks->n_reserved += count;
@@ -180,14 +219,7 @@ char *xtc__stack_pool_take(unsigned size_class) {
     char *top;
 
     pool_lock();
-    if (stacks->warm != NULL) {
-        entry = (uintptr_t)xtc__stack_top_of(stacks->warm);
-        stacks->warm = stacks->warm->next;
-        stacks->n_warm--;
-    } else {
-        XTC_ASSERT(stacks->n_cold != 0);
-        entry = stacks->cold[--stacks->n_cold];
-    }
+    entry = pool_pop(stacks);
     pool_unlock();
     top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
     if ((entry & ENTRY_NEEDS_GUARD) != 0) {

@@ -166,5 +166,34 @@ TEST(ExitHooks, OneThatExitsOrAddsAHookLosesNoOther) {
     });
 }
 
+TEST(Exit, AValueThatAReportFunctionStoresIsNotInherited) {
+    static xtc_fls_key_t key;
+    static int n_destroyed;
+    ASSERT_OK(xtc_fls_key_create(&key, [](void *) { n_destroyed++; }));
+    xtc_set_report_fn([](const char *, void *) { xtc_fls_set(key, &key); }, nullptr);
+    InProcess([] {
+        Join(SpawnMonitored(ExitSelf));
+        Join(SpawnMonitored([] { EXPECT_EQ(xtc_fls_get(key), nullptr); }));
+    });
+    xtc_set_report_fn(nullptr, nullptr);
+    EXPECT_EQ(n_destroyed, 1);
+    EXPECT_OK(xtc_fls_key_delete(key));
+}
+
+TEST(Exit, AFinishingLoopRunsAThousandHooksThatWait) {
+    const Reports reports;
+    int n_aborted = 0;
+    Loop loop;
+    Spawn(loop, [&] {
+        for (int i = 0; i < 1000; i++) {
+            AtExit([&] { n_aborted += xtc_proc_sleep(kHour) == XTC_E_ABORTED ? 1 : 0; });
+        }
+        Idle();
+    });
+    loop.RunReady();
+    loop.Finish();
+    EXPECT_GE(n_aborted, 990);
+}
+
 } // namespace
 } // namespace xtc_test

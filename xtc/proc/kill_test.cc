@@ -325,5 +325,21 @@ TEST(Unwind, CanBeTurnedOffAgain) {
     });
 }
 
+TEST(Unwinding, OneThatIgnoresAbortedSleepsStillGivesWay) {
+    InProcess([] {
+        bool released = false;
+        const Child stubborn = SpawnMonitored([&] {
+            EXPECT_OK(xtc_proc_unwind_on_kill(1));
+            while (!released) {
+                xtc_proc_sleep(kHour);
+            }
+        });
+        EXPECT_OK(xtc_exit_pid(stubborn.pid, 9));
+        Settle();
+        released = true;
+        EXPECT_TRUE(WasKilled(Join(stubborn), 9));
+    });
+}
+
 } // namespace
 } // namespace xtc_test

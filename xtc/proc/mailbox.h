@@ -45,7 +45,6 @@ struct xtc__mailbox {
     size_t peak;
 
     size_t n_saved; /* atomic, the receiver's: the front of `own` that was passed over */
-    bool matching;  /* the receiver's: a predicate is running */
     size_t cap;
     uint64_t n_refused;
     struct xtc__list blocked;

@@ -298,17 +298,16 @@ TEST(SendAfter, DeliversACopyNoSoonerThanAskedEvenIntoAFullMailbox) {
 
 TEST(SendAfter, KeepsTheReceiversLoopGoingUntilItIsCancelled) {
     Loop home;
-    const xtc_pid_t pid = Spawn(home, Idle, Options().Daemon());
+    const xtc_pid_t pid = Spawn(home, Idle);
     home.RunReady();
     xtc_timer_t *timer = nullptr;
     InProcess([&] { timer = SendAfter(pid, 1, kHour); });
+    EXPECT_OK(xtc_exit_pid(pid, 0));
     home.RunReady();
+    EXPECT_FALSE(IsAlive(pid));
     EXPECT_EQ(xtc_loop_run_once(home, 0), XTC_E_AGAIN);
     EXPECT_OK(xtc_timer_try_cancel(timer));
-    home.Run();
-    xtc_proc_info_t info{};
-    EXPECT_OK(xtc_proc_info(pid, &info));
-    EXPECT_EQ(info.mbox_recv_total, 0U);
+    EXPECT_EQ(xtc_loop_run_once(home, 0), XTC_E_NOTFOUND);
 }
 
 TEST(SendAfter, FreesAMessageThatIsNeverDelivered) {

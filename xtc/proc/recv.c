@@ -89,7 +89,7 @@ XTC_INLINE int recv_begin(const char *call, struct xtc__proc *self) {
         (void)xtc__fail_not_proc(call);
         return XTC_E_INVAL;
     }
-    if (XTC_UNLIKELY(self->mailbox.matching)) {
+    if (XTC_UNLIKELY(self->task.matching)) {
         return xtc__fail(XTC_E_INVAL, call, "a match function may not receive");
     }
     return xtc__checkpoint(call, &self->task);
@@ -177,7 +177,7 @@ XTC_NOINLINE static int recv_timed(void **msg, size_t *size, int64_t timeout_ns,
 int xtc_recv(void **msg, size_t *size, int64_t timeout_ns) {
     struct xtc__proc *self = xtc__proc_self();
 
-    if (XTC_LIKELY(self != NULL && msg != NULL && !self->mailbox.matching &&
+    if (XTC_LIKELY(self != NULL && msg != NULL && !self->task.matching &&
                    xtc__checkpoint_passes(&self->task))) {
         if (self->mailbox.own.first != NULL) {
             return recv_take_front(msg, size, self);
@@ -244,28 +244,19 @@ struct recv_scan {
     size_t n_passed;
 };
 
-/* A predicate may be killed, and the exit hooks may then receive. */
-static void recv_stop_matching(void *mailbox) {
-    ((struct xtc__mailbox *)mailbox)->matching = false;
-}
-
 /* True if it stopped at a match. */
 static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__mailbox *mailbox = &self->mailbox;
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
-    struct xtc__task *fiber = self->task.fiber != NULL ? &self->task : NULL;
     struct xtc__block *message;
-    struct xtc__guard guard;
 
-    mailbox->matching = true;
-    xtc__guard_push(fiber, &guard, recv_stop_matching, mailbox);
+    self->task.matching = true;
     while ((message = *scan->link) != NULL &&
            scan->match(xtc__block_data(message), message->size, scan->user) == 0) {
         scan->link = &message->next;
         scan->n_passed++;
     }
-    xtc__guard_pop(fiber, &guard);
-    mailbox->matching = false;
+    self->task.matching = false;
     XTC_STORE(&mailbox->n_saved,
               scan->n_passed >= n_saved ? scan->n_passed : n_saved - (message != NULL), RELAXED);
     if (message != NULL && message->next == NULL && scan->n_passed != 0) {

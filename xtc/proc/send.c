@@ -202,6 +202,7 @@ static void send_after_drop(void *user) {
 int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                    xtc_timer_t **out) {
     struct xtc__proc *target = xtc__proc_find(to);
+    struct xtc__timer_action action = {.fn = send_after_fire, .drop = send_after_drop};
     struct xtc_loop *home = NULL;
     uint64_t state;
     int rc;
@@ -211,13 +212,14 @@ int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns
         return rc;
     }
     message->next = (struct xtc__block *)(uintptr_t)to;
+    action.user = message;
     if (xtc__proc_lock_live(target, to, &state)) {
         home = target->task.home;
+        action.daemon = target->task.daemon;
         xtc__proc_unlock(target, state);
     }
     rc = home == NULL ? xtc__fail_dead(__func__, to)
-                      : xtc__timer_set(__func__, home, delay_ns, send_after_fire, send_after_drop,
-                                       message, out);
+                      : xtc__timer_set(__func__, home, delay_ns, &action, out);
     if (rc != XTC_OK) {
         xtc__block_free(message);
     }

@@ -128,7 +128,7 @@ XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xt
     parent = self != NULL ? self->task.id : XTC_PID_NONE;
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
-    if (relation != NULL) {
+    if (relation != NULL && self != NULL) {
         xtc__relation_tie_child(relation, self, child);
     }
     if (out != NULL) {

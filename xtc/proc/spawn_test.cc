@@ -272,5 +272,20 @@ TEST(Pid, IsNotReusedWhenItsSlotRunsOutOfGenerations) {
     EXPECT_EQ(answered, 300);
 }
 
+TEST(Daemon, NeitherItsTicksNorItsYieldsKeepARunGoing) {
+    Loop loop;
+    Spawn(
+        loop,
+        [] {
+            EXPECT_OK(xtc_send_after(xtc_self(), "", 0, kHour, nullptr));
+            for (;;) {
+                xtc_yield();
+            }
+        },
+        Options().Daemon());
+    loop.Run();
+    EXPECT_EQ(xtc_loop_run_once(loop, 0), XTC_E_NOTFOUND);
+}
+
 } // namespace
 } // namespace xtc_test

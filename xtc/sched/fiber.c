@@ -10,7 +10,14 @@ void xtc__fiber_free(struct xtc__task *task) {
 XTC_COLD int xtc__kill_land(const char *call, struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 
-    if (task->fiber != NULL && (!task->unwinds || (state & XTC__STATE_DOOMED) != 0)) {
+    /*
+     * Ending a hook starts the next on top of its frames, which a stack can take only so often. So
+     * a hook's wait just fails, unless it keeps coming back.
+     */
+    bool ends = task->exiting ? ++task->n_doomed_waits == 0
+                              : !task->unwinds || (state & XTC__STATE_DOOMED) != 0;
+
+    if (ends && task->fiber != NULL) {
         xtc__fiber_exit(task, 0);
     }
     return xtc__fail_with(XTC_E_ABORTED, call, "the caller was killed with reason %" PRId64,
@@ -40,6 +47,7 @@ void xtc_yield(void) {
 /* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
 XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
+    task->matching = false;
     if (!task->exiting) {
         uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 
@@ -52,6 +60,10 @@ XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
     }
     if (task->fiber_class->ended != NULL) {
         task->fiber_class->ended(task);
+        /* A report function or a watermark callback may have made them anew. */
+        if (XTC_UNLIKELY(task->locals != NULL)) {
+            xtc__locals_wind_up(task);
+        }
     }
 }
 

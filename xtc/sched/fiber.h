@@ -9,7 +9,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Undoes something of the library's if the fiber leaves its stack without unwinding. */
+/*
+ * Undoes something of the library's if the fiber leaves its stack without unwinding. Keep it off
+ * the stack if user code runs meanwhile, since that might throw.
+ */
 struct xtc__guard {
     struct xtc__guard *outer;
     void (*fn)(void *arg);

@@ -42,7 +42,6 @@ int xtc_task_spawn(xtc_loop_t *loop, xtc_task_fn fn, void *user, xtc_task_t **ou
 static enum xtc__verdict stackless_call(struct xtc__task *task) {
     int verdict;
 
-    xtc__state_clear_notified(&task->state);
     if (XTC_UNLIKELY((XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) != 0)) {
         return XTC__VERDICT_DONE;
     }

@@ -129,13 +129,6 @@ XTC_INLINE bool xtc__state_park(uint64_t *word) {
     return (next & XTC__STATE_PARKED) != 0;
 }
 
-/* The owner of a stackless task, before it calls the task: earlier wakes are then accounted for. */
-XTC_INLINE void xtc__state_clear_notified(uint64_t *word) {
-    if (XTC_UNLIKELY((XTC_LOAD(word, RELAXED) & XTC__STATE_NOTIFIED) != 0)) {
-        xtc__state_unlock(word, xtc__state_lock(word) & ~XTC__STATE_NOTIFIED);
-    }
-}
-
 XTC_END_DECLS
 
 #endif

@@ -42,7 +42,7 @@ struct xtc__task {
     void *sp;
     struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
 
-    int budget; /* calls that it may yet make in this turn without giving way */
+    int16_t budget; /* calls that it may yet make in this turn without giving way */
     uint8_t kind;
     bool migratable;
     bool daemon;
@@ -52,6 +52,8 @@ struct xtc__task {
     bool exiting;     /* atomic */
     bool exit_by_kill;
     bool unwinds;
+    bool matching; /* the predicate of a selective receive is running */
+    uint8_t n_doomed_waits;
     bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
     uintptr_t park_object;

@@ -11,9 +11,7 @@ enum { TIMER_TOKEN_TAG = 0x4000 };
 struct timer_callback {
     struct xtc__slot slot;
     struct xtc__timer timer;
-    xtc_timer_fn fn;
-    xtc_timer_fn drop;
-    void *user;
+    struct xtc__timer_action action;
 };
 
 static bool timer_is_callback(uint64_t id) {
@@ -71,21 +69,22 @@ void xtc__timer_cancel_task(struct xtc__task *task) {
 }
 
 /* Under the timers lock, when a callback has run or is cancelled. */
-static void timer_callback_over(struct xtc_loop *loop) {
-    if (--loop->timers.n_callbacks == 0) {
+static void timer_callback_over(struct xtc_loop *loop, const struct xtc__timer *timer) {
+    if (!XTC_CONTAINER_OF(timer, struct timer_callback, timer)->action.daemon &&
+        --loop->timers.n_holding == 0) {
         xtc__exec_release(loop->exec);
     }
 }
 
 static void timer_callback_drop(struct timer_callback *callback) {
-    if (callback->drop != NULL) {
-        callback->drop(callback->user);
+    if (callback->action.drop != NULL) {
+        callback->action.drop(callback->action.user);
     }
     xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
 }
 
-int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xtc_timer_fn fn,
-                   xtc_timer_fn drop, void *user, xtc_timer_t **out) {
+int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
+                   const struct xtc__timer_action *action, xtc_timer_t **out) {
     struct timer_callback *callback;
     int64_t deadline_ns;
     void *slot;
@@ -100,9 +99,7 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xt
         return rc;
     }
     callback = slot;
-    callback->fn = fn;
-    callback->drop = drop;
-    callback->user = user;
+    callback->action = *action;
     deadline_ns = xtc__deadline(loop->seam->clock_mono(), delay_ns);
     timers_lock(loop);
     open = loop->timers.open;
@@ -111,7 +108,7 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xt
             *out = (xtc_timer_t *)(uintptr_t)callback->slot.token;
         }
         timer_enlist(loop, &callback->timer, callback->slot.token, deadline_ns, 0);
-        if (loop->timers.n_callbacks++ == 0) {
+        if (!action->daemon && loop->timers.n_holding++ == 0) {
             xtc__exec_hold(loop->exec);
         }
     }
@@ -129,7 +126,8 @@ int xtc_timer_set(xtc_loop_t *loop, int64_t delay_ns, xtc_timer_fn fn, void *use
     if (loop == NULL || fn == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the loop or the function is NULL");
     }
-    return xtc__timer_set(__func__, loop, delay_ns, fn, NULL, user, out);
+    return xtc__timer_set(__func__, loop, delay_ns,
+                          &(struct xtc__timer_action){.fn = fn, .user = user}, out);
 }
 
 /* As xtc_timer_try_cancel(), but only XTC_E_INVAL sets the last error. */
@@ -153,7 +151,7 @@ static int timer_cancel(const char *call, uint64_t token) {
         rc = XTC_E_AGAIN;
     } else {
         timer_delist(loop, &callback->timer);
-        timer_callback_over(loop);
+        timer_callback_over(loop, &callback->timer);
     }
     timers_unlock(loop);
     if (rc == XTC_OK) {
@@ -182,11 +180,11 @@ static void timer_run(struct xtc_loop *loop, struct xtc__timer *timer) {
         struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
 
         timers_unlock(loop);
-        callback->fn(callback->user);
+        callback->action.fn(callback->action.user);
         xtc__exit_if_forked();
         timers_lock(loop);
         XTC_STORE(&timer->id, 0, RELEASE);
-        timer_callback_over(loop);
+        timer_callback_over(loop, timer);
         timers_unlock(loop);
         xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
     } else {
@@ -244,7 +242,7 @@ static void timer_collect(struct xtc__wheel_node *node, void *user) {
 
     if (timer_is_callback(timer->id)) {
         timer_delist(timer->loop, timer);
-        timer_callback_over(timer->loop);
+        timer_callback_over(timer->loop, timer);
         node->next = *cancelled;
         *cancelled = node;
     }
@@ -255,9 +253,7 @@ void xtc__timers_close(struct xtc_loop *loop) {
 
     timers_lock(loop);
     loop->timers.open = false;
-    if (loop->timers.n_callbacks != 0) {
-        xtc__wheel_each(&loop->timers.wheel, timer_collect, &cancelled);
-    }
+    xtc__wheel_each(&loop->timers.wheel, timer_collect, &cancelled);
     timers_unlock(loop);
     while (cancelled != NULL) {
         struct xtc__wheel_node *node = cancelled;

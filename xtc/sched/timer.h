@@ -29,7 +29,7 @@ struct xtc__timer {
 struct xtc__timers {
     xtc__spinlock_t lock; /* over the rest */
     bool open;            /* to new callback timers */
-    size_t n_callbacks;   /* armed or running; any of them keeps a run going */
+    size_t n_holding;     /* callbacks, armed or running, that keep a run going */
     struct xtc__wheel wheel;
 };
 
@@ -43,9 +43,17 @@ XTC_INLINE bool xtc__timer_is_armed(const struct xtc__timer *timer) {
     return XTC_LOAD(&timer->id, ACQUIRE) != 0;
 }
 
-/* xtc_timer_set(). Exactly one of `fn` and `drop`, which may be NULL, gets `user` on success. */
-int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns, xtc_timer_fn fn,
-                   xtc_timer_fn drop, void *user, xtc_timer_t **out);
+/* Exactly one of `fn` and `drop`, which may be NULL, gets `user`. */
+struct xtc__timer_action {
+    xtc_timer_fn fn;
+    xtc_timer_fn drop;
+    void *user;
+    bool daemon; /* it does not keep a run going */
+};
+
+/* xtc_timer_set(). If it fails, neither function is called. */
+int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
+                   const struct xtc__timer_action *action, xtc_timer_t **out);
 
 /* The loop's own thread, on the scheduler's stack. True if any timer fired. */
 bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns);

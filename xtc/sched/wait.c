@@ -71,9 +71,14 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
 
 int xtc_proc_sleep(int64_t ns) {
     struct xtc__waiter waiter;
+    int rc;
 
     if (!xtc__waiter_init(&waiter)) {
         return ns == 0 ? XTC_OK : xtc__fail_cannot_wait(__func__);
+    }
+    rc = waiter.task != NULL ? xtc__checkpoint(__func__, waiter.task) : XTC_OK;
+    if (rc != XTC_OK) {
+        return rc;
     }
     if (ns != 0) {
         (void)xtc__waiter_wait(&waiter, XTC__WHY_SLEEP, 0, xtc__deadline_after(ns));
