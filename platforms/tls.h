@@ -31,9 +31,20 @@
     char name##_anchor;                                                                            \
     XTC_HIDDEN __attribute__((used)) __thread type name##_tls;
 
+/* `name()->field` for a pointer field, with one dependent load less. */
+#define XTC_TLS_LOAD(type, name, field)                                                            \
+    __extension__({                                                                                \
+        __typeof__(name()->field) tls_value;                                                       \
+        __asm__ volatile("movq " #name "_tls@gottpoff(%%rip), %0\n\tmovq %%fs:%c1(%0), %0"         \
+                         : "=r"(tls_value) : "i"(offsetof(type, field)), "m"(name##_anchor)        \
+                         : "memory");                                                              \
+        tls_value;                                                                                 \
+    })
+
 #else
 
 #define XTC_TLS_DECLARE(type, name) type *name(void);
+#define XTC_TLS_LOAD(type, name, field) (name()->field)
 #define XTC_TLS_DEFINE(type, name)                                                                 \
     static __thread type name##_tls;                                                               \
     XTC_NOINLINE type *name(void) {                                                                \

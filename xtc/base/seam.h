@@ -28,7 +28,7 @@ extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;
 
 /* The seam of the caller's loop. */
 XTC_INLINE const struct xtc__seam *xtc__this_seam(void) {
-    const struct xtc__seam *seam = xtc__this_thread()->seam;
+    const struct xtc__seam *seam = XTC_THREAD(seam);
     return seam != NULL ? seam : &xtc__real_seam;
 }
 

@@ -21,6 +21,9 @@ struct xtc__thread {
 
 XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
 
+/* Reads one of its pointers. */
+#define XTC_THREAD(field) XTC_TLS_LOAD(struct xtc__thread, xtc__this_thread, field)
+
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);
 

@@ -42,7 +42,7 @@ struct xtc__cache *xtc__cache_make(void);
 
 /* The calling thread's, or NULL if there is no memory for one. No lock may be held. */
 XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
-    struct xtc__cache *cache = xtc__this_thread()->cache;
+    struct xtc__cache *cache = XTC_THREAD(cache);
     return XTC_LIKELY(cache != NULL) ? cache : xtc__cache_make();
 }
 

@@ -26,7 +26,7 @@ XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
     if (XTC_UNLIKELY(reason != 0)) {
         exit_report(self);
     }
-    xtc__mailbox_close(self);
+    xtc__mailbox_close(task, &self->mailbox);
     if (XTC_LOAD(&self->relations, ACQUIRE) != NULL) {
         enum xtc_down_kind kind = reason != 0 ? XTC_DOWN_KIND_EXIT : XTC_DOWN_KIND_CLEAN;
 

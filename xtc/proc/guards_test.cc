@@ -72,6 +72,28 @@ TEST_F(GuardMappings, AtTheLimitASpawnNamesItAndTheProgramGoesOn) {
     }));
 }
 
+TEST_F(GuardMappings, AHibernatingProcessThatGetsNoStackEndsWithItsHooksRun) {
+    EXPECT_TRUE(PassesInChild([&] {
+        const Reports reports;
+        int slept_in_hook = XTC_OK;
+        Loop loop;
+        const xtc_pid_t sleeper = Spawn(
+            loop,
+            [&] {
+                AtExit([&] { slept_in_hook = xtc_proc_sleep(1); });
+                xtc_proc_hibernate(DoNothing, nullptr);
+            },
+            Options().Name("sleeper"));
+        loop.RunReady();
+        Fill(loop);
+        Send(sleeper, 1);
+        loop.RunReady();
+        EXPECT_FALSE(IsAlive(sleeper));
+        EXPECT_EQ(slept_in_hook, XTC_E_INVAL);
+        EXPECT_EQ(reports.Lines("(sleeper) exited with reason -2").size(), 1U);
+    }));
+}
+
 TEST_F(GuardMappings, GoingWithoutGuardsLiftsTheLimit) {
     EXPECT_TRUE(PassesInChild([&] {
         const Reports quiet;

@@ -20,8 +20,7 @@ static void mailbox_free_all(struct xtc__messages *list) {
     }
 }
 
-/* Once it is closed nobody else locks it, so no lock is needed. */
-XTC_NOINLINE static void mailbox_empty(struct xtc__mailbox *mailbox) {
+void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
     while (!xtc__list_empty(&mailbox->blocked)) {
         struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__ROOM_NEVER);
 
@@ -29,15 +28,6 @@ XTC_NOINLINE static void mailbox_empty(struct xtc__mailbox *mailbox) {
     }
     mailbox_free_all(&mailbox->own);
     mailbox_free_all(&mailbox->incoming);
-}
-
-void xtc__mailbox_close(struct xtc__proc *proc) {
-    uint64_t state = xtc__proc_lock_own(proc);
-
-    xtc__proc_unlock(proc, state & ~XTC__MAIL_OPEN);
-    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || xtc__mailbox_depth(&proc->mailbox) != 0)) {
-        mailbox_empty(&proc->mailbox);
-    }
 }
 
 XTC_PROBE_SITE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,

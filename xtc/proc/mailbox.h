@@ -76,8 +76,18 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
     XTC_STORE(&task->state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
 }
 
+/* Once it is closed nobody else locks it, so this takes no lock. */
+void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
+
 /* The owner, as it ends. Frees what is unread and fails the blocked senders. */
-void xtc__mailbox_close(struct xtc__proc *proc);
+XTC_INLINE void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
+    uint64_t state = xtc__state_lock(&task->state);
+
+    xtc__state_unlock(&task->state, state & ~XTC__MAIL_OPEN);
+    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || mailbox->n_accepted != mailbox->n_taken)) {
+        xtc__mailbox_empty(mailbox);
+    }
+}
 
 /*
  * Queues a message, and takes it over, if the result is XTC_OK. XTC_E_INVAL: `pid` has ended.

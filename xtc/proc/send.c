@@ -132,7 +132,7 @@ XTC_NOINLINE static int send_any(xtc_pid_t to, const void *data, size_t size, in
 }
 
 /* A short message, to a mailbox that has room and is not locked, is sent with only tail calls. */
-XTC_INLINE int send_quickly(const struct xtc__thread *thread, xtc_pid_t to, const void *data,
+XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const void *data,
                             size_t size, int64_t timeout_ns, const char *call) {
     const uint64_t in_the_way = XTC__STATE_LOCKED | XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK;
     struct xtc__proc *target = xtc__proc_find(to);
@@ -142,11 +142,11 @@ XTC_INLINE int send_quickly(const struct xtc__thread *thread, xtc_pid_t to, cons
     if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= SEND_QUICK_BYTES)) {
         return send_any(to, data, size, timeout_ns, call);
     }
-    message = xtc__block_alloc_quickly(thread->cache, size);
+    message = xtc__block_alloc_quickly(XTC_THREAD(cache), size);
     if (XTC_UNLIKELY(message == NULL)) {
         return send_any(to, data, size, timeout_ns, call);
     }
-    message->from = send_sender(thread->task);
+    message->from = send_sender(self);
     send_copy_short(xtc__block_data(message), data, size);
     /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
     state = XTC_LOAD(&target->task.state, RELAXED);
@@ -162,7 +162,7 @@ XTC_INLINE int send_quickly(const struct xtc__thread *thread, xtc_pid_t to, cons
 }
 
 int xtc_send(xtc_pid_t to, const void *data, size_t size) {
-    return send_quickly(xtc__this_thread(), to, data, size, 0, __func__);
+    return send_quickly(xtc__current(), to, data, size, 0, __func__);
 }
 
 XTC_NOINLINE static int send_after_checkpoint(xtc_pid_t to, const void *data, size_t size,
@@ -173,12 +173,12 @@ XTC_NOINLINE static int send_after_checkpoint(xtc_pid_t to, const void *data, si
 }
 
 int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns) {
-    const struct xtc__thread *thread = xtc__this_thread();
+    struct xtc__task *self = xtc__current();
 
-    if (XTC_LIKELY(thread->task != NULL) && !xtc__checkpoint_passes(thread->task)) {
+    if (XTC_LIKELY(self != NULL) && !xtc__checkpoint_passes(self)) {
         return send_after_checkpoint(to, data, size, timeout_ns, __func__);
     }
-    return send_quickly(thread, to, data, size, timeout_ns, __func__);
+    return send_quickly(self, to, data, size, timeout_ns, __func__);
 }
 
 /* While the message waits for its timer, its `next` holds the receiver's pid. */

@@ -101,7 +101,7 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_
             *out = proc;
             return XTC_OK;
         }
-        xtc__mailbox_close(proc);
+        xtc__mailbox_close(task, &proc->mailbox);
     }
     xtc__proc_free_extra(proc);
     xtc__fiber_free(task);

@@ -88,11 +88,8 @@ void xtc__fiber_hibernate(struct xtc__task *task, uint64_t state) {
     xtc__panic(__func__, "a hibernating fiber came back to its old stack");
 }
 
-XTC_NOINLINE void xtc__leave_commit(struct xtc_loop *loop) {
-    struct xtc__task *task = loop->leaving;
-    enum xtc__leaving how = (enum xtc__leaving)loop->leaving_how;
-
-    loop->leaving = NULL;
+XTC_NOINLINE static void leave_commit_slowly(struct xtc_loop *loop, struct xtc__task *task,
+                                             enum xtc__leaving how) {
     if (how >= XTC__LEAVE_HIBERNATE && task->fiber != NULL) {
         xtc__switch_release_stack(task);
     }
@@ -100,6 +97,18 @@ XTC_NOINLINE void xtc__leave_commit(struct xtc_loop *loop) {
         task->fiber_class->finish(task);
     } else if (how == XTC__LEAVE_YIELD || !xtc__state_park(&task->state)) {
         xtc__runq_push(loop, task);
+    }
+}
+
+XTC_NOINLINE void xtc__leave_commit(struct xtc_loop *loop) {
+    struct xtc__task *task = loop->leaving;
+    enum xtc__leaving how = (enum xtc__leaving)loop->leaving_how;
+
+    loop->leaving = NULL;
+    if (how == XTC__LEAVE_EXIT && task->fiber == NULL) {
+        task->fiber_class->finish(task);
+    } else {
+        leave_commit_slowly(loop, task, how);
     }
 }
 

@@ -79,13 +79,13 @@ xtc_loop_t *xtc_exec_loop(xtc_exec_t *exec, int index) {
 }
 
 int xtc_exec_loop_id(void) {
-    const struct xtc_loop *loop = xtc__this_thread()->loop;
+    const struct xtc_loop *loop = XTC_THREAD(loop);
 
     return loop != NULL ? loop->index : -1;
 }
 
 int xtc_exec_spawn(xtc_exec_t *exec, xtc_task_fn fn, void *user, xtc_task_t **out) {
-    struct xtc_loop *loop = xtc__this_thread()->loop;
+    struct xtc_loop *loop = XTC_THREAD(loop);
     int rc = exec_check(__func__, exec);
 
     if (rc != XTC_OK) {

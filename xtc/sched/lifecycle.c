@@ -45,7 +45,7 @@ int xtc__exec_fail_closed(const char *call, const struct xtc_exec *exec) {
 int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_status status) {
     int expected = XTC__EXEC_READY;
 
-    if (xtc__this_thread()->loop != NULL) {
+    if (XTC_THREAD(loop) != NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the caller is on a loop, which this would block");
     }
     /* Acquire: pairs with xtc__exec_unclaim(), since the last run may have been another thread's.
@@ -104,7 +104,7 @@ int xtc__exec_run(const char *call, struct xtc_exec *exec) {
 }
 
 int xtc__exec_stop(const char *call, struct xtc_exec *exec) {
-    struct xtc_loop *here = xtc__this_thread()->loop;
+    struct xtc_loop *here = XTC_THREAD(loop);
     int status = XTC_LOAD(&exec->status, RELAXED);
 
     if (status == XTC__EXEC_FINISHED || status == XTC__EXEC_INHERITED) {

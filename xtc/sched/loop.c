@@ -92,5 +92,5 @@ int xtc_loop_fini(xtc_loop_t *loop) {
 }
 
 xtc_loop_t *xtc_loop_current(void) {
-    return xtc__this_thread()->loop;
+    return XTC_THREAD(loop);
 }

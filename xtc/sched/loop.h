@@ -104,7 +104,7 @@ struct xtc_exec {
 
 /* The task that is running on the calling thread, or NULL. */
 XTC_INLINE struct xtc__task *xtc__current(void) {
-    return xtc__this_thread()->task;
+    return XTC_THREAD(task);
 }
 
 /*
@@ -125,7 +125,7 @@ int xtc__exec_fail_closed(const char *call, const struct xtc_exec *exec);
 XTC_NORETURN void xtc__exit_forked(void);
 
 XTC_INLINE void xtc__exit_if_forked(void) {
-    if (XTC_UNLIKELY(xtc__this_thread()->loop == NULL)) {
+    if (XTC_UNLIKELY(XTC_THREAD(loop) == NULL)) {
         xtc__exit_forked();
     }
 }

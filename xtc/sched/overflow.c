@@ -69,7 +69,7 @@ static void overflow_pass_on(int signo, siginfo_t *info, void *context) {
 }
 
 static void overflow_handle(int signo, siginfo_t *info, void *context) {
-    const struct xtc_loop *loop = xtc__this_thread()->loop;
+    const struct xtc_loop *loop = XTC_THREAD(loop);
     int saved_errno = errno;
 
     /* In the middle of a switch, `current` is already the next fiber. */

@@ -57,7 +57,7 @@ XTC_INLINE int xtc__task_admit(const char *call, struct xtc__task *task) {
 
 /* Queues an admitted task. It may run, and end, before this returns. */
 XTC_INLINE void xtc__task_start(struct xtc__task *task) {
-    if (XTC_LIKELY(task->home == xtc__this_thread()->loop)) {
+    if (XTC_LIKELY(task->home == XTC_THREAD(loop))) {
         xtc__runq_push(task->home, task);
     } else {
         xtc__runq_post(task->home, task);

@@ -12,18 +12,28 @@ XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *sta
     xtc__san_after_switch(stack, loop->san.bottom == NULL ? &loop->san : NULL);
 }
 
-static void switch_fiber_main(void *arg) {
-    struct xtc__task *task = arg;
+XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inherited) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
     switch_arrived(loop, &task->fiber->san);
     if (XTC_UNLIKELY(xtc__fiber_is_hibernating(task))) {
         xtc__fiber_resume(task);
     } else {
+        if (inherited) {
+            xtc__stack_unreserve(task->stack_class); /* the stack came with a reservation */
+        }
         xtc__arrive(loop);
     }
     task->fiber_class->main(task);
     xtc__fiber_exit(task, 0);
+}
+
+static void switch_fiber_main(void *task) {
+    switch_run_fiber(task, false);
+}
+
+static void switch_heir_main(void *task) {
+    switch_run_fiber(task, true);
 }
 
 XTC_INLINE void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber) {
@@ -111,12 +121,11 @@ void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next) {
     if (last != NULL && loop->leaving_how >= XTC__LEAVE_HIBERNATE && next != NULL &&
         next->fiber == NULL && next->kind != XTC__TASK_STACKLESS &&
         next->stack_class == last->stack_class && xtc__switch_is_plain(loop)) {
-        switch_adopt(next, last->fiber);
+        struct xtc__fiber *fiber = last->fiber;
+
         last->fiber = NULL;
-        if (XTC_LIKELY(!xtc__fiber_is_hibernating(next))) {
-            xtc__stack_unreserve(next->stack_class);
-        }
-        xtc__context_restart(next->fiber, switch_fiber_main, next);
+        switch_adopt(next, fiber);
+        xtc__context_restart(fiber, switch_heir_main, next);
     }
     switch_elsewhere(loop, from, next);
 }

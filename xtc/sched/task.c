@@ -17,7 +17,7 @@ XTC_NOINLINE static int task_enqueue(struct xtc_loop *target, struct xtc__task *
 }
 
 XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t seen) {
-    struct xtc_loop *here = xtc__this_thread()->loop;
+    struct xtc_loop *here = XTC_THREAD(loop);
     struct xtc_loop *target = XTC_LOAD(&task->loop, RELAXED);
     int how = XTC__HOW_LOCAL;
 

@@ -5,7 +5,7 @@
 bool xtc__waiter_init(struct xtc__waiter *waiter) {
     waiter->task = xtc__current_fiber();
     waiter->granted = 0;
-    return waiter->task != NULL || xtc__this_thread()->loop == NULL;
+    return waiter->task != NULL || XTC_THREAD(loop) == NULL;
 }
 
 int xtc__fail_cannot_wait(const char *call) {
