@@ -21,6 +21,10 @@ XTC_HIDDEN void xtc__context_switch(void **from, void *const *to);
 /* Abandons the calling context for a new one, as above. `top` may be that of the caller's stack. */
 XTC_HIDDEN XTC_NORETURN void xtc__context_restart(void *top, void (*entry)(void *arg), void *arg);
 
+/* Whether the CPU is checking this thread's returns against a shadow stack, which no switch moves.
+ */
+bool xtc__context_has_shadow_stack(void);
+
 XTC_END_DECLS
 
 /* Frames a function in file-scope assembly. */

@@ -81,3 +81,10 @@ void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {
     frame->fpcr = 0;
     return frame;
 }
+
+bool xtc__context_has_shadow_stack(void) {
+    register uint64_t features __asm__("x16") = 1;
+
+    __asm__ volatile("hint #40" : "+r"(features)); /* chkfeat clears the bit if it is on */
+    return features == 0;
+}

@@ -104,3 +104,10 @@ void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {
     frame->return_address = (uintptr_t)xtc__context_start + 1;
     return frame;
 }
+
+bool xtc__context_has_shadow_stack(void) {
+    uint64_t pointer = 0;
+
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdsspq, or a no-op */
+    return pointer != 0;
+}

@@ -32,6 +32,12 @@
 #define XTC_IF_TSAN(...) ((void)0)
 #endif
 
+#if XTC_ASAN || XTC_TSAN
+#define XTC_SANITIZED 1
+#else
+#define XTC_SANITIZED 0
+#endif
+
 XTC_BEGIN_DECLS
 
 /* One stack, as the sanitizers know it: a fiber's, or the thread's own. */

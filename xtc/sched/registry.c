@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "platforms/context.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/hooks.h"
 #include "xtc/sched/fiber.h"
@@ -165,9 +166,16 @@ static void registry_reset_loop(struct xtc_loop *loop) {
 
 int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xtc_exec **out) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    struct xtc_exec *exec = registry_reuse(n_loops, standalone);
+    struct xtc_exec *exec;
 
+    /* Our own objects never claim support, but the amalgamation's are the user's to compile. */
+    if (xtc__context_has_shadow_stack()) {
+        return xtc__fail(
+            XTC_E_NOSYS, call,
+            "fibers cannot run with a shadow stack; build xtc.c without support for one");
+    }
     (void)pthread_once(&once, registry_start_up);
+    exec = registry_reuse(n_loops, standalone);
     exec = exec != NULL ? exec : registry_allocate(n_loops, standalone);
     if (exec == NULL) {
         return xtc__mem_fail(call, (size_t)n_loops * sizeof(struct xtc_loop), ENOMEM);

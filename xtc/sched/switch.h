@@ -8,7 +8,7 @@ XTC_BEGIN_DECLS
 
 /* Whether xtc__context_switch() alone will do, for a switch to a fiber that has a stack. */
 XTC_INLINE bool xtc__switch_is_plain(const struct xtc_loop *loop) {
-    return !XTC_ASAN && !XTC_TSAN &&
+    return !XTC_SANITIZED &&
            ((uintptr_t)loop->exceptions->caught | loop->exceptions->n_uncaught) == 0;
 }
 
