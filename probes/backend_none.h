@@ -5,8 +5,11 @@
 /* Never defined: it only gives sizeof an expression that holds every operand. */
 int xtc__probe_unevaluated(int count, ...);
 
+#define XTC__PROBE_MODE "none"
+
 /* An expression, because an empty do-while changes the code that clang emits at -O0. */
-#define XTC__PROBE_SITE(count, name, ...) ((void)sizeof(xtc__probe_unevaluated(count, __VA_ARGS__)))
-#define XTC__PROBE_IS_ENABLED(name) 0
+#define XTC__PROBE_SITE(count, name, NAME, ...)                                                    \
+    ((void)sizeof(xtc__probe_unevaluated(count, __VA_ARGS__)))
+#define XTC__PROBE_IS_ENABLED(NAME) 0
 
 #endif

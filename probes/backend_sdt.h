@@ -15,8 +15,9 @@
 #endif
 #include <sys/sdt.h>
 
-#define XTC__PROBE_SITE(count, name, ...)                                                          \
+#define XTC__PROBE_MODE "sdt"
+#define XTC__PROBE_SITE(count, name, NAME, ...)                                                    \
     __extension__({ STAP_PROBE##count(xtc, name, __VA_ARGS__); })
-#define XTC__PROBE_IS_ENABLED(name) 1
+#define XTC__PROBE_IS_ENABLED(NAME) 1
 
 #endif

@@ -2,9 +2,9 @@
 #
 #   probe slab__grow(uintptr_t slab, size_t bytes);
 #
-#   #define XTC__PROBE_SLAB_GROW(slab_, bytes_) XTC__PROBE_SITE(2, slab__grow, \
+#   #define XTC__PROBE_SLAB_GROW(slab_, bytes_) XTC__PROBE_SITE(2, slab__grow, SLAB_GROW, \
 #       XTC__PROBE_INTEGER(uintptr_t, slab_), XTC__PROBE_INTEGER(size_t, bytes_))
-#   #define XTC__PROBE_ENABLED_SLAB_GROW XTC__PROBE_IS_ENABLED(slab__grow)
+#   #define XTC__PROBE_ENABLED_SLAB_GROW XTC__PROBE_IS_ENABLED(SLAB_GROW)
 #
 # A declaration takes one line. One that is not understood fails the build.
 
@@ -49,8 +49,8 @@ function emit(name, arguments,    macro, count, list, i, parameters, operands) {
         operands = operands ", " operand(trim(list[i]))
     }
     print "#define XTC__PROBE_" macro "(" parameters ") \\"
-    print "    XTC__PROBE_SITE(" count ", " name operands ")"
-    print "#define XTC__PROBE_ENABLED_" macro " XTC__PROBE_IS_ENABLED(" name ")"
+    print "    XTC__PROBE_SITE(" count ", " name ", " macro operands ")"
+    print "#define XTC__PROBE_ENABLED_" macro " XTC__PROBE_IS_ENABLED(" macro ")"
     print ""
 }
 

@@ -10,7 +10,8 @@
  * A build without probes evaluates no argument, so none may have an effect. In every build, a
  * site with the wrong number or kind of arguments does not compile.
  *
- * A backend defines XTC__PROBE_SITE(count, name, operands...) and XTC__PROBE_IS_ENABLED(name).
+ * A backend defines XTC__PROBE_MODE, XTC__PROBE_SITE(count, name, NAME, operands...) and
+ * XTC__PROBE_IS_ENABLED(NAME).
  */
 #ifndef XTC_PROBES_PROBES_H
 #define XTC_PROBES_PROBES_H
@@ -20,7 +21,9 @@
 
 #include "probes/sites.h"
 
-#ifdef XTC_PROBES_SDT
+#if defined(XTC_HAVE_DTRACE)
+#include "probes/backend_dtrace.h"
+#elif defined(XTC_PROBES_SDT)
 #include "probes/backend_sdt.h"
 #else
 #include "probes/backend_none.h"

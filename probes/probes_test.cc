@@ -4,7 +4,7 @@
 
 namespace {
 
-#ifdef XTC_PROBES_SDT
+#if defined(XTC_PROBES_SDT) || defined(XTC_HAVE_DTRACE)
 constexpr bool kHasProbes = true;
 #else
 constexpr bool kHasProbes = false;
@@ -32,8 +32,18 @@ TEST(Probes, ArgumentsAreEvaluatedOnceWithProbesAndNeverWithout) {
     EXPECT_EQ(evaluations, kHasProbes ? 1 : 0);
 }
 
+#ifdef XTC_HAVE_DTRACE
+TEST(Probes, EnabledFollowsTheProbesOwnSemaphore) {
+    EXPECT_FALSE(XTC_PROBE_ENABLED(MSG_SEND));
+    xtc_msg__send_semaphore++;
+    EXPECT_TRUE(XTC_PROBE_ENABLED(MSG_SEND));
+    EXPECT_FALSE(XTC_PROBE_ENABLED(MSG_RECV));
+    xtc_msg__send_semaphore--;
+}
+#else
 TEST(Probes, EnabledFollowsTheBackend) {
     EXPECT_EQ(XTC_PROBE_ENABLED(MSG_SEND) != 0, kHasProbes);
 }
+#endif
 
 } // namespace

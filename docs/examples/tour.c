@@ -8,6 +8,7 @@
  */
 #include <inttypes.h>
 #include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -108,7 +109,7 @@ static xtc_pid_t spawn(xtc_loop_t *loop, const char *name, size_t capacity, xtc_
 static void print_how_to_trace(void) {
     char *self = realpath("/proc/self/exe", NULL);
 
-    if (!TOUR_HAS_PROBES) {
+    if (strcmp(xtc_probes_mode(), "none") == 0) {
         printf("This build has no probes. To get them, and a bpftrace command to try:\n\n"
                "tools/bazelw run //docs/examples:tour --define probes=sdt\n");
     } else if (self == NULL) {

@@ -1,4 +1,4 @@
-# What the tour prints. PROBES is the probe mode.
+# What the tour prints.
 # shellcheck shell=bash
 
 TOUR=docs/examples/tour
@@ -24,7 +24,7 @@ test_delivers_every_message_and_reports_nothing() {
 test_says_how_to_trace_this_build() {
     local advice
     advice=$("$TOUR" | tail -n 2)
-    if [[ $PROBES == sdt ]]; then
+    if [[ $(probes/mode.sh) != none ]]; then
         [[ $advice == *"bpftrace -c '$(realpath "$TOUR")'"* ]] || fail "no command in: $advice"
     else
         [[ $advice == *"--define probes=sdt" ]] || fail "no way to get probes in: $advice"

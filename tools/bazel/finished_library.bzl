@@ -7,6 +7,7 @@ load("@rules_cc//cc:action_names.bzl", "ACTION_NAMES")
 load("@rules_cc//cc:find_cc_toolchain.bzl", "find_cc_toolchain", "use_cc_toolchain")
 load("@rules_cc//cc/common:cc_common.bzl", "cc_common")
 load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
+load("//probes:dtrace.bzl", "dtrace_archive")
 
 def _collect(modules):
     """Returns the objects and the link flags of the modules and of all that they depend on."""
@@ -33,9 +34,28 @@ def _name_members(ctx, objects):
         members.append(member)
     return members
 
-def _archive(ctx, toolchain, features, objects):
+def _library_objects_impl(ctx):
+    objects, _ = _collect(ctx.attr.modules)
+    return [DefaultInfo(files = depset(_name_members(ctx, objects)))]
+
+_library_objects = rule(
+    implementation = _library_objects_impl,
+    attrs = {"modules": attr.label_list(mandatory = True, providers = [CcInfo])},
+)
+
+def _archive(ctx, toolchain, features):
     archive = ctx.actions.declare_file("lib%s.a" % ctx.attr.library_name)
-    members = _name_members(ctx, objects)
+    if ctx.file.probed_archive:
+        ctx.actions.run_shell(
+            command = 'cp "$1" "$2"',
+            arguments = [ctx.file.probed_archive.path, archive.path],
+            inputs = [ctx.file.probed_archive],
+            outputs = [archive],
+            mnemonic = "CopyArchive",
+            use_default_shell_env = True,
+        )
+        return archive
+    members = ctx.files.members
     action = {"action_name": ACTION_NAMES.cpp_link_static_library, "feature_configuration": features}
     variables = cc_common.create_link_variables(
         cc_toolchain = toolchain,
@@ -57,7 +77,27 @@ def _archive(ctx, toolchain, features, objects):
     )
     return archive
 
+def _linking_context(ctx, toolchain, features, archive, flags = [], alwayslink = False):
+    library = cc_common.create_library_to_link(
+        actions = ctx.actions,
+        alwayslink = alwayslink,
+        cc_toolchain = toolchain,
+        feature_configuration = features,
+        pic_static_library = archive,
+    )
+    linker_input = cc_common.create_linker_input(
+        owner = ctx.label,
+        libraries = depset([library]),
+        user_link_flags = flags,
+    )
+    return cc_common.create_linking_context(linker_inputs = depset([linker_input]))
+
 def _shared_library(ctx, toolchain, features, objects, flags):
+    contexts = []
+    if ctx.file.probed_archive:
+        # The objects that dtrace rewrote, never the ones that the compiler made.
+        objects = []
+        contexts = [_linking_context(ctx, toolchain, features, ctx.file.probed_archive, alwayslink = True)]
     own_flags = [
         ctx.expand_location(flag, ctx.attr.shared_link_inputs)
         for flag in ctx.attr.shared_linkopts
@@ -72,6 +112,7 @@ def _shared_library(ctx, toolchain, features, objects, flags):
             pic_objects = depset(objects),
         ),
         feature_configuration = features,
+        linking_contexts = contexts,
         output_type = "dynamic_library",
         user_link_flags = flags + own_flags,
     ).library_to_link
@@ -86,42 +127,30 @@ def _finished_library_impl(ctx):
         unsupported_features = ctx.disabled_features,
     )
     objects, flags = _collect(ctx.attr.modules)
-    archive = _archive(ctx, toolchain, features, objects)
+    archive = _archive(ctx, toolchain, features)
     shared = _shared_library(ctx, toolchain, features, objects, flags)
 
     # The name by which a program that was linked in place looks for the library.
     soname = ctx.actions.declare_file(ctx.attr.soname)
     ctx.actions.symlink(output = soname, target_file = shared)
 
-    library = cc_common.create_library_to_link(
-        actions = ctx.actions,
-        cc_toolchain = toolchain,
-        feature_configuration = features,
-        pic_static_library = archive,
-    )
-    linker_input = cc_common.create_linker_input(
-        owner = ctx.label,
-        libraries = depset([library]),
-        user_link_flags = flags,
-    )
     return [
         DefaultInfo(files = depset([archive, shared, soname])),
         OutputGroupInfo(archive = depset([archive]), shared_library = depset([shared])),
         CcInfo(
             compilation_context = ctx.attr.headers[CcInfo].compilation_context,
-            linking_context = cc_common.create_linking_context(
-                linker_inputs = depset([linker_input]),
-            ),
+            linking_context = _linking_context(ctx, toolchain, features, archive, flags),
         ),
     ]
 
-finished_library = rule(
+_finished_library = rule(
     implementation = _finished_library_impl,
-    doc = "Builds libNAME.a and libNAME.so. A target that depends on it links the archive.",
     attrs = {
         "headers": attr.label(mandatory = True, providers = [CcInfo], doc = "All that users may include."),
         "library_name": attr.string(mandatory = True, doc = "NAME."),
+        "members": attr.label(mandatory = True, doc = "The modules' objects, under unique names."),
         "modules": attr.label_list(mandatory = True, providers = [CcInfo]),
+        "probed_archive": attr.label(allow_single_file = [".a"], doc = "What to link in their place."),
         "shared_link_inputs": attr.label_list(allow_files = True, doc = "Files that shared_linkopts name."),
         "shared_linkopts": attr.string_list(doc = "Flags for linking the shared library."),
         "soname": attr.string(mandatory = True, doc = "A second name for the shared library."),
@@ -131,3 +160,35 @@ finished_library = rule(
     provides = [CcInfo],
     toolchains = use_cc_toolchain(),
 )
+
+def finished_library(name, modules, dtrace_settings = None, testonly = False, **kwargs):
+    """Builds libNAME.a and libNAME.so. A target that depends on it links the archive.
+
+    Args:
+        name: The target's name.
+        modules: The cc_library targets to take the objects of.
+        dtrace_settings: For a test of the recipes: run dtrace -G with these, in every mode.
+        testonly: As for any rule.
+        **kwargs: The attributes of _finished_library.
+    """
+    members = name + "_members"
+    probed = name + "_probed"
+    _library_objects(name = members, modules = modules, testonly = testonly)
+    dtrace_archive(
+        name = probed,
+        out = probed + ".a",
+        objects = members,
+        settings = dtrace_settings or Label("//probes:dtrace_settings"),
+        testonly = testonly,
+    )
+    _finished_library(
+        name = name,
+        members = members,
+        modules = modules,
+        probed_archive = probed if dtrace_settings else select({
+            Label("//probes:dtrace"): probed,
+            "//conditions:default": None,
+        }),
+        testonly = testonly,
+        **kwargs
+    )

@@ -2,6 +2,7 @@
 
 load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load("//probes:detect.bzl", "probe_tools_repository")
 
 def xtc_dependencies():
     """Declares what building the library needs, unless the workspace already has it."""
@@ -12,6 +13,7 @@ def xtc_dependencies():
         strip_prefix = "rules_cc-0.1.1",
         urls = ["https://github.com/bazelbuild/rules_cc/releases/download/0.1.1/rules_cc-0.1.1.tar.gz"],
     )
+    maybe(probe_tools_repository, name = "xtc_probe_tools")
 
 def xtc_test_dependencies():
     """Declares what only libxtc's own tests need."""

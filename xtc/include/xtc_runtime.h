@@ -21,6 +21,12 @@ typedef struct xtc_runtime_info {
 
 XTC_API int xtc_runtime_info(xtc_runtime_info_t *out);
 
+/*
+ * The probe backend that the library was built with: "none", "sdt" or "dtrace". A build with
+ * probes=auto reports the one that it chose. The string is static; any thread may call this.
+ */
+XTC_API const char *xtc_probes_mode(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,77 @@
+"""Looks for a working dtrace and for SystemTap's <sys/sdt.h> on the host."""
+
+_TRIAL_PROVIDER = "provider trial {\n    probe fired(int);\n};\n"
+_TRIAL_SOURCE = "#include <sys/sdt.h>\nvoid trial(int x) { STAP_PROBE1(trial, fired, x); }\n"
+
+_OS_NAMES = {"freebsd": "freebsd", "linux": "linux", "mac": "macos", "sunos": "illumos", "windows": "windows"}
+_CPU_NAMES = {"aarch64": "aarch64", "amd64": "x86_64", "arm64": "aarch64", "x86_64": "x86_64"}
+
+def _host_os(ctx):
+    for prefix, name in _OS_NAMES.items():
+        if ctx.os.name.startswith(prefix):
+            return name
+    return ctx.os.name
+
+def _find_program(ctx, name):
+    """Returns a program's path or None, and has Bazel look again when it comes or goes."""
+    if "/" in name:
+        places = [name if name.startswith("/") else "%s/%s" % (ctx.workspace_root, name)]
+    else:
+        folders = ctx.getenv("PATH", "").split(":") + ["/usr/sbin"]
+        places = [folder + "/" + name for folder in folders if folder.startswith("/")]
+    for place in places:
+        ctx.watch(place)
+        if ctx.path(place).exists:
+            return place
+    return None
+
+def _find_dtrace(ctx, flags):
+    """Returns the path of a dtrace that makes a header, or "" and what is wrong."""
+    name = ctx.getenv("DTRACE") or "dtrace"
+    program = _find_program(ctx, name)
+    if not program:
+        return "", "there is no program '%s'" % name
+    ctx.file("trial.d", _TRIAL_PROVIDER)
+    result = ctx.execute([program] + [flag for flag in flags.split(" ") if flag] + ["-h", "-s", "trial.d", "-o", "trial.h"])
+    if result.return_code != 0 or not ctx.path("trial.h").exists:
+        return "", ("'%s -h' made no header. %s" % (program, result.stderr or result.stdout)).strip()
+    return program, ""
+
+def _has_sdt_header(ctx, cpu):
+    for folder in ["/usr/include", "/usr/include/%s-linux-gnu" % cpu, "/usr/local/include"]:
+        ctx.watch(folder + "/sys/sdt.h")
+    compiler = _find_program(ctx, ctx.getenv("CC") or "cc")
+    if not compiler:
+        return False
+    ctx.file("trial.c", _TRIAL_SOURCE)
+    command = [compiler, "-Werror=implicit-function-declaration", "-fsyntax-only", "trial.c"]
+    return ctx.execute(command).return_code == 0
+
+def _probe_tools_repository_impl(ctx):
+    os = _host_os(ctx)
+    cpu = _CPU_NAMES.get(ctx.os.arch, ctx.os.arch)
+    flags = ctx.getenv("DTRACEFLAGS", "")
+    dtrace, problem = ("", "Windows has none") if os == "windows" else _find_dtrace(ctx, flags)
+    host = {
+        "cpu": cpu,
+        "dtrace": dtrace,
+        "dtrace_flags": flags,
+        "dtrace_is_named": bool(ctx.getenv("DTRACE")),
+        "dtrace_problem": problem,
+        "has_sdt_header": os == "linux" and _has_sdt_header(ctx, cpu),
+        "os": os,
+    }
+    ctx.file("BUILD.bazel", "")
+    ctx.file("host.bzl", "HOST = %r\n" % host)
+
+probe_tools_repository = repository_rule(
+    implementation = _probe_tools_repository_impl,
+    doc = "Writes what it finds as HOST in host.bzl. Takes DTRACE, DTRACEFLAGS and CC from --repo_env.",
+    configure = True,
+    local = True,
+)
+
+def _probe_tools_impl(_ctx):
+    probe_tools_repository(name = "xtc_probe_tools")
+
+probe_tools = module_extension(implementation = _probe_tools_impl)

@@ -1,0 +1,84 @@
+#!/bin/sh
+# The two dtrace steps of a build with -DXTC_HAVE_DTRACE.
+#
+#   xtc_probes.sh header xtc_probes.d xtc_probes_dtrace.h
+#       Before compiling: runs dtrace -h, and renames its XTC_ macros to XTC_DT_.
+#   xtc_probes.sh object xtc_probes.d OUT.o OBJECT...
+#       After compiling: runs dtrace -G, except for macOS, whose linker does that work. Link OUT.o
+#       with the objects. On FreeBSD and illumos they are REWRITTEN IN PLACE, and only once.
+#
+#   DTRACE, DTRACEFLAGS  the program (default: dtrace) and its flags
+#   CC, CFLAGS           the target's C compiler (default: cc) and its flags
+#   XTC_PROBES_OS        linux, freebsd, illumos or macos (default: this system)
+#
+# shellcheck disable=SC2086 # CC and the flags are lists of words.
+set -euf
+
+usage() {
+    echo "usage: xtc_probes.sh header PROVIDER.d OUT.h" >&2
+    echo "       xtc_probes.sh object PROVIDER.d OUT.o OBJECT..." >&2
+    exit 2
+}
+
+target_os() {
+    case ${XTC_PROBES_OS:-$(uname -s)} in
+    linux | Linux) echo linux ;;
+    freebsd | FreeBSD) echo freebsd ;;
+    illumos | SunOS) echo illumos ;;
+    macos | Darwin) echo macos ;;
+    *) echo "xtc_probes.sh: no recipe for ${XTC_PROBES_OS:-$(uname -s)}" >&2 && exit 2 ;;
+    esac
+}
+
+run_dtrace() {
+    "${DTRACE:-dtrace}" ${DTRACEFLAGS:-} "$@"
+}
+
+# XTC_ is the prefix of the public macros. DTrace also drops `const` from its prototypes.
+make_header() {
+    run_dtrace -h -s "$provider" -o "$work/xtc_probes_gen.h"
+    sed -e 's/^XTC_/XTC_DT_/' -e 's/\([^A-Za-z0-9_]\)XTC_/\1XTC_DT_/g' \
+        -e '/^extern /s/\([(,] *\)char \*/\1const char */g' "$work/xtc_probes_gen.h" >"$work/result"
+}
+
+# Each object with a site refers to the anchor, so a linker takes this object from an archive.
+# On Linux it shares the semaphores' section, so that keeping it through --gc-sections keeps them.
+make_anchor() {
+    section=
+    [ "$os" != linux ] || section=', section(".probes")'
+    echo "__attribute__((visibility(\"hidden\")$section)) unsigned short xtc__probes_anchor = 0;" |
+        $CC $CFLAGS -fPIC -x c -c -o "$1" -
+}
+
+make_object() {
+    if [ "$os" = macos ]; then
+        make_anchor "$work/result"
+        return
+    fi
+    run_dtrace -G -s "$provider" -o "$work/table.o" "$@"
+    make_anchor "$work/anchor.o"
+    $CC $CFLAGS -nostdlib -r -o "$work/result" "$work/table.o" "$work/anchor.o"
+}
+
+[ $# -ge 3 ] || usage
+step=$1
+provider=$2
+output=$3
+shift 3
+case $step:$# in
+header:0 | object:*) ;;
+*) usage ;;
+esac
+os=$(target_os)
+
+# SystemTap's dtrace compiles with these. It would record the working directory as debug
+# information, and it does record a hash of its arguments, so the scratch folder's name is fixed.
+CC=${CC:-cc}
+CFLAGS="${CFLAGS:-} -g0"
+export CC CFLAGS
+work=$output.work
+mkdir -p "$work"
+trap 'rm -rf "$work"' EXIT
+
+"make_$step" "$@"
+mv "$work/result" "$output"
