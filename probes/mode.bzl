@@ -19,6 +19,10 @@ def link_flags(render = list):
     })
 
 _SYNONYMS = {"no": "none", "yes": "dtrace"}
+
+# Every value of --define probes.
+REQUESTS = MODES + _SYNONYMS.keys() + ["auto"]
+
 _DTRACE_SYSTEMS = ["linux", "freebsd", "illumos", "macos"]
 
 ProbeRequestInfo = provider(doc = "The value of a probe_override.", fields = ["value"])
