@@ -39,10 +39,25 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
     return counts
 
 
+def count_unbuilt(events: list[dict[str, Any]]) -> int:
+    """Counts the test programs that Bazel skipped as incompatible, whose cases are unknown."""
+    tests = {
+        event["id"]["targetConfigured"]["label"]
+        for event in events
+        if event.get("configured", {}).get("targetKind", "").endswith("_test rule")
+    }
+    skipped = {
+        event["id"].get("targetCompleted", {}).get("label")
+        for event in events
+        if event.get("aborted", {}).get("reason") == "SKIPPED"
+    }
+    return len(tests & skipped)
+
+
 def main() -> None:
-    total: Counter[str] = Counter()
-    for line in Path(sys.argv[1]).read_text().splitlines():
-        event = json.loads(line)
+    events = [json.loads(line) for line in Path(sys.argv[1]).read_text().splitlines()]
+    total = Counter(skipped=count_unbuilt(events))
+    for event in events:
         if "testResult" in event:
             total += count_program(event["testResult"])
     print(total["passed"], total["failed"], total["skipped"])

@@ -42,6 +42,13 @@ test_bad_sites_do_not_compile_with_sdt() {
     expect_only_good_sites_compile -DXTC_PROBES_SDT -xc++ -std=c++17
 }
 
+test_bad_sites_do_not_compile_with_dtrace() {
+    need dtrace
+    sh probes/xtc_probes.sh header probes/xtc_probes.d "$SCRATCH/xtc_probes_dtrace.h"
+    expect_only_good_sites_compile -DXTC_HAVE_DTRACE -I"$SCRATCH" -xc -std=c11
+    expect_only_good_sites_compile -DXTC_HAVE_DTRACE -I"$SCRATCH" -xc++ -std=c++17
+}
+
 test_a_misspelt_name_does_not_compile() {
     compile 'XTC_PROBE(MSG_SEND, 1, 2, 3); (void)XTC_PROBE_ENABLED(MSG_SEND);'
     ! compile 'XTC_PROBE(MSG_SENT, 1, 2, 3);' 2>/dev/null || fail "XTC_PROBE compiled"

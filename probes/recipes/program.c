@@ -1,0 +1,6 @@
+#include "probes/recipes/fixture.h"
+
+int main(void) {
+    fixture_report("clock");
+    return fixture_send();
+}
