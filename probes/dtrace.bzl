@@ -66,7 +66,15 @@ def dtrace_header(name, out, settings = _SETTINGS, **kwargs):
     _genrule(name, out, [], command, settings, **kwargs)
 
 def dtrace_archive(name, out, objects = None, settings = _SETTINGS, **kwargs):
-    """Runs dtrace -G over copies of the files of `objects`, and archives them with its output."""
+    """Runs dtrace -G over copies of the files of `objects`, and archives them with its output.
+
+    Args:
+        name: The genrule's name.
+        out: The archive.
+        objects: A target whose files have unique base names, or None.
+        settings: A dtrace_settings.
+        **kwargs: Common attributes.
+    """
     command = "$(location %s) $(location %s) $(location %s) $@" % (_ARCHIVER, _STEPS, _PROVIDER)
     if objects:
         command += " $(locations %s)" % objects
