@@ -23,15 +23,28 @@
 #define XTC_HIDDEN __attribute__((visibility("hidden")))
 #define XTC_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
-/* Marks a function that holds a probe site: perf cannot enable a probe that has been copied. */
-#if defined(__clang__)
-#define XTC_PROBE_SITE __attribute__((noinline))
+/*
+ * XTC_PROBE_SITE marks a function that holds a probe site. It must not be copied, since perf cannot
+ * enable a probe with two sites; nor dropped by --gc-sections, which would keep its note.
+ * XTC_OPAQUE hides a value from the optimiser, which would else copy a site into each branch that
+ * sets it. A build without probes has neither restriction.
+ */
+#if defined(XTC_PROBES_SDT) || defined(XTC_HAVE_DTRACE)
+#if defined(__ELF__) && __has_attribute(retain)
+#define XTC__RETAIN __attribute__((retain))
 #else
-#define XTC_PROBE_SITE __attribute__((noinline, noclone))
+#define XTC__RETAIN
 #endif
-
-/* Hides a value from the optimiser, which would else copy a site into each branch that sets it. */
+#if defined(__clang__)
+#define XTC_PROBE_SITE XTC__RETAIN __attribute__((noinline))
+#else
+#define XTC_PROBE_SITE XTC__RETAIN __attribute__((noinline, noclone))
+#endif
 #define XTC_OPAQUE(variable) __asm__("" : "+r"(variable))
+#else
+#define XTC_PROBE_SITE
+#define XTC_OPAQUE(variable) ((void)sizeof(variable))
+#endif
 
 #define XTC_CACHE_LINE 64
 #define XTC_CACHE_ALIGNED __attribute__((aligned(XTC_CACHE_LINE)))
