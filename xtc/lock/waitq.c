@@ -1,0 +1,64 @@
+#include "xtc/lock/waitq.h"
+
+#include "probes/probes.h"
+
+void xtc__picks_wake(const struct xtc__picks *picks) {
+    for (struct xtc__sleeper *sleeper = picks->first, *next; sleeper != NULL; sleeper = next) {
+        struct xtc__wakeup wakeup;
+
+        next = sleeper->next_picked;
+        wakeup = xtc__waiter_grant(&sleeper->waiter, 1);
+        xtc__wakeup_send(&wakeup);
+    }
+}
+
+XTC_PROBE_SITE static void waitq_announce_start(const struct xtc__sleep_label *label,
+                                                uint64_t task_id) {
+    XTC_PROBE(LOCK_WAIT_START, label->lock, label->lock_kind, label->lock_mode, (uintptr_t)task_id);
+    (void)label, (void)task_id;
+}
+
+XTC_PROBE_SITE static void waitq_announce_done(const struct xtc__sleep_label *label,
+                                               uint64_t task_id) {
+    XTC_PROBE(LOCK_WAIT_DONE, label->lock, label->lock_kind, label->lock_mode, (uintptr_t)task_id);
+    (void)label, (void)task_id;
+}
+
+int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
+                     const struct xtc__sleep_label *label, int64_t deadline_ns) {
+    struct xtc__waiter *waiter = &sleeper->waiter;
+    uint64_t task_id = waiter->task != NULL ? waiter->task->id : 0;
+    int rc;
+
+    sleeper->verdict = 0;
+    XTC_STORE(&waiter->granted, 0, RELAXED);
+    xtc__waitq_unlock(queue);
+    if (label->lock_kind != 0) {
+        waitq_announce_start(label, task_id);
+    }
+    rc = xtc__waiter_wait(waiter, label->why, label->object, deadline_ns);
+    if (label->lock_kind != 0) {
+        waitq_announce_done(label, task_id);
+    }
+    if (XTC_LIKELY(rc == XTC_OK)) {
+        return XTC_OK;
+    }
+    xtc__waitq_lock(queue);
+    if (sleeper->verdict == 0) {
+        xtc__list_remove(&waiter->link);
+        return rc;
+    }
+    xtc__waitq_unlock(queue);
+    /* Its picker, on another thread, has yet to reach it. */
+    for (unsigned turn = 0; XTC_LOAD(&waiter->granted, ACQUIRE) == 0; turn++) {
+        xtc__this_seam()->relax(turn);
+    }
+    return XTC_OK;
+}
+
+int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc) {
+    if (rc == XTC_E_ABORTED) {
+        return xtc__kill_land(call, sleeper->waiter.task);
+    }
+    return xtc__fail(rc, call, "timed out");
+}

@@ -1,0 +1,119 @@
+/*
+ * The wait queue under every lock, and the only place where a caller sleeps for one.
+ *
+ * A primitive keeps all its state under the queue's lock. To wake a sleeper it *picks* it under
+ * that lock, with a verdict of its own choosing; the unlock then tells those picked. So a waker has
+ * let go of the primitive before any sleeper can go on and free it.
+ *
+ * A sleeper that is killed or times out takes the lock again. If it has been picked by then, the
+ * verdict stands. To keep the primitive there for that look, each sleeper holds a reference.
+ */
+#ifndef XTC_LOCK_WAITQ_H
+#define XTC_LOCK_WAITQ_H
+
+#include "xtc/sched/wait.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__waitq {
+    xtc__spinlock_t lock;
+    uint32_t n_refs;           /* atomic: one for the primitive's handle, one for each sleeper */
+    struct xtc__list sleepers; /* oldest first, through xtc__sleeper.waiter.link */
+};
+
+/* On the sleeper's own stack, perhaps as the first member of something larger. */
+struct xtc__sleeper {
+    struct xtc__waiter waiter; /* set up with xtc__waiter_init() */
+    uint32_t verdict;          /* under the lock; 0 until it is picked */
+    struct xtc__sleeper *next_picked;
+};
+
+/* What tracers and inspection are told about a sleep. */
+struct xtc__sleep_label {
+    enum xtc__why why;
+    uintptr_t object;
+    int lock_kind; /* an enum xtc__lock_kind; 0 fires no lock probe */
+    int lock_mode;
+    uintptr_t lock;
+};
+
+/* Those picked in one hold of the lock, in order. Start it zeroed. */
+struct xtc__picks {
+    struct xtc__sleeper *first, *last;
+};
+
+XTC_INLINE void xtc__waitq_init(struct xtc__waitq *queue) {
+    queue->lock.held = 0;
+    queue->n_refs = 1;
+    xtc__list_init(&queue->sleepers);
+}
+
+XTC_INLINE void xtc__waitq_lock(struct xtc__waitq *queue) {
+    xtc__spin_lock(&queue->lock, XTC__RANK_WAITQ);
+}
+
+XTC_INLINE void xtc__waitq_unlock(struct xtc__waitq *queue) {
+    xtc__spin_unlock(&queue->lock, XTC__RANK_WAITQ);
+}
+
+XTC_INLINE struct xtc__sleeper *xtc__sleeper_of(struct xtc__list *link) {
+    return XTC_CONTAINER_OF(link, struct xtc__sleeper, waiter.link);
+}
+
+/* Under the lock. The oldest sleeper, or NULL. */
+XTC_INLINE struct xtc__sleeper *xtc__waitq_first(struct xtc__waitq *queue) {
+    return xtc__list_empty(&queue->sleepers) ? NULL : xtc__sleeper_of(queue->sleepers.next);
+}
+
+/* Under the lock. `verdict` is not 0. It leaves the sleeper's link as it is. */
+XTC_INLINE void xtc__pick(struct xtc__picks *picks, struct xtc__sleeper *sleeper, uint32_t verdict) {
+    sleeper->verdict = verdict;
+    sleeper->next_picked = NULL;
+    *(picks->first != NULL ? &picks->last->next_picked : &picks->first) = sleeper;
+    picks->last = sleeper;
+}
+
+/* The usual pick, which also takes the sleeper out of its list. */
+XTC_INLINE void xtc__pick_out(struct xtc__picks *picks, struct xtc__sleeper *sleeper,
+                              uint32_t verdict) {
+    xtc__list_remove(&sleeper->waiter.link);
+    xtc__pick(picks, sleeper, verdict);
+}
+
+/* With no lock held. */
+void xtc__picks_wake(const struct xtc__picks *picks);
+
+XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue, const struct xtc__picks *picks) {
+    xtc__waitq_unlock(queue);
+    if (picks->first != NULL) {
+        xtc__picks_wake(picks);
+    }
+}
+
+/*
+ * Call it with the lock, and with the sleeper linked into `sleepers` or into another list that
+ * the lock guards.
+ *
+ * XTC_OK: it was picked, and the lock is released. XTC_E_AGAIN or XTC_E_ABORTED: the sleeper is
+ * unlinked and the lock is held again, so that the caller can let those behind it go on. The caller
+ * then unlocks and calls xtc__sleep_fail().
+ */
+int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
+                     const struct xtc__sleep_label *label, int64_t deadline_ns);
+
+/* Acts on the kill, or sets the error of a timeout. The caller must hold no reference by now. */
+int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc);
+
+/* For a primitive that can be destroyed under its sleepers: taken under the lock, before a sleep. */
+XTC_INLINE void xtc__waitq_ref(struct xtc__waitq *queue) {
+    (void)XTC_FETCH_ADD(&queue->n_refs, 1, RELAXED);
+}
+
+/* With no lock held. True for the last reference, whose holder frees the primitive. */
+XTC_INLINE bool xtc__waitq_unref(struct xtc__waitq *queue) {
+    return XTC_FETCH_SUB(&queue->n_refs, 1, ACQ_REL) == 1;
+}
+
+XTC_END_DECLS
+
+#endif
