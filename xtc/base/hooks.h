@@ -7,6 +7,8 @@
 XTC_BEGIN_DECLS
 
 struct xtc__error;
+struct xtc__holder;
+struct xtc__task;
 struct xtc__thread;
 
 struct xtc__hooks {
@@ -15,6 +17,8 @@ struct xtc__hooks {
     /* sched */
     void (*release_signal_stack)(struct xtc__thread *thread);
     struct xtc__error *(*fiber_error)(struct xtc__thread *thread); /* NULL outside a fiber */
+    /* lock */
+    void (*release_holder)(struct xtc__holder *holder, const struct xtc__task *task);
 };
 
 extern XTC_HIDDEN struct xtc__hooks xtc__hooks;

@@ -18,6 +18,10 @@ static void thread_exiting(void *arg) {
     struct xtc__thread *thread = arg;
 
     thread->exit_hooked = false;
+    if (thread->holder != NULL) {
+        XTC_HOOK(release_holder)(thread->holder, NULL);
+        thread->holder = NULL;
+    }
     if (thread->signal_stack != NULL) {
         XTC_HOOK(release_signal_stack)(thread);
     }

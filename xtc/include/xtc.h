@@ -7,8 +7,10 @@
 #include <xtc_exec.h>
 #include <xtc_inspect.h>
 #include <xtc_loop.h>
+#include <xtc_lwlock.h>
 #include <xtc_proc.h>
 #include <xtc_runtime.h>
 #include <xtc_slab.h>
+#include <xtc_sync.h>
 
 #endif

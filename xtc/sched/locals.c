@@ -1,5 +1,6 @@
 #include "xtc/sched/locals.h"
 
+#include "xtc/base/hooks.h"
 #include "xtc/mem/block.h"
 #include "xtc/sched/fiber.h"
 
@@ -80,6 +81,9 @@ void xtc__locals_wind_up(struct xtc__task *task) {
         }
     } while (round++ < LOCALS_DESTRUCTOR_ROUNDS && xtc__fls_destroy_values(locals));
     xtc__exit_if_forked();
+    if (locals->holder != NULL) {
+        XTC_HOOK(release_holder)(locals->holder, task);
+    }
     task->locals = NULL;
     xtc_free(locals->values);
     xtc_free(locals);

@@ -1,4 +1,4 @@
-/* A fiber's exit hooks and fiber-local values. Only the fiber itself touches them. */
+/* A task's exit hooks, fiber-local values and locks. Only the task itself touches them. */
 #ifndef XTC_SCHED_LOCALS_H
 #define XTC_SCHED_LOCALS_H
 
@@ -19,6 +19,7 @@ struct xtc__fls_value {
 };
 
 struct xtc__locals {
+    struct xtc__holder *holder; /* its locks */
     struct xtc__exit_hook *hooks;
     struct xtc__fls_value *values; /* by the key's index */
     uint32_t n_values;
@@ -31,7 +32,8 @@ struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task);
 int xtc__exit_hook_add(const char *call, struct xtc__task *task, void (*fn)(void *), void *arg,
                        bool deferred);
 
-/* Runs the hooks and then the destructors, and frees the record. Either may exit or wait. */
+/* Runs the hooks and the destructors, which may exit or wait; then releases locks and the record.
+ */
 void xtc__locals_wind_up(struct xtc__task *task);
 
 /* Clears each value and gives it to its destructor. False if there was none. */

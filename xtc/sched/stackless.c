@@ -1,6 +1,7 @@
 #include "xtc/sched/stackless.h"
 
 #include "xtc/base/report.h"
+#include "xtc/sched/locals.h"
 #include "xtc/sched/wait.h"
 
 _Static_assert((int)XTC_TASK_DONE == XTC__VERDICT_DONE &&
@@ -58,6 +59,9 @@ static enum xtc__verdict stackless_call(struct xtc__task *task) {
 void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task) {
     enum xtc__verdict verdict = stackless_call(task);
 
+    if (verdict == XTC__VERDICT_DONE && XTC_UNLIKELY(task->locals != NULL)) {
+        xtc__locals_wind_up(task);
+    }
     xtc__dispatch(loop, task, verdict, NULL);
     if (verdict == XTC__VERDICT_DONE) {
         xtc__timer_cancel_task(task);

@@ -1,0 +1,85 @@
+/* The condition variable. It uses only the queue, whose lock comes before its mutex's. */
+#include <limits.h>
+
+#include "xtc/lock/counter.h"
+#include "xtc/lock/lock.h"
+
+int xtc_acond_create(xtc_acond_t **out) {
+    return xtc__counter_create(__func__, 0, 0, out);
+}
+
+void xtc_acond_destroy(xtc_acond_t *cond) {
+    xtc__counter_destroy(cond);
+}
+
+int xtc_acond_signal(xtc_acond_t *cond) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, cond);
+
+    return counter != NULL ? xtc__counter_unlock_letting(counter, 1) : XTC_E_INVAL;
+}
+
+int xtc_acond_broadcast(xtc_acond_t *cond) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, cond);
+
+    return counter != NULL ? xtc__counter_unlock_letting(counter, UINT_MAX) : XTC_E_INVAL;
+}
+
+struct cond_wait {
+    struct xtc__counter *counter; /* referenced */
+    bool owes_signal;             /* it has had one, and does not have the mutex back */
+};
+
+/* A waiter that is killed on its way back to the mutex must not take its signal with it. */
+static void cond_wait_over(void *arg) {
+    struct cond_wait *wait = arg;
+
+    if (wait->owes_signal) {
+        xtc__waitq_lock(&wait->counter->queue);
+        (void)xtc__counter_unlock_letting(wait->counter, 1);
+    }
+    xtc__counter_unref(wait->counter);
+}
+
+/* With the queue's lock, so that no signal is missed between the release and the sleep. */
+static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__lock *lock,
+                      struct xtc__counter_sleeper *self, int64_t timeout_ns) {
+    int relocked;
+    int rc;
+
+    (void)xtc__lock_release(lock, call);
+    rc = xtc__counter_wait(call, wait->counter, self, timeout_ns, NULL);
+    if (rc == XTC_E_ABORTED) {
+        return rc;
+    }
+    wait->owes_signal = rc == XTC_OK;
+    relocked = xtc__lock_acquire(lock, XTC_FOREVER, true, call);
+    wait->owes_signal = wait->owes_signal && relocked != XTC_OK;
+    return relocked != XTC_OK ? relocked : rc;
+}
+
+int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
+    struct cond_wait wait = {(struct xtc__counter *)(void *)cond, false};
+    struct xtc__lock *lock = (struct xtc__lock *)(void *)mutex;
+    struct xtc__counter_sleeper self;
+    struct xtc__guard guard;
+    int rc;
+
+    if (cond == NULL || mutex == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the condition variable or the mutex is NULL");
+    }
+    if (xtc__lock_own_hold(lock) == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the caller does not hold the mutex");
+    }
+    self.can_wait = xtc__waiter_init(&self.sleeper.waiter);
+    if (!self.can_wait) {
+        return timeout_ns == 0 ? xtc__fail(XTC_E_AGAIN, __func__, "timed out")
+                               : xtc__fail_cannot_wait(__func__);
+    }
+    xtc__waitq_lock(&wait.counter->queue);
+    xtc__waitq_ref(&wait.counter->queue);
+    xtc__guard_push(self.sleeper.waiter.task, &guard, cond_wait_over, &wait);
+    rc = cond_sleep(__func__, &wait, lock, &self, timeout_ns);
+    xtc__guard_pop(self.sleeper.waiter.task, &guard);
+    cond_wait_over(&wait);
+    return rc;
+}

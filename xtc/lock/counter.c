@@ -1,0 +1,130 @@
+#include "xtc/lock/counter.h"
+
+#include <string.h>
+
+#include "xtc/mem/block.h"
+
+enum counter_verdict { COUNTER_THROUGH = 1, COUNTER_GONE };
+
+int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *out) {
+    struct xtc__counter *counter;
+
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "the output is NULL");
+    }
+    counter = xtc__alloc(call, sizeof *counter);
+    if (counter != NULL) {
+        xtc__waitq_init(&counter->queue);
+        counter->value = value;
+        counter->limit = limit;
+    }
+    memcpy(out, &counter, sizeof(void *));
+    return counter != NULL ? XTC_OK : XTC_E_NOMEM;
+}
+
+void xtc__counter_unref(struct xtc__counter *counter) {
+    if (xtc__waitq_unref(&counter->queue)) {
+        xtc_free(counter);
+    }
+}
+
+void xtc__counter_destroy(void *handle) {
+    struct xtc__counter *counter = handle;
+    struct xtc__picks picks = {0};
+    struct xtc__sleeper *sleeper;
+
+    if (counter == NULL) {
+        return;
+    }
+    xtc__waitq_lock(&counter->queue);
+    while ((sleeper = xtc__waitq_first(&counter->queue)) != NULL) {
+        xtc__pick_out(&picks, sleeper, COUNTER_GONE);
+    }
+    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    xtc__counter_unref(counter);
+}
+
+struct xtc__counter *xtc__counter_lock(const char *call, void *handle) {
+    struct xtc__counter *counter = handle;
+
+    if (counter == NULL) {
+        (void)xtc__fail(XTC_E_INVAL, call, "the object is NULL");
+        return NULL;
+    }
+    xtc__waitq_lock(&counter->queue);
+    return counter;
+}
+
+struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
+                                               struct xtc__counter_sleeper *self, int *rc) {
+    struct xtc__waiter *waiter = &self->sleeper.waiter;
+
+    self->can_wait = xtc__waiter_init(waiter);
+    *rc = waiter->task != NULL ? xtc__checkpoint(call, waiter->task) : XTC_OK;
+    if (*rc != XTC_OK) {
+        return NULL;
+    }
+    *rc = handle != NULL ? XTC_OK : XTC_E_INVAL;
+    return xtc__counter_lock(call, handle);
+}
+
+int xtc__counter_wait(const char *call, struct xtc__counter *counter,
+                      struct xtc__counter_sleeper *self, int64_t timeout_ns,
+                      xtc__counter_left_fn left) {
+    struct xtc__sleep_label label = {.why = XTC__WHY_SYNC,
+                                     .object = (uintptr_t)&counter->queue.lock};
+    struct xtc__picks picks = {0};
+    int rc = XTC_E_AGAIN;
+
+    xtc__waitq_ref(&counter->queue);
+    if (timeout_ns != 0 && self->can_wait) {
+        xtc__list_append(&counter->queue.sleepers, &self->sleeper.waiter.link);
+        rc = xtc__waitq_sleep(&counter->queue, &self->sleeper, &label,
+                              xtc__deadline_after(timeout_ns));
+    }
+    if (rc != XTC_OK) {
+        if (left != NULL) {
+            left(counter, &picks);
+        }
+        xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    }
+    xtc__counter_unref(counter);
+    if (rc != XTC_OK) {
+        return timeout_ns != 0 && !self->can_wait ? xtc__fail_cannot_wait(call)
+                                                  : xtc__sleep_fail(call, &self->sleeper, rc);
+    }
+    return self->sleeper.verdict == COUNTER_THROUGH
+               ? XTC_OK
+               : xtc__fail(XTC_E_INVAL, call, "the object was destroyed");
+}
+
+unsigned xtc__counter_let_through(struct xtc__counter *counter, unsigned max,
+                                  struct xtc__picks *picks) {
+    struct xtc__sleeper *sleeper;
+    unsigned count = 0;
+
+    for (; count < max && (sleeper = xtc__waitq_first(&counter->queue)) != NULL; count++) {
+        xtc__pick_out(picks, sleeper, COUNTER_THROUGH);
+    }
+    return count;
+}
+
+int xtc__counter_unlock_letting(struct xtc__counter *counter, unsigned max) {
+    struct xtc__picks picks = {0};
+
+    (void)xtc__counter_let_through(counter, max, &picks);
+    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    return XTC_OK;
+}
+
+int xtc__counter_value(const char *call, void *handle) {
+    struct xtc__counter *counter = xtc__counter_lock(call, handle);
+    unsigned value;
+
+    if (counter == NULL) {
+        return XTC_E_INVAL;
+    }
+    value = counter->value;
+    xtc__waitq_unlock(&counter->queue);
+    return (int)value;
+}

@@ -1,0 +1,69 @@
+/* The gate. The value is how many are inside, and the limit how many may be: 0 once it is closed.
+ */
+#include <limits.h>
+
+#include "xtc/lock/counter.h"
+
+int xtc_gate_create(xtc_gate_t **out) {
+    return xtc__counter_create(__func__, 0, INT_MAX, out);
+}
+
+void xtc_gate_destroy(xtc_gate_t *gate) {
+    xtc__counter_destroy(gate);
+}
+
+int xtc_gate_enter(xtc_gate_t *gate) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, gate);
+    bool closed;
+
+    if (counter == NULL) {
+        return XTC_E_INVAL;
+    }
+    if (counter->value < counter->limit) {
+        counter->value++;
+        return xtc__counter_unlock_letting(counter, 0);
+    }
+    closed = counter->limit == 0;
+    xtc__waitq_unlock(&counter->queue);
+    return closed ? xtc__fail(XTC_E_ABORTED, __func__, "the gate is closed")
+                  : xtc__fail_with(XTC_E_RANGE, __func__, "%" PRIu64 " are inside", INT_MAX, 0);
+}
+
+int xtc_gate_leave(xtc_gate_t *gate) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, gate);
+
+    if (counter == NULL) {
+        return XTC_E_INVAL;
+    }
+    if (counter->value == 0) {
+        xtc__waitq_unlock(&counter->queue);
+        return xtc__fail(XTC_E_INVAL, __func__, "nobody is inside");
+    }
+    return xtc__counter_unlock_letting(counter, --counter->value == 0 ? UINT_MAX : 0);
+}
+
+int xtc_gate_close(xtc_gate_t *gate) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, gate);
+
+    if (counter == NULL) {
+        return XTC_E_INVAL;
+    }
+    counter->limit = 0;
+    return xtc__counter_unlock_letting(counter, 0);
+}
+
+int xtc_gate_drain(xtc_gate_t *gate, int64_t timeout_ns) {
+    struct xtc__counter_sleeper self;
+    int rc;
+    struct xtc__counter *counter = xtc__counter_lock_to_wait(__func__, gate, &self, &rc);
+
+    if (counter == NULL) {
+        return rc;
+    }
+    return counter->value == 0 ? xtc__counter_unlock_letting(counter, 0)
+                               : xtc__counter_wait(__func__, counter, &self, timeout_ns, NULL);
+}
+
+int xtc_gate_count(xtc_gate_t *gate) {
+    return xtc__counter_value(__func__, gate);
+}

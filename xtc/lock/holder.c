@@ -1,0 +1,59 @@
+#include "xtc/lock/holder.h"
+
+#include <errno.h>
+
+#include "xtc/base/hooks.h"
+#include "xtc/lock/lock.h"
+#include "xtc/mem/block.h"
+
+/* When a holder ends. `task` is NULL for a thread. */
+static void holder_release(struct xtc__holder *holder, const struct xtc__task *task) {
+    while (!xtc__list_empty(&holder->held)) {
+        xtc__lock_abandon(XTC_CONTAINER_OF(holder->held.prev, struct xtc__hold, in_holder), task);
+    }
+    while (holder->spare != NULL) {
+        struct xtc__hold *hold = holder->spare;
+
+        holder->spare = (struct xtc__hold *)(void *)hold->in_holder.next;
+        xtc_free(hold);
+    }
+    xtc_free(holder);
+}
+
+/* Where the caller's record is kept. */
+static struct xtc__holder **holder_place(const char *call, struct xtc__task *task) {
+    struct xtc__thread *thread = xtc__this_thread();
+
+    if (task != NULL) {
+        return xtc__locals_of(call, task) != NULL ? &task->locals->holder : NULL;
+    }
+    if (!xtc__thread_hook_exit(thread)) {
+        (void)xtc__mem_fail(call, sizeof(struct xtc__holder), ENOMEM);
+        return NULL;
+    }
+    return &thread->holder;
+}
+
+XTC_NOINLINE struct xtc__holder *xtc__holder_restock(const char *call, struct xtc__task *task) {
+    struct xtc__holder **place = holder_place(call, task);
+    struct xtc__hold *hold;
+
+    if (place != NULL && *place == NULL) {
+        struct xtc__holder *holder = xtc__alloc(call, sizeof *holder);
+
+        if (holder != NULL) {
+            *holder = (struct xtc__holder){.task_id = task != NULL ? task->id : 0,
+                                           .is_proc = task != NULL && task->kind == XTC__TASK_PROC};
+            xtc__list_init(&holder->held);
+            XTC_HOOK_SET(release_holder, holder_release);
+        }
+        *place = holder;
+    }
+    hold = place != NULL && *place != NULL ? xtc__alloc(call, sizeof *hold) : NULL;
+    if (hold == NULL) {
+        return NULL;
+    }
+    hold->holder = *place;
+    xtc__holder_add_spare(*place, hold);
+    return *place;
+}

@@ -1,0 +1,60 @@
+/* What a fiber, a task or a thread holds. Only it touches this, but for a hold's place in a lock.
+ */
+#ifndef XTC_LOCK_HOLDER_H
+#define XTC_LOCK_HOLDER_H
+
+#include "xtc/sched/locals.h"
+#include "xtc/sched/loop.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__hold {
+    struct xtc__list in_lock; /* under the lock's queue */
+    struct xtc__list in_holder;
+    struct xtc__lock *lock;
+    struct xtc__holder *holder; /* immutable */
+    bool exclusive;
+};
+
+struct xtc__holder {
+    struct xtc__list held;
+    struct xtc__hold
+        *spare;       /* linked through in_holder.next, so that taking a lock seldom allocates */
+    uint64_t task_id; /* immutable, as is the next; 0 for a thread */
+    bool is_proc;
+};
+
+/* The record of the caller, whose task is `task`; NULL if it has never taken a lock. */
+XTC_INLINE struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
+    if (XTC_UNLIKELY(task == NULL)) {
+        return XTC_THREAD(holder);
+    }
+    return XTC_LIKELY(task->locals != NULL) ? task->locals->holder : NULL;
+}
+
+struct xtc__holder *xtc__holder_restock(const char *call, struct xtc__task *task);
+
+/* The same, with a spare hold. NULL means XTC_E_NOMEM, as an error of `call`. */
+XTC_INLINE struct xtc__holder *xtc__holder_with_spare(const char *call, struct xtc__task *task) {
+    struct xtc__holder *holder = xtc__holder_of(task);
+
+    return XTC_LIKELY(holder != NULL && holder->spare != NULL) ? holder
+                                                               : xtc__holder_restock(call, task);
+}
+
+/* Its spare hold is now in a lock. */
+XTC_INLINE void xtc__holder_keep(struct xtc__holder *holder) {
+    struct xtc__hold *hold = holder->spare;
+
+    holder->spare = (struct xtc__hold *)(void *)hold->in_holder.next;
+    xtc__list_append(&holder->held, &hold->in_holder);
+}
+
+XTC_INLINE void xtc__holder_add_spare(struct xtc__holder *holder, struct xtc__hold *hold) {
+    hold->in_holder.next = (struct xtc__list *)(void *)holder->spare;
+    holder->spare = hold;
+}
+
+XTC_END_DECLS
+
+#endif

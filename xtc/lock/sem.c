@@ -1,0 +1,104 @@
+/* The semaphore and the notify. The value is the number of free units, or of stored permits. */
+#include <limits.h>
+
+#include "xtc/lock/counter.h"
+
+static int sem_fail_range(const char *call) {
+    return xtc__fail_with(XTC_E_RANGE, call, "a semaphore holds at most %" PRIu64 " units", INT_MAX,
+                          0);
+}
+
+int xtc_sem_create(unsigned units, xtc_sem_t **out) {
+    return units > INT_MAX ? sem_fail_range(__func__)
+                           : xtc__counter_create(__func__, units, 0, out);
+}
+
+void xtc_sem_destroy(xtc_sem_t *sem) {
+    xtc__counter_destroy(sem);
+}
+
+static void sem_serve(struct xtc__counter *counter, struct xtc__picks *picks) {
+    const struct xtc__counter_sleeper *front;
+
+    while ((front = (void *)xtc__waitq_first(&counter->queue)) != NULL &&
+           front->wanted <= counter->value) {
+        counter->value -= front->wanted;
+        (void)xtc__counter_let_through(counter, 1, picks);
+    }
+}
+
+/* With the lock, which it releases. */
+static int sem_take(const char *call, struct xtc__counter *counter,
+                    struct xtc__counter_sleeper *self, int64_t timeout_ns) {
+    if (self->wanted > INT_MAX) {
+        xtc__waitq_unlock(&counter->queue);
+        return sem_fail_range(call);
+    }
+    if (self->wanted == 0 ||
+        (self->wanted <= counter->value && xtc__list_empty(&counter->queue.sleepers))) {
+        counter->value -= self->wanted;
+        return xtc__counter_unlock_letting(counter, 0);
+    }
+    return xtc__counter_wait(call, counter, self, timeout_ns, sem_serve);
+}
+
+static int sem_acquire(const char *call, void *handle, unsigned n, int64_t timeout_ns) {
+    struct xtc__counter_sleeper self = {.wanted = n};
+    int rc;
+    struct xtc__counter *counter = xtc__counter_lock_to_wait(call, handle, &self, &rc);
+
+    return counter != NULL ? sem_take(call, counter, &self, timeout_ns) : rc;
+}
+
+int xtc_sem_acquire(xtc_sem_t *sem, unsigned n, int64_t timeout_ns) {
+    return sem_acquire(__func__, sem, n, timeout_ns);
+}
+
+int xtc_sem_try_acquire(xtc_sem_t *sem, unsigned n) {
+    struct xtc__counter_sleeper self = {.wanted = n};
+    struct xtc__counter *counter = xtc__counter_lock(__func__, sem);
+
+    return counter != NULL ? sem_take(__func__, counter, &self, 0) : XTC_E_INVAL;
+}
+
+/* With the lock, which it releases. */
+static int sem_give(struct xtc__counter *counter, unsigned n) {
+    struct xtc__picks picks = {0};
+
+    counter->value += n;
+    sem_serve(counter, &picks);
+    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    return XTC_OK;
+}
+
+int xtc_sem_post(xtc_sem_t *sem, unsigned n) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, sem);
+
+    if (counter != NULL && n > INT_MAX - counter->value) {
+        xtc__waitq_unlock(&counter->queue);
+        return sem_fail_range(__func__);
+    }
+    return counter != NULL ? sem_give(counter, n) : XTC_E_INVAL;
+}
+
+int xtc_sem_count(xtc_sem_t *sem) {
+    return xtc__counter_value(__func__, sem);
+}
+
+int xtc_notify_create(xtc_notify_t **out) {
+    return xtc__counter_create(__func__, 0, 0, out);
+}
+
+void xtc_notify_destroy(xtc_notify_t *notify) {
+    xtc__counter_destroy(notify);
+}
+
+int xtc_notify_signal(xtc_notify_t *notify) {
+    struct xtc__counter *counter = xtc__counter_lock(__func__, notify);
+
+    return counter != NULL ? sem_give(counter, 1 - counter->value) : XTC_E_INVAL;
+}
+
+int xtc_notify_wait(xtc_notify_t *notify, int64_t timeout_ns) {
+    return sem_acquire(__func__, notify, 1, timeout_ns);
+}
