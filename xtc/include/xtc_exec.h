@@ -48,6 +48,23 @@ XTC_API int xtc_exec_spawn(xtc_exec_t *exec, xtc_task_fn fn, void *user, xtc_tas
 XTC_API int xtc_exec_spawn_on(xtc_exec_t *exec, int index, xtc_task_fn fn, void *user,
                               xtc_task_t **out);
 
+#define XTC_EXEC_CLASSES_MAX 127
+#define XTC_EXEC_SHARES_MAX 1000
+#define XTC_EXEC_SHARES_DEFAULT 100
+
+/*
+ * Makes a scheduling class, or lane, on any loop. It lasts as long as the loop. The lanes that have
+ * something to run divide the loop's time in proportion to their `shares`, from 1 to
+ * XTC_EXEC_SHARES_MAX; all else is in the default lane. The probes number a loop's classes from 0.
+ *
+ * With a `latency_ns` above 0, a lane that has been ready for that long goes next, as long as it is
+ * no more than that much run time ahead of its share. No lane cuts a turn short.
+ *
+ * A loop with classes reads the clock at each switch. XTC_E_RESOURCE past XTC_EXEC_CLASSES_MAX.
+ */
+XTC_API int xtc_exec_class_create(xtc_loop_t *loop, int shares, int64_t latency_ns,
+                                  xtc_exec_class_t *out);
+
 #ifdef __cplusplus
 }
 #endif

@@ -57,6 +57,7 @@ typedef struct xtc_proc_opts {
      * them, nor hold a pthread lock while it waits. Use xtc_fls_get() and xtc_last_errno().
      */
     int migratable;
+    /* NULL, or a class of the loop. A migratable process cannot have one. */
     xtc_exec_class_t sched_class;
     /* 0 is xtc_stack_size(). */
     size_t stack_size;
@@ -84,6 +85,9 @@ XTC_API xtc_pid_t xtc_self(void);
 
 /* Renames the caller. NULL removes the name. xtc_proc_name() reads it. */
 XTC_API int xtc_proc_set_name(const char *name);
+
+/* Moves the caller, from its next turn on, to a class of its loop; NULL is the default one. */
+XTC_API int xtc_proc_set_class(xtc_exec_class_t cls);
 
 /* ---- Messages ---- */
 

@@ -1,9 +1,10 @@
-/* A process's identity: its pid and its name. */
+/* A process's identity: its pid, its name and its class. */
 #include "xtc/proc/proc.h"
 
 #include <string.h>
 
 #include "xtc/base/text.h"
+#include "xtc/sched/lanes.h"
 
 _Static_assert(sizeof(struct xtc__proc) <= XTC__TASK_SLOT_BYTES, "a process fits a task's slot");
 
@@ -92,6 +93,15 @@ int xtc_proc_set_name(const char *name) {
         return xtc__fail_not_proc(__func__);
     }
     return xtc__proc_rename(__func__, self, name != NULL ? name : "");
+}
+
+int xtc_proc_set_class(xtc_exec_class_t cls) {
+    struct xtc__proc *self = xtc__proc_self();
+
+    if (self == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    return xtc__lanes_join(__func__, &self->task, self->task.migratable, cls);
 }
 
 void xtc__proc_describe(const struct xtc__task *task, char *line, size_t cap) {

@@ -2,6 +2,7 @@
 #include "probes/probes.h"
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
+#include "xtc/sched/lanes.h"
 
 XTC_PROBE_SITE static void spawn_main(struct xtc__task *task) {
     struct xtc__proc *proc = xtc__proc_of(task);
@@ -56,7 +57,7 @@ static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
 XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *proc,
                                          const xtc_proc_opts_t *opts) {
     uint64_t reserved = 0;
-    int rc = XTC_OK;
+    int rc;
 
     /* Refusing them now is what lets a later release give these bytes a meaning. */
     for (size_t i = 0; i < sizeof opts->reserved / sizeof opts->reserved[0]; i++) {
@@ -68,12 +69,10 @@ XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *pro
     if (opts->mailbox_watermark_pct < 0 || opts->mailbox_watermark_pct > 100) {
         return xtc__fail(XTC_E_INVAL, call, "mailbox_watermark_pct is not from 0 to 100");
     }
-    if (opts->sched_class != NULL) {
-        return xtc__fail(XTC_E_INVAL, call, "sched_class is not a class of this loop");
-    }
     proc->task.migratable = opts->migratable != 0 && proc->task.home->has_peers;
     proc->task.daemon = opts->daemon != 0;
-    if (opts->name != NULL) {
+    rc = xtc__lanes_join(call, &proc->task, opts->migratable != 0, opts->sched_class);
+    if (rc == XTC_OK && opts->name != NULL) {
         rc = xtc__proc_rename(call, proc, opts->name);
     }
     return rc == XTC_OK && spawn_has_watermark(opts) ? spawn_set_watermark(call, proc, opts) : rc;

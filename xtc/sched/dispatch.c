@@ -16,7 +16,7 @@ XTC_INLINE void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *ta
 
 XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
                                           struct xtc__task *next) {
-    XTC_PROBE(TASK_RUN_START, (uintptr_t)next->id, loop->index, (int)XTC__LANE_DEFAULT);
+    XTC_PROBE(TASK_RUN_START, (uintptr_t)next->id, loop->index, (int)next->lane);
     dispatch_set_current(loop, next);
     XTC_OWNER_ADD(&loop->tasks_run, 1);
     next->budget = XTC__TURN_BUDGET;

@@ -14,10 +14,9 @@ XTC_COLD int xtc__kill_land(const char *call, struct xtc__task *task) {
      * Ending a hook starts the next on top of its frames, which a stack can take only so often. So
      * a hook's wait just fails, unless it keeps coming back.
      */
-    bool ends = task->exiting ? ++task->n_doomed_waits == 0
-                              : !task->unwinds || (state & XTC__STATE_DOOMED) != 0;
-
-    if (ends && task->fiber != NULL) {
+    if (task->fiber != NULL &&
+        (task->exiting ? ++task->fiber->n_doomed_waits == 0
+                       : !task->unwinds || (state & XTC__STATE_DOOMED) != 0)) {
         xtc__fiber_exit(task, 0);
     }
     return xtc__fail_with(XTC_E_ABORTED, call, "the caller was killed with reason %" PRId64,
@@ -70,6 +69,7 @@ XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
 void xtc__fiber_exit(struct xtc__task *task, int reason) {
     struct xtc_loop *loop;
 
+    task->fiber->n_doomed_waits = 0;
     xtc__guards_run(task->fiber);
     fiber_wind_up(task, reason);
     loop = XTC_LOAD(&task->loop, RELAXED);

@@ -23,6 +23,7 @@ struct xtc__guard {
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__guard *guards;
+    uint8_t n_doomed_waits; /* set when it starts to exit */
     struct xtc__error error;
     struct xtc__san_stack san;
 };

@@ -63,11 +63,14 @@ struct xtc_loop {
     struct xtc__san_stack san;
     pthread_t thread; /* for whoever runs the executor */
 
-    /* Immutable, so that other threads can keep this line cached. */
+    /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;
     const struct xtc__seam *seam; /* set before the first spawn */
     int index;                    /* in the executor, or -1 for a standalone loop */
     bool has_peers;
+    bool has_lanes;           /* atomic, as is the next; each is set at most once in a use */
+    bool picks_slowly;        /* it has peers or lanes */
+    struct xtc__lanes *lanes; /* set before `has_lanes` */
 
     XTC_CACHE_ALIGNED struct xtc__task *inbox; /* atomic: pinned tasks posted, the latest first */
     uint32_t sleeping;                         /* atomic; see idle.c, as for the next */

@@ -8,6 +8,7 @@
 #include "xtc/base/fork.h"
 #include "xtc/base/hooks.h"
 #include "xtc/sched/fiber.h"
+#include "xtc/sched/lanes.h"
 #include "xtc/sched/overflow.h"
 #include "xtc/sched/worker.h"
 
@@ -158,6 +159,7 @@ static void registry_reset_loop(struct xtc_loop *loop) {
     loop->stealable_turn = false;
     loop->spin_pays = false;
     loop->random_state = (uint64_t)loop->index + 1;
+    xtc__lanes_reset(loop);
     xtc__timers_open(loop);
     xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
     loop->roster.open = true;

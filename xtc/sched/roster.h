@@ -2,6 +2,7 @@
 #ifndef XTC_SCHED_ROSTER_H
 #define XTC_SCHED_ROSTER_H
 
+#include "probes/codes.h"
 #include "xtc/sched/runq.h"
 
 XTC_BEGIN_DECLS
@@ -22,6 +23,7 @@ XTC_INLINE int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc_
     task->kind = (uint8_t)kind;
     task->migratable = false;
     task->daemon = false;
+    task->lane = XTC__LANE_DEFAULT;
     task->unwinds = false;
     task->mask_depth = 0;
     task->home = loop;

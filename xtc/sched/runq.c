@@ -1,6 +1,7 @@
 #include "xtc/sched/runq.h"
 
 #include "xtc/sched/idle.h"
+#include "xtc/sched/lanes.h"
 
 static void backlog_push(struct xtc_loop *loop, struct xtc__task *task) {
     xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
@@ -78,37 +79,42 @@ XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
     return xtc__ring_pop(&loop->ring);
 }
 
-struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
+struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned) {
     struct xtc__task *task = NULL;
 
-    if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
-        runq_drain_inbox(loop);
-    }
     loop->stealable_turn = !loop->stealable_turn;
-    if (loop->stealable_turn || loop->pinned.first == NULL) {
+    if (loop->stealable_turn || pinned->first == NULL) {
         task = xtc__ring_pop(&loop->ring);
         if (task == NULL && XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0)) {
             task = runq_refill_ring(loop);
         }
     }
-    return task != NULL ? task : xtc__fifo_pop(&loop->pinned);
+    return task != NULL ? task : xtc__fifo_pop(pinned);
+}
+
+struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
+    if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
+        runq_drain_inbox(loop);
+    }
+    return xtc__has_lanes(loop) ? xtc__lanes_pop(loop) : xtc__runq_pop_either(loop, &loop->pinned);
 }
 
 /* The loads are sequentially consistent for the sleep handshake. */
 static bool runq_has_pinned(const struct xtc_loop *loop) {
-    return loop->pinned.first != NULL || XTC_LOAD(&loop->inbox, SEQ_CST) != NULL;
+    return loop->pinned.first != NULL || XTC_LOAD(&loop->inbox, SEQ_CST) != NULL ||
+           (xtc__has_lanes(loop) && loop->lanes->n_queued != 0);
 }
 
-static size_t runq_n_stealable(const struct xtc_loop *loop) {
+size_t xtc__runq_n_stealable(const struct xtc_loop *loop) {
     return xtc__ring_count(&loop->ring) + XTC_LOAD(&loop->backlog.count, SEQ_CST);
 }
 
 bool xtc__runq_is_empty(const struct xtc_loop *loop) {
-    return !runq_has_pinned(loop) && runq_n_stealable(loop) == 0;
+    return !runq_has_pinned(loop) && xtc__runq_n_stealable(loop) == 0;
 }
 
 void xtc__runq_offer_surplus(struct xtc_loop *loop) {
-    size_t n_stealable = loop->has_peers ? runq_n_stealable(loop) : 0;
+    size_t n_stealable = loop->has_peers ? xtc__runq_n_stealable(loop) : 0;
 
     if (n_stealable > 1 || (n_stealable == 1 && runq_has_pinned(loop))) {
         (void)xtc__loop_offer(loop);

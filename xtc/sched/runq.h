@@ -44,6 +44,14 @@ size_t xtc__runq_take_backlog(struct xtc_loop *loop, struct xtc__task **out, siz
 void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task);
 struct xtc__task *xtc__runq_pop(struct xtc_loop *loop);
 bool xtc__runq_is_empty(const struct xtc_loop *loop);
+size_t xtc__runq_n_stealable(const struct xtc_loop *loop);
+
+/* A stealable task or one from `pinned`, by turns. */
+struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned);
+
+XTC_INLINE bool xtc__has_lanes(const struct xtc_loop *loop) {
+    return XTC_UNLIKELY(XTC_LOAD(&loop->has_lanes, ACQUIRE));
+}
 
 /* Offers stealable tasks to the peers, unless there is just one and it is about to run. */
 void xtc__runq_offer_surplus(struct xtc_loop *loop);
@@ -58,7 +66,8 @@ XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
 
 /* A pinned task, if finding one takes no call. After a NULL, xtc__runq_pop() has the last word. */
 XTC_INLINE struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
-    if (XTC_UNLIKELY(loop->has_peers || XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
+    if (XTC_UNLIKELY(XTC_LOAD(&loop->picks_slowly, RELAXED) ||
+                     XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
         return NULL;
     }
     return xtc__fifo_pop(&loop->pinned);

@@ -52,8 +52,8 @@ struct xtc__task {
     bool exiting;     /* atomic */
     bool exit_by_kill;
     bool unwinds;
-    bool matching; /* the predicate of a selective receive is running */
-    uint8_t n_doomed_waits;
+    bool matching;   /* the predicate of a selective receive is running */
+    int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
     bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
     uintptr_t park_object;

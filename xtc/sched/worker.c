@@ -2,6 +2,7 @@
 
 #include "xtc/sched/dispatch.h"
 #include "xtc/sched/idle.h"
+#include "xtc/sched/lanes.h"
 #include "xtc/sched/overflow.h"
 #include "xtc/sched/stackless.h"
 
@@ -55,6 +56,9 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     while ((task = xtc__dispatch_fibers(loop)) != NULL) {
         xtc__stackless_run(loop, task);
         xtc__runq_offer_surplus(loop);
+    }
+    if (xtc__has_lanes(loop)) {
+        xtc__lanes_settle(loop);
     }
     loop->full_batch_ns = loop->turns_left < 0 ? now_ns : -1;
     return fired || XTC_LOAD(&loop->tasks_run, RELAXED) != tasks_run;
