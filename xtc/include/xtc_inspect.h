@@ -12,6 +12,9 @@
 
 #ifdef __cplusplus
 extern "C" {
+/* g++ -Wshadow objects to a function that is named as its struct is. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #endif
 
 enum xtc_proc_run_state {
@@ -74,6 +77,7 @@ XTC_API int xtc_proc_info(xtc_pid_t pid, xtc_proc_info_t *out);
 XTC_API int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 

@@ -6,6 +6,9 @@
 
 #ifdef __cplusplus
 extern "C" {
+/* g++ -Wshadow objects to a function that is named as its struct is. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #endif
 
 typedef struct xtc_runtime_info {
@@ -28,6 +31,7 @@ XTC_API int xtc_runtime_info(xtc_runtime_info_t *out);
 XTC_API const char *xtc_probes_mode(void);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 
