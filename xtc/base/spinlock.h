@@ -41,6 +41,16 @@ XTC_INLINE void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     }
 }
 
+/* For a fast path that makes no call, and so needs no frame. */
+XTC_INLINE bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+    bool locked = XTC_SWAP(&lock->held, 1, ACQUIRE) == 0;
+
+    if (XTC_DEBUG && locked) {
+        xtc__rank_enter(rank);
+    }
+    return XTC_LIKELY(locked);
+}
+
 XTC_INLINE void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     XTC_STORE(&lock->held, 0, RELEASE);
     if (XTC_DEBUG) {

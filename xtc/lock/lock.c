@@ -115,14 +115,24 @@ static int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int64_t
     return rc;
 }
 
+/* Unlocks the queue. */
+XTC_INLINE int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder *holder) {
+    struct xtc__hold *hold = holder->spare;
+
+    xtc__holder_keep(holder);
+    xtc__list_append(&lock->holds, &hold->in_lock);
+    xtc__waitq_unlock(&lock->queue);
+    return XTC_OK;
+}
+
 static int lock_fail_gone(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the lock has been destroyed");
 }
 
 /* With the queue locked, and the holder's spare hold filled in. `is_try` never calls it a deadlock.
  */
-XTC_NOINLINE static int lock_contended(struct xtc__lock *lock, int64_t timeout_ns,
-                                       struct xtc__holder *holder, const char *call, bool is_try) {
+XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
+                                   struct xtc__holder *holder, const char *call, bool is_try) {
     struct lock_sleeper self = {.hold = holder->spare};
     const struct xtc__hold *own = lock_find_hold(lock, holder);
     bool can_wait = xtc__waiter_init(&self.sleeper.waiter);
@@ -130,11 +140,8 @@ XTC_NOINLINE static int lock_contended(struct xtc__lock *lock, int64_t timeout_n
     int rc;
 
     if (!destroyed && lock_admits(lock, self.hold->exclusive) &&
-        (own != NULL || xtc__list_empty(&lock->queue.sleepers))) {
-        xtc__list_append(&lock->holds, &self.hold->in_lock);
-        xtc__waitq_unlock(&lock->queue);
-        xtc__holder_keep(holder);
-        return XTC_OK;
+        (self.hold->exclusive || own != NULL || xtc__list_empty(&lock->queue.sleepers))) {
+        return lock_enter_at_once(lock, holder);
     }
     if (destroyed || own != NULL || timeout_ns == 0 || !can_wait) {
         xtc__waitq_unlock(&lock->queue);
@@ -162,56 +169,60 @@ XTC_NOINLINE static int lock_contended(struct xtc__lock *lock, int64_t timeout_n
     return rc == XTC_E_INVAL ? lock_fail_gone(call) : xtc__sleep_fail(call, &self.sleeper, rc);
 }
 
-XTC_INLINE int lock_take(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive,
-                         const char *call, struct xtc__holder *holder, bool is_try) {
-    struct xtc__hold *hold = holder->spare;
-
-    hold->lock = lock;
-    hold->exclusive = exclusive;
-    xtc__waitq_lock(&lock->queue);
-    if (XTC_UNLIKELY(!xtc__list_empty(&lock->holds) || lock->destroyed ||
-                     (!exclusive && !xtc__list_empty(&lock->queue.sleepers)))) {
-        return lock_contended(lock, timeout_ns, holder, call, is_try);
-    }
-    xtc__list_append(&lock->holds, &hold->in_lock);
-    xtc__waitq_unlock(&lock->queue);
-    xtc__holder_keep(holder);
-    return XTC_OK;
-}
-
 static int lock_fail_null(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the lock is NULL");
 }
 
-int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive,
-                      const char *call) {
-    struct xtc__task *task = xtc__current();
-    struct xtc__holder *holder;
-    int rc;
-
-    if (XTC_UNLIKELY(lock == NULL)) {
-        return lock_fail_null(call);
-    }
-    rc = XTC_LIKELY(task != NULL) ? xtc__checkpoint(call, task) : XTC_OK;
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return rc;
-    }
-    holder = xtc__holder_with_spare(call, task);
-    return XTC_LIKELY(holder != NULL) ? lock_take(lock, timeout_ns, exclusive, call, holder, false)
-                                      : XTC_E_NOMEM;
-}
-
-int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call) {
+static int lock_take(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive, const char *call,
+                     bool is_try) {
     struct xtc__holder *holder;
 
     if (lock == NULL) {
         return lock_fail_null(call);
     }
     holder = xtc__holder_with_spare(call, xtc__current());
-    return holder != NULL ? lock_take(lock, 0, exclusive, call, holder, true) : XTC_E_NOMEM;
+    if (holder == NULL) {
+        return XTC_E_NOMEM;
+    }
+    holder->spare->lock = lock;
+    holder->spare->exclusive = exclusive;
+    xtc__waitq_lock(&lock->queue);
+    return lock_enter(lock, timeout_ns, holder, call, is_try);
 }
 
-XTC_NOINLINE static void lock_pass_on(struct xtc__lock *lock) {
+int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call) {
+    return lock_take(lock, 0, exclusive, call, true);
+}
+
+XTC_NOINLINE static int lock_acquire_slowly(struct xtc__lock *lock, int64_t timeout_ns,
+                                            bool exclusive, const char *call) {
+    struct xtc__task *task = xtc__current();
+    int rc = task != NULL ? xtc__checkpoint(call, task) : XTC_OK;
+
+    return rc != XTC_OK ? rc : lock_take(lock, timeout_ns, exclusive, call, false);
+}
+
+/* With a free lock this makes no call, and otherwise only a tail call; as does the release. */
+int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive,
+                      const char *call) {
+    struct xtc__task *task = xtc__current();
+    struct xtc__holder *holder = xtc__holder_of(task);
+
+    if (XTC_UNLIKELY(lock == NULL || holder == NULL || holder->spare == NULL ||
+                     (task != NULL && !xtc__checkpoint_passes(task)) ||
+                     !xtc__spin_try_lock(&lock->queue.lock, XTC__RANK_WAITQ))) {
+        return lock_acquire_slowly(lock, timeout_ns, exclusive, call);
+    }
+    holder->spare->lock = lock;
+    holder->spare->exclusive = exclusive;
+    if (XTC_UNLIKELY(!xtc__list_empty(&lock->holds) || lock->destroyed ||
+                     (!exclusive && !xtc__list_empty(&lock->queue.sleepers)))) {
+        return lock_enter(lock, timeout_ns, holder, call, false);
+    }
+    return lock_enter_at_once(lock, holder);
+}
+
+XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
     bool was_last = lock->destroyed && xtc__list_empty(&lock->holds);
     struct xtc__picks picks = {0};
 
@@ -220,9 +231,10 @@ XTC_NOINLINE static void lock_pass_on(struct xtc__lock *lock) {
     if (was_last) {
         lock_unref(lock);
     }
+    return XTC_OK;
 }
 
-/* With the queue locked, as are the next two. */
+/* With the queue locked, as is the next. */
 XTC_INLINE void lock_remove_hold(struct xtc__hold *hold) {
     xtc__list_remove(&hold->in_lock);
     xtc__list_remove(&hold->in_holder);
@@ -230,7 +242,7 @@ XTC_INLINE void lock_remove_hold(struct xtc__hold *hold) {
 }
 
 /* Unlocks the queue. */
-XTC_INLINE void lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold, bool died) {
+XTC_INLINE int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold, bool died) {
     const struct xtc__sleeper *front = xtc__waitq_first(&lock->queue);
 
     if (hold->exclusive) {
@@ -238,36 +250,40 @@ XTC_INLINE void lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold, bool
     }
     lock_remove_hold(hold);
     if (XTC_UNLIKELY(lock->destroyed || (front != NULL && front->verdict == 0))) {
-        lock_pass_on(lock);
-    } else {
-        xtc__waitq_unlock(&lock->queue);
+        return lock_pass_on(lock);
     }
+    xtc__waitq_unlock(&lock->queue);
+    return XTC_OK;
 }
 
-XTC_NOINLINE static int lock_release_searching(struct xtc__lock *lock, const char *call,
-                                               struct xtc__holder *holder) {
-    struct xtc__hold *hold = lock_find_hold(lock, holder);
+XTC_NOINLINE static int lock_release_slowly(struct xtc__lock *lock, const char *call) {
+    struct xtc__hold *hold;
 
+    if (lock == NULL) {
+        return lock_fail_null(call);
+    }
+    xtc__waitq_lock(&lock->queue);
+    hold = lock_find_hold(lock, xtc__holder_of(xtc__current()));
     if (hold == NULL) {
         xtc__waitq_unlock(&lock->queue);
         return xtc__fail(XTC_E_INVAL, call, "the caller does not hold the lock");
     }
-    lock_let_go(lock, hold, false);
-    return XTC_OK;
+    return lock_let_go(lock, hold, false);
 }
 
 int xtc__lock_release(struct xtc__lock *lock, const char *call) {
     struct xtc__holder *holder = xtc__holder_of(xtc__current());
 
-    if (XTC_UNLIKELY(lock == NULL)) {
-        return lock_fail_null(call);
+    /* Most often it is the lock that the caller took last. */
+    if (XTC_LIKELY(holder != NULL && !xtc__list_empty(&holder->held))) {
+        struct xtc__hold *hold = XTC_CONTAINER_OF(holder->held.prev, struct xtc__hold, in_holder);
+
+        if (XTC_LIKELY(hold->lock == lock) &&
+            xtc__spin_try_lock(&lock->queue.lock, XTC__RANK_WAITQ)) {
+            return lock_let_go(lock, hold, false);
+        }
     }
-    xtc__waitq_lock(&lock->queue);
-    if (XTC_UNLIKELY(xtc__list_empty(&lock->holds) || lock_first_hold(lock)->holder != holder)) {
-        return lock_release_searching(lock, call, holder);
-    }
-    lock_let_go(lock, lock_first_hold(lock), false);
-    return XTC_OK;
+    return lock_release_slowly(lock, call);
 }
 
 const struct xtc__hold *xtc__lock_own_hold(struct xtc__lock *lock) {
@@ -302,7 +318,7 @@ void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
         xtc__text_add(who, sizeof who, task != NULL ? "a task" : "a thread");
     }
     xtc__waitq_lock(&lock->queue);
-    lock_let_go(lock, hold, true);
+    (void)lock_let_go(lock, hold, true);
     xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is released", who, what, address);
 }
 
