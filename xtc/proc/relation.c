@@ -7,7 +7,7 @@ enum { RELATION_TOKEN_TAG = 0x2000 };
 
 int xtc__relation_make(const char *call, enum xtc__relation_kind kind, struct xtc__relation **out) {
     struct xtc__relation *relation;
-    void *slot;
+    void *slot = NULL;
     int rc =
         xtc__slot_alloc(XTC__SLOTS_RELATIONS, sizeof *relation, RELATION_TOKEN_TAG, call, &slot);
 

@@ -175,9 +175,10 @@ TEST(FaultDeathTest, AnOverflowAfterHibernationGivesTheCurrentName) {
 }
 
 TEST(FaultDeathTest, AnyOtherFaultIsPassedOnInSilence) {
-    EXPECT_EXIT(Dive(Fault), KilledBySignal(SIGSEGV), "^$");
+    const char *silence = "^(qemu: [^\n]*\n)?$"; // the emulator announces a crash
+    EXPECT_EXIT(Dive(Fault), KilledBySignal(SIGSEGV), silence);
     EXPECT_EXIT(Dive(Fault, ExitAsHandled), ExitedWithCode(kHandled), "^$");
-    EXPECT_EXIT(Dive([] { (void)raise(SIGSEGV); }), KilledBySignal(SIGSEGV), "^$");
+    EXPECT_EXIT(Dive([] { (void)raise(SIGSEGV); }), KilledBySignal(SIGSEGV), silence);
     const Body fault_off_the_loop = [] {
         SetEarlierHandler(ExitAsHandled);
         const Loop loop;

@@ -11,7 +11,7 @@ XTC_BEGIN_DECLS
 XTC_INLINE int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
                               struct xtc__task **out) {
     struct xtc__task *task;
-    void *slot;
+    void *slot = NULL;
     int rc = xtc__slot_alloc(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, (uint16_t)(loop->index + 1),
                              call, &slot);
 

@@ -87,7 +87,7 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
                    const struct xtc__timer_action *action, xtc_timer_t **out) {
     struct timer_callback *callback;
     int64_t deadline_ns;
-    void *slot;
+    void *slot = NULL;
     bool open;
     int rc;
 
