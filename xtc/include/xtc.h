@@ -9,8 +9,10 @@
 #include <xtc_loop.h>
 #include <xtc_lwlock.h>
 #include <xtc_proc.h>
+#include <xtc_reg.h>
 #include <xtc_runtime.h>
 #include <xtc_slab.h>
+#include <xtc_svr.h>
 #include <xtc_sync.h>
 
 #endif

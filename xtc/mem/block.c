@@ -119,7 +119,7 @@ XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t s
         block->size_class = (uint8_t)size_class;
     }
     block->size = size;
-    block->is_signal = false;
+    block->kind = XTC__BLOCK_PLAIN;
     return block;
 }
 
@@ -178,7 +178,7 @@ static void *block_resize_large(struct xtc__block *block, size_t size) {
     }
     xtc__mem_uncharge(cache, shrinkage);
     block->size = size;
-    block->is_signal = false;
+    block->kind = XTC__BLOCK_PLAIN;
     return xtc__block_data(block);
 }
 
@@ -207,7 +207,7 @@ void *xtc_realloc(void *ptr, size_t size) {
         }
     }
     block->size = size;
-    block->is_signal = false;
+    block->kind = XTC__BLOCK_PLAIN;
     return ptr;
 }
 

@@ -9,6 +9,15 @@
 
 XTC_BEGIN_DECLS
 
+/* Only the library sets a kind, so user bytes cannot pass for a DOWN or a call. */
+enum xtc__block_kind {
+    XTC__BLOCK_PLAIN,
+    XTC__BLOCK_SIGNAL, /* a DOWN or an EXIT */
+    XTC__BLOCK_CALL,   /* this and the rest are for servers */
+    XTC__BLOCK_CAST,
+    XTC__BLOCK_STOP,
+};
+
 /* Precedes the caller's bytes. It has room for an envelope, so that a message is one block. */
 struct xtc__block {
     struct xtc__block *next; /* the holder's */
@@ -17,7 +26,7 @@ struct xtc__block {
     uint32_t class_bytes;    /* with this header; 0 for a block that is not cached */
     uint16_t class_batch;    /* how many of this class make a batch */
     uint8_t size_class;
-    bool is_signal; /* only the library sets it, so user bytes cannot pass for a DOWN */
+    uint8_t kind; /* an enum xtc__block_kind */
 };
 
 enum {
@@ -46,7 +55,7 @@ XTC_INLINE struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache,
         if (XTC_LIKELY(block != NULL)) {
             XTC_OWNER_ADD(&cache->used_bytes, block->class_bytes);
             block->size = size;
-            block->is_signal = false;
+            block->kind = XTC__BLOCK_PLAIN;
         }
     }
     return block;

@@ -145,13 +145,13 @@ TEST_F(Block, ReallocKeepsTheContentsBetweenAnyTwoSizes) {
 
 TEST_F(Block, AReusedOrResizedBlockIsNotASignal) {
     void *data = xtc_malloc(22);
-    xtc__block_of(data)->is_signal = true;
+    xtc__block_of(data)->kind = XTC__BLOCK_SIGNAL;
     data = xtc_realloc(data, 22);
-    EXPECT_FALSE(xtc__block_of(data)->is_signal);
-    xtc__block_of(data)->is_signal = true;
+    EXPECT_EQ(xtc__block_of(data)->kind, XTC__BLOCK_PLAIN);
+    xtc__block_of(data)->kind = XTC__BLOCK_SIGNAL;
     xtc_free(data);
     data = xtc_malloc(22);
-    EXPECT_FALSE(xtc__block_of(data)->is_signal);
+    EXPECT_EQ(xtc__block_of(data)->kind, XTC__BLOCK_PLAIN);
     xtc_free(data);
 }
 

@@ -28,7 +28,7 @@ enum {
     XTC__SLOT_BATCH = 64,
 };
 
-enum xtc__slot_kind { XTC__SLOTS_TASKS, XTC__SLOTS_TIMERS, XTC__SLOTS_RELATIONS };
+enum xtc__slot_kind { XTC__SLOTS_TASKS, XTC__SLOTS_TIMERS, XTC__SLOTS_RELATIONS, XTC__SLOTS_CALLS };
 
 /* Every slot starts so. A new slot is otherwise zero, and a reused one is as it was left. */
 struct xtc__slot {

@@ -37,7 +37,7 @@ void xtc__signal_fill(struct xtc__block *message, const xtc_down_info_t *info) {
     message->size = size;
     memcpy(xtc__block_data(message), info->ref != 0 ? (void *)&as_down : &as_exit, message->size);
     message->from = info->pid;
-    message->is_signal = true;
+    message->kind = XTC__BLOCK_SIGNAL;
 }
 
 static int down_unpack(const char *call, const uint8_t *bytes, size_t size, xtc_down_info_t *out) {
@@ -70,7 +70,7 @@ static int down_decode(const char *call, const void *msg, size_t size, xtc_down_
     if (rc != XTC_OK) {
         return rc;
     }
-    if (!xtc__block_of(msg)->is_signal) {
+    if (xtc__block_of(msg)->kind != XTC__BLOCK_SIGNAL) {
         return xtc__fail(XTC_E_INVAL, call, "the message only looks like a DOWN or an EXIT");
     }
     *out = info;

@@ -26,6 +26,14 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
 
         xtc__wakeup_send(&wakeup);
     }
+    while (mailbox->watchers != NULL) {
+        struct xtc__watcher *watcher = mailbox->watchers;
+        struct xtc__wakeup wakeup;
+
+        mailbox->watchers = watcher->next;
+        wakeup = xtc__waiter_grant(&watcher->waiter, XTC__WATCH_ENDED);
+        xtc__wakeup_send(&wakeup);
+    }
     mailbox_free_all(&mailbox->own);
     mailbox_free_all(&mailbox->incoming);
 }
@@ -120,16 +128,37 @@ static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, 
     return xtc__list_empty(&mailbox->blocked) ? state & ~XTC__MAIL_BLOCKED : state;
 }
 
+/* The process is closing on another thread, and is about to reach this waiter. */
+static uint32_t mailbox_await_closer(const struct xtc__waiter *waiter) {
+    uint32_t granted;
+
+    for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
+        xtc__this_seam()->relax(turn);
+    }
+    return granted;
+}
+
+uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher) {
+    uint32_t granted;
+    uint64_t state;
+
+    if (!xtc__proc_lock_live(proc, pid, &state)) {
+        return mailbox_await_closer(&watcher->waiter);
+    }
+    granted = XTC_LOAD(&watcher->waiter.granted, RELAXED);
+    if (granted == 0) {
+        xtc__watcher_remove(watcher);
+    }
+    xtc__proc_unlock(proc, state);
+    return granted;
+}
+
 uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter) {
     uint32_t granted;
     uint64_t state;
 
     if (!xtc__proc_lock_live(proc, pid, &state)) {
-        /* The process is closing on another thread, and is about to reach this sender. */
-        for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
-            xtc__this_seam()->relax(turn);
-        }
-        return granted;
+        return mailbox_await_closer(waiter);
     }
     granted = XTC_LOAD(&waiter->granted, RELAXED);
     if (granted == 0) {

@@ -9,6 +9,8 @@
  * joins `blocked`. Each take then promises one place to the first of them, so a newcomer cannot
  * slip ahead. The sender sets BLOCKED and then reads `n_taken`; the receiver adds to `n_taken` and
  * then reads BLOCKED. All four are sequentially consistent, so one of them sees the other.
+ *
+ * `watchers` wait for something from the process, and are told if its mailbox closes first.
  */
 #ifndef XTC_PROC_MAILBOX_H
 #define XTC_PROC_MAILBOX_H
@@ -17,12 +19,11 @@
 
 #include "xtc/base/list.h"
 #include "xtc/mem/block.h"
-#include "xtc/sched/task.h"
+#include "xtc/sched/wait.h"
 
 XTC_BEGIN_DECLS
 
 struct xtc__proc;
-struct xtc__waiter;
 
 /* Flags in the state word. */
 #define XTC__MAIL_OPEN UINT64_C(0x040)      /* the process is live */
@@ -34,6 +35,15 @@ struct xtc__waiter;
 struct xtc__messages {
     struct xtc__block *first, *last;
 };
+
+/* Whoever removes it from its mailbox's list grants it, unless that is its own waiter. */
+struct xtc__watcher {
+    struct xtc__watcher *next, **link;
+    struct xtc__waiter waiter;
+};
+
+/* What a closing mailbox grants to its watchers. */
+enum { XTC__WATCH_ENDED = 1 };
 
 /* Unmarked fields are under the lock. */
 struct xtc__mailbox {
@@ -48,6 +58,7 @@ struct xtc__mailbox {
     size_t cap;
     uint64_t n_refused;
     struct xtc__list blocked;
+    struct xtc__watcher *watchers;
 };
 
 /* What a blocked sender is granted. */
@@ -79,12 +90,13 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
 /* Once it is closed nobody else locks it, so this takes no lock. */
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
 
-/* The owner, as it ends. Frees what is unread and fails the blocked senders. */
+/* The owner, as it ends. Frees what is unread and fails the blocked senders and the watchers. */
 XTC_INLINE void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
     uint64_t state = xtc__state_lock(&task->state);
 
     xtc__state_unlock(&task->state, state & ~XTC__MAIL_OPEN);
-    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || mailbox->n_accepted != mailbox->n_taken)) {
+    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || mailbox->n_accepted != mailbox->n_taken ||
+                     mailbox->watchers != NULL)) {
         xtc__mailbox_empty(mailbox);
     }
 }
@@ -106,6 +118,26 @@ void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);
 
 /* A blocked sender gives up. Returns what it was granted meanwhile, or 0 if it has now left. */
 uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter);
+
+/* Under the lock, as is the next. */
+XTC_INLINE void xtc__mailbox_watch(struct xtc__mailbox *mailbox, struct xtc__watcher *watcher) {
+    watcher->next = mailbox->watchers;
+    watcher->link = &mailbox->watchers;
+    if (watcher->next != NULL) {
+        watcher->next->link = &watcher->next;
+    }
+    mailbox->watchers = watcher;
+}
+
+XTC_INLINE void xtc__watcher_remove(struct xtc__watcher *watcher) {
+    *watcher->link = watcher->next;
+    if (watcher->next != NULL) {
+        watcher->next->link = watcher->link;
+    }
+}
+
+/* A watcher gives up. Returns what it was granted meanwhile, or 0 if it has now left. */
+uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher);
 
 /* The owner, after a take that found XTC__MAIL_BLOCKED. */
 void xtc__mailbox_promise_room(struct xtc__proc *proc);

@@ -205,7 +205,7 @@ int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns) {
     }
     message = self->mailbox.own.first;
     out->from = message->from;
-    out->is_signal = message->is_signal;
+    out->is_signal = message->kind == XTC__BLOCK_SIGNAL;
     return recv_take_front(&out->data, &out->size, self);
 }
 
@@ -231,7 +231,7 @@ int xtc_recv_into(void *buf, size_t cap, size_t *size, int64_t timeout_ns) {
     if (message->size != 0) {
         memcpy(buf, data, message->size);
     }
-    rc = message->is_signal ? XTC_RECV_SIGNAL : XTC_OK;
+    rc = message->kind == XTC__BLOCK_SIGNAL ? XTC_RECV_SIGNAL : XTC_OK;
     xtc__block_free(message);
     return rc;
 }

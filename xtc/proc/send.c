@@ -1,44 +1,7 @@
 /* The calls that send. */
-#include <string.h>
+#include "xtc/proc/send.h"
 
-#include "xtc/proc/proc.h"
 #include "xtc/sched/wait.h"
-
-enum { SEND_QUICK_BYTES = 64 };
-
-/* Copies the word at `offset` from each end. */
-XTC_INLINE void send_copy_words(char *to, const char *from, size_t size, size_t offset) {
-    memcpy(to + offset, from + offset, 8);
-    memcpy(to + size - offset - 8, from + size - offset - 8, 8);
-}
-
-/*
- * Short messages are the common ones, and a call to memcpy costs more than copying them. They have
- * mostly just been written field by field, and a load wider than those stores would stall.
- */
-XTC_INLINE void send_copy_short(char *to, const char *from, size_t size) {
-    if (XTC_LIKELY(size >= 8)) {
-        send_copy_words(to, from, size, 0);
-        if (size > 16) {
-            send_copy_words(to, from, size, 8);
-            if (size > 32) {
-                send_copy_words(to, from, size, 16);
-                send_copy_words(to, from, size, 24);
-            }
-        }
-    } else if (size >= 4) {
-        memcpy(to, from, 4);
-        memcpy(to + size - 4, from + size - 4, 4);
-    } else {
-        to[0] = from[0];
-        to[size / 2] = from[size / 2];
-        to[size - 1] = from[size - 1];
-    }
-}
-
-XTC_INLINE xtc_pid_t send_sender(const struct xtc__task *self) {
-    return XTC_LIKELY(self != NULL && self->kind == XTC__TASK_PROC) ? self->id : XTC_PID_NONE;
-}
 
 /* Finds the receiver and copies the message. NULL leaves the reason in `*rc`. */
 static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const void *data,
@@ -56,7 +19,7 @@ static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const voi
     message = xtc__block_alloc(call, size);
     *rc = message != NULL ? XTC_OK : XTC_E_NOMEM;
     if (message != NULL) {
-        message->from = send_sender(xtc__current());
+        message->from = xtc__message_sender(xtc__current());
         if (size != 0) {
             memcpy(xtc__block_data(message), data, size);
         }
@@ -83,9 +46,9 @@ XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block 
 
 /* Waits among the blocked senders, then puts the message. */
 static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__block *message,
-                          struct xtc__waiter *waiter, int64_t timeout_ns) {
-    int rc = xtc__waiter_wait(waiter, XTC__WHY_SYNC, (uintptr_t)&target->task.state,
-                              xtc__deadline_after(timeout_ns));
+                          struct xtc__waiter *waiter, enum xtc__why why, int64_t deadline_ns) {
+    uintptr_t object = why == XTC__WHY_SYNC ? (uintptr_t)&target->task.state : 0;
+    int rc = xtc__waiter_wait(waiter, why, object, deadline_ns);
 
     if (rc == XTC_OK || xtc__mailbox_unblock(target, to, waiter) != 0) {
         return xtc__mailbox_put(target, to, message, XTC__PUT_PROMISED, NULL);
@@ -104,7 +67,8 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
 
     if (rc == XTC_E_AGAIN && waits) {
-        rc = send_when_room(target, to, message, &waiter, timeout_ns);
+        rc = send_when_room(target, to, message, &waiter, XTC__WHY_SYNC,
+                            xtc__deadline_after(timeout_ns));
     }
     if (rc == XTC__PUT_WATERMARK) {
         xtc__mailbox_tell_watermark(target, to);
@@ -131,6 +95,39 @@ XTC_NOINLINE static int send_any(xtc_pid_t to, const void *data, size_t size, in
     return message != NULL ? send_message(to, message, call, timeout_ns) : rc;
 }
 
+int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, const void *data,
+                   size_t size) {
+    int rc;
+    struct xtc__block *message = send_prepare(call, to, data, size, &rc);
+
+    if (message == NULL) {
+        return rc;
+    }
+    message->kind = (uint8_t)kind;
+    return send_message(to, message, call, 0);
+}
+
+int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
+                    int64_t deadline_ns) {
+    struct xtc__proc *target = xtc__proc_find(to);
+    struct xtc__waiter waiter;
+    int rc;
+
+    (void)xtc__waiter_init(&waiter);
+    rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, &waiter);
+    if (rc == XTC_E_AGAIN) {
+        rc = send_when_room(target, to, message, &waiter, why, deadline_ns);
+    }
+    if (rc == XTC__PUT_WATERMARK) {
+        xtc__mailbox_tell_watermark(target, to);
+        return XTC_OK;
+    }
+    if (rc != XTC_OK) {
+        xtc__block_free(message);
+    }
+    return rc;
+}
+
 /* A short message, to a mailbox that has room and is not locked, is sent with only tail calls. */
 XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const void *data,
                             size_t size, int64_t timeout_ns, const char *call) {
@@ -139,15 +136,15 @@ XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const vo
     struct xtc__block *message;
     uint64_t state;
 
-    if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= SEND_QUICK_BYTES)) {
+    if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= XTC__SHORT_MESSAGE_BYTES)) {
         return send_any(to, data, size, timeout_ns, call);
     }
     message = xtc__block_alloc_quickly(XTC_THREAD(cache), size);
     if (XTC_UNLIKELY(message == NULL)) {
         return send_any(to, data, size, timeout_ns, call);
     }
-    message->from = send_sender(self);
-    send_copy_short(xtc__block_data(message), data, size);
+    message->from = xtc__message_sender(self);
+    xtc__copy_short(xtc__block_data(message), data, size);
     /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
     state = XTC_LOAD(&target->task.state, RELAXED);
     if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&

@@ -1,0 +1,69 @@
+/* The parts of sending that the layers above make messages of their own with. */
+#ifndef XTC_PROC_SEND_H
+#define XTC_PROC_SEND_H
+
+#include <string.h>
+
+#include "xtc/proc/proc.h"
+
+XTC_BEGIN_DECLS
+
+enum { XTC__SHORT_MESSAGE_BYTES = 64 };
+
+/* Copies the word at `offset` from each end. */
+XTC_INLINE void xtc__copy_words(char *to, const char *from, size_t size, size_t offset) {
+    memcpy(to + offset, from + offset, 8);
+    memcpy(to + size - offset - 8, from + size - offset - 8, 8);
+}
+
+/*
+ * Short messages are the common ones, and a call to memcpy costs more than copying them. They have
+ * mostly just been written field by field, and a load wider than those stores would stall.
+ */
+XTC_INLINE void xtc__copy_short(char *to, const char *from, size_t size) {
+    if (XTC_LIKELY(size >= 8)) {
+        xtc__copy_words(to, from, size, 0);
+        if (size > 16) {
+            xtc__copy_words(to, from, size, 8);
+            if (size > 32) {
+                xtc__copy_words(to, from, size, 16);
+                xtc__copy_words(to, from, size, 24);
+            }
+        }
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
+XTC_INLINE xtc_pid_t xtc__message_sender(const struct xtc__task *self) {
+    return XTC_LIKELY(self != NULL && self->kind == XTC__TASK_PROC) ? self->id : XTC_PID_NONE;
+}
+
+XTC_INLINE void xtc__message_copy(struct xtc__block *message, const void *data, size_t size) {
+    if (XTC_LIKELY(size - 1 < XTC__SHORT_MESSAGE_BYTES)) {
+        xtc__copy_short((char *)xtc__block_data(message), (const char *)data, size);
+    } else if (size != 0) {
+        memcpy(xtc__block_data(message), data, size);
+    }
+}
+
+/* xtc_send() as `call`, for a message of any kind. */
+int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, const void *data,
+                   size_t size);
+
+/*
+ * Takes over a message and waits for room, for a caller that can wait and a pid that has a slot.
+ * XTC_E_INVAL if the receiver ends, XTC_E_AGAIN or XTC_E_ABORTED. It sets no error, and leaves a
+ * kill to the caller.
+ */
+int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
+                    int64_t deadline_ns);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,286 @@
+#include "xtc/sup/svr/call.h"
+
+#include "xtc/proc/send.h"
+
+/* No pid, timer, monitor or address has these top bits. */
+enum { CALL_TOKEN_TAG = 0x2001 };
+
+/* While it is open, unmarked fields are under the lock of the server's mailbox. */
+struct call_record {
+    struct xtc__slot slot;
+    uint64_t open_token; /* atomic: the token from before it joins the watchers until it leaves */
+    xtc_pid_t server;    /* atomic */
+    struct xtc__watcher watcher;
+    struct xtc__block *reply;
+    bool saved;
+};
+
+/* NULL if `handle` was never a call. */
+XTC_INLINE struct call_record *call_find(const xtc_svr_call_t *handle) {
+    uint64_t token = (uintptr_t)handle;
+
+    return XTC_LIKELY(token >> XTC__TOKEN_TAG_SHIFT == CALL_TOKEN_TAG)
+               ? xtc__slot_find(XTC__SLOTS_CALLS, sizeof(struct call_record), token)
+               : NULL;
+}
+
+/* xtc__proc_lock_live(), with the usual case inline. */
+XTC_INLINE bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64_t *state) {
+    uint64_t seen = XTC_LOAD(&server->task.state, RELAXED);
+    uint64_t slowly; /* apart from `*state`, which can then stay in a register */
+    bool is_live;
+
+    if (XTC_LIKELY((seen & (XTC__STATE_LOCKED | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
+                   xtc__state_try_lock(&server->task.state, seen))) {
+        if (XTC_LIKELY(server->task.id == pid)) {
+            *state = seen;
+            return true;
+        }
+        xtc__proc_unlock(server, seen);
+    }
+    is_live = xtc__proc_lock_live(server, pid, &slowly);
+    *state = slowly;
+    return is_live;
+}
+
+/* Locks and returns the server if the call is open. */
+XTC_INLINE struct xtc__proc *call_lock(struct call_record *record, const xtc_svr_call_t *handle,
+                                       uint64_t *state) {
+    struct xtc__proc *server;
+    xtc_pid_t pid;
+
+    if (XTC_LOAD(&record->open_token, ACQUIRE) != (uintptr_t)handle) {
+        return NULL;
+    }
+    /* Acquire: if the pid is a later call's, the second look sees that this one is over. */
+    pid = XTC_LOAD(&record->server, ACQUIRE);
+    server = xtc__proc_find(pid);
+    if (XTC_UNLIKELY(server == NULL || !call_lock_server(server, pid, state))) {
+        return NULL;
+    }
+    if (XTC_UNLIKELY(XTC_LOAD(&record->open_token, RELAXED) != (uintptr_t)handle)) {
+        xtc__proc_unlock(server, *state);
+        return NULL;
+    }
+    return server;
+}
+
+/* With the server's lock, which it releases. */
+XTC_INLINE void call_settle(struct call_record *record, struct xtc__proc *server, uint64_t state,
+                            enum xtc__call_outcome outcome) {
+    struct xtc__wakeup wakeup;
+
+    XTC_STORE(&record->open_token, 0, RELAXED);
+    xtc__watcher_remove(&record->watcher);
+    wakeup = xtc__waiter_grant(&record->watcher.waiter, outcome);
+    xtc__proc_unlock(server, state);
+    if (XTC_UNLIKELY(wakeup.task == NULL)) {
+        xtc__wakeup_send(&(struct xtc__wakeup){.thread_word = wakeup.thread_word});
+    } else if (xtc__state_wake(&wakeup.task->state, wakeup.task_id, 0, &state) != XTC__WAKE_STALE) {
+        (void)xtc__task_woken(wakeup.task, wakeup.task_id, state);
+    }
+}
+
+int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
+    struct call_record *record = call_find(call);
+    struct xtc__block *reply = NULL;
+    struct xtc__proc *server;
+    uint64_t state;
+
+    if (XTC_UNLIKELY(record == NULL || (data == NULL && size != 0))) {
+        return xtc__fail(XTC_E_INVAL, __func__,
+                         record == NULL ? "this is not a call" : "the data is NULL");
+    }
+    if (size != 0) {
+        reply = xtc__block_alloc(__func__, size);
+        if (XTC_UNLIKELY(reply == NULL)) {
+            return XTC_E_NOMEM;
+        }
+        xtc__message_copy(reply, data, size);
+    }
+    server = call_lock(record, call, &state);
+    if (XTC_LIKELY(server != NULL)) {
+        record->reply = reply;
+        call_settle(record, server, state, XTC__CALL_REPLIED);
+    } else if (reply != NULL) {
+        xtc__block_free(reply);
+    }
+    return XTC_OK;
+}
+
+xtc_svr_call_t *xtc_svr_call_save(xtc_svr_call_t *call) {
+    struct call_record *record = call_find(call);
+    struct xtc__proc *server;
+    uint64_t state;
+
+    if (record == NULL) {
+        (void)xtc__fail(XTC_E_INVAL, __func__, "this is not a call");
+        return NULL;
+    }
+    server = call_lock(record, call, &state);
+    if (server != NULL) {
+        record->saved = true;
+        xtc__proc_unlock(server, state);
+    }
+    return call;
+}
+
+XTC_NOINLINE static void call_refuse_open(struct call_record *record, const xtc_svr_call_t *handle,
+                                          enum xtc__call_outcome outcome) {
+    uint64_t state;
+    struct xtc__proc *server = call_lock(record, handle, &state);
+
+    if (server == NULL) {
+        return;
+    }
+    if (record->saved) {
+        xtc__proc_unlock(server, state);
+    } else {
+        call_settle(record, server, state, outcome);
+    }
+}
+
+void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
+    struct call_record *record =
+        xtc__slot_find(XTC__SLOTS_CALLS, sizeof *record, (uintptr_t)handle);
+
+    if (XTC_UNLIKELY(record != NULL &&
+                     XTC_LOAD(&record->open_token, RELAXED) == (uintptr_t)handle)) {
+        call_refuse_open(record, handle, outcome);
+    }
+}
+
+/* Makes the record, and the message that names it. */
+XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
+                         struct call_record **record, struct xtc__block **request) {
+    size_t bytes = size + sizeof(uint64_t);
+    void *slot;
+    int rc = xtc__slot_alloc(XTC__SLOTS_CALLS, sizeof **record, CALL_TOKEN_TAG, call, &slot);
+
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    *record = slot;
+    *request = xtc__block_alloc(call, bytes > size ? bytes : SIZE_MAX);
+    if (XTC_UNLIKELY(*request == NULL)) {
+        xtc__slot_free(XTC__SLOTS_CALLS, sizeof **record, slot);
+        return XTC_E_NOMEM;
+    }
+    (*record)->watcher.waiter.task = self;
+    XTC_STORE(&(*record)->watcher.waiter.granted, 0, RELAXED);
+    (*record)->reply = NULL;
+    (*record)->saved = false;
+    (*request)->kind = XTC__BLOCK_CALL;
+    (*request)->from = xtc__message_sender(self);
+    xtc__message_copy(*request, req, size);
+    memcpy((char *)xtc__block_data(*request) + size, &(*record)->slot.token, sizeof(uint64_t));
+    return XTC_OK;
+}
+
+/* Returns what the call was granted meanwhile, or 0 if it is now withdrawn. */
+XTC_NOINLINE static uint32_t call_give_up(struct call_record *record, struct xtc__proc *server,
+                                          xtc_pid_t pid) {
+    /* First, so that no reply can settle it once it has left the watchers. */
+    XTC_STORE(&record->open_token, 0, RELAXED);
+    return xtc__mailbox_unwatch(server, pid, &record->watcher);
+}
+
+/*
+ * Takes the request over, and waits. Returns the grant, which is above 0, or else XTC_E_AGAIN or
+ * XTC_E_ABORTED. The call is no longer open.
+ */
+XTC_INLINE int call_exchange(struct call_record *record, xtc_pid_t pid, struct xtc__block *request,
+                             int64_t deadline_ns) {
+    struct xtc__proc *server = xtc__proc_find(pid);
+    struct xtc__waiter *waiter = &record->watcher.waiter;
+    uint32_t granted;
+    uint64_t state;
+    int rc;
+
+    if (XTC_UNLIKELY(server == NULL || !call_lock_server(server, pid, &state))) {
+        xtc__block_free(request);
+        return XTC__WATCH_ENDED;
+    }
+    XTC_STORE(&record->server, pid, RELEASE);
+    XTC_STORE(&record->open_token, record->slot.token, RELEASE);
+    xtc__mailbox_watch(&server->mailbox, &record->watcher);
+    if (XTC_LIKELY((state & (XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK)) == 0 &&
+                   xtc__mailbox_depth(&server->mailbox) < server->mailbox.room)) {
+        rc = xtc__mailbox_deliver(server, state, request);
+    } else {
+        xtc__proc_unlock(server, state);
+        rc = xtc__send_until(pid, request, XTC__WHY_MAILBOX, deadline_ns);
+    }
+    if (XTC_LIKELY(rc == XTC_OK)) {
+        rc = xtc__waiter_wait(waiter, XTC__WHY_MAILBOX, 0, deadline_ns);
+    }
+    granted = XTC_LIKELY(rc == XTC_OK) ? XTC_LOAD(&waiter->granted, RELAXED)
+                                       : call_give_up(record, server, pid);
+    XTC_STORE(&record->open_token, 0, RELAXED);
+    return granted != 0 ? (int)granted : rc;
+}
+
+XTC_COLD static int call_fail(const char *call, xtc_pid_t pid, int outcome) {
+    switch (outcome) {
+    case XTC_E_ABORTED:
+        return xtc__kill_land(call, xtc__current());
+    case XTC_E_AGAIN:
+        return xtc__fail_with(XTC_E_AGAIN, call, "timed out waiting for server %" PRIu64, pid, 0);
+    case XTC__CALL_IGNORED:
+        return xtc__fail_with(XTC_E_ABORTED, call,
+                              "server %" PRIu64 " neither answered the call nor saved it", pid, 0);
+    case XTC__CALL_UNHANDLED:
+        return xtc__fail_with(XTC_E_NOSYS, call, "server %" PRIu64 " has no handle_call", pid, 0);
+    default:
+        return xtc__fail_with(XTC_E_NOTFOUND, call, "server %" PRIu64 " has ended", pid, 0);
+    }
+}
+
+XTC_INLINE int call_begin(const char *call, struct xtc__task *self, xtc_pid_t pid, const void *req,
+                          size_t size) {
+    if (XTC_UNLIKELY(pid == XTC_PID_NONE || (req == NULL && size != 0))) {
+        return xtc__fail(XTC_E_INVAL, call, "the pid is XTC_PID_NONE, or the request is NULL");
+    }
+    if (XTC_UNLIKELY(self == NULL)) {
+        return XTC_THREAD(loop) == NULL ? XTC_OK : xtc__fail_cannot_wait(call);
+    }
+    if (XTC_UNLIKELY(self->id == pid)) {
+        return xtc__fail(XTC_E_DEADLK, call, "a server cannot call itself");
+    }
+    return xtc__checkpoint(call, self);
+}
+
+XTC_INLINE void call_hand_over(struct xtc__block *answer, void **reply, size_t *reply_size) {
+    if (reply_size != NULL) {
+        *reply_size = answer != NULL ? answer->size : 0;
+    }
+    if (reply != NULL) {
+        *reply = answer != NULL ? xtc__block_data(answer) : NULL;
+    } else if (answer != NULL) {
+        xtc__block_free(answer);
+    }
+}
+
+int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size_t *reply_size,
+                 int64_t timeout_ns) {
+    struct xtc__task *self = xtc__current_fiber();
+    struct call_record *record = NULL;
+    struct xtc__block *request = NULL;
+    int rc = call_begin(__func__, self, pid, req, size);
+
+    if (XTC_LIKELY(rc == XTC_OK)) {
+        rc = call_make(__func__, self, req, size, &record, &request);
+    }
+    if (XTC_UNLIKELY(request == NULL)) {
+        call_hand_over(NULL, reply, reply_size);
+        return rc;
+    }
+    rc = call_exchange(record, pid, request, xtc__deadline_after(timeout_ns));
+    call_hand_over(record->reply, reply, reply_size);
+    xtc__slot_free(XTC__SLOTS_CALLS, sizeof *record, record);
+    return XTC_LIKELY(rc == XTC__CALL_REPLIED) ? XTC_OK : call_fail(__func__, pid, rc);
+}
+
+int xtc_svr_cast(xtc_pid_t pid, const void *msg, size_t size) {
+    return xtc__send_kind(__func__, pid, XTC__BLOCK_CAST, msg, size);
+}

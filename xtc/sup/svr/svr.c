@@ -1,0 +1,282 @@
+/*
+ * A server's process, and the handle to it. The process reads the handle only as it starts, and a
+ * join frees the handle only once the process has ended.
+ */
+#include "xtc/base/text.h"
+#include "xtc/sched/locals.h"
+#include "xtc/sup/svr/call.h"
+
+struct xtc_svr {
+    xtc_svr_callbacks_t callbacks;
+    xtc_svr_spec_t spec;
+    xtc_pid_t pid;
+    struct xtc__block *stop; /* atomic: the message that stops it, until that is sent */
+};
+
+/* On the server's stack, which is intact in its exit hook because xtc_svr_main() never returns. */
+struct svr_run {
+    xtc_svr_callbacks_t callbacks;
+    void *state;
+    void *msg; /* the one in hand */
+};
+
+static bool svr_is_zeroed(const uint64_t *reserved, size_t bytes) {
+    uint64_t any = 0;
+
+    for (size_t i = 0; i < bytes / sizeof *reserved; i++) {
+        any |= reserved[i];
+    }
+    return any == 0;
+}
+
+static int svr_check_callbacks(const char *call, const xtc_svr_callbacks_t *callbacks) {
+    if (callbacks == NULL || !svr_is_zeroed(callbacks->reserved, sizeof callbacks->reserved)) {
+        return xtc__fail(XTC_E_INVAL, call,
+                         "the callbacks are NULL, or their reserved space is not zeroed");
+    }
+    return XTC_OK;
+}
+
+XTC_INLINE int svr_handle_call(const struct svr_run *run, size_t size) {
+    xtc_svr_call_t *call = xtc__call_unpack(run->msg, &size);
+    int verdict;
+
+    if (XTC_UNLIKELY(run->callbacks.handle_call == NULL)) {
+        xtc__call_refuse(call, XTC__CALL_UNHANDLED);
+        return XTC_SVR_CONTINUE;
+    }
+    verdict = run->callbacks.handle_call(run->state, run->msg, size, call);
+    if (verdict == XTC_SVR_CONTINUE) {
+        xtc__call_refuse(call, XTC__CALL_IGNORED);
+    }
+    return verdict;
+}
+
+XTC_INLINE int svr_handle(const struct svr_run *run, size_t size) {
+    uint8_t kind = xtc__block_of(run->msg)->kind;
+    int (*handler)(void *, const void *, size_t);
+
+    if (kind == XTC__BLOCK_CALL) {
+        return svr_handle_call(run, size);
+    }
+    if (kind == XTC__BLOCK_STOP) {
+        return XTC_SVR_STOP;
+    }
+    handler = kind == XTC__BLOCK_CAST ? run->callbacks.handle_cast : run->callbacks.handle_info;
+    return handler != NULL ? handler(run->state, run->msg, size) : XTC_SVR_CONTINUE;
+}
+
+static bool svr_goes_on(int verdict) {
+    return verdict == XTC_SVR_CONTINUE || verdict == XTC_SVR_NOREPLY;
+}
+
+/* Returns the verdict or the error that ends it. */
+static int svr_serve(struct svr_run *run) {
+    int verdict;
+
+    do {
+        size_t size;
+
+        verdict = xtc_recv(&run->msg, &size, XTC_FOREVER);
+        if (XTC_LIKELY(verdict == XTC_OK)) {
+            verdict = svr_handle(run, size);
+            xtc__block_free(xtc__block_of(run->msg));
+            run->msg = NULL;
+        }
+    } while (svr_goes_on(verdict));
+    return verdict;
+}
+
+static void svr_terminate(const struct svr_run *run, int reason) {
+    if (run->callbacks.terminate != NULL) {
+        run->callbacks.terminate(run->state, reason);
+    }
+}
+
+static void svr_at_exit(void *arg) {
+    struct svr_run *run = arg;
+
+    xtc_free(run->msg);
+    svr_terminate(run, xtc__current()->exit_reason);
+}
+
+void xtc_svr_main(void *spec) {
+    const xtc_svr_spec_t *given = spec;
+    struct xtc__proc *self = xtc__proc_self();
+    struct svr_run run;
+    int verdict;
+
+    if (self == NULL || self->task.fiber == NULL) {
+        (void)xtc__fail_not_proc(__func__);
+        return;
+    }
+    if (given == NULL || !svr_is_zeroed(given->reserved, sizeof given->reserved)) {
+        (void)xtc__fail(XTC_E_INVAL, __func__,
+                        "the spec is NULL, or its reserved space is not zeroed");
+        xtc__fiber_exit(&self->task, XTC_E_INVAL);
+    }
+    if (svr_check_callbacks(__func__, given->callbacks) != XTC_OK) {
+        xtc__fiber_exit(&self->task, XTC_E_INVAL);
+    }
+    run = (struct svr_run){*given->callbacks, given->state, NULL};
+    verdict = run.callbacks.init != NULL ? run.callbacks.init(run.state) : XTC_SVR_CONTINUE;
+    if (svr_goes_on(verdict)) {
+        /* A deferred hook, so that a callback which tries to hibernate is refused. */
+        verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, true);
+        if (verdict == XTC_OK) {
+            verdict = svr_serve(&run);
+        } else {
+            (void)xtc_mask_enter();
+            svr_terminate(&run, verdict);
+        }
+    }
+    xtc__fiber_exit(&self->task, verdict == XTC_SVR_STOP ? 0 : verdict);
+}
+
+static void svr_free(xtc_svr_t *svr) {
+    if (svr->stop != NULL) {
+        xtc__block_free(svr->stop);
+    }
+    xtc_free(svr);
+}
+
+static xtc_svr_t *svr_make(const char *call, const xtc_svr_callbacks_t *callbacks, void *state) {
+    xtc_svr_t *svr = xtc__alloc(call, sizeof *svr);
+
+    if (svr == NULL) {
+        return NULL;
+    }
+    *svr = (xtc_svr_t){.callbacks = *callbacks,
+                       .spec = {.callbacks = &svr->callbacks, .state = state},
+                       .stop = xtc__block_alloc(call, 0)};
+    if (svr->stop == NULL) {
+        svr_free(svr);
+        return NULL;
+    }
+    svr->stop->kind = XTC__BLOCK_STOP;
+    return svr;
+}
+
+/* Makes the spawn's error one of `call`. */
+XTC_COLD static int svr_fail_spawn(const char *call, int rc) {
+    char cause[256] = "";
+
+    xtc__text_add(cause, sizeof cause, xtc_last_error());
+    return xtc__fail_now(rc, xtc_last_errno(), call, "%s", cause);
+}
+
+int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks, void *state,
+                  const xtc_svr_opts_t *opts, xtc_svr_t **out) {
+    xtc_proc_opts_t proc_opts = {.name = NULL};
+    xtc_svr_t *svr;
+    int rc;
+
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *out = NULL;
+    if (opts != NULL) {
+        if (!svr_is_zeroed(opts->reserved, sizeof opts->reserved)) {
+            return xtc__fail(XTC_E_INVAL, __func__, "the options' reserved space is not zeroed");
+        }
+        proc_opts = (xtc_proc_opts_t){.name = opts->name,
+                                      .mailbox_cap = opts->mailbox_cap,
+                                      .migratable = opts->migratable,
+                                      .stack_size = opts->stack_size,
+                                      .daemon = opts->daemon};
+    }
+    rc = svr_check_callbacks(__func__, callbacks);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    svr = svr_make(__func__, callbacks, state);
+    if (svr == NULL) {
+        return XTC_E_NOMEM;
+    }
+    *out = svr;
+    rc = xtc_proc_spawn(loop, xtc_svr_main, &svr->spec, &proc_opts, &svr->pid);
+    if (rc != XTC_OK) {
+        *out = NULL;
+        svr_free(svr);
+        return svr_fail_spawn(__func__, rc);
+    }
+    return XTC_OK;
+}
+
+int xtc_svr_stop(xtc_svr_t *svr) {
+    struct xtc__block *stop;
+    struct xtc__proc *server;
+    xtc_pid_t pid;
+
+    if (svr == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the server is NULL");
+    }
+    pid = svr->pid;
+    stop = XTC_SWAP(&svr->stop, NULL, ACQ_REL);
+    if (stop != NULL) {
+        server = xtc__proc_find(pid);
+        stop->from = xtc_self();
+        if (server == NULL || xtc__mailbox_put(server, pid, stop, XTC__PUT_ALWAYS, NULL) < XTC_OK) {
+            xtc__block_free(stop);
+        }
+    }
+    return XTC_OK;
+}
+
+/* XTC_OK once the server has ended; else XTC_E_AGAIN, XTC_E_ABORTED or XTC_E_INVAL. No error text.
+ */
+static int svr_await_end(const xtc_svr_t *svr, int64_t timeout_ns) {
+    struct xtc__proc *server = xtc__proc_find(svr->pid);
+    struct xtc__watcher watcher;
+    uint64_t state;
+    int rc;
+
+    if (server == NULL) {
+        return XTC_OK;
+    }
+    if (!xtc__proc_lock_live(server, svr->pid, &state)) {
+        /* Acquire: pairs with the unlock that closed the mailbox, after `terminate`. */
+        (void)XTC_LOAD(&server->task.state, ACQUIRE);
+        return XTC_OK;
+    }
+    if (!xtc__waiter_init(&watcher.waiter) || timeout_ns == 0) {
+        xtc__proc_unlock(server, state);
+        return timeout_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
+    }
+    xtc__mailbox_watch(&server->mailbox, &watcher);
+    xtc__proc_unlock(server, state);
+    rc = xtc__waiter_wait(&watcher.waiter, XTC__WHY_FUTURE, (uintptr_t)svr,
+                          xtc__deadline_after(timeout_ns));
+    return rc == XTC_OK || xtc__mailbox_unwatch(server, svr->pid, &watcher) != 0 ? XTC_OK : rc;
+}
+
+int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
+    struct xtc__task *self = xtc__current_fiber();
+    int rc;
+
+    if (svr == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the server is NULL");
+    }
+    if (self != NULL && self->id == svr->pid) {
+        return xtc__fail(XTC_E_DEADLK, __func__, "a server cannot join itself");
+    }
+    rc = self != NULL ? xtc__checkpoint(__func__, self) : XTC_OK;
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    switch (svr_await_end(svr, timeout_ns)) {
+    case XTC_OK:
+        svr_free(svr);
+        return XTC_OK;
+    case XTC_E_AGAIN:
+        return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
+    case XTC_E_ABORTED:
+        return xtc__kill_land(__func__, self);
+    default:
+        return xtc__fail_cannot_wait(__func__);
+    }
+}
+
+xtc_pid_t xtc_svr_pid(const xtc_svr_t *svr) {
+    return svr != NULL ? svr->pid : XTC_PID_NONE;
+}
