@@ -65,6 +65,27 @@ class MeasureTest(unittest.TestCase):
         self.assertEqual(log[-4:], ["libxtc hop 2", "go hop 2", "go hop 2", "libxtc hop 2"])
         self.assertEqual(row.samples, {LIBXTC: [20, 20], "go": [50, 50]})
 
+    def test_a_peer_without_the_workload_is_left_out_visibly(self) -> None:
+        log: list[str] = []
+        workload = Workload("hold", "a hold", {}, left_out={"erlang": "it has no lock"})
+        programs = [steady_program(LIBXTC, 20, log), steady_program("erlang", 50, log)]
+        rows = measure.speeds(programs, [workload, WORKLOAD], threads=1, rounds=1, seconds=0.1)
+        self.assertNotIn("erlang hold 1", log)
+        text = " ".join(report.as_markdown(Results("", {}, speeds=rows)).split())
+        self.assertIn("| hold | 20.0 | - | - |", text)
+        self.assertIn("| hop | 20.0 | 50.0 | Erlang |", text)
+        self.assertIn("- hold: Erlang is left out; it has no lock", text)
+
+    def test_our_own_baseline_is_timed_beside_the_workload(self) -> None:
+        log: list[str] = []
+        workload = Workload("ask", "a question", {1: 1.5}, own_baseline="hop")
+        programs = [steady_program(LIBXTC, 20, log), steady_program("go", 50, log)]
+        [row] = measure.speeds(programs, [workload], threads=1, rounds=2, seconds=0.1)
+        self.assertEqual(log[-4:], ["libxtc ask 1", "libxtc hop 1"] * 2)
+        self.assertEqual((row.samples, row.own_baseline_samples), ({LIBXTC: [20, 20]}, [20, 20]))
+        slow = Speed(workload, 1, {LIBXTC: [40.0]}, [25.0])
+        self.assertEqual((slow.ratio, slow.met), (1.6, False))
+
     def test_memory_is_per_process_in_the_runtimes_that_have_the_measure(self) -> None:
         line = "ops=1000 resident_bytes=300000 page_table_bytes=8000"
         programs = [Program(name, lambda *_: ["echo", line]) for name in (LIBXTC, "go", "boost")]
@@ -75,6 +96,11 @@ class MeasureTest(unittest.TestCase):
 class ResultsTest(unittest.TestCase):
     def test_the_ratio_is_to_the_peer_with_the_lowest_median(self) -> None:
         self.assertEqual((speed(10).fastest_peer, speed(10).ratio), ("boost", 0.25))
+
+    def test_a_named_rival_counts_in_place_of_the_fastest(self) -> None:
+        workload = Workload("hold", "a hold", {2: 1.0}, rivals={2: "go"})
+        self.assertEqual(Speed(workload, 2, speed(30).samples).ratio, 0.5)
+        self.assertIsNone(Speed(workload, 2, {LIBXTC: [30.0], "boost": [40.0]}).met)
 
     def test_the_verdict_is_not_rounded(self) -> None:
         self.assertIs(speed(20).met, True)
@@ -107,7 +133,7 @@ class ReportTest(unittest.TestCase):
     def test_markdown_has_every_result(self) -> None:
         lines = [" ".join(line.split()) for line in report.as_markdown(self.results).splitlines()]
         for line in (
-            "| workload | libxtc | Go | Boost.Fiber | fastest peer | ratio | target | met |",
+            "| workload | libxtc | Go | Boost.Fiber | against | ratio | target | met |",
             "| hop | 30.0 | 60.0 | 40.0 | Boost.Fiber | 0.75x | 0.50x | NO |",
             "Nanoseconds per operation on 2 threads, median of 3:",
             "| hop | 10.0 | 60.0 | 40.0 | Boost.Fiber | 0.25x | - | - |",

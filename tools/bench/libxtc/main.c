@@ -26,6 +26,8 @@ static const workload_t workloads[] = {
     {.name = "fanin", .time = bench_time_fanin},
     {.name = "spawn", .time = bench_time_spawn},
     {.name = "timeout", .time = bench_time_timeout},
+    {.name = "call", .time = bench_time_call},
+    {.name = "mutex", .time = bench_time_mutex},
     {.name = "parked", .measure = bench_measure_parked},
     {.name = "hibernate-at-once", .measure = bench_measure_hibernate_at_once},
     {.name = "hibernate-after-park", .measure = bench_measure_hibernate_after_park},

@@ -190,3 +190,76 @@ int64_t bench_time_spawn(uint64_t ops) {
     bench_expect_sum(sum, ops);
     return elapsed_ns;
 }
+
+/* ---- call ---- */
+
+static int echo_call(void *state, const void *req, size_t size, xtc_svr_call_t *call) {
+    (void)state;
+    bench_check(xtc_svr_reply(call, req, size));
+    return XTC_SVR_CONTINUE;
+}
+
+int64_t bench_time_call(uint64_t ops) {
+    static const xtc_svr_callbacks_t callbacks = {.handle_call = echo_call};
+    xtc_svr_spec_t spec = {.callbacks = &callbacks};
+    xtc_pid_t server = bench_spawn(xtc_svr_main, &spec);
+    uint64_t sum = 0;
+    int64_t start_ns = xtc_clock_mono();
+    for (uint64_t i = 1; i <= ops; i++) {
+        void *reply = NULL;
+        size_t size = 0;
+        bench_check(xtc_svr_call(server, &i, sizeof i, &reply, &size, XTC_FOREVER));
+        if (size != sizeof i) {
+            bench_fail("xtc_svr_call", "a reply has the wrong size");
+        }
+        sum += *(uint64_t *)reply;
+        xtc_free(reply);
+    }
+    int64_t elapsed_ns = xtc_clock_mono() - start_ns;
+    bench_check(xtc_exit_pid(server, 0));
+    bench_expect_sum(sum, ops);
+    return elapsed_ns;
+}
+
+/* ---- mutex ---- */
+
+enum { LOCKERS = 64, HOLDS_PER_YIELD = 16 };
+
+static xtc_amutex_t *mutex;
+static uint64_t guarded_sum;
+
+/* The sum is read before the yield and written after it, so it is wrong without exclusion. */
+static void locker(void *arg) {
+    const job_t job = *(const job_t *)arg;
+    uint64_t holds = 0;
+    for (uint64_t i = job.first; i <= job.last; i += LOCKERS) {
+        bench_check(xtc_amutex_lock(mutex, XTC_FOREVER));
+        uint64_t sum = guarded_sum;
+        if (++holds % HOLDS_PER_YIELD == 0) {
+            xtc_yield();
+        }
+        guarded_sum = sum + i;
+        bench_check(xtc_amutex_unlock(mutex));
+    }
+    bench_send(job.to, holds);
+}
+
+int64_t bench_time_mutex(uint64_t ops) {
+    job_t jobs[LOCKERS];
+    uint64_t holds = 0;
+    guarded_sum = 0;
+    bench_check(xtc_amutex_create(&mutex));
+    int64_t start_ns = xtc_clock_mono();
+    for (uint64_t i = 0; i < LOCKERS; i++) {
+        jobs[i] = (job_t){.to = xtc_self(), .first = i + 1, .last = ops};
+        bench_spawn(locker, &jobs[i]);
+    }
+    for (int i = 0; i < LOCKERS; i++) {
+        holds += bench_recv(XTC_FOREVER);
+    }
+    int64_t elapsed_ns = xtc_clock_mono() - start_ns;
+    xtc_amutex_destroy(mutex);
+    bench_expect("the number of holds", holds, ops);
+    bench_expect_sum(guarded_sum, ops);
+    return elapsed_ns;
+}

@@ -13,5 +13,7 @@ int64_t bench_time_ring(uint64_t ops);
 int64_t bench_time_fanin(uint64_t ops);
 int64_t bench_time_spawn(uint64_t ops);
 int64_t bench_time_timeout(uint64_t ops);
+int64_t bench_time_call(uint64_t ops);
+int64_t bench_time_mutex(uint64_t ops);
 
 #endif

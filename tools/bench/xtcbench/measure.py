@@ -45,16 +45,24 @@ def speeds(
         (workload.name, program.runtime): calibrate(program, workload.name, threads, seconds)
         for workload in workloads
         for program in programs
+        if workload.runs_on(program.runtime)
     }
-    rows = [Speed(workload, threads, {p.runtime: [] for p in programs}) for workload in workloads]
+    rows = [
+        Speed(workload, threads, {p.runtime: [] for p in programs if workload.runs_on(p.runtime)})
+        for workload in workloads
+    ]
     for turn in range(rounds):
         _progress(f"round {turn + 1} of {rounds}")
         first = turn % len(programs)
         for row in rows:
             name = row.workload.name
             for program in (*programs[first:], *programs[:first]):
-                ns = _ns_per_op(program, name, ops[name, program.runtime], threads)
-                row.samples[program.runtime].append(ns)
+                if program.runtime not in row.samples:
+                    continue
+                n_ops = ops[name, program.runtime]
+                row.samples[program.runtime].append(_ns_per_op(program, name, n_ops, threads))
+                if baseline := row.workload.own_baseline:
+                    row.own_baseline_samples.append(_ns_per_op(program, baseline, n_ops, threads))
     return rows
 
 

@@ -35,14 +35,21 @@ def _times(ratio: float | None) -> str:
     return ABSENT if ratio is None else f"{ratio:.2f}x"
 
 
+def _baseline(speed: Speed) -> str:
+    if speed.workload.own_baseline:
+        return f"our {speed.workload.own_baseline}"
+    return _title(speed.rival) if speed.rival else ABSENT
+
+
 def _speed_section(speeds: Sequence[Speed]) -> str:
     first = speeds[0]
-    rows = [["workload", *map(_title, first.samples), "fastest peer", "ratio", "target", "met"]]
+    runtimes = list(dict.fromkeys(runtime for speed in speeds for runtime in speed.samples))
+    rows = [["workload", *map(_title, runtimes), "against", "ratio", "target", "met"]]
     rows += [
         [
             speed.workload.name,
-            *(f"{ns:,.1f}" for ns in speed.medians.values()),
-            _title(speed.fastest_peer) if speed.fastest_peer else ABSENT,
+            *(f"{speed.medians[r]:,.1f}" if r in speed.samples else ABSENT for r in runtimes),
+            _baseline(speed),
             _times(speed.ratio),
             _times(speed.target),
             VERDICTS[speed.met],
@@ -94,6 +101,11 @@ def as_markdown(results: Results) -> str:
     notes = [f"- Machine: {results.machine}"]
     notes += [f"- {_title(name)}: {version}" for name, version in results.versions.items()]
     notes += [f"- {_title(name)}: **not run**; {fix}" for name, fix in results.missing.items()]
+    notes += dict.fromkeys(
+        f"- {speed.workload.name}: {_title(peer)} is left out; {why}"
+        for speed in results.speeds
+        for peer, why in speed.workload.left_out.items()
+    )
     return "\n\n".join([*sections, "\n".join(notes)])
 
 
@@ -102,7 +114,7 @@ def as_json(results: Results) -> str:
     document = asdict(results)
     for entry, speed in zip(document["speeds"], results.speeds):
         entry.update(medians=speed.medians, fastest_peer=speed.fastest_peer, ratio=speed.ratio)
-        entry.update(target=speed.target, met=speed.met)
+        entry.update(rival=speed.rival, target=speed.target, met=speed.met)
     for entry, memory in zip(document["memories"], results.memories):
         entry.update(met=memory.met)
     if results.idle:

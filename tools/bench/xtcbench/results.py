@@ -16,6 +16,8 @@ class Speed:
     threads: int
     # By runtime: nanoseconds per operation, one for each round.
     samples: dict[str, list[float]]
+    # Likewise for the workload's own baseline, if it has one.
+    own_baseline_samples: list[float] = field(default_factory=list)
 
     @property
     def medians(self) -> dict[str, float]:
@@ -29,9 +31,17 @@ class Speed:
         return min(peers, key=peers.__getitem__, default=None)
 
     @property
+    def rival(self) -> str | None:
+        """The peer to compare with, if it ran."""
+        peer = self.workload.rivals.get(self.threads, self.fastest_peer)
+        return peer if peer in self.samples else None
+
+    @property
     def ratio(self) -> float | None:
-        """Our median divided by the fastest peer's."""
-        peer = self.fastest_peer
+        """Our median divided by the baseline's."""
+        if self.own_baseline_samples:
+            return self.medians[LIBXTC] / statistics.median(self.own_baseline_samples)
+        peer = self.rival
         return None if peer is None else self.medians[LIBXTC] / self.medians[peer]
 
     @property
@@ -41,7 +51,7 @@ class Speed:
 
     @property
     def met(self) -> bool | None:
-        """Whether the target is met, if there is one and a peer to compare with."""
+        """Whether the target is met, if there is one and a baseline."""
         return None if self.ratio is None or self.target is None else self.ratio <= self.target
 
 

@@ -22,6 +22,7 @@ Workload find_workload(std::string_view name) {
         {"yield", bench::time_yield}, {"pingpong", bench::time_pingpong},
         {"ring", bench::time_ring},   {"fanin", bench::time_fanin},
         {"spawn", bench::time_spawn}, {"timeout", bench::time_timeout},
+        {"mutex", bench::time_mutex},
     };
     const auto found = workloads.find(name);
     if (found == workloads.end()) {

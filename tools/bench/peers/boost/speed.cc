@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <deque>
+#include <mutex>
 #include <vector>
 
 #include "harness.h"
@@ -22,6 +23,8 @@ constexpr uint64_t kYielders = 2;
 constexpr uint64_t kRingSize = 1000;
 constexpr uint64_t kSenders = 8;
 constexpr uint64_t kSpawnBatch = 1000;
+constexpr uint64_t kLockers = 64;
+constexpr uint64_t kHoldsPerYield = 16;
 
 // A channel's size is a power of two, and it holds one item fewer.
 constexpr std::size_t kOneItem = 2;
@@ -169,6 +172,29 @@ nanoseconds time_spawn(uint64_t ops) {
     }
     const auto elapsed = Clock::now() - start;
     expect_sum(sum, ops);
+    return elapsed;
+}
+
+nanoseconds time_mutex(uint64_t ops) {
+    boost::fibers::mutex mutex;
+    uint64_t guarded_sum = 0;
+    std::vector<fiber> lockers;
+    const auto start = Clock::now();
+    for (uint64_t first = 1; first <= kLockers; first++) {
+        lockers.push_back(spawn([&, first] {
+            for (uint64_t i = first, holds = 1; i <= ops; i += kLockers, holds++) {
+                const std::lock_guard<boost::fibers::mutex> hold(mutex);
+                const uint64_t sum = guarded_sum;
+                if (holds % kHoldsPerYield == 0) {
+                    boost::this_fiber::yield();
+                }
+                guarded_sum = sum + i;
+            }
+        }));
+    }
+    join(lockers);
+    const auto elapsed = Clock::now() - start;
+    expect_sum(guarded_sum, ops);
     return elapsed;
 }
 

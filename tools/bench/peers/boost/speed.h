@@ -13,6 +13,7 @@ std::chrono::nanoseconds time_ring(std::uint64_t ops);
 std::chrono::nanoseconds time_fanin(std::uint64_t ops);
 std::chrono::nanoseconds time_spawn(std::uint64_t ops);
 std::chrono::nanoseconds time_timeout(std::uint64_t ops);
+std::chrono::nanoseconds time_mutex(std::uint64_t ops);
 
 } // namespace bench
 

@@ -19,6 +19,7 @@ var timed = map[string]func(ops uint64) time.Duration{
 	"fanin":    timeFanin,
 	"spawn":    timeSpawn,
 	"timeout":  timeTimeout,
+	"mutex":    timeMutex,
 }
 
 func expect(got, want uint64) {

@@ -5,6 +5,7 @@ package main
 import (
 	"log"
 	"runtime"
+	"sync"
 	"time"
 )
 
@@ -14,6 +15,8 @@ const (
 	senders       = 8
 	faninCapacity = 4096
 	spawnBatch    = 1000
+	lockers       = 64
+	holdsPerYield = 16
 )
 
 // startShares divides the numbers from 1 to ops among n goroutines.
@@ -162,5 +165,31 @@ func timeSpawn(ops uint64) time.Duration {
 	}
 	elapsed := time.Since(start)
 	expectSum(sum, ops)
+	return elapsed
+}
+
+func timeMutex(ops uint64) time.Duration {
+	var mutex sync.Mutex
+	var done sync.WaitGroup
+	var guardedSum uint64
+	start := time.Now()
+	done.Add(lockers)
+	for first := uint64(1); first <= lockers; first++ {
+		go func(first uint64) {
+			defer done.Done()
+			for i, holds := first, uint64(1); i <= ops; i, holds = i+lockers, holds+1 {
+				mutex.Lock()
+				sum := guardedSum
+				if holds%holdsPerYield == 0 {
+					runtime.Gosched()
+				}
+				guardedSum = sum + i
+				mutex.Unlock()
+			}
+		}(first)
+	}
+	done.Wait()
+	elapsed := time.Since(start)
+	expectSum(guardedSum, ops)
 	return elapsed
 }

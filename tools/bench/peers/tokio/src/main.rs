@@ -38,6 +38,7 @@ async fn lead(name: String, ops: u64) {
         "fanin" => time(speed::fanin, ops).await,
         "spawn" => time(speed::spawning, ops).await,
         "timeout" => time(speed::timeout, ops).await,
+        "mutex" => time(speed::mutex, ops).await,
         "parked" => footprint::parked(ops).await,
         _ => usage(),
     }

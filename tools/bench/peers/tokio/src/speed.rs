@@ -3,8 +3,10 @@
 use crate::expect_sum;
 use std::ops::RangeInclusive;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{channel, unbounded_channel, UnboundedReceiver, UnboundedSender};
+use tokio::sync::Mutex;
 use tokio::time::Sleep;
 
 const YIELDERS: u64 = 2;
@@ -12,6 +14,8 @@ const RING_SIZE: u64 = 1000;
 const SENDERS: u64 = 8;
 const FANIN_CAPACITY: usize = 4096;
 const SPAWN_BATCH: u64 = 1000;
+const LOCKERS: u64 = 64;
+const HOLDS_PER_YIELD: u64 = 16;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Divides the numbers from 1 to `ops` into `n` ranges.
@@ -162,5 +166,30 @@ pub async fn spawning(ops: u64) -> Duration {
     }
     let elapsed = start.elapsed();
     expect_sum(sum, ops);
+    elapsed
+}
+
+/// Tokio's own mutex, since the standard one cannot be held across a yield.
+pub async fn mutex(ops: u64) -> Duration {
+    let guarded_sum = Arc::new(Mutex::new(0u64));
+    let start = Instant::now();
+    let spawn_locker = |first: u64| {
+        let guarded_sum = guarded_sum.clone();
+        tokio::spawn(async move {
+            for (holds, i) in (1u64..).zip((first..=ops).step_by(LOCKERS as usize)) {
+                let mut sum = guarded_sum.lock().await;
+                if holds % HOLDS_PER_YIELD == 0 {
+                    tokio::task::yield_now().await;
+                }
+                *sum += i;
+            }
+        })
+    };
+    let tasks: Vec<_> = (1..=LOCKERS).map(spawn_locker).collect();
+    for task in tasks {
+        task.await.unwrap();
+    }
+    let elapsed = start.elapsed();
+    expect_sum(*guarded_sum.lock().await, ops);
     elapsed
 }
