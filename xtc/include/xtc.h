@@ -8,6 +8,7 @@
 #include <xtc_inspect.h>
 #include <xtc_loop.h>
 #include <xtc_lwlock.h>
+#include <xtc_orc.h>
 #include <xtc_proc.h>
 #include <xtc_reg.h>
 #include <xtc_runtime.h>

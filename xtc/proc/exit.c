@@ -1,4 +1,6 @@
 /* The end of a process: exits, kills, masks and hooks. */
+#include <xtc_orc.h>
+
 #include "probes/probes.h"
 #include "xtc/base/report.h"
 #include "xtc/proc/proc.h"
@@ -11,6 +13,11 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
 
     /* The program asked for its loop to finish, so what that kills is no news. */
     if (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED) {
+        return;
+    }
+    /* Nor is an orderly shutdown. A supervisor that gives up has said so itself, and why. */
+    if (task->exit_reason == XTC_EXIT_SHUTDOWN ||
+        (task->exit_reason == XTC_EXIT_GAVE_UP && !task->exit_by_kill)) {
         return;
     }
     xtc__report("process %" PRIu64 "%s%s%s %s with reason %d", task->id,

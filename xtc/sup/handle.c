@@ -1,0 +1,302 @@
+/* The calls on a supervisor's handle. The protocol is in sup.h. */
+#include <stdio.h>
+#include <string.h>
+
+#include "xtc/mem/block.h"
+#include "xtc/proc/proc.h"
+#include "xtc/sup/sup.h"
+
+/* A process whose loop finishes before it starts runs no hook, so until then sleepers look in. */
+#define SUP_UNSTARTED_POLL_NS (50 * XTC_MS)
+
+static int sup_fail_null(const char *call) {
+    return xtc__fail(XTC_E_INVAL, call, "the supervisor is NULL");
+}
+
+static bool sup_is_live(xtc_pid_t pid) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+    uint64_t state;
+
+    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
+        return false;
+    }
+    xtc__proc_unlock(proc, state);
+    return true;
+}
+
+/* Locks a handle, and brings it up to date if its process has ended without starting. */
+static struct xtc_supervisor *sup_lock(const struct xtc_supervisor *handle) {
+    struct xtc_supervisor *sup = (struct xtc_supervisor *)(uintptr_t)handle;
+
+    xtc__waitq_lock(&sup->queue);
+    if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE && !sup_is_live(sup->pid)) {
+        sup->phase = XTC__SUP_IDLE;
+        sup->pid = XTC_PID_NONE;
+        sup->result.reason = XTC_E_ABORTED;
+    }
+    return sup;
+}
+
+/* The joiner's reference lasts until the process has ended. */
+static void sup_process_main(void *arg) {
+    struct xtc_supervisor *sup = arg;
+
+    xtc__waitq_ref(&sup->queue);
+    xtc__sup_run(sup);
+}
+
+int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts, const xtc_child_spec_t *children,
+                  int n, xtc_supervisor_t **out) {
+    xtc_proc_opts_t proc_opts = {
+        .name = opts != NULL && opts->name != NULL ? opts->name : "supervisor",
+        .mailbox_cap = XTC_MAILBOX_UNBOUNDED,
+        .daemon = opts != NULL && opts->daemon,
+    };
+    struct xtc_supervisor *sup;
+    xtc_pid_t pid = XTC_PID_NONE;
+    int rc = loop != NULL ? xtc__sup_make(__func__, opts, children, n, out)
+                          : xtc__fail(XTC_E_INVAL, __func__, "the loop is NULL");
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    sup = *out;
+    sup->phase = XTC__SUP_SPAWNED;
+    xtc__waitq_ref(&sup->queue); /* a child may hand it to a joiner before the spawn returns */
+    rc = xtc_proc_spawn(loop, sup_process_main, sup, &proc_opts, &pid);
+    if (rc != XTC_OK) {
+        char cause[256];
+
+        (void)snprintf(cause, sizeof cause, "%s", xtc_last_error());
+        (void)xtc__fail_now(rc, 0, __func__, "%s", cause);
+        (void)xtc__waitq_unref(&sup->queue);
+        *out = NULL;
+    } else {
+        xtc__waitq_lock(&sup->queue);
+        sup->pid = sup->phase == XTC__SUP_SPAWNED ? pid : sup->pid;
+        xtc__waitq_unlock(&sup->queue);
+    }
+    xtc__sup_unref(sup);
+    return rc;
+}
+
+int xtc_sup_create(const xtc_sup_opts_t *opts, const xtc_child_spec_t *children, int n,
+                   xtc_supervisor_t **out) {
+    int rc = xtc__sup_make(__func__, opts, children, n, out);
+
+    if (rc == XTC_OK) {
+        (*out)->nested = true;
+    }
+    return rc;
+}
+
+int xtc_sup_release(xtc_supervisor_t *sup) {
+    if (sup == NULL || !sup->nested) {
+        return xtc__fail(XTC_E_INVAL, __func__, "this is not a handle from xtc_sup_create");
+    }
+    xtc__sup_unref(sup);
+    return XTC_OK;
+}
+
+int xtc_sup_stop(xtc_supervisor_t *sup) {
+    xtc_pid_t pid;
+
+    if (sup == NULL) {
+        return sup_fail_null(__func__);
+    }
+    pid = xtc_sup_pid(sup);
+    if (pid != XTC_PID_NONE) {
+        (void)xtc_exit_pid(pid, XTC_EXIT_SHUTDOWN);
+    }
+    return XTC_OK;
+}
+
+/* ---- Waiting ---- */
+
+/* With the lock and a reference. Sleeps in `list`, and returns with the lock, picked or not. */
+static int sup_sleep(struct xtc_supervisor *sup, struct xtc__list *list,
+                     struct xtc__sleeper *sleeper, int64_t deadline_ns) {
+    struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
+    int64_t until_ns = deadline_ns;
+    int rc;
+
+    if (sup->phase == XTC__SUP_SPAWNED) {
+        int64_t poll_ns = xtc__deadline_after(SUP_UNSTARTED_POLL_NS);
+
+        until_ns = poll_ns < deadline_ns ? poll_ns : deadline_ns;
+    }
+    xtc__list_append(list, &sleeper->waiter.link);
+    rc = xtc__waitq_sleep(&sup->queue, sleeper, &label, until_ns);
+    if (rc != XTC_OK) {
+        xtc__waitq_unlock(&sup->queue);
+    }
+    (void)sup_lock(sup);
+    return rc == XTC_E_AGAIN && until_ns != deadline_ns ? XTC_OK : rc;
+}
+
+static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeout_ns,
+                    xtc_sup_result_t *out) {
+    struct xtc__sleeper sleeper;
+    bool can_wait = xtc__waiter_init(&sleeper.waiter);
+    int64_t deadline_ns = xtc__deadline_after(timeout_ns);
+    int rc = sleeper.waiter.task != NULL ? xtc__checkpoint(call, sleeper.waiter.task) : XTC_OK;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (sup == NULL || sup->nested) {
+        return xtc__fail(XTC_E_INVAL, call, "this is not a handle from xtc_sup_start");
+    }
+    if (sup_lock(sup)->joining) {
+        xtc__waitq_unlock(&sup->queue);
+        return xtc__fail(XTC_E_INVAL, call, "someone else is joining the supervisor");
+    }
+    sup->joining = true;
+    while (rc == XTC_OK && sup->phase != XTC__SUP_IDLE) {
+        if (timeout_ns == 0 || !can_wait) {
+            rc = timeout_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
+        } else {
+            rc = sup_sleep(sup, &sup->queue.sleepers, &sleeper, deadline_ns);
+        }
+    }
+    sup->joining = rc == XTC_OK;
+    if (rc == XTC_OK && out != NULL) {
+        *out = sup->result;
+        out->n_restarts = sup->n_restarts;
+    }
+    xtc__waitq_unlock(&sup->queue);
+    if (rc != XTC_OK) {
+        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call)
+                                 : xtc__sleep_fail(call, &sleeper, rc);
+    }
+    xtc__sup_unref(sup);
+    return XTC_OK;
+}
+
+int xtc_sup_join(xtc_supervisor_t *sup, int64_t timeout_ns) {
+    return sup_join(__func__, sup, timeout_ns, NULL);
+}
+
+int xtc_sup_join_ex(xtc_supervisor_t *sup, int64_t timeout_ns, xtc_sup_result_t *out) {
+    return sup_join(__func__, sup, timeout_ns, out);
+}
+
+/* Uses up `doorbell`. It is sent under the lock, which the supervisor takes to find the request. */
+static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *request,
+                      struct xtc__block *doorbell) {
+    int rc = XTC_OK;
+
+    xtc__waitq_ref(&sup_lock(sup)->queue);
+    while (rc == XTC_OK && sup->phase == XTC__SUP_SPAWNED) {
+        rc = sup_sleep(sup, &sup->queue.sleepers, &request->sleeper, XTC_NEVER);
+    }
+    if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__sup_tell(sup->pid, doorbell)) {
+        doorbell = NULL;
+        rc = sup_sleep(sup, &sup->requests, &request->sleeper, XTC_NEVER);
+    }
+    xtc__waitq_unlock(&sup->queue);
+    if (doorbell != NULL) {
+        xtc__block_free(doorbell);
+    }
+    xtc__sup_unref(sup);
+    return rc;
+}
+
+int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_pid_t *out) {
+    struct xtc__sup_request request = {
+        .rc = XTC_E_INVAL,
+        .cause = "the supervisor is ending or not running",
+    };
+    struct xtc__block *doorbell;
+    int rc;
+
+    if (sup == NULL || spec == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the supervisor or the spec is NULL");
+    }
+    if (!xtc__waiter_init(&request.sleeper.waiter)) {
+        return xtc__fail_cannot_wait(__func__);
+    }
+    rc = xtc__current_fiber() != NULL ? xtc__checkpoint(__func__, xtc__current()) : XTC_OK;
+    rc = rc == XTC_OK ? xtc__child_make(__func__, sup, spec, &request.child) : rc;
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    doorbell = xtc__block_alloc(__func__, 0);
+    if (doorbell == NULL) {
+        xtc__child_free(request.child);
+        return XTC_E_NOMEM;
+    }
+    /* From nobody, so that it is never taken for a child's word that it is ready. */
+    doorbell->from = XTC_PID_NONE;
+    rc = sup_submit(sup, &request, doorbell);
+    xtc__child_free(request.child);
+    if (rc != XTC_OK) {
+        return xtc__sleep_fail(__func__, &request.sleeper, rc);
+    }
+    if (request.rc != XTC_OK) {
+        return xtc__fail_now(request.rc, 0, __func__, "%s", request.cause);
+    }
+    if (out != NULL) {
+        *out = request.pid;
+    }
+    return XTC_OK;
+}
+
+/* ---- Looking ---- */
+
+struct sup_view {
+    xtc_pid_t pid;
+    int n_running;
+    int n_restarts;
+    bool alive;
+};
+
+static struct sup_view sup_look(const struct xtc_supervisor *handle) {
+    struct xtc_supervisor *sup = sup_lock(handle);
+    struct sup_view view = {sup->pid, sup->n_running, sup->n_restarts, sup->phase != XTC__SUP_IDLE};
+
+    xtc__waitq_unlock(&sup->queue);
+    return view;
+}
+
+int xtc_sup_n_children(const xtc_supervisor_t *sup) {
+    return sup != NULL ? sup_look(sup).n_running : sup_fail_null(__func__);
+}
+
+int xtc_sup_n_restarts(const xtc_supervisor_t *sup) {
+    return sup != NULL ? sup_look(sup).n_restarts : sup_fail_null(__func__);
+}
+
+int xtc_sup_alive(const xtc_supervisor_t *sup) {
+    return sup != NULL ? sup_look(sup).alive : sup_fail_null(__func__);
+}
+
+xtc_pid_t xtc_sup_pid(const xtc_supervisor_t *sup) {
+    return sup != NULL ? sup_look(sup).pid : XTC_PID_NONE;
+}
+
+int xtc_sup_find_child(const xtc_supervisor_t *sup, const char *name, xtc_pid_t *out) {
+    struct xtc_supervisor *locked;
+    xtc_pid_t pid = XTC_PID_NONE;
+
+    if (sup == NULL || name == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the supervisor or the name is NULL");
+    }
+    locked = sup_lock(sup);
+    XTC_LIST_EACH(node, &locked->children) {
+        const struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
+
+        if (child->pid != XTC_PID_NONE && child->spec.name != NULL &&
+            strcmp(child->spec.name, name) == 0) {
+            pid = child->pid;
+            break;
+        }
+    }
+    xtc__waitq_unlock(&locked->queue);
+    if (out != NULL) {
+        *out = pid;
+    }
+    return pid != XTC_PID_NONE
+               ? XTC_OK
+               : xtc__fail(XTC_E_NOTFOUND, __func__, "no running child has that name");
+}

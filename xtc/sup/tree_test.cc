@@ -1,0 +1,189 @@
+// Children that are added later, and supervisors under supervisors.
+#include <atomic>
+#include <random>
+
+#include "xtc/sup/test_support.h"
+
+namespace xtc_test {
+namespace {
+
+xtc_supervisor_t *Create(const Specs &specs, const xtc_sup_opts_t &opts) {
+    xtc_supervisor_t *sup = nullptr;
+    EXPECT_OK(xtc_sup_create(&opts, specs.data(), static_cast<int>(specs.size()), &sup));
+    return sup;
+}
+
+TEST(AddChild, ItIsLastInOrderAndAFailedOneIsForgotten) {
+    Reports reports;
+    Log log;
+    InProcess([&] {
+        xtc_supervisor_t *sup = Start({log.Worker("a")}, Opts(XTC_SUP_ONE_FOR_ALL));
+        xtc_child_spec_t spec = log.Worker("b");
+        xtc_pid_t pid = XTC_PID_NONE;
+        EXPECT_OK(xtc_sup_add_child(sup, &spec, &pid));
+        EXPECT_EQ(log.Take(0), "+a +b");
+        spec = Spec("bad", [] { xtc_exit_self(5); });
+        spec.ready_timeout_ns = XTC_FOREVER;
+        EXPECT_FAILS(xtc_sup_add_child(sup, &spec, nullptr), XTC_E_ABORTED);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "reason 5"));
+        EXPECT_FAILS(xtc_sup_find_child(sup, "bad", nullptr), XTC_E_NOTFOUND);
+        Send(pid, 1);
+        EXPECT_EQ(log.Take(4), "-b -a +a +b");
+        EXPECT_OK(xtc_sup_stop(sup));
+        EXPECT_FAILS(xtc_sup_add_child(sup, &spec, nullptr), XTC_E_INVAL);
+        EXPECT_EQ(Result(sup).n_restarts, 1);
+    });
+}
+
+TEST(AddChild, TheAnswerForAKilledCallerGoesToNobodyElse) {
+    Reports reports;
+    InProcess([] {
+        xtc_supervisor_t *sup = Start({});
+        xtc_child_spec_t slow = Spec("slow", [] {
+            Receive();
+            xtc_sup_ready();
+            Idle();
+        });
+        slow.ready_timeout_ns = XTC_FOREVER;
+        const xtc_child_spec_t quick = Spec("quick", Idle);
+        xtc_pid_t pid = XTC_PID_NONE;
+        const Child first = SpawnMonitored([&] { xtc_sup_add_child(sup, &slow, nullptr); });
+        const xtc_pid_t starting = Find(sup, "slow");
+        const Child second = SpawnMonitored([&] { xtc_sup_add_child(sup, &quick, &pid); });
+        Settle();
+        EXPECT_OK(xtc_exit_pid(first.pid, 1));
+        EXPECT_TRUE(WasKilled(Join(first), 1));
+        Send(starting, 0);
+        EXPECT_TRUE(EndedCleanly(Join(second)));
+        EXPECT_EQ(pid, Find(sup, "quick"));
+        StopAndJoin(sup);
+    });
+}
+
+TEST(Simple, ThreadsAddFromTheTemplateAndAllAreShutDownTogether) {
+    constexpr int kEach = 100;
+    Reports reports;
+    std::atomic<int> n_leaving{0};
+    // No child can finish its shutdown until every one has been told.
+    void *body = Keep([&] {
+        AtExit([&] {
+            n_leaving++;
+            EXPECT_TRUE(Eventually([&] { return n_leaving == 2 * kEach; }));
+        });
+        Idle();
+    });
+    Executor exec(2);
+    xtc_child_spec_t model = Spec("model", [] { ADD_FAILURE() << "the template was started"; });
+    model.loop = exec.loop(1);
+    model.shutdown_timeout_ns = XTC_FOREVER;
+    const xtc_sup_opts_t opts = Opts(XTC_SUP_SIMPLE_OFO);
+    xtc_supervisor_t *sup = nullptr;
+    ASSERT_OK(xtc_sup_start(exec.loop(0), &opts, &model, 1, &sup));
+    const auto add = [&] {
+        xtc_child_spec_t spec{};
+        spec.arg = body;
+        for (int i = 0; i < kEach; i++) {
+            EXPECT_OK(xtc_sup_add_child(sup, &spec, nullptr));
+        }
+    };
+    Thread one(add), two(add), runner([&] { exec.Run(); });
+    one.Join();
+    two.Join();
+    EXPECT_EQ(xtc_sup_n_children(sup), 2 * kEach);
+    EXPECT_OK(xtc_sup_find_child(sup, "model", nullptr));
+    StopAndJoin(sup);
+    EXPECT_EQ(n_leaving, 2 * kEach);
+    EXPECT_TRUE(reports.Lines().empty());
+}
+
+TEST(Nesting, ASubtreeStartsAndEndsInItsPlaceAndIsRestartedAfresh) {
+    Reports reports;
+    Log log;
+    InProcess([&] {
+        xtc_supervisor_t *inner = Create({log.Worker("b"), log.Worker("c")},
+                                         Opts(XTC_SUP_ONE_FOR_ONE, XTC_SUP_NO_RESTARTS));
+        const xtc_child_spec_t extra = log.Worker("x");
+        EXPECT_FAILS(xtc_sup_add_child(inner, &extra, nullptr), XTC_E_INVAL);
+        EXPECT_FAILS(xtc_sup_join(inner, 0), XTC_E_INVAL);
+        xtc_supervisor_t *root = Start({log.Worker("a"), Nested("inner", inner), log.Worker("d")});
+        EXPECT_FAILS(xtc_sup_release(root), XTC_E_INVAL);
+        EXPECT_EQ(log.Take(4), "+a +b +c +d");
+        EXPECT_TRUE(EndedAs(Join(SpawnMonitored([inner] { xtc_sup_main(inner); })),
+                            XTC_DOWN_KIND_EXIT, XTC_E_INVAL));
+        EXPECT_OK(xtc_sup_add_child(inner, &extra, nullptr));
+        Send(Find(inner, "b"), 7);
+        EXPECT_EQ(log.Take(6), "+x -b -x -c +b +c");
+        EXPECT_OK(xtc_sup_release(inner));
+        EXPECT_EQ(StopAndJoin(root).n_restarts, 1);
+        EXPECT_EQ(log.Take(0), "-d -c -b -a");
+    });
+    EXPECT_EQ(reports.Lines("(inner) gives up").size(), 1U);
+    EXPECT_EQ(reports.Lines("(inner), which ended with reason -100002").size(), 1U);
+}
+
+TEST(Nesting, ASupervisorThatIsForcedToEndTakesAllItsChildrenAlong) {
+    constexpr int kLeaves = 300; // more than the waits that a doomed hook is allowed
+    Reports reports;
+    int n_live = 0;
+    InProcess([&] {
+        xtc_child_spec_t leaf = Spec("leaf", [&] {
+            n_live++;
+            AtExit([&] { n_live--; });
+            xtc_mask_enter();
+            Idle();
+        });
+        leaf.shutdown_timeout_ns = XTC_FOREVER;
+        xtc_supervisor_t *inner = Create(Specs(kLeaves, leaf), Opts(XTC_SUP_ONE_FOR_ONE));
+        xtc_child_spec_t spec = Nested("inner", inner);
+        spec.shutdown_timeout_ns = XTC_MS;
+        xtc_supervisor_t *root = Start({spec});
+        EXPECT_OK(xtc_sup_release(inner));
+        EXPECT_TRUE(Eventually([&] { return n_live == kLeaves; }));
+        StopAndJoin(root);
+        EXPECT_TRUE(Eventually([&] { return n_live == 0; }));
+    });
+}
+
+TEST(Nesting, AStopWhileLeavesExitLeavesNoOrphan) {
+    Reports reports;
+    std::atomic<int> n_live{0};
+    std::atomic<unsigned> n_runs{0};
+    Executor exec(2);
+    const xtc_child_spec_t leaf = Spec("leaf", [&] {
+        const unsigned run = n_runs++;
+        n_live++;
+        EXPECT_OK(
+            xtc_proc_at_exit([](void *n) { --*static_cast<std::atomic<int> *>(n); }, &n_live));
+        for (unsigned i = 0; i < run % 5; i++) {
+            xtc_yield();
+        }
+        xtc_exit_self(static_cast<int>(run % 2));
+    });
+    InProcess(exec, [&] {
+        for (unsigned seed = 0; seed < 150; seed++) {
+            std::minstd_rand random(seed + 1);
+            const auto opts = [&] {
+                return Opts(static_cast<xtc_restart_strategy_t>(random() % 3),
+                            random() % 2 != 0 ? 2 : INT_MAX);
+            };
+            Specs leaves(4, leaf);
+            for (auto &spec : leaves) {
+                spec.loop = exec.loop(static_cast<int>(random() % 2));
+                spec.migratable = random() % 4 == 0;
+            }
+            xtc_supervisor_t *inner = Create(leaves, opts());
+            xtc_child_spec_t spec = Nested("inner", inner);
+            spec.loop = exec.loop(static_cast<int>(random() % 2));
+            xtc_supervisor_t *root = Start({spec, leaves[0]}, opts());
+            const unsigned until = n_runs + random() % 16;
+            EXPECT_TRUE(Eventually([&] { return n_runs >= until || xtc_sup_alive(root) == 0; }));
+            StopAndJoin(root);
+            EXPECT_EQ(n_live, 0) << "seed " << seed;
+            EXPECT_EQ(xtc_sup_alive(inner), 0) << "seed " << seed;
+            EXPECT_OK(xtc_sup_release(inner));
+        }
+    });
+}
+
+} // namespace
+} // namespace xtc_test
