@@ -5,6 +5,7 @@
  *     loop 1:                               -> store
  *
  * The store is slow. Its mailbox fills, and that holds back each stage before it in turn.
+ * After that, a supervisor restarts a worker that crashes.
  */
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -13,7 +14,7 @@
 
 #include "check.h"
 
-enum { N_NUMBERS = 400, N_PROCESSES = 4 };
+enum { N_NUMBERS = 400, N_PROCESSES = 4, N_CRASHES = 2 };
 
 static atomic_int n_messages;
 
@@ -104,6 +105,35 @@ static xtc_pid_t spawn(xtc_loop_t *loop, const char *name, size_t capacity, xtc_
     return pid;
 }
 
+/* ---- Supervision ---- */
+
+static xtc_supervisor_t *supervisor;
+
+static void flaky_worker(void *n_runs) {
+    n_messages++; /* the DOWN that tells the supervisor of this run's end */
+    if (++*(int *)n_runs <= N_CRASHES) {
+        xtc_exit_self(42);
+    }
+    printf("The worker's run number %d succeeds.\n", *(int *)n_runs);
+    check(xtc_sup_stop(supervisor));
+}
+
+static void print_report(const char *line, void *unused) {
+    (void)unused;
+    printf("%s\n", line);
+}
+
+static void supervise(xtc_exec_t *exec) {
+    int n_runs = 0;
+    xtc_child_spec_t worker = {.name = "worker", .fn = flaky_worker, .arg = &n_runs};
+
+    printf("\nA supervisor restarts a worker that crashes:\n\n");
+    xtc_set_report_fn(print_report, NULL); /* reports go to stderr otherwise */
+    check(xtc_sup_start(xtc_exec_loop(exec, 0), NULL, &worker, 1, &supervisor));
+    check(xtc_exec_run(exec));
+    check(xtc_sup_join(supervisor, XTC_FOREVER));
+}
+
 /* ---- Tracing ---- */
 
 static void print_how_to_trace(void) {
@@ -134,6 +164,7 @@ int main(void) {
     doubler = spawn(xtc_exec_loop(exec, 0), "double", 8, double_stage, &increment);
     spawn(xtc_exec_loop(exec, 0), "source", 1, source_stage, &doubler);
     check(xtc_exec_run(exec)); /* until every process has ended */
+    supervise(exec);
     check(xtc_exec_fini(exec));
 
     printf("\nThe store's sum is %d. The processes sent %d messages.\n", sum, n_messages);

@@ -13,12 +13,21 @@ test_ranks_the_slow_process_first() {
     awk '{ print $4 }' "$SCRATCH/rows" | sort -crn || fail "the rows are not ranked by depth"
 }
 
-test_delivers_every_message_and_reports_nothing() {
+test_delivers_every_message_and_leaves_stderr_empty() {
     "$TOUR" >"$SCRATCH/output" 2>"$SCRATCH/errors"
-    # The first 400 odd numbers, each passed on three times.
-    expect_equal "the totals" "The store's sum is 160000. The processes sent 1200 messages." \
+    # The first 400 odd numbers, each passed on three times, and a DOWN for each worker.
+    expect_equal "the totals" "The store's sum is 160000. The processes sent 1203 messages." \
         "$(grep ' sum ' "$SCRATCH/output")"
     expect_equal "stderr" "" "$(cat "$SCRATCH/errors")"
+}
+
+test_restarts_the_worker_after_each_crash() {
+    local crash="xtc: process PID (worker) exited with reason 42"
+    local restart="xtc: supervisor PID (supervisor) restarts child PID (worker),"
+    restart+=" which ended with reason 42"
+    "$TOUR" | grep -E "^(xtc: |The worker)" | sed -E 's/[0-9]+ \(/PID (/g' >"$SCRATCH/story"
+    printf '%s\n' "$crash" "$restart" "$crash" "$restart" "The worker's run number 3 succeeds." |
+        diff -u - "$SCRATCH/story"
 }
 
 test_says_how_to_trace_this_build() {
