@@ -14,6 +14,8 @@ enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 /* In the order in which they prepare. */
 enum xtc__fork_module {
     XTC__FORK_LOOPS,
+    XTC__FORK_HOGS,
+    XTC__FORK_TICKS,
     XTC__FORK_SLABS,
     XTC__FORK_STACKS,
     XTC__FORK_SLOTS,

@@ -14,6 +14,7 @@ struct xtc__thread {
     const struct xtc__seam *seam; /* that loop's; NULL means the real world */
     struct xtc__error *error;     /* made at the first failure outside a fiber */
     struct xtc__holder *holder;   /* made at the first lock taken outside a task */
+    struct xtc__tick *tick;       /* made when it first needs a timer */
     void *signal_stack;           /* ours, if the thread had none when it first ran a loop */
     bool signal_stack_checked;
     bool exit_hooked;

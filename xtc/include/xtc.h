@@ -9,6 +9,7 @@
 #include <xtc_loop.h>
 #include <xtc_lwlock.h>
 #include <xtc_orc.h>
+#include <xtc_preempt.h>
 #include <xtc_proc.h>
 #include <xtc_reg.h>
 #include <xtc_runtime.h>

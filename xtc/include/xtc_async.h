@@ -32,6 +32,21 @@ XTC_API int xtc_task_detach(xtc_task_t *task);
 /* Lets the other ready tasks of this loop run. Does nothing outside a fiber. */
 XTC_API void xtc_yield(void);
 
+/*
+ * How long a turn on `loop` may last before xtc_yield_check() says so. 0 or less, as at first, is
+ * no limit. While it has a budget, a loop reads the clock at every switch.
+ */
+XTC_API void xtc_yield_set_budget(xtc_loop_t *loop, int64_t budget_ns);
+
+/* 1 if the running task has spent its budget or had a tick (<xtc_preempt.h>) this turn, else 0. */
+XTC_API int xtc_yield_check(void);
+
+/*
+ * Yields in that case, letting due timers fire, and returns 1; else 0, as always outside a fiber.
+ * Either way a kill lands here, which is XTC_E_ABORTED for a process that unwinds.
+ */
+XTC_API int xtc_yield_if_due(void);
+
 #define XTC_STACK_MIN ((size_t)16 << 10)
 #define XTC_STACK_MAX ((size_t)1 << 30)
 

@@ -19,6 +19,15 @@ struct xtc__guard {
     void *arg;
 };
 
+/* Where a tick may switch fibers; see preempt.c. The rest holds only for the task of `task_id`. */
+struct xtc__region {
+    uint64_t task_id;
+    uint64_t turn; /* atomic */
+    uint64_t signal_mask;
+    uint32_t depth;
+    int16_t budget;
+};
+
 /* What a fiber has only while it has a stack. It lies just above the first frame. */
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
@@ -26,6 +35,7 @@ struct __attribute__((aligned(16))) xtc__fiber {
     uint8_t n_doomed_waits; /* set when it starts to exit */
     struct xtc__error error;
     struct xtc__san_stack san;
+    struct xtc__region region;
 };
 
 /* xtc__task_make() with a stack reserved; `stack_bytes` 0 is the default. */

@@ -14,6 +14,7 @@
 #include "xtc/sched/idle.h"
 
 #include "probes/probes.h"
+#include "xtc/sched/preempt.h"
 #include "xtc/sched/runq.h"
 #include "xtc/sched/steal.h"
 
@@ -103,6 +104,10 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
 XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, int64_t now_ns, int64_t until_ns) {
     int64_t timeout_ns = until_ns == XTC_NEVER ? -1 : until_ns - now_ns;
 
+    /* TSan holds a handler back until the wait returns, which SA_RESTART keeps it from doing. */
+    if (XTC_TSAN) {
+        xtc__tick_pause();
+    }
     XTC_OPAQUE(timeout_ns);
     loop->seam->futex_wait(&loop->sleeping, 1, until_ns);
     XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, 0);
@@ -137,6 +142,7 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     bool spin = loop->spin_pays;
     bool slept = false;
 
+    XTC_STORE(&loop->idling, true, RELAXED);
     loop->watch_ns = WATCH_MIN_NS;
     for (int64_t now_ns = start_ns;; now_ns = loop->seam->clock_mono()) {
         struct xtc__steal_marks marks;
@@ -153,6 +159,7 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
             break;
         }
     }
+    XTC_STORE(&loop->idling, false, RELAXED);
     loop->spin_pays = !xtc__runq_is_empty(loop) &&
                       (!slept || loop->seam->clock_mono() - start_ns < IDLE_SHORT_WAIT_NS);
     idle_find_watcher(loop);

@@ -63,6 +63,13 @@ struct xtc_loop {
     struct xtc__san_stack san;
     pthread_t thread; /* for whoever runs the executor */
 
+    /* For preempt.c. A turn is known by its value of `tasks_run`. */
+    int64_t budget_ns; /* atomic */
+    int64_t budget_start_ns;
+    uint64_t budget_turn; /* the one that began then */
+    uint64_t ticked_turn; /* atomic: the last that a tick asked to give way */
+    bool idling;          /* atomic: it has nothing to run, so a tick stops its timer */
+
     /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;
     const struct xtc__seam *seam; /* set before the first spawn */
@@ -101,6 +108,7 @@ struct xtc_exec {
     int n_offering;            /* atomic; see idle.c, as for the next */
     bool watched;              /* atomic */
     unsigned n_placed;         /* atomic: spawns from outside, which go round the loops */
+    int64_t tick_ns;           /* atomic: the interval of its threads' ticks, or 0 */
     int n_loops;               /* immutable, as is the next */
     struct xtc_loop *loops;
 };

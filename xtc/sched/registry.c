@@ -155,6 +155,9 @@ static struct xtc_exec *registry_allocate(int n_loops, bool standalone) {
 static void registry_reset_loop(struct xtc_loop *loop) {
     XTC_STORE(&loop->tasks_run, 0, RELAXED);
     XTC_STORE(&loop->steals, 0, RELAXED);
+    XTC_STORE(&loop->budget_ns, 0, RELAXED);
+    XTC_STORE(&loop->ticked_turn, 0, RELAXED);
+    loop->budget_turn = 0;
     loop->batch_turns = XTC__BATCH_TURNS_INITIAL;
     loop->stealable_turn = false;
     loop->spin_pays = false;
@@ -187,6 +190,7 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     }
     XTC_STORE(&exec->ending, 0, RELAXED);
     XTC_STORE(&exec->n_placed, 0, RELAXED);
+    XTC_STORE(&exec->tick_ns, 0, RELAXED);
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     xtc__registry_lock();
     if (registry.n_loops == 0) {

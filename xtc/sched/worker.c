@@ -4,6 +4,7 @@
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lanes.h"
 #include "xtc/sched/overflow.h"
+#include "xtc/sched/preempt.h"
 #include "xtc/sched/stackless.h"
 
 /*
@@ -27,6 +28,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
 void xtc__worker_leave(void) {
     struct xtc__thread *thread = xtc__this_thread();
 
+    xtc__tick_follow(NULL);
     thread->task = NULL;
     thread->loop = NULL;
     thread->seam = NULL;
@@ -52,6 +54,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     }
     loop->turns_left = loop->batch_turns;
     fired = xtc__timers_fire(loop, now_ns);
+    xtc__preempt_begin_batch(loop);
     xtc__runq_offer_surplus(loop);
     while ((task = xtc__dispatch_fibers(loop)) != NULL) {
         xtc__stackless_run(loop, task);

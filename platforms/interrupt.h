@@ -1,0 +1,48 @@
+/* Interrupting a thread with a timer's signal, and seeing what it was doing. */
+#ifndef XTC_PLATFORMS_INTERRUPT_H
+#define XTC_PLATFORMS_INTERRUPT_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* A stopped timer that sends `signo`, with `cookie` as its value, to the caller. 0 or an errno. */
+int xtc__interrupt_timer_make(int signo, void *cookie, int *timer);
+void xtc__interrupt_timer_free(int timer);
+
+/* A period of 0 stops it. Safe in a signal handler. */
+void xtc__interrupt_timer_set(int timer, int64_t period_ns);
+
+/* The calling thread's blocked signals: signal n is bit n - 1. */
+uint64_t xtc__interrupt_mask(void);
+
+struct xtc__interrupted {
+    uintptr_t pc, sp, fp;
+    uint64_t mask;
+};
+
+/* `context` is the third argument of a signal handler, here and below. */
+struct xtc__interrupted xtc__interrupt_read(const void *context);
+
+/* Gives the thread back the mask of the interrupted code, for a handler that runs other fibers. */
+void xtc__interrupt_suspend(const void *context);
+
+/*
+ * Blocks `signo` again, and has the handler's return keep the mask and the signal stack that the
+ * calling thread has now, instead of restoring those from when the signal came.
+ */
+void xtc__interrupt_resume(void *context, int signo);
+
+/*
+ * The interrupted address and then return addresses, by frame pointers. It reads only between
+ * `at->sp` and `stack_top`. Returns how many, at least 1. Safe in a signal handler.
+ */
+size_t xtc__interrupt_walk(const struct xtc__interrupted *at, uintptr_t stack_top, uintptr_t *out,
+                           size_t cap);
+
+/* Writes "module+0x1f", and " (symbol)" if one is exported there. It takes the loader's lock. */
+void xtc__interrupt_name(uintptr_t address, char *out, size_t cap);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,145 @@
+#include "platforms/interrupt.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <link.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* Before glibc 2.34 this is in libdl, which a program need not link. */
+#pragma weak dladdr
+
+/* The timers are raw system calls for the same reason: their wrappers were in librt. */
+int xtc__interrupt_timer_make(int signo, void *cookie, int *timer) {
+    struct {
+        void *value;
+        int signo, notify, thread_id;
+        int unused[11];
+    } event = {cookie, signo, SIGEV_THREAD_ID, (int)syscall(SYS_gettid), {0}};
+
+    _Static_assert(sizeof event == sizeof(struct sigevent), "libcs name the thread differently");
+    return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, timer) == 0 ? 0 : errno;
+}
+
+void xtc__interrupt_timer_free(int timer) {
+    (void)syscall(SYS_timer_delete, timer);
+}
+
+void xtc__interrupt_timer_set(int timer, int64_t period_ns) {
+    struct timespec period = {period_ns / 1000000000, period_ns % 1000000000};
+    struct itimerspec setting = {period, period};
+
+    (void)syscall(SYS_timer_settime, timer, 0, &setting, NULL);
+}
+
+/* The kernel's mask is one word, and a signal frame has room for no more than that. */
+static uint64_t interrupt_change_mask(int how, uint64_t mask) {
+    uint64_t before = 0;
+
+    (void)syscall(SYS_rt_sigprocmask, how, &mask, &before, sizeof mask);
+    return before;
+}
+
+uint64_t xtc__interrupt_mask(void) {
+    return interrupt_change_mask(SIG_BLOCK, 0);
+}
+
+struct xtc__interrupted xtc__interrupt_read(const void *context) {
+    const ucontext_t *saved = context;
+    struct xtc__interrupted at;
+
+#if defined(__x86_64__)
+    at.pc = (uintptr_t)saved->uc_mcontext.gregs[REG_RIP];
+    at.sp = (uintptr_t)saved->uc_mcontext.gregs[REG_RSP];
+    at.fp = (uintptr_t)saved->uc_mcontext.gregs[REG_RBP];
+#else
+    at.pc = saved->uc_mcontext.pc;
+    at.sp = saved->uc_mcontext.sp;
+    at.fp = saved->uc_mcontext.regs[29];
+#endif
+    memcpy(&at.mask, &saved->uc_sigmask, sizeof at.mask);
+    return at;
+}
+
+void xtc__interrupt_suspend(const void *context) {
+    (void)interrupt_change_mask(SIG_SETMASK, xtc__interrupt_read(context).mask);
+}
+
+void xtc__interrupt_resume(void *context, int signo) {
+    ucontext_t *saved = context;
+    uint64_t mask = interrupt_change_mask(SIG_BLOCK, UINT64_C(1) << (signo - 1));
+
+    memcpy(&saved->uc_sigmask, &mask, sizeof mask);
+    (void)sigaltstack(NULL, &saved->uc_stack);
+}
+
+/* Code without frame pointers leaves anything in that register, so this may read any stack word. */
+__attribute__((no_sanitize("address", "thread"))) size_t
+xtc__interrupt_walk(const struct xtc__interrupted *at, uintptr_t stack_top, uintptr_t *out,
+                    size_t cap) {
+    const uintptr_t address_bits = (UINT64_C(1) << 48) - 1; /* aarch64 signs return addresses */
+    const uintptr_t frame_bytes = 2 * sizeof(uintptr_t);
+    uintptr_t lowest = at->sp;
+    uintptr_t fp = at->fp;
+    size_t count = 0;
+
+    out[count++] = at->pc;
+    while (count < cap && fp >= lowest && fp < stack_top && stack_top - fp >= frame_bytes &&
+           fp % sizeof(uintptr_t) == 0) {
+        const uintptr_t *frame = (const uintptr_t *)fp;
+
+        if (frame[1] == 0) {
+            break;
+        }
+        out[count++] = frame[1] & address_bits;
+        lowest = fp + frame_bytes;
+        fp = frame[0];
+    }
+    return count;
+}
+
+struct interrupt_search {
+    uintptr_t address;
+    char *out;
+    size_t cap;
+};
+
+static int interrupt_name_module(struct dl_phdr_info *module, size_t size, void *arg) {
+    const struct interrupt_search *search = arg;
+    uintptr_t offset = search->address - module->dlpi_addr;
+
+    (void)size;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        if (module->dlpi_phdr[i].p_type == PT_LOAD &&
+            offset - module->dlpi_phdr[i].p_vaddr < module->dlpi_phdr[i].p_memsz) {
+            const char *path =
+                module->dlpi_name[0] != '\0' ? module->dlpi_name : program_invocation_short_name;
+            const char *slash = strrchr(path, '/');
+
+            (void)snprintf(search->out, search->cap, "%.40s+0x%" PRIxPTR,
+                           slash != NULL ? slash + 1 : path, offset);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+void xtc__interrupt_name(uintptr_t address, char *out, size_t cap) {
+    struct interrupt_search search = {address, out, cap};
+    Dl_info symbol;
+
+    if (dl_iterate_phdr(interrupt_name_module, &search) == 0) {
+        (void)snprintf(out, cap, "0x%" PRIxPTR, address);
+    } else if (dladdr != NULL && dladdr((void *)address, &symbol) != 0 &&
+               symbol.dli_sname != NULL) {
+        size_t length = strlen(out);
+
+        (void)snprintf(out + length, cap - length, " (%.60s)", symbol.dli_sname);
+    }
+}

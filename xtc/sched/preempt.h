@@ -1,0 +1,60 @@
+/* Taking a loop back from a fiber: the budget, the tick, regions, and the report of a hog. */
+#ifndef XTC_SCHED_PREEMPT_H
+#define XTC_SCHED_PREEMPT_H
+
+#include "platforms/interrupt.h"
+#include "xtc/sched/fiber.h"
+
+XTC_BEGIN_DECLS
+
+/* The turn that a thread's signals have been finding. Zeroed, it is none. */
+struct xtc__hog_watch {
+    uint64_t task_id;
+    uint64_t turn;
+    int64_t since_ns;
+    bool reported;
+};
+
+extern XTC_HIDDEN int64_t xtc__hog_threshold_ns; /* atomic */
+
+/* In the signal handler, on the thread of `loop`. */
+void xtc__hog_look(struct xtc__hog_watch *watch, struct xtc_loop *loop, const void *context);
+
+/* In the signal handler: whether the running fiber may be switched out where it is. */
+bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context);
+
+/* In the handler of `signo`: lets the others run. It does not return if the fiber is killed. */
+void xtc__preempt_switch(struct xtc__task *task, void *context, int signo);
+
+/* Makes the calling thread's timer what `loop` needs. NULL: it is leaving its loop. */
+void xtc__tick_follow(struct xtc_loop *loop);
+
+/* Stops that timer until the next batch. Safe in the signal handler. */
+void xtc__tick_pause(void);
+
+/* Starts the clock of the one turn that a batch has while there is a budget. */
+void xtc__budget_begin_turn(struct xtc_loop *loop);
+
+/* Before the first turn of each batch. */
+XTC_INLINE void xtc__preempt_begin_batch(struct xtc_loop *loop) {
+    if (XTC_UNLIKELY((XTC_LOAD(&loop->exec->tick_ns, RELAXED) |
+                      XTC_LOAD(&xtc__hog_threshold_ns, RELAXED)) != 0 ||
+                     XTC_THREAD(tick) != NULL)) {
+        xtc__tick_follow(loop);
+    }
+    if (XTC_UNLIKELY(XTC_LOAD(&loop->budget_ns, RELAXED) != 0)) {
+        xtc__budget_begin_turn(loop);
+    }
+}
+
+/* How much of the stack of `task` lies below `address`; 0 if that is not in it. */
+XTC_INLINE size_t xtc__stack_room(const struct xtc__task *task, uintptr_t address) {
+    size_t bytes = xtc__stack_bytes(task->stack_class);
+    uintptr_t room = address - ((uintptr_t)task->fiber->stack_top - bytes);
+
+    return room < bytes ? room : 0;
+}
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,343 @@
+// The budget, the tick, regions and hog reports. Every spin ends on an event, not after a time.
+#include <pthread.h>
+#include <sys/auxv.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+constexpr int64_t kFastest = XTC_PREEMPT_INTERVAL_MIN;
+
+// Safe in a region. False after kPatience.
+template <typename Condition> bool SpinUntil(Condition condition) {
+    for (const Stopwatch watch; !condition();) {
+        if (watch.ElapsedNs() > kPatience) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool SpinTicks(uint64_t count) {
+    const uint64_t until = xtc_preempt_ticks() + count;
+    return SpinUntil([&] { return xtc_preempt_ticks() >= until; });
+}
+
+void SpinFor(int64_t ns) {
+    const Stopwatch watch;
+    SpinUntil([&] { return watch.ElapsedNs() >= ns; });
+}
+
+bool IsBlocked(int signo) {
+    sigset_t mask;
+    pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+    return sigismember(&mask, signo) == 1;
+}
+
+void Mask(int how, int signo) {
+    sigset_t mask;
+    sigemptyset(&mask);
+    sigaddset(&mask, signo);
+    pthread_sigmask(how, &mask, nullptr);
+}
+
+struct sigaction ActionOf(int signo) {
+    struct sigaction action = {};
+    sigaction(signo, nullptr, &action);
+    return action;
+}
+
+TEST(Preempt, RefusesBadInputAndIsInertOutsideAFiber) {
+    Executor exec(1);
+    EXPECT_FAILS(xtc_exec_set_preempt(nullptr, XTC_MS), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_exec_set_preempt(exec, -1), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_preempt_arm(-1), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_preempt_set_signal(SIGSEGV), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_preempt_set_hog_threshold(-1), XTC_E_INVAL);
+    xtc_yield_set_budget(nullptr, 1);
+    EXPECT_TRUE(Mentions(xtc_last_error(), "xtc_yield_set_budget"));
+    xtc_preempt_region_enter();
+    xtc_preempt_region_leave();
+    EXPECT_OK(xtc_preempt_disarm());
+    EXPECT_EQ(xtc_yield_check(), 0);
+    EXPECT_EQ(xtc_yield_if_due(), 0);
+}
+
+TEST(Budget, CountsFromTheStartOfEachTurn) {
+    Loop loop;
+    bool other_ran = false;
+    xtc_yield_set_budget(loop, 2 * XTC_MS);
+    Spawn(loop, [&] {
+        SpinFor(2 * XTC_MS);
+        EXPECT_EQ(xtc_yield_check(), 1);
+        EXPECT_FALSE(other_ran);
+        const Stopwatch since_before_the_turn;
+        EXPECT_EQ(xtc_yield_if_due(), 1);
+        EXPECT_TRUE(other_ran);
+        EXPECT_TRUE(SpinUntil(xtc_yield_check));
+        EXPECT_GE(since_before_the_turn.ElapsedNs(), 2 * XTC_MS);
+        for (const int64_t budget_ns : {kHour, int64_t{0}}) {
+            xtc_yield_set_budget(loop, budget_ns);
+            EXPECT_EQ(xtc_yield_if_due(), 0);
+        }
+    });
+    Spawn(loop, [&] { other_ran = true; });
+    loop.Run();
+}
+
+TEST(Tick, TakesItsSignalOnlyWhileArmedAndPassesOnOthers) {
+    static std::atomic<int> n_own;
+    void (*const own)(int) = [](int) { n_own++; };
+    n_own = 0;
+    std::signal(SIGUSR2, own);
+    Mask(SIG_BLOCK, SIGUSR2);
+    ASSERT_OK(xtc_preempt_set_signal(SIGUSR2));
+    ASSERT_OK(xtc_preempt_arm(1));
+    EXPECT_EQ(ActionOf(SIGURG).sa_handler, SIG_DFL);
+    EXPECT_NE(ActionOf(SIGUSR2).sa_flags & SA_RESTART, 0);
+    EXPECT_FAILS(xtc_preempt_set_signal(0), XTC_E_INVAL);
+    EXPECT_TRUE(SpinTicks(3));
+    EXPECT_EQ(n_own, 0);
+    EXPECT_TRUE(SpinUntil([] { return raise(SIGUSR2) == 0 && n_own > 0; }));
+    EXPECT_OK(xtc_preempt_disarm());
+    EXPECT_EQ(ActionOf(SIGUSR2).sa_handler, own);
+    EXPECT_TRUE(IsBlocked(SIGUSR2));
+    Mask(SIG_UNBLOCK, SIGUSR2);
+    EXPECT_OK(xtc_preempt_set_signal(0));
+    EXPECT_EQ(xtc_preempt_signal(), SIGURG);
+}
+
+TEST(Tick, EndsWithItsThreadAndIsNotInherited) {
+    Thread([] { EXPECT_OK(xtc_preempt_arm(XTC_MS)); }).Join();
+    EXPECT_EQ(ActionOf(SIGURG).sa_handler, SIG_DFL);
+    ASSERT_OK(xtc_preempt_arm(10 * XTC_MS));
+    const Body in_child = [] {
+        EXPECT_EQ(ActionOf(SIGURG).sa_handler, SIG_DFL);
+        EXPECT_OK(xtc_preempt_arm(XTC_MS));
+        EXPECT_TRUE(SpinTicks(1));
+        EXPECT_OK(xtc_preempt_disarm());
+    };
+    EXPECT_TRUE(PassesInChild(in_child));
+    EXPECT_OK(xtc_preempt_disarm());
+}
+
+TEST(Tick, StopsWhileTheLoopSleepsAndShortensNoWait) {
+    Executor exec(2);
+    ASSERT_OK(xtc_exec_set_preempt(exec, XTC_MS));
+    InProcess(exec, [] {
+        const int64_t wakes = VoluntarySwitches();
+        const Stopwatch watch;
+        EXPECT_OK(xtc_proc_sleep(200 * XTC_MS));
+        EXPECT_GE(watch.ElapsedNs(), 200 * XTC_MS);
+        EXPECT_LT(VoluntarySwitches() - wakes, 40); // of 400 periods
+        EXPECT_TRUE(SpinTicks(2));
+    });
+    EXPECT_EQ(ActionOf(SIGURG).sa_handler, SIG_DFL);
+}
+
+class Ticking : public testing::Test {
+  protected:
+    Ticking() {
+        xtc_preempt_set_involuntary(1);
+        EXPECT_OK(xtc_exec_set_preempt(exec_, kFastest));
+    }
+    ~Ticking() override { xtc_preempt_set_involuntary(0); }
+
+    static void ExpectNoSwitch() {
+        const uint64_t before = xtc_preempt_switches();
+        EXPECT_TRUE(SpinTicks(10));
+        EXPECT_EQ(xtc_preempt_switches(), before);
+    }
+
+    static void ExpectNoSwitchInRegion() {
+        xtc_preempt_region_enter();
+        ExpectNoSwitch();
+        xtc_preempt_region_leave();
+    }
+
+    Executor exec_{1};
+};
+
+TEST_F(Ticking, OnlyAsksOutsideARegionOrWhenNotAllowedToSwitch) {
+    InProcess(exec_, [] {
+        bool other_ran = false;
+        xtc_preempt_region_leave();
+        xtc_preempt_region_enter();
+        xtc_preempt_region_leave();
+        Spawn([&] { other_ran = true; });
+        ExpectNoSwitch();
+        xtc_preempt_set_involuntary(xtc_preempt_can_switch() == 0);
+        ExpectNoSwitchInRegion();
+        EXPECT_FALSE(other_ran);
+        EXPECT_EQ(xtc_yield_check(), 1);
+        EXPECT_EQ(xtc_yield_if_due(), 1);
+        EXPECT_TRUE(other_ran);
+    });
+}
+
+class Switching : public Ticking {
+  protected:
+    void SetUp() override {
+        if (xtc_preempt_can_switch() == 0) {
+            GTEST_SKIP() << "this build cannot switch in a signal handler";
+        }
+    }
+
+    static void SpinInRegion() {
+        xtc_preempt_region_enter();
+        SpinUntil([] { return false; });
+        xtc_preempt_region_leave();
+    }
+};
+
+TEST_F(Switching, KeepsErrnoAndLeavesTheSignalMaskToTheThread) {
+    InProcess(exec_, [] {
+        std::atomic<bool> done{false};
+        Spawn([&] {
+            EXPECT_OK(xtc_proc_sleep(XTC_MS));
+            EXPECT_FALSE(IsBlocked(SIGURG));
+            EXPECT_TRUE(SpinTicks(2));
+            Mask(SIG_BLOCK, SIGUSR1);
+            errno = ENOENT;
+            done = true;
+        });
+        errno = EDOM;
+        xtc_preempt_region_enter();
+        xtc_preempt_region_enter();
+        xtc_preempt_region_leave();
+        const bool saw_done = SpinUntil([&] { return done.load(); });
+        const uint64_t before = xtc_preempt_switches();
+        const bool goes_on = SpinUntil([&] { return xtc_preempt_switches() > before; });
+        xtc_preempt_region_leave();
+        EXPECT_EQ(errno, EDOM);
+        EXPECT_TRUE(saw_done && goes_on);
+        EXPECT_TRUE(IsBlocked(SIGUSR1));
+        Mask(SIG_UNBLOCK, SIGUSR1);
+    });
+}
+
+TEST_F(Switching, AKillEndsASpinnerAndItsRegion) {
+    InProcess(exec_, [] {
+        bool hook_ran = false;
+        const Child spinner = SpawnMonitored([&] {
+            AtExit([&] {
+                ExpectNoSwitchInRegion();
+                hook_ran = true;
+            });
+            SpinInRegion();
+        });
+        Settle();
+        EXPECT_OK(xtc_exit_pid(spinner.pid, 7));
+        EXPECT_TRUE(WasKilled(Join(spinner), 7));
+        EXPECT_TRUE(hook_ran);
+        EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(ExpectNoSwitch))));
+    });
+}
+
+TEST_F(Switching, AMaskOrUnwindingHoldsTheKillOff) {
+    InProcess(exec_, [] {
+        for (const bool masks : {false, true}) {
+            bool outlived = false;
+            const Child spinner = SpawnMonitored([&] {
+                EXPECT_OK(masks ? xtc_mask_enter() : xtc_proc_unwind_on_kill(1));
+                xtc_preempt_region_enter();
+                outlived = SpinUntil([] { return xtc_proc_killed(nullptr); }) && SpinTicks(3);
+                xtc_preempt_region_leave();
+                EXPECT_EQ(xtc_yield_if_due() == XTC_E_ABORTED, !masks);
+            });
+            Settle();
+            EXPECT_OK(xtc_exit_pid(spinner.pid, 7));
+            EXPECT_TRUE(WasKilled(Join(spinner), 7));
+            EXPECT_TRUE(outlived);
+        }
+    });
+}
+
+TEST_F(Switching, AnotherThreadCanFinishALoopWithASpinner) {
+    bool returned = false;
+    Spawn(exec_.loop(0), [&] {
+        SpinInRegion();
+        returned = true;
+    });
+    Spawn(exec_.loop(0), [&] { EXPECT_OK(xtc_exec_stop(exec_)); });
+    Thread([&] { exec_.Run(); }).Join();
+    exec_.Finish();
+    EXPECT_FALSE(returned);
+}
+
+TEST_F(Switching, NotInAnotherSignalsHandlerNorAfterAWait) {
+    InProcess(exec_, [] {
+        std::signal(SIGUSR1, [](int) { ExpectNoSwitch(); });
+        xtc_preempt_region_enter();
+        EXPECT_EQ(raise(SIGUSR1), 0);
+        xtc_preempt_region_leave();
+        std::signal(SIGUSR1, SIG_DFL);
+
+        xtc_preempt_region_enter();
+        EXPECT_OK(xtc_proc_sleep(XTC_MS));
+        ExpectNoSwitch();
+        xtc_preempt_region_leave();
+    });
+}
+
+TEST_F(Switching, NotNearTheEndOfTheStack) {
+    if (getauxval(AT_MINSIGSTKSZ) > 4096) {
+        GTEST_SKIP() << "a signal frame may not fit in the stack that this leaves";
+    }
+    InProcess(exec_, [] {
+        volatile char used[(64 - 9) << 10];
+        used[0] = 1;
+        ExpectNoSwitchInRegion();
+        used[1] = used[0];
+    });
+}
+
+__attribute__((noinline)) void HogUntil(const std::atomic<int> &n_reports, int count) {
+    EXPECT_TRUE(SpinUntil([&] { return n_reports >= count; }));
+    SpinFor(200 * XTC_MS);
+    EXPECT_EQ(n_reports, count);
+}
+
+TEST(Hog, IsReportedOncePerTurnWithItsStackWhileItHogs) {
+    static std::atomic<int> n_reports;
+    static std::string first_line;
+    n_reports = 0;
+    xtc_set_report_fn(
+        [](const char *line, void *) {
+            if (n_reports == 0) {
+                first_line = line;
+            }
+            n_reports++;
+        },
+        nullptr);
+    const int n_threads = ThreadCount();
+    ASSERT_OK(xtc_preempt_set_hog_threshold(50 * XTC_MS));
+    const uint64_t ticks = xtc_preempt_ticks();
+    InProcess(
+        [] {
+            const Stopwatch watch;
+            while (n_reports == 0) { // with no call to libc, which may lack frame pointers
+            }
+            EXPECT_GE(watch.ElapsedNs(), 40 * XTC_MS);
+            HogUntil(n_reports, 1);
+            EXPECT_OK(xtc_proc_sleep(150 * XTC_MS));
+            EXPECT_EQ(n_reports, 1);
+            HogUntil(n_reports, 2);
+        },
+        Options().Name("cruncher"));
+    EXPECT_EQ(xtc_preempt_ticks(), ticks);
+    EXPECT_TRUE(Mentions(first_line, "(cruncher) is hogging its loop"));
+    // Under TSan the signal may come inside its runtime, which has no frame pointers.
+    EXPECT_TRUE(Mentions(first_line, kTsan ? "+0x" : " < preempt_test+0x"));
+    EXPECT_OK(xtc_preempt_set_hog_threshold(0));
+    EXPECT_TRUE(Eventually([&] { return ThreadCount() <= n_threads; }));
+    xtc_set_report_fn(nullptr, nullptr);
+}
+
+} // namespace
+} // namespace xtc_test

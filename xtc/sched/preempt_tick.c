@@ -1,0 +1,367 @@
+/*
+ * Each thread's timer, and the handler of its signal.
+ *
+ * One timer serves the tick and the watch for hogs. If the watch needs the shorter period, only
+ * every so many signals are ticks. A thread's record is shared only with its own handler, which
+ * does nothing while `live` is false; the thread clears that while it makes changes.
+ *
+ * The handler stops the timer when it finds the loop idle, and the next batch starts it again.
+ * So short sleeps cost no system call, and long ones a single signal.
+ *
+ * The handler is installed while any thread has a timer. It does not use the signal stack, since
+ * the frame of a fiber that it switches out must outlast other signals.
+ */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <xtc_preempt.h>
+
+#include "probes/probes.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/report.h"
+#include "xtc/sched/preempt.h"
+
+enum { TICK_LOOKS_PER_THRESHOLD = 4 };
+
+struct xtc__tick {
+    bool live;   /* atomic */
+    bool paused; /* atomic */
+    bool has_timer;
+    bool was_blocked; /* the signal, before the timer was made */
+    int timer;
+    int64_t armed_ns, exec_ns, hog_ns; /* what is asked for; 0 is nothing */
+    int64_t signals_per_tick;          /* 0 if the timer only watches for hogs */
+    int64_t n_signals;
+    uint64_t n_ticks, n_switches; /* atomic */
+    struct xtc__hog_watch watch;
+};
+
+static struct {
+    pthread_mutex_t mutex; /* over the rest */
+    int signo;             /* also atomic; fixed while there are timers, as is `earlier` */
+    int n_timers;
+    struct sigaction earlier;
+    pthread_key_t key;
+    bool has_key;
+} ticks = {.mutex = PTHREAD_MUTEX_INITIALIZER, .signo = SIGURG};
+
+XTC_PROBE_SITE static void tick_announce(int involuntary) {
+    XTC_PROBE(PREEMPT_TICK, involuntary);
+    (void)involuntary;
+}
+
+void xtc__tick_pause(void) {
+    struct xtc__tick *tick = XTC_THREAD(tick);
+
+    if (tick != NULL && tick->has_timer) {
+        xtc__interrupt_timer_set(tick->timer, 0);
+        XTC_STORE(&tick->paused, true, RELAXED);
+    }
+}
+
+static void tick_take(struct xtc__tick *tick, int signo, void *context) {
+    struct xtc_loop *loop = XTC_THREAD(loop);
+    int involuntary;
+
+    if (loop != NULL && XTC_LOAD(&loop->idling, RELAXED)) {
+        xtc__tick_pause();
+        return;
+    }
+    if (loop != NULL) {
+        xtc__hog_look(&tick->watch, loop, context);
+    }
+    if (tick->signals_per_tick == 0 || ++tick->n_signals % tick->signals_per_tick != 0) {
+        return;
+    }
+    involuntary = loop != NULL && xtc__preempt_may_switch(loop, context);
+    XTC_OPAQUE(involuntary);
+    tick_announce(involuntary);
+    XTC_OWNER_ADD(&tick->n_ticks, 1);
+    if (involuntary) {
+        XTC_OWNER_ADD(&tick->n_switches, 1);
+        xtc__preempt_switch(xtc__current(), context, signo);
+    } else if (loop != NULL) {
+        XTC_STORE(&loop->ticked_turn, XTC_LOAD(&loop->tasks_run, RELAXED), RELAXED);
+    }
+}
+
+static void tick_pass_on(int signo, siginfo_t *info, void *context) {
+    if (ticks.earlier.sa_handler == SIG_DFL || ticks.earlier.sa_handler == SIG_IGN) {
+        return;
+    }
+    if ((ticks.earlier.sa_flags & SA_SIGINFO) != 0) {
+        ticks.earlier.sa_sigaction(signo, info, context);
+    } else {
+        ticks.earlier.sa_handler(signo);
+    }
+}
+
+/* Out of line, so that errno is found anew: a later run may resume the fiber on another thread. */
+XTC_NOINLINE static void tick_restore_errno(int value) {
+    errno = value;
+}
+
+static void tick_handle(int signo, siginfo_t *info, void *context) {
+    struct xtc__tick *tick = XTC_THREAD(tick);
+    int saved_errno = errno;
+
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &ticks) {
+        tick_pass_on(signo, info, context);
+    } else if (tick != NULL && XTC_LOAD(&tick->live, ACQUIRE)) {
+        tick_take(tick, signo, context);
+    }
+    tick_restore_errno(saved_errno);
+}
+
+/* Under the mutex. A handler that the program has put in since is left alone. */
+static void tick_uninstall(void) {
+    struct sigaction now;
+
+    if (sigaction(ticks.signo, NULL, &now) == 0 && now.sa_sigaction == tick_handle) {
+        (void)sigaction(ticks.signo, &ticks.earlier, NULL);
+    }
+}
+
+/* Returns whether the signal was blocked before. */
+static bool tick_mask(int how) {
+    sigset_t own, before;
+
+    (void)sigemptyset(&own);
+    (void)sigaddset(&own, ticks.signo);
+    (void)pthread_sigmask(how, &own, &before);
+    return sigismember(&before, ticks.signo) == 1;
+}
+
+static void tick_fork(enum xtc__fork_phase phase) {
+    struct xtc__tick *tick = XTC_THREAD(tick);
+
+    if (phase == XTC__FORK_PREPARE) {
+        (void)pthread_mutex_lock(&ticks.mutex);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) { /* which inherits no timer */
+        if (tick != NULL && tick->has_timer && tick->was_blocked) {
+            (void)tick_mask(SIG_BLOCK);
+        }
+        if (tick != NULL) {
+            *tick = (struct xtc__tick){0};
+        }
+        ticks.n_timers = 0;
+        tick_uninstall();
+    }
+    (void)pthread_mutex_unlock(&ticks.mutex);
+}
+
+static void tick_lock(void) {
+    xtc__fork_watch(XTC__FORK_TICKS, tick_fork);
+    (void)pthread_mutex_lock(&ticks.mutex);
+}
+
+static int tick_make_timer(struct xtc__tick *tick) {
+    struct sigaction ours = {.sa_sigaction = tick_handle, .sa_flags = SA_SIGINFO | SA_RESTART};
+    int errnum;
+
+    tick_lock();
+    errnum = xtc__interrupt_timer_make(ticks.signo, &ticks, &tick->timer);
+    if (errnum == 0) {
+        if (ticks.n_timers++ == 0) {
+            (void)sigaction(ticks.signo, NULL, &ticks.earlier);
+            (void)sigaction(ticks.signo, &ours, NULL);
+        }
+        tick->was_blocked = tick_mask(SIG_UNBLOCK);
+        tick->has_timer = true;
+    }
+    (void)pthread_mutex_unlock(&ticks.mutex);
+    return errnum;
+}
+
+static void tick_free_timer(struct xtc__tick *tick) {
+    xtc__interrupt_timer_free(tick->timer);
+    tick->has_timer = false;
+    tick_lock();
+    /* A last signal must come while the handler is still ours. */
+    if (tick_mask(SIG_UNBLOCK) || tick->was_blocked) {
+        (void)tick_mask(SIG_BLOCK);
+    }
+    if (--ticks.n_timers == 0) {
+        tick_uninstall();
+    }
+    (void)pthread_mutex_unlock(&ticks.mutex);
+}
+
+static int64_t tick_at_least_min(int64_t ns) {
+    return ns < XTC_PREEMPT_INTERVAL_MIN ? XTC_PREEMPT_INTERVAL_MIN : ns;
+}
+
+/* The timer's period, or 0 for none. It also sets how many signals make a tick. */
+static int64_t tick_plan(struct xtc__tick *tick) {
+    bool by_exec = tick->armed_ns == 0 || (tick->exec_ns != 0 && tick->exec_ns < tick->armed_ns);
+    int64_t interval_ns = by_exec ? tick->exec_ns : tick->armed_ns;
+    int64_t look_ns = tick_at_least_min(tick->hog_ns / TICK_LOOKS_PER_THRESHOLD);
+
+    if (interval_ns == 0) {
+        tick->signals_per_tick = 0;
+        return tick->hog_ns != 0 ? look_ns : 0;
+    }
+    tick->signals_per_tick = tick->hog_ns != 0 && interval_ns > look_ns ? interval_ns / look_ns : 1;
+    return tick_at_least_min(interval_ns / tick->signals_per_tick);
+}
+
+/* Makes the timer what is asked for. 0 or an errno. */
+static int tick_apply(struct xtc__tick *tick) {
+    int64_t period_ns;
+    int errnum = 0;
+
+    (void)XTC_SWAP(&tick->live, false, ACQUIRE);
+    XTC_STORE(&tick->paused, false, RELAXED);
+    period_ns = tick_plan(tick);
+    if (period_ns == 0 && tick->has_timer) {
+        tick_free_timer(tick);
+    } else if (period_ns != 0 && !tick->has_timer) {
+        errnum = tick_make_timer(tick);
+    }
+    if (tick->has_timer) {
+        XTC_STORE(&tick->live, true, RELEASE);
+        xtc__interrupt_timer_set(tick->timer, period_ns);
+    }
+    return errnum;
+}
+
+static void tick_thread_exiting(void *arg) {
+    struct xtc__tick *tick = arg;
+
+    tick->armed_ns = tick->exec_ns = tick->hog_ns = 0;
+    (void)tick_apply(tick);
+    xtc__this_thread()->tick = NULL;
+    free(tick);
+}
+
+/* The calling thread's record, which lasts as long as the thread. NULL if there is no room. */
+static struct xtc__tick *tick_own(void) {
+    struct xtc__tick *tick = XTC_THREAD(tick);
+
+    if (tick != NULL) {
+        return tick;
+    }
+    tick = calloc(1, sizeof *tick);
+    tick_lock();
+    ticks.has_key = ticks.has_key || pthread_key_create(&ticks.key, tick_thread_exiting) == 0;
+    if (!ticks.has_key || pthread_setspecific(ticks.key, tick) != 0) {
+        free(tick);
+        tick = NULL;
+    }
+    (void)pthread_mutex_unlock(&ticks.mutex);
+    xtc__this_thread()->tick = tick;
+    return tick;
+}
+
+void xtc__tick_follow(struct xtc_loop *loop) {
+    int64_t exec_ns = loop != NULL ? XTC_LOAD(&loop->exec->tick_ns, RELAXED) : 0;
+    int64_t hog_ns = loop != NULL ? XTC_LOAD(&xtc__hog_threshold_ns, RELAXED) : 0;
+    struct xtc__tick *tick = (exec_ns | hog_ns) != 0 ? tick_own() : XTC_THREAD(tick);
+    int errnum;
+
+    if (tick == NULL ||
+        (tick->exec_ns == exec_ns && tick->hog_ns == hog_ns && !XTC_LOAD(&tick->paused, RELAXED))) {
+        return;
+    }
+    tick->exec_ns = exec_ns;
+    tick->hog_ns = hog_ns;
+    errnum = tick_apply(tick);
+    if (errnum != 0) {
+        xtc__report("a loop has no tick, as the system gave it no timer (errno %d); see ulimit -i",
+                    errnum);
+    }
+}
+
+int xtc_exec_set_preempt(xtc_exec_t *exec, int64_t interval_ns) {
+    struct xtc_loop *here = XTC_THREAD(loop);
+    int status;
+
+    if (exec == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the executor is NULL");
+    }
+    if (interval_ns < 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the interval is negative");
+    }
+    status = XTC_LOAD(&exec->status, RELAXED);
+    if (status == XTC__EXEC_FINISHED || status == XTC__EXEC_INHERITED) {
+        return xtc__exec_fail_closed(__func__, exec);
+    }
+    XTC_STORE(&exec->tick_ns, interval_ns, RELAXED);
+    if (here != NULL && here->exec == exec) {
+        xtc__tick_follow(here);
+    }
+    return XTC_OK;
+}
+
+int xtc_preempt_arm(int64_t interval_ns) {
+    struct xtc__tick *tick;
+    int errnum;
+
+    if (interval_ns < 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the interval is negative");
+    }
+    if (interval_ns == 0) {
+        return xtc_preempt_disarm();
+    }
+    tick = tick_own();
+    if (tick == NULL) {
+        return xtc__fail(XTC_E_NOMEM, __func__, "there is no room for the thread's record");
+    }
+    tick->armed_ns = interval_ns;
+    errnum = tick_apply(tick);
+    if (errnum != 0) {
+        tick->armed_ns = 0;
+        return xtc__fail_now(XTC_E_RESOURCE, errnum, __func__, "cannot make a timer");
+    }
+    return XTC_OK;
+}
+
+int xtc_preempt_disarm(void) {
+    struct xtc__tick *tick = XTC_THREAD(tick);
+
+    if (tick != NULL && tick->armed_ns != 0) {
+        tick->armed_ns = 0;
+        (void)tick_apply(tick);
+    }
+    return XTC_OK;
+}
+
+uint64_t xtc_preempt_ticks(void) {
+    const struct xtc__tick *tick = XTC_THREAD(tick);
+
+    return tick != NULL ? XTC_LOAD(&tick->n_ticks, RELAXED) : 0;
+}
+
+uint64_t xtc_preempt_switches(void) {
+    const struct xtc__tick *tick = XTC_THREAD(tick);
+
+    return tick != NULL ? XTC_LOAD(&tick->n_switches, RELAXED) : 0;
+}
+
+int xtc_preempt_signal(void) {
+    return XTC_LOAD(&ticks.signo, RELAXED);
+}
+
+static bool tick_can_use(int signo) {
+    return signo == SIGURG || signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGALRM ||
+           signo == SIGVTALRM || signo == SIGPROF || (signo >= SIGRTMIN && signo <= SIGRTMAX);
+}
+
+int xtc_preempt_set_signal(int signo) {
+    bool in_use;
+
+    signo = signo != 0 ? signo : SIGURG;
+    if (!tick_can_use(signo)) {
+        return xtc__fail_with(XTC_E_INVAL, __func__, "signal %" PRId64 " cannot be the tick's",
+                              (uint64_t)(int64_t)signo, 0);
+    }
+    tick_lock();
+    in_use = ticks.n_timers != 0;
+    if (!in_use) {
+        XTC_STORE(&ticks.signo, signo, RELAXED);
+    }
+    (void)pthread_mutex_unlock(&ticks.mutex);
+    return in_use ? xtc__fail(XTC_E_INVAL, __func__, "a thread has a tick") : XTC_OK;
+}
