@@ -6,6 +6,7 @@
 #include <xtc_base.h>
 #include <xtc_exec.h>
 #include <xtc_inspect.h>
+#include <xtc_lockmgr.h>
 #include <xtc_loop.h>
 #include <xtc_lwlock.h>
 #include <xtc_orc.h>

@@ -1,0 +1,199 @@
+/*
+ * The deadlock check: one depth-first search of the waits, under every partition's lock.
+ *
+ * A wait has an edge to the wait of each other locker whose hold blocks it, and to each clashing
+ * wait ahead of it. A wait is *clear* once it is a victim or all its edges lead to clear ones. The
+ * waits for one object and mode have the same edges but for their place in the queue, so they share
+ * their cursors, and a queue of n costs n steps although it has n * n / 2 edges.
+ *
+ * The search keeps its notes in the waits, so it needs neither memory nor a deep stack.
+ */
+#include "xtc/lock/lockmgr/deadlock.h"
+
+#include "xtc/lock/lockmgr/grant.h"
+#include "xtc/lock/lockmgr/locker.h"
+
+enum { LM_UNSEEN, LM_ON_PATH, LM_CLEAR };
+
+/* In the order in which they were chosen, through `visit.from`. */
+struct lm_victims {
+    struct xtc__lm_wait *first, **end;
+};
+
+static void lm_prepare_queue(struct xtc__lm_object *object) {
+    struct xtc__lm_wait *leaders[XTC_LOCK_MODES_MAX] = {0};
+    uint32_t position = 0;
+
+    XTC_LIST_EACH(node, &object->waits) {
+        struct xtc__lm_wait *wait = xtc__lm_wait_in_object(node);
+
+        if (leaders[wait->mode] == NULL) {
+            leaders[wait->mode] = wait;
+        }
+        wait->visit = (struct xtc__lm_visit){.leader = leaders[wait->mode],
+                                             .next_hold = object->holds.next,
+                                             .next_wait = object->waits.next,
+                                             .position = position++,
+                                             .state = LM_UNSEEN};
+    }
+}
+
+/* Moves a cursor to the next hold that blocks `wait` and whose locker is not clear. */
+static struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
+                                           const struct xtc__lm_wait *wait,
+                                           struct xtc__list **cursor) {
+    for (; *cursor != &wait->object->holds; *cursor = (*cursor)->next) {
+        struct xtc__lm_hold *hold = XTC_CONTAINER_OF(*cursor, struct xtc__lm_hold, in_object);
+        struct xtc__lm_wait *theirs = XTC_LOAD(&hold->locker->wait, RELAXED);
+
+        if ((hold->modes & mgr->blocked_by[wait->mode]) != 0 && theirs != NULL &&
+            theirs->visit.state != LM_CLEAR) {
+            return theirs;
+        }
+    }
+    return NULL;
+}
+
+/* An edge to a wait that is not clear, or NULL. Holders come first, to spare mere bystanders. */
+static struct xtc__lm_wait *lm_next_edge(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
+    struct xtc__lm_visit *shared = &wait->visit.leader->visit;
+    struct xtc__lm_wait *to = lm_seek_holder(mgr, wait, &shared->next_hold);
+
+    if (to == wait) {
+        if (wait->visit.past_own == NULL) {
+            wait->visit.past_own = shared->next_hold->next;
+        }
+        to = lm_seek_holder(mgr, wait, &wait->visit.past_own);
+    }
+    if (to != NULL) {
+        return to;
+    }
+    for (;; shared->next_wait = shared->next_wait->next) {
+        to = xtc__lm_wait_in_object(shared->next_wait);
+        if (to->visit.position >= wait->visit.position) {
+            return NULL;
+        }
+        if (to->visit.state != LM_CLEAR &&
+            (xtc__lm_clashes(mgr, wait->mode) >> to->mode & 1) != 0) {
+            return to;
+        }
+    }
+}
+
+/* The highest score in a cycle loses, and among equals the youngest. */
+static int64_t lm_victim_score(xtc_lockmgr_t *mgr, const struct xtc__lm_locker *locker) {
+    switch (mgr->victim) {
+    case XTC_LOCK_VICTIM_RANDOM:
+        return xtc__this_seam()->random(&mgr->random_state);
+    case XTC_LOCK_VICTIM_OLDEST:
+        return -(int64_t)locker->serial;
+    case XTC_LOCK_VICTIM_MIN_LOCKS:
+        return -(int64_t)xtc__lm_locker_n_holds(mgr, locker);
+    case XTC_LOCK_VICTIM_MAX_LOCKS:
+        return xtc__lm_locker_n_holds(mgr, locker);
+    default:
+        return 0;
+    }
+}
+
+/* The cycle is the path from `first` to `last`. */
+static struct xtc__lm_wait *lm_choose_victim(xtc_lockmgr_t *mgr, const struct xtc__lm_wait *first,
+                                             struct xtc__lm_wait *last) {
+    struct xtc__lm_wait *victim = last;
+    int64_t highest = lm_victim_score(mgr, last->locker);
+
+    for (struct xtc__lm_wait *wait = last->visit.from; wait != NULL && wait != first->visit.from;
+         wait = wait->visit.from) {
+        int64_t score = lm_victim_score(mgr, wait->locker);
+
+        if (score > highest ||
+            (score == highest && wait->locker->serial > victim->locker->serial)) {
+            victim = wait;
+            highest = score;
+        }
+    }
+    return victim;
+}
+
+/* Leaves `root` clear. Waits that a victim cuts off the path are unseen again. */
+static void lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root, struct lm_victims *victims) {
+    root->visit.from = NULL;
+    root->visit.state = LM_ON_PATH;
+    for (struct xtc__lm_wait *last = root; last != NULL;) {
+        struct xtc__lm_wait *to = lm_next_edge(mgr, last);
+
+        if (to == NULL) {
+            last->visit.state = LM_CLEAR;
+            last = last->visit.from;
+        } else if (to->visit.state == LM_UNSEEN) {
+            to->visit.state = LM_ON_PATH;
+            to->visit.from = last;
+            last = to;
+        } else {
+            struct xtc__lm_wait *victim = lm_choose_victim(mgr, to, last);
+
+            for (; last != victim; last = last->visit.from) {
+                last->visit.state = LM_UNSEEN;
+            }
+            last = victim->visit.from;
+            victim->visit.state = LM_CLEAR;
+            victim->visit.from = NULL;
+            *victims->end = victim;
+            victims->end = &victim->visit.from;
+        }
+    }
+}
+
+static struct xtc__lm_wait *lm_find_victims(xtc_lockmgr_t *mgr) {
+    struct lm_victims victims = {NULL, &victims.first};
+
+    for (uint32_t i = 0; i < mgr->n_partitions; i++) {
+        XTC_LIST_EACH(node, &mgr->partitions[i].queue.sleepers) {
+            struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(node);
+
+            if (wait->object->waits.next == &wait->in_object) {
+                lm_prepare_queue(wait->object);
+            }
+        }
+    }
+    for (uint32_t i = 0; i < mgr->n_partitions; i++) {
+        XTC_LIST_EACH(node, &mgr->partitions[i].queue.sleepers) {
+            struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(node);
+
+            if (wait->visit.state == LM_UNSEEN) {
+                lm_search(mgr, wait, &victims);
+            }
+        }
+    }
+    return victims.first;
+}
+
+int xtc__lm_break_cycles(xtc_lockmgr_t *mgr) {
+    struct xtc__lm_dues dues = {0};
+    int n_victims = 0;
+
+    xtc__lm_lock_all(mgr);
+    /* No victim's cycle has an earlier victim in it, so none is granted before its turn here. */
+    for (struct xtc__lm_wait *wait = lm_find_victims(mgr); wait != NULL; wait = wait->visit.from) {
+        xtc__lm_refuse(mgr, wait, XTC__LM_VICTIM, &dues);
+        n_victims++;
+    }
+    mgr->n_checks++;
+    mgr->n_victims += (uint64_t)n_victims;
+    xtc__lm_unlock_all(mgr);
+    xtc__lm_pay(&dues);
+    return n_victims;
+}
+
+int xtc_lockmgr_check_deadlocks(xtc_lockmgr_t *mgr, int *n_victims) {
+    int found;
+
+    if (mgr == NULL) {
+        return xtc__lm_fail_null(__func__);
+    }
+    found = xtc__lm_break_cycles(mgr);
+    if (n_victims != NULL) {
+        *n_victims = found;
+    }
+    return XTC_OK;
+}

@@ -1,0 +1,157 @@
+/* Who may hold an object, and the changes to its holds and waits. All under the partition's lock.
+ */
+#ifndef XTC_LOCK_LOCKMGR_GRANT_H
+#define XTC_LOCK_LOCKMGR_GRANT_H
+
+#include "xtc/lock/lockmgr/table.h"
+
+XTC_BEGIN_DECLS
+
+/* Takes the lowest mode out of a set that has one. */
+XTC_INLINE unsigned xtc__lm_next_mode(uint32_t *modes) {
+    unsigned mode = (unsigned)__builtin_ctz(*modes);
+
+    *modes &= *modes - 1;
+    return mode;
+}
+
+XTC_INLINE void xtc__lm_tally_add(struct xtc__lm_tally *tally, unsigned mode) {
+    tally->counts[mode]++;
+    tally->modes |= 1U << mode;
+}
+
+XTC_INLINE void xtc__lm_tally_remove_one(struct xtc__lm_tally *tally, unsigned mode) {
+    if (--tally->counts[mode] == 0) {
+        tally->modes &= ~(1U << mode);
+    }
+}
+
+XTC_INLINE void xtc__lm_tally_remove(struct xtc__lm_tally *tally, uint32_t modes) {
+    while (modes != 0) {
+        xtc__lm_tally_remove_one(tally, xtc__lm_next_mode(&modes));
+    }
+}
+
+/* The modes that a request for `mode` may not pass in a queue. */
+XTC_INLINE uint32_t xtc__lm_clashes(const xtc_lockmgr_t *mgr, unsigned mode) {
+    return mgr->blocks[mode] | mgr->blocked_by[mode];
+}
+
+/* The requests that a hold blocks. */
+uint32_t xtc__lm_hold_blocks(const xtc_lockmgr_t *mgr, const struct xtc__lm_hold *hold);
+
+/* Whether a hold other than `own`, which may be NULL, blocks `mode`. */
+bool xtc__lm_is_blocked(const xtc_lockmgr_t *mgr, const struct xtc__lm_object *object,
+                        const struct xtc__lm_hold *own, unsigned mode);
+
+/* Searches the object's holds and the locker's in step, so the shorter list bounds the cost. */
+XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *partition,
+                                                  struct xtc__lm_object *object,
+                                                  struct xtc__lm_locker *locker) {
+    struct xtc__list *share = &locker->shares[partition->index].holds;
+
+    for (struct xtc__list *theirs = object->holds.next, *ours = share->prev;
+         theirs != &object->holds && ours != share; theirs = theirs->next, ours = ours->prev) {
+        struct xtc__lm_hold *hold = XTC_CONTAINER_OF(theirs, struct xtc__lm_hold, in_object);
+
+        if (hold->locker == locker) {
+            return hold;
+        }
+        hold = XTC_CONTAINER_OF(ours, struct xtc__lm_hold, in_share);
+        if (hold->object == object) {
+            return hold;
+        }
+    }
+    return NULL;
+}
+
+/* A spare hold, signed by the caller. The partition is stocked. */
+XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_take(struct xtc__lm_partition *partition,
+                                                  const struct xtc__task *task) {
+    struct xtc__lm_hold *hold = (struct xtc__lm_hold *)xtc__lm_spare_take(&partition->spare_holds);
+
+    hold->task_id = task != NULL ? task->id : 0;
+    hold->by_process = task != NULL && task->kind == XTC__TASK_PROC;
+    return hold;
+}
+
+/* Grants a locker its first mode on an object. */
+XTC_INLINE void xtc__lm_hold_start(struct xtc__lm_partition *partition, struct xtc__lm_hold *hold,
+                                   struct xtc__lm_object *object, struct xtc__lm_locker *locker,
+                                   unsigned mode) {
+    struct xtc__lm_share *share = &locker->shares[partition->index];
+
+    hold->object = object;
+    hold->locker = locker;
+    hold->modes = 1U << mode;
+    hold->latest_mode = (uint8_t)mode;
+    xtc__list_append(&object->holds, &hold->in_object);
+    xtc__list_append(&share->holds, &hold->in_share);
+    xtc__lm_tally_add(&object->held, mode);
+    XTC_STORE(&share->n_holds, share->n_holds + 1, RELAXED);
+    partition->n_held++;
+    partition->n_acquires++;
+}
+
+/* Grants it a further one. */
+void xtc__lm_hold_extend(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
+                         struct xtc__lm_hold *hold, unsigned mode);
+
+/* Puts `mode` in the place of the hold's modes `dropped`. */
+void xtc__lm_hold_replace(struct xtc__lm_hold *hold, uint32_t dropped, unsigned mode);
+
+/* Grants each wait that is no longer blocked. */
+void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
+                     struct xtc__lm_dues *dues);
+
+XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
+                                 struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
+    struct xtc__lm_share *share = &hold->locker->shares[partition->index];
+    struct xtc__lm_object *object = hold->object;
+
+    if (XTC_UNLIKELY(share->wait != NULL && share->wait->own == hold)) {
+        share->wait->own = NULL;
+    }
+    xtc__list_remove(&hold->in_object);
+    xtc__list_remove(&hold->in_share);
+    if (XTC_LIKELY(hold->modes == 1U << hold->latest_mode)) {
+        xtc__lm_tally_remove_one(&object->held, hold->latest_mode);
+    } else {
+        xtc__lm_tally_remove(&object->held, hold->modes);
+    }
+    XTC_STORE(&share->n_holds, share->n_holds - 1, RELAXED);
+    partition->n_held--;
+    partition->n_releases++;
+    xtc__lm_spare_give(&partition->spare_holds, &hold->chain, dues);
+    if (XTC_UNLIKELY(object->wanted.modes != 0)) {
+        xtc__lm_promote(mgr, object, dues);
+    } else if (object->held.modes == 0) {
+        xtc__lm_object_remove(partition, object, dues);
+    }
+}
+
+XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_object(struct xtc__list *node) {
+    return XTC_CONTAINER_OF(node, struct xtc__lm_wait, in_object);
+}
+
+XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_partition(struct xtc__list *node) {
+    return XTC_CONTAINER_OF(node, struct xtc__lm_wait, sleeper.waiter.link);
+}
+
+/* NULL if the request can be granted now. Else the node of the object's queue to wait before. */
+struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
+                                const struct xtc__lm_hold *own, unsigned mode);
+
+/* Queues a wait that its locker already points to. */
+void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before);
+
+/* Undoes that, except for its sleeper. The caller then promotes those that were behind it. */
+void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues);
+
+/* Ends another's wait without a grant, and promotes those behind it. */
+void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
+                    enum xtc__lm_verdict verdict, struct xtc__lm_dues *dues);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,280 @@
+/* The calls on one object. */
+#include "xtc/lock/lockmgr/grant.h"
+#include "xtc/lock/lockmgr/locker.h"
+#include "xtc/lock/lockmgr/sleep.h"
+
+/* What a request is about. */
+struct lm_target {
+    struct xtc__lm_name name;
+    struct xtc__lm_partition *partition;
+    struct xtc__lm_locker *locker;
+    struct xtc__lm_object *object; /* NULL if nobody holds it */
+    struct xtc__lm_hold *own;      /* NULL if the locker does not */
+};
+
+XTC_INLINE int lm_check_request(const char *call, const xtc_lockmgr_t *mgr, const void *obj,
+                                size_t obj_size, unsigned mode) {
+    if (XTC_UNLIKELY(mgr == NULL)) {
+        return xtc__lm_fail_null(call);
+    }
+    if (XTC_UNLIKELY(obj == NULL || obj_size == 0)) {
+        return xtc__fail(XTC_E_INVAL, call, "the object is NULL or empty");
+    }
+    if (XTC_UNLIKELY(obj_size > PTRDIFF_MAX)) {
+        return xtc__fail(XTC_E_RANGE, call, "no object can be that large");
+    }
+    if (XTC_UNLIKELY(mode >= mgr->n_modes)) {
+        (void)xtc__fail_with(XTC_E_INVAL, call, "mode %" PRId64 " is not among the %" PRIu64,
+                             (uint64_t)(int64_t)(int)mode, mgr->n_modes);
+        return XTC_E_INVAL;
+    }
+    return XTC_OK;
+}
+
+XTC_INLINE int lm_unlock_and_fail(struct xtc__lm_partition *partition, int code, const char *call,
+                                  const char *cause) {
+    xtc__waitq_unlock(&partition->queue);
+    return xtc__fail(code, call, cause);
+}
+
+/* Looks the target up. On success its partition is locked. */
+XTC_INLINE int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                       size_t obj_size, bool must_hold, struct lm_target *target) {
+    target->name = xtc__lm_name_of(obj, obj_size);
+    target->partition = xtc__lm_partition_of(mgr, target->name.hash);
+    target->locker = xtc__lm_locker_find(mgr, token);
+    xtc__waitq_lock(&target->partition->queue);
+    if (XTC_UNLIKELY(!xtc__lm_locker_is(target->locker, token))) {
+        xtc__waitq_unlock(&target->partition->queue);
+        return xtc__lm_fail_stale(call);
+    }
+    target->object = xtc__lm_object_find(target->partition, &target->name);
+    target->own = target->object != NULL
+                      ? xtc__lm_hold_find(target->partition, target->object, target->locker)
+                      : NULL;
+    if (XTC_UNLIKELY(must_hold && target->own == NULL)) {
+        return lm_unlock_and_fail(target->partition, XTC_E_INVAL, call,
+                                  "the locker does not hold the object");
+    }
+    return XTC_OK;
+}
+
+/* The rest of a request for an object that is held. It unlocks the partition. */
+XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr, const struct lm_target *found,
+                                unsigned mode, int64_t timeout_ns) {
+    struct lm_target target = *found;
+    struct xtc__list *before = xtc__lm_place(mgr, target.object, target.own, mode);
+
+    if (before != NULL && timeout_ns != 0) {
+        struct xtc__lm_wait wait = {.partition = target.partition,
+                                    .object = target.object,
+                                    .locker = target.locker,
+                                    .own = target.own,
+                                    .mode = mode};
+
+        return xtc__lm_sleep(call, mgr, &wait, before, target.name.bytes, timeout_ns);
+    }
+    if (before != NULL) {
+        return lm_unlock_and_fail(target.partition, XTC_E_AGAIN, call,
+                                  "another locker holds or awaits a conflicting mode");
+    }
+    if (target.own != NULL) {
+        xtc__lm_hold_extend(mgr, target.partition, target.own, mode);
+    } else {
+        xtc__lm_hold_start(target.partition, xtc__lm_hold_take(target.partition, xtc__current()),
+                           target.object, target.locker, mode);
+    }
+    xtc__waitq_unlock(&target.partition->queue);
+    return XTC_OK;
+}
+
+static bool lm_is_weaker(const xtc_lockmgr_t *mgr, unsigned mode, const struct xtc__lm_hold *hold) {
+    uint32_t blocked = xtc__lm_hold_blocks(mgr, hold);
+
+    return (mgr->blocks[mode] & ~blocked) == 0 && mgr->blocks[mode] != blocked &&
+           (hold->modes >> mode & 1) == 0;
+}
+
+XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                          size_t obj_size, unsigned mode, int64_t timeout_ns, bool is_upgrade) {
+    struct xtc__task *task = xtc__current();
+    int rc = lm_check_request(call, mgr, obj, obj_size, mode);
+    struct lm_target target;
+
+    if (rc == XTC_OK && task != NULL && task->fiber != NULL) {
+        rc = xtc__checkpoint(call, task);
+    }
+    while (rc == XTC_OK &&
+           (rc = lm_open(call, mgr, token, obj, obj_size, is_upgrade, &target)) == XTC_OK) {
+        struct xtc__lm_partition *partition = target.partition;
+        size_t new_name_size = target.object == NULL ? obj_size : 0;
+
+        if (XTC_UNLIKELY(XTC_LOAD(&target.locker->wait, RELAXED) != NULL)) {
+            xtc__waitq_unlock(&partition->queue);
+            return xtc__lm_fail_waiting(call);
+        }
+        if (is_upgrade && lm_is_weaker(mgr, mode, target.own)) {
+            return lm_unlock_and_fail(partition, XTC_E_INVAL, call,
+                                      "the mode is weaker than the lock");
+        }
+        if (XTC_UNLIKELY(!xtc__lm_is_stocked(partition, new_name_size))) {
+            rc = xtc__lm_restock(call, partition, new_name_size);
+        } else if (target.object != NULL) {
+            /* A copy, so that `target` can stay in registers on the other path. */
+            struct lm_target found = target;
+
+            return lm_join(call, mgr, &found, mode, timeout_ns);
+        } else {
+            xtc__lm_hold_start(partition, xtc__lm_hold_take(partition, task),
+                               xtc__lm_object_add(partition, &target.name), target.locker, mode);
+            xtc__waitq_unlock(&partition->queue);
+            break;
+        }
+    }
+    return rc;
+}
+
+static int lm_get(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
+                  unsigned mode, int64_t timeout_ns, const char *call) {
+    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, false);
+}
+
+static int lm_upgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
+                      unsigned mode, int64_t timeout_ns, const char *call) {
+    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, true);
+}
+
+static int lm_put(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
+                  const char *call) {
+    int rc = lm_check_request(call, mgr, obj, obj_size, 0);
+    struct xtc__lm_dues dues = {0};
+    struct lm_target target;
+
+    if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
+        return rc;
+    }
+    xtc__lm_hold_end(mgr, target.partition, target.own, &dues);
+    xtc__lm_unlock_and_pay(target.partition, &dues);
+    return XTC_OK;
+}
+
+static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
+                        unsigned mode, const char *call) {
+    int rc = lm_check_request(call, mgr, obj, obj_size, mode);
+    struct xtc__lm_dues dues = {0};
+    struct lm_target target;
+
+    if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
+        return rc;
+    }
+    if ((mgr->blocks[mode] & ~xtc__lm_hold_blocks(mgr, target.own)) != 0) {
+        return lm_unlock_and_fail(target.partition, XTC_E_INVAL, call,
+                                  "the mode blocks something that the lock does not");
+    }
+    if (xtc__lm_is_blocked(mgr, target.object, target.own, mode)) {
+        return lm_unlock_and_fail(target.partition, XTC_E_AGAIN, call,
+                                  "another holder blocks the mode");
+    }
+    xtc__lm_hold_replace(target.own, target.own->modes, mode);
+    xtc__lm_promote(mgr, target.object, &dues);
+    xtc__lm_unlock_and_pay(target.partition, &dues);
+    return XTC_OK;
+}
+
+int xtc_lock_get(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size,
+                 xtc_lock_mode_t mode, int64_t timeout_ns) {
+    return lm_get(mgr, locker, obj, obj_size, mode, timeout_ns, __func__);
+}
+
+int xtc_lock_put(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size) {
+    return lm_put(mgr, locker, obj, obj_size, __func__);
+}
+
+int xtc_lock_upgrade(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size,
+                     xtc_lock_mode_t mode) {
+    return lm_upgrade(mgr, locker, obj, obj_size, mode, XTC_FOREVER, __func__);
+}
+
+int xtc_lock_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size,
+                       xtc_lock_mode_t mode) {
+    return lm_downgrade(mgr, locker, obj, obj_size, mode, __func__);
+}
+
+static int lm_perform(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
+                      const xtc_lock_req_t *req) {
+    switch (req->op) {
+    case XTC_LOCK_OP_GET:
+        return lm_get(mgr, token, req->obj, req->obj_size, req->mode, req->timeout_ns, call);
+    case XTC_LOCK_OP_PUT:
+        return lm_put(mgr, token, req->obj, req->obj_size, call);
+    case XTC_LOCK_OP_PUT_ALL:
+        return xtc__lm_release_all(call, mgr, token);
+    case XTC_LOCK_OP_UPGRADE:
+        return lm_upgrade(mgr, token, req->obj, req->obj_size, req->mode, req->timeout_ns, call);
+    case XTC_LOCK_OP_DOWNGRADE:
+        return lm_downgrade(mgr, token, req->obj, req->obj_size, req->mode, call);
+    default:
+        return xtc__fail(XTC_E_INVAL, call, "there is no such operation");
+    }
+}
+
+int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, int n, int *done) {
+    int unwanted;
+
+    done = done != NULL ? done : &unwanted;
+    *done = 0;
+    if (mgr == NULL) {
+        return xtc__lm_fail_null(__func__);
+    }
+    if (n < 0 || (reqs == NULL && n != 0)) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the requests are NULL, or their number below 0");
+    }
+    for (; *done < n; ++*done) {
+        int rc = lm_perform(__func__, mgr, locker, &reqs[*done]);
+
+        if (rc != XTC_OK) {
+            return rc;
+        }
+    }
+    return XTC_OK;
+}
+
+static xtc_lockmgr_holder_t lm_describe(const xtc_lockmgr_t *mgr, const struct xtc__lm_hold *hold) {
+    return (xtc_lockmgr_holder_t){
+        .who = {.pid = hold->by_process ? hold->task_id : XTC_PID_NONE,
+                .task = (xtc_task_t *)(uintptr_t)hold->task_id,
+                .exclusive = (xtc__lm_hold_blocks(mgr, hold) & hold->modes) != 0},
+        .locker = hold->locker->serial << XTC__LM_INDEX_BITS | hold->locker->index,
+        .mode = (xtc_lock_mode_t)hold->latest_mode,
+        .modes = hold->modes};
+}
+
+int xtc_lockmgr_holders(xtc_lockmgr_t *mgr, const void *obj, size_t obj_size,
+                        xtc_lockmgr_holder_t *out, int cap) {
+    int rc = lm_check_request(__func__, mgr, obj, obj_size, 0), n_holders = 0;
+    struct xtc__lm_partition *partition;
+    struct xtc__lm_object *object;
+    struct xtc__lm_name name;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (cap < 0 || (out == NULL && cap != 0)) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL, or its capacity below 0");
+    }
+    name = xtc__lm_name_of(obj, obj_size);
+    partition = xtc__lm_partition_of(mgr, name.hash);
+    xtc__waitq_lock(&partition->queue);
+    object = xtc__lm_object_find(partition, &name);
+    if (object != NULL) {
+        XTC_LIST_EACH(node, &object->holds) {
+            if (n_holders < cap) {
+                out[n_holders] =
+                    lm_describe(mgr, XTC_CONTAINER_OF(node, struct xtc__lm_hold, in_object));
+            }
+            n_holders++;
+        }
+    }
+    xtc__waitq_unlock(&partition->queue);
+    return n_holders;
+}

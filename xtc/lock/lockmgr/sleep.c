@@ -1,0 +1,103 @@
+/*
+ * A request that must wait.
+ *
+ * Only a new wait can close a cycle, and only if its locker holds something. So each such wait owes
+ * one deadlock check: at once, or after the interval if nobody has run one since it was queued.
+ * It stays queued while it runs the check, and may be picked meanwhile.
+ */
+#include "xtc/lock/lockmgr/sleep.h"
+
+#include "xtc/lock/lockmgr/deadlock.h"
+#include "xtc/lock/lockmgr/grant.h"
+#include "xtc/lock/lockmgr/locker.h"
+
+/* Starts with the lock. True: the wait was picked, and the lock is released. */
+static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
+    struct xtc__waitq *queue = &wait->partition->queue;
+
+    xtc__waitq_unlock(queue);
+    (void)xtc__lm_break_cycles(mgr);
+    xtc__waitq_lock(queue);
+    if (wait->sleeper.verdict == 0) {
+        return false;
+    }
+    xtc__waitq_unlock(queue);
+    /* A picker on another thread may have yet to reach it. */
+    for (unsigned turn = 0; XTC_LOAD(&wait->sleeper.waiter.granted, ACQUIRE) == 0; turn++) {
+        xtc__this_seam()->relax(turn);
+    }
+    return true;
+}
+
+/* As xtc__waitq_sleep(), with the check that the wait owes. */
+static int lm_sleep_and_check(xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait, const void *obj,
+                              int64_t deadline_ns) {
+    const struct xtc__sleep_label label = {XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR,
+                                           (int)wait->mode, (uintptr_t)obj};
+    struct xtc__waitq *queue = &wait->partition->queue;
+    bool owes_check =
+        mgr->detect_mode != XTC_LOCK_DETECT_NONE && xtc__lm_locker_n_holds(mgr, wait->locker) != 0;
+
+    if (owes_check && mgr->detect_mode == XTC_LOCK_DETECT_PERIODIC) {
+        int64_t check_ns = xtc__deadline_after(mgr->detect_interval_ns);
+        uint64_t n_checks = mgr->n_checks;
+
+        owes_check = check_ns < deadline_ns;
+        if (owes_check) {
+            int rc = xtc__waitq_sleep(queue, &wait->sleeper, &label, check_ns);
+
+            if (rc != XTC_E_AGAIN) {
+                return rc;
+            }
+            xtc__list_append(&queue->sleepers, &wait->sleeper.waiter.link);
+            owes_check = mgr->n_checks == n_checks;
+        }
+    }
+    if (owes_check && lm_check_as_waiter(mgr, wait)) {
+        return XTC_OK;
+    }
+    return xtc__waitq_sleep(queue, &wait->sleeper, &label, deadline_ns);
+}
+
+static int lm_result_of(const char *call, uint32_t verdict) {
+    switch (verdict) {
+    case XTC__LM_GRANTED:
+        return XTC_OK;
+    case XTC__LM_VICTIM:
+        return xtc__fail(XTC_E_DEADLK, call, "the locker was chosen to break a deadlock");
+    case XTC__LM_FAILED:
+        return xtc__fail(XTC_E_ABORTED, call, "the locker was failed or freed while it waited");
+    default:
+        return xtc__fail(XTC_E_INVAL, call, "the manager was destroyed during the wait");
+    }
+}
+
+int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
+                  struct xtc__list *before, const void *obj, int64_t timeout_ns) {
+    struct xtc__lm_partition *partition = wait->partition;
+    struct xtc__lm_wait *none = NULL;
+    struct xtc__lm_dues dues = {0};
+    int rc;
+
+    if (!xtc__waiter_init(&wait->sleeper.waiter)) {
+        xtc__waitq_unlock(&partition->queue);
+        return xtc__fail_cannot_wait(call);
+    }
+    if (!XTC_CAS(&wait->locker->wait, &none, wait, RELAXED)) {
+        xtc__waitq_unlock(&partition->queue);
+        return xtc__lm_fail_waiting(call);
+    }
+    wait->spare = xtc__lm_hold_take(partition, wait->sleeper.waiter.task);
+    xtc__lm_wait_start(wait, before);
+    xtc__lm_ref(mgr);
+    rc = lm_sleep_and_check(mgr, wait, obj, xtc__deadline_after(timeout_ns));
+    if (rc != XTC_OK) {
+        partition->n_timeouts += rc == XTC_E_AGAIN;
+        xtc__lm_wait_end(wait, &dues);
+        xtc__lm_promote(mgr, wait->object, &dues);
+        xtc__lm_unlock_and_pay(partition, &dues);
+    }
+    xtc__lm_unref(mgr);
+    return rc == XTC_OK ? lm_result_of(call, wait->sleeper.verdict)
+                        : xtc__sleep_fail(call, &wait->sleeper, rc);
+}
