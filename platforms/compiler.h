@@ -43,7 +43,7 @@
 #define XTC_OPAQUE(variable) __asm__("" : "+r"(variable))
 #else
 #define XTC_PROBE_SITE
-#define XTC_OPAQUE(variable) ((void)sizeof(variable))
+#define XTC_OPAQUE(variable) ((void)(variable))
 #endif
 
 #define XTC_CACHE_LINE 64

@@ -61,7 +61,7 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     struct cond_wait wait = {(struct xtc__counter *)(void *)cond, false};
     struct xtc__lock *lock = (struct xtc__lock *)(void *)mutex;
     struct xtc__counter_sleeper self;
-    struct xtc__guard guard;
+    struct xtc__guard guard = {0};
     int rc;
 
     if (cond == NULL || mutex == NULL) {

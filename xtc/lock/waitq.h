@@ -66,7 +66,8 @@ XTC_INLINE struct xtc__sleeper *xtc__waitq_first(struct xtc__waitq *queue) {
 }
 
 /* Under the lock. `verdict` is not 0. It leaves the sleeper's link as it is. */
-XTC_INLINE void xtc__pick(struct xtc__picks *picks, struct xtc__sleeper *sleeper, uint32_t verdict) {
+XTC_INLINE void xtc__pick(struct xtc__picks *picks, struct xtc__sleeper *sleeper,
+                          uint32_t verdict) {
     sleeper->verdict = verdict;
     sleeper->next_picked = NULL;
     *(picks->first != NULL ? &picks->last->next_picked : &picks->first) = sleeper;
@@ -83,7 +84,8 @@ XTC_INLINE void xtc__pick_out(struct xtc__picks *picks, struct xtc__sleeper *sle
 /* With no lock held. */
 void xtc__picks_wake(const struct xtc__picks *picks);
 
-XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue, const struct xtc__picks *picks) {
+XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
+                                           const struct xtc__picks *picks) {
     xtc__waitq_unlock(queue);
     if (picks->first != NULL) {
         xtc__picks_wake(picks);
@@ -104,7 +106,8 @@ int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
 /* Acts on the kill, or sets the error of a timeout. The caller must hold no reference by now. */
 int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc);
 
-/* For a primitive that can be destroyed under its sleepers: taken under the lock, before a sleep. */
+/* For a primitive that can be destroyed under its sleepers: taken under the lock, before a sleep.
+ */
 XTC_INLINE void xtc__waitq_ref(struct xtc__waitq *queue) {
     (void)XTC_FETCH_ADD(&queue->n_refs, 1, RELAXED);
 }
