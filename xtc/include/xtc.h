@@ -5,6 +5,7 @@
 #include <xtc_async.h>
 #include <xtc_base.h>
 #include <xtc_exec.h>
+#include <xtc_future.h>
 #include <xtc_inspect.h>
 #include <xtc_lockmgr.h>
 #include <xtc_loop.h>

@@ -1,0 +1,68 @@
+/*
+ * Futures: one result, handed once from whoever has the promise to whoever has the future.
+ *
+ *  - Each handle has one user at a time, which may be any fiber, task or thread, and is used up by
+ *    exactly one call. The pair counts against the memory cap until both are.
+ *  - A promise belongs to no process. If a process is killed while it has one, the future stays
+ *    pending. To fail it instead, have a hook of xtc_defer_push() call xtc_promise_drop(), and pop
+ *    the hook just before xtc_promise_set(); no kill can land between those two calls.
+ */
+#ifndef XTC_FUTURE_H
+#define XTC_FUTURE_H
+
+#include <xtc_base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct xtc_promise xtc_promise_t;
+typedef struct xtc_future xtc_future_t;
+
+XTC_API int xtc_future_new_pair(xtc_promise_t **promise, xtc_future_t **future);
+
+/*
+ * Makes the future ready, and uses up the promise. `status` is what the wait will return. It never
+ * waits, and succeeds even if the future has been dropped; nobody then sees `value`.
+ */
+XTC_API int xtc_promise_set(xtc_promise_t *promise, intptr_t value, int status);
+
+/* The same with value 0 and status XTC_E_ABORTED. NULL does nothing. */
+XTC_API void xtc_promise_drop(xtc_promise_t *promise);
+
+/*
+ * Waits until the future is ready and returns its status. `value`, which may be NULL, gets its
+ * value, or 0 if the wait failed. The future is used up however the call ends, even by a kill.
+ */
+XTC_API int xtc_future_await(xtc_future_t *future, intptr_t *value);
+
+/*
+ * The same, except that after XTC_E_AGAIN the caller still has the future. That is a timeout, or
+ * else the future's own status; xtc_future_ready() tells whether waiting longer is of use.
+ */
+XTC_API int xtc_future_wait(xtc_future_t *future, intptr_t *value, int64_t timeout_ns);
+
+/* 1 if a wait would return at once, else 0. The caller keeps the future. */
+XTC_API int xtc_future_ready(xtc_future_t *future);
+
+/* Uses up a future without waiting. The promise stays usable. NULL does nothing. */
+XTC_API void xtc_future_drop(xtc_future_t *future);
+
+/*
+ * These use up `n` distinct futures, and give one that stands for them. On failure the caller keeps
+ * them all. `out` may point into `futures`, and results may be combined again to any depth. Those
+ * that are ready already count as becoming so in the array's order.
+ *
+ * _all is ready when all of them are, so at once if `n` is 0. Its value is `n`, and its status is
+ * the first to arrive that is not XTC_OK, if any.
+ *
+ * _any takes the value and the status of the first to be ready. `n` is at least 1.
+ */
+XTC_API int xtc_future_when_all(xtc_future_t *const *futures, int n, xtc_future_t **out);
+XTC_API int xtc_future_when_any(xtc_future_t *const *futures, int n, xtc_future_t **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,275 @@
+/*
+ * A future is a cell that is ready once `n_missing` results have been delivered to it: one from its
+ * promise, or those of the futures that it combines.
+ *
+ * The cell has a reference for each result that may still be delivered, and one for the future's
+ * handle, which also covers its sleeper. Combining gives up the handle and leaves `parent` behind.
+ * References therefore point only from inputs to what combines them, so that a result climbs a
+ * chain of any length in a loop, with one lock at a time, and freeing a cell frees no other.
+ */
+#include <xtc_future.h>
+
+#include "xtc/lock/waitq.h"
+#include "xtc/mem/block.h"
+
+struct xtc_promise {
+    char unused; /* only its address matters */
+};
+
+struct future_result {
+    intptr_t value;
+    int status;
+};
+
+struct xtc_future {
+    struct xtc__waitq queue;
+    struct future_result result; /* under the lock until it is ready, then immutable */
+    struct xtc_future *parent;   /* under the lock; where the result goes, or NULL */
+    int n_missing;               /* under the lock; 0 is ready */
+    bool wants_all;              /* immutable */
+    bool listed;                 /* the handle's user's; set only while an array is checked */
+    struct xtc_promise promise;
+};
+
+static struct xtc_future *future_new(const char *call, int n_sources, bool wants_all) {
+    struct xtc_future *future = xtc__alloc(call, sizeof *future);
+
+    if (future != NULL) {
+        *future = (struct xtc_future){
+            .result = {.value = wants_all ? n_sources : 0, .status = XTC_OK},
+            .n_missing = wants_all ? n_sources : 1,
+            .wants_all = wants_all,
+        };
+        xtc__waitq_init(&future->queue);
+        future->queue.n_refs += (uint32_t)n_sources;
+    }
+    return future;
+}
+
+static void future_unref(struct xtc_future *future) {
+    if (xtc__waitq_unref(&future->queue)) {
+        xtc_free(future);
+    }
+}
+
+/* Under the lock. True if this result makes it ready. */
+static bool future_accept(struct xtc_future *future, struct future_result result) {
+    if (future->n_missing == 0) {
+        return false;
+    }
+    if (!future->wants_all) {
+        future->result = result;
+    } else if (future->result.status == XTC_OK) {
+        future->result.status = result.status;
+    }
+    return --future->n_missing == 0;
+}
+
+/* Uses up the reference of one source. */
+static void future_deliver(struct xtc_future *future, struct future_result result) {
+    while (future != NULL) {
+        struct xtc_future *parent = NULL;
+        struct xtc__picks picks = {NULL, NULL};
+
+        xtc__waitq_lock(&future->queue);
+        if (future_accept(future, result)) {
+            struct xtc__sleeper *sleeper = xtc__waitq_first(&future->queue);
+
+            if (sleeper != NULL) {
+                xtc__pick_out(&picks, sleeper, 1);
+            }
+            result = future->result;
+            parent = future->parent;
+        }
+        xtc__waitq_unlock_and_wake(&future->queue, &picks);
+        future_unref(future);
+        future = parent;
+    }
+}
+
+int xtc_future_new_pair(xtc_promise_t **promise, xtc_future_t **future) {
+    if (promise == NULL || future == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "promise or future is NULL");
+    }
+    *future = future_new(__func__, 1, false);
+    *promise = *future != NULL ? &(*future)->promise : NULL;
+    return *future != NULL ? XTC_OK : XTC_E_NOMEM;
+}
+
+int xtc_promise_set(xtc_promise_t *promise, intptr_t value, int status) {
+    if (promise == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "promise is NULL");
+    }
+    future_deliver(XTC_CONTAINER_OF(promise, struct xtc_future, promise),
+                   (struct future_result){value, status});
+    return XTC_OK;
+}
+
+void xtc_promise_drop(xtc_promise_t *promise) {
+    if (promise != NULL) {
+        (void)xtc_promise_set(promise, 0, XTC_E_ABORTED);
+    }
+}
+
+void xtc_future_drop(xtc_future_t *future) {
+    if (future != NULL) {
+        future_unref(future);
+    }
+}
+
+int xtc_future_ready(xtc_future_t *future) {
+    bool ready;
+
+    if (future == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "future is NULL");
+    }
+    xtc__waitq_lock(&future->queue);
+    ready = future->n_missing == 0;
+    xtc__waitq_unlock(&future->queue);
+    return ready ? 1 : 0;
+}
+
+/* ---- Waiting ---- */
+
+/* A checkpoint at which no kill lands, since the future must be dropped first. True if one is due. */
+static bool future_checkpoint(struct xtc__task *task) {
+    if (task == NULL || xtc__checkpoint_passes(task)) {
+        return false;
+    }
+    if (task->budget < 0 && task->fiber != NULL) {
+        xtc__fiber_yield(task);
+    } else if (task->budget < 0) {
+        task->budget = XTC__TURN_BUDGET;
+    }
+    return xtc__kill_is_due(task);
+}
+
+/* XTC_OK once it is ready. XTC_E_INVAL if the caller cannot wait. It sets no error. */
+static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper, int64_t timeout_ns) {
+    const struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)future};
+    bool can_wait = xtc__waiter_init(&sleeper->waiter);
+    int rc;
+
+    if (future_checkpoint(sleeper->waiter.task)) {
+        return XTC_E_ABORTED;
+    }
+    xtc__waitq_lock(&future->queue);
+    if (future->n_missing == 0) {
+        rc = XTC_OK;
+    } else if (timeout_ns == 0) {
+        rc = XTC_E_AGAIN;
+    } else if (!can_wait) {
+        rc = XTC_E_INVAL;
+    } else {
+        xtc__list_append(&future->queue.sleepers, &sleeper->waiter.link);
+        rc = xtc__waitq_sleep(&future->queue, sleeper, &label, xtc__deadline_after(timeout_ns));
+        if (rc == XTC_OK) {
+            return rc;
+        }
+    }
+    xtc__waitq_unlock(&future->queue);
+    return rc;
+}
+
+static int future_take(const char *call, struct xtc_future *future, intptr_t *value,
+                       int64_t timeout_ns, bool keep_on_again) {
+    struct future_result result = {0, XTC_OK};
+    struct xtc__sleeper sleeper;
+    int rc;
+
+    if (value != NULL) {
+        *value = 0;
+    }
+    if (future == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "future is NULL");
+    }
+    rc = future_sleep(future, &sleeper, timeout_ns);
+    if (rc == XTC_OK) {
+        result = future->result;
+    }
+    if (!keep_on_again || (rc != XTC_E_AGAIN && result.status != XTC_E_AGAIN)) {
+        future_unref(future);
+    }
+    if (rc != XTC_OK) {
+        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call) : xtc__sleep_fail(call, &sleeper, rc);
+    }
+    if (value != NULL) {
+        *value = result.value;
+    }
+    if (result.status < 0) {
+        return xtc__fail(result.status, call, "the promise was dropped, or set with this status");
+    }
+    return result.status;
+}
+
+int xtc_future_await(xtc_future_t *future, intptr_t *value) {
+    return future_take(__func__, future, value, XTC_FOREVER, false);
+}
+
+int xtc_future_wait(xtc_future_t *future, intptr_t *value, int64_t timeout_ns) {
+    return future_take(__func__, future, value, timeout_ns, true);
+}
+
+/* ---- Combining ---- */
+
+/* The index of the first that is NULL or a repeat, or `n`. */
+static int future_first_unusable(struct xtc_future *const *futures, int n) {
+    int n_usable = 0;
+
+    while (n_usable < n && futures[n_usable] != NULL && !futures[n_usable]->listed) {
+        futures[n_usable++]->listed = true;
+    }
+    for (int i = 0; i < n_usable; i++) {
+        futures[i]->listed = false;
+    }
+    return n_usable;
+}
+
+/* Uses up the handle of `input`. */
+static void future_forward(struct xtc_future *input, struct xtc_future *parent) {
+    bool ready;
+
+    xtc__waitq_lock(&input->queue);
+    ready = input->n_missing == 0;
+    input->parent = parent;
+    xtc__waitq_unlock(&input->queue);
+    if (ready) {
+        future_deliver(parent, input->result);
+    }
+    future_unref(input);
+}
+
+static int future_combine(const char *call, struct xtc_future *const *futures, int n,
+                          bool wants_all, struct xtc_future **out) {
+    struct xtc_future *combined;
+    int unusable;
+
+    if (out == NULL || (futures == NULL && n != 0)) {
+        return xtc__fail(XTC_E_INVAL, call, "futures or out is NULL");
+    }
+    if (n < (wants_all ? 0 : 1)) {
+        return xtc__fail(XTC_E_INVAL, call, wants_all ? "n is negative" : "n is less than 1");
+    }
+    unusable = future_first_unusable(futures, n);
+    if (unusable != n) {
+        return xtc__fail_with(XTC_E_INVAL, call, "futures[%" PRIu64 "] is NULL or a repeat",
+                              (uint64_t)unusable, 0);
+    }
+    combined = future_new(call, n, wants_all);
+    if (combined == NULL) {
+        return XTC_E_NOMEM;
+    }
+    for (int i = 0; i < n; i++) {
+        future_forward(futures[i], combined);
+    }
+    *out = combined;
+    return XTC_OK;
+}
+
+int xtc_future_when_all(xtc_future_t *const *futures, int n, xtc_future_t **out) {
+    return future_combine(__func__, futures, n, true, out);
+}
+
+int xtc_future_when_any(xtc_future_t *const *futures, int n, xtc_future_t **out) {
+    return future_combine(__func__, futures, n, false, out);
+}
