@@ -142,7 +142,14 @@ int xtc_lwlock_acquire_cond(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
 }
 
 void xtc_lwlock_release(xtc_lwlock_t *lock) {
-    if (XTC_UNLIKELY(xtc__lock_release(lwlock_core(lock), __func__) != XTC_OK)) {
+    struct xtc__lock *core = lwlock_core(lock);
+
+    if (XTC_LIKELY(xtc__lock_release(core, __func__) == XTC_OK)) {
+        return;
+    }
+    if (core != NULL) {
+        xtc__report("%s, of tranche %d", xtc_last_error(), core->tranche);
+    } else {
         xtc__report("%s", xtc_last_error());
     }
 }
