@@ -31,7 +31,8 @@ class AnyLock : public testing::TestWithParam<Kind> {
     // An lwlock waits for ever unless the timeout is 0.
     int Take(Mode mode = kExclusive, int64_t timeout_ns = XTC_FOREVER) {
         if (GetParam() == kMutex) {
-            return timeout_ns == 0 ? xtc_amutex_try_lock(mutex) : xtc_amutex_lock(mutex, timeout_ns);
+            return timeout_ns == 0 ? xtc_amutex_try_lock(mutex)
+                                   : xtc_amutex_lock(mutex, timeout_ns);
         }
         if (GetParam() == kRwlock) {
             return (mode == kShared ? xtc_arwlock_rdlock : xtc_arwlock_wrlock)(rwlock, timeout_ns);
@@ -135,23 +136,28 @@ TEST_P(AnyLock, OnlyItsHolderReleasesIt) {
 
 TEST_P(AnyLock, FollowsAFiberAcrossThreads) {
     Executor exec(2);
-    InProcess(exec, [&] {
-        EXPECT_OK(Take());
-        Migrate();
-        EXPECT_EQ(Take(), XTC_E_DEADLK);
-        Release();
-    }, Options().Migratable());
+    InProcess(
+        exec,
+        [&] {
+            EXPECT_OK(Take());
+            Migrate();
+            EXPECT_EQ(Take(), XTC_E_DEADLK);
+            Release();
+        },
+        Options().Migratable());
     EXPECT_EQ(OwnerDied(), 0);
 }
 
 TEST_P(AnyLock, IsReleasedAfterTheHooksOfAKilledHolder) {
     int holders_in_hook = 0;
     InProcess([&] {
-        const Child holder = SpawnMonitored([&] {
-            AtExit([&] { holders_in_hook = Holders(); });
-            EXPECT_OK(Take());
-            Idle();
-        }, Options().Name("careless"));
+        const Child holder = SpawnMonitored(
+            [&] {
+                AtExit([&] { holders_in_hook = Holders(); });
+                EXPECT_OK(Take());
+                Idle();
+            },
+            Options().Name("careless"));
         Settle();
         EXPECT_EQ(OwnerDied(), 0);
         EXPECT_OK(xtc_exit_pid(holder.pid, 0));
@@ -296,9 +302,9 @@ TEST_P(AnyLock, ExcludesUnderTimeoutsKillsAndMigration) {
         InProcess(exec, [&] {
             std::array<Child, 8> workers;
             const auto start = [&](uint64_t index) {
-                return SpawnMonitored(exec.loop(random.Below(3)),
-                                      [&, index] { Contend((seed * 1000) + index, 300); },
-                                      Options().Migratable(random.OneIn(2)));
+                return SpawnMonitored(
+                    exec.loop(random.Below(3)), [&, index] { Contend((seed * 1000) + index, 300); },
+                    Options().Migratable(random.OneIn(2)));
             };
             for (size_t i = 0; i < 60; i++) {
                 Child &worker = workers[i % workers.size()];

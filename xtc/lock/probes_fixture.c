@@ -1,6 +1,6 @@
 /*
- * Causes each kind of sleep, and prints the probes that xtc_usdt(3) promises for it. The main thread
- * is the holder throughout, and runs the loop of the waiters by hand.
+ * Causes each kind of sleep, and prints the probes that xtc_usdt(3) promises for it. The main
+ * thread is the holder throughout, and runs the loop of the waiters by hand.
  */
 #include <inttypes.h>
 #include <pthread.h>

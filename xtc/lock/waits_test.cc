@@ -10,7 +10,18 @@
 namespace xtc_test {
 namespace {
 
-enum Kind : uint8_t { kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond, kSem, kNotify, kBarrier, kDrain };
+enum Kind : uint8_t {
+    kMutex,
+    kRead,
+    kWrite,
+    kLwShared,
+    kLwExclusive,
+    kCond,
+    kSem,
+    kNotify,
+    kBarrier,
+    kDrain
+};
 
 // A primitive that makes others wait until its maker calls Open().
 class Obstacle {
@@ -54,7 +65,8 @@ class Obstacle {
         case kLwShared:
         case kLwExclusive:
             EXPECT_OK(xtc_lwlock_init(&lwlock_, 1));
-            return xtc_lwlock_acquire(&lwlock_, kind_ == kLwShared ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED);
+            return xtc_lwlock_acquire(&lwlock_,
+                                      kind_ == kLwShared ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED);
         case kCond:
             EXPECT_OK(xtc_amutex_create(&mutex_));
             return xtc_acond_create(&cond_);
@@ -167,8 +179,9 @@ class AnyWait : public testing::TestWithParam<Kind> {
     int64_t used_before_ = MemoryUsed();
 };
 
-
-INSTANTIATE_TEST_SUITE_P(, AnyWait, testing::Values(kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond, kSem, kNotify, kBarrier, kDrain));
+INSTANTIATE_TEST_SUITE_P(, AnyWait,
+                         testing::Values(kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond,
+                                         kSem, kNotify, kBarrier, kDrain));
 
 TEST_P(AnyWait, ParksWithItsReason) {
     InProcess([] {
@@ -242,7 +255,8 @@ TEST_P(AnyWait, IsRefusedInATimerCallback) {
 // The head is killed before its grant, or after it but before it has run.
 TEST(Waits, ThoseBehindAKilledHeadProceed) {
     const Reports quiet;
-    for (Kind kind : {kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond, kSem, kNotify, kDrain}) {
+    for (Kind kind :
+         {kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond, kSem, kNotify, kDrain}) {
         for (bool kill_first : {true, false}) {
             SCOPED_TRACE(testing::Message() << int{kind} << " " << kill_first);
             InProcess([&] {

@@ -131,7 +131,8 @@ int xtc_future_ready(xtc_future_t *future) {
 
 /* ---- Waiting ---- */
 
-/* A checkpoint at which no kill lands, since the future must be dropped first. True if one is due. */
+/* A checkpoint at which no kill lands, since the future must be dropped first. True if one is due.
+ */
 static bool future_checkpoint(struct xtc__task *task) {
     if (task == NULL || xtc__checkpoint_passes(task)) {
         return false;
@@ -145,7 +146,8 @@ static bool future_checkpoint(struct xtc__task *task) {
 }
 
 /* XTC_OK once it is ready. XTC_E_INVAL if the caller cannot wait. It sets no error. */
-static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper, int64_t timeout_ns) {
+static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
+                        int64_t timeout_ns) {
     const struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)future};
     bool can_wait = xtc__waiter_init(&sleeper->waiter);
     int rc;
@@ -191,7 +193,8 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
         future_unref(future);
     }
     if (rc != XTC_OK) {
-        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call) : xtc__sleep_fail(call, &sleeper, rc);
+        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call)
+                                 : xtc__sleep_fail(call, &sleeper, rc);
     }
     if (value != NULL) {
         *value = result.value;

@@ -242,7 +242,8 @@ void RaceOnce(Executor &exec, Random &random) {
     const Child waiter = SpawnMonitored(exec.loop(1), [&] {
         std::array futures{pairs[0].future, pairs[1].future};
         intptr_t value = 0;
-        int result = (all ? xtc_future_when_all : xtc_future_when_any)(futures.data(), 2, futures.data());
+        int result =
+            (all ? xtc_future_when_all : xtc_future_when_any)(futures.data(), 2, futures.data());
         EXPECT_EQ(result, XTC_OK);
         do {
             result = xtc_future_wait(futures[0], &value, timeout_ns);
@@ -251,10 +252,11 @@ void RaceOnce(Executor &exec, Random &random) {
         EXPECT_EQ(value, all ? 2 : 77);
     });
     for (size_t i = 0; i < 2; i++) {
-        setters[i] = SpawnMonitored(exec.loop(2 * static_cast<int>(i)), [&, i, delay = random.Below(3000)] {
-            Spin(delay);
-            EXPECT_OK(xtc_promise_set(pairs[i].promise, 77, XTC_OK));
-        });
+        setters[i] =
+            SpawnMonitored(exec.loop(2 * static_cast<int>(i)), [&, i, delay = random.Below(3000)] {
+                Spin(delay);
+                EXPECT_OK(xtc_promise_set(pairs[i].promise, 77, XTC_OK));
+            });
     }
     if (random.OneIn(2)) {
         Spin(random.Below(3000));
