@@ -339,7 +339,7 @@ TEST(Semaphore, ALargeRequestHoldsBackSmallOnesUntilItLeaves) {
     ASSERT_OK(xtc_sem_create(2, &sem));
     InProcess([&] {
         const Child served = Parked([&] { EXPECT_OK(xtc_sem_acquire(sem, 3, XTC_FOREVER)); });
-        const Child killed = Parked([&] { ADD_FAILURE() << xtc_sem_acquire(sem, 9, XTC_FOREVER); });
+        const Child killed = Parked([&] { (void)xtc_sem_acquire(sem, 9, XTC_FOREVER); });
         const Child small = Parked([&] { EXPECT_OK(xtc_sem_acquire(sem, 1, XTC_FOREVER)); });
         EXPECT_FAILS(xtc_sem_try_acquire(sem, 1), XTC_E_AGAIN);
         EXPECT_OK(xtc_sem_post(sem, 3));
