@@ -1,0 +1,41 @@
+/* recover.c: the holder of a mutex is killed half way, and the next one repairs the damage. */
+#include "../check.h"
+
+static xtc_amutex_t *mutex;
+static int checking = 100, savings = 0; /* they add up to 100 */
+
+static void transfer(void *unused) {
+    (void)unused;
+    check(xtc_amutex_lock(mutex, XTC_FOREVER));
+    checking -= 30;
+    check(xtc_proc_sleep(XTC_FOREVER)); /* the kill lands here */
+    savings += 30;
+    check(xtc_amutex_unlock(mutex));
+}
+
+static void audit(void *loop) {
+    xtc_pid_t pid;
+
+    check(xtc_proc_spawn(loop, transfer, NULL, NULL, &pid));
+    xtc_yield();
+    check(xtc_exit_pid(pid, 1));
+
+    check(xtc_amutex_lock(mutex, XTC_FOREVER));
+    if (xtc_amutex_owner_died(mutex)) {
+        printf("the holder died, leaving %d + %d\n", checking, savings);
+        checking = 100 - savings;
+    }
+    printf("now %d + %d\n", checking, savings);
+    check(xtc_amutex_unlock(mutex));
+}
+
+int main(void) {
+    xtc_loop_t *loop;
+
+    check(xtc_amutex_create(&mutex));
+    check(xtc_loop_init(&loop));
+    check(xtc_proc_spawn(loop, audit, loop, NULL, NULL));
+    check(xtc_loop_run(loop));
+    check(xtc_loop_fini(loop));
+    xtc_amutex_destroy(mutex);
+}
