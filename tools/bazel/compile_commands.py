@@ -10,6 +10,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 QUERY = 'mnemonic("CppCompile", //...)'
+TRANSITIONED = re.compile(r"-ST-[0-9a-f]+/")
 
 # Options that only make sense inside a Bazel action, and how many values follow each.
 DROPPED = {"-MD": 0, "-MF": 1, "-o": 1}
@@ -50,7 +51,10 @@ def main() -> None:
     for action in graph["actions"]:
         arguments = relocate(action["arguments"], output_base, output_path)
         source = arguments[arguments.index("-c") + 1]
-        entries[source] = {"directory": str(ROOT), "file": source, "arguments": arguments}
+        # A target that pins a probe mode compiles its sources again, in a tree whose generated
+        # headers may not have been built. Such a file takes its plain command, or a neighbour's.
+        if not any(TRANSITIONED.search(argument) for argument in arguments):
+            entries[source] = {"directory": str(ROOT), "file": source, "arguments": arguments}
     database = [entries[source] for source in sorted(entries)]
     (ROOT / "compile_commands.json").write_text(json.dumps(database, indent=1) + "\n")
 

@@ -12,7 +12,7 @@ test_each_sleep_fires_its_probes_and_nothing_else_does() {
     need_bpftrace
 
     local program
-    program=$(realpath "$PROGRAM")
+    program=$(realpath "${PROGRAM:?}")
     bpftrace -o "$SCRATCH/traced" -c "$program" -e "
         usdt:\"$program\":xtc:lock__wait__start /pid == cpid/ {
             @open[arg0, arg3] = 1;
