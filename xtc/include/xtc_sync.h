@@ -10,7 +10,7 @@
  * fiber across threads. If its holder ends, it is released after the holder's exit hooks, that is
  * reported, and _owner_died() tells the next holder. Taking one may give XTC_E_NOMEM, when the
  * caller holds more locks than ever before. A newcomer may pass those that wait for an exclusive
- * hold, until the first of them has been passed four times; it is then handed the lock.
+ * hold, until the first of them has woken four times to find it taken; it is then handed the lock.
  */
 #ifndef XTC_SYNC_H
 #define XTC_SYNC_H
@@ -50,7 +50,7 @@ XTC_API int xtc_amutex_unlock(xtc_amutex_t *mutex);
 
 /*
  * 1 if a holder ended without unlocking, so that what the mutex guards may be half changed; else 0.
- * It stays 1 until the next exclusive holder unlocks.
+ * It stays 1 until the next exclusive holder unlocks, also inside xtc_acond_wait().
  */
 XTC_API int xtc_amutex_owner_died(xtc_amutex_t *mutex);
 
@@ -66,7 +66,8 @@ XTC_API void xtc_acond_destroy(xtc_acond_t *cond);
 
 /*
  * Unlocks `mutex`, which the caller must hold, waits for a signal, and locks it again, also after a
- * timeout. Check the condition in a loop. After a kill (XTC_E_ABORTED) the mutex is not held.
+ * timeout. Check the condition in a loop. The mutex is not held after a kill (XTC_E_ABORTED), or
+ * if it was destroyed meanwhile (XTC_E_INVAL).
  */
 XTC_API int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns);
 

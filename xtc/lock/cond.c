@@ -25,8 +25,9 @@ int xtc_acond_broadcast(xtc_acond_t *cond) {
 }
 
 struct cond_wait {
-    struct xtc__counter *counter; /* referenced */
-    bool owes_signal;             /* it has had one, and does not have the mutex back */
+    struct xtc__counter *counter; /* referenced, as is the next */
+    struct xtc__lock *lock;
+    bool owes_signal; /* it has had one, and does not have the mutex back */
 };
 
 /* A waiter that is killed on its way back to the mutex must not take its signal with it. */
@@ -38,28 +39,29 @@ static void cond_wait_over(void *arg) {
         (void)xtc__counter_unlock_letting(wait->counter, 1);
     }
     xtc__counter_unref(wait->counter);
+    xtc__lock_unref(wait->lock);
 }
 
 /* With the queue's lock, so that no signal is missed between the release and the sleep. */
-static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__lock *lock,
-                      struct xtc__counter_sleeper *self, int64_t timeout_ns) {
+static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__counter_sleeper *self,
+                      int64_t timeout_ns) {
     int relocked;
     int rc;
 
-    (void)xtc__lock_release(lock, call);
+    (void)xtc__lock_release(wait->lock, call);
     rc = xtc__counter_wait(call, wait->counter, self, timeout_ns, NULL);
     if (rc == XTC_E_ABORTED) {
         return rc;
     }
     wait->owes_signal = rc == XTC_OK;
-    relocked = xtc__lock_acquire(lock, XTC_FOREVER, true, call);
+    relocked = xtc__lock_acquire(wait->lock, XTC_FOREVER, true, call);
     wait->owes_signal = wait->owes_signal && relocked != XTC_OK;
     return relocked != XTC_OK ? relocked : rc;
 }
 
 int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
-    struct cond_wait wait = {(struct xtc__counter *)(void *)cond, false};
     struct xtc__lock *lock = (struct xtc__lock *)(void *)mutex;
+    struct cond_wait wait = {(struct xtc__counter *)(void *)cond, lock, false};
     struct xtc__counter_sleeper self;
     struct xtc__guard guard = {0};
     int rc;
@@ -77,8 +79,9 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     }
     xtc__waitq_lock(&wait.counter->queue);
     xtc__waitq_ref(&wait.counter->queue);
+    xtc__waitq_ref(&lock->queue);
     xtc__guard_push(self.sleeper.waiter.task, &guard, cond_wait_over, &wait);
-    rc = cond_sleep(__func__, &wait, lock, &self, timeout_ns);
+    rc = cond_sleep(__func__, &wait, &self, timeout_ns);
     xtc__guard_pop(self.sleeper.waiter.task, &guard);
     cond_wait_over(&wait);
     return rc;

@@ -17,12 +17,19 @@ int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *
         xtc__waitq_init(&counter->queue);
         counter->value = value;
         counter->limit = limit;
+        counter->destroyed = false;
     }
     memcpy(out, &counter, sizeof(void *));
     return counter != NULL ? XTC_OK : XTC_E_NOMEM;
 }
 
-void xtc__counter_unref(struct xtc__counter *counter) {
+static int counter_fail_gone(const char *call) {
+    return xtc__fail(XTC_E_INVAL, call, "the object was destroyed");
+}
+
+void xtc__counter_unref(void *handle) {
+    struct xtc__counter *counter = handle;
+
     if (xtc__waitq_unref(&counter->queue)) {
         xtc_free(counter);
     }
@@ -37,6 +44,7 @@ void xtc__counter_destroy(void *handle) {
         return;
     }
     xtc__waitq_lock(&counter->queue);
+    counter->destroyed = true;
     while ((sleeper = xtc__waitq_first(&counter->queue)) != NULL) {
         xtc__pick_out(&picks, sleeper, COUNTER_GONE);
     }
@@ -55,12 +63,29 @@ struct xtc__counter *xtc__counter_lock(const char *call, void *handle) {
     return counter;
 }
 
+static int counter_give_way(const char *call, struct xtc__task *task,
+                            struct xtc__counter *counter) {
+    int rc = xtc__waitq_give_way(call, task, &counter->queue, xtc__counter_unref);
+    bool destroyed;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    xtc__waitq_lock(&counter->queue);
+    destroyed = counter->destroyed;
+    xtc__waitq_unlock(&counter->queue);
+    xtc__counter_unref(counter);
+    return destroyed ? counter_fail_gone(call) : XTC_OK;
+}
+
 struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
                                                struct xtc__counter_sleeper *self, int *rc) {
     struct xtc__waiter *waiter = &self->sleeper.waiter;
 
     self->can_wait = xtc__waiter_init(waiter);
-    *rc = waiter->task != NULL ? xtc__checkpoint(call, waiter->task) : XTC_OK;
+    *rc = handle != NULL && waiter->task != NULL && !xtc__checkpoint_passes(waiter->task)
+              ? counter_give_way(call, waiter->task, handle)
+              : XTC_OK;
     if (*rc != XTC_OK) {
         return NULL;
     }
@@ -93,9 +118,7 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
         return timeout_ns != 0 && !self->can_wait ? xtc__fail_cannot_wait(call)
                                                   : xtc__sleep_fail(call, &self->sleeper, rc);
     }
-    return self->sleeper.verdict == COUNTER_THROUGH
-               ? XTC_OK
-               : xtc__fail(XTC_E_INVAL, call, "the object was destroyed");
+    return self->sleeper.verdict == COUNTER_THROUGH ? XTC_OK : counter_fail_gone(call);
 }
 
 unsigned xtc__counter_let_through(struct xtc__counter *counter, unsigned max,

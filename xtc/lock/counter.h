@@ -16,6 +16,7 @@ struct xtc__counter {
     struct xtc__waitq queue;
     unsigned value;
     unsigned limit;
+    bool destroyed;
 };
 
 struct xtc__counter_sleeper {
@@ -30,7 +31,7 @@ typedef void (*xtc__counter_left_fn)(struct xtc__counter *counter, struct xtc__p
 /* `out` points to a handle of any of the public types. */
 int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *out);
 void xtc__counter_destroy(void *handle);
-void xtc__counter_unref(struct xtc__counter *counter);
+void xtc__counter_unref(void *handle);
 
 /* Locks it. NULL, for a NULL handle, means XTC_E_INVAL as an error of `call`. */
 struct xtc__counter *xtc__counter_lock(const char *call, void *handle);

@@ -21,7 +21,9 @@ void xtc__lock_init(struct xtc__lock *lock, enum xtc__lock_kind kind, uint16_t t
     xtc__list_init(&lock->holds);
 }
 
-static void lock_unref(struct xtc__lock *lock) {
+void xtc__lock_unref(void *handle) {
+    struct xtc__lock *lock = handle;
+
     if (xtc__waitq_unref(&lock->queue)) {
         xtc_free(lock);
     }
@@ -160,7 +162,7 @@ XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
     } else {
         xtc__waitq_ref(&lock->queue);
         rc = lock_sleep(lock, &self, xtc__deadline_after(timeout_ns));
-        lock_unref(lock);
+        xtc__lock_unref(lock);
     }
     if (rc == XTC_OK) {
         xtc__holder_keep(holder);
@@ -194,10 +196,29 @@ int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call) {
     return lock_take(lock, 0, exclusive, call, true);
 }
 
+static int lock_give_way(const char *call, struct xtc__task *task, struct xtc__lock *lock) {
+    bool destroyed;
+    int rc;
+
+    if (lock == NULL || lock->kind == XTC__LOCK_LWLOCK) {
+        return xtc__checkpoint_slow(call, task);
+    }
+    rc = xtc__waitq_give_way(call, task, &lock->queue, xtc__lock_unref);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    xtc__waitq_lock(&lock->queue);
+    destroyed = lock->destroyed;
+    xtc__waitq_unlock(&lock->queue);
+    xtc__lock_unref(lock);
+    return destroyed ? lock_fail_gone(call) : XTC_OK;
+}
+
 XTC_NOINLINE static int lock_acquire_slowly(struct xtc__lock *lock, int64_t timeout_ns,
                                             bool exclusive, const char *call) {
     struct xtc__task *task = xtc__current();
-    int rc = task != NULL ? xtc__checkpoint(call, task) : XTC_OK;
+    int rc =
+        task != NULL && !xtc__checkpoint_passes(task) ? lock_give_way(call, task, lock) : XTC_OK;
 
     return rc != XTC_OK ? rc : lock_take(lock, timeout_ns, exclusive, call, false);
 }
@@ -229,7 +250,7 @@ XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
     lock_promote(lock, &picks);
     xtc__waitq_unlock_and_wake(&lock->queue, &picks);
     if (was_last) {
-        lock_unref(lock);
+        xtc__lock_unref(lock);
     }
     return XTC_OK;
 }
@@ -360,7 +381,7 @@ void xtc__lock_destroy(struct xtc__lock *lock) {
     if (in_use) {
         xtc__report("the %s at %#" PRIxPTR " was destroyed while in use by others", what, address);
     } else if (!embedded) {
-        lock_unref(lock);
+        xtc__lock_unref(lock);
     }
 }
 

@@ -30,6 +30,9 @@ struct __attribute__((may_alias)) xtc__lock {
 void xtc__lock_init(struct xtc__lock *lock, enum xtc__lock_kind kind, uint16_t tranche);
 void xtc__lock_destroy(struct xtc__lock *lock);
 
+/* Drops a reference to a lock that is not an lwlock. */
+void xtc__lock_unref(void *handle);
+
 /* Each of these refuses a NULL lock. The first is a switch point, and the second never waits. */
 int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive, const char *call);
 int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call);

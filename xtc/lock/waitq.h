@@ -117,6 +117,13 @@ XTC_INLINE bool xtc__waitq_unref(struct xtc__waitq *queue) {
     return XTC_FETCH_SUB(&queue->n_refs, 1, ACQ_REL) == 1;
 }
 
+/*
+ * xtc__checkpoint_slow() for a call on a primitive that others may destroy while the caller gives
+ * way. On XTC_OK the caller has a reference to drop; otherwise `unref(queue)` has dropped it.
+ */
+int xtc__waitq_give_way(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
+                        void (*unref)(void *queue));
+
 XTC_END_DECLS
 
 #endif

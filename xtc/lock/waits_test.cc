@@ -465,5 +465,48 @@ TEST(Primitives, CountAgainstTheMemoryCap) {
     EXPECT_OK(xtc_mem_set_cap(0));
 }
 
+TEST(Destroy, OfAConditionAndItsMutexFailsTheWaiter) {
+    InProcess([] {
+        xtc_acond_t *cond = nullptr;
+        xtc_amutex_t *mutex = nullptr;
+        ASSERT_OK(xtc_acond_create(&cond));
+        ASSERT_OK(xtc_amutex_create(&mutex));
+        const Child waiter = SpawnMonitored([&] {
+            EXPECT_OK(xtc_amutex_lock(mutex, 0));
+            EXPECT_FAILS(xtc_acond_wait(cond, mutex, XTC_FOREVER), XTC_E_INVAL);
+        });
+        Settle();
+        xtc_acond_destroy(cond);
+        xtc_amutex_destroy(mutex);
+        EXPECT_TRUE(EndedCleanly(Join(waiter)));
+    });
+}
+
+// These callers never wait, so the destroyer gets its turn when their budget runs out in a call.
+TEST(Destroy, WhileACallerGivesWayFailsThatCall) {
+    InProcess([] {
+        xtc_sem_t *sem = nullptr;
+        xtc_amutex_t *mutex = nullptr;
+        ASSERT_OK(xtc_sem_create(INT_MAX, &sem));
+        ASSERT_OK(xtc_amutex_create(&mutex));
+        const Child taker = SpawnMonitored([&] {
+            while (xtc_sem_acquire(sem, 1, 0) == XTC_OK) {
+            }
+            EXPECT_TRUE(Mentions(xtc_last_error(), "destroyed"));
+        });
+        const Child locker = SpawnMonitored([&] {
+            while (xtc_amutex_lock(mutex, 0) == XTC_OK) {
+                xtc_amutex_unlock(mutex);
+            }
+            EXPECT_TRUE(Mentions(xtc_last_error(), "destroyed"));
+        });
+        Settle();
+        xtc_sem_destroy(sem);
+        xtc_amutex_destroy(mutex);
+        EXPECT_TRUE(EndedCleanly(Join(taker)));
+        EXPECT_TRUE(EndedCleanly(Join(locker)));
+    });
+}
+
 } // namespace
 } // namespace xtc_test

@@ -326,7 +326,7 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     if (task->mask_depth != 0 || task->exiting) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked or exiting");
     }
-    if (task->locals != NULL && task->locals->n_deferred != 0) {
+    if (task->locals != NULL && (task->locals->n_deferred != 0 || task->locals->needs_stack)) {
         return xtc__fail(XTC_E_INVAL, __func__, "a deferred hook may point into the stack");
     }
     xtc__guards_run(task->fiber);

@@ -55,7 +55,8 @@ static struct xtc_exec_class *lanes_choose(struct xtc_loop *loop, int64_t now_ns
     struct xtc_exec_class *overdue = NULL;
 
     for (struct xtc_exec_class *lane = lanes->lanes; lane < end; lane++) {
-        if ((int64_t)(lane->virtual_time - lanes->level) < 0) {
+        if (!lane->has_joined || (int64_t)(lane->virtual_time - lanes->level) < 0) {
+            lane->has_joined = true;
             lane->virtual_time = lanes->level;
         }
         if (!lane_is_ready(loop, lane)) {

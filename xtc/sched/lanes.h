@@ -16,7 +16,8 @@ XTC_BEGIN_DECLS
 /* Unmarked fields are the loop's own thread's. */
 struct xtc_exec_class {
     struct xtc__fifo tasks;
-    uint64_t virtual_time;  /* it wraps, so only differences count */
+    uint64_t virtual_time; /* it wraps, so only differences count */
+    bool has_joined;       /* it has been brought level with the others, however far they had got */
     int64_t ready_since_ns; /* or -1 */
     /* Fixed before `n_lanes` counts the lane. */
     int64_t latency_ns;

@@ -2,7 +2,7 @@
 #include <array>
 #include <vector>
 
-#include "xtc/sched/loop.h"
+#include "xtc/sched/lanes.h"
 #include "xtc/testing/testing.h"
 
 namespace xtc_test {
@@ -96,6 +96,18 @@ TEST_F(Lanes, ALatencyGetsATurnSoonerButNoLargerShare) {
     EXPECT_GE(second_turn_after[0], 9 * XTC_MS);
     EXPECT_LE(second_turn_after[1], XTC_MS + 200 * XTC_US);
     EXPECT_NEAR(Ratio(ran[1], ran[0]), 1.0, 0.15);
+}
+
+TEST_F(Lanes, ANewOneStartsLevelOnALoopThatHasRunForMonths) {
+    int64_t old = 0;
+    int64_t young = 0;
+    const Options options = In(XTC_EXEC_SHARES_DEFAULT);
+    xtc__lanes *lanes = static_cast<xtc_loop_t *>(loop_)->lanes;
+    lanes->level = lanes->lanes[0].virtual_time = UINT64_C(3) << 62;
+    Worker(Options(), 100 * XTC_US, &old);
+    Worker(options, 100 * XTC_US, &young);
+    loop_.Run();
+    EXPECT_NEAR(Ratio(young, old), 1.0, 0.01);
 }
 
 TEST_F(Lanes, AProcessCanChangeItsClass) {

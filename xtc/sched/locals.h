@@ -24,6 +24,7 @@ struct xtc__locals {
     struct xtc__fls_value *values; /* by the key's index */
     uint32_t n_values;
     uint32_t n_deferred;
+    bool needs_stack; /* a hook of the library's points into it, so there is no hibernating */
 };
 
 /* The task's record, made if need be. NULL means XTC_E_NOMEM, as an error of `call`. */

@@ -121,9 +121,10 @@ void xtc_svr_main(void *spec) {
     run = (struct svr_run){*given->callbacks, given->state, NULL};
     verdict = run.callbacks.init != NULL ? run.callbacks.init(run.state) : XTC_SVR_CONTINUE;
     if (svr_goes_on(verdict)) {
-        /* A deferred hook, so that a callback which tries to hibernate is refused. */
-        verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, true);
+        /* Not a deferred hook, which a callback could pop in place of its own. */
+        verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, false);
         if (verdict == XTC_OK) {
+            self->task.locals->needs_stack = true;
             verdict = svr_serve(&run);
         } else {
             (void)xtc_mask_enter();

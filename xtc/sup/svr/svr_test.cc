@@ -39,6 +39,7 @@ struct Subject {
             EXPECT_FAILS(xtc_svr_call(pid, "", 0, nullptr, nullptr, -1), XTC_E_DEADLK);
             EXPECT_FAILS(xtc_svr_join(svr, -1), XTC_E_DEADLK);
             EXPECT_FAILS(xtc_proc_hibernate(DoNothing, nullptr), XTC_E_INVAL);
+            EXPECT_FAILS(xtc_defer_pop(1), XTC_E_INVAL);
             EXPECT_FAILS(xtc_svr_reply(call, nullptr, 1), XTC_E_INVAL);
         } else {
             EXPECT_OK(xtc_svr_reply(call, req, size));
