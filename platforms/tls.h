@@ -41,10 +41,33 @@
         tls_value;                                                                                 \
     })
 
+/* The same after `name()->flag = false`, which costs one instruction more. */
+#define XTC_TLS_CLEAR_AND_LOAD(type, name, flag, field)                                            \
+    __extension__({                                                                                \
+        __typeof__(name()->field) tls_value;                                                       \
+        __asm__ volatile("movq " #name "_tls@gottpoff(%%rip), %0\n\tmovb $0, %%fs:%c1(%0)\n\t"     \
+                         "movq %%fs:%c2(%0), %0"                                                   \
+                         : "=r"(tls_value) : "i"(offsetof(type, flag)),                            \
+                           "i"(offsetof(type, field)), "m"(name##_anchor) : "memory");             \
+        tls_value;                                                                                 \
+    })
+
+#define XTC_TLS_CLEAR(type, name, flag)                                                            \
+    __extension__({                                                                                \
+        uintptr_t tls_offset;                                                                      \
+        __asm__ volatile("movq " #name "_tls@gottpoff(%%rip), %0\n\tmovb $0, %%fs:%c1(%0)"         \
+                         : "=r"(tls_offset) : "i"(offsetof(type, flag)), "m"(name##_anchor)        \
+                         : "memory");                                                              \
+    })
+
 #else
 
 #define XTC_TLS_DECLARE(type, name) type *name(void);
 #define XTC_TLS_LOAD(type, name, field) (name()->field)
+#define XTC_TLS_CLEAR(type, name, flag)                                                            \
+    (XTC_STORE(&name()->flag, false, RELAXED), __atomic_signal_fence(__ATOMIC_SEQ_CST))
+#define XTC_TLS_CLEAR_AND_LOAD(type, name, flag, field)                                            \
+    (XTC_TLS_CLEAR(type, name, flag), name()->field)
 #define XTC_TLS_DEFINE(type, name)                                                                 \
     static __thread type name##_tls;                                                               \
     XTC_NOINLINE type *name(void) {                                                                \

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "xtc/base/thread.h"
+
 /* Held across a fork, so that a module cannot join between the two halves. */
 static pthread_mutex_t fork_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_once_t fork_once = PTHREAD_ONCE_INIT;
@@ -38,6 +40,7 @@ static void fork_register(void) {
 }
 
 void xtc__fork_watch(enum xtc__fork_module module, xtc__fork_fn fn) {
+    xtc__runtime_enter();
     if (XTC_LOAD(&fork_watchers[module], ACQUIRE) != NULL) {
         return;
     }

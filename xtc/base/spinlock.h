@@ -6,6 +6,7 @@
 #define XTC_BASE_SPINLOCK_H
 
 #include "xtc/base/check.h"
+#include "xtc/base/thread.h"
 
 XTC_BEGIN_DECLS
 
@@ -33,6 +34,7 @@ void xtc__rank_leave(enum xtc__rank rank);
 bool xtc__no_lock_held(void);
 
 XTC_INLINE void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+    xtc__runtime_enter();
     if (XTC_DEBUG) {
         xtc__rank_enter(rank);
     }
@@ -43,8 +45,10 @@ XTC_INLINE void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
 
 /* For a fast path that makes no call, and so needs no frame. */
 XTC_INLINE bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
-    bool locked = XTC_SWAP(&lock->held, 1, ACQUIRE) == 0;
+    bool locked;
 
+    xtc__runtime_enter();
+    locked = XTC_SWAP(&lock->held, 1, ACQUIRE) == 0;
     if (XTC_DEBUG && locked) {
         xtc__rank_enter(rank);
     }

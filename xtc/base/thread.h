@@ -16,6 +16,7 @@ struct xtc__thread {
     struct xtc__holder *holder;   /* made at the first lock taken outside a task */
     struct xtc__tick *tick;       /* made when it first needs a timer */
     void *signal_stack;           /* ours, if the thread had none when it first ran a loop */
+    bool outside_runtime;         /* atomic; see xtc__runtime_enter() */
     bool signal_stack_checked;
     bool exit_hooked;
     uint8_t locks_held[14]; /* by rank; debug builds only */
@@ -25,6 +26,15 @@ XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
 
 /* Reads one of its pointers. */
 #define XTC_THREAD(field) XTC_TLS_LOAD(struct xtc__thread, xtc__this_thread, field)
+
+/*
+ * Comes before the library touches anything that another fiber of this thread could. A tick
+ * switches fibers only while `outside_runtime` is set, which opening a preemption region does.
+ * Nothing sets it when a call returns, since that would cost every hot path its tail calls.
+ */
+XTC_INLINE void xtc__runtime_enter(void) {
+    XTC_TLS_CLEAR(struct xtc__thread, xtc__this_thread, outside_runtime);
+}
 
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);

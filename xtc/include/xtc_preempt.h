@@ -59,9 +59,10 @@ XTC_API int xtc_preempt_can_switch(void);
  * nothing outside a fiber. The outermost enter costs a system call; a leave too many is ignored.
  *
  * Code in a region must take no lock and leave nothing half done that another fiber of its thread
- * could see: no malloc, no stdio, no C++ exception. Of this library it may call only these two,
- * xtc_yield_check(), xtc_yield_if_due(), xtc_proc_killed(), xtc_self(), the clocks and the two
- * counters above.
+ * could see: no malloc, no stdio, no C++ exception. It may call this library, which is never
+ * interrupted: a call that allocates, sends, locks or waits holds forced switches off until the
+ * region's next xtc_yield_check() or xtc_yield_if_due(). Those two, xtc_proc_killed(), xtc_self(),
+ * the clocks and the counters above leave them on.
  *
  * A fiber that is switched out keeps every register and errno. Even a migratable one resumes on
  * the same loop, and so on the same thread unless the run ends first and another thread takes the

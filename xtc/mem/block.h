@@ -64,14 +64,14 @@ XTC_INLINE struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache,
 /* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
 XTC_INLINE struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
     struct xtc__block *block =
-        size - 1 < XTC__BLOCK_STEP_MAX ? xtc__block_alloc_quickly(XTC_THREAD(cache), size) : NULL;
+        size - 1 < XTC__BLOCK_STEP_MAX ? xtc__block_alloc_quickly(xtc__cache_enter(), size) : NULL;
 
     return XTC_LIKELY(block != NULL) ? block : xtc__block_alloc_slow(call, size);
 }
 
 /* No lock may be held. */
 XTC_INLINE void xtc__block_free(struct xtc__block *block) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_LIKELY(xtc__cache_is_quick(cache))) {
         struct xtc__magazine *magazine = &cache->blocks[block->size_class];

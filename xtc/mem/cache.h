@@ -40,9 +40,14 @@ void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cac
 
 struct xtc__cache *xtc__cache_make(void);
 
+/* xtc__runtime_enter(), and the calling thread's cache if it has one yet. */
+XTC_INLINE struct xtc__cache *xtc__cache_enter(void) {
+    return XTC_TLS_CLEAR_AND_LOAD(struct xtc__thread, xtc__this_thread, outside_runtime, cache);
+}
+
 /* The calling thread's, or NULL if there is no memory for one. No lock may be held. */
 XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
     return XTC_LIKELY(cache != NULL) ? cache : xtc__cache_make();
 }
 

@@ -16,7 +16,7 @@ struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
 /* Makes all inherited tokens stale, by hiding their chunks and going on from a new one. */
 static void slots_forget(enum xtc__slot_kind kind) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
     uint32_t n_chunks = (table->n_made + XTC__SLOTS_PER_CHUNK - 1) / XTC__SLOTS_PER_CHUNK;
 
     for (uint32_t chunk = 0; chunk < n_chunks; chunk++) {

@@ -87,7 +87,7 @@ void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc
  */
 XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
                                const char *call, void **out) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].loaded == NULL)) {
         return xtc__slot_alloc_slow(kind, slot_bytes, tag, call, out);
@@ -98,7 +98,7 @@ XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint
 }
 
 XTC_INLINE void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
     struct xtc__slot *slot = (struct xtc__slot *)memory;
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].count >= XTC__SLOT_BATCH ||

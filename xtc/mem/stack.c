@@ -119,7 +119,7 @@ void xtc__stack_unreserve_slow(unsigned size_class) {
 }
 
 char *xtc__stack_take(unsigned size_class) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
     struct xtc__stack_cache *own = cache != NULL ? &cache->stacks[size_class] : NULL;
     struct xtc__free *link = own != NULL ? own->warm : NULL;
 

@@ -38,7 +38,7 @@ void xtc__stack_unreserve_slow(unsigned size_class);
 
 /* Charges and reserves a stack. With a NULL `call` it may go past the cap, and sets no error. */
 XTC_INLINE int xtc__stack_reserve(const char *call, unsigned size_class) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->stacks[size_class].n_credits == 0)) {
         return xtc__stack_reserve_slow(call, size_class);
@@ -49,7 +49,7 @@ XTC_INLINE int xtc__stack_reserve(const char *call, unsigned size_class) {
 }
 
 XTC_INLINE void xtc__stack_unreserve(unsigned size_class) {
-    struct xtc__cache *cache = XTC_THREAD(cache);
+    struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) ||
                      cache->stacks[size_class].n_credits >= 2 * xtc__stack_batch(size_class))) {

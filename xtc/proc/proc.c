@@ -15,6 +15,7 @@ xtc_pid_t xtc_self(void) {
 }
 
 bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state) {
+    xtc__runtime_enter();
     do {
         *state = xtc__state_unlocked(&proc->task.state, XTC_LOAD(&proc->task.state, RELAXED));
         if (!xtc__state_is_of(*state, pid) || (*state & XTC__MAIL_OPEN) == 0) {
@@ -65,6 +66,7 @@ int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name)
     char *old_name = NULL;
     uint64_t state;
 
+    xtc__runtime_enter();
     if (bytes > XTC_PROC_NAME_MAX + 1) {
         return xtc__fail_with(XTC_E_RANGE, call, "the name is longer than %" PRIu64 " bytes",
                               XTC_PROC_NAME_MAX, 0);

@@ -139,7 +139,7 @@ XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const vo
     if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= XTC__SHORT_MESSAGE_BYTES)) {
         return send_any(to, data, size, timeout_ns, call);
     }
-    message = xtc__block_alloc_quickly(XTC_THREAD(cache), size);
+    message = xtc__block_alloc_quickly(xtc__cache_enter(), size);
     if (XTC_UNLIKELY(message == NULL)) {
         return send_any(to, data, size, timeout_ns, call);
     }

@@ -36,6 +36,8 @@ void xtc_yield(void) {
     struct xtc__task *task = xtc__current_fiber();
 
     if (XTC_LIKELY(task != NULL)) {
+        task->budget--; /* which closes a preemption region */
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
         xtc__fiber_yield(task);
         if (xtc__kill_is_due(task)) {
             (void)xtc__kill_land(__func__, task);
@@ -69,6 +71,7 @@ XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
 void xtc__fiber_exit(struct xtc__task *task, int reason) {
     struct xtc_loop *loop;
 
+    xtc__runtime_enter();
     task->fiber->n_doomed_waits = 0;
     xtc__guards_run(task->fiber);
     fiber_wind_up(task, reason);

@@ -3,8 +3,8 @@
  *
  * A fiber's region is shared only with the tick's handler on its own thread, so compiler fences
  * order it. The region is open to a switch while `turn` is the loop's present turn. The library
- * closes it around its own work, by clearing that. Every call that may wait draws on the task's
- * budget first, so one that strays into a region closes it as well.
+ * closes it around its own work, by clearing that. Any other call from a region closes it as well:
+ * one that may wait draws on the task's budget first, and the rest pass xtc__runtime_enter().
  *
  * A forced switch is an ordinary yield from inside the handler. The signal frame, with every
  * register, stays on the fiber's stack, and the handler's return puts it all back.
@@ -41,6 +41,7 @@ static void region_open(struct xtc__task *task, uint64_t signal_mask) {
 
     region->signal_mask = signal_mask;
     region->budget = task->budget;
+    XTC_STORE(&xtc__this_thread()->outside_runtime, true, RELAXED);
     preempt_fence();
     XTC_STORE(&region->turn, preempt_turn(XTC_LOAD(&task->loop, RELAXED)), RELAXED);
 }
@@ -95,7 +96,7 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
     const struct xtc__region *region;
 
     if (task == NULL || !XTC_LOAD(&preempt_involuntary, RELAXED) || !xtc_preempt_can_switch() ||
-        !region_is_entered(task)) {
+        !region_is_entered(task) || !XTC_LOAD(&xtc__this_thread()->outside_runtime, RELAXED)) {
         return false;
     }
     region = &task->fiber->region;

@@ -285,6 +285,67 @@ TEST_F(Switching, NotInAnotherSignalsHandlerNorAfterAWait) {
     });
 }
 
+TEST_F(Switching, NotAfterACallThatTouchesSharedStateUntilTheNextCheck) {
+    InProcess(exec_, [] {
+        xtc_amutex_t *mutex = nullptr;
+        ASSERT_OK(xtc_amutex_create(&mutex));
+        const xtc_waker_t waker =
+            WakerOf(SpawnTask(xtc_loop_current(), [](xtc_task_t *) { return XTC_TASK_PENDING; }));
+        const xtc_pid_t peer = Spawn(Idle);
+        const Body calls[] = {
+            [] { xtc_free(xtc_malloc(16)); },
+            [] { xtc_free(xtc_malloc(1 << 20)); },
+            [&] { (void)TrySend(peer, 1); },
+            [] { (void)xtc_proc_spawn(xtc_loop_current(), DoNothing, nullptr, nullptr, nullptr); },
+            [&] { (void)xtc_waker_wake(&waker); },
+            [&] { (void)xtc_amutex_try_lock(mutex); },
+            [&] { (void)xtc_amutex_unlock(mutex); },
+            [] { (void)xtc_proc_set_name("renamed"); },
+            [&] { (void)xtc_exit_pid(peer, 0); },
+            xtc_yield,
+        };
+        for (const Body &call : calls) {
+            xtc_preempt_region_enter();
+            call();
+            const uint64_t before = xtc_preempt_switches();
+            const bool held_off = SpinTicks(5) && xtc_preempt_switches() == before;
+            (void)xtc_yield_check();
+            const bool resumed = SpinUntil([&] { return xtc_preempt_switches() > before; });
+            xtc_preempt_region_leave();
+            EXPECT_TRUE(held_off && resumed) << "call " << &call - calls;
+        }
+        xtc_amutex_destroy(mutex);
+    });
+}
+
+TEST_F(Switching, RegionsThatSendAndAllocateLoseNothing) {
+    InProcess(
+        exec_,
+        [] {
+            constexpr int kSenders = 3;
+            constexpr int kEach = 100000;
+            const xtc_pid_t receiver = xtc_self();
+            for (int id = 0; id < kSenders; id++) {
+                Spawn([=] {
+                    xtc_preempt_region_enter();
+                    for (int i = 0; i < kEach; i++) {
+                        (void)xtc_yield_check();
+                        Spin(20);
+                        (void)TrySend(receiver, i * kSenders + id);
+                    }
+                    xtc_preempt_region_leave();
+                });
+            }
+            int next[kSenders] = {};
+            for (int i = 0; i < kSenders * kEach; i++) {
+                const int number = Receive();
+                ASSERT_GE(number, 0);
+                ASSERT_EQ(number / kSenders, next[number % kSenders]++);
+            }
+        },
+        Options().Capacity(XTC_MAILBOX_UNBOUNDED));
+}
+
 TEST_F(Switching, NotNearTheEndOfTheStack) {
     if (getauxval(AT_MINSIGSTKSZ) > 4096) {
         GTEST_SKIP() << "a signal frame may not fit in the stack that this leaves";

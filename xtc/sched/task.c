@@ -46,6 +46,7 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
 bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill) {
     uint64_t seen;
 
+    xtc__runtime_enter();
     if (XTC_UNLIKELY(xtc__state_wake(&task->state, id, kill, &seen) == XTC__WAKE_STALE)) {
         return false;
     }
