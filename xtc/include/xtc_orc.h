@@ -39,7 +39,7 @@ typedef enum xtc_restart_strategy {
 typedef struct xtc_child_spec {
     /* The process's name. It is copied, and may be NULL. */
     const char *name;
-    /* Each start runs `fn(arg)`, so `arg` must last as long as the supervisor. */
+    /* Each start runs `fn(arg)`, so `arg` must last for as long as the child may be restarted. */
     xtc_proc_fn fn;
     void *arg;
     xtc_restart_policy_t policy;
@@ -55,7 +55,8 @@ typedef struct xtc_child_spec {
     /*
      * Not 0: the child has started once it calls xtc_sup_ready(). If that takes longer than this,
      * or it first ends with a reason other than 0, its start has failed. 0: it has started once it
-     * first waits or yields; a migratable one, once it is spawned. For xtc_sup_main, 0 is forever.
+     * first waits or yields; a migratable one, once it is spawned. For xtc_sup_main and
+     * xtc_svr_main, which make that call themselves, 0 is forever.
      */
     int64_t ready_timeout_ns;
     /* These two and `mailbox_cap` are as in xtc_proc_opts_t. */
@@ -105,12 +106,16 @@ XTC_API int xtc_sup_stop(xtc_supervisor_t *sup);
 
 /*
  * Starts one more child, as the last in order, and waits until it has started; so the supervisor's
- * loop must be running, or about to be run by another thread. If `spec->fn` is NULL, all but `arg`
- * and a `name` come from the template. `out` may be NULL.
+ * loop must be running, or about to be run by another thread. If `spec->fn` is NULL, the child is
+ * the template with this `arg`, and with this `name` and `loop` unless they are NULL. `out` may be
+ * NULL.
  *
  * XTC_E_INVAL if the supervisor is ending or not running. A child whose start fails is forgotten:
  * the result is its spawn's error, XTC_E_AGAIN if it was not ready in time, or XTC_E_ABORTED if it
  * ended first. If the caller is killed, the child may or may not be added.
+ *
+ * XTC_E_DEADLK if the supervisor is waiting for the caller, or for a supervisor above the caller
+ * that in turn is, to be ready or to shut down.
  */
 XTC_API int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_pid_t *out);
 
@@ -156,7 +161,7 @@ XTC_API int xtc_sup_alive(const xtc_supervisor_t *sup);
 /* The supervisor's process, or XTC_PID_NONE if it is not running. */
 XTC_API xtc_pid_t xtc_sup_pid(const xtc_supervisor_t *sup);
 
-/* The first running child whose spec has this name, or XTC_E_NOTFOUND. */
+/* The first running child whose spec has this name, or XTC_E_NOTFOUND. It looks at each. */
 XTC_API int xtc_sup_find_child(const xtc_supervisor_t *sup, const char *name, xtc_pid_t *out);
 
 /* ---- A supervisor as a child ---- */

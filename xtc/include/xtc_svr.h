@@ -69,8 +69,9 @@ XTC_API int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks
 XTC_API int xtc_svr_stop(xtc_svr_t *svr);
 
 /*
- * Waits until the server has ended, for whatever reason, and then frees the handle; so only one
- * caller may join. After XTC_E_AGAIN, or XTC_E_DEADLK in the server itself, the handle is kept.
+ * Waits until the server has ended, for whatever reason. Only XTC_OK frees the handle, and no call
+ * on it may begin after that. XTC_E_AGAIN on a timeout, XTC_E_DEADLK in the server itself,
+ * XTC_E_INVAL if someone else is joining it.
  */
 XTC_API int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns);
 
@@ -86,7 +87,8 @@ typedef struct xtc_svr_spec {
 /*
  * A process function that serves: give it, with an xtc_svr_spec_t as its argument, to a supervisor
  * or to any spawn. The spec and its callbacks are read at each start. A bad spec ends the process
- * with reason XTC_E_INVAL. It returns only outside a process.
+ * with reason XTC_E_INVAL. It calls xtc_sup_ready() once `init` has let it continue, and returns
+ * only outside a process.
  */
 XTC_API void xtc_svr_main(void *spec);
 

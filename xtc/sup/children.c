@@ -1,6 +1,4 @@
 /* Starting a supervisor's children, hearing of their ends, and shutting them down. */
-#include <pthread.h>
-
 #include "xtc/base/report.h"
 #include "xtc/mem/block.h"
 #include "xtc/proc/proc.h"
@@ -19,8 +17,8 @@ const char *xtc__sup_own_name(void) {
 /* ---- Telling the supervisor of a start ---- */
 
 /*
- * What a child that will say when it is ready reads as it starts. A doomed supervisor does not wait
- * for its children, so each side lets go of the ticket, and the second frees it.
+ * What a child that will say when it is ready reads as it starts. A supervisor may have to abandon
+ * a child, so each side lets go of the ticket, and the second frees it.
  */
 struct xtc__child_ticket {
     xtc_proc_fn fn;
@@ -28,21 +26,6 @@ struct xtc__child_ticket {
     xtc_pid_t supervisor;
     uint32_t let_go; /* atomic */
 };
-
-/* Its value in a child is the pid of the supervisor that waits for it. */
-static xtc_fls_key_t ticket_key;
-static int ticket_key_rc;
-
-static void ticket_make_key(void) {
-    ticket_key_rc = xtc_fls_key_create(&ticket_key, NULL);
-}
-
-static int ticket_need_key(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    (void)pthread_once(&once, ticket_make_key);
-    return ticket_key_rc;
-}
 
 static void ticket_free(struct xtc__child_ticket *ticket) {
     if (ticket != NULL && ticket->fn == xtc_sup_main) {
@@ -61,7 +44,7 @@ static void ticket_child_main(void *arg) {
     struct xtc__child_ticket *ticket = arg;
     xtc_proc_fn fn = ticket->fn;
     void *fn_arg = ticket->arg;
-    int rc = xtc_fls_set(ticket_key, (void *)(uintptr_t)ticket->supervisor);
+    int rc = xtc__ready_owe(ticket->supervisor);
     bool nests = rc == XTC_OK && fn == xtc_sup_main;
 
     if (nests) {
@@ -78,8 +61,10 @@ static void ticket_child_main(void *arg) {
 }
 
 static int ticket_issue(struct xtc__child *child) {
-    if (ticket_need_key() != XTC_OK) {
-        return xtc__fail(ticket_key_rc, "xtc_fls_key_create", "no key is left for supervisors");
+    int rc = xtc__ready_prepare();
+
+    if (rc != XTC_OK) {
+        return rc;
     }
     child->ticket = xtc__alloc("xtc_proc_spawn_monitor", sizeof *child->ticket);
     if (child->ticket == NULL) {
@@ -90,35 +75,6 @@ static int ticket_issue(struct xtc__child *child) {
         xtc__waitq_ref(&((struct xtc_supervisor *)child->spec.arg)->queue);
     }
     return XTC_OK;
-}
-
-bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word) {
-    struct xtc__proc *proc = xtc__proc_find(supervisor);
-
-    return proc != NULL &&
-           xtc__mailbox_put(proc, supervisor, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
-}
-
-int xtc_sup_ready(void) {
-    struct xtc__block *word;
-    xtc_pid_t supervisor;
-
-    if (xtc__proc_self() == NULL) {
-        return xtc__fail_not_proc(__func__);
-    }
-    supervisor = ticket_need_key() == XTC_OK ? (uintptr_t)xtc_fls_get(ticket_key) : XTC_PID_NONE;
-    if (supervisor == XTC_PID_NONE) {
-        return XTC_OK;
-    }
-    word = xtc__block_alloc(__func__, 0);
-    if (word == NULL) {
-        return XTC_E_NOMEM;
-    }
-    word->from = xtc_self();
-    if (!xtc__sup_tell(supervisor, word)) {
-        xtc__block_free(word);
-    }
-    return xtc_fls_set(ticket_key, NULL);
 }
 
 /* ---- The children, in order and by pid ---- */
@@ -185,6 +141,7 @@ static void child_note_running(struct xtc_supervisor *sup, struct xtc__child *ch
     child->next_in_bucket = NULL;
     child->last_pid = pid;
     child->ready = false;
+    child->doomed = false;
     *children_link(sup, pid) = child;
     xtc__waitq_lock(&sup->queue);
     child->pid = pid;
@@ -233,74 +190,105 @@ int xtc__children_listen(struct xtc_supervisor *sup, int64_t deadline_ns) {
 
 /* ---- Shutting down ---- */
 
-static void child_doom(const struct xtc__child *child) {
-    (void)xtc__task_wake(xtc__task_find(child->pid), child->pid,
-                         xtc__state_kill(XTC_EXIT_SHUTDOWN) | XTC__STATE_DOOMED);
+static void child_doom(struct xtc__child *child) {
+    if (!child->doomed) {
+        child->doomed = true;
+        (void)xtc__task_wake(xtc__task_find(child->pid), child->pid,
+                             xtc__state_kill(XTC_EXIT_SHUTDOWN) | XTC__STATE_DOOMED);
+    }
 }
 
-static void child_kill(const struct xtc__child *child) {
-    if (child->spec.shutdown_timeout_ns == XTC_SUP_BRUTAL_KILL) {
+static void child_kill(const struct xtc_supervisor *sup, struct xtc__child *child) {
+    if (sup->forced || child->spec.shutdown_timeout_ns == XTC_SUP_BRUTAL_KILL) {
         child_doom(child);
     }
     (void)xtc_exit_pid(child->pid, XTC_EXIT_SHUTDOWN);
 }
 
-static int child_await_end(struct xtc_supervisor *sup, const struct xtc__child *child,
-                           int64_t deadline_ns) {
-    const struct xtc__task *self = xtc__current();
-    int rc = XTC_OK;
+/* Dooms a running child that was killed at `killed_ns`, if it is time. Returns when it will be. */
+static int64_t child_press(struct xtc_supervisor *sup, struct xtc__child *child, int64_t killed_ns,
+                           int64_t now_ns) {
+    int64_t timeout_ns = child->spec.shutdown_timeout_ns;
 
-    while (rc == XTC_OK && child->pid != XTC_PID_NONE) {
-        /* A doomed hook is cut short if it keeps waiting, and this one has more children to end. */
-        bool doomed = self->exiting && xtc__kill_is_due(self);
-
-        rc = doomed ? XTC_E_ABORTED : xtc__children_listen(sup, deadline_ns);
+    if (sup->forced) {
+        child_doom(child);
+        /* The thread that is finishing this executor may be the one that would run the other. */
+        if (child->foreign && xtc__fiber_is_too_late(xtc__current())) {
+            ticket_let_go(child->ticket);
+            child_note_gone(sup, child);
+        }
     }
-    return rc;
+    if (child->doomed || timeout_ns < 0) {
+        return XTC_NEVER;
+    }
+    if (now_ns < xtc__deadline(killed_ns, timeout_ns)) {
+        return xtc__deadline(killed_ns, timeout_ns);
+    }
+    xtc__report("supervisor %" PRIu64 " (%s) forces child %" PRIu64
+                " (%s) to end: its shutdown has taken more than %g s",
+                xtc_self(), xtc__sup_own_name(), child->pid, xtc__child_name(child),
+                (double)timeout_ns / XTC_SEC);
+    child_doom(child);
+    return XTC_NEVER;
 }
 
-/* Sees the kill that was sent at `killed_ns` through. */
-static void child_see_out(struct xtc_supervisor *sup, struct xtc__child *child, int64_t killed_ns) {
-    int64_t timeout_ns = child->spec.shutdown_timeout_ns;
-    int rc = child_await_end(sup, child,
-                             timeout_ns < 0 ? XTC_NEVER : xtc__deadline(killed_ns, timeout_ns));
+/* Hears one message. False if instead the deadline has passed or the supervisor has been forced. */
+static bool children_hear(struct xtc_supervisor *sup, int64_t deadline_ns) {
+    int rc = xtc__children_listen(sup, deadline_ns);
 
-    if (rc == XTC_E_AGAIN) {
-        xtc__report("supervisor %" PRIu64 " (%s) forces child %" PRIu64
-                    " (%s) to end: its shutdown has taken more than %g s",
-                    xtc_self(), xtc__sup_own_name(), child->pid, xtc__child_name(child),
-                    (double)timeout_ns / XTC_SEC);
-        child_doom(child);
-        rc = child_await_end(sup, child, XTC_NEVER);
+    if (rc == XTC_E_ABORTED) {
+        struct xtc__proc *self = xtc__proc_self();
+
+        xtc__proc_unlock(self, xtc__proc_lock_own(self) & ~XTC__STATE_DOOMED);
+        sup->forced = true;
     }
-    if (rc != XTC_OK) {
-        child_doom(child);
-        ticket_let_go(child->ticket);
-        child_note_gone(sup, child);
-    }
-    xtc__child_clear_ended(child);
+    return rc == XTC_OK;
 }
 
 void xtc__child_stop(struct xtc_supervisor *sup, struct xtc__child *child) {
+    int64_t killed_ns = xtc__this_seam()->clock_mono();
+
     if (child->pid != XTC_PID_NONE) {
-        child_kill(child);
+        child_kill(sup, child);
     }
-    child_see_out(sup, child, xtc__this_seam()->clock_mono());
+    for (int64_t now_ns = killed_ns; child->pid != XTC_PID_NONE;
+         now_ns = xtc__this_seam()->clock_mono()) {
+        int64_t deadline_ns = child_press(sup, child, killed_ns, now_ns);
+
+        while (child->pid != XTC_PID_NONE) {
+            xtc__sup_refuse_child(sup, child);
+            if (!children_hear(sup, deadline_ns)) {
+                break;
+            }
+        }
+    }
+    xtc__child_clear_ended(child);
 }
 
 void xtc__children_stop_together(struct xtc_supervisor *sup) {
     int64_t killed_ns;
 
     XTC_LIST_EACH(node, &sup->children) {
-        const struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
+        struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
 
         if (child->pid != XTC_PID_NONE) {
-            child_kill(child);
+            child_kill(sup, child);
         }
     }
     killed_ns = xtc__this_seam()->clock_mono();
-    XTC_LIST_EACH(node, &sup->children) {
-        child_see_out(sup, XTC_CONTAINER_OF(node, struct xtc__child, order), killed_ns);
+    /* One pass for each deadline that comes, and not for each child that ends. */
+    for (int64_t now_ns = killed_ns; sup->n_running != 0; now_ns = xtc__this_seam()->clock_mono()) {
+        int64_t next_ns = XTC_NEVER;
+
+        XTC_LIST_EACH(node, &sup->children) {
+            struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
+            int64_t deadline_ns =
+                child->pid != XTC_PID_NONE ? child_press(sup, child, killed_ns, now_ns) : XTC_NEVER;
+
+            next_ns = deadline_ns < next_ns ? deadline_ns : next_ns;
+        }
+        while (sup->n_running != 0 && children_hear(sup, next_ns)) {
+        }
     }
 }
 
@@ -342,7 +330,7 @@ static int child_await_ready(struct xtc_supervisor *sup, struct xtc__child *chil
     return XTC_OK;
 }
 
-int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
+static int child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
     struct xtc__task *self = xtc__current();
     const xtc_child_spec_t *spec = &child->spec;
     xtc_loop_t *loop = spec->loop != NULL ? spec->loop : self->home;
@@ -357,6 +345,7 @@ int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc_pid_t pid = XTC_PID_NONE;
     int rc = xtc__checkpoint(__func__, self);
 
+    child->foreign = loop->exec != self->home->exec;
     if (rc == XTC_OK && announces) {
         rc = ticket_issue(child);
     }
@@ -378,4 +367,22 @@ int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
         child_await_first_turn(sup, loop);
     }
     return XTC_OK;
+}
+
+static void children_note_awaited(struct xtc_supervisor *sup, struct xtc_supervisor *nested) {
+    xtc__waitq_lock(&sup->queue);
+    sup->awaited = nested;
+    xtc__waitq_unlock(&sup->queue);
+}
+
+int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
+    int rc;
+
+    if (child->spec.fn != xtc_sup_main) {
+        return child_start(sup, child);
+    }
+    children_note_awaited(sup, child->spec.arg);
+    rc = child_start(sup, child);
+    children_note_awaited(sup, NULL);
+    return rc;
 }

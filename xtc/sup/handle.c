@@ -6,7 +6,7 @@
 #include "xtc/proc/proc.h"
 #include "xtc/sup/sup.h"
 
-/* A process whose loop finishes before it starts runs no hook, so until then sleepers look in. */
+/* A process whose loop finishes before it starts runs no hook, so until then adders look in. */
 #define SUP_UNSTARTED_POLL_NS (50 * XTC_MS)
 
 static int sup_fail_null(const char *call) {
@@ -113,25 +113,43 @@ int xtc_sup_stop(xtc_supervisor_t *sup) {
 
 /* ---- Waiting ---- */
 
+static void sup_unref_queue(void *queue) {
+    xtc__sup_unref(XTC_CONTAINER_OF(queue, struct xtc_supervisor, queue));
+}
+
+/* Opens a call that may wait. It may give way to a join, so XTC_OK comes with a reference. */
+static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__task *fiber) {
+    if (fiber != NULL && !xtc__checkpoint_passes(fiber)) {
+        return xtc__waitq_give_way(call, fiber, &sup->queue, sup_unref_queue);
+    }
+    xtc__waitq_ref(&sup->queue);
+    return XTC_OK;
+}
+
 /* With the lock and a reference. Sleeps in `list`, and returns with the lock, picked or not. */
 static int sup_sleep(struct xtc_supervisor *sup, struct xtc__list *list,
                      struct xtc__sleeper *sleeper, int64_t deadline_ns) {
     struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
-    int64_t until_ns = deadline_ns;
     int rc;
 
-    if (sup->phase == XTC__SUP_SPAWNED) {
-        int64_t poll_ns = xtc__deadline_after(SUP_UNSTARTED_POLL_NS);
-
-        until_ns = poll_ns < deadline_ns ? poll_ns : deadline_ns;
-    }
     xtc__list_append(list, &sleeper->waiter.link);
-    rc = xtc__waitq_sleep(&sup->queue, sleeper, &label, until_ns);
+    rc = xtc__waitq_sleep(&sup->queue, sleeper, &label, deadline_ns);
     if (rc != XTC_OK) {
         xtc__waitq_unlock(&sup->queue);
     }
     (void)sup_lock(sup);
-    return rc == XTC_E_AGAIN && until_ns != deadline_ns ? XTC_OK : rc;
+    return rc;
+}
+
+/* Likewise, until the process ends, which is how to hear of one that never starts. */
+static int sup_watch(struct xtc_supervisor *sup, int64_t deadline_ns) {
+    xtc_pid_t pid = sup->pid;
+    int rc;
+
+    xtc__waitq_unlock(&sup->queue);
+    rc = xtc__await_end(pid, (uintptr_t)sup, deadline_ns);
+    (void)sup_lock(sup);
+    return rc;
 }
 
 static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeout_ns,
@@ -139,22 +157,25 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
     struct xtc__sleeper sleeper;
     bool can_wait = xtc__waiter_init(&sleeper.waiter);
     int64_t deadline_ns = xtc__deadline_after(timeout_ns);
-    int rc = sleeper.waiter.task != NULL ? xtc__checkpoint(call, sleeper.waiter.task) : XTC_OK;
+    int rc = sup == NULL || sup->nested
+                 ? xtc__fail(XTC_E_INVAL, call, "this is not a handle from xtc_sup_start")
+                 : sup_enter(call, sup, sleeper.waiter.task);
 
     if (rc != XTC_OK) {
         return rc;
     }
-    if (sup == NULL || sup->nested) {
-        return xtc__fail(XTC_E_INVAL, call, "this is not a handle from xtc_sup_start");
-    }
     if (sup_lock(sup)->joining) {
         xtc__waitq_unlock(&sup->queue);
+        xtc__sup_unref(sup);
         return xtc__fail(XTC_E_INVAL, call, "someone else is joining the supervisor");
     }
     sup->joining = true;
+    (void)xtc__waitq_unref(&sup->queue); /* the handle's own is now this caller's to drop */
     while (rc == XTC_OK && sup->phase != XTC__SUP_IDLE) {
         if (timeout_ns == 0 || !can_wait) {
             rc = timeout_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
+        } else if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE) {
+            rc = sup_watch(sup, deadline_ns);
         } else {
             rc = sup_sleep(sup, &sup->queue.sleepers, &sleeper, deadline_ns);
         }
@@ -181,14 +202,43 @@ int xtc_sup_join_ex(xtc_supervisor_t *sup, int64_t timeout_ns, xtc_sup_result_t 
     return sup_join(__func__, sup, timeout_ns, out);
 }
 
+/* Whether `sup` waits for the caller to be ready, itself or through supervisors that are starting.
+ */
+static bool sup_awaits_caller(struct xtc_supervisor *sup) {
+    xtc_pid_t parent = xtc__ready_owed_to();
+    struct xtc_supervisor *at = parent != XTC_PID_NONE ? sup : NULL;
+    bool found = false;
+
+    while (at != NULL) {
+        struct xtc_supervisor *below;
+        bool is_awaited;
+
+        xtc__waitq_lock(&at->queue);
+        is_awaited = at == sup || at->starting;
+        found = is_awaited && at->pid == parent;
+        below = is_awaited && !found && at->awaited != sup ? at->awaited : NULL;
+        if (below != NULL) {
+            xtc__waitq_ref(&below->queue);
+        }
+        xtc__waitq_unlock(&at->queue);
+        if (at != sup) {
+            xtc__sup_unref(at);
+        }
+        at = below;
+    }
+    return found;
+}
+
 /* Uses up `doorbell`. It is sent under the lock, which the supervisor takes to find the request. */
 static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *request,
                       struct xtc__block *doorbell) {
     int rc = XTC_OK;
 
-    xtc__waitq_ref(&sup_lock(sup)->queue);
+    (void)sup_lock(sup);
     while (rc == XTC_OK && sup->phase == XTC__SUP_SPAWNED) {
-        rc = sup_sleep(sup, &sup->queue.sleepers, &request->sleeper, XTC_NEVER);
+        rc = sup_sleep(sup, &sup->queue.sleepers, &request->sleeper,
+                       xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
+        rc = rc == XTC_E_AGAIN ? XTC_OK : rc;
     }
     if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__sup_tell(sup->pid, doorbell)) {
         doorbell = NULL;
@@ -198,8 +248,28 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
     if (doorbell != NULL) {
         xtc__block_free(doorbell);
     }
-    xtc__sup_unref(sup);
     return rc;
+}
+
+/* Makes the child of a request, and the message that announces it. */
+static int sup_prepare(const char *call, struct xtc_supervisor *sup, const xtc_child_spec_t *spec,
+                       struct xtc__sup_request *request, struct xtc__block **doorbell) {
+    int rc =
+        sup_awaits_caller(sup)
+            ? xtc__fail(XTC_E_DEADLK, call, "the supervisor is waiting for the caller to be ready")
+            : xtc__child_make(call, sup, spec, &request->child);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    *doorbell = xtc__block_alloc(call, 0);
+    if (*doorbell == NULL) {
+        xtc__child_free(request->child);
+        return XTC_E_NOMEM;
+    }
+    /* From nobody, so that it is never taken for a child's word that it is ready. */
+    (*doorbell)->from = XTC_PID_NONE;
+    return XTC_OK;
 }
 
 int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_pid_t *out) {
@@ -207,31 +277,29 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
         .rc = XTC_E_INVAL,
         .cause = "the supervisor is ending or not running",
     };
-    struct xtc__block *doorbell;
+    struct xtc__task *fiber = xtc__current_fiber();
+    struct xtc__block *doorbell = NULL;
     int rc;
 
     if (sup == NULL || spec == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the supervisor or the spec is NULL");
     }
-    if (!xtc__waiter_init(&request.sleeper.waiter)) {
-        return xtc__fail_cannot_wait(__func__);
-    }
-    rc = xtc__current_fiber() != NULL ? xtc__checkpoint(__func__, xtc__current()) : XTC_OK;
-    rc = rc == XTC_OK ? xtc__child_make(__func__, sup, spec, &request.child) : rc;
+    rc = xtc__waiter_init(&request.sleeper.waiter) ? sup_enter(__func__, sup, fiber)
+                                                   : xtc__fail_cannot_wait(__func__);
     if (rc != XTC_OK) {
         return rc;
     }
-    doorbell = xtc__block_alloc(__func__, 0);
+    rc = sup_prepare(__func__, sup, spec, &request, &doorbell);
     if (doorbell == NULL) {
-        xtc__child_free(request.child);
-        return XTC_E_NOMEM;
+        xtc__sup_unref(sup);
+        return rc;
     }
-    /* From nobody, so that it is never taken for a child's word that it is ready. */
-    doorbell->from = XTC_PID_NONE;
     rc = sup_submit(sup, &request, doorbell);
     xtc__child_free(request.child);
-    if (rc != XTC_OK) {
-        return xtc__sleep_fail(__func__, &request.sleeper, rc);
+    xtc__sup_unref(sup);
+    /* A refusal can overtake the kill that caused it. */
+    if (rc != XTC_OK || (request.rc != XTC_OK && fiber != NULL && xtc__kill_is_due(fiber))) {
+        return xtc__sleep_fail(__func__, &request.sleeper, XTC_E_ABORTED);
     }
     if (request.rc != XTC_OK) {
         return xtc__fail_now(request.rc, 0, __func__, "%s", request.cause);

@@ -43,6 +43,28 @@ static void supervise_refuse_requests(struct xtc_supervisor *sup, struct xtc__pi
     }
 }
 
+void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *child) {
+    struct xtc__picks picks = {0};
+
+    xtc__waitq_lock(&sup->queue);
+    for (struct xtc__list *node = sup->requests.next; node != &sup->requests;) {
+        struct xtc__sup_request *request =
+            XTC_CONTAINER_OF(node, struct xtc__sup_request, sleeper.waiter.link);
+        const struct xtc__task *caller = request->sleeper.waiter.task;
+        uint64_t state = caller != NULL ? XTC_LOAD(&caller->state, RELAXED) : 0;
+        /* A process does not know its ancestors, so any that is being shut down may be below. */
+        bool is_below = child->spec.fn == xtc_sup_main && (state & XTC__STATE_KILLED) != 0 &&
+                        xtc__state_reason(state) == XTC_EXIT_SHUTDOWN;
+
+        node = node->next;
+        if (request->child != NULL && caller != NULL && (caller->id == child->pid || is_below)) {
+            supervise_answer(&picks, request, XTC_E_DEADLK,
+                             "the supervisor is waiting for the caller to shut down");
+        }
+    }
+    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
+}
+
 /* False if there was none. */
 static bool supervise_request(struct xtc_supervisor *sup) {
     struct xtc__sup_request *request;
@@ -84,6 +106,7 @@ static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
 
     xtc__waitq_lock(&sup->queue);
     sup->phase = XTC__SUP_ENDING;
+    sup->awaited = NULL;
     supervise_refuse_requests(sup, &refused);
     xtc__waitq_unlock_and_wake(&sup->queue, &refused);
     if (sup->marker != NULL) {
@@ -98,6 +121,13 @@ static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
 
         xtc__child_stop(sup, last);
         xtc__child_forget(sup, last);
+    }
+    if (sup->forced) {
+        /* The hooks that the process had before it became a supervisor are out of time too. */
+        struct xtc__proc *self = xtc__proc_self();
+
+        xtc__proc_unlock(self, xtc__proc_lock_own(self) | XTC__STATE_DOOMED);
+        sup->forced = false;
     }
     xtc__intensity_reset(&sup->intensity);
     sup->result.reason = reason;
@@ -235,6 +265,9 @@ static void supervise_start_all(struct xtc_supervisor *sup) {
             supervise_give_up(sup, child, XTC_SUP_GAVE_UP_STARTING);
         }
     }
+    xtc__waitq_lock(&sup->queue);
+    sup->starting = false;
+    xtc__waitq_unlock(&sup->queue);
     rc = xtc_sup_ready();
     if (rc != XTC_OK) {
         xtc__fiber_exit(xtc__current(), rc);
@@ -249,6 +282,7 @@ static bool supervise_claim(struct xtc_supervisor *sup) {
     if (claimed) {
         sup->phase = XTC__SUP_RUNNING;
         sup->pid = xtc_self();
+        sup->starting = true;
     }
     supervise_unlock_and_wake_all(sup);
     return claimed;

@@ -1,5 +1,6 @@
 /* Checking and copying what a program says of a supervisor and its children. */
 #include <string.h>
+#include <xtc_svr.h>
 
 #include "xtc/mem/block.h"
 #include "xtc/sup/sup.h"
@@ -79,9 +80,10 @@ static int spec_copy(const char *call, struct xtc__child *child, const xtc_child
     if (spec->shutdown_timeout_ns == 0) {
         child->spec.shutdown_timeout_ns = nests ? XTC_FOREVER : SPEC_DEFAULT_SHUTDOWN_NS;
     }
+    if (spec->ready_timeout_ns == 0 && (nests || spec->fn == xtc_svr_main)) {
+        child->spec.ready_timeout_ns = XTC_FOREVER;
+    }
     if (nests) {
-        child->spec.ready_timeout_ns =
-            spec->ready_timeout_ns != 0 ? spec->ready_timeout_ns : XTC_FOREVER;
         xtc__waitq_ref(&((struct xtc_supervisor *)spec->arg)->queue);
     }
     xtc__list_init(&child->ended);
@@ -108,6 +110,8 @@ int xtc__child_make(const char *call, const struct xtc_supervisor *sup,
         full = sup->initial->spec;
         full.arg = spec->arg;
         full.name = spec->name != NULL ? spec->name : full.name;
+        full.loop = spec->loop != NULL ? spec->loop : full.loop;
+        memcpy(full.reserved, spec->reserved, sizeof full.reserved);
     }
     rc = spec_copy(call, child, &full);
     if (rc != XTC_OK) {

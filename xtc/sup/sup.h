@@ -3,7 +3,8 @@
  *
  * The process monitors its children. Every way of stopping it is a kill, and giving up is an exit,
  * so its one exit hook does each shutdown, from whichever wait it was in. Nothing that the hook
- * needs is kept on the stack.
+ * needs is kept on the stack. A doom would fail the hook's waits, so the hook takes it off itself
+ * and passes it on to the children, whose ends it can then await.
  *
  * A caller of xtc_sup_add_child() sleeps in `requests` and sends an empty message. The process
  * serves the first request: it takes the child out, and later answers the first request if that has
@@ -17,6 +18,7 @@
 #include "xtc/lock/waitq.h"
 #include "xtc/mem/block.h"
 #include "xtc/sup/intensity.h"
+#include "xtc/sup/life.h"
 
 XTC_BEGIN_DECLS
 
@@ -27,6 +29,8 @@ struct xtc__child {
     xtc_child_spec_t spec; /* with its own name, and a reference to a nested supervisor */
     bool added;            /* allocated alone, and not one of `initial` */
     bool ready;
+    bool doomed;
+    bool foreign; /* it runs on another executor than its supervisor */
     struct xtc__list order;
     struct xtc__list ended; /* in the supervisor's list of that name, or a list of its own */
     struct xtc__child *next_in_bucket;
@@ -46,7 +50,7 @@ enum xtc__sup_phase {
 struct xtc_supervisor {
     /*
      * Its sleepers are woken when a process starts or ends. References: the handle, the process,
-     * parents' specs and tickets, and each caller of xtc_sup_add_child().
+     * parents' specs and tickets, and each caller of a join or of xtc_sup_add_child().
      */
     struct xtc__waitq queue;
 
@@ -59,6 +63,8 @@ struct xtc_supervisor {
     /* Under the queue's lock. */
     enum xtc__sup_phase phase;
     bool joining;
+    bool starting;                  /* it has yet to start its first children and say so */
+    struct xtc_supervisor *awaited; /* the nested one whose start it waits for */
     xtc_pid_t pid;
     int n_running;
     int n_restarts;
@@ -68,6 +74,7 @@ struct xtc_supervisor {
     /* The process's. */
     xtc_sup_result_t result; /* the joiner's, once idle */
     struct xtc__intensity intensity;
+    bool forced;            /* it has been doomed while ending */
     struct xtc__list ended; /* children whose end has not been acted on */
     xtc_task_t *marker;     /* a fiber that is being awaited */
     size_t n_buckets;       /* running children by pid; a power of two */
@@ -96,9 +103,6 @@ int xtc__child_make(const char *call, const struct xtc_supervisor *sup,
                     const xtc_child_spec_t *spec, struct xtc__child **out);
 void xtc__child_free(struct xtc__child *child);
 
-/* Queues an empty message, however full the mailbox. False leaves it with the caller. */
-bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word);
-
 /* ---- children.c, for the supervisor's process. A kill may land in any that waits. ---- */
 
 /* For reports. */
@@ -115,11 +119,14 @@ int xtc__children_listen(struct xtc_supervisor *sup, int64_t deadline_ns);
 /* Returns once it has started. On an error it is not running, and xtc_last_error() says why. */
 int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child);
 
-/* Each returns once they are gone; or at once, having doomed them, if the caller is doomed. */
+/* Each returns once they are gone. */
 void xtc__child_stop(struct xtc_supervisor *sup, struct xtc__child *child);
 void xtc__children_stop_together(struct xtc_supervisor *sup);
 
 /* ---- run.c ---- */
+
+/* Fails the requests that would hold up the shutdown of `child`. */
+void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *child);
 
 /* Runs `sup` in the calling process, which takes over one reference. */
 XTC_NORETURN void xtc__sup_run(struct xtc_supervisor *sup);

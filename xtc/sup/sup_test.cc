@@ -238,6 +238,91 @@ TEST(Join, ATimeoutOrAKillLeavesTheHandleUsable) {
     });
 }
 
+TEST(Join, HearsAtOnceOfASupervisorThatWillNeverStart) {
+    bool joined = false;
+    Loop never, loop;
+    xtc_supervisor_t *sup = nullptr;
+    ASSERT_OK(xtc_sup_start(never, nullptr, nullptr, 0, &sup));
+    Spawn(loop, [&] { joined = xtc_sup_join(sup, XTC_FOREVER) == XTC_OK; });
+    loop.RunReady();
+    never.Finish();
+    loop.RunReady();
+    EXPECT_TRUE(joined);
+}
+
+// A server whose `init` and `terminate` both wait. A cast crashes it.
+struct Service {
+    Log *log;
+    const char *name;
+    int init_verdict = XTC_SVR_CONTINUE;
+    int64_t init_ns = 2 * XTC_MS;
+    xtc_svr_callbacks_t callbacks{};
+    xtc_svr_spec_t server{};
+
+    xtc_child_spec_t AsChild() {
+        callbacks.init = [](void *state) {
+            const auto *self = static_cast<Service *>(state);
+            EXPECT_OK(xtc_proc_sleep(self->init_ns));
+            self->log->Add(std::string("+") + self->name);
+            return self->init_verdict;
+        };
+        callbacks.handle_cast = [](void *, const void *, size_t) { return 42; };
+        callbacks.handle_call = [](void *, const void *, size_t, xtc_svr_call_t *call) {
+            return xtc_svr_reply(call, nullptr, 0);
+        };
+        callbacks.terminate = [](void *state, int reason) {
+            const auto *self = static_cast<Service *>(state);
+            EXPECT_OK(xtc_proc_sleep(XTC_MS));
+            self->log->Add(std::string("-") + self->name + ":" + std::to_string(reason));
+        };
+        server.callbacks = &callbacks;
+        server.state = this;
+        xtc_child_spec_t spec{};
+        spec.name = name;
+        spec.fn = xtc_svr_main;
+        spec.arg = &server;
+        return spec;
+    }
+};
+
+TEST(Server, StartsRestartsAndTerminatesInItsPlace) {
+    for (int64_t ready_timeout_ns : {int64_t{0}, kPatience / 10}) {
+        Reports reports;
+        Log log;
+        Service service{&log, "s"};
+        Executor exec(2);
+        Specs specs = {log.Worker("a"), service.AsChild(), log.Worker("b")};
+        specs[1].loop = exec.loop(1);
+        specs[1].ready_timeout_ns = ready_timeout_ns;
+        InProcess(exec, [&] {
+            xtc_supervisor_t *sup = Start(specs, Opts(XTC_SUP_REST_FOR_ONE));
+            ASSERT_EQ(log.Take(3), "+a +s +b");
+            EXPECT_OK(xtc_svr_cast(Find(sup, "s"), nullptr, 0));
+            EXPECT_EQ(log.Take(4), "-s:42 -b +s +b");
+            EXPECT_OK(xtc_svr_call(Find(sup, "s"), nullptr, 0, nullptr, nullptr, kPatience));
+            EXPECT_EQ(StopAndJoin(sup).n_restarts, 1);
+            EXPECT_EQ(log.Take(0), "-b -s:-100001 -a");
+        });
+        EXPECT_EQ(reports.Lines().size(), 2U);
+    }
+}
+
+TEST(Server, AnInitThatFailsOrHangsFailsTheStart) {
+    for (bool hangs : {false, true}) {
+        Reports reports;
+        Log log;
+        Service service{&log, "s", XTC_E_IO, hangs ? kHour : XTC_MS};
+        Specs specs = {log.Worker("a"), service.AsChild(), log.Worker("b")};
+        specs[1].ready_timeout_ns = hangs ? XTC_MS : 0;
+        InProcess([&] {
+            const auto result = Result(Start(specs));
+            EXPECT_EQ(result.gave_up, XTC_SUP_GAVE_UP_STARTING);
+            EXPECT_EQ(result.child_reason, hangs ? XTC_E_AGAIN : XTC_E_IO);
+        });
+        EXPECT_EQ(log.Take(0), hangs ? "+a -a" : "+a +s -a");
+    }
+}
+
 TEST(Arguments, BadOnesAreRefused) {
     Loop loop;
     xtc_supervisor_t *sup = nullptr;

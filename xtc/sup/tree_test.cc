@@ -60,6 +60,134 @@ TEST(AddChild, TheAnswerForAKilledCallerGoesToNobodyElse) {
     });
 }
 
+TEST(AddChild, FromAChildThatIsAwaitedFailsAtOnce) {
+    for (bool nested : {false, true}) {
+        Reports reports;
+        Log log;
+        xtc_supervisor_t *root = nullptr;
+        xtc_child_spec_t extra = Spec("extra", Idle);
+        extra.policy = XTC_RESTART_TEMPORARY;
+        xtc_child_spec_t spec = Spec("adder", [&] {
+            EXPECT_FAILS(xtc_sup_add_child(root, &extra, nullptr), XTC_E_DEADLK);
+            EXPECT_TRUE(Mentions(xtc_last_error(), "to be ready"));
+            EXPECT_OK(xtc_sup_ready());
+            EXPECT_OK(xtc_sup_add_child(root, &extra, nullptr));
+            AtExit([&] { log.Add(std::to_string(xtc_sup_add_child(root, &extra, nullptr))); });
+            log.Add("added");
+            Idle();
+        });
+        spec.ready_timeout_ns = spec.shutdown_timeout_ns = kPatience / 10;
+        InProcess([&] {
+            xtc_supervisor_t *inner = Create({spec}, Opts(XTC_SUP_ONE_FOR_ONE));
+            root = Start({nested ? Nested("inner", inner) : spec}, Opts(XTC_SUP_ONE_FOR_ALL));
+            EXPECT_OK(xtc_sup_release(inner));
+            ASSERT_EQ(log.Take(1), "added");
+            const xtc_child_spec_t crasher = log.Worker("c");
+            xtc_pid_t pid = XTC_PID_NONE;
+            EXPECT_OK(xtc_sup_add_child(root, &crasher, &pid));
+            Send(pid, 7);
+            const std::string events = log.Take(5);
+            EXPECT_TRUE(Mentions(events, "-c " + std::to_string(XTC_E_DEADLK)));
+            StopAndJoin(root);
+            EXPECT_EQ(log.Take(0), "-c " + std::to_string(XTC_E_INVAL));
+        });
+    }
+}
+
+// These callers never wait, so the joiner gets its turn when their budget runs out in a call.
+TEST(Join, WhileOtherCallersGiveWayLeavesThemTheHandle) {
+    for (bool adds : {false, true}) {
+        InProcess([&] {
+            const xtc_child_spec_t spec = Spec("a", Idle);
+            const xtc_child_spec_t bad{};
+            const int64_t before = MemoryUsed();
+            xtc_supervisor_t *sup = Start({spec});
+            bool joined = false;
+            const Child caller = SpawnMonitored([&] {
+                while (!joined) {
+                    const int rc =
+                        adds ? xtc_sup_add_child(sup, &bad, nullptr) : xtc_sup_join(sup, 0);
+                    EXPECT_EQ(rc, XTC_E_INVAL);
+                }
+            });
+            EXPECT_OK(xtc_sup_stop(sup));
+            EXPECT_OK(xtc_sup_join(sup, kPatience));
+            joined = true;
+            EXPECT_TRUE(EndedCleanly(Join(caller)));
+            EXPECT_EQ(MemoryUsed(), before);
+        });
+    }
+}
+
+TEST(Simple, EachTimeoutRunsFromTheKill) {
+    Reports reports;
+    InProcess([&] {
+        xtc_pid_t hasty = XTC_PID_NONE;
+        xtc_supervisor_t *sup = Start({}, Opts(XTC_SUP_SIMPLE_OFO));
+        xtc_child_spec_t spec = Spec("patient", [&] {
+            AtExit([&] { EXPECT_TRUE(Eventually([&] { return !IsAlive(hasty); })); });
+            Idle();
+        });
+        spec.shutdown_timeout_ns = XTC_FOREVER;
+        EXPECT_OK(xtc_sup_add_child(sup, &spec, nullptr));
+        spec = Spec("hasty", [] {
+            xtc_mask_enter();
+            Idle();
+        });
+        spec.shutdown_timeout_ns = XTC_MS;
+        EXPECT_OK(xtc_sup_add_child(sup, &spec, &hasty));
+        StopAndJoin(sup);
+    });
+    EXPECT_EQ(reports.Lines().size(), 1U);
+    EXPECT_EQ(reports.Lines("(hasty) to end").size(), 1U);
+}
+
+TEST(Simple, EachChildHasItsOwnNameLoopAndArgumentAndLeavesNothing) {
+    constexpr int kAtOnce = 200;
+    struct Connection {
+        char name[16];
+        xtc_loop_t *loop;
+        xtc_pid_t pid;
+    };
+    std::vector<Connection> connections(kAtOnce);
+    Executor exec(2);
+    xtc_child_spec_t model{};
+    model.policy = XTC_RESTART_TEMPORARY;
+    model.fn = [](void *arg) {
+        char name[16];
+        xtc_proc_name(xtc_self(), name, sizeof name);
+        EXPECT_STREQ(name, static_cast<Connection *>(arg)->name);
+        EXPECT_EQ(xtc_loop_current(), static_cast<Connection *>(arg)->loop);
+        Receive();
+    };
+    InProcess(exec, [&] {
+        xtc_supervisor_t *sup = Start({model}, Opts(XTC_SUP_SIMPLE_OFO));
+        int n_added = 0;
+        const auto wave = [&] {
+            for (Connection &c : connections) {
+                xtc_child_spec_t spec{};
+                (void)snprintf(c.name, sizeof c.name, "conn-%d", n_added);
+                spec.name = c.name;
+                spec.loop = c.loop = exec.loop(n_added++ % 2);
+                spec.arg = &c;
+                EXPECT_OK(xtc_sup_add_child(sup, &spec, &c.pid));
+            }
+            EXPECT_EQ(xtc_sup_n_children(sup), kAtOnce);
+            for (const Connection &c : connections) {
+                Send(c.pid, 0);
+            }
+            EXPECT_TRUE(Eventually([&] { return xtc_sup_n_children(sup) == 0; }));
+        };
+        wave();
+        const int64_t warm = MemoryUsed();
+        for (int i = 0; i < 4; i++) {
+            wave();
+        }
+        EXPECT_TRUE(Eventually([&] { return MemoryUsed() <= warm; }));
+        StopAndJoin(sup);
+    });
+}
+
 TEST(Simple, ThreadsAddFromTheTemplateAndAllAreShutDownTogether) {
     constexpr int kEach = 100;
     Reports reports;
@@ -140,8 +268,70 @@ TEST(Nesting, ASupervisorThatIsForcedToEndTakesAllItsChildrenAlong) {
         EXPECT_OK(xtc_sup_release(inner));
         EXPECT_TRUE(Eventually([&] { return n_live == kLeaves; }));
         StopAndJoin(root);
-        EXPECT_TRUE(Eventually([&] { return n_live == 0; }));
+        EXPECT_EQ(n_live, 0);
     });
+}
+
+// The leaf's loop is not run until the test says, so nothing may get past the leaf before then.
+TEST(Nesting, NoRestartOrJoinGetsAheadOfAForcedOrKilledSubtree) {
+    for (auto strategy : {XTC_SUP_ONE_FOR_ONE, XTC_SUP_SIMPLE_OFO}) {
+        for (int64_t timeout_ns : {XTC_SUP_BRUTAL_KILL, int64_t{1}, int64_t{XTC_FOREVER}}) {
+            Reports reports;
+            Loop far, near;
+            xtc_child_spec_t leaf = Spec("leaf", Idle);
+            leaf.loop = far;
+            leaf.migratable = 1;
+            xtc_supervisor_t *inner = Create({}, Opts(strategy));
+            xtc_supervisor_t *middle = Create({Nested("inner", inner)}, Opts(XTC_SUP_ONE_FOR_ONE));
+            Specs specs = {Spec("first", Idle), Nested("middle", middle)};
+            specs[1].shutdown_timeout_ns = timeout_ns;
+            const xtc_sup_opts_t opts = Opts(XTC_SUP_ONE_FOR_ALL);
+            xtc_supervisor_t *root = nullptr;
+            ASSERT_OK(xtc_sup_start(near, &opts, specs.data(), 2, &root));
+            near.RunReady();
+            for (bool stops : {false, true}) {
+                xtc_pid_t pid = XTC_PID_NONE;
+                Spawn(near, [&] { EXPECT_OK(xtc_sup_add_child(inner, &leaf, &pid)); });
+                near.RunReady();
+                const xtc_pid_t old = xtc_sup_pid(inner);
+                const xtc_pid_t victim = Find(root, timeout_ns == XTC_FOREVER ? "middle" : "first");
+                EXPECT_OK(stops ? xtc_sup_stop(root) : xtc_exit_pid(victim, 7));
+                near.RunReady();
+                EXPECT_OK(xtc_proc_sleep(2 * XTC_MS)); // for the timeout of 1 ns to be due
+                near.RunReady();
+                EXPECT_TRUE(IsAlive(pid));
+                EXPECT_EQ(xtc_sup_pid(inner), old);
+                EXPECT_EQ(xtc_sup_alive(root), 1);
+                far.RunReady();
+                near.RunReady();
+                EXPECT_NE(xtc_sup_pid(inner), old);
+                EXPECT_EQ(xtc_sup_alive(inner), !stops);
+            }
+            EXPECT_OK(xtc_sup_join(root, 0));
+            EXPECT_OK(xtc_sup_release(inner));
+            EXPECT_OK(xtc_sup_release(middle));
+        }
+    }
+}
+
+TEST(Nesting, AFinishingLoopDoesNotWaitForOneThatNobodyRuns) {
+    Reports reports;
+    Loop far, near;
+    xtc_child_spec_t leaf = Spec("leaf", Idle);
+    leaf.loop = far;
+    leaf.ready_timeout_ns = leaf.shutdown_timeout_ns = XTC_FOREVER;
+    xtc_supervisor_t *inner = Create({leaf}, Opts(XTC_SUP_ONE_FOR_ONE));
+    xtc_child_spec_t spec = Nested("inner", inner);
+    spec.shutdown_timeout_ns = XTC_SUP_BRUTAL_KILL;
+    xtc_supervisor_t *root = nullptr;
+    ASSERT_OK(xtc_sup_start(near, nullptr, &spec, 1, &root));
+    near.RunReady();
+    const xtc_pid_t pid = Find(inner, "leaf");
+    EXPECT_OK(xtc_sup_release(inner));
+    near.Finish();
+    EXPECT_OK(xtc_sup_join(root, 0));
+    far.Run();
+    EXPECT_FALSE(IsAlive(pid));
 }
 
 TEST(Nesting, AStopWhileLeavesExitLeavesNoOrphan) {

@@ -4,6 +4,7 @@
  */
 #include "xtc/base/text.h"
 #include "xtc/sched/locals.h"
+#include "xtc/sup/life.h"
 #include "xtc/sup/svr/call.h"
 
 struct xtc_svr {
@@ -11,6 +12,7 @@ struct xtc_svr {
     xtc_svr_spec_t spec;
     xtc_pid_t pid;
     struct xtc__block *stop; /* atomic: the message that stops it, until that is sent */
+    bool joining;            /* atomic */
 };
 
 /* On the server's stack, which is intact in its exit hook because xtc_svr_main() never returns. */
@@ -125,7 +127,8 @@ void xtc_svr_main(void *spec) {
         verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, false);
         if (verdict == XTC_OK) {
             self->task.locals->needs_stack = true;
-            verdict = svr_serve(&run);
+            verdict = xtc_sup_ready();
+            verdict = verdict == XTC_OK ? svr_serve(&run) : verdict;
         } else {
             (void)xtc_mask_enter();
             svr_terminate(&run, verdict);
@@ -224,35 +227,13 @@ int xtc_svr_stop(xtc_svr_t *svr) {
     return XTC_OK;
 }
 
-/* XTC_OK once the server has ended; else XTC_E_AGAIN, XTC_E_ABORTED or XTC_E_INVAL. No error text.
- */
-static int svr_await_end(const xtc_svr_t *svr, int64_t timeout_ns) {
-    struct xtc__proc *server = xtc__proc_find(svr->pid);
-    struct xtc__watcher watcher;
-    uint64_t state;
-    int rc;
-
-    if (server == NULL) {
-        return XTC_OK;
-    }
-    if (!xtc__proc_lock_live(server, svr->pid, &state)) {
-        /* Acquire: pairs with the unlock that closed the mailbox, after `terminate`. */
-        (void)XTC_LOAD(&server->task.state, ACQUIRE);
-        return XTC_OK;
-    }
-    if (!xtc__waiter_init(&watcher.waiter) || timeout_ns == 0) {
-        xtc__proc_unlock(server, state);
-        return timeout_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
-    }
-    xtc__mailbox_watch(&server->mailbox, &watcher);
-    xtc__proc_unlock(server, state);
-    rc = xtc__waiter_wait(&watcher.waiter, XTC__WHY_FUTURE, (uintptr_t)svr,
-                          xtc__deadline_after(timeout_ns));
-    return rc == XTC_OK || xtc__mailbox_unwatch(server, svr->pid, &watcher) != 0 ? XTC_OK : rc;
+static void svr_stop_joining(void *svr) {
+    XTC_STORE(&((xtc_svr_t *)svr)->joining, false, RELEASE);
 }
 
 int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     struct xtc__task *self = xtc__current_fiber();
+    struct xtc__guard guard = {0};
     int rc;
 
     if (svr == NULL) {
@@ -261,21 +242,28 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     if (self != NULL && self->id == svr->pid) {
         return xtc__fail(XTC_E_DEADLK, __func__, "a server cannot join itself");
     }
+    /* Before giving way, so that nobody frees the handle meanwhile. */
+    if (XTC_SWAP(&svr->joining, true, ACQ_REL)) {
+        return xtc__fail(XTC_E_INVAL, __func__, "someone else is joining the server");
+    }
+    xtc__guard_push(self, &guard, svr_stop_joining, svr);
     rc = self != NULL ? xtc__checkpoint(__func__, self) : XTC_OK;
+    xtc__guard_pop(self, &guard);
     if (rc != XTC_OK) {
+        svr_stop_joining(svr);
         return rc;
     }
-    switch (svr_await_end(svr, timeout_ns)) {
-    case XTC_OK:
+    rc = xtc__await_end(svr->pid, (uintptr_t)svr,
+                        timeout_ns != 0 ? xtc__deadline_after(timeout_ns) : 0);
+    if (rc == XTC_OK) {
         svr_free(svr);
         return XTC_OK;
-    case XTC_E_AGAIN:
-        return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
-    case XTC_E_ABORTED:
-        return xtc__kill_land(__func__, self);
-    default:
-        return xtc__fail_cannot_wait(__func__);
     }
+    svr_stop_joining(svr);
+    if (rc == XTC_E_AGAIN) {
+        return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
+    }
+    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, self) : xtc__fail_cannot_wait(__func__);
 }
 
 xtc_pid_t xtc_svr_pid(const xtc_svr_t *svr) {

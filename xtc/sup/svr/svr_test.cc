@@ -253,6 +253,16 @@ TEST(Server, AKillEndsACallAndAJoin) {
     });
 }
 
+TEST(Server, ASecondJoinerIsRefused) {
+    WithSubject([](Subject &subject) {
+        const Child first = SpawnMonitored([&] { xtc_svr_join(subject.svr, XTC_FOREVER); });
+        Settle();
+        EXPECT_FAILS(xtc_svr_join(subject.svr, 0), XTC_E_INVAL);
+        EXPECT_OK(xtc_exit_pid(first.pid, 3));
+        EXPECT_TRUE(WasKilled(Join(first), 3));
+    });
+}
+
 TEST(Server, RunsAsAnyProcessAndEachCallbackIsOptional) {
     InProcess([] {
         const Reports quiet;

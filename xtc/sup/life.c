@@ -1,0 +1,82 @@
+#include "xtc/sup/life.h"
+
+#include <pthread.h>
+
+/* Its value in a child is the pid of the supervisor that waits for it. */
+static xtc_fls_key_t ready_key;
+static int ready_key_rc;
+static bool ready_has_key; /* atomic; a program that has servers alone spends no key */
+
+static void ready_make_key(void) {
+    ready_key_rc = xtc_fls_key_create(&ready_key, NULL);
+    XTC_STORE(&ready_has_key, ready_key_rc == XTC_OK, RELEASE);
+}
+
+int xtc__ready_prepare(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)pthread_once(&once, ready_make_key);
+    return ready_key_rc == XTC_OK
+               ? XTC_OK
+               : xtc__fail(ready_key_rc, "xtc_fls_key_create", "no key is left for supervisors");
+}
+
+int xtc__ready_owe(xtc_pid_t supervisor) {
+    return xtc_fls_set(ready_key, (void *)(uintptr_t)supervisor);
+}
+
+xtc_pid_t xtc__ready_owed_to(void) {
+    /* Acquire: pairs with the store that follows the making of the key. */
+    return xtc__proc_self() != NULL && XTC_LOAD(&ready_has_key, ACQUIRE)
+               ? (uintptr_t)xtc_fls_get(ready_key)
+               : XTC_PID_NONE;
+}
+
+bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word) {
+    struct xtc__proc *proc = xtc__proc_find(supervisor);
+
+    return proc != NULL &&
+           xtc__mailbox_put(proc, supervisor, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
+}
+
+int xtc_sup_ready(void) {
+    xtc_pid_t supervisor = xtc__ready_owed_to();
+    struct xtc__block *word;
+
+    if (supervisor == XTC_PID_NONE) {
+        return xtc__proc_self() != NULL ? XTC_OK : xtc__fail_not_proc(__func__);
+    }
+    word = xtc__block_alloc(__func__, 0);
+    if (word == NULL) {
+        return XTC_E_NOMEM;
+    }
+    word->from = xtc_self();
+    if (!xtc__sup_tell(supervisor, word)) {
+        xtc__block_free(word);
+    }
+    return xtc_fls_set(ready_key, NULL);
+}
+
+int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+    struct xtc__watcher watcher;
+    uint64_t state;
+    int rc;
+
+    if (proc == NULL) {
+        return XTC_OK;
+    }
+    if (!xtc__proc_lock_live(proc, pid, &state)) {
+        /* Acquire: pairs with the unlock that closed the mailbox, after the exit hooks. */
+        (void)XTC_LOAD(&proc->task.state, ACQUIRE);
+        return XTC_OK;
+    }
+    if (!xtc__waiter_init(&watcher.waiter) || deadline_ns == 0) {
+        xtc__proc_unlock(proc, state);
+        return deadline_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
+    }
+    xtc__mailbox_watch(&proc->mailbox, &watcher);
+    xtc__proc_unlock(proc, state);
+    rc = xtc__waiter_wait(&watcher.waiter, XTC__WHY_FUTURE, object, deadline_ns);
+    return rc == XTC_OK || xtc__mailbox_unwatch(proc, pid, &watcher) != 0 ? XTC_OK : rc;
+}

@@ -1,0 +1,29 @@
+/* What supervisors and servers share: a process telling of its start, and a wait for its end. */
+#ifndef XTC_SUP_LIFE_H
+#define XTC_SUP_LIFE_H
+
+#include <xtc_orc.h>
+
+#include "xtc/proc/proc.h"
+
+XTC_BEGIN_DECLS
+
+/* Queues an empty message, however full the mailbox. False leaves it with the caller. */
+bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word);
+
+/* A supervisor calls the first before it spawns a child, which then calls the second. */
+int xtc__ready_prepare(void);
+int xtc__ready_owe(xtc_pid_t supervisor);
+
+/* The supervisor that waits for the caller's xtc_sup_ready(), or XTC_PID_NONE. */
+xtc_pid_t xtc__ready_owed_to(void);
+
+/*
+ * XTC_OK once `pid` has ended; else XTC_E_AGAIN, XTC_E_ABORTED or, for a caller that cannot wait,
+ * XTC_E_INVAL. A deadline of 0 does not wait. It sets no error, and does not act on a kill.
+ */
+int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns);
+
+XTC_END_DECLS
+
+#endif
