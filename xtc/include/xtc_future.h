@@ -37,8 +37,12 @@ XTC_API void xtc_promise_drop(xtc_promise_t *promise);
 XTC_API int xtc_future_await(xtc_future_t *future, intptr_t *value);
 
 /*
- * The same, except that after XTC_E_AGAIN the caller still has the future. That is a timeout, or
- * else the future's own status; xtc_future_ready() tells whether waiting longer is of use.
+ * The same with a timeout. XTC_E_AGAIN always means that it ran out, and only then does the caller
+ * still have the future. So a promise's own XTC_E_AGAIN is given as XTC_E_ABORTED, with its value;
+ * only xtc_future_await() gives that status as it is.
+ *
+ * Every other end uses the future up: any status, a wait that is refused, and a kill, whether or
+ * not the caller unwinds. So pop a hook that would drop the future before either call.
  */
 XTC_API int xtc_future_wait(xtc_future_t *future, intptr_t *value, int64_t timeout_ns);
 

@@ -63,18 +63,23 @@ int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc
     return xtc__fail(rc, call, "timed out");
 }
 
-int xtc__waitq_give_way(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
-                        void (*unref)(void *queue)) {
+int xtc__give_way_holding(const char *call, struct xtc__task *task, void (*unref)(void *object),
+                          void *object) {
     struct xtc__task *fiber = task->fiber != NULL ? task : NULL;
     struct xtc__guard guard = {0};
     int rc;
 
-    xtc__waitq_ref(queue);
-    xtc__guard_push(fiber, &guard, unref, queue);
+    xtc__guard_push(fiber, &guard, unref, object);
     rc = xtc__checkpoint_slow(call, task);
     xtc__guard_pop(fiber, &guard);
     if (rc != XTC_OK) {
-        unref(queue);
+        unref(object);
     }
     return rc;
+}
+
+int xtc__waitq_give_way(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
+                        void (*unref)(void *queue)) {
+    xtc__waitq_ref(queue);
+    return xtc__give_way_holding(call, task, unref, queue);
 }

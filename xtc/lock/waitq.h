@@ -118,9 +118,13 @@ XTC_INLINE bool xtc__waitq_unref(struct xtc__waitq *queue) {
 }
 
 /*
- * xtc__checkpoint_slow() for a call on a primitive that others may destroy while the caller gives
- * way. On XTC_OK the caller has a reference to drop; otherwise `unref(queue)` has dropped it.
+ * xtc__checkpoint_slow() for a caller that has a reference to `object`. Unless the result is
+ * XTC_OK, `unref(object)` has dropped it; also if a kill ends the fiber.
  */
+int xtc__give_way_holding(const char *call, struct xtc__task *task, void (*unref)(void *object),
+                          void *object);
+
+/* The same for a primitive that others may destroy meanwhile. It takes the reference itself. */
 int xtc__waitq_give_way(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
                         void (*unref)(void *queue));
 

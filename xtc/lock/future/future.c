@@ -46,7 +46,9 @@ static struct xtc_future *future_new(const char *call, int n_sources, bool wants
     return future;
 }
 
-static void future_unref(struct xtc_future *future) {
+static void future_unref(void *handle) {
+    struct xtc_future *future = handle;
+
     if (xtc__waitq_unref(&future->queue)) {
         xtc_free(future);
     }
@@ -131,20 +133,6 @@ int xtc_future_ready(xtc_future_t *future) {
 
 /* ---- Waiting ---- */
 
-/* A checkpoint at which no kill lands, since the future must be dropped first. True if one is due.
- */
-static bool future_checkpoint(struct xtc__task *task) {
-    if (task == NULL || xtc__checkpoint_passes(task)) {
-        return false;
-    }
-    if (task->budget < 0 && task->fiber != NULL) {
-        xtc__fiber_yield(task);
-    } else if (task->budget < 0) {
-        task->budget = XTC__TURN_BUDGET;
-    }
-    return xtc__kill_is_due(task);
-}
-
 /* XTC_OK once it is ready. XTC_E_INVAL if the caller cannot wait. It sets no error. */
 static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
                         int64_t timeout_ns) {
@@ -152,9 +140,6 @@ static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
     bool can_wait = xtc__waiter_init(&sleeper->waiter);
     int rc;
 
-    if (future_checkpoint(sleeper->waiter.task)) {
-        return XTC_E_ABORTED;
-    }
     xtc__waitq_lock(&future->queue);
     if (future->n_missing == 0) {
         rc = XTC_OK;
@@ -174,8 +159,9 @@ static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
 }
 
 static int future_take(const char *call, struct xtc_future *future, intptr_t *value,
-                       int64_t timeout_ns, bool keep_on_again) {
+                       int64_t timeout_ns, bool is_timed) {
     struct future_result result = {0, XTC_OK};
+    struct xtc__task *task = xtc__current();
     struct xtc__sleeper sleeper;
     int rc;
 
@@ -185,11 +171,15 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
     if (future == NULL) {
         return xtc__fail(XTC_E_INVAL, call, "future is NULL");
     }
+    if (task != NULL && !xtc__checkpoint_passes(task) &&
+        (rc = xtc__give_way_holding(call, task, future_unref, future)) != XTC_OK) {
+        return rc;
+    }
     rc = future_sleep(future, &sleeper, timeout_ns);
     if (rc == XTC_OK) {
         result = future->result;
     }
-    if (!keep_on_again || (rc != XTC_E_AGAIN && result.status != XTC_E_AGAIN)) {
+    if (rc != XTC_E_AGAIN) {
         future_unref(future);
     }
     if (rc != XTC_OK) {
@@ -198,6 +188,9 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
     }
     if (value != NULL) {
         *value = result.value;
+    }
+    if (is_timed && result.status == XTC_E_AGAIN) {
+        return xtc__fail(XTC_E_ABORTED, call, "the promise was set with the status XTC_E_AGAIN");
     }
     if (result.status < 0) {
         return xtc__fail(result.status, call, "the promise was dropped, or set with this status");

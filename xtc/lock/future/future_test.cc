@@ -61,12 +61,17 @@ TEST_F(Future, SurvivesATimeout) {
     InProcess(body);
 }
 
-TEST_F(Future, AStatusThatLooksLikeATimeoutKeepsItToo) {
-    Pair pair;
-    EXPECT_OK(xtc_promise_set(pair.promise, 3, XTC_E_AGAIN));
-    EXPECT_FAILS(xtc_future_wait(pair.future, nullptr, kHour), XTC_E_AGAIN);
-    EXPECT_EQ(xtc_future_ready(pair.future), 1);
-    ExpectResult(pair.future, 3, XTC_E_AGAIN);
+TEST_F(Future, NoStatusPassesForATimeout) {
+    for (int status : {XTC_E_AGAIN, XTC_E_ABORTED}) {
+        const int64_t used = MemoryUsed();
+        Pair pair;
+        intptr_t value = 0;
+        EXPECT_OK(xtc_promise_set(pair.promise, 3, status));
+        EXPECT_FAILS(xtc_future_wait(pair.future, &value, kHour), XTC_E_ABORTED);
+        EXPECT_EQ(Mentions(xtc_last_error(), "status XTC_E_AGAIN"), status == XTC_E_AGAIN);
+        EXPECT_EQ(value, 3);
+        EXPECT_EQ(MemoryUsed(), used);
+    }
 }
 
 TEST_F(Future, ParksAFiberUntilAThreadSetsIt) {
