@@ -82,18 +82,31 @@ typedef struct xtc_lockmgr_opts {
 XTC_API int xtc_lockmgr_create(const xtc_lockmgr_opts_t *opts, xtc_lockmgr_t **out);
 
 /*
- * Ends all its lockers and locks, and fails their waits with XTC_E_INVAL. No call but those waits
- * may be under way. If other fibers made lockers in it, its memory is freed once each of them has
- * ended or called xtc_lockmgr_id() again. NULL does nothing.
+ * Ends all its lockers and locks. Calls that wait, or that have let another fiber run, fail with
+ * XTC_E_INVAL; no other call may be under way. If other fibers have had lockers in it, its memory
+ * is freed once each of them has ended, or made or taken over another locker. NULL does nothing.
  */
 XTC_API void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr);
 
 /*
- * Makes a locker. If the calling fiber is later killed or exits with a reason other than 0, then
- * after its exit hooks the locker is failed and freed, and any locks that it held are reported.
- * After a normal end the locker and its locks live on.
+ * Makes a locker, with the caller as its *owner* and its *user*. Whoever later asks for a get or an
+ * upgrade with it becomes its user.
+ *
+ * If a fiber is killed or exits with a reason other than 0, then after its exit hooks:
+ *  - the lockers that it uses are failed, as by xtc_lockmgr_failchk(), and their locks reported;
+ *  - those that it owns are failed and freed too, but one that has another user passes to that
+ * user.
+ *
+ * A normal end, and that of a thread or a stackless task, leaves lockers and their locks as they
+ * are.
  */
 XTC_API int xtc_lockmgr_id(xtc_lockmgr_t *mgr, xtc_locker_t *out);
+
+/*
+ * Makes the caller the locker's owner and user, so that what becomes of the former ones no longer
+ * matters to it. XTC_E_INVAL while it waits.
+ */
+XTC_API int xtc_lockmgr_adopt(xtc_lockmgr_t *mgr, xtc_locker_t locker);
 
 /* As xtc_lockmgr_failchk(), and the locker is stale from then on. */
 XTC_API int xtc_lockmgr_id_free(xtc_lockmgr_t *mgr, xtc_locker_t locker);

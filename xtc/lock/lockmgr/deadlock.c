@@ -6,7 +6,8 @@
  * waits for one object and mode have the same edges but for their place in the queue, so they share
  * their cursors, and a queue of n costs n steps although it has n * n / 2 edges.
  *
- * The search keeps its notes in the waits, so it needs neither memory nor a deep stack.
+ * The search keeps its notes in the waits, so it needs neither memory nor a deep stack. It
+ * starts them afresh when it first comes to their queue, which saves a pass over memory.
  */
 #include "xtc/lock/lockmgr/deadlock.h"
 
@@ -15,40 +16,52 @@
 
 enum { LM_UNSEEN, LM_ON_PATH, LM_CLEAR };
 
+/* The most lockers for each waiter at which the search takes its roots from the lockers' array. */
+enum { LM_DENSE = 4 };
+
 /* In the order in which they were chosen, through `visit.from`. */
 struct lm_victims {
     struct xtc__lm_wait *first, **end;
 };
 
-static void lm_prepare_queue(struct xtc__lm_object *object) {
-    struct xtc__lm_wait *leaders[XTC_LOCK_MODES_MAX] = {0};
-    uint32_t position = 0;
+static void lm_prepare_queue(struct xtc__lm_object *object, uint64_t check) {
+    struct xtc__lm_wait *leaders[XTC_LOCK_MODES_MAX];
+    uint32_t position = 0, led = 0;
 
     XTC_LIST_EACH(node, &object->waits) {
         struct xtc__lm_wait *wait = xtc__lm_wait_in_object(node);
 
-        if (leaders[wait->mode] == NULL) {
+        if ((led >> wait->mode & 1) == 0) {
+            led |= 1U << wait->mode;
             leaders[wait->mode] = wait;
         }
         wait->visit = (struct xtc__lm_visit){.leader = leaders[wait->mode],
                                              .next_hold = object->holds.next,
                                              .next_wait = object->waits.next,
+                                             .check = check,
                                              .position = position++,
                                              .state = LM_UNSEEN};
     }
 }
 
+XTC_INLINE uint8_t lm_state(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
+    if (wait->visit.check != mgr->n_checks) {
+        lm_prepare_queue(wait->object, mgr->n_checks);
+    }
+    return wait->visit.state;
+}
+
 /* Moves a cursor to the next hold that blocks `wait` and whose locker is not clear. */
-static struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
-                                           const struct xtc__lm_wait *wait,
-                                           struct xtc__list **cursor) {
+XTC_INLINE struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
+                                               const struct xtc__lm_wait *wait,
+                                               struct xtc__list **cursor) {
     for (; *cursor != &wait->object->holds; *cursor = (*cursor)->next) {
         struct xtc__lm_hold *hold = XTC_CONTAINER_OF(*cursor, struct xtc__lm_hold, in_object);
-        struct xtc__lm_wait *theirs = XTC_LOAD(&hold->locker->wait, RELAXED);
+        struct xtc__lm_locker *holder = hold->locker;
 
-        if ((hold->modes & mgr->blocked_by[wait->mode]) != 0 && theirs != NULL &&
-            theirs->visit.state != LM_CLEAR) {
-            return theirs;
+        if ((hold->modes & mgr->blocked_by[wait->mode]) != 0 &&
+            XTC_LOAD(&holder->is_waiting, RELAXED) && lm_state(mgr, &holder->wait) != LM_CLEAR) {
+            return &holder->wait;
         }
     }
     return NULL;
@@ -100,14 +113,14 @@ static int64_t lm_victim_score(xtc_lockmgr_t *mgr, const struct xtc__lm_locker *
 static struct xtc__lm_wait *lm_choose_victim(xtc_lockmgr_t *mgr, const struct xtc__lm_wait *first,
                                              struct xtc__lm_wait *last) {
     struct xtc__lm_wait *victim = last;
-    int64_t highest = lm_victim_score(mgr, last->locker);
+    int64_t highest = lm_victim_score(mgr, xtc__lm_wait_locker(last));
 
     for (struct xtc__lm_wait *wait = last->visit.from; wait != NULL && wait != first->visit.from;
          wait = wait->visit.from) {
-        int64_t score = lm_victim_score(mgr, wait->locker);
+        int64_t score = lm_victim_score(mgr, xtc__lm_wait_locker(wait));
 
-        if (score > highest ||
-            (score == highest && wait->locker->serial > victim->locker->serial)) {
+        if (score > highest || (score == highest && xtc__lm_wait_locker(wait)->serial >
+                                                        xtc__lm_wait_locker(victim)->serial)) {
             victim = wait;
             highest = score;
         }
@@ -115,8 +128,14 @@ static struct xtc__lm_wait *lm_choose_victim(xtc_lockmgr_t *mgr, const struct xt
     return victim;
 }
 
-/* Leaves `root` clear. Waits that a victim cuts off the path are unseen again. */
-static void lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root, struct lm_victims *victims) {
+/*
+ * Leaves `root` clear, and returns how many waits it has cleared. Those that a victim cuts off the
+ * path are unseen again.
+ */
+static uint32_t lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root,
+                          struct lm_victims *victims) {
+    uint32_t n_cleared = 0;
+
     root->visit.from = NULL;
     root->visit.state = LM_ON_PATH;
     for (struct xtc__lm_wait *last = root; last != NULL;) {
@@ -124,6 +143,7 @@ static void lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root, struct lm_v
 
         if (to == NULL) {
             last->visit.state = LM_CLEAR;
+            n_cleared++;
             last = last->visit.from;
         } else if (to->visit.state == LM_UNSEEN) {
             to->visit.state = LM_ON_PATH;
@@ -137,31 +157,52 @@ static void lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root, struct lm_v
             }
             last = victim->visit.from;
             victim->visit.state = LM_CLEAR;
+            n_cleared++;
             victim->visit.from = NULL;
             *victims->end = victim;
             victims->end = &victim->visit.from;
         }
     }
+    return n_cleared;
+}
+
+/*
+ * Where many wait, reading every locker in the order of memory costs less than following the lists
+ * of waits, which misses the cache at each step. It stops short of a chunk that is too sparse.
+ */
+static uint32_t lm_search_lockers(xtc_lockmgr_t *mgr, uint32_t n_waiting,
+                                  struct lm_victims *victims) {
+    uint32_t n_cleared = 0;
+
+    for (unsigned n = (unsigned)__builtin_ctz(XTC__LM_FIRST_INDEX);
+         n < XTC__LM_INDEX_BITS && n_cleared != n_waiting && 2U << n <= n_waiting * LM_DENSE; n++) {
+        /* Acquire: pairs with the store that publishes the chunk. */
+        struct xtc__lm_locker *chunk = XTC_LOAD(&mgr->chunks[n], ACQUIRE);
+
+        for (uint32_t i = 0; chunk != NULL && i < 1U << n && n_cleared != n_waiting; i++) {
+            if (XTC_LOAD(&chunk[i].is_waiting, RELAXED) &&
+                lm_state(mgr, &chunk[i].wait) == LM_UNSEEN) {
+                n_cleared += lm_search(mgr, &chunk[i].wait, victims);
+            }
+        }
+    }
+    return n_cleared;
 }
 
 static struct xtc__lm_wait *lm_find_victims(xtc_lockmgr_t *mgr) {
     struct lm_victims victims = {NULL, &victims.first};
+    uint32_t n_left = 0;
 
     for (uint32_t i = 0; i < mgr->n_partitions; i++) {
-        XTC_LIST_EACH(node, &mgr->partitions[i].queue.sleepers) {
-            struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(node);
-
-            if (wait->object->waits.next == &wait->in_object) {
-                lm_prepare_queue(wait->object);
-            }
-        }
+        n_left += mgr->partitions[i].n_waiting;
     }
-    for (uint32_t i = 0; i < mgr->n_partitions; i++) {
-        XTC_LIST_EACH(node, &mgr->partitions[i].queue.sleepers) {
+    n_left -= lm_search_lockers(mgr, n_left, &victims);
+    for (uint32_t i = 0; i < mgr->n_partitions && n_left != 0; i++) {
+        XTC_LIST_EACH(node, &mgr->partitions[i].waits) {
             struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(node);
 
-            if (wait->visit.state == LM_UNSEEN) {
-                lm_search(mgr, wait, &victims);
+            if (lm_state(mgr, wait) == LM_UNSEEN) {
+                n_left -= lm_search(mgr, wait, &victims);
             }
         }
     }
@@ -173,12 +214,12 @@ int xtc__lm_break_cycles(xtc_lockmgr_t *mgr) {
     int n_victims = 0;
 
     xtc__lm_lock_all(mgr);
+    mgr->n_checks++;
     /* No victim's cycle has an earlier victim in it, so none is granted before its turn here. */
     for (struct xtc__lm_wait *wait = lm_find_victims(mgr); wait != NULL; wait = wait->visit.from) {
         xtc__lm_refuse(mgr, wait, XTC__LM_VICTIM, &dues);
         n_victims++;
     }
-    mgr->n_checks++;
     mgr->n_victims += (uint64_t)n_victims;
     xtc__lm_unlock_all(mgr);
     xtc__lm_pay(&dues);

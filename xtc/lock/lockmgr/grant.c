@@ -77,9 +77,10 @@ void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before) {
     struct xtc__lm_partition *partition = wait->partition;
 
     xtc__list_append(before, &wait->in_object);
-    xtc__list_append(&partition->queue.sleepers, &wait->sleeper.waiter.link);
+    xtc__list_append(&partition->queue.sleepers, &wait->sleeper->waiter.link);
+    xtc__list_append(&partition->waits, &wait->in_partition);
     xtc__lm_tally_add(&wait->object->wanted, wait->mode);
-    wait->locker->shares[partition->index].wait = wait;
+    xtc__lm_wait_locker(wait)->shares[partition->index].wait = wait;
     partition->n_waiting++;
 }
 
@@ -87,13 +88,15 @@ void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues) {
     struct xtc__lm_partition *partition = wait->partition;
 
     xtc__list_remove(&wait->in_object);
+    xtc__list_remove(&wait->in_partition);
     xtc__lm_tally_remove_one(&wait->object->wanted, wait->mode);
-    wait->locker->shares[partition->index].wait = NULL;
-    XTC_STORE(&wait->locker->wait, NULL, RELAXED);
+    xtc__lm_wait_locker(wait)->shares[partition->index].wait = NULL;
     partition->n_waiting--;
     if (wait->spare != NULL) {
         xtc__lm_spare_give(&partition->spare_holds, &wait->spare->chain, dues);
     }
+    /* Release: pairs with the claim of the next wait, which may be in another partition. */
+    XTC_STORE(&xtc__lm_wait_locker(wait)->is_waiting, false, RELEASE);
 }
 
 static void lm_grant(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
@@ -101,11 +104,12 @@ static void lm_grant(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
     if (wait->own != NULL) {
         xtc__lm_hold_extend(mgr, wait->partition, wait->own, wait->mode);
     } else {
-        xtc__lm_hold_start(wait->partition, wait->spare, wait->object, wait->locker, wait->mode);
+        xtc__lm_hold_start(wait->partition, wait->spare, wait->object, xtc__lm_wait_locker(wait),
+                           wait->mode);
         wait->spare = NULL;
     }
+    xtc__pick_out(&dues->picks, wait->sleeper, XTC__LM_GRANTED);
     xtc__lm_wait_end(wait, dues);
-    xtc__pick_out(&dues->picks, &wait->sleeper, XTC__LM_GRANTED);
 }
 
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
@@ -128,7 +132,9 @@ void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
 
 void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
                     enum xtc__lm_verdict verdict, struct xtc__lm_dues *dues) {
+    struct xtc__lm_object *object = wait->object;
+
+    xtc__pick_out(&dues->picks, wait->sleeper, verdict);
     xtc__lm_wait_end(wait, dues);
-    xtc__pick_out(&dues->picks, &wait->sleeper, verdict);
-    xtc__lm_promote(mgr, wait->object, dues);
+    xtc__lm_promote(mgr, object, dues);
 }

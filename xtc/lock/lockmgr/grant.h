@@ -104,14 +104,12 @@ void xtc__lm_hold_replace(struct xtc__lm_hold *hold, uint32_t dropped, unsigned 
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
                      struct xtc__lm_dues *dues);
 
-XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
-                                 struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
-    struct xtc__lm_share *share = &hold->locker->shares[partition->index];
+/* The part of xtc__lm_hold_end() that concerns neither the object's waits nor its removal. */
+XTC_INLINE void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
+                                    struct xtc__lm_share *share, struct xtc__lm_hold *hold,
+                                    struct xtc__lm_dues *dues) {
     struct xtc__lm_object *object = hold->object;
 
-    if (XTC_UNLIKELY(share->wait != NULL && share->wait->own == hold)) {
-        share->wait->own = NULL;
-    }
     xtc__list_remove(&hold->in_object);
     xtc__list_remove(&hold->in_share);
     if (XTC_LIKELY(hold->modes == 1U << hold->latest_mode)) {
@@ -123,6 +121,17 @@ XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partit
     partition->n_held--;
     partition->n_releases++;
     xtc__lm_spare_give(&partition->spare_holds, &hold->chain, dues);
+}
+
+XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
+                                 struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
+    struct xtc__lm_share *share = &hold->locker->shares[partition->index];
+    struct xtc__lm_object *object = hold->object;
+
+    if (XTC_UNLIKELY(share->wait != NULL && share->wait->own == hold)) {
+        share->wait->own = NULL;
+    }
+    xtc__lm_hold_remove(partition, share, hold, dues);
     if (XTC_UNLIKELY(object->wanted.modes != 0)) {
         xtc__lm_promote(mgr, object, dues);
     } else if (object->held.modes == 0) {
@@ -135,17 +144,24 @@ XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_object(struct xtc__list *node) {
 }
 
 XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_partition(struct xtc__list *node) {
-    return XTC_CONTAINER_OF(node, struct xtc__lm_wait, sleeper.waiter.link);
+    return XTC_CONTAINER_OF(node, struct xtc__lm_wait, in_partition);
+}
+
+XTC_INLINE struct xtc__lm_locker *xtc__lm_wait_locker(struct xtc__lm_wait *wait) {
+    return XTC_CONTAINER_OF(wait, struct xtc__lm_locker, wait);
 }
 
 /* NULL if the request can be granted now. Else the node of the object's queue to wait before. */
 struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
                                 const struct xtc__lm_hold *own, unsigned mode);
 
-/* Queues a wait that its locker already points to. */
+/* Queues a wait whose locker is already marked as waiting. */
 void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before);
 
-/* Undoes that, except for its sleeper. The caller then promotes those that were behind it. */
+/*
+ * Undoes that, except for its sleeper, and gives up the record. The caller then promotes those that
+ * were behind it.
+ */
 void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues);
 
 /* Ends another's wait without a grant, and promotes those behind it. */

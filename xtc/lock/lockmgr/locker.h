@@ -1,4 +1,4 @@
-/* Lockers: their tokens, and their ties to the fibers that made them. */
+/* Lockers and their tokens. */
 #ifndef XTC_LOCK_LOCKMGR_LOCKER_H
 #define XTC_LOCK_LOCKMGR_LOCKER_H
 
@@ -6,16 +6,18 @@
 
 XTC_BEGIN_DECLS
 
+/* A `user_id` is the user's task id, 0 for a thread, or one of these. */
+#define XTC__LM_NOBODY UINT64_MAX
+#define XTC__LM_FAILING (UINT64_MAX - 1) /* its user has ended, and its locks are going */
+
 /* The record that a token names, whoever has it now, or NULL if there is none. */
 XTC_INLINE struct xtc__lm_locker *xtc__lm_locker_find(xtc_lockmgr_t *mgr, xtc_locker_t token) {
     uint32_t index = (uint32_t)token & ((1U << XTC__LM_INDEX_BITS) - 1);
     unsigned n = 31U ^ (unsigned)__builtin_clz(index | 1);
     /* Acquire: pairs with the store that publishes the chunk. */
-    char *chunk = XTC_LOAD(&mgr->chunks[n], ACQUIRE);
+    struct xtc__lm_locker *chunk = XTC_LOAD(&mgr->chunks[n], ACQUIRE);
 
-    return chunk != NULL
-               ? (struct xtc__lm_locker *)(void *)(chunk + (index ^ 1U << n) * mgr->locker_bytes)
-               : NULL;
+    return chunk != NULL ? &chunk[index ^ 1U << n] : NULL;
 }
 
 /* Acquire: pairs with the store that issues the token. */
@@ -36,8 +38,21 @@ uint32_t xtc__lm_locker_n_holds(const xtc_lockmgr_t *mgr, const struct xtc__lm_l
 
 int xtc__lm_release_all(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token);
 
-/* Lets go of the destroyed managers in which the calling fiber made lockers. */
-void xtc__lm_forget_destroyed(void);
+/* A locker that is tied to nobody. */
+int xtc__lm_locker_make(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t *out);
+
+/* Ends its wait and releases its locks, while its token is `token`. Returns their number. */
+int xtc__lm_locker_fail(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locker_t token,
+                        struct xtc__lm_dues *dues);
+
+/* The same for one whose token the caller has cleared, which is then free. */
+int xtc__lm_locker_retire(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker);
+
+/* Under `lockers_lock`. */
+XTC_INLINE void xtc__lm_unlink(struct xtc__list *link) {
+    xtc__list_remove(link);
+    xtc__list_init(link);
+}
 
 XTC_END_DECLS
 

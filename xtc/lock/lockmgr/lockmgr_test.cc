@@ -122,6 +122,7 @@ TEST(Lockmgr, RefusesBadRequestsAndStaleLockers) {
     EXPECT_FAILS(xtc_lock_vec(m.mgr, m.id[0], nullptr, 1, nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_lockmgr_holders(m.mgr, "a", 1, nullptr, 1), XTC_E_INVAL);
     EXPECT_FAILS(xtc_lockmgr_id(m.mgr, nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_lockmgr_adopt(nullptr, m.id[0]), XTC_E_INVAL);
     EXPECT_FAILS(xtc_lockmgr_stat(m.mgr, nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_lockmgr_check_deadlocks(nullptr, nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_lockmgr_n_held(nullptr), XTC_E_INVAL);
@@ -130,6 +131,7 @@ TEST(Lockmgr, RefusesBadRequestsAndStaleLockers) {
     for (xtc_locker_t stale : {m.id[0], other.id[1], xtc_locker_t{0}, ~xtc_locker_t{0}}) {
         EXPECT_FAILS(xtc_lock_get(m.mgr, stale, "a", 1, kS, 0), XTC_E_INVAL);
         EXPECT_FAILS(xtc_lock_release_all(m.mgr, stale), XTC_E_INVAL);
+        EXPECT_FAILS(xtc_lockmgr_adopt(m.mgr, stale), XTC_E_INVAL);
         EXPECT_FAILS(xtc_lockmgr_failchk(m.mgr, stale), XTC_E_INVAL);
         EXPECT_FAILS(xtc_lockmgr_id_free(m.mgr, stale), XTC_E_INVAL);
     }
@@ -184,6 +186,7 @@ TEST(Lockmgr, ReadersQueueBehindAWriterAndGoOnWhenItLeaves) {
         EXPECT_EQ(reader.result, kPending);
         EXPECT_EQ(xtc_lockmgr_n_waiting(m.mgr), 2);
         EXPECT_FAILS(xtc_lock_get(m.mgr, m.id[1], "b", 1, kS, 0), XTC_E_INVAL);
+        EXPECT_FAILS(xtc_lockmgr_adopt(m.mgr, m.id[1]), XTC_E_INVAL);
         ASSERT_OK(xtc_proc_info(writer.pid, &info));
         EXPECT_EQ(info.park_reason, XTC_PARK_LOCKMGR);
         ASSERT_OK(xtc_exit_pid(writer.pid, 9));
@@ -351,6 +354,136 @@ TEST(Lockmgr, OnlyAnAbnormalEndFailsAProcessesLockers) {
         });
         EXPECT_EQ(reports.Lines("released 1 lock ").size(), end == kReturns ? 0U : 1U);
     }
+}
+
+// An owner makes a locker and locks "a". A user is handed it, and locks "b" or adopts it.
+struct Handover : Manager {
+    explicit Handover(bool adopts = false) {
+        owner = SpawnMonitored([this] {
+            EXPECT_OK(xtc_lockmgr_id(mgr, &locker));
+            EXPECT_OK(xtc_lock_get(mgr, locker, "a", 1, kX, 0));
+            Idle();
+        });
+        Settle();
+        user = SpawnMonitored([this, adopts] {
+            EXPECT_OK(adopts ? xtc_lockmgr_adopt(mgr, locker)
+                             : xtc_lock_get(mgr, locker, "b", 1, kX, 0));
+            (void)Receive();
+        });
+        Settle();
+    }
+
+    // The locks that are left after a kill, or -1 if the locker is freed as well.
+    int AfterKilling(const Child &child) const {
+        EXPECT_OK(xtc_exit_pid(child.pid, 9));
+        EXPECT_TRUE(WasKilled(Join(child), 9));
+        return Stat().n_held - (Stat().n_lockers == 5 ? 0 : 1);
+    }
+
+    xtc_locker_t locker = 0;
+    Child owner, user;
+};
+
+TEST(Lockmgr, ALockerThatIsHandedOnFailsWithItsUser) {
+    Reports reports;
+
+    InProcess([] {
+        Handover user_first;
+        EXPECT_EQ(user_first.AfterKilling(user_first.user), 0);
+        EXPECT_EQ(user_first.AfterKilling(user_first.owner), -1);
+
+        Handover owner_first;
+        EXPECT_EQ(owner_first.AfterKilling(owner_first.owner), 2);
+        EXPECT_EQ(owner_first.AfterKilling(owner_first.user), -1);
+
+        Handover adopted(true);
+        EXPECT_EQ(adopted.AfterKilling(adopted.user), -1);
+        EXPECT_EQ(adopted.AfterKilling(adopted.owner), -1);
+
+        Handover lent;
+        Send(lent.user.pid, 0);
+        EXPECT_TRUE(EndedCleanly(Join(lent.user)));
+        EXPECT_EQ(lent.Stat().n_held, 2);
+        EXPECT_EQ(lent.AfterKilling(lent.owner), -1);
+
+        Handover to_thread;
+        Thread([&] {
+            EXPECT_OK(xtc_lock_upgrade(to_thread.mgr, to_thread.locker, "b", 1, kX));
+        }).Join();
+        EXPECT_EQ(to_thread.AfterKilling(to_thread.user), 2);
+        EXPECT_EQ(to_thread.AfterKilling(to_thread.owner), 2);
+    });
+}
+
+TEST(Lockmgr, ALockThatIsGrantedWhileTheLastUserFailsIsKept) {
+    Reports reports;
+    Executor exec(2);
+    Random random(1);
+
+    InProcess(exec, [&] {
+        Manager m;
+
+        for (int round = 0; round < 200; round++) {
+            const xtc_pid_t self = xtc_self();
+            const Child user = SpawnMonitored(exec.loop(1), [&] {
+                EXPECT_OK(m.Try(0, 'a', kX));
+                EXPECT_OK(m.Try(0, 'b', kX));
+                Send(self, 0);
+                Idle();
+            });
+            (void)Receive();
+            EXPECT_OK(xtc_exit_pid(user.pid, 9));
+            Spin(random.Below(20000));
+            EXPECT_OK(m.Try(0, 'c', kX));
+            EXPECT_TRUE(WasKilled(Join(user), 9));
+            EXPECT_NE(xtc_lockmgr_n_held(m.mgr), 2);
+            EXPECT_OK(xtc_lock_put(m.mgr, m.id[0], "c", 1));
+            EXPECT_OK(xtc_lock_release_all(m.mgr, m.id[0]));
+        }
+    });
+}
+
+// The caller never waits, so the destroyer gets its turn when the budget runs out in a get.
+TEST(Lockmgr, ADestroyFailsACallThatGivesWay) {
+    const int64_t before = MemoryUsed();
+
+    for (bool killed : {false, true}) {
+        Manager m;
+
+        InProcess([&] {
+            const Child caller = SpawnMonitored([&] {
+                for (int i = 0; i < 100000 && m.Try(0, 'a', kX) == XTC_OK; i++) {
+                }
+                EXPECT_TRUE(Mentions(xtc_last_error(), "destroyed"));
+            });
+            xtc_yield();
+            xtc_lockmgr_destroy(m.mgr);
+            if (killed) {
+                EXPECT_OK(xtc_exit_pid(caller.pid, 0));
+            }
+            EXPECT_EQ(EndedCleanly(Join(caller)), !killed);
+        });
+        m.mgr = nullptr;
+    }
+    EXPECT_EQ(MemoryUsed(), before);
+}
+
+TEST(Lockmgr, ADestroyFailsTheRestOfAVector) {
+    Manager m;
+    xtc_lock_req_t reqs[] = {{XTC_LOCK_OP_GET, kX, "a", 1, XTC_FOREVER, {}},
+                             {XTC_LOCK_OP_GET, kX, "b", 1, XTC_FOREVER, {}}};
+    int done = -1;
+
+    ASSERT_OK(m.Try(0, 'a', kX));
+    InProcess([&] {
+        Request &vec = m.Start([&] { return xtc_lock_vec(m.mgr, m.id[1], reqs, 2, &done); });
+        EXPECT_OK(xtc_lock_put(m.mgr, m.id[0], "a", 1));
+        xtc_lockmgr_destroy(m.mgr);
+        Settle();
+        EXPECT_EQ(vec.result, XTC_E_INVAL);
+    });
+    m.mgr = nullptr;
+    EXPECT_EQ(done, 1);
 }
 
 TEST(Lockmgr, ATimerCallbackCannotWait) {

@@ -1,6 +1,6 @@
 /* A manager's options, its life and its figures. */
 #include "xtc/lock/lockmgr/grant.h"
-#include "xtc/lock/lockmgr/locker.h"
+#include "xtc/lock/lockmgr/ties.h"
 #include "xtc/mem/block.h"
 
 enum { LM_DEFAULT_PARTITIONS = 16, LM_STANDARD_MODES = 9 };
@@ -77,16 +77,15 @@ int xtc_lockmgr_create(const xtc_lockmgr_opts_t *opts, xtc_lockmgr_t **out) {
     if (mgr == NULL) {
         return XTC_E_NOMEM;
     }
-    *mgr = (xtc_lockmgr_t){
-        .n_partitions = n_partitions,
-        .locker_bytes = sizeof(struct xtc__lm_locker) + n_partitions * sizeof(struct xtc__lm_share),
-        .detect_interval_ns =
-            opts->detect_interval_ns != 0 ? opts->detect_interval_ns : LM_DEFAULT_INTERVAL_NS,
-        .victim = opts->victim,
-        .detect_mode = opts->detect_mode,
-        .n_refs = 1,
-        .next_chunk = (uint32_t)__builtin_ctz(XTC__LM_FIRST_INDEX),
-        .random_state = (uint64_t)xtc__this_seam()->clock_mono()};
+    *mgr = (xtc_lockmgr_t){.n_partitions = n_partitions,
+                           .detect_interval_ns = opts->detect_interval_ns != 0
+                                                     ? opts->detect_interval_ns
+                                                     : LM_DEFAULT_INTERVAL_NS,
+                           .victim = opts->victim,
+                           .detect_mode = opts->detect_mode,
+                           .n_refs = 1,
+                           .next_chunk = (uint32_t)__builtin_ctz(XTC__LM_FIRST_INDEX),
+                           .random_state = (uint64_t)xtc__this_seam()->clock_mono()};
     if (opts->conflicts != NULL) {
         lm_set_conflicts(mgr, opts->conflicts, (uint32_t)opts->n_modes);
     } else {
@@ -103,7 +102,9 @@ int xtc_lockmgr_create(const xtc_lockmgr_opts_t *opts, xtc_lockmgr_t **out) {
     return XTC_OK;
 }
 
-void xtc__lm_unref(xtc_lockmgr_t *mgr) {
+void xtc__lm_unref(void *handle) {
+    xtc_lockmgr_t *mgr = handle;
+
     if (XTC_FETCH_SUB(&mgr->n_refs, 1, ACQ_REL) != 1) {
         return;
     }
@@ -125,13 +126,13 @@ void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr) {
     xtc__lm_lock_all(mgr);
     XTC_STORE(&mgr->destroyed, true, RELAXED);
     for (uint32_t i = 0; i < mgr->n_partitions; i++) {
-        struct xtc__list *sleepers = &mgr->partitions[i].queue.sleepers;
+        struct xtc__list *waits = &mgr->partitions[i].waits;
 
-        while (!xtc__list_empty(sleepers)) {
-            struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(sleepers->next);
+        while (!xtc__list_empty(waits)) {
+            struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(waits->next);
 
+            xtc__pick_out(&dues.picks, wait->sleeper, XTC__LM_DESTROYED);
             xtc__lm_wait_end(wait, &dues);
-            xtc__pick_out(&dues.picks, &wait->sleeper, XTC__LM_DESTROYED);
         }
     }
     xtc__lm_unlock_all(mgr);

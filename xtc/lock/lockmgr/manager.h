@@ -75,21 +75,24 @@ struct xtc__lm_visit {
     struct xtc__list *next_wait;
     struct xtc__list *past_own; /* likewise, once the leader's `next_hold` is this wait's own */
     struct xtc__lm_wait *from;  /* the one before it on the path, or the next victim */
+    uint64_t check;             /* the number of the check that wrote these */
     uint32_t position;
     uint8_t state;
 };
 
-/* On the waiter's stack. Its sleeper is in the partition's queue. */
+/*
+ * Part of its locker, so that the deadlock check stays off the waiters' stacks, each of which would
+ * cost it a cache miss and a TLB miss. Once its sleeper is picked, it may serve another request.
+ */
 struct xtc__lm_wait {
-    struct xtc__sleeper sleeper;
-    struct xtc__list in_object;
-    struct xtc__lm_partition *partition;
+    struct xtc__list in_object, in_partition;
     struct xtc__lm_object *object;
-    struct xtc__lm_locker *locker;
-    struct xtc__lm_hold *own;   /* the locker's hold on the object, or NULL */
-    struct xtc__lm_hold *spare; /* so that a grant allocates nothing */
     unsigned mode;
     struct xtc__lm_visit visit;
+    struct xtc__lm_partition *partition;
+    struct xtc__sleeper *sleeper; /* on the waiter's stack, and in the partition's queue */
+    struct xtc__lm_hold *own;     /* the locker's hold on the object, or NULL */
+    struct xtc__lm_hold *spare;   /* so that a grant allocates nothing */
 };
 
 struct xtc__lm_share {
@@ -99,12 +102,19 @@ struct xtc__lm_share {
 };
 
 struct xtc__lm_locker {
-    xtc_locker_t token;        /* atomic; 0 while it is free */
-    struct xtc__lm_wait *wait; /* atomic; changed under the lock of that wait's partition */
-    uint64_t serial;           /* fixed while it has a token */
+    xtc_locker_t token;           /* atomic; 0 while it is free */
+    struct xtc__lm_share *shares; /* immutable: one for each partition */
+    uint64_t user_id;             /* atomic; changed under `lockers_lock`; see locker.h */
     uint32_t index;
-    struct xtc__list link; /* under `lockers_lock`: among the free, its maker's, or alone */
-    struct xtc__lm_share shares[];
+    bool is_waiting; /* atomic; changed under the lock of the wait's partition, which guards `wait`
+                      */
+    struct xtc__lm_wait wait;
+    uint64_t serial; /* fixed while it has a token */
+
+    /* Under `lockers_lock`. */
+    struct xtc__list in_owner; /* or among the free, or alone */
+    struct xtc__list in_user;  /* or alone */
+    struct xtc__lm_ties *user; /* NULL unless that is a fiber */
 };
 
 struct xtc__lm_partition {
@@ -115,6 +125,7 @@ struct xtc__lm_partition {
     struct xtc__lm_spares spare_objects, spare_holds;
     uint32_t n_objects, n_held, n_waiting;
     uint64_t n_acquires, n_releases, n_timeouts;
+    struct xtc__list waits;
     struct xtc__lm_chain *first_buckets[XTC__LM_FIRST_BUCKETS];
     char apart[XTC_CACHE_LINE];
 };
@@ -124,14 +135,14 @@ struct xtc_lockmgr {
     uint32_t n_partitions, n_modes;
     uint32_t blocks[XTC_LOCK_MODES_MAX];     /* the requests that this mode blocks when held */
     uint32_t blocked_by[XTC_LOCK_MODES_MAX]; /* the held modes that block this request */
-    size_t locker_bytes;
     int64_t detect_interval_ns;
     xtc_lock_victim_t victim;
     xtc_lock_detect_t detect_mode;
     struct xtc__lm_partition *routes[1 << XTC__LM_ROUTE_BITS];
-    char *chunks[XTC__LM_INDEX_BITS]; /* atomic; each set once, under `lockers_lock` */
+    /* Atomic; each set once, under `lockers_lock`. The lockers' shares follow them. */
+    struct xtc__lm_locker *chunks[XTC__LM_INDEX_BITS];
 
-    uint32_t n_refs; /* atomic: the handle, each wait, and each fiber that has made a locker */
+    uint32_t n_refs; /* atomic: the handle, each call that may switch, and each fiber's ties */
     bool destroyed;  /* atomic */
 
     xtc__spinlock_t lockers_lock;
@@ -171,10 +182,14 @@ XTC_INLINE void xtc__lm_ref(xtc_lockmgr_t *mgr) {
 }
 
 /* With no lock held. The last reference frees the manager. */
-void xtc__lm_unref(xtc_lockmgr_t *mgr);
+void xtc__lm_unref(void *handle);
 
 XTC_INLINE int xtc__lm_fail_null(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager is NULL");
+}
+
+XTC_INLINE int xtc__lm_fail_destroyed(const char *call) {
+    return xtc__fail(XTC_E_INVAL, call, "the manager was destroyed during the call");
 }
 
 XTC_END_DECLS

@@ -2,15 +2,7 @@
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/locker.h"
 #include "xtc/lock/lockmgr/sleep.h"
-
-/* What a request is about. */
-struct lm_target {
-    struct xtc__lm_name name;
-    struct xtc__lm_partition *partition;
-    struct xtc__lm_locker *locker;
-    struct xtc__lm_object *object; /* NULL if nobody holds it */
-    struct xtc__lm_hold *own;      /* NULL if the locker does not */
-};
+#include "xtc/lock/lockmgr/ties.h"
 
 XTC_INLINE int lm_check_request(const char *call, const xtc_lockmgr_t *mgr, const void *obj,
                                 size_t obj_size, unsigned mode) {
@@ -39,7 +31,7 @@ XTC_INLINE int lm_unlock_and_fail(struct xtc__lm_partition *partition, int code,
 
 /* Looks the target up. On success its partition is locked. */
 XTC_INLINE int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
-                       size_t obj_size, bool must_hold, struct lm_target *target) {
+                       size_t obj_size, bool must_hold, struct xtc__lm_target *target) {
     target->name = xtc__lm_name_of(obj, obj_size);
     target->partition = xtc__lm_partition_of(mgr, target->name.hash);
     target->locker = xtc__lm_locker_find(mgr, token);
@@ -60,19 +52,14 @@ XTC_INLINE int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
 }
 
 /* The rest of a request for an object that is held. It unlocks the partition. */
-XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr, const struct lm_target *found,
-                                unsigned mode, int64_t timeout_ns) {
-    struct lm_target target = *found;
+XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr,
+                                const struct xtc__lm_target *found, unsigned mode,
+                                int64_t timeout_ns) {
+    struct xtc__lm_target target = *found;
     struct xtc__list *before = xtc__lm_place(mgr, target.object, target.own, mode);
 
     if (before != NULL && timeout_ns != 0) {
-        struct xtc__lm_wait wait = {.partition = target.partition,
-                                    .object = target.object,
-                                    .locker = target.locker,
-                                    .own = target.own,
-                                    .mode = mode};
-
-        return xtc__lm_sleep(call, mgr, &wait, before, target.name.bytes, timeout_ns);
+        return xtc__lm_sleep(call, mgr, found, mode, before, timeout_ns);
     }
     if (before != NULL) {
         return lm_unlock_and_fail(target.partition, XTC_E_AGAIN, call,
@@ -95,21 +82,50 @@ static bool lm_is_weaker(const xtc_lockmgr_t *mgr, unsigned mode, const struct x
            (hold->modes >> mode & 1) == 0;
 }
 
+static int lm_give_way(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *task) {
+    bool destroyed;
+    int rc;
+
+    xtc__lm_ref(mgr);
+    rc = xtc__give_way_holding(call, task, xtc__lm_unref, mgr);
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    destroyed = XTC_LOAD(&mgr->destroyed, RELAXED);
+    xtc__lm_unref(mgr);
+    return destroyed ? xtc__lm_fail_destroyed(call) : XTC_OK;
+}
+
+XTC_INLINE bool lm_may_go_on(struct xtc__task *task) {
+    return task == NULL || task->fiber == NULL || xtc__checkpoint_passes(task);
+}
+
+/* Grants an object that nobody holds, and unlocks the partition, which is stocked. */
+XTC_INLINE int lm_take(const struct xtc__lm_target *target, const struct xtc__task *task,
+                       unsigned mode) {
+    struct xtc__lm_partition *partition = target->partition;
+
+    xtc__lm_hold_start(partition, xtc__lm_hold_take(partition, task),
+                       xtc__lm_object_add(partition, &target->name), target->locker, mode);
+    xtc__waitq_unlock(&partition->queue);
+    return XTC_OK;
+}
+
 XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                           size_t obj_size, unsigned mode, int64_t timeout_ns, bool is_upgrade) {
     struct xtc__task *task = xtc__current();
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
-    struct lm_target target;
+    struct xtc__lm_target target;
 
-    if (rc == XTC_OK && task != NULL && task->fiber != NULL) {
-        rc = xtc__checkpoint(call, task);
+    if (rc == XTC_OK && !lm_may_go_on(task)) {
+        rc = lm_give_way(call, mgr, task);
     }
     while (rc == XTC_OK &&
            (rc = lm_open(call, mgr, token, obj, obj_size, is_upgrade, &target)) == XTC_OK) {
         struct xtc__lm_partition *partition = target.partition;
         size_t new_name_size = target.object == NULL ? obj_size : 0;
 
-        if (XTC_UNLIKELY(XTC_LOAD(&target.locker->wait, RELAXED) != NULL)) {
+        if (XTC_UNLIKELY(XTC_LOAD(&target.locker->is_waiting, RELAXED))) {
             xtc__waitq_unlock(&partition->queue);
             return xtc__lm_fail_waiting(call);
         }
@@ -117,25 +133,26 @@ XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t tok
             return lm_unlock_and_fail(partition, XTC_E_INVAL, call,
                                       "the mode is weaker than the lock");
         }
-        if (XTC_UNLIKELY(!xtc__lm_is_stocked(partition, new_name_size))) {
+        if (XTC_UNLIKELY(!xtc__lm_is_user(target.locker, task))) {
+            xtc__waitq_unlock(&partition->queue);
+            rc = xtc__lm_tie(call, mgr, token, false);
+        } else if (XTC_UNLIKELY(!xtc__lm_is_stocked(partition, new_name_size))) {
             rc = xtc__lm_restock(call, partition, new_name_size);
         } else if (target.object != NULL) {
             /* A copy, so that `target` can stay in registers on the other path. */
-            struct lm_target found = target;
+            struct xtc__lm_target found = target;
 
             return lm_join(call, mgr, &found, mode, timeout_ns);
         } else {
-            xtc__lm_hold_start(partition, xtc__lm_hold_take(partition, task),
-                               xtc__lm_object_add(partition, &target.name), target.locker, mode);
-            xtc__waitq_unlock(&partition->queue);
-            break;
+            return lm_take(&target, task, mode);
         }
     }
     return rc;
 }
 
-static int lm_get(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
-                  unsigned mode, int64_t timeout_ns, const char *call) {
+XTC_NOINLINE static int lm_get(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                               size_t obj_size, unsigned mode, int64_t timeout_ns,
+                               const char *call) {
     return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, false);
 }
 
@@ -144,11 +161,11 @@ static int lm_upgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, s
     return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, true);
 }
 
-static int lm_put(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
-                  const char *call) {
+XTC_NOINLINE static int lm_put(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                               size_t obj_size, const char *call) {
     int rc = lm_check_request(call, mgr, obj, obj_size, 0);
     struct xtc__lm_dues dues = {0};
-    struct lm_target target;
+    struct xtc__lm_target target;
 
     if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
         return rc;
@@ -162,7 +179,7 @@ static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                         unsigned mode, const char *call) {
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
     struct xtc__lm_dues dues = {0};
-    struct lm_target target;
+    struct xtc__lm_target target;
 
     if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
         return rc;
@@ -181,12 +198,82 @@ static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
     return XTC_OK;
 }
 
+/*
+ * The quick paths serve a short name for which nobody has to wait. They leave all else, and every
+ * error, to the general ones, and so keep little on the stack.
+ */
+
+/* As lm_open(), but for `own`. False leaves the partition unlocked. */
+XTC_INLINE bool lm_open_quickly(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                                size_t obj_size, struct xtc__lm_target *target) {
+    target->name = xtc__lm_name_of(obj, obj_size);
+    target->partition = xtc__lm_partition_of(mgr, target->name.hash);
+    target->locker = xtc__lm_locker_find(mgr, token);
+    if (!xtc__spin_try_lock(&target->partition->queue.lock, XTC__RANK_WAITQ)) {
+        return false;
+    }
+    if (XTC_UNLIKELY(!xtc__lm_locker_is(target->locker, token))) {
+        xtc__waitq_unlock(&target->partition->queue);
+        return false;
+    }
+    target->object = xtc__lm_object_find(target->partition, &target->name);
+    return true;
+}
+
+XTC_INLINE bool lm_is_short(const xtc_lockmgr_t *mgr, const void *obj, size_t obj_size) {
+    return XTC_LIKELY(mgr != NULL && obj != NULL && obj_size != 0 &&
+                      obj_size <= XTC__LM_SHORT_NAME);
+}
+
 int xtc_lock_get(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size,
                  xtc_lock_mode_t mode, int64_t timeout_ns) {
+    struct xtc__task *task = xtc__current();
+    struct xtc__lm_target target;
+
+    if (XTC_LIKELY(lm_is_short(mgr, obj, obj_size) && (unsigned)mode < mgr->n_modes &&
+                   lm_may_go_on(task) && lm_open_quickly(mgr, locker, obj, obj_size, &target))) {
+        if (XTC_LIKELY(
+                !XTC_LOAD(&target.locker->is_waiting, RELAXED) &&
+                xtc__lm_is_user(target.locker, task) &&
+                xtc__lm_is_stocked(target.partition, target.object == NULL ? obj_size : 0))) {
+            if (XTC_UNLIKELY(target.object != NULL)) {
+                struct xtc__lm_target found = target;
+
+                found.own = xtc__lm_hold_find(found.partition, found.object, found.locker);
+                return lm_join(__func__, mgr, &found, mode, timeout_ns);
+            }
+            return lm_take(&target, task, mode);
+        }
+        xtc__waitq_unlock(&target.partition->queue);
+    }
     return lm_get(mgr, locker, obj, obj_size, mode, timeout_ns, __func__);
 }
 
 int xtc_lock_put(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_t obj_size) {
+    struct xtc__lm_target target;
+
+    if (XTC_LIKELY(lm_is_short(mgr, obj, obj_size) &&
+                   lm_open_quickly(mgr, locker, obj, obj_size, &target))) {
+        struct xtc__lm_partition *partition = target.partition;
+        struct xtc__lm_object *object = target.object;
+        struct xtc__lm_dues dues = {0};
+
+        if (XTC_LIKELY(object != NULL && object->wanted.modes == 0 &&
+                       (target.own = xtc__lm_hold_find(partition, object, target.locker)) !=
+                           NULL)) {
+            xtc__lm_hold_remove(partition, &target.locker->shares[partition->index], target.own,
+                                &dues);
+            if (XTC_LIKELY(object->held.modes == 0)) {
+                xtc__lm_object_remove(partition, object, &dues);
+            }
+            xtc__waitq_unlock(&partition->queue);
+            if (XTC_UNLIKELY(dues.garbage != NULL)) {
+                xtc__lm_chain_free(dues.garbage);
+            }
+            return XTC_OK;
+        }
+        xtc__waitq_unlock(&partition->queue);
+    }
     return lm_put(mgr, locker, obj, obj_size, __func__);
 }
 
@@ -219,7 +306,9 @@ static int lm_perform(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
 }
 
 int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, int n, int *done) {
-    int unwanted;
+    struct xtc__task *fiber = xtc__current_fiber();
+    struct xtc__guard guard = {0};
+    int unwanted, rc = XTC_OK;
 
     done = done != NULL ? done : &unwanted;
     *done = 0;
@@ -229,14 +318,17 @@ int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, 
     if (n < 0 || (reqs == NULL && n != 0)) {
         return xtc__fail(XTC_E_INVAL, __func__, "the requests are NULL, or their number below 0");
     }
-    for (; *done < n; ++*done) {
-        int rc = lm_perform(__func__, mgr, locker, &reqs[*done]);
-
-        if (rc != XTC_OK) {
-            return rc;
-        }
+    /* The manager may be destroyed after one request is granted and before the next is made. */
+    xtc__lm_ref(mgr);
+    xtc__guard_push(fiber, &guard, xtc__lm_unref, mgr);
+    while (*done < n && rc == XTC_OK) {
+        rc = XTC_LOAD(&mgr->destroyed, RELAXED) ? xtc__lm_fail_destroyed(__func__)
+                                                : lm_perform(__func__, mgr, locker, &reqs[*done]);
+        *done += rc == XTC_OK;
     }
-    return XTC_OK;
+    xtc__guard_pop(fiber, &guard);
+    xtc__lm_unref(mgr);
+    return rc;
 }
 
 static xtc_lockmgr_holder_t lm_describe(const xtc_lockmgr_t *mgr, const struct xtc__lm_hold *hold) {

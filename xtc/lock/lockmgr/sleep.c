@@ -12,31 +12,30 @@
 #include "xtc/lock/lockmgr/locker.h"
 
 /* Starts with the lock. True: the wait was picked, and the lock is released. */
-static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
-    struct xtc__waitq *queue = &wait->partition->queue;
-
+static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
+                               struct xtc__sleeper *sleeper) {
     xtc__waitq_unlock(queue);
     (void)xtc__lm_break_cycles(mgr);
     xtc__waitq_lock(queue);
-    if (wait->sleeper.verdict == 0) {
+    if (sleeper->verdict == 0) {
         return false;
     }
     xtc__waitq_unlock(queue);
     /* A picker on another thread may have yet to reach it. */
-    for (unsigned turn = 0; XTC_LOAD(&wait->sleeper.waiter.granted, ACQUIRE) == 0; turn++) {
+    for (unsigned turn = 0; XTC_LOAD(&sleeper->waiter.granted, ACQUIRE) == 0; turn++) {
         xtc__this_seam()->relax(turn);
     }
     return true;
 }
 
 /* As xtc__waitq_sleep(), with the check that the wait owes. */
-static int lm_sleep_and_check(xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait, const void *obj,
-                              int64_t deadline_ns) {
+static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                              unsigned mode, struct xtc__sleeper *sleeper, int64_t deadline_ns) {
     const struct xtc__sleep_label label = {XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR,
-                                           (int)wait->mode, (uintptr_t)obj};
-    struct xtc__waitq *queue = &wait->partition->queue;
-    bool owes_check =
-        mgr->detect_mode != XTC_LOCK_DETECT_NONE && xtc__lm_locker_n_holds(mgr, wait->locker) != 0;
+                                           (int)mode, (uintptr_t)target->name.bytes};
+    struct xtc__waitq *queue = &target->partition->queue;
+    bool owes_check = mgr->detect_mode != XTC_LOCK_DETECT_NONE &&
+                      xtc__lm_locker_n_holds(mgr, target->locker) != 0;
 
     if (owes_check && mgr->detect_mode == XTC_LOCK_DETECT_PERIODIC) {
         int64_t check_ns = xtc__deadline_after(mgr->detect_interval_ns);
@@ -44,19 +43,19 @@ static int lm_sleep_and_check(xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait, con
 
         owes_check = check_ns < deadline_ns;
         if (owes_check) {
-            int rc = xtc__waitq_sleep(queue, &wait->sleeper, &label, check_ns);
+            int rc = xtc__waitq_sleep(queue, sleeper, &label, check_ns);
 
             if (rc != XTC_E_AGAIN) {
                 return rc;
             }
-            xtc__list_append(&queue->sleepers, &wait->sleeper.waiter.link);
+            xtc__list_append(&queue->sleepers, &sleeper->waiter.link);
             owes_check = mgr->n_checks == n_checks;
         }
     }
-    if (owes_check && lm_check_as_waiter(mgr, wait)) {
+    if (owes_check && lm_check_as_waiter(mgr, queue, sleeper)) {
         return XTC_OK;
     }
-    return xtc__waitq_sleep(queue, &wait->sleeper, &label, deadline_ns);
+    return xtc__waitq_sleep(queue, sleeper, &label, deadline_ns);
 }
 
 static int lm_result_of(const char *call, uint32_t verdict) {
@@ -68,36 +67,43 @@ static int lm_result_of(const char *call, uint32_t verdict) {
     case XTC__LM_FAILED:
         return xtc__fail(XTC_E_ABORTED, call, "the locker was failed or freed while it waited");
     default:
-        return xtc__fail(XTC_E_INVAL, call, "the manager was destroyed during the wait");
+        return xtc__lm_fail_destroyed(call);
     }
 }
 
-int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
-                  struct xtc__list *before, const void *obj, int64_t timeout_ns) {
-    struct xtc__lm_partition *partition = wait->partition;
-    struct xtc__lm_wait *none = NULL;
+int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                  unsigned mode, struct xtc__list *before, int64_t timeout_ns) {
+    struct xtc__lm_partition *partition = target->partition;
+    struct xtc__lm_wait *wait = &target->locker->wait;
     struct xtc__lm_dues dues = {0};
+    struct xtc__sleeper self = {0};
+    bool was_waiting = false;
     int rc;
 
-    if (!xtc__waiter_init(&wait->sleeper.waiter)) {
+    if (!xtc__waiter_init(&self.waiter)) {
         xtc__waitq_unlock(&partition->queue);
         return xtc__fail_cannot_wait(call);
     }
-    if (!XTC_CAS(&wait->locker->wait, &none, wait, RELAXED)) {
+    /* Acquire: pairs with the end of its last wait. */
+    if (!XTC_CAS(&target->locker->is_waiting, &was_waiting, true, ACQUIRE)) {
         xtc__waitq_unlock(&partition->queue);
         return xtc__lm_fail_waiting(call);
     }
-    wait->spare = xtc__lm_hold_take(partition, wait->sleeper.waiter.task);
+    *wait = (struct xtc__lm_wait){.object = target->object,
+                                  .mode = mode,
+                                  .partition = partition,
+                                  .sleeper = &self,
+                                  .own = target->own,
+                                  .spare = xtc__lm_hold_take(partition, self.waiter.task)};
     xtc__lm_wait_start(wait, before);
     xtc__lm_ref(mgr);
-    rc = lm_sleep_and_check(mgr, wait, obj, xtc__deadline_after(timeout_ns));
+    rc = lm_sleep_and_check(mgr, target, mode, &self, xtc__deadline_after(timeout_ns));
     if (rc != XTC_OK) {
         partition->n_timeouts += rc == XTC_E_AGAIN;
         xtc__lm_wait_end(wait, &dues);
-        xtc__lm_promote(mgr, wait->object, &dues);
+        xtc__lm_promote(mgr, target->object, &dues);
         xtc__lm_unlock_and_pay(partition, &dues);
     }
     xtc__lm_unref(mgr);
-    return rc == XTC_OK ? lm_result_of(call, wait->sleeper.verdict)
-                        : xtc__sleep_fail(call, &wait->sleeper, rc);
+    return rc == XTC_OK ? lm_result_of(call, self.verdict) : xtc__sleep_fail(call, &self, rc);
 }

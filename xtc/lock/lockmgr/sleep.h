@@ -1,16 +1,25 @@
 #ifndef XTC_LOCK_LOCKMGR_SLEEP_H
 #define XTC_LOCK_LOCKMGR_SLEEP_H
 
-#include "xtc/lock/lockmgr/manager.h"
+#include "xtc/lock/lockmgr/table.h"
 
 XTC_BEGIN_DECLS
 
+/* What a request is about. */
+struct xtc__lm_target {
+    struct xtc__lm_name name;
+    struct xtc__lm_partition *partition;
+    struct xtc__lm_locker *locker;
+    struct xtc__lm_object *object; /* NULL if nobody holds it */
+    struct xtc__lm_hold *own;      /* NULL if the locker does not */
+};
+
 /*
- * Queues `wait` before the node `before` and sees it through. The caller has set its partition,
- * object, locker, own hold and mode. The partition is locked and stocked, and ends up unlocked.
+ * Queues a wait ahead of `before`, and returns the request's result. The partition is locked and
+ * stocked; this unlocks it.
  */
-int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
-                  struct xtc__list *before, const void *obj, int64_t timeout_ns);
+int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                  unsigned mode, struct xtc__list *before, int64_t timeout_ns);
 
 XTC_END_DECLS
 

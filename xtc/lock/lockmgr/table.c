@@ -8,6 +8,7 @@ void xtc__lm_table_init(struct xtc__lm_partition *partition, uint32_t index) {
     *partition = (struct xtc__lm_partition){
         .index = index, .n_buckets = XTC__LM_FIRST_BUCKETS, .buckets = partition->first_buckets};
     xtc__waitq_init(&partition->queue);
+    xtc__list_init(&partition->waits);
 }
 
 void xtc__lm_chain_free(struct xtc__lm_chain *first) {
