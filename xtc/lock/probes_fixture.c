@@ -25,6 +25,10 @@ static xtc_amutex_t *mutex;
 static xtc_arwlock_t *rwlock;
 static xtc_lwlock_t lwlock;
 static xtc_sem_t *sem;
+static xtc_lockmgr_t *manager;
+static xtc_locker_t blocker, asker;
+static const char row[] = "row";
+static const char same_row[] = "row"; /* the probes give the waiter's own pointer */
 static xtc_promise_t *promise;
 static xtc_future_t *future;
 
@@ -76,6 +80,26 @@ static int post_unit(void) {
     return xtc_sem_post(sem, 1);
 }
 
+static int block_row(void) {
+    return xtc_lock_get(manager, blocker, row, sizeof row, XTC_LOCK_X, XTC_FOREVER);
+}
+
+static int unblock_row(void) {
+    return xtc_lock_release_all(manager, blocker);
+}
+
+/* These two leave the row as they found it. */
+static int read_row(void) {
+    check(xtc_lock_get(manager, asker, same_row, sizeof row, XTC_LOCK_S, XTC_FOREVER));
+    return xtc_lock_release_all(manager, asker);
+}
+
+static int upgrade_row(void) {
+    check(xtc_lock_get(manager, asker, row, sizeof row, XTC_LOCK_NL, XTC_FOREVER));
+    check(xtc_lock_upgrade(manager, asker, same_row, sizeof row, XTC_LOCK_WW));
+    return xtc_lock_release_all(manager, asker);
+}
+
 static void expect_pair(const void *lock, int kind, int mode, uint64_t waiter) {
     printf("start %" PRIxPTR " %d %d %" PRIx64 "\n", (uintptr_t)lock, kind, mode, waiter);
     printf("done %" PRIxPTR " %d %d %" PRIx64 "\n", (uintptr_t)lock, kind, mode, waiter);
@@ -125,7 +149,10 @@ static void *time_out_as_a_thread(void *unused) {
     expect_pair(rwlock, 2, 0, 0);
     check(xtc_arwlock_wrlock(rwlock, XTC_MS) - XTC_E_AGAIN);
     expect_pair(rwlock, 2, 1, 0);
+    check(xtc_lock_get(manager, asker, same_row, sizeof row, XTC_LOCK_IX, XTC_MS) - XTC_E_AGAIN);
+    expect_pair(same_row, 4, 4, 0);
     /* These never sleep. */
+    check(xtc_lock_get(manager, asker, same_row, sizeof row, XTC_LOCK_IX, 0) - XTC_E_AGAIN);
     check(xtc_amutex_try_lock(mutex) - XTC_E_AGAIN);
     check(xtc_arwlock_rdlock(rwlock, 0) - XTC_E_AGAIN);
     return unused;
@@ -136,8 +163,10 @@ static void contend_with_a_thread(void) {
 
     check(lock_mutex());
     check(write_rwlock());
+    check(block_row());
     check(pthread_create(&thread, NULL, time_out_as_a_thread, NULL));
     check(pthread_join(thread, NULL));
+    check(unblock_row());
     check(unlock_rwlock());
     check(unlock_mutex());
 }
@@ -155,6 +184,8 @@ static void sleep_in_each_lock(xtc_loop_t *loop) {
         {read_lwlock, write_lwlock, unlock_lwlock, 7, &lwlock, 3, 0, &lwlock},
         {write_lwlock, read_lwlock, unlock_lwlock, 7, &lwlock, 3, 1, &lwlock},
         {take_unit, take_unit, post_unit, 6, sem, 0, 0, NULL},
+        {block_row, read_row, unblock_row, 8, manager, 4, 1, same_row},
+        {block_row, upgrade_row, unblock_row, 8, manager, 4, 8, same_row},
     };
 
     for (size_t i = 0; i < sizeof sleeps / sizeof *sleeps; i++) {
@@ -167,6 +198,8 @@ static void sleep_in_each_lock(xtc_loop_t *loop) {
 }
 
 int main(void) {
+    /* A periodic check would split a slow run's sleep in two. */
+    const xtc_lockmgr_opts_t opts = {.detect_mode = XTC_LOCK_DETECT_ON_BLOCK};
     xtc_loop_t *loop;
 
     check(xtc_loop_init(&loop));
@@ -174,6 +207,9 @@ int main(void) {
     check(xtc_arwlock_create(&rwlock));
     check(xtc_lwlock_init(&lwlock, 0));
     check(xtc_sem_create(1, &sem));
+    check(xtc_lockmgr_create(&opts, &manager));
+    check(xtc_lockmgr_id(manager, &blocker));
+    check(xtc_lockmgr_id(manager, &asker));
     check(xtc_future_new_pair(&promise, &future));
 
     sleep_in_each_lock(loop);
