@@ -38,6 +38,7 @@ XTC_API int xtc_lwlock_held_by_me(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_held_by_me_in_mode(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode);
 
 XTC_API int xtc_lwlock_owner_died(xtc_lwlock_t *lock);
+XTC_API int xtc_lwlock_mark_repaired(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_holders(xtc_lwlock_t *lock, xtc_lock_holder_t *out, int cap);
 
 #ifdef __cplusplus

@@ -8,7 +8,7 @@
  *
  * A mutex or a read-write lock belongs to the fiber, task or thread that took it, and follows a
  * fiber across threads. If its holder ends, it is released after the holder's exit hooks, that is
- * reported, and _owner_died() tells the next holder. Taking one may give XTC_E_NOMEM, when the
+ * reported, and _owner_died() tells later holders. Taking one may give XTC_E_NOMEM, when the
  * caller holds more locks than ever before. A newcomer may pass those that wait for an exclusive
  * hold, until the first of them has woken four times to find it taken; it is then handed the lock.
  */
@@ -50,9 +50,12 @@ XTC_API int xtc_amutex_unlock(xtc_amutex_t *mutex);
 
 /*
  * 1 if a holder ended without unlocking, so that what the mutex guards may be half changed; else 0.
- * It stays 1 until the next exclusive holder unlocks, also inside xtc_acond_wait().
+ * It stays 1 through any number of unlocks, until xtc_amutex_mark_repaired().
  */
 XTC_API int xtc_amutex_owner_died(xtc_amutex_t *mutex);
+
+/* Sets that back to 0. XTC_E_INVAL unless the caller holds the mutex. */
+XTC_API int xtc_amutex_mark_repaired(xtc_amutex_t *mutex);
 
 /* Returns the number of holders, and describes the first `cap` of them. */
 XTC_API int xtc_amutex_holders(xtc_amutex_t *mutex, xtc_lock_holder_t *out, int cap);
@@ -90,8 +93,9 @@ XTC_API int xtc_arwlock_rdlock(xtc_arwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_arwlock_wrlock(xtc_arwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_arwlock_unlock(xtc_arwlock_t *lock);
 
-/* As for a mutex. A reader that ends has changed nothing, so it does not count as having died. */
+/* As for a mutex. A reader changes nothing, so it neither counts as having died nor can repair. */
 XTC_API int xtc_arwlock_owner_died(xtc_arwlock_t *lock);
+XTC_API int xtc_arwlock_mark_repaired(xtc_arwlock_t *lock);
 XTC_API int xtc_arwlock_holders(xtc_arwlock_t *lock, xtc_lock_holder_t *out, int cap);
 
 /* ---- Semaphore ---- */

@@ -56,6 +56,14 @@ class AnyLock : public testing::TestWithParam<Kind> {
         return GetParam() == kMutex ? xtc_amutex_owner_died(mutex) : xtc_arwlock_owner_died(rwlock);
     }
 
+    int MarkRepaired() {
+        if (GetParam() == kLwlock) {
+            return xtc_lwlock_mark_repaired(&lwlock);
+        }
+        return GetParam() == kMutex ? xtc_amutex_mark_repaired(mutex)
+                                    : xtc_arwlock_mark_repaired(rwlock);
+    }
+
     int Holders(xtc_lock_holder_t *out = nullptr, int cap = 0) {
         if (GetParam() == kLwlock) {
             return xtc_lwlock_holders(&lwlock, out, cap);
@@ -163,11 +171,31 @@ TEST_P(AnyLock, IsReleasedAfterTheHooksOfAKilledHolder) {
         EXPECT_OK(xtc_exit_pid(holder.pid, 0));
         EXPECT_OK(Take());
         EXPECT_EQ(OwnerDied(), 1);
+        EXPECT_OK(MarkRepaired());
         Release();
     });
     EXPECT_EQ(holders_in_hook, 1);
     EXPECT_EQ(OwnerDied(), 0);
     EXPECT_EQ(reports.Lines("careless").size(), 1U);
+}
+
+TEST_P(AnyLock, OwnerDiedLastsUntilAHolderRepairs) {
+    InProcess([&] { EXPECT_OK(Take()); });
+    EXPECT_EQ(MarkRepaired(), XTC_E_INVAL);
+    EXPECT_OK(Take());
+    Release();
+    EXPECT_EQ(OwnerDied(), 1);
+    EXPECT_OK(Take());
+    if (GetParam() == kMutex) {
+        xtc_acond_t *cond = nullptr;
+        ASSERT_OK(xtc_acond_create(&cond));
+        EXPECT_FAILS(xtc_acond_wait(cond, mutex, XTC_US), XTC_E_AGAIN);
+        xtc_acond_destroy(cond);
+    }
+    EXPECT_EQ(OwnerDied(), 1);
+    EXPECT_OK(MarkRepaired());
+    EXPECT_EQ(OwnerDied(), 0);
+    Release();
 }
 
 TEST_P(AnyLock, AnExitHookMayReleaseIt) {
@@ -187,6 +215,7 @@ TEST_P(AnyLock, IsReleasedWhateverKindOfHolderEnds) {
         EXPECT_EQ(reports.Lines().size(), ++n_ended);
         EXPECT_OK(Take(kExclusive, 0));
         EXPECT_EQ(OwnerDied(), 1);
+        EXPECT_OK(MarkRepaired());
         Release();
     };
     Thread(take).Join();
@@ -267,6 +296,7 @@ TEST_P(SharedLock, AReaderNeitherSetsNorClearsOwnerDied) {
     EXPECT_EQ(OwnerDied(), 0);
     InProcess([&] { EXPECT_OK(Take()); });
     EXPECT_OK(Take(kShared, 0));
+    EXPECT_EQ(MarkRepaired(), XTC_E_INVAL);
     Release();
     EXPECT_EQ(OwnerDied(), 1);
 }
@@ -430,6 +460,7 @@ TEST(Locks, RefuseNull) {
     EXPECT_FAILS(xtc_amutex_try_lock(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_amutex_unlock(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_amutex_holders(nullptr, nullptr, 0), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_amutex_mark_repaired(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_acond_create(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_acond_signal(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_acond_broadcast(nullptr), XTC_E_INVAL);

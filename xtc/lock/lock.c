@@ -263,12 +263,9 @@ XTC_INLINE void lock_remove_hold(struct xtc__hold *hold) {
 }
 
 /* Unlocks the queue. */
-XTC_INLINE int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold, bool died) {
+XTC_INLINE int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold) {
     const struct xtc__sleeper *front = xtc__waitq_first(&lock->queue);
 
-    if (hold->exclusive) {
-        lock->owner_died = died;
-    }
     lock_remove_hold(hold);
     if (XTC_UNLIKELY(lock->destroyed || (front != NULL && front->verdict == 0))) {
         return lock_pass_on(lock);
@@ -289,7 +286,7 @@ XTC_NOINLINE static int lock_release_slowly(struct xtc__lock *lock, const char *
         xtc__waitq_unlock(&lock->queue);
         return xtc__fail(XTC_E_INVAL, call, "the caller does not hold the lock");
     }
-    return lock_let_go(lock, hold, false);
+    return lock_let_go(lock, hold);
 }
 
 int xtc__lock_release(struct xtc__lock *lock, const char *call) {
@@ -301,7 +298,7 @@ int xtc__lock_release(struct xtc__lock *lock, const char *call) {
 
         if (XTC_LIKELY(hold->lock == lock) &&
             xtc__spin_try_lock(&lock->queue.lock, XTC__RANK_WAITQ)) {
-            return lock_let_go(lock, hold, false);
+            return lock_let_go(lock, hold);
         }
     }
     return lock_release_slowly(lock, call);
@@ -339,7 +336,8 @@ void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
         xtc__text_add(who, sizeof who, task != NULL ? "a task" : "a thread");
     }
     xtc__waitq_lock(&lock->queue);
-    (void)lock_let_go(lock, hold, true);
+    lock->owner_died = lock->owner_died || hold->exclusive;
+    (void)lock_let_go(lock, hold);
     xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is released", who, what, address);
 }
 
@@ -395,6 +393,22 @@ int xtc__lock_owner_died(struct xtc__lock *lock, const char *call) {
     died = lock->owner_died;
     xtc__waitq_unlock(&lock->queue);
     return died;
+}
+
+int xtc__lock_mark_repaired(struct xtc__lock *lock, const char *call) {
+    const struct xtc__hold *own;
+
+    if (lock == NULL) {
+        return lock_fail_null(call);
+    }
+    own = xtc__lock_own_hold(lock);
+    if (own == NULL || !own->exclusive) {
+        return xtc__fail(XTC_E_INVAL, call, "the caller does not hold the lock exclusively");
+    }
+    xtc__waitq_lock(&lock->queue);
+    lock->owner_died = false;
+    xtc__waitq_unlock(&lock->queue);
+    return XTC_OK;
 }
 
 int xtc__lock_holders(struct xtc__lock *lock, xtc_lock_holder_t *out, int cap, const char *call) {

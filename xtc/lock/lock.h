@@ -38,6 +38,7 @@ int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive
 int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call);
 int xtc__lock_release(struct xtc__lock *lock, const char *call);
 int xtc__lock_owner_died(struct xtc__lock *lock, const char *call);
+int xtc__lock_mark_repaired(struct xtc__lock *lock, const char *call);
 int xtc__lock_holders(struct xtc__lock *lock, xtc_lock_holder_t *out, int cap, const char *call);
 
 /* The caller's hold, or NULL. */

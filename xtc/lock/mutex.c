@@ -61,6 +61,10 @@ int xtc_amutex_owner_died(xtc_amutex_t *mutex) {
     return xtc__lock_owner_died(mutex_core(mutex), __func__);
 }
 
+int xtc_amutex_mark_repaired(xtc_amutex_t *mutex) {
+    return xtc__lock_mark_repaired(mutex_core(mutex), __func__);
+}
+
 int xtc_amutex_holders(xtc_amutex_t *mutex, xtc_lock_holder_t *out, int cap) {
     return xtc__lock_holders(mutex_core(mutex), out, cap, __func__);
 }
@@ -93,6 +97,10 @@ int xtc_arwlock_unlock(xtc_arwlock_t *lock) {
 
 int xtc_arwlock_owner_died(xtc_arwlock_t *lock) {
     return xtc__lock_owner_died(mutex_core(lock), __func__);
+}
+
+int xtc_arwlock_mark_repaired(xtc_arwlock_t *lock) {
+    return xtc__lock_mark_repaired(mutex_core(lock), __func__);
 }
 
 int xtc_arwlock_holders(xtc_arwlock_t *lock, xtc_lock_holder_t *out, int cap) {
@@ -167,6 +175,10 @@ int xtc_lwlock_held_by_me_in_mode(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
 
 int xtc_lwlock_owner_died(xtc_lwlock_t *lock) {
     return xtc__lock_owner_died(lwlock_core(lock), __func__);
+}
+
+int xtc_lwlock_mark_repaired(xtc_lwlock_t *lock) {
+    return xtc__lock_mark_repaired(lwlock_core(lock), __func__);
 }
 
 int xtc_lwlock_holders(xtc_lwlock_t *lock, xtc_lock_holder_t *out, int cap) {

@@ -24,6 +24,7 @@ static void audit(void *loop) {
     if (xtc_amutex_owner_died(mutex)) {
         printf("the holder died, leaving %d + %d\n", checking, savings);
         checking = 100 - savings;
+        check(xtc_amutex_mark_repaired(mutex));
     }
     printf("now %d + %d\n", checking, savings);
     check(xtc_amutex_unlock(mutex));
