@@ -7,7 +7,7 @@
 #ifndef XTC_MEM_CACHE_H
 #define XTC_MEM_CACHE_H
 
-#include "xtc/base/list.h"
+#include "platforms/list.h"
 #include "xtc/base/thread.h"
 #include "xtc/mem/magazine.h"
 

@@ -17,7 +17,7 @@
 
 #include <xtc_proc.h>
 
-#include "xtc/base/list.h"
+#include "platforms/list.h"
 #include "xtc/mem/block.h"
 #include "xtc/sched/wait.h"
 

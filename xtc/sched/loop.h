@@ -11,8 +11,8 @@
 #include <xtc_exec.h>
 
 #include "platforms/cxx_exceptions.h"
+#include "platforms/list.h"
 #include "platforms/sanitizer.h"
-#include "xtc/base/list.h"
 #include "xtc/base/seam.h"
 #include "xtc/sched/ring.h"
 #include "xtc/sched/timer.h"

@@ -8,7 +8,7 @@
 
 #include <xtc_async.h>
 
-#include "xtc/base/list.h"
+#include "platforms/list.h"
 #include "xtc/sched/state.h"
 #include "xtc/sched/timer.h"
 

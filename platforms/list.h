@@ -1,6 +1,6 @@
 /* An intrusive circular list. The head is a node too. */
-#ifndef XTC_BASE_LIST_H
-#define XTC_BASE_LIST_H
+#ifndef XTC_PLATFORMS_LIST_H
+#define XTC_PLATFORMS_LIST_H
 
 #include "platforms/compiler.h"
 
