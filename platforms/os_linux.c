@@ -1,7 +1,47 @@
 #include "platforms/os.h"
 
+#include <errno.h>
+#include <poll.h>
 #include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 void xtc__os_name_thread(const char *name) {
     (void)pthread_setname_np(pthread_self(), name);
+}
+
+const char *xtc__os_setting(const char *name) {
+    const char *value = secure_getenv(name);
+
+    return value != NULL && value[0] != '\0' ? value : NULL;
+}
+
+int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns) {
+    struct timespec timeout = {timeout_ns / 1000000000, timeout_ns % 1000000000};
+    int result = ppoll(fds, count, timeout_ns >= 0 ? &timeout : NULL, NULL);
+
+    return result < 0 ? -errno : result;
+}
+
+int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
+    doorbell->in = doorbell->out = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return doorbell->in < 0 ? errno : 0;
+}
+
+void xtc__doorbell_ring(const struct xtc__doorbell *doorbell) {
+    int saved_errno = errno;
+
+    (void)eventfd_write(doorbell->out, 1);
+    errno = saved_errno;
+}
+
+void xtc__doorbell_clear(const struct xtc__doorbell *doorbell) {
+    eventfd_t count;
+
+    (void)eventfd_read(doorbell->in, &count);
+}
+
+void xtc__doorbell_close(const struct xtc__doorbell *doorbell) {
+    (void)close(doorbell->in);
 }

@@ -1,7 +1,8 @@
-"""Looks for a working dtrace and for SystemTap's <sys/sdt.h> on the host."""
+"""Looks for a working dtrace, for SystemTap's <sys/sdt.h> and for liburing on the host."""
 
 _TRIAL_PROVIDER = "provider trial {\n    probe fired(int);\n};\n"
-_TRIAL_SOURCE = "#include <sys/sdt.h>\nvoid trial(int x) { STAP_PROBE1(trial, fired, x); }\n"
+_SDT_TRIAL = "void trial(int x) { STAP_PROBE1(trial, fired, x); }"
+_LIBURING_TRIAL = "int trial(void) { return io_uring_get_events(0) + IORING_SETUP_DEFER_TASKRUN; }"
 
 _OS_NAMES = {"freebsd": "freebsd", "linux": "linux", "mac": "macos", "sunos": "illumos", "windows": "windows"}
 _CPU_NAMES = {"aarch64": "aarch64", "amd64": "x86_64", "arm64": "aarch64", "x86_64": "x86_64"}
@@ -37,13 +38,13 @@ def _find_dtrace(ctx, flags):
         return "", ("'%s -h' made no header. %s" % (program, result.stderr or result.stdout)).strip()
     return program, ""
 
-def _has_sdt_header(ctx, cpu):
+def _has_header(ctx, cpu, header, trial):
     for folder in ["/usr/include", "/usr/include/%s-linux-gnu" % cpu, "/usr/local/include"]:
-        ctx.watch(folder + "/sys/sdt.h")
+        ctx.watch(folder + "/" + header)
     compiler = _find_program(ctx, ctx.getenv("CC") or "cc")
     if not compiler:
         return False
-    ctx.file("trial.c", _TRIAL_SOURCE)
+    ctx.file("trial.c", "#define _GNU_SOURCE\n#include <%s>\n%s\n" % (header, trial))
     command = [compiler, "-Werror=implicit-function-declaration", "-fsyntax-only", "trial.c"]
     return ctx.execute(command).return_code == 0
 
@@ -58,7 +59,8 @@ def _probe_tools_repository_impl(ctx):
         "dtrace_flags": flags,
         "dtrace_is_named": bool(ctx.getenv("DTRACE")),
         "dtrace_problem": problem,
-        "has_sdt_header": os == "linux" and _has_sdt_header(ctx, cpu),
+        "has_liburing": os == "linux" and _has_header(ctx, cpu, "liburing.h", _LIBURING_TRIAL),
+        "has_sdt_header": os == "linux" and _has_header(ctx, cpu, "sys/sdt.h", _SDT_TRIAL),
         "os": os,
     }
     ctx.file("BUILD.bazel", "")

@@ -36,12 +36,12 @@ test_has_its_soname() {
 }
 
 # The dynamic loader is part of libc, as are libpthread, libdl and librt before glibc 2.34.
-test_needs_only_libc() {
+test_needs_only_libc_and_liburing() {
     need readelf
     local needed
     needed=$(dynamic_entries NEEDED)
     [[ $needed == *libc.* ]] || fail "libc is not among: $needed"
-    expect_equal "other libraries" "" "$(awk '!/^(ld-|lib(c|pthread|dl|rt)\.)/' <<<"$needed")"
+    expect_equal "other libraries" "" "$(awk '!/^(ld-|lib(c|pthread|dl|rt|uring)\.)/' <<<"$needed")"
 }
 
 test_shared_library_has_no_executable_stack() {

@@ -38,6 +38,13 @@ XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, u
     return code;
 }
 
+/* The system's texts start as sentences do, and here they end one. An acronym stays as it is. */
+static char error_lower_initial(const char *text) {
+    bool is_word = text[0] >= 'A' && text[0] <= 'Z' && text[1] >= 'a' && text[1] <= 'z';
+
+    return (char)(is_word ? text[0] - 'A' + 'a' : text[0]);
+}
+
 XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const char *format, ...) {
     struct xtc__error *error = error_record(true);
     const char *reason = errnum != 0 ? strerror(errnum) : "";
@@ -54,8 +61,9 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
     va_end(args);
     /* A long name or path is what gets cut, not the reason after it. */
     xtc__text_escape(cause, framing < sizeof cause ? sizeof cause - framing : 1, raw);
-    if (snprintf(error->text, sizeof error->text, "%s: %s%s%s", call, cause,
-                 errnum != 0 ? ": " : "", reason) < 0) {
+    if (snprintf(error->text, sizeof error->text, "%s: %s%s%c%s", call, cause,
+                 errnum != 0 ? ": " : "", error_lower_initial(reason),
+                 reason + (errnum != 0)) < 0) {
         error->text[0] = '\0';
     }
     error->call = call;

@@ -57,7 +57,7 @@ TEST(Error, NumbersAreFormattedOnceWhenAskedFor) {
 TEST(Error, TheNextFailureReplacesTextAndErrno) {
     (void)xtc__fail(XTC_E_INVAL, "xtc_unread", "never asked for");
     (void)xtc__fail_now(XTC_E_IO, ENOENT, "xtc_open", "no %s", "file");
-    EXPECT_EQ(xtc_last_error(), std::string("xtc_open: no file: ") + strerror(ENOENT));
+    EXPECT_STREQ(xtc_last_error(), "xtc_open: no file: no such file or directory");
     EXPECT_EQ(xtc_last_errno(), ENOENT);
     (void)xtc__fail(XTC_E_AGAIN, "xtc_later", "timed out");
     EXPECT_STREQ(xtc_last_error(), "xtc_later: timed out");
@@ -70,7 +70,7 @@ TEST(Error, UsersTextIsEscaped) {
 }
 
 TEST(Error, ALongCauseIsCutButTheSystemsReasonStays) {
-    const std::string reason = std::string("p: ") + strerror(EACCES);
+    const std::string reason = "p: permission denied";
     (void)xtc__fail_now(XTC_E_IO, EACCES, "xtc_open", "%s", std::string(1000, 'p').c_str());
     const std::string text = xtc_last_error();
     EXPECT_EQ(text.rfind("xtc_open: ppp", 0), 0U) << text;

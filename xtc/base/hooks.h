@@ -19,6 +19,8 @@ struct xtc__hooks {
     struct xtc__error *(*fiber_error)(struct xtc__thread *thread); /* NULL outside a fiber */
     /* lock */
     void (*release_holder)(struct xtc__holder *holder, const struct xtc__task *task);
+    /* io */
+    void (*settle_fd_watch)(struct xtc__task *task); /* before each call of a task that has one */
 };
 
 extern XTC_HIDDEN struct xtc__hooks xtc__hooks;

@@ -22,6 +22,9 @@ struct xtc__seam {
     void (*relax)(unsigned turn);
     /* The next number from a generator whose state the caller keeps. */
     uint32_t (*random)(uint64_t *state);
+    /* Sockets and files (platforms/poller.h, platforms/syscalls.h). NULL: the system's own. */
+    const struct xtc__poller_ops *poller;
+    const struct xtc__syscalls *syscalls;
 };
 
 extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;

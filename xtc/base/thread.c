@@ -1,6 +1,6 @@
 #include "xtc/base/thread.h"
 
-#include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "xtc/base/hooks.h"
@@ -42,4 +42,19 @@ bool xtc__thread_hook_exit(struct xtc__thread *thread) {
         thread->exit_hooked = thread_key_made && pthread_setspecific(thread_key, thread) == 0;
     }
     return thread->exit_hooked;
+}
+
+int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg)) {
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
+    sigset_t blocked, before;
+    int errnum;
+
+    (void)sigfillset(&blocked);
+    for (size_t i = 0; i < sizeof faults / sizeof faults[0]; i++) {
+        (void)sigdelset(&blocked, faults[i]);
+    }
+    (void)pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    errnum = pthread_create(thread, NULL, main, NULL);
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum;
 }

@@ -2,6 +2,8 @@
 #ifndef XTC_BASE_THREAD_H
 #define XTC_BASE_THREAD_H
 
+#include <pthread.h>
+
 #include "platforms/compiler.h"
 #include "platforms/tls.h"
 
@@ -19,6 +21,7 @@ struct xtc__thread {
     bool outside_runtime;         /* atomic; see xtc__runtime_enter() */
     bool signal_stack_checked;
     bool exit_hooked;
+    bool is_of_pool;
     uint8_t locks_held[14]; /* by rank; debug builds only */
 };
 
@@ -38,6 +41,12 @@ XTC_INLINE void xtc__runtime_enter(void) {
 
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);
+
+/*
+ * Starts a thread of the library's, which takes no signal but those of its own faults. Returns 0 or
+ * an errno.
+ */
+int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg));
 
 XTC_END_DECLS
 

@@ -2,14 +2,18 @@
 #ifndef XTC_H
 #define XTC_H
 
+#include <xtc_aio.h>
 #include <xtc_async.h>
 #include <xtc_base.h>
+#include <xtc_blocking.h>
 #include <xtc_exec.h>
 #include <xtc_future.h>
 #include <xtc_inspect.h>
+#include <xtc_io.h>
 #include <xtc_lockmgr.h>
 #include <xtc_loop.h>
 #include <xtc_lwlock.h>
+#include <xtc_net.h>
 #include <xtc_orc.h>
 #include <xtc_preempt.h>
 #include <xtc_proc.h>

@@ -16,7 +16,8 @@ typedef struct xtc_timer xtc_timer_t;
 
 /*
  * Makes a loop. While any loop exists the library handles SIGSEGV, to name a fiber that overflows
- * its stack, and passes each fault on to the handler that was there before.
+ * its stack, and passes each fault on to the handler that was there before. It fails if
+ * XTC_IO_BACKEND (<xtc_io.h>) names a backend that cannot be had.
  */
 XTC_API int xtc_loop_init(xtc_loop_t **out);
 
@@ -46,7 +47,8 @@ XTC_API int xtc_loop_stop(xtc_loop_t *loop);
  * Timers are cancelled and tasks that never ran are dropped. Processes are killed with reason
  * XTC_E_ABORTED and their exit hooks run. Those that are masked, unwinding or waiting in a hook
  * go on until a second passes in which nothing ends. Then each is reported and ended at its next
- * wait, and waits in hooks fail with XTC_E_ABORTED. Not from a loop.
+ * wait, and waits in hooks fail with XTC_E_ABORTED. File operations and blocking calls that have
+ * begun are waited for. Not from a loop.
  */
 XTC_API int xtc_loop_fini(xtc_loop_t *loop);
 
@@ -85,6 +87,14 @@ XTC_API int xtc_waker_wake(const xtc_waker_t *waker);
  * 0 only cancels it.
  */
 XTC_API int xtc_task_park_on_timer(xtc_task_t *self, int64_t delay_ns);
+
+/*
+ * Wakes the calling stackless task once `fd` is ready for `interest` (<xtc_io.h>), has failed or is
+ * closed with xtc_net_close(); it should now return XTC_TASK_PENDING. A task has one such watch:
+ * another call replaces it, an earlier wake leaves it armed, and an interest of 0 only cancels it.
+ * The end of a run uses it up too, so the task must try its call and be ready to park again.
+ */
+XTC_API int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest);
 
 typedef void (*xtc_timer_fn)(void *user);
 

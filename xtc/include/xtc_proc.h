@@ -8,6 +8,7 @@
 
 #include <xtc_async.h>
 #include <xtc_exec.h>
+#include <xtc_io.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -155,6 +156,16 @@ XTC_API int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns);
  * Works in any fiber and on a plain thread.
  */
 XTC_API int xtc_proc_sleep(int64_t ns);
+
+#define XTC_WAIT_MAILBOX 0x10000u
+#define XTC_WAIT_TIMEOUT 0x20000u
+
+/*
+ * Waits until any pollable descriptor is ready for `interest`, or the caller has unread mail.
+ * `*revents`, which may be NULL, gets the XTC_IO_ bits that are true, and XTC_WAIT_MAILBOX if there
+ * is mail. A timeout is XTC_E_AGAIN with XTC_WAIT_TIMEOUT. Outside a process it is xtc_net_wait().
+ */
+XTC_API int xtc_proc_wait_fd(int fd, uint32_t interest, int64_t timeout_ns, uint32_t *revents);
 
 /*
  * Gives up the caller's stack. When there is mail, the same process continues at `fn(arg)` on a

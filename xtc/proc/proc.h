@@ -79,7 +79,17 @@ void xtc__proc_free_extra(struct xtc__proc *proc);
 void xtc__proc_describe(const struct xtc__task *task, char *line, size_t cap);
 void xtc__proc_ended(struct xtc__task *task);
 
-/* In recv.c: on the new stack, waits until there is mail. */
+/* The rest is in recv.c, and for the process itself. */
+
+XTC_INLINE bool xtc__proc_has_mail(const struct xtc__proc *self) {
+    return XTC_LOAD(&self->mailbox.n_accepted, RELAXED) != self->mailbox.n_taken;
+}
+
+/* xtc__waiter_wait(), which also returns XTC_OK once there is mail. */
+int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
+                           enum xtc__why why, uintptr_t object, int64_t deadline_ns);
+
+/* On the new stack, waits until there is mail. */
 void xtc__proc_end_hibernation(struct xtc__proc *proc);
 
 XTC_END_DECLS

@@ -38,6 +38,29 @@ XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, 
     return XTC_OK;
 }
 
+int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
+                           enum xtc__why why, uintptr_t object, int64_t deadline_ns) {
+    struct xtc__task *task = &self->task;
+    bool timed = deadline_ns != XTC_NEVER;
+
+    if (timed) {
+        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
+    }
+    for (;;) {
+        uint64_t state = recv_lock(self);
+        bool is_over = XTC_LOAD(&waiter->granted, ACQUIRE) != 0 || xtc__proc_has_mail(self);
+        int rc = is_over ? XTC_OK : xtc__wait_verdict(task, state, timed);
+
+        if (is_over || rc != XTC_OK) {
+            xtc__proc_unlock(self, state);
+            xtc__timer_cancel_task(task);
+            return rc;
+        }
+        xtc__park_label(task, why, object, timed);
+        xtc__fiber_park(task, state | XTC__MAIL_WANTED);
+    }
+}
+
 static bool recv_poll(struct xtc__proc *self) {
     uint64_t state = recv_lock(self);
     bool has_mail = recv_collect(&self->mailbox);

@@ -120,6 +120,14 @@ XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
  */
 int xtc__kill_land(const char *call, struct xtc__task *task);
 
+/* Whether that would end the fiber. If not, a call that has done its work returns the result. */
+XTC_INLINE bool xtc__kill_is_fatal(const struct xtc__task *task) {
+    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+
+    return xtc__kill_is_due_in(task, state) && !task->exiting &&
+           (!task->unwinds || (state & XTC__STATE_DOOMED) != 0);
+}
+
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
 
 /* Draws on the budget. False: call xtc__checkpoint_slow(), or xtc__checkpoint(). */

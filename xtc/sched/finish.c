@@ -4,6 +4,7 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lifecycle.h"
+#include "xtc/sched/polling.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/worker.h"
 
@@ -110,6 +111,7 @@ int xtc__exec_finish(const char *call, struct xtc_exec *exec) {
     }
     finish_drain(exec);
     for (int i = 0; i < exec->n_loops; i++) {
+        xtc__polling_close(&exec->loops[i]);
         xtc__async_drop_results(&exec->loops[i]);
     }
     xtc__registry_close(exec);

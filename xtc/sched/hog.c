@@ -8,7 +8,6 @@
  * A record goes FREE, FILLING (by a handler), READY, and FREE again (by the reporter). A handler
  * that finds none free tries again at its next signal.
  */
-#include <signal.h>
 #include <string.h>
 #include <xtc_preempt.h>
 
@@ -140,16 +139,10 @@ static void *hog_reporter_main(void *unused) {
     }
 }
 
-/* With every signal blocked, so that it takes none that is meant for the program. */
 static int hog_start_reporter(void) {
-    sigset_t all, before;
     pthread_t thread;
-    int errnum;
+    int errnum = xtc__thread_start(&thread, hog_reporter_main);
 
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    errnum = pthread_create(&thread, NULL, hog_reporter_main, NULL);
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (errnum == 0) {
         (void)pthread_detach(thread);
         hog_has_reporter = true;

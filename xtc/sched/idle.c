@@ -2,7 +2,7 @@
  * The sleep handshake. The loop sets `sleeping` and then looks for work; a producer publishes work
  * and then looks at `sleeping`. All four steps are sequentially consistent (for timers, the wheel's
  * lock orders them), so at least one side sees the other. Whoever clears the flag makes the one
- * system call.
+ * system call: to the futex, or, if the loop has I/O pending, to the poller's doorbell.
  *
  * The watch. Waking a peer for every migratable task would cost far more than the task, and most
  * are run by their own loop within nanoseconds. So a loop only says, once per busy spell, that it
@@ -14,7 +14,7 @@
 #include "xtc/sched/idle.h"
 
 #include "probes/probes.h"
-#include "xtc/sched/preempt.h"
+#include "xtc/sched/polling.h"
 #include "xtc/sched/runq.h"
 #include "xtc/sched/steal.h"
 
@@ -29,12 +29,15 @@ enum {
 };
 
 bool xtc__loop_ring(struct xtc_loop *loop) {
-    if (XTC_LIKELY(XTC_LOAD(&loop->sleeping, SEQ_CST) == 0) ||
-        XTC_SWAP(&loop->sleeping, 0, SEQ_CST) == 0) {
-        return false;
+    uint32_t how = XTC_LOAD(&loop->sleeping, SEQ_CST);
+
+    how = XTC_LIKELY(how == XTC__AWAKE) ? how : XTC_SWAP(&loop->sleeping, XTC__AWAKE, SEQ_CST);
+    if (how == XTC__SLEEP_ON_FUTEX) {
+        loop->seam->futex_wake(&loop->sleeping);
+    } else if (how == XTC__SLEEP_ON_POLLER) {
+        xtc__polling_ring(loop);
     }
-    loop->seam->futex_wake(&loop->sleeping);
-    return true;
+    return how != XTC__AWAKE;
 }
 
 /* Wakes a sleeper, other than `busy`, if there are offers and nobody has the watch. */
@@ -91,6 +94,9 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
         if (now_ns >= idle_earlier(limit_ns, XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED))) {
             return true;
         }
+        if (xtc__polling_is_pending(loop)) {
+            xtc__polling_look(loop, now_ns);
+        }
         for (int turn = 0; turn < IDLE_TURNS_PER_CLOCK_READ; turn++) {
             if (idle_is_needed(loop)) {
                 return true;
@@ -103,25 +109,30 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
 
 XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, int64_t now_ns, int64_t until_ns) {
     int64_t timeout_ns = until_ns == XTC_NEVER ? -1 : until_ns - now_ns;
+    int n_events = 0;
 
-    /* TSan holds a handler back until the wait returns, which SA_RESTART keeps it from doing. */
-    if (XTC_TSAN) {
-        xtc__tick_pause();
-    }
     XTC_OPAQUE(timeout_ns);
-    loop->seam->futex_wait(&loop->sleeping, 1, until_ns);
-    XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, 0);
+    if (xtc__polling_is_pending(loop)) {
+        n_events = xtc__polling_wait(loop, timeout_ns);
+    } else {
+        loop->seam->futex_wait(&loop->sleeping, XTC__SLEEP_ON_FUTEX, until_ns);
+    }
+    XTC_OPAQUE(n_events);
+    XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, n_events);
 }
 
 /* Sleeps once. True if the loop has something to do, or its time is up. */
 static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
     struct xtc_exec *exec = loop->exec;
     int64_t now_ns = loop->seam->clock_mono();
+    bool polls = xtc__polling_is_pending(loop);
+    bool blocks;
     int64_t until_ns;
 
-    XTC_STORE(&loop->sleeping, 1, SEQ_CST);
+    XTC_STORE(&loop->sleeping, polls ? XTC__SLEEP_ON_POLLER : XTC__SLEEP_ON_FUTEX, SEQ_CST);
     until_ns = idle_earlier(limit_ns, xtc__timers_earliest(loop));
-    if (now_ns < until_ns && !idle_is_needed(loop) && !XTC_LOAD(&loop->offering, SEQ_CST)) {
+    blocks = now_ns < until_ns && !idle_is_needed(loop) && !XTC_LOAD(&loop->offering, SEQ_CST);
+    if (blocks) {
         bool watching =
             XTC_LOAD(&exec->n_offering, SEQ_CST) > 0 && !XTC_SWAP(&exec->watched, true, SEQ_CST);
 
@@ -133,8 +144,14 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
             idle_block(loop, now_ns, until_ns);
         }
     }
-    (void)XTC_SWAP(&loop->sleeping, 0, SEQ_CST);
-    return idle_is_needed(loop) || loop->seam->clock_mono() >= until_ns;
+    if (XTC_SWAP(&loop->sleeping, XTC__AWAKE, SEQ_CST) == XTC__AWAKE && polls) {
+        loop->polling.n_rings_owed++;
+    }
+    now_ns = loop->seam->clock_mono();
+    if (polls && blocks) {
+        xtc__polling_deliver(loop, now_ns);
+    }
+    return idle_is_needed(loop) || now_ns >= until_ns;
 }
 
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {

@@ -19,7 +19,8 @@ struct xtc__fls_value {
 };
 
 struct xtc__locals {
-    struct xtc__holder *holder; /* its locks */
+    struct xtc__holder *holder;       /* its locks */
+    struct xtc__task_watch *fd_watch; /* of xtc_task_park_on_fd() */
     struct xtc__exit_hook *hooks;
     struct xtc__fls_value *values; /* by the key's index */
     uint32_t n_values;

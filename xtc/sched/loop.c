@@ -2,6 +2,7 @@
 #include "xtc/base/error.h"
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lifecycle.h"
+#include "xtc/sched/polling.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/worker.h"
 
@@ -64,6 +65,7 @@ int xtc_loop_run_once(xtc_loop_t *loop, int64_t timeout_ns) {
     }
     xtc__worker_enter(loop);
     rc = loop_step(loop, timeout_ns);
+    xtc__polling_look_if_due(loop, 0); /* only to start the file operations of this batch */
     xtc__worker_leave();
     xtc__exec_unclaim(loop->exec, rc == XTC_E_ABORTED ? XTC__END_STOPPED : 0);
     switch (rc) {

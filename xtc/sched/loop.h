@@ -12,6 +12,7 @@
 
 #include "platforms/cxx_exceptions.h"
 #include "platforms/list.h"
+#include "platforms/poller.h"
 #include "platforms/sanitizer.h"
 #include "xtc/base/seam.h"
 #include "xtc/sched/ring.h"
@@ -41,6 +42,23 @@ struct xtc__backlog {
     struct xtc__fifo tasks;
 };
 
+/* See polling.h. */
+struct xtc__polling {
+    struct xtc__poller *poller; /* fixed while a ring is owed */
+    int64_t next_look_ns;
+    bool has_one_thread; /* until the poller closes */
+    uint32_t n_rings_owed;
+    uint32_t n_rings_made;                /* atomic */
+    const struct xtc__poller_ops *forced; /* fixed for this use of the loop */
+    const struct xtc__poller_ops *chosen; /* atomic, as are the rest; NULL until one has opened */
+    int rank;                             /* of the best backend that has not been refused */
+    int refused_errno;                    /* why the very best was, if it was */
+    const char *refused_what;
+};
+
+/* xtc_loop.sleeping. */
+enum { XTC__AWAKE, XTC__SLEEP_ON_FUTEX, XTC__SLEEP_ON_POLLER };
+
 /* Unmarked fields belong to the thread that is running the loop. */
 struct xtc_loop {
     struct xtc__task *current; /* atomic, for inspection; NULL in the scheduler's own work */
@@ -69,6 +87,8 @@ struct xtc_loop {
     uint64_t budget_turn; /* the one that began then */
     uint64_t ticked_turn; /* atomic: the last that a tick asked to give way */
     bool idling;          /* atomic: it has nothing to run, so a tick stops its timer */
+
+    struct xtc__polling polling;
 
     /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

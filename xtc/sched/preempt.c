@@ -111,9 +111,7 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
 
 /* One that unwinds has no call to fail here, so it runs on unless its loop's finish insists. */
 static void preempt_end_if_killed(struct xtc__task *task) {
-    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
-
-    if (xtc__kill_is_due_in(task, state) && (!task->unwinds || (state & XTC__STATE_DOOMED) != 0)) {
+    if (xtc__kill_is_fatal(task)) {
         task->fiber->region.depth = 0;
         xtc__fiber_exit(task, 0);
     }

@@ -29,9 +29,6 @@ void xtc__preempt_switch(struct xtc__task *task, void *context, int signo);
 /* Makes the calling thread's timer what `loop` needs. NULL: it is leaving its loop. */
 void xtc__tick_follow(struct xtc_loop *loop);
 
-/* Stops that timer until the next batch. Safe in the signal handler. */
-void xtc__tick_pause(void);
-
 /* Starts the clock of the one turn that a batch has while there is a budget. */
 void xtc__budget_begin_turn(struct xtc_loop *loop);
 

@@ -50,13 +50,10 @@ XTC_PROBE_SITE static void tick_announce(int involuntary) {
     (void)involuntary;
 }
 
-void xtc__tick_pause(void) {
-    struct xtc__tick *tick = XTC_THREAD(tick);
-
-    if (tick != NULL && tick->has_timer) {
-        xtc__interrupt_timer_set(tick->timer, 0);
-        XTC_STORE(&tick->paused, true, RELAXED);
-    }
+/* Until the next batch. */
+static void tick_pause(struct xtc__tick *tick) {
+    xtc__interrupt_timer_set(tick->timer, 0);
+    XTC_STORE(&tick->paused, true, RELAXED);
 }
 
 static void tick_take(struct xtc__tick *tick, int signo, void *context) {
@@ -64,7 +61,7 @@ static void tick_take(struct xtc__tick *tick, int signo, void *context) {
     int involuntary;
 
     if (loop != NULL && XTC_LOAD(&loop->idling, RELAXED)) {
-        xtc__tick_pause();
+        tick_pause(tick);
         return;
     }
     if (loop != NULL) {

@@ -10,6 +10,7 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/lanes.h"
 #include "xtc/sched/overflow.h"
+#include "xtc/sched/polling.h"
 #include "xtc/sched/worker.h"
 
 static struct {
@@ -172,6 +173,7 @@ static void registry_reset_loop(struct xtc_loop *loop) {
 int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xtc_exec **out) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct xtc_exec *exec;
+    int rc;
 
     /* Our own objects never claim support, but the amalgamation's are the user's to compile. */
     if (xtc__context_has_shadow_stack()) {
@@ -184,6 +186,13 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     exec = exec != NULL ? exec : registry_allocate(n_loops, standalone);
     if (exec == NULL) {
         return xtc__mem_fail(call, (size_t)n_loops * sizeof(struct xtc_loop), ENOMEM);
+    }
+    rc = xtc__polling_reset(call, exec);
+    if (rc != XTC_OK) {
+        xtc__registry_lock();
+        xtc__list_append(&registry.spare, &exec->registry);
+        xtc__registry_unlock();
+        return rc;
     }
     for (int i = 0; i < n_loops; i++) {
         registry_reset_loop(&exec->loops[i]);

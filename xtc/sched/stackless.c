@@ -1,5 +1,6 @@
 #include "xtc/sched/stackless.h"
 
+#include "xtc/base/hooks.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/locals.h"
 #include "xtc/sched/wait.h"
@@ -45,6 +46,9 @@ static enum xtc__verdict stackless_call(struct xtc__task *task) {
 
     if (XTC_UNLIKELY((XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) != 0)) {
         return XTC__VERDICT_DONE;
+    }
+    if (XTC_UNLIKELY(task->locals != NULL) && task->locals->fd_watch != NULL) {
+        XTC_HOOK(settle_fd_watch)(task);
     }
     verdict = task->fn.stackless(xtc__task_handle(task), task->arg);
     xtc__exit_if_forked();

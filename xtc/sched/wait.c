@@ -61,6 +61,25 @@ int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t ob
     return wait_as_fiber(waiter->task, &waiter->granted, why, object, deadline_ns);
 }
 
+void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object) {
+    struct xtc__task *task = waiter->task;
+
+    if (task == NULL) {
+        (void)wait_as_thread(&waiter->granted, XTC_NEVER);
+        return;
+    }
+    while (XTC_LOAD(&waiter->granted, ACQUIRE) == 0) {
+        uint64_t state = xtc__state_lock(&task->state) & ~XTC__STATE_NOTIFIED;
+
+        if (XTC_LOAD(&waiter->granted, ACQUIRE) != 0) {
+            xtc__state_unlock(&task->state, state);
+        } else {
+            xtc__park_label(task, why, object, false);
+            xtc__fiber_park(task, state);
+        }
+    }
+}
+
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     if (wakeup->task != NULL) {
         (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);

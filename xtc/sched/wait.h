@@ -50,6 +50,9 @@ int xtc__fail_cannot_wait(const char *call);
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns);
 
+/* The same for a request that cannot be withdrawn: nothing ends it but the grant. */
+void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object);
+
 /* Under the source's lock. The waiter may be gone as soon as this returns. */
 XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, waiter->task != NULL ? waiter->task->id : 0,

@@ -4,6 +4,7 @@
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lanes.h"
 #include "xtc/sched/overflow.h"
+#include "xtc/sched/polling.h"
 #include "xtc/sched/preempt.h"
 #include "xtc/sched/stackless.h"
 
@@ -21,6 +22,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
     xtc__san_thread_begin(&loop->san);
     loop->exceptions = exceptions != NULL ? exceptions : &loop->no_exceptions;
     loop->full_batch_ns = -1;
+    loop->polling.next_look_ns = 0;
     thread->loop = loop;
     thread->seam = loop->seam;
 }
@@ -53,6 +55,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
         worker_resize_batch(loop, now_ns - loop->full_batch_ns);
     }
     loop->turns_left = loop->batch_turns;
+    xtc__polling_look_if_due(loop, now_ns);
     fired = xtc__timers_fire(loop, now_ns);
     xtc__preempt_begin_batch(loop);
     xtc__runq_offer_surplus(loop);
@@ -71,6 +74,7 @@ void xtc__worker_run(struct xtc_loop *loop) {
     struct xtc_exec *exec = loop->exec;
 
     xtc__worker_enter(loop);
+    loop->polling.has_one_thread = true;
     while (XTC_LOAD(&exec->ending, ACQUIRE) == 0) {
         (void)xtc__worker_batch(loop);
         if (XTC_LOAD(&exec->n_holds, ACQUIRE) == 0) {
@@ -80,5 +84,7 @@ void xtc__worker_run(struct xtc_loop *loop) {
             xtc__loop_idle(loop, XTC_NEVER);
         }
     }
+    xtc__polling_close(loop);
+    loop->polling.has_one_thread = false;
     xtc__worker_leave();
 }

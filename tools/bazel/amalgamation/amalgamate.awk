@@ -8,6 +8,9 @@ BEGIN {
     condition["aarch64"] = "defined(__aarch64__)"
     condition["linux"] = "defined(__linux__)"
     condition["elf"] = "defined(__ELF__)"
+    condition["posix"] = "defined(__unix__) || defined(__APPLE__)"
+    condition["uring"] = "defined(XTC_HAVE_LIBURING)"
+    condition["nouring"] = "!defined(XTC_HAVE_LIBURING)"
 }
 
 {

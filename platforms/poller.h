@@ -1,0 +1,141 @@
+/*
+ * Pollers: waiting for descriptors, and for file operations where the system can do those.
+ *
+ * A poller belongs to the thread that is running its loop; only ring() is for other threads.
+ * A request that submit() accepts is the poller's until it comes out in `done` or is withdrawn.
+ */
+#ifndef XTC_PLATFORMS_POLLER_H
+#define XTC_PLATFORMS_POLLER_H
+
+#include "platforms/list.h"
+#include "platforms/os.h"
+
+XTC_BEGIN_DECLS
+
+/* The file operations have the numbers that the probes give them. */
+enum xtc__io_op {
+    XTC__OP_PREAD,
+    XTC__OP_PWRITE,
+    XTC__OP_FSYNC,
+    XTC__OP_FDATASYNC,
+    XTC__OP_PREADV,
+    XTC__OP_PWRITEV,
+    XTC__OP_WATCH,
+};
+
+/* The values of XTC_IO_READABLE and its kin. */
+enum { XTC__READY_READ = 1, XTC__READY_WRITE = 2, XTC__READY_HUP = 4, XTC__READY_ERR = 8 };
+
+struct xtc__io_request {
+    struct xtc__list link; /* the poller's, as is the next */
+    void *flight;
+    void (*complete)(struct xtc__io_request *request); /* for whoever empties `done` */
+    int op;
+    int fd;
+    /*
+     * A watch: XTC__READY_ bits, or 0 if it was given back unanswered. A file operation: bytes or
+     * a negative errno, of which -ECANCELED and -EINTR mean that it may be tried again.
+     */
+    int result;
+    uint32_t interest;
+    /*
+     * 0 asks whether the descriptor is ready now or later. Any other value names the socket that
+     * has this number, and promises that it has just been found not ready, so a registration made
+     * for the same value can be used again.
+     */
+    uint32_t generation;
+    uint32_t len; /* bytes, or elements of a vector */
+    void *buf;
+    int64_t offset;
+};
+
+/* What a poller knows about one descriptor number. */
+struct xtc__watched {
+    struct xtc__list requests; /* its watches; unused by io_uring */
+    uint32_t drained;          /* the generation that was read to its end, with no event since */
+    uint32_t generation;       /* this and the rest are the backend's */
+    uint32_t index;
+    uint16_t interest;
+    uint8_t n_unclaimed;
+    bool never_drained; /* a short read may leave more behind: an end, an error or urgent data */
+};
+
+struct xtc__poller {
+    const struct xtc__poller_ops *ops;
+    size_t n_pending;    /* while it is not 0, wait() has something to wait for */
+    bool has_file_queue; /* file operations are waiting for the next wait() to start them */
+    struct xtc__list done;
+    struct xtc__doorbell doorbell;
+    struct xtc__watched **pages;
+    size_t n_pages;
+};
+
+struct xtc__poller_ops {
+    const char *name;
+    bool does_files;
+    /*
+     * 0, or an errno and the name of what failed. `one_thread`: no other thread will use it, and
+     * this one outlives it.
+     */
+    int (*open)(bool one_thread, struct xtc__poller **out, const char **what);
+    int (*submit)(struct xtc__poller *poller, struct xtc__io_request *request); /* 0 or an errno */
+    /* True if the request is withdrawn, as a watch always is. Else it comes out soon. */
+    bool (*cancel)(struct xtc__poller *poller, struct xtc__io_request *request);
+    /* Fills `done`. It may return early. A timeout below 0 is none. */
+    void (*wait)(struct xtc__poller *poller, int64_t timeout_ns);
+    void (*ring)(struct xtc__poller *poller);
+    /* Moves every request to `done`, once the kernel has finished with it. */
+    void (*give_back)(struct xtc__poller *poller);
+    void (*close)(struct xtc__poller *poller);
+};
+
+/* The backends, the best first. One that is not built in fails to open, and says so. */
+extern XTC_HIDDEN const struct xtc__poller_ops xtc__uring_ops, xtc__epoll_ops, xtc__poll_ops;
+
+/* For tests: the size of the rings that are made from now on. */
+extern XTC_HIDDEN unsigned xtc__uring_entries;
+
+enum { XTC__WATCHED_PER_PAGE = 128 };
+
+/* NULL if the poller has never been asked about a descriptor near this one. */
+XTC_INLINE struct xtc__watched *xtc__watched_find(const struct xtc__poller *poller, int fd) {
+    size_t page = (size_t)fd / XTC__WATCHED_PER_PAGE;
+
+    return page < poller->n_pages && poller->pages[page] != NULL
+               ? &poller->pages[page][(size_t)fd % XTC__WATCHED_PER_PAGE]
+               : NULL;
+}
+
+/* ---- For the backends ---- */
+
+/* A zeroed backend of `bytes`, which starts with its poller. As xtc__poller_ops.open. */
+int xtc__poller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc__poller **out,
+                     const char **what);
+void xtc__poller_free(struct xtc__poller *poller);
+void xtc__poller_ring(struct xtc__poller *poller);
+
+/* NULL if there is no memory. */
+struct xtc__watched *xtc__watched_make(struct xtc__poller *poller, int fd);
+
+/* What its watches ask for, together. */
+uint32_t xtc__watched_interest(const struct xtc__watched *watched);
+
+/* Finishes the watches that `ready` answers. False if there was none. */
+bool xtc__watched_answer(struct xtc__poller *poller, struct xtc__watched *watched, uint32_t ready);
+
+/* give_back() for a backend that keeps its requests there. */
+void xtc__watched_give_back(struct xtc__poller *poller);
+
+XTC_INLINE void xtc__poller_finish(struct xtc__poller *poller, struct xtc__io_request *request,
+                                   int result) {
+    request->result = result;
+    xtc__list_append(&poller->done, &request->link);
+}
+
+/* Between XTC__READY_ bits and those of poll(), which epoll and io_uring share. */
+short xtc__poll_events(uint32_t interest);
+uint32_t xtc__poll_readiness(uint32_t revents);
+
+XTC_END_DECLS
+
+#endif

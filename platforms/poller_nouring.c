@@ -1,0 +1,14 @@
+/* In place of poller_uring.c. */
+#include "platforms/poller.h"
+
+#include <errno.h>
+
+unsigned xtc__uring_entries;
+
+static int nouring_open(bool one_thread, struct xtc__poller **out, const char **what) {
+    (void)one_thread, (void)out;
+    *what = "this libxtc was built without liburing";
+    return ENOSYS;
+}
+
+const struct xtc__poller_ops xtc__uring_ops = {.name = "uring", .open = nouring_open};

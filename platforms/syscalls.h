@@ -1,0 +1,64 @@
+/*
+ * Every system call that the library makes on a user's socket or file. They are a table so that a
+ * simulator can stand in for them (xtc/base/seam.h).
+ *
+ * Each returns a negative errno on failure and leaves errno unread, which a migratable fiber may
+ * not rely on. The socket calls never block and never raise SIGPIPE. New descriptors are
+ * close-on-exec.
+ */
+#ifndef XTC_PLATFORMS_SYSCALLS_H
+#define XTC_PLATFORMS_SYSCALLS_H
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "platforms/poller.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__address {
+    struct sockaddr_storage storage;
+    socklen_t len;
+};
+
+struct xtc__syscalls {
+    int (*socket)(int domain, int type);
+    int (*bind)(int fd, const struct xtc__address *address);
+    int (*listen)(int fd, int backlog);
+    int (*connect)(int fd, const struct xtc__address *address);
+    int (*accept)(int fd);
+    ssize_t (*recv)(int fd, void *buf, size_t cap);
+    ssize_t (*send)(int fd, const void *buf, size_t len);
+    ssize_t (*recvmsg)(int fd, struct msghdr *message);
+    ssize_t (*sendmsg)(int fd, const struct msghdr *message);
+    int (*shutdown)(int fd, int how);
+    int (*set_option)(int fd, int level, int name, int value);
+    int (*take_error)(int fd); /* 0 or the socket's pending error */
+    int (*get_address)(int fd, bool of_peer, struct xtc__address *out);
+    int (*set_nonblocking)(int fd);
+    /* XTC__READY_ bits, or 0 after the timeout or a ring. `doorbell` may be NULL. */
+    int (*poll)(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
+                int64_t timeout_ns);
+    int (*close)(int fd);
+
+    /* These may block. */
+
+    /* How many addresses it found, with no port; 0 leaves a static text in `*why`. */
+    int (*resolve)(const char *host, int domain, struct xtc__address *out, int cap,
+                   const char **why);
+    int (*transfer)(const struct xtc__io_request *request); /* any of the six file operations */
+    int (*open)(const char *path, int flags, unsigned mode);
+    int (*rename)(const char *from, const char *to);
+    int (*unlink)(const char *path);
+    int (*mkdir)(const char *path, unsigned mode);
+    int (*truncate)(int fd, int64_t size);
+    int (*status)(int fd, struct stat *out);
+    bool (*is_socket_file)(const char *path);
+};
+
+extern XTC_HIDDEN const struct xtc__syscalls xtc__real_syscalls;
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,217 @@
+#include "platforms/syscalls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netdb.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+static ssize_t sys_result(ssize_t result) {
+    return result < 0 ? -errno : result;
+}
+
+static int sys_socket(int domain, int type) {
+    return (int)sys_result(socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+static int sys_bind(int fd, const struct xtc__address *address) {
+    return (int)sys_result(bind(fd, (const struct sockaddr *)&address->storage, address->len));
+}
+
+static int sys_listen(int fd, int backlog) {
+    return (int)sys_result(listen(fd, backlog));
+}
+
+static int sys_connect(int fd, const struct xtc__address *address) {
+    return (int)sys_result(connect(fd, (const struct sockaddr *)&address->storage, address->len));
+}
+
+static int sys_accept(int fd) {
+    return (int)sys_result(accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+static ssize_t sys_recv(int fd, void *buf, size_t cap) {
+    return sys_result(recv(fd, buf, cap, MSG_DONTWAIT));
+}
+
+static ssize_t sys_send(int fd, const void *buf, size_t len) {
+    return sys_result(send(fd, buf, len, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+static ssize_t sys_recvmsg(int fd, struct msghdr *message) {
+    return sys_result(recvmsg(fd, message, MSG_DONTWAIT));
+}
+
+static ssize_t sys_sendmsg(int fd, const struct msghdr *message) {
+    return sys_result(sendmsg(fd, message, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+static int sys_shutdown(int fd, int how) {
+    return (int)sys_result(shutdown(fd, how));
+}
+
+static int sys_set_option(int fd, int level, int name, int value) {
+    return (int)sys_result(setsockopt(fd, level, name, &value, sizeof value));
+}
+
+static int sys_take_error(int fd) {
+    int error = 0;
+    socklen_t len = sizeof error;
+
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &len) != 0 ? -errno : -error;
+}
+
+static int sys_get_address(int fd, bool of_peer, struct xtc__address *out) {
+    struct sockaddr *address = (struct sockaddr *)&out->storage;
+
+    *out = (struct xtc__address){.len = sizeof out->storage};
+    return (int)sys_result(of_peer ? getpeername(fd, address, &out->len)
+                                   : getsockname(fd, address, &out->len));
+}
+
+static int sys_set_nonblocking(int fd) {
+    int flags = fcntl(fd, F_GETFL);
+
+    if (flags < 0 || (flags & O_NONBLOCK) != 0) {
+        return flags < 0 ? -errno : 0;
+    }
+    return (int)sys_result(fcntl(fd, F_SETFL, flags | O_NONBLOCK));
+}
+
+static int sys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
+                    int64_t timeout_ns) {
+    struct pollfd fds[] = {{.fd = fd, .events = xtc__poll_events(interest)},
+                           {.fd = doorbell != NULL ? doorbell->in : -1, .events = POLLIN}};
+    int count = xtc__os_poll(fds, doorbell != NULL ? 2 : 1, timeout_ns);
+
+    if (count <= 0) {
+        return count == -EINTR ? 0 : count;
+    }
+    return (fds[0].revents & POLLNVAL) != 0 ? -EBADF
+                                            : (int)xtc__poll_readiness((uint16_t)fds[0].revents);
+}
+
+/* The descriptor is gone even after EINTR. */
+static int sys_close(int fd) {
+    return close(fd) == 0 || errno == EINTR ? 0 : -errno;
+}
+
+static int sys_resolve(const char *host, int domain, struct xtc__address *out, int cap,
+                       const char **why) {
+    struct addrinfo hints = {.ai_family = domain, .ai_socktype = SOCK_STREAM};
+    struct addrinfo *found = NULL;
+    int status = getaddrinfo(host, NULL, &hints, &found);
+    int count = 0;
+
+    if (status != 0) {
+        *why = gai_strerror(status);
+        if (status == EAI_SYSTEM) {
+            return errno != 0 ? -errno : -EIO;
+        }
+        return status == EAI_MEMORY ? -ENOMEM : status == EAI_AGAIN ? -EHOSTUNREACH : 0;
+    }
+    for (const struct addrinfo *each = found; each != NULL && count < cap; each = each->ai_next) {
+        out[count] = (struct xtc__address){.len = each->ai_addrlen};
+        memcpy(&out[count++].storage, each->ai_addr, each->ai_addrlen);
+    }
+    freeaddrinfo(found);
+    return count;
+}
+
+static ssize_t sys_transfer_once(const struct xtc__io_request *request) {
+    switch (request->op) {
+    case XTC__OP_PREAD:
+        return pread(request->fd, request->buf, request->len, request->offset);
+    case XTC__OP_PWRITE:
+        return pwrite(request->fd, request->buf, request->len, request->offset);
+    case XTC__OP_PREADV:
+        return preadv(request->fd, request->buf, (int)request->len, request->offset);
+    case XTC__OP_PWRITEV:
+        return pwritev(request->fd, request->buf, (int)request->len, request->offset);
+    case XTC__OP_FSYNC:
+        return fsync(request->fd);
+    default:
+        return fdatasync(request->fd);
+    }
+}
+
+/* Linux moves under 2 GiB at a time, so the count fits. */
+static int sys_transfer(const struct xtc__io_request *request) {
+    int result;
+
+    do {
+        result = (int)sys_result(sys_transfer_once(request));
+    } while (result == -EINTR);
+    return result;
+}
+
+static int sys_open(const char *path, int flags, unsigned mode) {
+    int result;
+
+    do {
+        result = (int)sys_result(open(path, flags | O_CLOEXEC, mode));
+    } while (result == -EINTR);
+    return result;
+}
+
+static int sys_rename(const char *from, const char *to) {
+    return (int)sys_result(rename(from, to));
+}
+
+static int sys_unlink(const char *path) {
+    return (int)sys_result(unlink(path));
+}
+
+static int sys_mkdir(const char *path, unsigned mode) {
+    return (int)sys_result(mkdir(path, mode));
+}
+
+static int sys_truncate(int fd, int64_t size) {
+    int result;
+
+    do {
+        result = (int)sys_result(ftruncate(fd, size));
+    } while (result == -EINTR);
+    return result;
+}
+
+static int sys_status(int fd, struct stat *out) {
+    return (int)sys_result(fstat(fd, out));
+}
+
+static bool sys_is_socket_file(const char *path) {
+    struct stat status;
+
+    return lstat(path, &status) == 0 && S_ISSOCK(status.st_mode);
+}
+
+const struct xtc__syscalls xtc__real_syscalls = {
+    .socket = sys_socket,
+    .bind = sys_bind,
+    .listen = sys_listen,
+    .connect = sys_connect,
+    .accept = sys_accept,
+    .recv = sys_recv,
+    .send = sys_send,
+    .recvmsg = sys_recvmsg,
+    .sendmsg = sys_sendmsg,
+    .shutdown = sys_shutdown,
+    .set_option = sys_set_option,
+    .take_error = sys_take_error,
+    .get_address = sys_get_address,
+    .set_nonblocking = sys_set_nonblocking,
+    .poll = sys_poll,
+    .close = sys_close,
+    .resolve = sys_resolve,
+    .transfer = sys_transfer,
+    .open = sys_open,
+    .rename = sys_rename,
+    .unlink = sys_unlink,
+    .mkdir = sys_mkdir,
+    .truncate = sys_truncate,
+    .status = sys_status,
+    .is_socket_file = sys_is_socket_file,
+};

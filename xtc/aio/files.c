@@ -1,0 +1,152 @@
+/* The calls on names and sizes, which always run on the pool. */
+#include <fcntl.h>
+#include <xtc_aio.h>
+
+#include "xtc/blocking/pool.h"
+#include "xtc/io/request.h"
+
+enum file_op {
+    FILE_OPEN,
+    FILE_CLOSE,
+    FILE_RENAME,
+    FILE_UNLINK,
+    FILE_MKDIR,
+    FILE_TRUNCATE,
+    FILE_FSTAT,
+    FILE_SYNC_DIR
+};
+
+struct file_job {
+    enum file_op op;
+    const char *what; /* the system call that ran last */
+    const char *path, *new_path;
+    int fd, flags;
+    unsigned mode;
+    int64_t size;
+    struct stat *status;
+    const struct xtc__syscalls *sys;
+};
+
+static int file_sync_dir(struct file_job *job) {
+    int fd = job->sys->open(job->path, O_RDONLY | O_DIRECTORY, 0);
+    int result = fd;
+
+    if (fd >= 0) {
+        job->what = "fsync";
+        result = job->sys->transfer(&(struct xtc__io_request){.op = XTC__OP_FSYNC, .fd = fd});
+        (void)job->sys->close(fd);
+    }
+    return result;
+}
+
+static int file_run(void *arg) {
+    struct file_job *job = arg;
+
+    switch (job->op) {
+    case FILE_OPEN:
+        return job->fd = job->sys->open(job->path, job->flags, job->mode);
+    case FILE_CLOSE:
+        return job->sys->close(job->fd);
+    case FILE_RENAME:
+        return job->sys->rename(job->path, job->new_path);
+    case FILE_UNLINK:
+        return job->sys->unlink(job->path);
+    case FILE_MKDIR:
+        return job->sys->mkdir(job->path, job->mode);
+    case FILE_TRUNCATE:
+        return job->sys->truncate(job->fd, job->size);
+    case FILE_FSTAT:
+        return job->sys->status(job->fd, job->status);
+    default:
+        return file_sync_dir(job);
+    }
+}
+
+static int file_fail(const char *call, const struct file_job *job, int errnum) {
+    int code = xtc__code_of_errno(errnum);
+
+    if (job->path == NULL) {
+        return xtc__fail_now(code, errnum, call, "%s on descriptor %d", job->what, job->fd);
+    }
+    return xtc__fail_now(code, errnum, call, "%s %s%s%s", job->what, job->path,
+                         job->new_path != NULL ? " to " : "",
+                         job->new_path != NULL ? job->new_path : "");
+}
+
+static int file_call(const char *call, struct file_job *job) {
+    struct xtc__work work = {.fn = file_run, .arg = job, .must_run = job->op == FILE_CLOSE};
+    int rc;
+
+    job->sys = xtc__this_syscalls();
+    rc = xtc__work_call(call, &work);
+    if (rc != XTC_OK && !work.must_run) {
+        return rc;
+    }
+    if (rc != XTC_OK) {
+        work.result = file_run(job); /* holding the loop up is better than a leak */
+    }
+    if (work.waiter.task != NULL && xtc__kill_is_fatal(work.waiter.task)) {
+        if (job->op == FILE_OPEN && work.result >= 0) {
+            (void)job->sys->close(work.result);
+        }
+        return xtc__kill_land(call, work.waiter.task);
+    }
+    return work.result >= 0 ? XTC_OK : file_fail(call, job, -work.result);
+}
+
+static int file_call_on_path(const char *call, struct file_job *job) {
+    if (job->path == NULL || (job->op == FILE_RENAME && job->new_path == NULL)) {
+        return xtc__fail(XTC_E_INVAL, call, "the path is NULL");
+    }
+    return file_call(call, job);
+}
+
+int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd) {
+    struct file_job job = {FILE_OPEN, "open", path, .flags = flags, .mode = mode};
+    int rc;
+
+    if (fd == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *fd = -1;
+    if ((rc = file_call_on_path(__func__, &job)) == XTC_OK) {
+        *fd = job.fd;
+    }
+    return rc;
+}
+
+int xtc_aio_close(int fd) {
+    return file_call(__func__, &(struct file_job){FILE_CLOSE, "close", .fd = fd});
+}
+
+int xtc_aio_rename(const char *from, const char *to) {
+    return file_call_on_path(__func__,
+                             &(struct file_job){FILE_RENAME, "rename", from, .new_path = to});
+}
+
+int xtc_aio_unlink(const char *path) {
+    return file_call_on_path(__func__, &(struct file_job){FILE_UNLINK, "unlink", .path = path});
+}
+
+int xtc_aio_mkdir(const char *path, unsigned mode) {
+    return file_call_on_path(__func__, &(struct file_job){FILE_MKDIR, "mkdir", path, .mode = mode});
+}
+
+int xtc_aio_truncate(int fd, int64_t size) {
+    if (size < 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the size is negative");
+    }
+    return file_call(__func__,
+                     &(struct file_job){FILE_TRUNCATE, "ftruncate", .fd = fd, .size = size});
+}
+
+int xtc_aio_fstat(int fd, struct stat *out) {
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    return file_call(__func__, &(struct file_job){FILE_FSTAT, "fstat", .fd = fd, .status = out});
+}
+
+int xtc_aio_sync_dir(const char *path) {
+    return file_call_on_path(__func__, &(struct file_job){FILE_SYNC_DIR, "open", .path = path});
+}

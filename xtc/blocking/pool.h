@@ -1,0 +1,41 @@
+/* The blocking pool, for the layers above. */
+#ifndef XTC_BLOCKING_POOL_H
+#define XTC_BLOCKING_POOL_H
+
+#include <xtc_blocking.h>
+
+#include "xtc/sched/wait.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__work {
+    xtc_blocking_fn fn;
+    void *arg;
+    /*
+     * NULL for work that its caller outlasts. Otherwise the work is on the heap, and unless the run
+     * returns XTC_OK this frees it, on some thread, once the pool is done with it.
+     */
+    void (*discard)(void *arg);
+    bool needs_room; /* fail if the queue is full */
+    bool must_run;   /* a kill does not withdraw it */
+    int result;
+    int state;                 /* under the pool's mutex */
+    struct xtc__waiter waiter; /* made by the caller */
+};
+
+/*
+ * Has the pool call it, for a caller that can wait. XTC_OK once it has, also if a kill came
+ * meanwhile. XTC_E_AGAIN or XTC_E_ABORTED if the caller gave up, with no error set; or
+ * XTC_E_RESOURCE, as an error of `call`.
+ */
+int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns);
+
+/*
+ * The same as a whole public call makes it: in place off a loop, after a checkpoint, with every
+ * error set. It leaves to the caller only a kill that came while the work ran.
+ */
+int xtc__work_call(const char *call, struct xtc__work *work);
+
+XTC_END_DECLS
+
+#endif

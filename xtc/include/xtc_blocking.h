@@ -1,0 +1,52 @@
+/*
+ * The blocking pool: threads for calls that would hold up a loop. There is one pool for the
+ * program. It starts threads as work arrives, and each ends after ten idle seconds. They block
+ * every signal but those of faults. A forked child starts with an empty pool.
+ */
+#ifndef XTC_BLOCKING_H
+#define XTC_BLOCKING_H
+
+#include <xtc_base.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define XTC_BLOCKING_THREADS_DEFAULT 64
+#define XTC_BLOCKING_THREADS_MAX 1024
+
+/* How many calls may be queued for a thread. */
+#define XTC_BLOCKING_QUEUE_CAP 4096
+
+typedef int (*xtc_blocking_fn)(void *arg);
+
+/*
+ * Calls `fn(arg)` on the pool, and waits for it whatever mail arrives. `result` may be NULL. Calls
+ * start in order, and while the queue is full the caller waits for room. Off a loop, `fn` runs in
+ * place. XTC_E_RESOURCE if the pool has no thread and can start none.
+ *
+ * A kill withdraws a call that has not started. One that has is waited for, so `arg` may be on the
+ * caller's stack; a process that unwinds then gets its result, and XTC_E_ABORTED at its next wait.
+ */
+XTC_API int xtc_blocking_run(xtc_blocking_fn fn, void *arg, int *result);
+
+/* The same, but XTC_E_AGAIN at once if the queue is full. */
+XTC_API int xtc_blocking_try_run(xtc_blocking_fn fn, void *arg, int *result);
+
+/*
+ * The most threads that the pool may have, from now on; 0 is the default. XTC_E_INVAL below 0,
+ * XTC_E_RANGE above XTC_BLOCKING_THREADS_MAX.
+ */
+XTC_API int xtc_blocking_pool_size(int n_threads);
+
+/*
+ * Waits until the queued calls are done and the threads have ended. Later work starts the pool
+ * again. On a pool thread, in a stackless task and in a timer callback it does nothing.
+ */
+XTC_API void xtc_blocking_shutdown(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

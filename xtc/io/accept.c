@@ -1,0 +1,117 @@
+/* Taking connections from a listener. */
+#include <xtc_net.h>
+
+#include "xtc/base/report.h"
+#include "xtc/io/watch.h"
+
+/* A listener stays readable while accept() fails for want of descriptors, so that is timed. */
+enum { ACCEPT_PAUSE_MIN_NS = 1000000, ACCEPT_PAUSE_MAX_NS = 100000000 };
+
+/* A server at its limit meets it again with each connection that it lets go. */
+#define ACCEPT_REPORT_INTERVAL_NS (10 * XTC_SEC)
+
+static int64_t accept_next_report_ns; /* atomic */
+
+/* Linux passes on the error of a connection that failed in the backlog. It is not the listener's.
+ */
+static bool accept_error_is_the_peers(int errnum) {
+    return errnum == ECONNABORTED || errnum == EPROTO || errnum == ENETDOWN ||
+           errnum == ENETUNREACH || errnum == EHOSTDOWN || errnum == EHOSTUNREACH ||
+           errnum == ENOPROTOOPT;
+}
+
+static bool accept_error_is_a_shortage(int errnum) {
+    return errnum == EMFILE || errnum == ENFILE || errnum == ENOBUFS || errnum == ENOMEM;
+}
+
+static ssize_t accept_attempt(const struct xtc__fd_use *use, void *unused) {
+    int result = (use->word & XTC__FD_OURS) != 0 ? 0 : use->sys->set_nonblocking(use->fd);
+
+    (void)unused;
+    result = result < 0 ? result : use->sys->accept(use->fd);
+    return accept_error_is_the_peers(-result) ? -EINTR : result;
+}
+
+static int accept_finish(const struct xtc__fd_use *use, int result, int *fd) {
+    int rc = result < 0 ? xtc__fd_fail(use, "accept", -result)
+                        : xtc__fd_adopt(use->call, result, (use->word & XTC__FD_TCP) != 0);
+
+    *fd = rc == XTC_OK ? result : -1;
+    return rc;
+}
+
+int xtc_net_accept(int listener, int *fd) {
+    struct xtc__fd_call call = {.timeout_ns = 0};
+    ssize_t result = 0;
+    int rc;
+
+    if (fd == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *fd = -1;
+    if ((rc = xtc__fd_use_begin(&call.use, __func__, listener)) == XTC_OK) {
+        rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, accept_attempt, NULL, &result);
+    }
+    if (rc == XTC_E_AGAIN) {
+        return xtc__fail(rc, __func__, "no connection is waiting");
+    }
+    return rc != XTC_OK ? rc : accept_finish(&call.use, (int)result, fd);
+}
+
+static void accept_report_shortage(const struct xtc__fd_use *use, int errnum) {
+    int64_t now_ns = xtc_clock_mono();
+    int64_t due_ns = XTC_LOAD(&accept_next_report_ns, RELAXED);
+
+    if (now_ns >= due_ns &&
+        XTC_CAS(&accept_next_report_ns, &due_ns, now_ns + ACCEPT_REPORT_INTERVAL_NS, RELAXED)) {
+        (void)xtc__fd_fail(use, "accept", errnum);
+        xtc__report("%s; connections wait until that passes (see ulimit -n)", xtc_last_error());
+    }
+}
+
+/* XTC_OK to try again, XTC_E_AGAIN if the time is up or the caller cannot wait, or XTC_E_ABORTED.
+ */
+static int accept_pause(struct xtc__fd_call *call, int errnum, int64_t pause_ns) {
+    int64_t deadline_ns = xtc__fd_call_deadline(call);
+    int64_t now_ns = xtc_clock_mono();
+    struct xtc__waiter waiter;
+
+    if (now_ns >= deadline_ns || !xtc__waiter_init(&waiter)) {
+        return XTC_E_AGAIN;
+    }
+    accept_report_shortage(&call->use, errnum);
+    deadline_ns = deadline_ns - now_ns < pause_ns ? deadline_ns : now_ns + pause_ns;
+    return xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)call->use.fd, deadline_ns) ==
+                   XTC_E_ABORTED
+               ? XTC_E_ABORTED
+               : XTC_OK;
+}
+
+int xtc_net_accept_wait(int listener, int *fd, int64_t timeout_ns) {
+    struct xtc__fd_call call;
+    ssize_t result = 0;
+    int rc;
+
+    if (fd == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *fd = -1;
+    if ((rc = xtc__fd_call_begin(&call, __func__, listener, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    for (int64_t pause_ns = ACCEPT_PAUSE_MIN_NS;;) {
+        rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, accept_attempt, NULL, &result);
+        if (rc == XTC_E_RESOURCE) { /* the loop's poller needs descriptors too */
+            result = -xtc_last_errno();
+        } else if (rc != XTC_OK) {
+            return xtc__fd_call_end(&call, rc);
+        }
+        rc = accept_error_is_a_shortage((int)-result) ? accept_pause(&call, (int)-result, pause_ns)
+                                                      : XTC_E_AGAIN;
+        if (rc != XTC_OK) {
+            return rc == XTC_E_ABORTED ? xtc__fd_call_end(&call, rc)
+                                       : accept_finish(&call.use, (int)result, fd);
+        }
+        pause_ns = pause_ns < ACCEPT_PAUSE_MAX_NS / 2 ? 2 * pause_ns : ACCEPT_PAUSE_MAX_NS;
+    }
+}

@@ -1,0 +1,174 @@
+#include "xtc/io/descriptor.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <xtc_net.h>
+
+#include "xtc/base/fork.h"
+
+/* Room for 67 million descriptors. Pages are made on demand and never freed. */
+enum { DESCRIPTORS_PER_PAGE = 1024, DESCRIPTOR_PAGES = 65536 };
+
+static struct xtc__descriptor *descriptor_pages[DESCRIPTOR_PAGES]; /* atomic */
+static int descriptor_n_pages; /* atomic: none is made at or past this */
+
+/* The waiters and the calls in progress were other threads'. */
+static void descriptor_fork(enum xtc__fork_phase phase) {
+    for (int page = 0; phase == XTC__FORK_CHILD && page < descriptor_n_pages; page++) {
+        for (int i = 0; descriptor_pages[page] != NULL && i < DESCRIPTORS_PER_PAGE; i++) {
+            struct xtc__descriptor *descriptor = &descriptor_pages[page][i];
+
+            *descriptor = (struct xtc__descriptor){.word = descriptor->word & ~XTC__FD_CHANGING};
+            xtc__list_init(&descriptor->watches);
+        }
+    }
+}
+
+XTC_COLD static struct xtc__descriptor *descriptor_make_page(int page) {
+    struct xtc__descriptor *made;
+    struct xtc__descriptor *rival = NULL;
+    int n_pages = XTC_LOAD(&descriptor_n_pages, RELAXED);
+
+    xtc__fork_watch(XTC__FORK_DESCRIPTORS, descriptor_fork);
+    made = calloc(DESCRIPTORS_PER_PAGE, sizeof *made);
+    if (made == NULL) {
+        return NULL;
+    }
+    for (int i = 0; i < DESCRIPTORS_PER_PAGE; i++) {
+        xtc__list_init(&made[i].watches);
+    }
+    while (n_pages <= page && !XTC_CAS(&descriptor_n_pages, &n_pages, page + 1, RELAXED)) {
+    }
+    if (!XTC_CAS(&descriptor_pages[page], &rival, made, RELEASE)) {
+        free(made);
+    }
+    return XTC_LOAD(&descriptor_pages[page], ACQUIRE);
+}
+
+static bool descriptor_is_possible(int fd) {
+    return fd >= 0 && fd / DESCRIPTORS_PER_PAGE < DESCRIPTOR_PAGES;
+}
+
+static struct xtc__descriptor *descriptor_find(int fd, bool make) {
+    struct xtc__descriptor *page = XTC_LOAD(&descriptor_pages[fd / DESCRIPTORS_PER_PAGE], ACQUIRE);
+
+    if (XTC_UNLIKELY(page == NULL) && make) {
+        page = descriptor_make_page(fd / DESCRIPTORS_PER_PAGE);
+    }
+    return page != NULL ? &page[fd % DESCRIPTORS_PER_PAGE] : NULL;
+}
+
+static uint32_t descriptor_settled_word(const struct xtc__descriptor *descriptor) {
+    uint32_t word;
+
+    for (unsigned turn = 0;
+         ((word = XTC_LOAD(&descriptor->word, ACQUIRE)) & XTC__FD_CHANGING) != 0;) {
+        xtc__this_seam()->relax(turn++);
+    }
+    return word;
+}
+
+int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd) {
+    xtc__runtime_enter();
+    *use = (struct xtc__fd_use){.call = call, .sys = xtc__this_syscalls(), .fd = fd};
+    if (XTC_UNLIKELY(!descriptor_is_possible(fd))) {
+        (void)xtc__fail_now(XTC_E_INVAL, EBADF, call, "descriptor %d", fd);
+        return XTC_E_INVAL;
+    }
+    use->descriptor = descriptor_find(fd, true);
+    if (XTC_UNLIKELY(use->descriptor == NULL)) {
+        (void)xtc__mem_fail(call, DESCRIPTORS_PER_PAGE * sizeof *use->descriptor, ENOMEM);
+        return XTC_E_NOMEM;
+    }
+    use->word = descriptor_settled_word(use->descriptor);
+    return XTC_OK;
+}
+
+bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
+    bool is_open;
+
+    xtc__spin_lock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    is_open = !xtc__fd_was_closed(use);
+    if (is_open) {
+        xtc__list_append(&use->descriptor->watches, &watch->request.waiter.link);
+    }
+    xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    return is_open;
+}
+
+void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch) {
+    xtc__spin_lock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    xtc__list_remove(&watch->request.waiter.link);
+    xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
+}
+
+XTC_COLD int xtc__fd_fail_closed(const struct xtc__fd_use *use) {
+    return xtc__fail_now(XTC_E_IO, EBADF, use->call, "descriptor %d was closed during the call",
+                         use->fd);
+}
+
+/* Under the lock, which its waiter takes before it goes. */
+static void descriptor_fail_watch(struct xtc__watch *watch) {
+    struct xtc__request *request = &watch->request;
+
+    xtc__list_remove(&request->waiter.link);
+    xtc__list_init(&request->waiter.link);
+    if (watch->doorbell != NULL) {
+        xtc__doorbell_ring(watch->doorbell);
+    } else if (request->waiter.task != NULL) {
+        struct xtc__wakeup wakeup = xtc__waiter_grant(&request->waiter, 1);
+
+        if (request->loop == XTC_THREAD(loop)) {
+            (void)xtc__request_withdraw(request); /* or the kernel would keep the socket open */
+        }
+        xtc__wakeup_send(&wakeup);
+    }
+}
+
+/* Ends every use of the number's owner. Returns the next word, without its flags. */
+static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
+    uint32_t word;
+
+    do {
+        word = descriptor_settled_word(descriptor);
+    } while (!XTC_CAS(&descriptor->word, &word, word | XTC__FD_CHANGING, SEQ_CST));
+    xtc__spin_lock(&descriptor->lock, XTC__RANK_WAITQ);
+    while (!xtc__list_empty(&descriptor->watches)) {
+        descriptor_fail_watch(
+            XTC_CONTAINER_OF(descriptor->watches.next, struct xtc__watch, request.waiter.link));
+    }
+    xtc__spin_unlock(&descriptor->lock, XTC__RANK_WAITQ);
+    for (unsigned turn = 0; XTC_LOAD(&descriptor->n_busy, SEQ_CST) != 0;) {
+        xtc__this_seam()->relax(turn++);
+    }
+    return (word & -(uint32_t)XTC__FD_NEXT_OWNER) + XTC__FD_NEXT_OWNER;
+}
+
+int xtc__fd_adopt(const char *call, int fd, bool is_tcp) {
+    struct xtc__fd_use use;
+    int rc = xtc__fd_use_begin(&use, call, fd);
+
+    if (rc != XTC_OK) {
+        (void)use.sys->close(fd);
+        return rc;
+    }
+    XTC_STORE(&use.descriptor->word,
+              descriptor_begin_change(use.descriptor) | XTC__FD_OURS | (is_tcp ? XTC__FD_TCP : 0),
+              RELEASE);
+    return XTC_OK;
+}
+
+void xtc_net_close(int fd) {
+    struct xtc__descriptor *descriptor =
+        descriptor_is_possible(fd) ? descriptor_find(fd, false) : NULL;
+    uint32_t next;
+
+    xtc__runtime_enter();
+    next = descriptor != NULL ? descriptor_begin_change(descriptor) : 0;
+    if (fd >= 0) {
+        (void)xtc__this_syscalls()->close(fd);
+    }
+    if (descriptor != NULL) {
+        XTC_STORE(&descriptor->word, next, RELEASE);
+    }
+}

@@ -1,0 +1,80 @@
+/*
+ * What the program knows about each descriptor number, so that a close can fail the calls that are
+ * using it before the number means something else.
+ *
+ * `word` names the number's present owner. A call notes it, and makes each system call only while
+ * counted in `n_busy` with the word unchanged. A close sets CHANGING and then waits for `n_busy` to
+ * be 0. Both sides are sequentially consistent, so one sees the other. No call blocks while it is
+ * counted. A call that waits joins `watches` under the lock, again only with the word unchanged.
+ */
+#ifndef XTC_IO_DESCRIPTOR_H
+#define XTC_IO_DESCRIPTOR_H
+
+#include "xtc/io/request.h"
+
+XTC_BEGIN_DECLS
+
+/* The word: a count of owners, above these bits. */
+enum {
+    XTC__FD_CHANGING = 1,
+    XTC__FD_OURS = 2, /* so its close will be seen */
+    XTC__FD_TCP = 4,
+    XTC__FD_NEXT_OWNER = 8,
+};
+
+struct xtc__descriptor {
+    uint32_t word;   /* atomic */
+    uint32_t n_busy; /* atomic */
+    xtc__spinlock_t lock;
+    struct xtc__list watches;
+};
+
+/* A task or a thread that waits on a descriptor. It is linked through `request.waiter.link`. */
+struct xtc__watch {
+    struct xtc__request request;
+    const struct xtc__doorbell *doorbell; /* a thread's, if it has one */
+};
+
+/* One call's use of a descriptor. */
+struct xtc__fd_use {
+    const char *call;
+    const struct xtc__syscalls *sys;
+    struct xtc__descriptor *descriptor;
+    uint32_t word;
+    int fd;
+};
+
+/* Fails, as an error of `call`, for a number that cannot be a descriptor or for want of memory. */
+int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd);
+
+XTC_INLINE bool xtc__fd_was_closed(const struct xtc__fd_use *use) {
+    return XTC_LOAD(&use->descriptor->word, SEQ_CST) != use->word;
+}
+
+XTC_INLINE void xtc__fd_release(const struct xtc__fd_use *use) {
+    (void)XTC_FETCH_SUB(&use->descriptor->n_busy, 1, RELEASE);
+}
+
+/* Keeps it open for one system call. False if it was closed. */
+XTC_INLINE bool xtc__fd_hold(const struct xtc__fd_use *use) {
+    (void)XTC_FETCH_ADD(&use->descriptor->n_busy, 1, SEQ_CST);
+    if (XTC_UNLIKELY(xtc__fd_was_closed(use))) {
+        xtc__fd_release(use);
+        return false;
+    }
+    return true;
+}
+
+/* False if it was closed. Otherwise a close from now on grants the watch and wakes its waiter. */
+bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch);
+void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch);
+
+/* The error for that: XTC_E_IO. */
+int xtc__fd_fail_closed(const struct xtc__fd_use *use);
+
+/* Records a socket that the library has just made. If that fails, it closes the socket. */
+int xtc__fd_adopt(const char *call, int fd, bool is_tcp);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,297 @@
+/*
+ * Signals as messages. A handler can send nothing, so it marks its signal and rings a thread of
+ * ours, the courier, which does. The courier also leaves the subscribed signals unblocked, so some
+ * thread always takes them. It ends when nobody is subscribed.
+ */
+#include <errno.h>
+#include <signal.h>
+#include <xtc_io.h>
+#include <xtc_preempt.h>
+
+#include "platforms/futex.h"
+#include "platforms/os.h"
+#include "xtc/base/fork.h"
+#include "xtc/proc/send.h"
+#include "xtc/sched/locals.h"
+
+enum { SIGNAL_LIMIT = 129, SIGNAL_RETRY_NS = 10000000 };
+
+static const xtc_signal_msg_t signal_blank_message = {0, "xtc_signal"};
+
+/* One for each process that has ever subscribed, until it ends. */
+struct signal_subscriber {
+    struct xtc__list link;
+    xtc_pid_t pid;
+    bool wants[SIGNAL_LIMIT];
+    bool is_owed[SIGNAL_LIMIT];
+    uint64_t overflow_mark[SIGNAL_LIMIT]; /* the count of messages up to the last past the cap */
+};
+
+static struct {
+    pthread_mutex_t mutex; /* over all but the last two */
+    struct xtc__list subscribers;
+    int n_wanting[SIGNAL_LIMIT];
+    struct sigaction earlier[SIGNAL_LIMIT];
+    bool has_courier;
+    bool raised[SIGNAL_LIMIT]; /* atomic */
+    uint32_t doorbell;         /* atomic */
+} signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .subscribers = XTC_LIST_INIT(signals.subscribers)};
+
+static void signal_ring(void) {
+    (void)XTC_FETCH_ADD(&signals.doorbell, 1, RELEASE);
+    xtc__futex_wake(&signals.doorbell);
+}
+
+static void signal_handle(int signo) {
+    XTC_STORE(&signals.raised[signo], true, RELAXED);
+    signal_ring();
+}
+
+/* A handler that the program has put in since is left alone. */
+static void signal_uninstall(int signo) {
+    struct sigaction now;
+
+    if (sigaction(signo, NULL, &now) == 0 && now.sa_handler == signal_handle) {
+        (void)sigaction(signo, &signals.earlier[signo], NULL);
+    }
+}
+
+static void signal_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        (void)pthread_mutex_lock(&signals.mutex);
+        return;
+    }
+    for (int signo = 1; phase == XTC__FORK_CHILD && signo < SIGNAL_LIMIT; signo++) {
+        if (signals.n_wanting[signo] != 0) {
+            signal_uninstall(signo);
+        }
+        signals.n_wanting[signo] = 0;
+        signals.raised[signo] = signals.has_courier = false;
+        xtc__list_init(&signals.subscribers);
+    }
+    (void)pthread_mutex_unlock(&signals.mutex);
+}
+
+static void signal_lock(void) {
+    xtc__fork_watch(XTC__FORK_SIGNALS, signal_fork);
+    (void)pthread_mutex_lock(&signals.mutex);
+}
+
+static void signal_unlock(void) {
+    (void)pthread_mutex_unlock(&signals.mutex);
+}
+
+/*
+ * False if there was no memory. The mailbox's watermark callback is not run, since that is user
+ * code and the mutex is held.
+ */
+static bool signal_send(struct signal_subscriber *subscriber, int signo) {
+    struct xtc__proc *proc = xtc__proc_find(subscriber->pid);
+    struct xtc__block *message = xtc__block_alloc("a signal", sizeof signal_blank_message);
+    xtc_signal_msg_t text = signal_blank_message;
+    uint64_t state;
+
+    if (message == NULL) {
+        return false;
+    }
+    text.signo = signo;
+    message->from = XTC_PID_NONE;
+    memcpy(xtc__block_data(message), &text, sizeof text);
+    if (xtc__proc_lock_live(proc, subscriber->pid, &state)) {
+        struct xtc__mailbox *mailbox = &proc->mailbox;
+        bool is_full = xtc__mailbox_depth(mailbox) >= mailbox->cap;
+
+        if (!is_full || XTC_LOAD(&mailbox->n_taken, RELAXED) >= subscriber->overflow_mark[signo]) {
+            subscriber->overflow_mark[signo] = is_full ? mailbox->n_accepted + 1 : 0;
+            (void)xtc__mailbox_deliver(proc, state, message);
+            return true;
+        }
+        xtc__proc_unlock(proc, state);
+    }
+    xtc__block_free(message);
+    return true;
+}
+
+/* With the mutex. False if some message is still owed. */
+static bool signal_deliver(int signo) {
+    bool raised = XTC_SWAP(&signals.raised[signo], false, RELAXED);
+    bool is_done = true;
+
+    XTC_LIST_EACH(node, &signals.subscribers) {
+        struct signal_subscriber *each = XTC_CONTAINER_OF(node, struct signal_subscriber, link);
+
+        each->is_owed[signo] =
+            each->wants[signo] && (raised || each->is_owed[signo]) && !signal_send(each, signo);
+        is_done &= !each->is_owed[signo];
+    }
+    return is_done;
+}
+
+static void *signal_courier_main(void *unused) {
+    sigset_t mask;
+
+    xtc__os_name_thread("xtc-signals");
+    for (;;) {
+        uint32_t rung = XTC_LOAD(&signals.doorbell, ACQUIRE);
+        bool is_needed = false;
+        bool is_done = true;
+
+        (void)sigfillset(&mask);
+        signal_lock();
+        for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
+            if (signals.n_wanting[signo] != 0) {
+                is_needed = true;
+                is_done &= signal_deliver(signo);
+                (void)sigdelset(&mask, signo);
+            }
+        }
+        signals.has_courier = is_needed;
+        (void)pthread_sigmask(SIG_SETMASK, &mask, NULL);
+        signal_unlock();
+        if (!is_needed) {
+            return unused;
+        }
+        xtc__futex_wait(&signals.doorbell, rung,
+                        is_done ? XTC_NEVER : xtc_clock_mono() + SIGNAL_RETRY_NS);
+    }
+}
+
+/* With the mutex, as are the next two. */
+static void signal_drop(struct signal_subscriber *subscriber, int signo) {
+    if (subscriber->wants[signo] && --signals.n_wanting[signo] == 0) {
+        signal_uninstall(signo);
+        signal_ring();
+    }
+    subscriber->wants[signo] = subscriber->is_owed[signo] = false;
+}
+
+static struct signal_subscriber *signal_find(xtc_pid_t pid) {
+    XTC_LIST_EACH(node, &signals.subscribers) {
+        struct signal_subscriber *each = XTC_CONTAINER_OF(node, struct signal_subscriber, link);
+
+        if (each->pid == pid) {
+            return each;
+        }
+    }
+    return NULL;
+}
+
+static int signal_add(const char *call, struct signal_subscriber *subscriber, int signo) {
+    struct sigaction ours = {.sa_handler = signal_handle, .sa_flags = SA_RESTART};
+    pthread_t courier;
+    int errnum;
+
+    if (!signals.has_courier) {
+        if ((errnum = xtc__thread_start(&courier, signal_courier_main)) != 0) {
+            return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the signal thread");
+        }
+        (void)pthread_detach(courier);
+        signals.has_courier = true;
+    }
+    if (signals.n_wanting[signo] == 0) {
+        XTC_STORE(&signals.raised[signo], false, RELAXED);
+        if (sigaction(signo, &ours, &signals.earlier[signo]) != 0) {
+            return xtc__fail_now(XTC_E_INVAL, errno, call, "sigaction for signal %d", signo);
+        }
+    }
+    signals.n_wanting[signo] += !subscriber->wants[signo];
+    subscriber->wants[signo] = true;
+    signal_ring();
+    return XTC_OK;
+}
+
+static void signal_subscriber_ended(void *arg) {
+    struct signal_subscriber *subscriber = arg;
+
+    signal_lock();
+    for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
+        signal_drop(subscriber, signo);
+    }
+    xtc__list_remove(&subscriber->link);
+    signal_unlock();
+    xtc_free(subscriber);
+}
+
+static int signal_check(const char *call, int signo) {
+    if (xtc__proc_self() == NULL) {
+        return xtc__fail_not_proc(call);
+    }
+    if (signo <= 0 || signo >= SIGNAL_LIMIT) {
+        return xtc__fail_with(XTC_E_INVAL, call, "%" PRId64 " is no signal",
+                              (uint64_t)(int64_t)signo, 0);
+    }
+    return XTC_OK;
+}
+
+int xtc_signal_subscribe(int signo) {
+    struct signal_subscriber *subscriber;
+    int rc = signal_check(__func__, signo);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (signo == SIGSEGV || signo == SIGBUS || signo == SIGFPE || signo == SIGILL ||
+        signo == xtc_preempt_signal()) {
+        return xtc__fail_with(XTC_E_INVAL, __func__,
+                              "signal %" PRIu64 " is a fault's, or the preemption tick's",
+                              (uint64_t)signo, 0);
+    }
+    signal_lock();
+    subscriber = signal_find(xtc_self());
+    signal_unlock();
+    if (subscriber == NULL) {
+        if ((subscriber = xtc__alloc(__func__, sizeof *subscriber)) == NULL) {
+            return XTC_E_NOMEM;
+        }
+        *subscriber = (struct signal_subscriber){.pid = xtc_self()};
+        xtc__list_init(&subscriber->link);
+        rc = xtc__exit_hook_add(__func__, xtc__current(), signal_subscriber_ended, subscriber,
+                                false);
+        if (rc != XTC_OK) {
+            xtc_free(subscriber);
+            return rc;
+        }
+    }
+    signal_lock();
+    xtc__list_remove(&subscriber->link);
+    xtc__list_append(&signals.subscribers, &subscriber->link);
+    rc = signal_add(__func__, subscriber, signo);
+    signal_unlock();
+    return rc;
+}
+
+int xtc_signal_unsubscribe(int signo) {
+    struct signal_subscriber *subscriber;
+    bool was_wanted;
+    int rc = signal_check(__func__, signo);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    signal_lock();
+    subscriber = signal_find(xtc_self());
+    was_wanted = subscriber != NULL && subscriber->wants[signo];
+    if (was_wanted) {
+        signal_drop(subscriber, signo);
+    }
+    signal_unlock();
+    return was_wanted ? XTC_OK
+                      : xtc__fail_with(XTC_E_NOTFOUND, __func__,
+                                       "the caller has not subscribed to signal %" PRIu64,
+                                       (uint64_t)signo, 0);
+}
+
+int xtc_signal_decode(const void *msg, size_t size, int *signo) {
+    xtc_signal_msg_t text = {0};
+
+    if (msg != NULL && size == sizeof text) {
+        memcpy(&text, msg, sizeof text);
+    }
+    if (memcmp(text.tag, signal_blank_message.tag, sizeof text.tag) != 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the message is not a signal's");
+    }
+    if (signo != NULL) {
+        *signo = text.signo;
+    }
+    return XTC_OK;
+}

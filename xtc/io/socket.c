@@ -1,0 +1,261 @@
+/* Making sockets: listeners, connections and UDP. */
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "xtc/io/address.h"
+#include "xtc/io/watch.h"
+
+enum socket_role { SOCKET_LISTENER, SOCKET_CLIENT, SOCKET_DATAGRAMS };
+
+/* A socket in the making. */
+struct socket_plan {
+    const char *call;
+    const struct xtc__syscalls *sys;
+    enum socket_role role;
+    xtc_tcp_opts_t opts;
+    const struct xtc__address *address;
+};
+
+XTC_COLD static int socket_fail(const struct socket_plan *plan, const char *what, int errnum) {
+    char text[XTC_NET_ADDR_TEXT_MAX];
+
+    xtc__address_text(plan->address, text);
+    /* For TCP, EAGAIN means that the local ports are used up. */
+    if (errnum == EAGAIN && plan->address->storage.ss_family != AF_UNIX) {
+        errnum = EADDRNOTAVAIL;
+    }
+    return xtc__fail_now(xtc__code_of_errno(errnum), errnum, plan->call, "%s %s", what, text);
+}
+
+static int socket_set_options(const struct socket_plan *plan, int fd) {
+    const xtc_tcp_opts_t *opts = &plan->opts;
+    int domain = plan->address->storage.ss_family;
+    bool is_tcp = plan->role != SOCKET_DATAGRAMS;
+    bool binds = plan->role != SOCKET_CLIENT;
+    const struct {
+        bool applies;
+        int level, name, value;
+        const char *what;
+    } options[] = {
+        {is_tcp && opts->nodelay >= 0, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY for"},
+        {is_tcp && opts->keepalive > 0, SOL_SOCKET, SO_KEEPALIVE, 1, "SO_KEEPALIVE for"},
+        {binds && opts->reuseaddr >= !is_tcp, SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR for"},
+        {binds && opts->reuseport > 0, SOL_SOCKET, SO_REUSEPORT, 1, "SO_REUSEPORT for"},
+        {binds && domain == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, opts->v6only > 0,
+         "IPV6_V6ONLY for"},
+    };
+
+    for (size_t i = 0; domain != AF_UNIX && i < sizeof options / sizeof options[0]; i++) {
+        int result = options[i].applies ? plan->sys->set_option(fd, options[i].level,
+                                                                options[i].name, options[i].value)
+                                        : 0;
+
+        if (result < 0) {
+            return socket_fail(plan, options[i].what, -result);
+        }
+    }
+    return XTC_OK;
+}
+
+/* Removes the socket file of a listener that is gone. Only a refusal proves that. */
+static bool socket_remove_stale(const struct socket_plan *plan) {
+    char path[XTC_NET_ADDR_TEXT_MAX];
+    bool is_stale;
+    int probe;
+
+    xtc__address_text(plan->address, path);
+    if (!plan->sys->is_socket_file(path) || (probe = plan->sys->socket(AF_UNIX, SOCK_STREAM)) < 0) {
+        return false;
+    }
+    is_stale = plan->sys->connect(probe, plan->address) == -ECONNREFUSED;
+    (void)plan->sys->close(probe);
+    return is_stale && plan->sys->unlink(path) == 0;
+}
+
+static int socket_attach(const struct socket_plan *plan, int fd) {
+    int result;
+
+    if (plan->role == SOCKET_CLIENT) {
+        result = plan->sys->connect(fd, plan->address);
+        return result == 0 || result == -EINPROGRESS || result == -EINTR
+                   ? XTC_OK
+                   : socket_fail(plan, "connect", -result);
+    }
+    result = plan->sys->bind(fd, plan->address);
+    if (result == -EADDRINUSE && plan->address->storage.ss_family == AF_UNIX &&
+        socket_remove_stale(plan)) {
+        result = plan->sys->bind(fd, plan->address);
+    }
+    if (result < 0) {
+        return socket_fail(plan, "bind", -result);
+    }
+    if (plan->role == SOCKET_LISTENER) {
+        result = plan->sys->listen(fd, plan->opts.backlog != 0 ? plan->opts.backlog : INT_MAX);
+    }
+    return result < 0 ? socket_fail(plan, "listen", -result) : XTC_OK;
+}
+
+static int socket_make(const struct socket_plan *plan, int *out) {
+    int domain = plan->address->storage.ss_family;
+    bool is_stream = plan->role != SOCKET_DATAGRAMS;
+    int fd = plan->sys->socket(domain, is_stream ? SOCK_STREAM : SOCK_DGRAM);
+    int rc;
+
+    if (fd < 0) {
+        return socket_fail(plan, "socket for", -fd);
+    }
+    if ((rc = socket_set_options(plan, fd)) != XTC_OK || (rc = socket_attach(plan, fd)) != XTC_OK) {
+        (void)plan->sys->close(fd);
+        return rc;
+    }
+    rc = xtc__fd_adopt(plan->call, fd, is_stream && domain != AF_UNIX);
+    *out = rc == XTC_OK ? fd : -1;
+    return rc;
+}
+
+static int socket_plan(struct socket_plan *plan, const char *host, const xtc_tcp_opts_t *opts,
+                       int *fd) {
+    xtc__runtime_enter();
+    if (fd == NULL) {
+        return xtc__fail(XTC_E_INVAL, plan->call, "the output is NULL");
+    }
+    *fd = -1;
+    plan->sys = xtc__this_syscalls();
+    plan->opts = opts != NULL ? *opts : (xtc_tcp_opts_t){0};
+    if (plan->opts.backlog < 0) {
+        return xtc__fail(XTC_E_INVAL, plan->call, "the backlog is negative");
+    }
+    if (host == NULL && plan->role == SOCKET_CLIENT) {
+        return xtc__fail(XTC_E_INVAL, plan->call, "the host or path is NULL");
+    }
+    return XTC_OK;
+}
+
+static int socket_open(const char *call, enum socket_role role, xtc_net_family_t family,
+                       const char *host, int port, const xtc_tcp_opts_t *opts, int *fd) {
+    static const int domains[] = {
+        [XTC_NET_INET] = AF_INET, [XTC_NET_INET6] = AF_INET6, [XTC_NET_UNIX] = AF_UNIX};
+    struct socket_plan plan = {.call = call, .role = role};
+    struct xtc__addresses *found = NULL;
+    int rc = socket_plan(&plan, host, opts, fd);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if ((unsigned)family > XTC_NET_UNIX) {
+        return xtc__fail_with(XTC_E_INVAL, call, "%" PRId64 " is no XTC_NET_ family",
+                              (uint64_t)(int64_t)(int)family, 0);
+    }
+    rc = xtc__addresses_find(call, domains[family], host, port, XTC_NEVER, &found);
+    if (rc == XTC_OK) {
+        plan.address = found->items;
+        rc = socket_make(&plan, fd);
+    }
+    xtc_free(found);
+    return rc;
+}
+
+int xtc_net_listen(xtc_net_family_t family, const char *host, int port, const xtc_tcp_opts_t *opts,
+                   int *fd) {
+    return socket_open(__func__, SOCKET_LISTENER, family, host, port, opts, fd);
+}
+
+int xtc_net_dial(xtc_net_family_t family, const char *host, int port, const xtc_tcp_opts_t *opts,
+                 int *fd) {
+    return socket_open(__func__, SOCKET_CLIENT, family, host, port, opts, fd);
+}
+
+int xtc_net_udp_open(xtc_net_family_t family, const char *host, int port,
+                     const xtc_tcp_opts_t *opts, int *fd) {
+    return socket_open(__func__, SOCKET_DATAGRAMS, family, host, port, opts, fd);
+}
+
+int xtc_net_unix_listen(const char *path, int *fd) {
+    return socket_open(__func__, SOCKET_LISTENER, XTC_NET_UNIX, path, 0, NULL, fd);
+}
+
+int xtc_net_unix_dial(const char *path, int *fd) {
+    return socket_open(__func__, SOCKET_CLIENT, XTC_NET_UNIX, path, 0, NULL, fd);
+}
+
+static ssize_t socket_check_connected(const struct xtc__fd_use *use, void *unused) {
+    int ready = use->sys->poll(use->fd, XTC_IO_WRITABLE, NULL, 0);
+
+    (void)unused;
+    if (ready <= 0) {
+        return ready < 0 ? ready : -EAGAIN;
+    }
+    return use->sys->take_error(use->fd);
+}
+
+/* XTC_E_ABORTED is left to the caller. */
+static int socket_connect_one(const struct socket_plan *plan, int64_t timeout_ns, int *fd) {
+    struct xtc__fd_call call = {.timeout_ns = timeout_ns, .deadline_ns = -1};
+    ssize_t result = 0;
+    int rc = socket_make(plan, fd);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if ((rc = xtc__fd_use_begin(&call.use, plan->call, *fd)) == XTC_OK) {
+        rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, socket_check_connected, NULL, &result);
+    }
+    if (rc == XTC_E_AGAIN) {
+        (void)socket_fail(plan, "connect", ETIMEDOUT);
+    } else if (rc == XTC_OK && result < 0) {
+        rc = socket_fail(plan, "connect", (int)-result);
+    }
+    if (rc != XTC_OK) {
+        xtc_net_close(*fd);
+        *fd = -1;
+    }
+    return rc;
+}
+
+int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
+                    int *fd) {
+    struct socket_plan plan = {.call = __func__, .role = SOCKET_CLIENT};
+    struct xtc__task *task = xtc__current_fiber();
+    int64_t deadline_ns = xtc__deadline_after(timeout_ns);
+    struct xtc__addresses *found = NULL;
+    int rc = socket_plan(&plan, host, opts, fd);
+
+    if (rc != XTC_OK || (task != NULL && (rc = xtc__checkpoint(__func__, task)) != XTC_OK) ||
+        (rc = xtc__addresses_find(__func__, AF_UNSPEC, host, port, deadline_ns, &found)) !=
+            XTC_OK) {
+        return rc;
+    }
+    for (int i = 0; i < found->count && (i == 0 || (rc != XTC_OK && rc != XTC_E_ABORTED)); i++) {
+        int64_t share_ns = XTC_FOREVER;
+
+        if (deadline_ns != XTC_NEVER) {
+            share_ns = (deadline_ns - xtc_clock_mono()) / (found->count - i);
+            share_ns = share_ns > 0 ? share_ns : 0;
+        }
+        plan.address = &found->items[i];
+        rc = socket_connect_one(&plan, share_ns, fd);
+    }
+    xtc_free(found);
+    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, task) : rc;
+}
+
+int xtc_net_setnonblock(int fd) {
+    struct xtc__fd_use use = {.call = __func__, .sys = xtc__this_syscalls(), .fd = fd};
+    int result = use.sys->set_nonblocking(fd);
+
+    return result < 0 ? xtc__fd_fail(&use, "fcntl", -result) : XTC_OK;
+}
+
+int xtc_net_shutdown(int fd, uint32_t directions) {
+    struct xtc__fd_use use = {.call = __func__, .sys = xtc__this_syscalls(), .fd = fd};
+    int how = directions == XTC_IO_READABLE ? SHUT_RD : SHUT_WR;
+    int result = xtc__check_interest(__func__, directions);
+
+    if (result != XTC_OK) {
+        return result;
+    }
+    result =
+        use.sys->shutdown(fd, directions == (XTC_IO_READABLE | XTC_IO_WRITABLE) ? SHUT_RDWR : how);
+    return result < 0 ? xtc__fd_fail(&use, "shutdown", -result) : XTC_OK;
+}

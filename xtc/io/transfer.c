@@ -1,0 +1,233 @@
+/* Reading and writing: streams and datagrams. */
+#include <limits.h>
+#include <string.h>
+#include <xtc_net.h>
+
+#include "xtc/io/watch.h"
+
+static ssize_t transfer_recv(const struct xtc__fd_use *use, void *arg) {
+    const struct msghdr *message = arg;
+
+    /* The plain call is the faster one. */
+    return message->msg_iovlen == 1 && message->msg_name == NULL
+               ? use->sys->recv(use->fd, message->msg_iov->iov_base, message->msg_iov->iov_len)
+               : use->sys->recvmsg(use->fd, arg);
+}
+
+static ssize_t transfer_send(const struct xtc__fd_use *use, void *arg) {
+    const struct msghdr *message = arg;
+
+    return message->msg_iovlen == 1 && message->msg_name == NULL
+               ? use->sys->send(use->fd, message->msg_iov->iov_base, message->msg_iov->iov_len)
+               : use->sys->sendmsg(use->fd, message);
+}
+
+/* A vector as the system takes it: from its first byte, and no more than IOV_MAX elements. */
+static struct msghdr transfer_message(const struct iovec *iov, int n_iov) {
+    struct msghdr message = {0};
+
+    while (n_iov > 0 && iov->iov_len == 0) {
+        iov++;
+        n_iov--;
+    }
+    message.msg_iov = (struct iovec *)(uintptr_t)iov;
+    message.msg_iovlen = n_iov < IOV_MAX ? n_iov : IOV_MAX;
+    return message;
+}
+
+static int transfer_check(const char *name, const struct iovec *iov, int n_iov) {
+    if (n_iov < 0 || (iov == NULL && n_iov != 0)) {
+        return xtc__fail(XTC_E_INVAL, name, "the vector is NULL, or its length is negative");
+    }
+    for (int i = 0; i < n_iov; i++) {
+        if (iov[i].iov_base == NULL && iov[i].iov_len != 0) {
+            return xtc__fail(XTC_E_INVAL, name, "a buffer is NULL");
+        }
+    }
+    return XTC_OK;
+}
+
+/*
+ * A TCP read that does not fill its buffer has taken all there was. Until the loop sees another
+ * event for the socket, the next read can go straight to waiting, which saves a system call for
+ * each request. NULL where that does not apply.
+ */
+static struct xtc__watched *transfer_watched(const struct xtc__fd_use *use) {
+    const struct xtc_loop *loop = XTC_THREAD(loop);
+
+    return (use->word & XTC__FD_TCP) != 0 && loop != NULL && loop->polling.poller != NULL
+               ? xtc__watched_find(loop->polling.poller, use->fd)
+               : NULL;
+}
+
+static int transfer_read(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
+                         int64_t timeout_ns) {
+    struct xtc__watched *watched;
+    struct xtc__fd_call call;
+    struct msghdr message;
+    ssize_t result = 0;
+    bool is_drained;
+    int rc;
+
+    if (n == NULL) {
+        return xtc__fail(XTC_E_INVAL, name, "the output is NULL");
+    }
+    *n = 0;
+    if ((rc = transfer_check(name, iov, n_iov)) != XTC_OK) {
+        return rc;
+    }
+    message = transfer_message(iov, n_iov);
+    if (message.msg_iovlen == 0) {
+        return xtc__fail(XTC_E_INVAL, name, "there is no room to read into");
+    }
+    if ((rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    watched = transfer_watched(&call.use);
+    is_drained = watched != NULL && watched->drained == call.use.word && timeout_ns != 0 &&
+                 xtc__current_fiber() != NULL;
+    rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
+    if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
+        return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
+                            : xtc__fd_fail(&call.use, "recv", (int)-result);
+    }
+    *n = (size_t)result;
+    if ((watched = transfer_watched(&call.use)) != NULL) {
+        is_drained = result != 0 && *n < message.msg_iov->iov_len && !watched->never_drained;
+        watched->drained = is_drained ? call.use.word : 0;
+    }
+    return XTC_OK;
+}
+
+int xtc_net_read(int fd, void *buf, size_t cap, size_t *n, int64_t timeout_ns) {
+    return transfer_read(__func__, fd, &(struct iovec){buf, cap}, 1, n, timeout_ns);
+}
+
+int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n, int64_t timeout_ns) {
+    return transfer_read(__func__, fd, iov, n_iov, n, timeout_ns);
+}
+
+/* Between the parts of a long write to a fast reader, which may never have to wait. */
+static int transfer_pause(struct xtc__fd_call *call) {
+    struct xtc__task *task = xtc__current_fiber();
+
+    if (task != NULL && xtc__kill_is_due(task)) {
+        return XTC_E_ABORTED;
+    }
+    if (call->timeout_ns > 0 && xtc__fd_call_deadline(call) <= xtc_clock_mono()) {
+        return XTC_E_AGAIN;
+    }
+    if (task != NULL && call->timeout_ns != 0) {
+        xtc__fiber_yield(task);
+    }
+    return XTC_OK;
+}
+
+static int transfer_write(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
+                          int64_t timeout_ns) {
+    size_t skip = 0; /* of the first element */
+    struct xtc__fd_call call;
+    int rc = transfer_check(name, iov, n_iov);
+
+    *n = 0;
+    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    for (;;) {
+        struct iovec rest;
+        struct msghdr message;
+        ssize_t result = 0;
+
+        for (; n_iov > 0 && skip >= iov->iov_len; iov++, n_iov--) {
+            skip -= iov->iov_len;
+        }
+        if (n_iov == 0) {
+            return XTC_OK;
+        }
+        rest = (struct iovec){(char *)iov->iov_base + skip, iov->iov_len - skip};
+        message = skip != 0 ? transfer_message(&rest, 1) : transfer_message(iov, n_iov);
+        if (*n == 0 || (rc = transfer_pause(&call)) == XTC_OK) {
+            rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
+        }
+        if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
+            return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
+                                : xtc__fd_fail(&call.use, "send", (int)-result);
+        }
+        *n += (size_t)result;
+        skip += (size_t)result;
+    }
+}
+
+int xtc_net_write(int fd, const void *buf, size_t len, size_t *n, int64_t timeout_ns) {
+    size_t unwanted;
+
+    return transfer_write(__func__, fd, &(struct iovec){(void *)(uintptr_t)buf, len}, 1,
+                          n != NULL ? n : &unwanted, timeout_ns);
+}
+
+int xtc_net_writev(int fd, const struct iovec *iov, int n_iov, size_t *n, int64_t timeout_ns) {
+    size_t unwanted;
+
+    return transfer_write(__func__, fd, iov, n_iov, n != NULL ? n : &unwanted, timeout_ns);
+}
+
+int xtc_net_udp_send(int fd, const void *buf, size_t len, const xtc_net_addr_t *to,
+                     int64_t timeout_ns) {
+    struct iovec iov = {(void *)(uintptr_t)buf, len};
+    struct msghdr message = {.msg_iov = &iov, .msg_iovlen = 1};
+    struct xtc__fd_call call;
+    ssize_t result = 0;
+    int rc = transfer_check(__func__, &iov, 1);
+
+    if (to != NULL) {
+        if (to->len == 0 || to->len > sizeof to->storage) {
+            return xtc__fail(XTC_E_INVAL, __func__, "the address is not filled in");
+        }
+        message.msg_name = (void *)(uintptr_t)to->storage;
+        message.msg_namelen = to->len;
+    }
+    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, __func__, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
+    if (rc != XTC_OK) {
+        return xtc__fd_call_end(&call, rc);
+    }
+    return result < 0 ? xtc__fd_fail(&call.use, "sendmsg", (int)-result) : XTC_OK;
+}
+
+int xtc_net_udp_recv(int fd, void *buf, size_t cap, size_t *n, xtc_net_addr_t *from,
+                     int64_t timeout_ns) {
+    xtc_net_addr_t sender = {0};
+    struct iovec iov = {buf, cap};
+    struct msghdr message = {.msg_name = sender.storage,
+                             .msg_namelen = sizeof sender.storage,
+                             .msg_iov = &iov,
+                             .msg_iovlen = 1};
+    struct xtc__fd_call call;
+    ssize_t result = 0;
+    int rc = transfer_check(__func__, &iov, 1);
+
+    if (n == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    *n = 0;
+    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, __func__, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, transfer_recv, &message, &result);
+    if (rc != XTC_OK || result < 0) {
+        return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
+                            : xtc__fd_fail(&call.use, "recvmsg", (int)-result);
+    }
+    *n = (size_t)result;
+    if (from != NULL) {
+        sender.len = message.msg_namelen;
+        *from = sender;
+    }
+    if ((message.msg_flags & MSG_TRUNC) != 0) {
+        return xtc__fail_with(XTC_E_RANGE, __func__, "the datagram was cut to %" PRIu64 " bytes",
+                              cap, 0);
+    }
+    return XTC_OK;
+}

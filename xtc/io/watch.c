@@ -1,0 +1,216 @@
+#include "xtc/io/watch.h"
+
+#include <xtc_net.h>
+
+#include "xtc/proc/proc.h"
+
+enum {
+    /* A system call takes as long as this many of the calls that the budget counts. */
+    WATCH_CALL_COST = 16,
+    /* How often a thread that could get no doorbell looks whether the descriptor was closed. */
+    WATCH_DEAF_SLICE_NS = 20000000,
+};
+
+int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns) {
+    struct xtc__task *task = xtc__current_fiber();
+    int rc = xtc__fd_use_begin(&call->use, name, fd);
+
+    call->timeout_ns = timeout_ns;
+    call->deadline_ns = -1;
+    call->hears_mail = false;
+    if (rc != XTC_OK || task == NULL) {
+        return rc;
+    }
+    task->budget = (int16_t)(task->budget - (WATCH_CALL_COST - 1));
+    return xtc__checkpoint(name, task);
+}
+
+int64_t xtc__fd_call_deadline(struct xtc__fd_call *call) {
+    if (call->deadline_ns < 0) {
+        call->deadline_ns = xtc__deadline_after(call->timeout_ns);
+    }
+    return call->deadline_ns;
+}
+
+int xtc__fd_call_end(const struct xtc__fd_call *call, int rc) {
+    if (rc == XTC_E_ABORTED) {
+        return xtc__kill_land(call->use.call, xtc__current());
+    }
+    if (rc == XTC_E_AGAIN) {
+        return xtc__fail_with(rc, call->use.call, "timed out waiting for descriptor %" PRIu64,
+                              (uint64_t)call->use.fd, 0);
+    }
+    return rc;
+}
+
+XTC_COLD int xtc__fd_fail(const struct xtc__fd_use *use, const char *what, int errnum) {
+    return xtc__fail_now(xtc__code_of_errno(errnum), errnum, use->call, "%s on descriptor %d", what,
+                         use->fd);
+}
+
+int xtc__check_interest(const char *call, uint32_t interest) {
+    if (interest == 0 || (interest & ~(XTC_IO_READABLE | XTC_IO_WRITABLE)) != 0) {
+        return xtc__fail_with(XTC_E_INVAL, call,
+                              "%#" PRIx64 " is not XTC_IO_READABLE, XTC_IO_WRITABLE or both",
+                              interest, 0);
+    }
+    return XTC_OK;
+}
+
+int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, uint32_t interest,
+                     uint32_t generation) {
+    struct xtc__request *request = &watch->request;
+    struct xtc_loop *loop = XTC_THREAD(loop);
+    int rc = xtc__polling_open(use->call, loop);
+    int errnum;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    *watch = (struct xtc__watch){0};
+    request->io.op = XTC__OP_WATCH;
+    request->io.fd = use->fd;
+    request->io.interest = interest;
+    request->io.generation = generation;
+    request->waiter.task = xtc__current();
+    request->loop = loop;
+    errnum = xtc__request_submit(request);
+    if (errnum != 0) {
+        return xtc__fd_was_closed(use) ? xtc__fd_fail_closed(use)
+                                       : xtc__fd_fail(use, loop->polling.poller->ops->name, errnum);
+    }
+    if (!xtc__fd_join(use, watch)) {
+        (void)xtc__request_withdraw(request);
+        xtc__request_end(request);
+        return xtc__fd_fail_closed(use);
+    }
+    return XTC_OK;
+}
+
+void xtc__watch_end(const struct xtc__fd_use *use, struct xtc__watch *watch) {
+    xtc__fd_leave(use, watch);
+    (void)xtc__request_withdraw(&watch->request);
+    xtc__request_end(&watch->request);
+}
+
+static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
+                          uint32_t *ready) {
+    const struct xtc__fd_use *use = &call->use;
+    int64_t deadline_ns = xtc__fd_call_deadline(call);
+    bool is_known = was_refused && (use->word & XTC__FD_OURS) != 0;
+    struct xtc__watch watch;
+    struct xtc__waiter *waiter = &watch.request.waiter;
+    int rc = xtc__watch_begin(use, &watch, interest, is_known ? use->word : 0);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    rc = call->hears_mail ? xtc__proc_wait_or_mail(xtc__proc_of(waiter->task), waiter, XTC__WHY_FD,
+                                                   (uintptr_t)use->fd, deadline_ns)
+                          : xtc__waiter_wait(waiter, XTC__WHY_FD, (uintptr_t)use->fd, deadline_ns);
+    xtc__watch_end(use, &watch);
+    *ready = (uint32_t)watch.request.io.result;
+    return xtc__kill_is_due(waiter->task) ? XTC_E_ABORTED : rc;
+}
+
+XTC_NOINLINE static int watch_as_thread(struct xtc__fd_call *call, uint32_t interest,
+                                        uint32_t *ready) {
+    const struct xtc__fd_use *use = &call->use;
+    int64_t deadline_ns = xtc__fd_call_deadline(call);
+    int64_t left_ns = deadline_ns == XTC_NEVER ? XTC_NEVER : deadline_ns - xtc_clock_mono();
+    struct xtc__doorbell doorbell;
+    struct xtc__watch watch = {0};
+    int result = 0;
+
+    if (left_ns <= 0) {
+        return XTC_E_AGAIN;
+    }
+    if (xtc__doorbell_open(&doorbell) == 0) {
+        watch.doorbell = &doorbell;
+    } else if (left_ns > WATCH_DEAF_SLICE_NS) {
+        left_ns = WATCH_DEAF_SLICE_NS;
+    }
+    if (xtc__fd_join(use, &watch)) {
+        result =
+            use->sys->poll(use->fd, interest, watch.doorbell, left_ns == XTC_NEVER ? -1 : left_ns);
+        xtc__fd_leave(use, &watch);
+    }
+    if (watch.doorbell != NULL) {
+        xtc__doorbell_close(&doorbell);
+    }
+    if (result < 0 && !xtc__fd_was_closed(use)) {
+        return xtc__fd_fail(use, "poll", -result);
+    }
+    *ready = (uint32_t)result;
+    return XTC_OK;
+}
+
+int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused, uint32_t *ready) {
+    int rc;
+
+    *ready = 0;
+    if (XTC_LIKELY(xtc__current_fiber() != NULL)) {
+        rc = watch_as_fiber(call, interest, was_refused, ready);
+    } else if (XTC_THREAD(loop) == NULL) {
+        rc = watch_as_thread(call, interest, ready);
+    } else {
+        return xtc__fail_cannot_wait(call->use.call);
+    }
+    if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use))) {
+        return xtc__fd_fail_closed(&call->use);
+    }
+    return rc;
+}
+
+/* What is ready now. */
+static int watch_look(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready) {
+    int result;
+
+    if (!xtc__fd_hold(use)) {
+        return xtc__fd_fail_closed(use);
+    }
+    result = use->sys->poll(use->fd, interest, NULL, 0);
+    xtc__fd_release(use);
+    *ready = result > 0 ? (uint32_t)result : 0;
+    return result < 0 ? xtc__fd_fail(use, "poll", -result) : XTC_OK;
+}
+
+/* `self` is the caller if it hears its mail. */
+static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, uint32_t interest,
+                             int64_t timeout_ns, uint32_t *ready) {
+    struct xtc__fd_call call;
+    int rc = xtc__check_interest(name, interest);
+
+    *ready = 0;
+    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    call.hears_mail = self != NULL && self->task.fiber != NULL;
+    for (rc = watch_look(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
+        *ready |= self != NULL && xtc__proc_has_mail(self) ? XTC_WAIT_MAILBOX : 0;
+        if (*ready != 0) {
+            return XTC_OK;
+        }
+        if (rc == XTC_E_AGAIN || timeout_ns == 0) {
+            *ready = XTC_WAIT_TIMEOUT;
+            return xtc__fd_call_end(&call, XTC_E_AGAIN);
+        }
+        rc = xtc__fd_wait(&call, interest, false, ready);
+    }
+    *ready = 0;
+    return xtc__fd_call_end(&call, rc);
+}
+
+int xtc_proc_wait_fd(int fd, uint32_t interest, int64_t timeout_ns, uint32_t *revents) {
+    uint32_t unwanted;
+
+    return watch_until_ready(__func__, xtc__proc_self(), fd, interest, timeout_ns,
+                             revents != NULL ? revents : &unwanted);
+}
+
+int xtc_net_wait(int fd, uint32_t interest, int64_t timeout_ns, uint32_t *revents) {
+    uint32_t unwanted;
+
+    return watch_until_ready(__func__, NULL, fd, interest, timeout_ns,
+                             revents != NULL ? revents : &unwanted);
+}

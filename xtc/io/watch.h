@@ -1,0 +1,79 @@
+/* Waiting for a descriptor, and repeating a system call until it no longer would block. */
+#ifndef XTC_IO_WATCH_H
+#define XTC_IO_WATCH_H
+
+#include <errno.h>
+
+#include "xtc/io/descriptor.h"
+
+XTC_BEGIN_DECLS
+
+/* A public call that may wait on a descriptor. */
+struct xtc__fd_call {
+    struct xtc__fd_use use;
+    int64_t timeout_ns;
+    int64_t deadline_ns; /* below 0 until it first waits, as only then is the clock read */
+    bool hears_mail;
+};
+
+/* With the call's checkpoint. A failure is complete, and can be returned as it is. */
+int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns);
+
+int64_t xtc__fd_call_deadline(struct xtc__fd_call *call);
+
+/*
+ * The next two return XTC_E_AGAIN and XTC_E_ABORTED with no error set, for xtc__fd_call_end().
+ *
+ * Waits once. `*ready` gets XTC_IO_ bits, or 0 if it should simply look again. `was_refused`: the
+ * descriptor has just been found not ready, by a call that would have blocked.
+ */
+int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused, uint32_t *ready);
+
+/* Bytes or a descriptor, or a negative errno. */
+typedef ssize_t (*xtc__attempt_fn)(const struct xtc__fd_use *use, void *arg);
+
+/* XTC_OK once `*result` is anything but -EAGAIN. With `waits_first` it starts as if it had been. */
+XTC_INLINE int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool waits_first,
+                             xtc__attempt_fn attempt, void *arg, ssize_t *result) {
+    uint32_t ready;
+    int rc = waits_first ? xtc__fd_wait(call, interest, true, &ready) : XTC_OK;
+
+    /* The attempt follows a timeout too, since data may have come that the loop has not yet seen.
+     */
+    while (rc == XTC_OK || rc == XTC_E_AGAIN) {
+        if (XTC_UNLIKELY(!xtc__fd_hold(&call->use))) {
+            (void)xtc__fd_fail_closed(&call->use);
+            return XTC_E_IO;
+        }
+        *result = attempt(&call->use, arg);
+        xtc__fd_release(&call->use);
+        if (*result != -EAGAIN && *result != -EINTR) {
+            return XTC_OK;
+        }
+        if (*result == -EAGAIN) {
+            if (rc == XTC_E_AGAIN || call->timeout_ns == 0) {
+                return XTC_E_AGAIN;
+            }
+            rc = xtc__fd_wait(call, interest, true, &ready);
+        }
+    }
+    return rc;
+}
+
+/* Turns their result into the call's. It may act on a kill, so release all else first. */
+int xtc__fd_call_end(const struct xtc__fd_call *call, int rc);
+
+/* The error for a system call, `what`, that failed with `errnum`. */
+int xtc__fd_fail(const struct xtc__fd_use *use, const char *what, int errnum);
+
+/* XTC_E_INVAL, as an error of `call`, unless it is one or both of the two directions. */
+int xtc__check_interest(const char *call, uint32_t interest);
+
+/* Joins the descriptor and submits the watch of the running task. Every failure is complete. */
+int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, uint32_t interest,
+                     uint32_t generation);
+void xtc__watch_end(const struct xtc__fd_use *use, struct xtc__watch *watch);
+
+XTC_END_DECLS
+
+#endif
