@@ -4,6 +4,7 @@
 
 #include "xtc/testing/checks.h"
 #include "xtc/testing/host.h"
+#include "xtc/testing/io.h"
 #include "xtc/testing/runtime.h"
 
 #endif
