@@ -1,0 +1,348 @@
+// File operations, on every backend.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "xtc/io/request.h"
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+class Aio : public OnBackend {
+  protected:
+    ~Aio() override { close(fd_); }
+
+    ScratchDir dir_;
+    const std::string path_ = dir_ / "file";
+    const int fd_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+};
+
+ON_EVERY_BACKEND(Aio);
+
+void UseAllSix(int fd) {
+    char head[3] = {};
+    char tail[8] = {};
+    const iovec out[] = {{const_cast<char *>("wor"), 3}, {const_cast<char *>("ld"), 2}};
+    const iovec in[] = {{head, 2}, {tail, 7}};
+    EXPECT_EQ(xtc_aio_pwrite(fd, "hello", 5, 0), 5);
+    EXPECT_EQ(xtc_aio_pwritev(fd, out, 2, 5), 5);
+    EXPECT_EQ(xtc_aio_fsync(fd), 0);
+    EXPECT_EQ(xtc_aio_fdatasync(fd), 0);
+    EXPECT_EQ(xtc_aio_preadv(fd, in, 2, 3), 7);
+    EXPECT_STREQ(head, "lo");
+    EXPECT_STREQ(tail, "world");
+    EXPECT_EQ(xtc_aio_pread(fd, head, 2, 1), 2);
+    EXPECT_STREQ(head, "el");
+    EXPECT_EQ(xtc_aio_pread(fd, head, 2, 10), 0);
+    EXPECT_EQ(xtc_aio_pread(fd, head, 0, 0), 0);
+    EXPECT_EQ(xtc_aio_preadv(fd, in, 0, 0), 0);
+    EXPECT_EQ(lseek(fd, 0, SEEK_CUR), 0);
+}
+
+TEST_P(Aio, AllSixWorkInAFiberAndInPlace) {
+    UseAllSix(fd_);
+    ASSERT_EQ(ftruncate(fd_, 0), 0);
+    InProcess([&] { UseAllSix(fd_); });
+}
+
+TEST_P(Aio, ReachesPast4GiB) {
+    InProcess([&] {
+        constexpr int64_t kFar = INT64_C(5) << 30;
+        struct stat status = {};
+        char byte = 0;
+        EXPECT_EQ(xtc_aio_pwrite(fd_, "x", 1, kFar), 1);
+        EXPECT_EQ(xtc_aio_pread(fd_, &byte, 1, kFar), 1);
+        EXPECT_EQ(byte, 'x');
+        EXPECT_OK(xtc_aio_fstat(fd_, &status));
+        EXPECT_EQ(status.st_size, kFar + 1);
+    });
+}
+
+TEST_P(Aio, FailuresAreNegativeErrnosThatNameTheCall) {
+    const int full = open("/dev/full", O_WRONLY | O_CLOEXEC);
+    const Body body = [&] {
+        char byte = 0;
+        const iovec one = {&byte, 1};
+        EXPECT_FAILS(xtc_aio_pread(-1, &byte, 1, 0), -EBADF);
+        EXPECT_FAILS(xtc_aio_fsync(-1), -EBADF);
+        EXPECT_FAILS(xtc_aio_pread(fd_, &byte, 1, -1), -EINVAL);
+        EXPECT_FAILS(xtc_aio_pwritev(fd_, &one, -1, 0), -EINVAL);
+        EXPECT_FAILS(xtc_aio_pwrite(fd_, nullptr, 1, 0), -EFAULT);
+        EXPECT_FAILS(xtc_aio_pwrite(full, &byte, 1, 8), -ENOSPC);
+        EXPECT_EQ(xtc_last_errno(), ENOSPC);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "at offset 8: no space left on device"));
+    };
+    body();
+    InProcess(body);
+    close(full);
+}
+
+TEST_P(Aio, AStacklessTaskIsRefused) {
+    Loop loop;
+    SpawnTask(loop, [&](xtc_task_t *) {
+        EXPECT_FAILS(xtc_aio_fsync(fd_), -EINVAL);
+        EXPECT_FAILS(xtc_aio_truncate(fd_, 0), XTC_E_INVAL);
+        return XTC_TASK_DONE;
+    });
+    loop.Run();
+}
+
+TEST_P(Aio, ODirect) {
+    alignas(4096) static char written[8192];
+    alignas(4096) static char read[8192];
+    InProcess([&] {
+        int fd = -1;
+        if (xtc_aio_open(path_.c_str(), O_RDWR | O_DIRECT, 0, &fd) != XTC_OK) {
+            GTEST_SKIP() << xtc_last_error();
+        }
+        memset(written, GetParam()[0], sizeof written);
+        EXPECT_EQ(xtc_aio_pwrite(fd, written, sizeof written, 4096), 8192);
+        EXPECT_EQ(xtc_aio_pread(fd, read, sizeof read, 4096), 8192);
+        EXPECT_EQ(memcmp(written, read, sizeof read), 0);
+        EXPECT_OK(xtc_aio_close(fd));
+    });
+}
+
+TEST_P(Aio, OnlyTheRingNeedsNoPool) {
+    InProcess([&] {
+        const Child caller = SpawnMonitored([&] {
+            while (xtc_aio_fsync(fd_) == 0) {
+            }
+        });
+        xtc_proc_info_t info = {};
+        while (xtc_proc_info(caller.pid, &info) == XTC_OK && info.run_state != XTC_PROC_PARKED) {
+            xtc_yield();
+        }
+        EXPECT_EQ(info.park_reason, IsUring() ? XTC_PARK_AIO : XTC_PARK_BLOCKING);
+        EXPECT_OK(xtc_exit_pid(caller.pid, 0));
+        EXPECT_TRUE(WasKilled(Join(caller), 0));
+    });
+}
+
+TEST_P(Aio, ThousandsAtOnceOnATinyRingAllFinishBesideWakesFromAThread) {
+    const int n_callers = Scaled(5000);
+    const unsigned usual = std::exchange(xtc__uring_entries, 2);
+    int n_right = 0;
+    Loop loop;
+    for (int i = 0; i < n_callers; i++) {
+        Spawn(loop, [&, i] {
+            int back = -1;
+            EXPECT_EQ(xtc_aio_pwrite(fd_, &i, sizeof i, i * int64_t{sizeof i}), 4);
+            EXPECT_EQ(xtc_aio_pread(fd_, &back, sizeof back, i * int64_t{sizeof i}), 4);
+            n_right += static_cast<int>(back == i);
+        });
+    }
+    const xtc_pid_t listener = Spawn(loop, [] {
+        for (int i = 0; i < 100; i++) {
+            EXPECT_EQ(Receive(), i);
+        }
+    });
+    const Thread sender([&] {
+        for (int i = 0; i < 100; i++, Spin(20000)) {
+            Send(listener, i);
+        }
+    });
+    loop.Run();
+    xtc__uring_entries = usual;
+    EXPECT_EQ(n_right, n_callers);
+}
+
+// The ring can read a pipe, which makes an operation that stays in the kernel until the test says.
+class HeldRead : public Aio {
+  protected:
+    void SetUp() override {
+        Aio::SetUp();
+        ASSERT_EQ(pipe2(pipe_, O_CLOEXEC), 0);
+    }
+    ~HeldRead() override {
+        close(pipe_[0]);
+        close(pipe_[1]);
+    }
+
+    int pipe_[2] = {-1, -1};
+};
+
+INSTANTIATE_TEST_SUITE_P(Backends, HeldRead, testing::Values("uring"));
+
+TEST_P(HeldRead, AKilledReaderIsNotWrittenToAfterItHasEnded) {
+    InProcess([&] {
+        for (const bool reaches_the_kernel : {false, true}) {
+            char byte = 0;
+            const Child reader =
+                SpawnMonitored([&] { (void)xtc_aio_pread(pipe_[0], &byte, 1, 0); });
+            EXPECT_OK(xtc_proc_sleep(reaches_the_kernel ? XTC_MS : 0));
+            EXPECT_OK(xtc_exit_pid(reader.pid, 0));
+            EXPECT_TRUE(WasKilled(Join(reader), 0));
+            ASSERT_EQ(write(pipe_[1], "x", 1), 1);
+            char own = 0;
+            EXPECT_EQ(xtc_aio_pread(pipe_[0], &own, 1, 0), 1);
+            EXPECT_EQ(byte, 0);
+        }
+    });
+}
+
+TEST_P(HeldRead, AProcessThatUnwindsGetsEcanceled) {
+    InProcess([&] {
+        int result = 0;
+        const Child reader = SpawnMonitored([&] {
+            char byte = 0;
+            EXPECT_OK(xtc_proc_unwind_on_kill(1));
+            result = xtc_aio_pread(pipe_[0], &byte, 1, 0);
+        });
+        EXPECT_OK(xtc_proc_sleep(XTC_MS));
+        EXPECT_OK(xtc_exit_pid(reader.pid, 0));
+        EXPECT_TRUE(WasKilled(Join(reader), 0));
+        EXPECT_EQ(result, -ECANCELED);
+    });
+}
+
+TEST_P(HeldRead, GoesOnAfterEachKindOfRunOnAThreadThatEnds) {
+    char byte = 0;
+    int result = 0;
+    Loop loop;
+    Spawn(loop, [&] { result = xtc_aio_pread(pipe_[0], &byte, 1, 0); });
+    Thread([&] { loop.RunReady(); }).Join();
+    SetTimer(loop, XTC_MS, [&] { EXPECT_OK(xtc_loop_stop(loop)); });
+    Thread([&] { loop.Run(); }).Join();
+    Thread([&] { loop.RunReady(); }).Join();
+    ASSERT_EQ(write(pipe_[1], "x", 1), 1);
+    loop.Run();
+    EXPECT_EQ(result, 1);
+    EXPECT_EQ(byte, 'x');
+}
+
+TEST_P(Aio, NamesAndSizes) {
+    const std::string folder = dir_ / "folder";
+    const std::string before = folder + "/before";
+    const std::string after = folder + "/after";
+    const Body body = [&] {
+        struct stat status = {};
+        int fd = 0;
+        EXPECT_FAILS(xtc_aio_open(before.c_str(), O_RDONLY, 0, &fd), XTC_E_NOTFOUND);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "/folder/before: no such file or directory"));
+        EXPECT_EQ(fd, -1);
+        EXPECT_OK(xtc_aio_mkdir(folder.c_str(), 0700));
+        EXPECT_FAILS(xtc_aio_mkdir(folder.c_str(), 0700), XTC_E_IO);
+        EXPECT_EQ(xtc_last_errno(), EEXIST);
+        ASSERT_OK(xtc_aio_open(before.c_str(), O_WRONLY | O_CREAT, 0600, &fd));
+        EXPECT_EQ(fcntl(fd, F_GETFD), FD_CLOEXEC);
+        EXPECT_OK(xtc_aio_truncate(fd, 77));
+        EXPECT_OK(xtc_aio_fstat(fd, &status));
+        EXPECT_EQ(status.st_size, 77);
+        EXPECT_EQ(status.st_mode & 0777, 0600U);
+        EXPECT_OK(xtc_aio_close(fd));
+        EXPECT_FAILS(xtc_aio_fstat(fd, &status), XTC_E_INVAL);
+        EXPECT_OK(xtc_aio_rename(before.c_str(), after.c_str()));
+        EXPECT_FAILS(xtc_aio_rename(before.c_str(), after.c_str()), XTC_E_NOTFOUND);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "/before to /"));
+        EXPECT_OK(xtc_aio_sync_dir(folder.c_str()));
+        EXPECT_FAILS(xtc_aio_sync_dir(after.c_str()), XTC_E_IO);
+        EXPECT_OK(xtc_aio_unlink(after.c_str()));
+        EXPECT_EQ(rmdir(folder.c_str()), 0);
+    };
+    body();
+    InProcess(body);
+}
+
+TEST_P(Aio, NullArgumentsAreRefused) {
+    int fd = 0;
+    EXPECT_FAILS(xtc_aio_open(nullptr, O_RDONLY, 0, &fd), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_open(path_.c_str(), O_RDONLY, 0, nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_rename(path_.c_str(), nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_unlink(nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_sync_dir(nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_fstat(fd_, nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_truncate(fd_, -1), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_aio_close(-1), XTC_E_INVAL);
+}
+
+TEST_P(Aio, AKillLeaksNoDescriptorFromAnOpenOrAClose) {
+    const std::string fifo = dir_ / "fifo";
+    ASSERT_EQ(mkfifo(fifo.c_str(), 0600), 0);
+    const int n_before = DescriptorCount();
+    InProcess([&] {
+        const Child opener = SpawnMonitored([&] {
+            int fd = -1;
+            (void)xtc_aio_open(fifo.c_str(), O_RDONLY, 0, &fd);
+            ADD_FAILURE() << "it outlived its kill";
+        });
+        int writer = -1;
+        EXPECT_TRUE(Eventually([&] { return IsParked(opener.pid); }));
+        // This open succeeds once the pool is in the other, and the loop cannot resume that first.
+        EXPECT_TRUE(BusyUntil([&] {
+            return writer >= 0 || (writer = open(fifo.c_str(), O_WRONLY | O_NONBLOCK)) >= 0;
+        }));
+        EXPECT_OK(xtc_exit_pid(opener.pid, 0));
+        EXPECT_TRUE(WasKilled(Join(opener), 0));
+        const Child closer = SpawnMonitored([&] { (void)xtc_aio_close(writer); });
+        EXPECT_OK(xtc_exit_pid(closer.pid, 0));
+        EXPECT_TRUE(WasKilled(Join(closer), 0));
+    });
+    EXPECT_EQ(DescriptorCount(), n_before);
+}
+
+// Each caller keeps its own part of the file, and a model of it on its stack.
+TEST_P(Aio, RandomOperationsAndKillsOnTwoLoopsMatchAModel) {
+    constexpr int kPart = 2048;
+    for (const uint64_t seed : Seeds(Scaled(10))) {
+        SCOPED_TRACE(seed);
+        ASSERT_EQ(ftruncate(fd_, 0), 0);
+        ASSERT_EQ(ftruncate(fd_, int64_t{8} * kPart), 0);
+        const auto work = [&](int id) {
+            Random random(seed * 8 + id);
+            char model[kPart] = {};
+            char back[kPart];
+            for (int step = 0; step < 30; step++) {
+                const int from = random.Below(kPart);
+                const int len = random.Below(kPart - from + 1);
+                memset(model + from, step, len);
+                ASSERT_EQ(xtc_aio_pwrite(fd_, model + from, len, id * kPart + from), len);
+                ASSERT_EQ(xtc_aio_pread(fd_, back, kPart, int64_t{id} * kPart), kPart);
+                ASSERT_EQ(memcmp(back, model, kPart), 0);
+            }
+        };
+        Executor exec(2);
+        InProcess(exec, [&] {
+            Random random(seed);
+            Child callers[8];
+            for (int id = 0; id < 8; id++) {
+                callers[id] = SpawnMonitored(
+                    exec.loop(id % 2), [&, id] { work(id); },
+                    Options().Migratable(random.OneIn(2)));
+            }
+            for (int kill = 0; kill < 4; kill++) {
+                EXPECT_OK(xtc_proc_sleep(random.Below(300) * XTC_US));
+                (void)xtc_exit_pid(callers[random.Below(8)].pid, 0);
+            }
+            for (const Child &caller : callers) {
+                EXPECT_NE(Join(caller).kind, -1);
+            }
+        });
+    }
+}
+
+TEST(AioSeam, FilesGoThroughTheLoopsTable) {
+    xtc__syscalls syscalls = {};
+    syscalls.open = [](const char *, int, unsigned) { return 1234; };
+    syscalls.transfer = [](const xtc__io_request *io) { return io->fd == 1234 ? -EIO : 0; };
+    xtc__seam seam = xtc__real_seam;
+    seam.syscalls = &syscalls;
+    seam.poller = &xtc__poll_ops;
+    Loop loop;
+    static_cast<xtc_loop_t *>(loop)->seam = &seam;
+    Spawn(loop, [] {
+        int fd = -1;
+        EXPECT_OK(xtc_aio_open("no such file", O_RDONLY, 0, &fd));
+        EXPECT_FAILS(xtc_aio_fdatasync(fd), -EIO);
+    });
+    loop.Run();
+    xtc_blocking_shutdown();
+    static_cast<xtc_loop_t *>(loop)->seam = &xtc__real_seam;
+}
+
+} // namespace
+} // namespace xtc_test

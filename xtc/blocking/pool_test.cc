@@ -1,0 +1,280 @@
+// The blocking pool. Jobs are held at a gate, so that each test decides when they end.
+#include <atomic>
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+class Pool : public testing::Test {
+  protected:
+    ~Pool() override {
+        Open();
+        xtc_blocking_shutdown();
+        EXPECT_OK(xtc_blocking_pool_size(0));
+    }
+
+    void Open() {
+        const std::lock_guard<std::mutex> lock(mutex_);
+        is_open_ = true;
+        opened_.notify_all();
+    }
+
+    // A job that returns its place in the order of starts, once the gate is open.
+    static int Held(void *self) {
+        Pool &pool = *static_cast<Pool *>(self);
+        const int place = pool.n_started_++;
+        std::unique_lock<std::mutex> lock(pool.mutex_);
+        pool.opened_.wait(lock, [&] { return pool.is_open_; });
+        return place;
+    }
+
+    Child SpawnHeld() {
+        return SpawnMonitored([this] { EXPECT_OK(xtc_blocking_run(Held, this, nullptr)); });
+    }
+
+    void AwaitStarts(int count) {
+        EXPECT_TRUE(Eventually([&] { return n_started_ == count; }));
+    }
+
+    std::atomic<int> n_started_{0};
+
+  private:
+    std::mutex mutex_;
+    std::condition_variable opened_;
+    bool is_open_ = false;
+};
+
+int IsOnThread(void *id) {
+    return static_cast<int>(ThreadId() == *static_cast<int64_t *>(id));
+}
+
+TEST_F(Pool, RefusesBadInputAndCallersThatCannotWait) {
+    EXPECT_FAILS(xtc_blocking_run(nullptr, nullptr, nullptr), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_blocking_pool_size(-1), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_blocking_pool_size(XTC_BLOCKING_THREADS_MAX + 1), XTC_E_RANGE);
+    Loop loop;
+    SpawnTask(loop, [&](xtc_task_t *) {
+        EXPECT_FAILS(xtc_blocking_run(Held, this, nullptr), XTC_E_INVAL);
+        xtc_blocking_shutdown();
+        return XTC_TASK_DONE;
+    });
+    loop.Run();
+    EXPECT_EQ(n_started_, 0);
+}
+
+TEST_F(Pool, RunsInPlaceOffALoopAndStartsThreadsOnDemand) {
+    int64_t own = ThreadId();
+    int is_here = -1;
+    Thread([] {}).Join(); // a sanitizer starts a thread of its own with the first
+    const int n_threads = ThreadCount();
+    EXPECT_OK(xtc_blocking_run(IsOnThread, &own, &is_here));
+    EXPECT_EQ(is_here, 1);
+    EXPECT_LE(ThreadCount(), n_threads);
+    for (int round = 0; round < 2; round++) {
+        InProcess([&] {
+            for (int i = 0; i < 100; i++) {
+                EXPECT_OK(xtc_blocking_run(IsOnThread, &own, &is_here));
+                EXPECT_EQ(is_here, 0);
+            }
+            EXPECT_LE(ThreadCount(), n_threads + 1);
+            xtc_blocking_shutdown();
+        });
+        EXPECT_TRUE(Eventually([&] { return ThreadCount() <= n_threads; }));
+    }
+}
+
+TEST_F(Pool, ItsThreadsTakeNoSignalAndCannotShutItDown) {
+    InProcess([] {
+        int is_blocked = 0;
+        const auto job = [](void *) {
+            sigset_t mask;
+            xtc_blocking_shutdown();
+            pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+            return sigismember(&mask, SIGTERM) - sigismember(&mask, SIGSEGV);
+        };
+        EXPECT_OK(xtc_blocking_run(job, nullptr, &is_blocked));
+        EXPECT_EQ(is_blocked, 1);
+    });
+}
+
+TEST_F(Pool, MailNeitherEndsTheWaitNorMakesItSpin) {
+    InProcess([&] {
+        const Child caller = SpawnMonitored([&] {
+            EXPECT_OK(xtc_blocking_run(Held, this, nullptr));
+            EXPECT_EQ(Receive(0), 7);
+        });
+        AwaitStarts(1);
+        Send(caller.pid, 7);
+        xtc_proc_info_t info = {};
+        for (int look = 0; look < 10; look++, xtc_yield()) {
+            ASSERT_OK(xtc_proc_info(caller.pid, &info));
+            EXPECT_EQ(info.park_reason, XTC_PARK_BLOCKING);
+        }
+        Open();
+        EXPECT_TRUE(EndedCleanly(Join(caller)));
+    });
+}
+
+TEST_F(Pool, KeepsToItsSizeAndGrowsWhenThatIsRaised) {
+    ASSERT_OK(xtc_blocking_pool_size(2));
+    InProcess([&] {
+        Child callers[5];
+        for (Child &caller : callers) {
+            caller = SpawnHeld();
+        }
+        AwaitStarts(2);
+        EXPECT_OK(xtc_proc_sleep(10 * XTC_MS));
+        EXPECT_EQ(n_started_, 2);
+        EXPECT_OK(xtc_blocking_pool_size(4));
+        AwaitStarts(4);
+        EXPECT_OK(xtc_blocking_pool_size(1));
+        Open();
+        for (const Child &caller : callers) {
+            EXPECT_TRUE(EndedCleanly(Join(caller)));
+        }
+    });
+}
+
+TEST_F(Pool, AFullQueueMakesCallersWaitInOrderOrRefusesThem) {
+    constexpr int kCallers = 1 + XTC_BLOCKING_QUEUE_CAP + 10;
+    int n_in_order = 0;
+    Loop loop;
+    ASSERT_OK(xtc_blocking_pool_size(1));
+    for (int i = 0; i < kCallers; i++) {
+        Spawn(loop, [&, i] {
+            int place = -1;
+            EXPECT_OK(xtc_blocking_run(Held, this, &place));
+            n_in_order += static_cast<int>(place == i);
+        });
+    }
+    Spawn(loop, [&] {
+        const Child last = SpawnHeld();
+        Settle();
+        EXPECT_FAILS(xtc_blocking_try_run(Held, this, nullptr), XTC_E_AGAIN);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "4096"));
+        EXPECT_OK(xtc_exit_pid(last.pid, 0));
+        EXPECT_TRUE(WasKilled(Join(last), 0));
+        Open();
+    });
+    loop.Run();
+    EXPECT_EQ(n_in_order, kCallers);
+    EXPECT_EQ(n_started_, kCallers);
+}
+
+TEST_F(Pool, AKillWithdrawsQueuedWorkAndOutlastsRunningWork) {
+    const Reports quiet;
+    ASSERT_OK(xtc_blocking_pool_size(1));
+    InProcess([&] {
+        bool went_on = false;
+        const Child running = SpawnMonitored([&] {
+            (void)xtc_blocking_run(Held, this, nullptr);
+            went_on = true;
+        });
+        const Child queued = SpawnHeld();
+        AwaitStarts(1);
+        EXPECT_OK(xtc_exit_pid(running.pid, -1));
+        EXPECT_OK(xtc_exit_pid(queued.pid, -1));
+        EXPECT_TRUE(WasKilled(Join(queued), -1));
+        Settle();
+        EXPECT_TRUE(IsParked(running.pid));
+        Open();
+        EXPECT_TRUE(WasKilled(Join(running), -1));
+        EXPECT_FALSE(went_on);
+    });
+    EXPECT_EQ(n_started_, 1);
+}
+
+TEST_F(Pool, AProcessThatUnwindsKeepsTheResultOfWorkThatRan) {
+    InProcess([&] {
+        int place = -1;
+        const Child caller = SpawnMonitored([&] {
+            EXPECT_OK(xtc_proc_unwind_on_kill(1));
+            EXPECT_OK(xtc_blocking_run(Held, this, &place));
+            EXPECT_FAILS(xtc_blocking_run(Held, this, nullptr), XTC_E_ABORTED);
+        });
+        AwaitStarts(1);
+        EXPECT_OK(xtc_exit_pid(caller.pid, 0));
+        Settle();
+        Open();
+        EXPECT_TRUE(WasKilled(Join(caller), 0));
+        EXPECT_EQ(place, 0);
+    });
+}
+
+TEST_F(Pool, FinishingALoopWaitsForRunningWork) {
+    std::atomic<bool> was_killed{false};
+    bool outlasted = false;
+    Loop loop;
+    Spawn(loop, [&] {
+        AtExit([&] { outlasted = was_killed; });
+        (void)xtc_blocking_run(Held, this, nullptr);
+    });
+    Spawn(loop, [&] {
+        AtExit([&] {
+            Settle();
+            was_killed = true;
+            Open();
+        });
+        Idle();
+    });
+    loop.RunReady();
+    AwaitStarts(1);
+    loop.Finish();
+    EXPECT_TRUE(outlasted);
+}
+
+TEST_F(Pool, AForkedChildHasAnEmptyPoolThatWorks) {
+    if (kTsan) {
+        GTEST_SKIP() << "TSan cannot start threads after a fork from several";
+    }
+    int64_t own = 0;
+    const Body call = [&] { EXPECT_OK(xtc_blocking_run(IsOnThread, &own, nullptr)); };
+    InProcess(call);
+    EXPECT_TRUE(PassesInChild([&] { InProcess(call); }));
+}
+
+// Each job counts on its caller's stack, so a stack that was reused too early shows.
+TEST_F(Pool, RandomKillsResizesAndShutdownsRunEachJobAtMostOnce) {
+    for (const uint64_t seed : Seeds(Scaled(50))) {
+        SCOPED_TRACE(seed);
+        Executor exec(2);
+        InProcess(exec, [&] {
+            Random random(seed);
+            Child callers[16];
+            for (Child &caller : callers) {
+                const Body body = [] {
+                    for (int n_run = 0, n_asked = 1; n_asked <= 20; n_asked++) {
+                        const auto count = [](void *counter) {
+                            return ++*static_cast<int *>(counter);
+                        };
+                        int result = 0;
+                        EXPECT_OK(xtc_blocking_run(count, &n_run, &result));
+                        ASSERT_EQ(result, n_asked);
+                    }
+                };
+                caller = SpawnMonitored(exec.loop(random.Below(2)), body,
+                                        Options().Migratable(random.OneIn(2)));
+            }
+            for (int step = 0; step < 12; step++, xtc_yield()) {
+                Spin(random.Below(2000));
+                if (random.OneIn(6)) {
+                    xtc_blocking_shutdown();
+                } else if (random.OneIn(3)) {
+                    EXPECT_OK(xtc_blocking_pool_size(1 + random.Below(4)));
+                } else {
+                    (void)xtc_exit_pid(callers[random.Below(16)].pid, 0);
+                }
+            }
+            for (const Child &caller : callers) {
+                EXPECT_NE(Join(caller).kind, -1);
+            }
+        });
+    }
+}
+
+} // namespace
+} // namespace xtc_test
