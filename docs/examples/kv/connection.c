@@ -1,0 +1,169 @@
+/*
+ * Read what has arrived, run it, send the replies, repeat. Nothing is read while replies wait, so a
+ * client that does not take them is held up by TCP, and holds up only this process.
+ *
+ * Frames stay small here, so that an idle connection has touched one page of its stack.
+ */
+#include "docs/examples/kv/connection.h"
+
+#include <string.h>
+
+#include "docs/examples/kv/reply.h"
+
+enum {
+    MIN_READ_BYTES = 448,
+    MAX_BATCH_BYTES = 256 << 10,
+    /* The buffers that a connection keeps: all of them while it is quiet, and each while busy. */
+    QUIET_KEEP_BYTES = 1536,
+    BUSY_KEEP_BYTES = 1 << 20,
+};
+
+#define QUIET_NS (100 * XTC_MS)
+#define LINGER_NS XTC_SEC
+
+struct connection {
+    int fd;
+    const struct kv_writer *writer;
+    struct kv_batch batch;
+};
+
+/* Appends to the input. Returns the number of bytes, 0 at the end of the stream, or an error. */
+static int read_some(struct connection *self, int64_t timeout_ns) {
+    struct kv_buffer *input = &self->batch.parser.input;
+    char *room = kv_buffer_reserve(input, MIN_READ_BYTES);
+    size_t cap = input->cap - input->len, n;
+    int rc =
+        xtc_net_read(self->fd, room, cap < MAX_BATCH_BYTES ? cap : MAX_BATCH_BYTES, &n, timeout_ns);
+
+    input->len += n;
+    return rc != XTC_OK ? rc : (int)n;
+}
+
+static void trim_buffers(struct kv_batch *batch, size_t keep) {
+    kv_parser_trim(&batch->parser, keep);
+    kv_buffer_trim(&batch->replies, keep);
+}
+
+/* Waits for input. False if the client has gone. */
+static bool receive(struct connection *self) {
+    struct kv_batch *batch = &self->batch;
+    const struct kv_buffer *input = &batch->parser.input;
+    bool is_large = kv_parser_footprint(&batch->parser) + batch->replies.cap > QUIET_KEEP_BYTES;
+    int n = read_some(self, is_large ? QUIET_NS : XTC_FOREVER);
+
+    if (n == XTC_E_AGAIN) {
+        trim_buffers(batch, 0);
+        n = read_some(self, XTC_FOREVER);
+    }
+    /* A full buffer may have cut a pipeline short, whose writes should share a commit. */
+    for (int more = n; more > 0 && input->len == input->cap && input->len < MAX_BATCH_BYTES;) {
+        more = read_some(self, 0);
+    }
+    return n > 0;
+}
+
+/* Reads run here, straight on the store. From its first write on, a batch is the writer's. */
+static bool run_batch(struct connection *self) {
+    struct kv_store *store = self->writer->store;
+    struct kv_txn txn;
+    bool wants_writer;
+
+    if (xtc_arwlock_rdlock(store->lock, XTC_FOREVER) != XTC_OK) {
+        return false;
+    }
+    txn = kv_txn_begin(store);
+    wants_writer = kv_run_reads(&self->batch, &txn);
+    xtc_arwlock_unlock(store->lock);
+    return !wants_writer || kv_writer_run(self->writer, &self->batch) == XTC_OK;
+}
+
+static bool send_replies(struct connection *self) {
+    struct kv_buffer *replies = &self->batch.replies;
+    int rc = xtc_net_write(self->fd, replies->data, replies->len, NULL, XTC_FOREVER);
+
+    replies->len = 0;
+    return rc == XTC_OK;
+}
+
+/* Answers the whole requests in the input. False if the conversation is over. */
+static bool answer(struct connection *self) {
+    struct kv_batch *batch = &self->batch;
+
+    kv_parse(&batch->parser);
+    while (batch->progress.n_done < batch->parser.n_requests) {
+        if (!run_batch(self) || !send_replies(self) || batch->progress.hangs_up) {
+            return false;
+        }
+    }
+    if (batch->parser.error[0] != '\0') {
+        kv_error_begin(&batch->replies, "ERR Protocol error: ");
+        kv_error_add(&batch->replies, batch->parser.error, SIZE_MAX);
+        kv_error_end(&batch->replies, "");
+        send_replies(self);
+        return false;
+    }
+    batch->progress.n_done = 0;
+    kv_parser_discard(&batch->parser);
+    trim_buffers(batch, BUSY_KEEP_BYTES);
+    return true;
+}
+
+/* A close with input unread resets the connection, and the client could lose the last reply. */
+static void linger(struct connection *self) {
+    int64_t deadline_ns = xtc_clock_mono() + LINGER_NS;
+    int64_t left_ns = LINGER_NS;
+
+    xtc_net_shutdown(self->fd, XTC_IO_WRITABLE);
+    do {
+        self->batch.parser.input.len = 0;
+    } while (read_some(self, left_ns) > 0 && (left_ns = deadline_ns - xtc_clock_mono()) > 0);
+}
+
+static void release(void *arg) {
+    struct connection *self = arg;
+
+    xtc_net_close(self->fd);
+    kv_parser_free(&self->batch.parser);
+    kv_buffer_free(&self->batch.replies);
+    xtc_free(self);
+}
+
+void kv_connection_main(void *arg) {
+    struct connection *self = arg;
+
+    if (xtc_proc_at_exit(release, self) != XTC_OK) {
+        release(self);
+        return;
+    }
+    while (receive(self)) {
+        if (!answer(self)) {
+            linger(self);
+            return;
+        }
+    }
+}
+
+int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct kv_writer *writer,
+                        int fd) {
+    char name[sizeof "kv.conn " + XTC_NET_ADDR_TEXT_MAX] = "kv.conn ";
+    struct connection *self = xtc_malloc(sizeof *self);
+    xtc_child_spec_t spec = {.name = name, .arg = self, .loop = loop};
+    xtc_net_addr_t peer;
+    int rc;
+
+    if (self == NULL) {
+        xtc_net_close(fd);
+        return XTC_E_NOMEM;
+    }
+    *self = (struct connection){.fd = fd, .writer = writer};
+    if (xtc_net_peer_addr(fd, &peer) == XTC_OK) {
+        xtc_net_addr_format(&peer, name + strlen(name), XTC_NET_ADDR_TEXT_MAX);
+    }
+    /* Unmasked, a kill would leave it unknown whether the child has come to own `self`. */
+    xtc_mask_enter();
+    if ((rc = xtc_sup_add_child(pool, &spec, NULL)) != XTC_OK) {
+        release(self);
+    }
+    xtc_mask_leave();
+    return rc;
+}

@@ -1,0 +1,119 @@
+/* The program around the server: all that it asks of the system directly is here. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "docs/examples/kv/options.h"
+#include "docs/examples/kv/server.h"
+
+__attribute__((format(printf, 1, 2))) static void report(const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    flockfile(stderr);
+    fputs("kv: ", stderr);
+    vfprintf(stderr, format, args);
+    fputs("\n", stderr);
+    funlockfile(stderr);
+    va_end(args);
+}
+
+static void announce(const char *address) {
+    printf("kv listening on %s\n", address);
+    fflush(stdout);
+}
+
+static void check(int rc) {
+    if (rc != XTC_OK) {
+        report("%s", xtc_last_error());
+        exit(EXIT_FAILURE);
+    }
+}
+
+static _Noreturn void die(const char *doing, const char *what) {
+    report("cannot %s %s: %s", doing, what, strerror(errno));
+    exit(EXIT_FAILURE);
+}
+
+/* Makes the directory if need be, and locks it until the program ends, however it ends. */
+static void claim_dir(const char *dir) {
+    bool is_new = mkdir(dir, 0777) == 0;
+    int fd, parent;
+
+    if (!is_new && errno != EEXIST) {
+        die("make the directory", dir);
+    }
+    if ((fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
+        die("open the directory", dir);
+    }
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK) {
+            die("lock the directory", dir);
+        }
+        report("%s is in use by another kv", dir);
+        exit(EXIT_FAILURE);
+    }
+    if (is_new) {
+        if ((parent = openat(fd, "..", O_RDONLY | O_CLOEXEC)) < 0 || fsync(parent) != 0) {
+            die("sync the parent of", dir);
+        }
+        close(parent);
+    }
+}
+
+static void raise_descriptor_limit(void) {
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* It stays subscribed, so that a second signal does not cut the stop short. */
+static void stop_on_signal(void *server) {
+    xtc_signal_msg_t message;
+
+    check(xtc_signal_subscribe(SIGTERM));
+    check(xtc_signal_subscribe(SIGINT));
+    while (xtc_recv_into(&message, sizeof message, NULL, XTC_FOREVER) == XTC_OK) {
+        kv_server_stop(server);
+    }
+}
+
+int main(int argc, char **argv) {
+    struct kv_options options = kv_options_parse(argc, argv);
+    struct kv_config *config = &options.config;
+    xtc_proc_opts_t signals = {.name = "kv.signals", .daemon = 1};
+    struct kv_server *server;
+    xtc_exec_t *exec;
+
+    config->ready = announce;
+    config->report = report;
+    if (getentropy(&config->seed, sizeof config->seed) != 0) {
+        die("get", "a random seed");
+    }
+    /* A file at its size limit, or a closed stdout, is an error to handle and no reason to die. */
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
+    claim_dir(config->dir);
+
+    check(xtc_exec_init(&exec, options.n_loops));
+    if ((server = kv_server_start(exec, config)) == NULL) {
+        xtc_exec_fini(exec);
+        return EXIT_FAILURE;
+    }
+    check(xtc_proc_spawn(xtc_exec_loop(exec, 0), stop_on_signal, server, &signals, NULL));
+    check(xtc_exec_run(exec));
+    check(xtc_exec_fini(exec));
+    return kv_server_join(server) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
