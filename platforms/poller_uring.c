@@ -343,6 +343,16 @@ static void uring_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     }
 }
 
+/* Submits, and has the kernel finish all that it can. The answers stay in the ring. */
+static void uring_flush(struct uring *self) {
+    unsigned n_before;
+
+    do {
+        n_before = io_uring_cq_ready(&self->ring);
+    } while (io_uring_submit_and_get_events(&self->ring) >= 0 &&
+             io_uring_cq_ready(&self->ring) - n_before >= URING_WORK_PER_ENTRY);
+}
+
 /* It enters the kernel at once, since a poll in flight keeps its socket open. */
 static bool uring_cancel(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct uring *self = uring_of(poller);
@@ -357,7 +367,7 @@ static bool uring_cancel(struct xtc__poller *poller, struct xtc__io_request *req
     }
     uring_move(flight, &self->to_cancel);
     (void)uring_fill_cancels(self);
-    (void)io_uring_submit_and_get_events(&self->ring);
+    uring_flush(self);
     return request->op == XTC__OP_WATCH;
 }
 
