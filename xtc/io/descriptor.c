@@ -115,7 +115,7 @@ static void descriptor_fail_watch(struct xtc__watch *watch) {
     xtc__list_init(&request->waiter.link);
     if (watch->doorbell != NULL) {
         xtc__doorbell_ring(watch->doorbell);
-    } else if (request->waiter.task != NULL) {
+    } else if (request->waiter.task != NULL && XTC_LOAD(&request->waiter.granted, RELAXED) == 0) {
         struct xtc__wakeup wakeup = xtc__waiter_grant(&request->waiter, 1);
 
         if (request->loop == XTC_THREAD(loop)) {

@@ -21,6 +21,9 @@ XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     XTC_OPAQUE(flags);
     XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task->id);
     request->is_pending = false;
+    if (io->op == XTC__OP_WATCH && XTC_LOAD(&request->waiter.granted, RELAXED) != 0) {
+        return; /* a close on another thread has woken it */
+    }
     XTC_STORE(&request->waiter.granted, 1, RELEASE);
     /* Pinned, the task cannot run before this thread lets it. */
     if (xtc__state_wake(&task->state, task->id, 0, &seen) == XTC__WAKE_ENQUEUE) {
