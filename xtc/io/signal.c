@@ -99,10 +99,12 @@ static bool signal_send(struct signal_subscriber *subscriber, int signo) {
     memcpy(xtc__block_data(message), &text, sizeof text);
     if (xtc__proc_lock_live(proc, subscriber->pid, &state)) {
         struct xtc__mailbox *mailbox = &proc->mailbox;
-        bool is_full = xtc__mailbox_depth(mailbox) >= mailbox->cap;
+        size_t depth = xtc__mailbox_depth(mailbox);
 
-        if (!is_full || XTC_LOAD(&mailbox->n_taken, RELAXED) >= subscriber->overflow_mark[signo]) {
-            subscriber->overflow_mark[signo] = is_full ? mailbox->n_accepted + 1 : 0;
+        /* The mark alone would miss a selective receive, which takes a signal out of turn. */
+        if (depth <= mailbox->cap ||
+            XTC_LOAD(&mailbox->n_taken, RELAXED) >= subscriber->overflow_mark[signo]) {
+            subscriber->overflow_mark[signo] = depth >= mailbox->cap ? mailbox->n_accepted + 1 : 0;
             (void)xtc__mailbox_deliver(proc, state, message);
             return true;
         }
