@@ -69,12 +69,9 @@ def _peer_programs(options: argparse.Namespace, results: Results) -> list[Progra
     """Builds the chosen peers, and notes in `results` their versions and those that are missing."""
     programs = []
     for peer in (peer for name, peer in PEERS.items() if name in options.peers):
-        if options.install and peer.version() is None:
-            install.install(peer)
-        version = peer.version()
+        version = install.find(peer, may_install=options.install)
         if version is None:
             results.missing[peer.name] = install.advice(peer)
-            print(f"bench: {peer.title} is missing: {install.advice(peer)}", file=sys.stderr)
         else:
             results.versions[peer.name] = version
             programs.append(build(peer, version, PEER_SOURCES / peer.name, cache_root() / "bench"))

@@ -1,15 +1,17 @@
 """Installing a peer's toolchain."""
 
+from __future__ import annotations
+
 import os
 import shlex
 import shutil
 import subprocess
 import sys
 
-from xtcbench.peers import Peer, conda_prefix
+from xtcbench.peers import Tool, conda_prefix
 
 
-def _routes(peer: Peer) -> list[list[list[str]]]:
+def _routes(peer: Tool) -> list[list[list[str]]]:
     """Returns the ways to install a peer, best first, each as a list of commands."""
     apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "apt-get"]
     debian = [[*apt, "update"], [*apt, "install", "-y", *peer.debian_packages]]
@@ -29,14 +31,24 @@ def _succeeds(command: list[str]) -> bool:
         return False
 
 
-def install(peer: Peer) -> None:
+def install(peer: Tool) -> None:
     """Tries each way until one works. The commands say why they fail."""
     for commands in _routes(peer):
         if all(_succeeds(command) for command in commands):
             return
 
 
-def advice(peer: Peer) -> str:
+def advice(peer: Tool) -> str:
     """Says what to install."""
     conda = f"conda-forge's {peer.conda_package} or " if peer.conda_package else ""
     return f"install {conda}Debian's {' and '.join(peer.debian_packages)}, or pass --install"
+
+
+def find(peer: Tool, *, may_install: bool) -> str | None:
+    """Returns a peer's version, or says what to install and returns None."""
+    if may_install and peer.version() is None:
+        install(peer)
+    version = peer.version()
+    if version is None:
+        print(f"bench: {peer.title} is missing: {advice(peer)}", file=sys.stderr)
+    return version

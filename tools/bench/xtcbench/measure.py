@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from typing import TypeVar
 
 from xtcbench import catalog
 from xtcbench.catalog import LIBXTC, OPS_UNIT, Footprint, Workload
@@ -12,9 +13,18 @@ FIRST_PILOT_OPS = 50 * OPS_UNIT
 # A pilot run that fills this much of the wanted time is long enough to scale from.
 PILOT_SHARE = 0.1
 
+T = TypeVar("T")
 
-def _progress(text: str) -> None:
+
+def progress(text: str) -> None:
+    """Says what is being done, apart from the results."""
     print(f"bench: {text}", file=sys.stderr)
+
+
+def rotated(items: Sequence[T], turn: int) -> list[T]:
+    """Returns the order of a round, in which each item takes its turn to go first."""
+    first = turn % len(items)
+    return [*items[first:], *items[:first]]
 
 
 def _ns_per_op(program: Program, workload: str, ops: int, threads: int) -> float:
@@ -40,7 +50,7 @@ def speeds(
     seconds: float,
 ) -> list[Speed]:
     """Times the workloads in interleaved rounds."""
-    _progress(f"pilot runs, {threads} thread(s)")
+    progress(f"pilot runs, {threads} thread(s)")
     ops = {
         (workload.name, program.runtime): calibrate(program, workload.name, threads, seconds)
         for workload in workloads
@@ -52,11 +62,10 @@ def speeds(
         for workload in workloads
     ]
     for turn in range(rounds):
-        _progress(f"round {turn + 1} of {rounds}")
-        first = turn % len(programs)
+        progress(f"round {turn + 1} of {rounds}")
         for row in rows:
             name = row.workload.name
-            for program in (*programs[first:], *programs[:first]):
+            for program in rotated(programs, turn):
                 if program.runtime not in row.samples:
                     continue
                 n_ops = ops[name, program.runtime]
@@ -67,7 +76,7 @@ def speeds(
 
 
 def _bytes_each(program: Program, variant: str, processes: int) -> Bytes:
-    _progress(f"{variant}, {program.runtime}")
+    progress(f"{variant}, {program.runtime}")
     resident, tables = program.run(variant, processes, 1, ["resident_bytes", "page_table_bytes"])
     return Bytes(resident / processes, tables / processes)
 
@@ -86,7 +95,7 @@ def memory(programs: Sequence[Program], footprint: Footprint, processes: int) ->
 
 def idle(libxtc: Program) -> Idle:
     """Measures an idle executor."""
-    _progress(catalog.IDLE)
+    progress(catalog.IDLE)
     keys = ["cpu_ns", "sleeps"]
     cpu_ns, sleeps = libxtc.run(catalog.IDLE, catalog.IDLE_US, catalog.IDLE_THREADS, keys)
     return Idle(cpu_ns / 1000, sleeps)

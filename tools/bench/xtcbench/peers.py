@@ -23,8 +23,8 @@ def conda_prefix(package: str) -> Path:
     return cache_root() / package
 
 
-class Peer(ABC):
-    """A runtime to compare with. Its sources are in peers/NAME."""
+class Tool(ABC):
+    """Something that a benchmark needs to have installed."""
 
     name: str
     title: str
@@ -35,6 +35,10 @@ class Peer(ABC):
     @abstractmethod
     def version(self) -> str | None:
         """Describes the installed toolchain, or returns None if a part of it is missing."""
+
+
+class Peer(Tool):
+    """A runtime to compare with, and a program of ours to build for it."""
 
     @abstractmethod
     def build_command(self, sources: Path) -> list[str]:

@@ -6,7 +6,8 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,19 +20,27 @@ class BenchError(Exception):
     """A failure that ends the benchmark, in words for the user."""
 
 
-def output_of(command: Sequence[str], *, cwd: Path | None = None, n_cpus: int = 0) -> str:
-    """Returns what a command prints, confined to `n_cpus` CPUs unless that is 0."""
+@contextmanager
+def confined_to(cpus: Iterable[int]) -> Iterator[None]:
+    """Confines the calling thread for a while, and for good the children that it starts then."""
     allowed = os.sched_getaffinity(0)
-    # The child inherits the mask. It gets the last CPUs, since the first takes most interrupts.
-    os.sched_setaffinity(0, sorted(allowed)[-n_cpus:])
+    os.sched_setaffinity(0, cpus)
     try:
-        done = subprocess.run(
-            command, cwd=cwd, capture_output=True, text=True, timeout=RUN_TIMEOUT_S, check=False
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise BenchError(f"{shlex.join(command)}: {error}") from error
+        yield
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+def output_of(command: Sequence[str], *, cwd: Path | None = None, n_cpus: int = 0) -> str:
+    """Returns what a command prints, confined to `n_cpus` CPUs unless that is 0."""
+    try:
+        # It gets the last CPUs, since the first takes most interrupts.
+        with confined_to(sorted(os.sched_getaffinity(0))[-n_cpus:]):
+            done = subprocess.run(
+                command, cwd=cwd, capture_output=True, text=True, timeout=RUN_TIMEOUT_S, check=False
+            )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise BenchError(f"{shlex.join(command)}: {error}") from error
     if done.returncode != 0:
         said = (done.stdout + done.stderr).strip()
         raise BenchError(f"{shlex.join(command)} ended with status {done.returncode}:\n{said}")

@@ -31,7 +31,8 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(map(line, [rows[0], rule, *rows[1:]]))
 
 
-def _times(ratio: float | None) -> str:
+def times(ratio: float | None) -> str:
+    """Writes a ratio."""
     return ABSENT if ratio is None else f"{ratio:.2f}x"
 
 
@@ -50,8 +51,8 @@ def _speed_section(speeds: Sequence[Speed]) -> str:
             speed.workload.name,
             *(f"{speed.medians[r]:,.1f}" if r in speed.samples else ABSENT for r in runtimes),
             _baseline(speed),
-            _times(speed.ratio),
-            _times(speed.target),
+            times(speed.ratio),
+            times(speed.target),
             VERDICTS[speed.met],
         ]
         for speed in speeds
