@@ -161,7 +161,8 @@ int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct k
     }
     /* Unmasked, a kill would leave it unknown whether the child has come to own `self`. */
     xtc_mask_enter();
-    if ((rc = xtc_sup_add_child(pool, &spec, NULL)) != XTC_OK) {
+    rc = xtc_sup_add_child(pool, &spec, NULL);
+    if (rc != XTC_OK && rc != XTC_E_ABORTED) { /* that one ran, crashed and has released it */
         release(self);
     }
     xtc_mask_leave();

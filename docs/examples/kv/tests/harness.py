@@ -102,6 +102,12 @@ class Server:
 
     def stop(self, signo: int = signal.SIGTERM) -> int:
         self.process.send_signal(signo)
+        # ThreadSanitizer puts a handler off until its thread next calls libc, which an idle loop
+        # may never do. Another signal interrupts the loop's wait.
+        for _ in range(5 if SANITIZED else 0):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.process.wait(2)
+            self.process.send_signal(signo)
         return self.wait()
 
     def kill(self) -> None:
@@ -113,6 +119,9 @@ class Server:
 
     def n_descriptors(self) -> int:
         return len(os.listdir(f"/proc/{self.pid}/fd"))
+
+    def n_sockets(self) -> int:
+        return sum(path.is_socket() for path in Path(f"/proc/{self.pid}/fd").iterdir())
 
 
 class Case(unittest.TestCase):

@@ -43,11 +43,9 @@ class Resources(Case):
 
     def test_connections_in_turn(self) -> None:
         server = self.start("--fsync", "no", "--loops", "2")
-        self.connect(server).call("PING")
-        self.connect(server).call("PING")  # each loop has now opened its poller
-        n_descriptors = server.n_descriptors()
+        n_sockets = server.n_sockets()
 
-        def churn(count: int) -> int:
+        def churn(count: int) -> tuple[int, int]:
             for n in range(count):
                 with self.dial(
                     server, (b"SET k v\r\n", b"PING\r\n*1\r\n", b"QUIT\r\n")[n % 3]
@@ -55,13 +53,14 @@ class Resources(Case):
                     # Most end in a reset, since a close holds its port for a minute.
                     if n % 16 != 0:
                         c.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            wait_until(lambda: server.n_descriptors() == n_descriptors)
-            print(f"after {count} more: {server.resident_bytes()} bytes, {n_descriptors} open")
-            return server.resident_bytes()
+            wait_until(lambda: server.n_sockets() == n_sockets)
+            resident, n_open = server.resident_bytes(), server.n_descriptors()
+            print(f"after {count} more: {resident} bytes resident, {n_open} descriptors")
+            return resident, n_open
 
-        before = churn(200 if SANITIZED else 1000)
+        before, n_descriptors = churn(200 if SANITIZED else 1000)
         count = 500 if SANITIZED else int(SETTINGS["churn"])
-        churn(count)
+        self.assertEqual(churn(count)[1], n_descriptors)
         self.assert_grew_less(server, before, MIB // 4 + 2 * count)
 
     def test_a_client_that_never_reads(self) -> None:
