@@ -209,7 +209,8 @@ TEST_P(Poller, AStoppedRunGoesOnOrIsFinishedOnAnotherThread) {
     const xtc_pid_t pid = Spawn(exec.loop(1), reader, Options().Migratable());
     Spawn(exec.loop(0), [&] {
         AtExit([&] { was_ended = TryRead(quiet.near, XTC_MS) == XTC_E_AGAIN; });
-        ADD_FAILURE() << TryRead(quiet.near, XTC_FOREVER);
+        TryRead(quiet.near, XTC_FOREVER);
+        ADD_FAILURE() << "a stop ended the read";
     });
     for (const char *text : {"a", "b", "c"}) {
         Thread runner([&] { exec.Run(); });

@@ -141,8 +141,8 @@ class SeamLoop {
 
     ~SeamLoop() {
         owner_.Finish();
+        xtc_blocking_shutdown(); // its threads wake the loop through the seam
         loop_->seam = &xtc__real_seam;
-        xtc_blocking_shutdown();
     }
 
     SeamLoop(const SeamLoop &) = delete;
