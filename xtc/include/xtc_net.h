@@ -105,8 +105,8 @@ XTC_API int xtc_net_shutdown(int fd, uint32_t directions);
 
 /*
  * Closes any descriptor, and ignores a negative one. Calls that are waiting on it fail with
- * XTC_E_IO and the errno EBADF, and touch no later owner of its number. With io_uring, the socket
- * itself stays open until waiters on other loops have had their turn.
+ * XTC_E_IO and the errno EBADF, and touch no later owner of its number. The socket itself may stay
+ * open until waiters on other threads have had their turn.
  */
 XTC_API void xtc_net_close(int fd);
 
