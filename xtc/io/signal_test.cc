@@ -75,11 +75,11 @@ TEST_F(Signals, OneThatHitsAnOlderThreadArrives) {
     });
     InProcess([&] {
         struct sigaction now {};
-        EXPECT_OK(xtc_signal_subscribe(SIGTERM));
-        EXPECT_EQ(sigaction(SIGTERM, nullptr, &now), 0);
+        EXPECT_OK(xtc_signal_subscribe(SIGINT));
+        EXPECT_EQ(sigaction(SIGINT, nullptr, &now), 0);
         EXPECT_NE(now.sa_flags & SA_RESTART, 0);
-        EXPECT_EQ(pthread_kill(older.native_handle(), SIGTERM), 0);
-        EXPECT_EQ(NextSignal(), SIGTERM);
+        EXPECT_EQ(pthread_kill(older.native_handle(), SIGINT), 0);
+        EXPECT_EQ(NextSignal(), SIGINT);
         EXPECT_TRUE(HasSignalThread());
     });
     is_over = true;
