@@ -292,7 +292,22 @@ TEST_F(Switching, NotAfterACallThatTouchesSharedStateUntilTheNextCheck) {
         const xtc_waker_t waker =
             WakerOf(SpawnTask(xtc_loop_current(), [](xtc_task_t *) { return XTC_TASK_PENDING; }));
         const xtc_pid_t peer = Spawn(Idle);
+        static xtc_svr_call_t *open_call;
+        xtc_svr_callbacks_t keeper = {};
+        keeper.handle_call = [](void *, const void *, size_t, xtc_svr_call_t *call) {
+            open_call = xtc_svr_call_save(call);
+            return int{XTC_SVR_NOREPLY};
+        };
+        xtc_svr_t *server = nullptr;
+        ASSERT_OK(xtc_svr_start(xtc_loop_current(), &keeper, nullptr, nullptr, &server));
+        Spawn([&] {
+            EXPECT_OK(xtc_svr_call(xtc_svr_pid(server), "", 1, nullptr, nullptr, kPatience));
+        });
+        Settle();
         const Body calls[] = {
+            [] { (void)xtc_svr_call_save(open_call); },
+            [] { (void)xtc_svr_reply(open_call, nullptr, 0); },
+            [&] { (void)xtc_svr_stop(server); },
             [] { xtc_free(xtc_malloc(16)); },
             [] { xtc_free(xtc_malloc(1 << 20)); },
             [&] { (void)TrySend(peer, 1); },
@@ -315,6 +330,7 @@ TEST_F(Switching, NotAfterACallThatTouchesSharedStateUntilTheNextCheck) {
             EXPECT_TRUE(held_off && resumed) << "call " << &call - calls;
         }
         xtc_amutex_destroy(mutex);
+        EXPECT_OK(xtc_svr_join(server, kPatience));
     });
 }
 

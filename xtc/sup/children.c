@@ -35,6 +35,7 @@ static void ticket_free(struct xtc__child_ticket *ticket) {
 }
 
 static void ticket_let_go(struct xtc__child_ticket *ticket) {
+    xtc__runtime_enter();
     if (ticket != NULL && XTC_SWAP(&ticket->let_go, 1, ACQ_REL) != 0) {
         ticket_free(ticket);
     }

@@ -49,6 +49,7 @@ XTC_INLINE struct xtc__proc *call_lock(struct call_record *record, const xtc_svr
     struct xtc__proc *server;
     xtc_pid_t pid;
 
+    xtc__runtime_enter();
     if (XTC_LOAD(&record->open_token, ACQUIRE) != (uintptr_t)handle) {
         return NULL;
     }

@@ -215,6 +215,7 @@ int xtc_svr_stop(xtc_svr_t *svr) {
     if (svr == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the server is NULL");
     }
+    xtc__runtime_enter();
     pid = svr->pid;
     stop = XTC_SWAP(&svr->stop, NULL, ACQ_REL);
     if (stop != NULL) {
@@ -242,6 +243,7 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     if (self != NULL && self->id == svr->pid) {
         return xtc__fail(XTC_E_DEADLK, __func__, "a server cannot join itself");
     }
+    xtc__runtime_enter();
     /* Before giving way, so that nobody frees the handle meanwhile. */
     if (XTC_SWAP(&svr->joining, true, ACQ_REL)) {
         return xtc__fail(XTC_E_INVAL, __func__, "someone else is joining the server");
