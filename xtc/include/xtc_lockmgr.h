@@ -93,12 +93,13 @@ XTC_API void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr);
  * upgrade with it becomes its user.
  *
  * If a fiber is killed or exits with a reason other than 0, then after its exit hooks:
- *  - the lockers that it uses are failed, as by xtc_lockmgr_failchk(), and their locks reported;
- *  - those that it owns are failed and freed too, but one that has another user passes to that
- * user.
+ *  - the lockers that it uses are failed, as by xtc_lockmgr_failchk(), and their locks reported.
+ *    If one had locks before this user, whoever relies on those must hear of it: gets and upgrades
+ *    fail with XTC_E_ABORTED until xtc_lock_release_all() or xtc_lockmgr_adopt();
+ *  - those that it owns are failed and freed too, unless another fiber is their user.
  *
- * A normal end, and that of a thread or a stackless task, leaves lockers and their locks as they
- * are.
+ * However an owner ends, such a fiber becomes the owner. Otherwise a normal end, and that of a
+ * thread or a stackless task, leaves lockers and their locks as they are.
  */
 XTC_API int xtc_lockmgr_id(xtc_lockmgr_t *mgr, xtc_locker_t *out);
 

@@ -55,6 +55,7 @@ static int lm_release(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, 
         return xtc__lm_fail_stale(call);
     }
     (void)lm_sweep(mgr, locker, token, fail, &dues);
+    XTC_STORE(&locker->loan, XTC__LM_NO_LOAN, RELAXED);
     xtc__lm_pay(&dues);
     return XTC_OK;
 }
@@ -97,6 +98,7 @@ int xtc_lockmgr_id_free(xtc_lockmgr_t *mgr, xtc_locker_t locker) {
     if (mgr == NULL) {
         return xtc__lm_fail_null(__func__);
     }
+    xtc__runtime_enter();
     record = xtc__lm_locker_find(mgr, locker);
     if (record == NULL || !XTC_CAS(&record->token, &locker, 0, ACQUIRE)) {
         return xtc__lm_fail_stale(__func__);

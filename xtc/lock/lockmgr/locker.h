@@ -6,6 +6,9 @@
 
 XTC_BEGIN_DECLS
 
+/* A locker's `loan`: whether it came to its user with locks, and whether a failure took those. */
+enum { XTC__LM_NO_LOAN, XTC__LM_LENT, XTC__LM_LOST };
+
 /* A `user_id` is the user's task id, 0 for a thread, or one of these. */
 #define XTC__LM_NOBODY UINT64_MAX
 #define XTC__LM_FAILING (UINT64_MAX - 1) /* its user has ended, and its locks are going */

@@ -362,7 +362,7 @@ struct Handover : Manager {
         owner = SpawnMonitored([this] {
             EXPECT_OK(xtc_lockmgr_id(mgr, &locker));
             EXPECT_OK(xtc_lock_get(mgr, locker, "a", 1, kX, 0));
-            Idle();
+            (void)Receive();
         });
         Settle();
         user = SpawnMonitored([this, adopts] {
@@ -390,7 +390,17 @@ TEST(Lockmgr, ALockerThatIsHandedOnFailsWithItsUser) {
     InProcess([] {
         Handover user_first;
         EXPECT_EQ(user_first.AfterKilling(user_first.user), 0);
+        EXPECT_FAILS(xtc_lock_get(user_first.mgr, user_first.locker, "c", 1, kX, 0), XTC_E_ABORTED);
+        EXPECT_OK(xtc_lock_release_all(user_first.mgr, user_first.locker));
+        Thread([&] {
+            EXPECT_OK(xtc_lock_get(user_first.mgr, user_first.locker, "c", 1, kX, 0));
+        }).Join();
         EXPECT_EQ(user_first.AfterKilling(user_first.owner), -1);
+
+        Handover given;
+        Send(given.owner.pid, 0);
+        EXPECT_TRUE(EndedCleanly(Join(given.owner)));
+        EXPECT_EQ(given.AfterKilling(given.user), -1);
 
         Handover owner_first;
         EXPECT_EQ(owner_first.AfterKilling(owner_first.owner), 2);
@@ -411,7 +421,7 @@ TEST(Lockmgr, ALockerThatIsHandedOnFailsWithItsUser) {
             EXPECT_OK(xtc_lock_upgrade(to_thread.mgr, to_thread.locker, "b", 1, kX));
         }).Join();
         EXPECT_EQ(to_thread.AfterKilling(to_thread.user), 2);
-        EXPECT_EQ(to_thread.AfterKilling(to_thread.owner), 2);
+        EXPECT_EQ(to_thread.AfterKilling(to_thread.owner), -1);
     });
 }
 

@@ -115,6 +115,7 @@ struct xtc__lm_locker {
     struct xtc__list in_owner; /* or among the free, or alone */
     struct xtc__list in_user;  /* or alone */
     struct xtc__lm_ties *user; /* NULL unless that is a fiber */
+    uint8_t loan;              /* atomic; see locker.h */
 };
 
 struct xtc__lm_partition {

@@ -318,6 +318,7 @@ int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, 
     if (n < 0 || (reqs == NULL && n != 0)) {
         return xtc__fail(XTC_E_INVAL, __func__, "the requests are NULL, or their number below 0");
     }
+    xtc__runtime_enter();
     /* The manager may be destroyed after one request is granted and before the next is made. */
     xtc__lm_ref(mgr);
     xtc__guard_push(fiber, &guard, xtc__lm_unref, mgr);

@@ -46,15 +46,15 @@ static void lm_set_owner(struct xtc__lm_locker *locker, struct xtc__lm_ties *tie
     }
 }
 
-/* For the locker of an owner that has failed. True: its token is cleared, so retire it. */
-static bool lm_bequeath(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker) {
-    uint64_t user_id = XTC_LOAD(&locker->user_id, RELAXED);
-
-    if (locker->user == ties || user_id == XTC__LM_NOBODY || user_id == XTC__LM_FAILING) {
+/* For the locker of an owner that has ended. True: its token is cleared, so retire it. */
+static bool lm_bequeath(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker, bool failed) {
+    /* Only a fiber can inherit, since the end of anything else is not seen. */
+    if (locker->user != NULL && locker->user != ties) {
+        lm_set_owner(locker, locker->user);
+    } else if (failed) {
         lm_set_user(locker, NULL, XTC__LM_NOBODY);
         return XTC_SWAP(&locker->token, 0, ACQUIRE) != 0;
     }
-    lm_set_owner(locker, locker->user);
     return false;
 }
 
@@ -68,7 +68,7 @@ static int lm_leave_owned(struct xtc__lm_ties *ties, bool failed) {
             XTC_CONTAINER_OF(ties->owned.next, struct xtc__lm_locker, in_owner);
 
         lm_set_owner(locker, NULL);
-        if (failed && lm_bequeath(ties, locker)) {
+        if (lm_bequeath(ties, locker, failed)) {
             lm_unlock_lockers(ties->mgr);
             n_released += xtc__lm_locker_retire(ties->mgr, locker);
             lm_lock_lockers(ties->mgr);
@@ -89,6 +89,9 @@ static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
         xtc_locker_t token = XTC_LOAD(&locker->token, RELAXED);
 
         if (failed && token != 0) {
+            uint8_t lent = XTC__LM_LENT;
+
+            (void)XTC_CAS(&locker->loan, &lent, XTC__LM_LOST, RELAXED);
             lm_set_user(locker, NULL, XTC__LM_FAILING);
             lm_unlock_lockers(ties->mgr);
             n_released += xtc__lm_locker_fail(ties->mgr, locker, token, &dues);
@@ -199,7 +202,7 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
                      struct xtc__lm_ties *ties, bool as_owner) {
     struct xtc__lm_locker *locker = xtc__lm_locker_find(mgr, token);
     const struct xtc__task *task = xtc__current();
-    bool exists, is_waiting;
+    bool exists, is_waiting, is_lost;
 
     lm_lock_lockers(mgr);
     /* The one that is failing it runs on another thread, and does not wait. */
@@ -211,7 +214,11 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
         lm_lock_lockers(mgr);
     }
     is_waiting = exists && XTC_LOAD(&locker->is_waiting, RELAXED);
-    if (exists && !is_waiting) {
+    is_lost = exists && !as_owner && XTC_LOAD(&locker->loan, RELAXED) == XTC__LM_LOST;
+    if (exists && !is_waiting && !is_lost) {
+        bool is_lent = !as_owner && xtc__lm_locker_n_holds(mgr, locker) != 0;
+
+        XTC_STORE(&locker->loan, is_lent ? XTC__LM_LENT : XTC__LM_NO_LOAN, RELAXED);
         lm_set_user(locker, ties, task != NULL ? task->id : 0);
         if (as_owner) {
             lm_set_owner(locker, ties);
@@ -220,6 +227,11 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
     lm_unlock_lockers(mgr);
     if (!exists) {
         return xtc__lm_fail_stale(call);
+    }
+    if (is_lost) {
+        return xtc__fail(
+            XTC_E_ABORTED, call,
+            "the locker lost its locks when its user failed; release all and start over");
     }
     return is_waiting ? xtc__lm_fail_waiting(call) : XTC_OK;
 }
