@@ -21,10 +21,35 @@ enum xtc__io_op {
     XTC__OP_PREADV,
     XTC__OP_PWRITEV,
     XTC__OP_WATCH,
+    XTC__OP_RECV, /* a watch for reading that also reads; it is withdrawn as a file operation is */
 };
 
 /* The values of XTC_IO_READABLE and its kin. */
 enum { XTC__READY_READ = 1, XTC__READY_WRITE = 2, XTC__READY_HUP = 4, XTC__READY_ERR = 8 };
+
+/*
+ * Keeps a descriptor's number from being closed and reused during a system call. `word` names the
+ * number's owner. A close changes it, and then waits for `n_busy` to be 0. Both sides are
+ * sequentially consistent, so one sees the other. Nothing may block while it is counted.
+ */
+struct xtc__fd_guard {
+    uint32_t word;   /* atomic */
+    uint32_t n_busy; /* atomic */
+};
+
+XTC_INLINE void xtc__fd_guard_leave(struct xtc__fd_guard *guard) {
+    (void)XTC_FETCH_SUB(&guard->n_busy, 1, RELEASE);
+}
+
+/* False if the owner is no longer `word`. */
+XTC_INLINE bool xtc__fd_guard_enter(struct xtc__fd_guard *guard, uint32_t word) {
+    (void)XTC_FETCH_ADD(&guard->n_busy, 1, SEQ_CST);
+    if (XTC_UNLIKELY(XTC_LOAD(&guard->word, SEQ_CST) != word)) {
+        xtc__fd_guard_leave(guard);
+        return false;
+    }
+    return true;
+}
 
 struct xtc__io_request {
     struct xtc__list link; /* the poller's, as is the next */
@@ -33,7 +58,7 @@ struct xtc__io_request {
     int op;
     int fd;
     /*
-     * A watch: XTC__READY_ bits, or 0 if it was given back unanswered. A file operation: bytes or
+     * A watch: XTC__READY_ bits, or 0 if it was given back unanswered. Anything else: bytes or
      * a negative errno, of which -ECANCELED and -EINTR mean that it may be tried again.
      */
     int result;
@@ -47,6 +72,7 @@ struct xtc__io_request {
     uint32_t len; /* bytes, or elements of a vector */
     void *buf;
     int64_t offset;
+    struct xtc__fd_guard *guard; /* a receive's, whose word was `generation` */
 };
 
 /* What a poller knows about one descriptor number. */
@@ -62,7 +88,8 @@ struct xtc__watched {
 
 struct xtc__poller {
     const struct xtc__poller_ops *ops;
-    size_t n_pending;    /* while it is not 0, wait() has something to wait for */
+    size_t n_pending; /* while it is not 0, wait() has something to wait for */
+    bool does_receives;
     bool has_file_queue; /* file operations are waiting for the next wait() to start them */
     struct xtc__list done;
     struct xtc__doorbell doorbell;

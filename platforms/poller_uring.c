@@ -7,6 +7,9 @@
  * A watch is a one-shot poll. A standing one would keep the socket open after its close, until the
  * thread of every ring that had watched it had been made to remove it.
  *
+ * A receive saves the system call that would follow a watch. It is handed over inside its
+ * descriptor's guard, or it could read from a later owner of the number.
+ *
  * io_uring answers every poll of a half-closed socket at once, even one that asks only to write.
  * Such a watch goes on through a proxy, an epoll descriptor that is readable when the wish is met.
  *
@@ -42,6 +45,8 @@ struct uring_flight {
     struct xtc__io_request *request; /* NULL once withdrawn */
     bool is_queued;
     int proxy; /* a descriptor, or one of these */
+    struct uring_flight *next_guarded;
+    struct io_uring_sqe *sqe; /* while it is guarded */
 };
 
 /* With no descriptor to spare for a proxy, the watch is given back after a nap. */
@@ -51,9 +56,10 @@ struct uring {
     struct xtc__poller poller;
     struct io_uring ring;
     bool doorbell_armed;
-    struct xtc__list queued;    /* not yet in the ring */
-    struct xtc__list flying;    /* the kernel's */
-    struct xtc__list to_cancel; /* the kernel's, and their cancels are not yet in the ring */
+    struct uring_flight *guarded; /* receives that are in the ring and not yet submitted */
+    struct xtc__list queued;      /* not yet in the ring */
+    struct xtc__list flying;      /* the kernel's */
+    struct xtc__list to_cancel;   /* the kernel's, and their cancels are not yet in the ring */
     struct xtc__list spare;
 };
 
@@ -100,6 +106,8 @@ static int uring_open(bool one_thread, struct xtc__poller **out, const char **wh
     }
     self = uring_of(*out);
     errnum = uring_make_ring(&self->ring, one_thread ? deferred : 0);
+    /* TSan must see each receive, to know what its sender did before. */
+    self->poller.does_receives = errnum == 0 && one_thread && !XTC_TSAN;
     if (errnum == EINVAL && one_thread) {
         errnum = uring_make_ring(&self->ring, 0);
     }
@@ -130,7 +138,7 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
     struct uring *self = uring_of(poller);
     struct uring_flight *flight;
 
-    if (request->op == XTC__OP_WATCH && request->generation != 0) {
+    if (request->generation != 0) {
         (void)xtc__watched_make(poller, request->fd); /* only to remember when it is drained */
     }
     if (!xtc__list_empty(&self->spare)) {
@@ -144,7 +152,7 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
     flight->proxy = URING_NO_PROXY;
     request->flight = flight;
     xtc__list_append(&self->queued, &flight->link);
-    poller->has_file_queue |= request->op != XTC__OP_WATCH;
+    poller->has_file_queue |= request->op < XTC__OP_WATCH;
     poller->n_pending++;
     return 0;
 }
@@ -170,6 +178,10 @@ static void uring_prepare(struct io_uring_sqe *sqe, const struct uring_flight *f
     case XTC__OP_WATCH:
         uring_prepare_watch(sqe, flight);
         break;
+    case XTC__OP_RECV:
+        io_uring_prep_recv(sqe, request->fd, request->buf, request->len, 0);
+        sqe->ioprio = IORING_RECVSEND_POLL_FIRST;
+        break;
     case XTC__OP_PREAD:
         io_uring_prep_read(sqe, request->fd, request->buf, request->len, offset);
         break;
@@ -186,6 +198,31 @@ static void uring_prepare(struct io_uring_sqe *sqe, const struct uring_flight *f
         io_uring_prep_fsync(sqe, request->fd,
                             request->op == XTC__OP_FDATASYNC ? IORING_FSYNC_DATASYNC : 0);
     }
+}
+
+/* One whose descriptor has been closed goes with a bad one, and so fails. */
+static void uring_guard(struct uring *self, struct uring_flight *flight, struct io_uring_sqe *sqe) {
+    if (xtc__fd_guard_enter(flight->request->guard, flight->request->generation)) {
+        flight->sqe = sqe;
+        flight->next_guarded = self->guarded;
+        self->guarded = flight;
+    } else {
+        sqe->fd = -1;
+    }
+}
+
+/* Enters the kernel without waiting. Receives that it had no memory to take are spoilt likewise. */
+static int uring_enter(struct uring *self) {
+    int submitted = io_uring_submit_and_get_events(&self->ring);
+    bool is_short = io_uring_sq_ready(&self->ring) != 0;
+
+    for (; self->guarded != NULL; self->guarded = self->guarded->next_guarded) {
+        if (is_short) {
+            self->guarded->sqe->fd = -1;
+        }
+        xtc__fd_guard_leave(self->guarded->request->guard);
+    }
+    return submitted;
 }
 
 /* This and the next: false if the ring filled up first. */
@@ -228,6 +265,9 @@ static bool uring_fill(struct uring *self) {
         }
         uring_prepare(sqe, flight);
         io_uring_sqe_set_data(sqe, flight);
+        if (flight->request->op == XTC__OP_RECV) {
+            uring_guard(self, flight, sqe);
+        }
         flight->is_queued = false;
         uring_move(flight, &self->flying);
     }
@@ -276,7 +316,6 @@ static void uring_land(struct uring *self, struct uring_flight *flight, int res)
     struct xtc__io_request *request = flight->request;
 
     if (request != NULL && request->op == XTC__OP_WATCH) {
-        struct xtc__watched *watched = xtc__watched_find(&self->poller, request->fd);
         bool is_half_closed = flight->proxy == URING_NO_PROXY && res > 0 && (res & POLLRDHUP) != 0;
 
         res = uring_watch_result(flight, res);
@@ -284,11 +323,17 @@ static void uring_land(struct uring *self, struct uring_flight *flight, int res)
             uring_go_by_proxy(self, flight);
             return;
         }
+    } else if (request != NULL && request->op == XTC__OP_RECV &&
+               (res == -EBADF || res == -EAGAIN)) {
+        self->poller.does_receives &= res != -EAGAIN; /* this kernel does not wait */
+        res = -ECANCELED;
+    }
+    if (request != NULL) {
+        struct xtc__watched *watched = xtc__watched_find(&self->poller, request->fd);
+
         if (watched != NULL) {
             watched->drained = 0;
         }
-    }
-    if (request != NULL) {
         xtc__poller_finish(&self->poller, request, res);
     }
     uring_free_flight(self, flight);
@@ -317,7 +362,7 @@ static void uring_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     struct io_uring_cqe *cqe;
 
     while (!uring_fill(self)) {
-        int submitted = io_uring_submit_and_get_events(&self->ring);
+        int submitted = uring_enter(self);
         unsigned count = uring_reap(self);
 
         n_reaped += count;
@@ -326,9 +371,10 @@ static void uring_wait(struct xtc__poller *poller, int64_t timeout_ns) {
             return;
         }
     }
-    if (timeout_ns == 0 || n_reaped != 0) {
-        (void)io_uring_submit_and_get_events(&self->ring);
-    } else {
+    if (timeout_ns == 0 || n_reaped != 0 || self->guarded != NULL) {
+        (void)uring_enter(self);
+    }
+    if (timeout_ns != 0 && n_reaped == 0 && io_uring_cq_ready(&self->ring) == 0) {
         struct __kernel_timespec timeout = {timeout_ns / URING_NS_PER_SEC,
                                             timeout_ns % URING_NS_PER_SEC};
 

@@ -81,7 +81,7 @@ XTC_API int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *op
  */
 XTC_API int xtc_net_unix_listen(const char *path, int *fd);
 
-/* XTC_E_AGAIN if the listener's backlog is full. */
+/* XTC_E_NOTFOUND if there is no such file, XTC_E_AGAIN if the listener's backlog is full. */
 XTC_API int xtc_net_unix_dial(const char *path, int *fd);
 
 /* Takes a connection. XTC_E_AGAIN if there is none. It never lets another fiber run. */

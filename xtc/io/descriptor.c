@@ -18,7 +18,8 @@ static void descriptor_fork(enum xtc__fork_phase phase) {
         for (int i = 0; descriptor_pages[page] != NULL && i < DESCRIPTORS_PER_PAGE; i++) {
             struct xtc__descriptor *descriptor = &descriptor_pages[page][i];
 
-            *descriptor = (struct xtc__descriptor){.word = descriptor->word & ~XTC__FD_CHANGING};
+            *descriptor =
+                (struct xtc__descriptor){.guard.word = descriptor->guard.word & ~XTC__FD_CHANGING};
             xtc__list_init(&descriptor->watches);
         }
     }
@@ -62,7 +63,7 @@ static uint32_t descriptor_settled_word(const struct xtc__descriptor *descriptor
     uint32_t word;
 
     for (unsigned turn = 0;
-         ((word = XTC_LOAD(&descriptor->word, ACQUIRE)) & XTC__FD_CHANGING) != 0;) {
+         ((word = XTC_LOAD(&descriptor->guard.word, ACQUIRE)) & XTC__FD_CHANGING) != 0;) {
         xtc__this_seam()->relax(turn++);
     }
     return word;
@@ -131,14 +132,14 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
 
     do {
         word = descriptor_settled_word(descriptor);
-    } while (!XTC_CAS(&descriptor->word, &word, word | XTC__FD_CHANGING, SEQ_CST));
+    } while (!XTC_CAS(&descriptor->guard.word, &word, word | XTC__FD_CHANGING, SEQ_CST));
     xtc__spin_lock(&descriptor->lock, XTC__RANK_WAITQ);
     while (!xtc__list_empty(&descriptor->watches)) {
         descriptor_fail_watch(
             XTC_CONTAINER_OF(descriptor->watches.next, struct xtc__watch, request.waiter.link));
     }
     xtc__spin_unlock(&descriptor->lock, XTC__RANK_WAITQ);
-    for (unsigned turn = 0; XTC_LOAD(&descriptor->n_busy, SEQ_CST) != 0;) {
+    for (unsigned turn = 0; XTC_LOAD(&descriptor->guard.n_busy, SEQ_CST) != 0;) {
         xtc__this_seam()->relax(turn++);
     }
     return (word & -(uint32_t)XTC__FD_NEXT_OWNER) + XTC__FD_NEXT_OWNER;
@@ -152,7 +153,7 @@ int xtc__fd_adopt(const char *call, int fd, bool is_tcp) {
         (void)use.sys->close(fd);
         return rc;
     }
-    XTC_STORE(&use.descriptor->word,
+    XTC_STORE(&use.descriptor->guard.word,
               descriptor_begin_change(use.descriptor) | XTC__FD_OURS | (is_tcp ? XTC__FD_TCP : 0),
               RELEASE);
     return XTC_OK;
@@ -169,6 +170,6 @@ void xtc_net_close(int fd) {
         (void)xtc__this_syscalls()->close(fd);
     }
     if (descriptor != NULL) {
-        XTC_STORE(&descriptor->word, next, RELEASE);
+        XTC_STORE(&descriptor->guard.word, next, RELEASE);
     }
 }

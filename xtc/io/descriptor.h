@@ -2,10 +2,9 @@
  * What the program knows about each descriptor number, so that a close can fail the calls that are
  * using it before the number means something else.
  *
- * `word` names the number's present owner. A call notes it, and makes each system call only while
- * counted in `n_busy` with the word unchanged. A close sets CHANGING and then waits for `n_busy` to
- * be 0. Both sides are sequentially consistent, so one sees the other. No call blocks while it is
- * counted. A call that waits joins `watches` under the lock, again only with the word unchanged.
+ * A call notes the word of the number's guard (platforms/poller.h), and makes each system call
+ * inside that guard. One that waits joins `watches` under the lock, and only with the word
+ * unchanged.
  */
 #ifndef XTC_IO_DESCRIPTOR_H
 #define XTC_IO_DESCRIPTOR_H
@@ -23,8 +22,7 @@ enum {
 };
 
 struct xtc__descriptor {
-    uint32_t word;   /* atomic */
-    uint32_t n_busy; /* atomic */
+    struct xtc__fd_guard guard;
     xtc__spinlock_t lock;
     struct xtc__list watches;
 };
@@ -48,21 +46,16 @@ struct xtc__fd_use {
 int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd);
 
 XTC_INLINE bool xtc__fd_was_closed(const struct xtc__fd_use *use) {
-    return XTC_LOAD(&use->descriptor->word, SEQ_CST) != use->word;
+    return XTC_LOAD(&use->descriptor->guard.word, SEQ_CST) != use->word;
 }
 
 XTC_INLINE void xtc__fd_release(const struct xtc__fd_use *use) {
-    (void)XTC_FETCH_SUB(&use->descriptor->n_busy, 1, RELEASE);
+    xtc__fd_guard_leave(&use->descriptor->guard);
 }
 
 /* Keeps it open for one system call. False if it was closed. */
 XTC_INLINE bool xtc__fd_hold(const struct xtc__fd_use *use) {
-    (void)XTC_FETCH_ADD(&use->descriptor->n_busy, 1, SEQ_CST);
-    if (XTC_UNLIKELY(xtc__fd_was_closed(use))) {
-        xtc__fd_release(use);
-        return false;
-    }
-    return true;
+    return xtc__fd_guard_enter(&use->descriptor->guard, use->word);
 }
 
 /* False if it was closed. Otherwise a close from now on grants the watch and wakes its waiter. */

@@ -9,20 +9,31 @@ _Static_assert(XTC__READY_READ == XTC_IO_READABLE && XTC__READY_WRITE == XTC_IO_
                    XTC__READY_HUP == XTC_IO_HUP && XTC__READY_ERR == XTC_IO_ERR,
                "the poller's bits are the public ones");
 
+static uint32_t request_flags(const struct xtc__io_request *io) {
+    if (io->op == XTC__OP_WATCH) {
+        return io->result != 0 ? (uint32_t)io->result : XTC_IO_WAKEUP;
+    }
+    if (io->op == XTC__OP_RECV) {
+        return io->result >= 0            ? XTC_IO_READABLE
+               : io->result == -ECANCELED ? XTC_IO_WAKEUP
+                                          : XTC_IO_ERR;
+    }
+    return XTC_IO_AIO;
+}
+
 XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     struct xtc__request *request = XTC_CONTAINER_OF(io, struct xtc__request, io);
     struct xtc__task *task = request->waiter.task;
-    uint32_t flags = io->result != 0 ? (uint32_t)io->result : XTC_IO_WAKEUP;
-    int fd = io->op == XTC__OP_WATCH ? io->fd : -1;
+    uint32_t flags = request_flags(io);
+    int fd = io->op >= XTC__OP_WATCH ? io->fd : -1;
     uint64_t seen;
 
-    flags = io->op == XTC__OP_WATCH ? flags : XTC_IO_AIO;
     XTC_OPAQUE(fd);
     XTC_OPAQUE(flags);
     XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task->id);
     request->is_pending = false;
-    if (io->op == XTC__OP_WATCH && XTC_LOAD(&request->waiter.granted, RELAXED) != 0) {
-        return; /* a close on another thread has woken it */
+    if (XTC_LOAD(&request->waiter.granted, RELAXED) != 0) {
+        return; /* a close has woken it */
     }
     XTC_STORE(&request->waiter.granted, 1, RELEASE);
     /* Pinned, the task cannot run before this thread lets it. */

@@ -77,7 +77,7 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
         (void)xtc__task_wake(task, task->id, 0);
         return XTC_OK;
     }
-    rc = xtc__watch_begin(&own->use, &own->watch, interest, 0);
+    rc = xtc__watch_begin(&own->use, &own->watch, interest, 0, NULL);
     own->is_armed = rc == XTC_OK;
     return rc;
 }

@@ -83,6 +83,7 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
     if ((rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
         return rc;
     }
+    call.into = message.msg_iovlen == 1 ? message.msg_iov : NULL;
     watched = transfer_watched(&call.use);
     is_drained = watched != NULL && watched->drained == call.use.word && timeout_ns != 0 &&
                  xtc__current_fiber() != NULL;

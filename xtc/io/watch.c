@@ -18,6 +18,8 @@ int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int6
     call->timeout_ns = timeout_ns;
     call->deadline_ns = -1;
     call->hears_mail = false;
+    call->into = NULL;
+    call->received = -EAGAIN;
     if (rc != XTC_OK || task == NULL) {
         return rc;
     }
@@ -58,7 +60,7 @@ int xtc__check_interest(const char *call, uint32_t interest) {
 }
 
 int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, uint32_t interest,
-                     uint32_t generation) {
+                     uint32_t generation, const struct iovec *into) {
     struct xtc__request *request = &watch->request;
     struct xtc_loop *loop = XTC_THREAD(loop);
     int rc = xtc__polling_open(use->call, loop);
@@ -72,6 +74,13 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
     request->io.fd = use->fd;
     request->io.interest = interest;
     request->io.generation = generation;
+    if (into != NULL && generation != 0 && loop->polling.poller->does_receives) {
+        request->io.op = XTC__OP_RECV;
+        request->io.buf = into->iov_base;
+        request->io.len = into->iov_len < INT32_MAX ? (uint32_t)into->iov_len : INT32_MAX;
+        request->io.guard = &use->descriptor->guard;
+        request->io.result = -ECANCELED;
+    }
     request->waiter.task = xtc__current();
     request->loop = loop;
     errnum = xtc__request_submit(request);
@@ -89,7 +98,10 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
 
 void xtc__watch_end(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     xtc__fd_leave(use, watch);
-    (void)xtc__request_withdraw(&watch->request);
+    if (XTC_UNLIKELY(!xtc__request_withdraw(&watch->request))) {
+        XTC_STORE(&watch->request.waiter.granted, 0, RELAXED);
+        xtc__waiter_outlast(&watch->request.waiter, XTC__WHY_FD, (uintptr_t)use->fd);
+    }
     xtc__request_end(&watch->request);
 }
 
@@ -100,7 +112,8 @@ static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was
     bool is_known = was_refused && (use->word & XTC__FD_OURS) != 0;
     struct xtc__watch watch;
     struct xtc__waiter *waiter = &watch.request.waiter;
-    int rc = xtc__watch_begin(use, &watch, interest, is_known ? use->word : 0);
+    int rc = xtc__watch_begin(use, &watch, interest, is_known ? use->word : 0, call->into);
+    int result;
 
     if (rc != XTC_OK) {
         return rc;
@@ -109,7 +122,13 @@ static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was
                                                    (uintptr_t)use->fd, deadline_ns)
                           : xtc__waiter_wait(waiter, XTC__WHY_FD, (uintptr_t)use->fd, deadline_ns);
     xtc__watch_end(use, &watch);
-    *ready = (uint32_t)watch.request.io.result;
+    result = watch.request.io.result;
+    if (watch.request.io.op == XTC__OP_WATCH) {
+        *ready = (uint32_t)result;
+    } else if (result != -ECANCELED && result != -EINTR && !xtc__kill_is_fatal(waiter->task)) {
+        call->received = result; /* which nothing that came meanwhile may drop */
+        return XTC_OK;
+    }
     return xtc__kill_is_due(waiter->task) ? XTC_E_ABORTED : rc;
 }
 
@@ -156,7 +175,8 @@ int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
     } else {
         return xtc__fail_cannot_wait(call->use.call);
     }
-    if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use))) {
+    if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use)) &&
+        (call->into == NULL || call->received == -EAGAIN)) {
         return xtc__fd_fail_closed(&call->use);
     }
     return rc;

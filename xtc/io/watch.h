@@ -14,6 +14,8 @@ struct xtc__fd_call {
     int64_t timeout_ns;
     int64_t deadline_ns; /* below 0 until it first waits, as only then is the clock read */
     bool hears_mail;
+    const struct iovec *into; /* if not NULL, a wait may also receive there */
+    int received;             /* what it got, or -EAGAIN */
 };
 
 /* With the call's checkpoint. A failure is complete, and can be returned as it is. */
@@ -41,6 +43,10 @@ XTC_INLINE int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool 
     /* The attempt follows a timeout too, since data may have come that the loop has not yet seen.
      */
     while (rc == XTC_OK || rc == XTC_E_AGAIN) {
+        if (call->into != NULL && call->received != -EAGAIN) {
+            *result = call->received;
+            return XTC_OK;
+        }
         if (XTC_UNLIKELY(!xtc__fd_hold(&call->use))) {
             (void)xtc__fd_fail_closed(&call->use);
             return XTC_E_IO;
@@ -71,7 +77,9 @@ int xtc__check_interest(const char *call, uint32_t interest);
 
 /* Joins the descriptor and submits the watch of the running task. Every failure is complete. */
 int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, uint32_t interest,
-                     uint32_t generation);
+                     uint32_t generation, const struct iovec *into);
+
+/* It waits, whatever happens, for a receive that the kernel has. */
 void xtc__watch_end(const struct xtc__fd_use *use, struct xtc__watch *watch);
 
 XTC_END_DECLS
