@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print every sample as JSON, in place of the tables")
     add("--install", action="store_true", help="install missing peers with micromamba or apt-get")
     # Bazel's launcher passes these.
-    for program in ("--echo", "--kv", "--load", "--reads"):
+    for program in ("--canned", "--echo", "--kv", "--load", "--reads"):
         add(program, type=os.path.abspath, required=True, help=argparse.SUPPRESS)
     add("--probes", required=True, help=argparse.SUPPRESS)
     add("--debug-build", action="store_true", help=argparse.SUPPRESS)
@@ -95,7 +95,7 @@ def _run(options: argparse.Namespace, scratch: Path) -> Results:
     setting = workloads.Setting(scratch, options.load, options.rounds, options.seconds)
     if "kv" in options.workloads:
         if _find(REDIS, options, results):
-            results.comparisons += workloads.kv(setting, options.kv)
+            results.comparisons += workloads.kv(setting, options.kv, options.canned)
         else:
             results.notes["kv"] = "**not run**; its load comes from the peer redis"
     if "echo" in options.workloads:

@@ -69,7 +69,7 @@ class Setting:
         return interleave(runs, self.rounds, self.seconds)
 
 
-def kv(setting: Setting, program: Path) -> Iterator[Comparison]:
+def kv(setting: Setting, program: Path, canned: Path) -> Iterator[Comparison]:
     """Compares kv with Redis. Each case has new servers, so none pays for another's log."""
     for case in KV_CASES:
         progress(f"kv, {case.name}")
@@ -83,6 +83,11 @@ def kv(setting: Setting, program: Path) -> Iterator[Comparison]:
             for name, server in servers.items():
                 clients.fill(server)
                 runs[name] = partial(clients.redis_benchmark, server, case.test, case.pipeline)
+            if case.pipeline > 1:
+                server = start(serving([str(canned), case.test], setting.scratch))
+                runs["canned replies"] = partial(
+                    clients.redis_benchmark, server, case.test, case.pipeline
+                )
             samples = setting.time(runs)
         yield Comparison("kv", case.name, samples, {next(iter(redises)): case.target})
 
