@@ -125,8 +125,8 @@ static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was
     result = watch.request.io.result;
     if (watch.request.io.op == XTC__OP_WATCH) {
         *ready = (uint32_t)result;
-    } else if (result != -ECANCELED && result != -EINTR && !xtc__kill_is_fatal(waiter->task)) {
-        call->received = result; /* which nothing that came meanwhile may drop */
+    } else if (result != -ECANCELED && result != -EINTR) {
+        call->received = result; /* even if it was killed meanwhile, or the bytes would be lost */
         return XTC_OK;
     }
     return xtc__kill_is_due(waiter->task) ? XTC_E_ABORTED : rc;
