@@ -20,6 +20,9 @@ SETTINGS = dict(word[2:].split("=", 1) for word in sys.argv[1:] if word[:2] == "
 SANITIZED = SETTINGS.get("sanitized") == "1"
 TIMEOUT_S = 50
 
+# ThreadSanitizer would sleep for a second at each exit of a server.
+os.environ["TSAN_OPTIONS"] = os.environ.get("TSAN_OPTIONS", "") + ":atexit_sleep_ms=0"
+
 Word = Union[bytes, str, int]
 # A status or an error is a str that keeps its + or -.
 Reply = Union[None, int, str, bytes, list["Reply"]]
