@@ -38,7 +38,7 @@ static struct {
     .max_threads = XTC_BLOCKING_THREADS_DEFAULT,
 };
 
-static void pool_fork(enum xtc__fork_phase phase) {
+static void blocking_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         (void)pthread_mutex_lock(&pool.mutex);
         return;
@@ -55,38 +55,38 @@ static void pool_fork(enum xtc__fork_phase phase) {
     (void)pthread_mutex_unlock(&pool.mutex);
 }
 
-static void pool_lock(void) {
-    xtc__fork_watch(XTC__FORK_BLOCKING, pool_fork);
+static void blocking_lock(void) {
+    xtc__fork_watch(XTC__FORK_BLOCKING, blocking_fork);
     (void)pthread_mutex_lock(&pool.mutex);
 }
 
-static void pool_unlock(void) {
+static void blocking_unlock(void) {
     (void)pthread_mutex_unlock(&pool.mutex);
 }
 
-static struct xtc__work *pool_first(struct xtc__list *list) {
+static struct xtc__work *blocking_first(struct xtc__list *list) {
     return XTC_CONTAINER_OF(list->next, struct xtc__work, waiter.link);
 }
 
-XTC_PROBE_SITE static void pool_enqueue(struct xtc__work *work) {
+XTC_PROBE_SITE static void blocking_enqueue(struct xtc__work *work) {
     work->state = WORK_QUEUED;
     xtc__list_append(&pool.queue, &work->waiter.link);
     pool.n_queued++;
     XTC_PROBE(BLOCKING_ENQUEUE, (uintptr_t)work, pool.n_queued);
 }
 
-static void pool_dequeue(struct xtc__work *work) {
+static void blocking_dequeue(struct xtc__work *work) {
     xtc__list_remove(&work->waiter.link);
     pool.n_queued--;
     if (!xtc__list_empty(&pool.waiting)) {
-        struct xtc__work *next = pool_first(&pool.waiting);
+        struct xtc__work *next = blocking_first(&pool.waiting);
 
         xtc__list_remove(&next->waiter.link);
-        pool_enqueue(next);
+        blocking_enqueue(next);
     }
 }
 
-XTC_PROBE_SITE static void pool_call(struct xtc__work *work) {
+XTC_PROBE_SITE static void blocking_call(struct xtc__work *work) {
     int result;
 
     XTC_PROBE(BLOCKING_START, (uintptr_t)work);
@@ -96,36 +96,36 @@ XTC_PROBE_SITE static void pool_call(struct xtc__work *work) {
 }
 
 /* Entered and left with the mutex. */
-static void pool_run_first(void) {
-    struct xtc__work *work = pool_first(&pool.queue);
+static void blocking_run_first(void) {
+    struct xtc__work *work = blocking_first(&pool.queue);
     struct xtc__wakeup wakeup = {0};
     bool is_orphan;
 
-    pool_dequeue(work);
+    blocking_dequeue(work);
     work->state = WORK_RUNNING;
     pool.n_free--;
-    pool_unlock();
-    pool_call(work);
+    blocking_unlock();
+    blocking_call(work);
     if (!xtc__this_thread()->is_of_pool) {
         xtc__exit_forked();
     }
-    pool_lock();
+    blocking_lock();
     pool.n_free++;
     is_orphan = work->state == WORK_ORPHANED;
     work->state = WORK_DONE;
     if (!is_orphan) {
         wakeup = xtc__waiter_grant(&work->waiter, 1);
     }
-    pool_unlock();
+    blocking_unlock();
     xtc__wakeup_send(&wakeup);
     if (is_orphan) {
         work->discard(work->arg);
     }
-    pool_lock();
+    blocking_lock();
 }
 
 /* With the mutex. False if the thread should end. */
-static bool pool_await_work(void) {
+static bool blocking_await_work(void) {
     struct timespec deadline = {0};
     int errnum = 0;
 
@@ -140,15 +140,15 @@ static bool pool_await_work(void) {
     return pool.n_queued != 0 && pool.n_threads <= pool.max_threads;
 }
 
-static void *pool_thread_main(void *unused) {
+static void *blocking_thread_main(void *unused) {
     pthread_t earlier;
     bool has_earlier;
 
     xtc__os_name_thread("xtc-blocking");
     xtc__this_thread()->is_of_pool = true;
-    pool_lock();
-    while (pool_await_work()) {
-        pool_run_first();
+    blocking_lock();
+    while (blocking_await_work()) {
+        blocking_run_first();
     }
     pool.n_threads--;
     pool.n_free--;
@@ -168,7 +168,7 @@ static void *pool_thread_main(void *unused) {
     if (pool.n_queued != 0) { /* this thread may have been the one told of it */
         (void)pthread_cond_signal(&pool.changed);
     }
-    pool_unlock();
+    blocking_unlock();
     if (has_earlier) {
         (void)pthread_join(earlier, NULL);
     }
@@ -176,10 +176,10 @@ static void *pool_thread_main(void *unused) {
 }
 
 /* With the mutex: starts threads until `n_wanted` are free. 0, or why one could not start. */
-static int pool_grow(int n_wanted) {
+static int blocking_grow(int n_wanted) {
     while (pool.n_free < n_wanted && pool.n_threads < pool.max_threads) {
         pthread_t thread;
-        int errnum = xtc__thread_start(&thread, pool_thread_main);
+        int errnum = xtc__thread_start(&thread, blocking_thread_main);
 
         if (errnum != 0) {
             return errnum;
@@ -190,54 +190,55 @@ static int pool_grow(int n_wanted) {
     return 0;
 }
 
-static int pool_submit(const char *call, struct xtc__work *work) {
+static int blocking_submit(const char *call, struct xtc__work *work) {
     int errnum;
 
-    pool_lock();
-    errnum = pool_grow(pool.n_queued + 1);
+    blocking_lock();
+    errnum = blocking_grow(pool.n_queued + 1);
     if (pool.n_threads == 0) {
-        pool_unlock();
+        blocking_unlock();
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start a thread for the pool");
     }
     if (pool.n_queued < XTC_BLOCKING_QUEUE_CAP) {
-        pool_enqueue(work);
+        blocking_enqueue(work);
     } else if (work->needs_room) {
-        pool_unlock();
+        blocking_unlock();
         return XTC_E_AGAIN;
     } else {
         work->state = WORK_WAITING;
         xtc__list_append(&pool.waiting, &work->waiter.link);
     }
-    pool_unlock();
+    blocking_unlock();
     (void)pthread_cond_signal(&pool.changed);
     return XTC_OK;
 }
 
 /* The caller gives up. Returns the state that the work was in. */
-static int pool_withdraw(struct xtc__work *work) {
+static int blocking_withdraw(struct xtc__work *work) {
     int state;
 
-    pool_lock();
+    blocking_lock();
     state = work->state;
     if (state == WORK_WAITING) {
         xtc__list_remove(&work->waiter.link);
     } else if (state == WORK_QUEUED) {
-        pool_dequeue(work);
+        blocking_dequeue(work);
     } else if (state == WORK_RUNNING && work->discard != NULL) {
         work->state = state = WORK_ORPHANED;
     }
-    pool_unlock();
+    blocking_unlock();
     return state;
 }
 
 int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns) {
-    int rc = pool_submit(call, work);
+    int rc = blocking_submit(call, work);
 
     if (rc == XTC_OK) {
         int state = WORK_RUNNING;
 
         rc = xtc__waiter_wait(&work->waiter, XTC__WHY_BLOCKING, (uintptr_t)work, deadline_ns);
-        if (rc == XTC_OK || (!work->must_run && (state = pool_withdraw(work)) == WORK_ORPHANED)) {
+        if (rc == XTC_OK ||
+            (!work->must_run && (state = blocking_withdraw(work)) == WORK_ORPHANED)) {
             return rc;
         }
         if (state == WORK_RUNNING || state == WORK_DONE) {
@@ -257,11 +258,11 @@ int xtc_blocking_pool_size(int n_threads) {
                               "%" PRId64 " threads is not from 0 to %" PRIu64,
                               (uint64_t)(int64_t)n_threads, XTC_BLOCKING_THREADS_MAX);
     }
-    pool_lock();
+    blocking_lock();
     pool.max_threads = n_threads != 0 ? n_threads : XTC_BLOCKING_THREADS_DEFAULT;
-    (void)pool_grow(pool.n_queued);
+    (void)blocking_grow(pool.n_queued);
     (void)pthread_cond_broadcast(&pool.changed);
-    pool_unlock();
+    blocking_unlock();
     return XTC_OK;
 }
 
@@ -273,16 +274,16 @@ void xtc_blocking_shutdown(void) {
     if (!xtc__waiter_init(&waiter) || xtc__this_thread()->is_of_pool) {
         return;
     }
-    pool_lock();
+    blocking_lock();
     if (pool.n_threads != 0) {
         xtc__list_append(&pool.stoppers, &waiter.link);
         (void)pthread_cond_broadcast(&pool.changed);
-        pool_unlock();
+        blocking_unlock();
         (void)xtc__waiter_wait(&waiter, XTC__WHY_BLOCKING, 0, XTC_NEVER);
-        pool_lock();
+        blocking_lock();
         if (XTC_LOAD(&waiter.granted, RELAXED) == 0) {
             xtc__list_remove(&waiter.link);
-            pool_unlock();
+            blocking_unlock();
             (void)xtc__kill_land(__func__, waiter.task);
             return;
         }
@@ -290,7 +291,7 @@ void xtc_blocking_shutdown(void) {
     last = pool.ended;
     has_last = pool.has_ended;
     pool.has_ended = false;
-    pool_unlock();
+    blocking_unlock();
     if (has_last) {
         (void)pthread_join(last, NULL); /* it has only its exit left */
     }

@@ -81,7 +81,7 @@ def _objects(build: Build) -> list[Path]:
 
 def _check(build: Build, linker: str, kind: str, scratch: Path) -> None:
     need(build.cc)
-    flags = [*_LEVELS[build.level], *_KINDS[kind], *recipe.load(build.mode).link_flags]
+    flags = [*_LEVELS[build.level], *_KINDS[kind]]
     if linker != DEFAULT:
         need(f"ld.{linker}")
         flags.append(f"-fuse-ld={linker}")
@@ -90,7 +90,8 @@ def _check(build: Build, linker: str, kind: str, scratch: Path) -> None:
         flags += ["-fPIE", str(scratch / "main.c")]
     elif kind != "shared":
         flags += ["-fPIE", f"-I{AMALGAMATION}", str(_PROGRAM)]
-    run(build.cc, *flags, *_objects(build), "-Wl,--gc-sections", "-o", scratch / kind)
+    flags += [*map(str, _objects(build)), *recipe.load(build.mode).link_flags]
+    run(build.cc, *flags, "-Wl,--gc-sections", "-o", scratch / kind)
     found = notes.read(scratch / kind)
     semaphores = build.mode == "dtrace"
     expect_none(
