@@ -33,6 +33,23 @@ XTC_INLINE int xtc__fail(int code, const char *call, const char *cause) {
 XTC_PRINTF(4, 5)
 int xtc__fail_now(int code, int errnum, const char *call, const char *format, ...);
 
+/* Refusing a caller's reserved space unless it is zeroed lets a later release give it a meaning. */
+#define XTC_RESERVED_IS_ZEROED(object)                                                             \
+    xtc__is_zeroed((object)->reserved, sizeof((object)->reserved))
+
+XTC_INLINE bool xtc__is_zeroed(const uint64_t *words, size_t bytes) {
+    uint64_t any = 0;
+
+    for (size_t i = 0; i < bytes / sizeof *words; i++) {
+        any |= words[i];
+    }
+    return any == 0;
+}
+
+XTC_INLINE int xtc__fail_reserved(const char *call) {
+    return xtc__fail(XTC_E_INVAL, call, "the options' reserved space is not zeroed");
+}
+
 XTC_END_DECLS
 
 #endif

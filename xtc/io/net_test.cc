@@ -285,6 +285,9 @@ TEST(Unix, RefusalsLeaveWhatIsThereAlone) {
 TEST(BadArguments, ToMakeASocket) {
     xtc_tcp_opts_t opts{};
     int fd = 0;
+    opts.reserved[5] = 1;
+    EXPECT_FAILS(xtc_net_dial(XTC_NET_INET, kLoopback, Listener().Port(), &opts, &fd), XTC_E_INVAL);
+    opts = {};
     opts.backlog = -1;
     EXPECT_FAILS(xtc_net_listen(XTC_NET_INET, kLoopback, 0, nullptr, nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_net_listen(XTC_NET_INET, kLoopback, 0, &opts, &fd), XTC_E_INVAL);

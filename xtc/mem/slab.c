@@ -385,6 +385,9 @@ int xtc_slab_create(const xtc_slab_opts_t *opts, xtc_slab_t **out) {
     if (rc != XTC_OK) {
         return rc;
     }
+    if (!XTC_RESERVED_IS_ZEROED(opts)) {
+        return xtc__fail_reserved(__func__);
+    }
     name = opts->name != NULL ? opts->name : "";
     slab = xtc__alloc(__func__, sizeof *slab + strlen(name) + 1);
     if (slab == NULL) {

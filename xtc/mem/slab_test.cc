@@ -153,6 +153,9 @@ TEST_F(Slab, NullIsAnErrorOrNothing) {
     xtc_slab_t *out = nullptr;
     xtc_slab_stats_t stats;
     EXPECT_EQ(xtc_slab_create(nullptr, &out), XTC_E_INVAL);
+    xtc_slab_opts_t dirty = Options(8);
+    dirty.reserved[7] = 1;
+    EXPECT_EQ(xtc_slab_create(&dirty, &out), XTC_E_INVAL);
     EXPECT_EQ(xtc_slab_create(&opts, nullptr), XTC_E_INVAL);
     EXPECT_EQ(xtc_slab_reap(nullptr), XTC_E_INVAL);
     EXPECT_EQ(xtc_slab_stat(nullptr, &stats), XTC_E_INVAL);

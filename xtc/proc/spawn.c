@@ -56,15 +56,10 @@ static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
 
 XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *proc,
                                          const xtc_proc_opts_t *opts) {
-    uint64_t reserved = 0;
     int rc;
 
-    /* Refusing them now is what lets a later release give these bytes a meaning. */
-    for (size_t i = 0; i < sizeof opts->reserved / sizeof opts->reserved[0]; i++) {
-        reserved |= opts->reserved[i];
-    }
-    if (reserved != 0) {
-        return xtc__fail(XTC_E_INVAL, call, "the options' reserved space is not zeroed");
+    if (!XTC_RESERVED_IS_ZEROED(opts)) {
+        return xtc__fail_reserved(call);
     }
     if (opts->mailbox_watermark_pct < 0 || opts->mailbox_watermark_pct > 100) {
         return xtc__fail(XTC_E_INVAL, call, "mailbox_watermark_pct is not from 0 to 100");

@@ -9,15 +9,6 @@
 
 static const xtc_sup_opts_t spec_default_opts = XTC_SUP_OPTS_DEFAULT;
 
-static bool spec_is_zeroed(const uint64_t *reserved, size_t bytes) {
-    uint64_t bits = 0;
-
-    for (size_t i = 0; i < bytes / sizeof *reserved; i++) {
-        bits |= reserved[i];
-    }
-    return bits == 0;
-}
-
 static int spec_check_name(const char *call, const char *name) {
     if (name != NULL && strnlen(name, XTC_PROC_NAME_MAX + 1) > XTC_PROC_NAME_MAX) {
         return xtc__fail_with(XTC_E_RANGE, call, "a name is longer than %" PRIu64 " bytes",
@@ -35,7 +26,7 @@ static int spec_check_child(const char *call, const xtc_child_spec_t *spec) {
     if ((unsigned)spec->policy > XTC_RESTART_TEMPORARY) {
         return xtc__fail(XTC_E_INVAL, call, "a child's policy is not an XTC_RESTART_ value");
     }
-    if (!spec_is_zeroed(spec->reserved, sizeof spec->reserved)) {
+    if (!XTC_RESERVED_IS_ZEROED(spec)) {
         return xtc__fail(XTC_E_INVAL, call, "a child's reserved space is not zeroed");
     }
     if (spec->fn == xtc_sup_main && (nested == NULL || !nested->nested)) {
@@ -51,8 +42,8 @@ static int spec_check_opts(const char *call, const xtc_sup_opts_t *opts, int n) 
     if (opts->max_restarts < XTC_SUP_NO_RESTARTS) {
         return xtc__fail(XTC_E_INVAL, call, "max_restarts is negative");
     }
-    if (!spec_is_zeroed(opts->reserved, sizeof opts->reserved)) {
-        return xtc__fail(XTC_E_INVAL, call, "the options' reserved space is not zeroed");
+    if (!XTC_RESERVED_IS_ZEROED(opts)) {
+        return xtc__fail_reserved(call);
     }
     if (opts->strategy == XTC_SUP_SIMPLE_OFO && n > 1) {
         return xtc__fail(XTC_E_INVAL, call, "XTC_SUP_SIMPLE_OFO takes at most one spec");

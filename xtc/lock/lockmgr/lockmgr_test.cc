@@ -95,6 +95,9 @@ TEST(Lockmgr, RefusesBadOptions) {
     std::vector<xtc_lockmgr_opts_t> bad(8);
     xtc_lockmgr_t *mgr = nullptr;
 
+    bad[0].reserved[3] = 1;
+    EXPECT_FAILS(xtc_lockmgr_create(bad.data(), &mgr), XTC_E_INVAL);
+    bad[0].reserved[3] = 0;
     bad[0].n_partitions = -1;
     bad[1].n_partitions = XTC_LOCKMGR_PARTITIONS_MAX + 1;
     bad[2].detect_interval_ns = -1;

@@ -69,6 +69,9 @@ int xtc_lockmgr_create(const xtc_lockmgr_opts_t *opts, xtc_lockmgr_t **out) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
     opts = opts != NULL ? opts : &defaults;
+    if (!XTC_RESERVED_IS_ZEROED(opts)) {
+        return xtc__fail_reserved(__func__);
+    }
     if (lm_check_options(__func__, opts) != XTC_OK) {
         return XTC_E_INVAL;
     }

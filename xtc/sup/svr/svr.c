@@ -22,17 +22,8 @@ struct svr_run {
     void *msg; /* the one in hand */
 };
 
-static bool svr_is_zeroed(const uint64_t *reserved, size_t bytes) {
-    uint64_t any = 0;
-
-    for (size_t i = 0; i < bytes / sizeof *reserved; i++) {
-        any |= reserved[i];
-    }
-    return any == 0;
-}
-
 static int svr_check_callbacks(const char *call, const xtc_svr_callbacks_t *callbacks) {
-    if (callbacks == NULL || !svr_is_zeroed(callbacks->reserved, sizeof callbacks->reserved)) {
+    if (callbacks == NULL || !XTC_RESERVED_IS_ZEROED(callbacks)) {
         return xtc__fail(XTC_E_INVAL, call,
                          "the callbacks are NULL, or their reserved space is not zeroed");
     }
@@ -112,7 +103,7 @@ void xtc_svr_main(void *spec) {
         (void)xtc__fail_not_proc(__func__);
         return;
     }
-    if (given == NULL || !svr_is_zeroed(given->reserved, sizeof given->reserved)) {
+    if (given == NULL || !XTC_RESERVED_IS_ZEROED(given)) {
         (void)xtc__fail(XTC_E_INVAL, __func__,
                         "the spec is NULL, or its reserved space is not zeroed");
         xtc__fiber_exit(&self->task, XTC_E_INVAL);
@@ -180,8 +171,8 @@ int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks, void *
     }
     *out = NULL;
     if (opts != NULL) {
-        if (!svr_is_zeroed(opts->reserved, sizeof opts->reserved)) {
-            return xtc__fail(XTC_E_INVAL, __func__, "the options' reserved space is not zeroed");
+        if (!XTC_RESERVED_IS_ZEROED(opts)) {
+            return xtc__fail_reserved(__func__);
         }
         proc_opts = (xtc_proc_opts_t){.name = opts->name,
                                       .mailbox_cap = opts->mailbox_cap,
