@@ -69,7 +69,8 @@ struct xtc__io_request {
      * for the same value can be used again.
      */
     uint32_t generation;
-    uint32_t len; /* bytes, or elements of a vector */
+    bool is_of_listener; /* so the kernel must not keep the socket open for it */
+    uint32_t len;        /* bytes, or elements of a vector */
     void *buf;
     int64_t offset;
     struct xtc__fd_guard *guard; /* a receive's, whose word was `generation` */

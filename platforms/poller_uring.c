@@ -12,6 +12,8 @@
  *
  * io_uring answers every poll of a half-closed socket at once, even one that asks only to write.
  * Such a watch goes on through a proxy, an epoll descriptor that is readable when the wish is met.
+ * So does a listener's. A poll would keep its port bound for some time after the program has died,
+ * since a ring is torn down in the background, and a restart would fail.
  *
  * The kernel's answer names a flight, not a request, so a watch can be withdrawn at once and leave
  * its flight to land empty. A cancel that comes late may hit the flight's next use, which is why
@@ -19,6 +21,7 @@
  */
 #include <errno.h>
 #include <liburing.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -30,6 +33,10 @@
 enum {
     /* Since Linux 6.13, one entry to the kernel runs at most this many deferred completions. */
     URING_WORK_PER_ENTRY = 20,
+    /* The kernel copies cached data within the call. Past these, its own threads do, not the loop.
+     */
+    URING_INLINE_BYTES_EACH = 256 << 10,
+    URING_INLINE_BYTES_IN_ALL = 2 << 20,
     URING_NAP_NS = 5000000,
     URING_NS_PER_SEC = 1000000000,
 };
@@ -56,6 +63,7 @@ struct uring {
     struct xtc__poller poller;
     struct io_uring ring;
     bool doorbell_armed;
+    size_t inline_bytes;          /* in this wait() */
     struct uring_flight *guarded; /* receives that are in the ring and not yet submitted */
     struct xtc__list queued;      /* not yet in the ring */
     struct xtc__list flying;      /* the kernel's */
@@ -134,6 +142,18 @@ static void uring_close(struct xtc__poller *poller) {
     xtc__poller_free(poller);
 }
 
+/* -1 if there is no descriptor for one. */
+static int uring_make_proxy(const struct xtc__io_request *request) {
+    struct epoll_event wish = {.events = (uint32_t)xtc__poll_events(request->interest)};
+    int proxy = epoll_create1(EPOLL_CLOEXEC);
+
+    if (proxy >= 0 && epoll_ctl(proxy, EPOLL_CTL_ADD, request->fd, &wish) != 0) {
+        (void)close(proxy);
+        return -1;
+    }
+    return proxy;
+}
+
 static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct uring *self = uring_of(poller);
     struct uring_flight *flight;
@@ -149,7 +169,7 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
     }
     flight->request = request;
     flight->is_queued = true;
-    flight->proxy = URING_NO_PROXY;
+    flight->proxy = request->is_of_listener ? uring_make_proxy(request) : URING_NO_PROXY;
     request->flight = flight;
     xtc__list_append(&self->queued, &flight->link);
     poller->has_file_queue |= request->op < XTC__OP_WATCH;
@@ -197,6 +217,27 @@ static void uring_prepare(struct io_uring_sqe *sqe, const struct uring_flight *f
     default:
         io_uring_prep_fsync(sqe, request->fd,
                             request->op == XTC__OP_FDATASYNC ? IORING_FSYNC_DATASYNC : 0);
+    }
+}
+
+static size_t uring_file_bytes(const struct xtc__io_request *request) {
+    const struct iovec *iov = request->buf;
+    size_t bytes = 0;
+
+    if (request->op != XTC__OP_PREADV && request->op != XTC__OP_PWRITEV) {
+        return request->op <= XTC__OP_PWRITE ? request->len : 0;
+    }
+    for (uint32_t i = 0; iov != NULL && request->len <= IOV_MAX && i < request->len; i++) {
+        bytes += iov[i].iov_len;
+    }
+    return bytes;
+}
+
+static void uring_spare_the_loop(struct uring *self, struct io_uring_sqe *sqe, size_t bytes) {
+    if (bytes > URING_INLINE_BYTES_EACH || self->inline_bytes + bytes > URING_INLINE_BYTES_IN_ALL) {
+        sqe->flags |= IOSQE_ASYNC;
+    } else {
+        self->inline_bytes += bytes;
     }
 }
 
@@ -264,6 +305,7 @@ static bool uring_fill(struct uring *self) {
             return false;
         }
         uring_prepare(sqe, flight);
+        uring_spare_the_loop(self, sqe, uring_file_bytes(flight->request));
         io_uring_sqe_set_data(sqe, flight);
         if (flight->request->op == XTC__OP_RECV) {
             uring_guard(self, flight, sqe);
@@ -284,13 +326,8 @@ static void uring_free_flight(struct uring *self, struct uring_flight *flight) {
 }
 
 static void uring_go_by_proxy(struct uring *self, struct uring_flight *flight) {
-    struct epoll_event wish = {.events = EPOLLOUT};
-    int proxy = epoll_create1(EPOLL_CLOEXEC);
+    int proxy = uring_make_proxy(flight->request);
 
-    if (proxy >= 0 && epoll_ctl(proxy, EPOLL_CTL_ADD, flight->request->fd, &wish) != 0) {
-        (void)close(proxy);
-        proxy = -1;
-    }
     flight->proxy = proxy >= 0 ? proxy : URING_NAP;
     flight->is_queued = true;
     uring_move(flight, &self->queued);
@@ -361,6 +398,7 @@ static void uring_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     unsigned n_reaped = 0;
     struct io_uring_cqe *cqe;
 
+    self->inline_bytes = 0;
     while (!uring_fill(self)) {
         int submitted = uring_enter(self);
         unsigned count = uring_reap(self);

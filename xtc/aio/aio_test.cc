@@ -1,5 +1,7 @@
 // File operations, on every backend.
 #include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -104,6 +106,31 @@ TEST_P(Aio, ODirect) {
         EXPECT_EQ(xtc_aio_pread(fd, read, sizeof read, 4096), 8192);
         EXPECT_EQ(memcmp(written, read, sizeof read), 0);
         EXPECT_OK(xtc_aio_close(fd));
+    });
+}
+
+TEST_P(Aio, TheLoopsThreadDoesNotCopyALargeRead) {
+    const auto faults = [] {
+        rusage usage = {};
+        getrusage(RUSAGE_THREAD, &usage);
+        return usage.ru_minflt;
+    };
+    constexpr int kBytes = 16 << 20;
+    const std::string written(kBytes, 'x');
+    ASSERT_EQ(xtc_aio_pwrite(fd_, written.data(), kBytes, 0), kBytes);
+    InProcess([&] {
+        for (const bool is_vector : {false, true}) {
+            void *const fresh =
+                mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            const iovec whole = {fresh, kBytes};
+            madvise(fresh, kBytes, MADV_NOHUGEPAGE);
+            const int64_t before = faults(); // whoever copies touches each page first
+            EXPECT_EQ(is_vector ? xtc_aio_preadv(fd_, &whole, 1, 0)
+                                : xtc_aio_pread(fd_, fresh, kBytes, 0),
+                      kBytes);
+            EXPECT_LT(faults() - before, kBytes / 4096 / 2);
+            munmap(fresh, kBytes);
+        }
     });
 }
 

@@ -19,7 +19,8 @@ extern "C" {
 /*
  * These six alone return as the system calls do: bytes, which may be fewer than asked for, or a
  * NEGATIVE ERRNO. xtc_last_error() has the text. -ECANCELED is a kill of a process that unwinds,
- * and -EINVAL includes a negative offset.
+ * and -EINVAL includes a negative offset. They are for files that can seek; on any other descriptor
+ * the backends differ.
  *
  * With io_uring, the operations that a loop's fibers make in one batch go to the kernel in one
  * call. Otherwise they run on the blocking pool. O_DIRECT works on both, with its usual alignment.

@@ -11,6 +11,8 @@
  *  - No call raises SIGPIPE or fails with EINTR. After a failure, an output descriptor is -1.
  *  - Any number of callers on any threads may wait on one socket. Writes that have to wait may
  *    interleave.
+ *  - A read that is killed may still return bytes, and the kill then lands at the next wait. To
+ * hand a stream on after a kill, unwind and keep them, or use xtc_net_wait() and a timeout of 0.
  *  - A socket does not belong to a process. To close it on a kill, see xtc_defer_push().
  */
 #ifndef XTC_NET_H

@@ -34,7 +34,7 @@ static ssize_t accept_attempt(const struct xtc__fd_use *use, void *unused) {
 
 static int accept_finish(const struct xtc__fd_use *use, int result, int *fd) {
     int rc = result < 0 ? xtc__fd_fail(use, "accept", -result)
-                        : xtc__fd_adopt(use->call, result, (use->word & XTC__FD_TCP) != 0);
+                        : xtc__fd_adopt(use->call, result, use->word & XTC__FD_TCP);
 
     *fd = rc == XTC_OK ? result : -1;
     return rc;

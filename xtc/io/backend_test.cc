@@ -287,6 +287,42 @@ TEST_P(Poller, AForkedChildUsesANewOneAndLeavesTheParentsAlone) {
     EXPECT_TRUE(is_done);
 }
 
+TEST_P(Poller, ThePortOfAProgramThatDiesWhileAcceptingIsFreeAtOnce) {
+    for (int round = 0; round < 10; round++) {
+        Listener listener;
+        const int port = listener.Port();
+        EXPECT_TRUE(PassesInChild([&] {
+            InProcess([&] {
+                SetTimer(xtc_loop_current(), XTC_MS, [] { _exit(0); });
+                EXPECT_OK(xtc_net_accept_wait(listener, Socket().Out(), kPatience));
+            });
+        }));
+        listener.Close();
+        EXPECT_OK(xtc_net_listen(XTC_NET_INET, kLoopback, port, nullptr, listener.Out()));
+    }
+}
+
+TEST_P(Poller, AReadFailsIfItsSocketIsClosedAfterTheBytesCameAndBeforeItsTurn) {
+    Connection ends[2];
+    int results[2] = {};
+    Loop loop;
+    for (int i = 0; i < 2; i++) {
+        Spawn(loop, [&, i] {
+            char byte = 0;
+            size_t n = 0;
+            results[i] = xtc_net_read(ends[i].near, &byte, 1, &n, kPatience);
+            ends[1 - i].near.Close();
+        });
+    }
+    SetTimer(loop, XTC_MS, [&] {
+        for (Connection &each : ends) {
+            EXPECT_OK(xtc_net_write(each.far, "x", 1, nullptr, 0));
+        }
+    });
+    loop.Run();
+    EXPECT_EQ(results[0] + results[1], XTC_OK + XTC_E_IO);
+}
+
 // One stream, moved in random pieces by processes that migrate, one of which may meet its fate.
 class Trial {
   public:

@@ -145,7 +145,7 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
     return (word & -(uint32_t)XTC__FD_NEXT_OWNER) + XTC__FD_NEXT_OWNER;
 }
 
-int xtc__fd_adopt(const char *call, int fd, bool is_tcp) {
+int xtc__fd_adopt(const char *call, int fd, uint32_t flags) {
     struct xtc__fd_use use;
     int rc = xtc__fd_use_begin(&use, call, fd);
 
@@ -154,8 +154,7 @@ int xtc__fd_adopt(const char *call, int fd, bool is_tcp) {
         return rc;
     }
     XTC_STORE(&use.descriptor->guard.word,
-              descriptor_begin_change(use.descriptor) | XTC__FD_OURS | (is_tcp ? XTC__FD_TCP : 0),
-              RELEASE);
+              descriptor_begin_change(use.descriptor) | XTC__FD_OURS | flags, RELEASE);
     return XTC_OK;
 }
 

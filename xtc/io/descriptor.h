@@ -18,7 +18,8 @@ enum {
     XTC__FD_CHANGING = 1,
     XTC__FD_OURS = 2, /* so its close will be seen */
     XTC__FD_TCP = 4,
-    XTC__FD_NEXT_OWNER = 8,
+    XTC__FD_LISTENER = 8,
+    XTC__FD_NEXT_OWNER = 16,
 };
 
 struct xtc__descriptor {
@@ -66,7 +67,7 @@ void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch);
 int xtc__fd_fail_closed(const struct xtc__fd_use *use);
 
 /* Records a socket that the library has just made. If that fails, it closes the socket. */
-int xtc__fd_adopt(const char *call, int fd, bool is_tcp);
+int xtc__fd_adopt(const char *call, int fd, uint32_t flags);
 
 XTC_END_DECLS
 

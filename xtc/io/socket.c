@@ -109,7 +109,9 @@ static int socket_make(const struct socket_plan *plan, int *out) {
         (void)plan->sys->close(fd);
         return rc;
     }
-    rc = xtc__fd_adopt(plan->call, fd, is_stream && domain != AF_UNIX);
+    rc = xtc__fd_adopt(plan->call, fd,
+                       (is_stream && domain != AF_UNIX ? XTC__FD_TCP : 0) |
+                           (plan->role == SOCKET_LISTENER ? XTC__FD_LISTENER : 0));
     *out = rc == XTC_OK ? fd : -1;
     return rc;
 }
@@ -123,6 +125,9 @@ static int socket_plan(struct socket_plan *plan, const char *host, const xtc_tcp
     *fd = -1;
     plan->sys = xtc__this_syscalls();
     plan->opts = opts != NULL ? *opts : (xtc_tcp_opts_t){0};
+    if (!XTC_RESERVED_IS_ZEROED(&plan->opts)) {
+        return xtc__fail_reserved(plan->call);
+    }
     if (plan->opts.backlog < 0) {
         return xtc__fail(XTC_E_INVAL, plan->call, "the backlog is negative");
     }

@@ -74,6 +74,7 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
     request->io.fd = use->fd;
     request->io.interest = interest;
     request->io.generation = generation;
+    request->io.is_of_listener = (use->word & XTC__FD_LISTENER) != 0;
     if (into != NULL && generation != 0 && loop->polling.poller->does_receives) {
         request->io.op = XTC__OP_RECV;
         request->io.buf = into->iov_base;
@@ -175,8 +176,8 @@ int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
     } else {
         return xtc__fail_cannot_wait(call->use.call);
     }
-    if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use)) &&
-        (call->into == NULL || call->received == -EAGAIN)) {
+    /* Even with bytes received: the caller would answer them to the number's next owner. */
+    if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use))) {
         return xtc__fd_fail_closed(&call->use);
     }
     return rc;

@@ -28,7 +28,7 @@ static void take_connections(void *listener) {
     xtc_proc_opts_t opts = {.name = "connection"};
     int fd;
 
-    while (xtc_net_accept_wait(*(int *)listener, &fd, XTC_FOREVER) == XTC_OK) {
+    while (xtc_net_accept_wait((int)(intptr_t)listener, &fd, XTC_FOREVER) == XTC_OK) {
         if (xtc_proc_spawn(xtc_loop_current(), serve, (void *)(intptr_t)fd, &opts, NULL) < 0) {
             xtc_net_close(fd);
         }
@@ -59,7 +59,8 @@ static void run_until_told(void *unused) {
     check(xtc_signal_subscribe(SIGTERM));
     check(xtc_net_listen(XTC_NET_INET, "127.0.0.1", 0, NULL, &listener));
     check(xtc_net_local_port(listener, &port));
-    check(xtc_proc_spawn(xtc_loop_current(), take_connections, &listener, NULL, NULL));
+    check(xtc_proc_spawn(xtc_loop_current(), take_connections, (void *)(intptr_t)listener, NULL,
+                         NULL));
     check(xtc_proc_spawn(xtc_loop_current(), client, &port, NULL, NULL));
 
     check(xtc_recv_into(&signal, sizeof signal, NULL, XTC_FOREVER));

@@ -9,17 +9,12 @@
  */
 #include "docs/examples/kv/server.h"
 
-#include <errno.h>
 #include <string.h>
 
 #include "docs/examples/kv/connection.h"
 
 /* How long to leave clients in the backlog when there is no memory for a process. */
 #define ACCEPT_PAUSE_NS (100 * XTC_MS)
-
-/* A killed program's io_uring can keep its port for some milliseconds after it has gone. */
-#define LISTEN_PAUSE_NS (5 * XTC_MS)
-enum { LISTEN_TRIES = 100 };
 
 struct kv_server {
     struct kv_config config;
@@ -85,15 +80,8 @@ static int open_listener(struct kv_server *server) {
     const struct kv_config *config = &server->config;
     xtc_net_family_t family = strchr(config->host, ':') != NULL ? XTC_NET_INET6 : XTC_NET_INET;
     xtc_net_addr_t address;
-    int rc;
+    int rc = xtc_net_listen(family, config->host, config->port, NULL, &server->listener);
 
-    for (int tries = 1;; tries++) {
-        rc = xtc_net_listen(family, config->host, config->port, NULL, &server->listener);
-        if (rc == XTC_OK || xtc_last_errno() != EADDRINUSE || tries == LISTEN_TRIES) {
-            break;
-        }
-        xtc_proc_sleep(LISTEN_PAUSE_NS);
-    }
     if (rc != XTC_OK || (rc = xtc_net_local_addr(server->listener, &address)) != XTC_OK) {
         return rc;
     }
