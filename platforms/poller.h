@@ -90,6 +90,7 @@ struct xtc__watched {
 struct xtc__poller {
     const struct xtc__poller_ops *ops;
     size_t n_pending; /* while it is not 0, wait() has something to wait for */
+    size_t n_writes;  /* and syncs, for which a thread of the kernel may need this CPU */
     bool does_receives;
     bool has_file_queue; /* file operations are waiting for the next wait() to start them */
     struct xtc__list done;

@@ -51,6 +51,7 @@ struct uring_flight {
     struct xtc__list link;           /* in one of the lists below */
     struct xtc__io_request *request; /* NULL once withdrawn */
     bool is_queued;
+    bool is_write;
     int proxy; /* a descriptor, or one of these */
     struct uring_flight *next_guarded;
     struct io_uring_sqe *sqe; /* while it is guarded */
@@ -170,6 +171,9 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
     flight->request = request;
     flight->is_queued = true;
     flight->proxy = request->is_of_listener ? uring_make_proxy(request) : URING_NO_PROXY;
+    flight->is_write = request->op < XTC__OP_WATCH && request->op != XTC__OP_PREAD &&
+                       request->op != XTC__OP_PREADV;
+    poller->n_writes += flight->is_write;
     request->flight = flight;
     xtc__list_append(&self->queued, &flight->link);
     poller->has_file_queue |= request->op < XTC__OP_WATCH;
@@ -322,6 +326,7 @@ static void uring_free_flight(struct uring *self, struct uring_flight *flight) {
         (void)close(flight->proxy);
     }
     uring_move(flight, self->spare.next);
+    self->poller.n_writes -= flight->is_write;
     self->poller.n_pending--;
 }
 

@@ -156,7 +156,8 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
 
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     int64_t start_ns = loop->seam->clock_mono();
-    bool spin = loop->spin_pays;
+    bool spin =
+        loop->spin_pays && (loop->polling.poller == NULL || loop->polling.poller->n_writes == 0);
     bool slept = false;
 
     XTC_STORE(&loop->idling, true, RELAXED);
