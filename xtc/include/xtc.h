@@ -15,8 +15,10 @@
 #include <xtc_lwlock.h>
 #include <xtc_net.h>
 #include <xtc_orc.h>
+#include <xtc_perfdata.h>
 #include <xtc_preempt.h>
 #include <xtc_proc.h>
+#include <xtc_prof.h>
 #include <xtc_reg.h>
 #include <xtc_runtime.h>
 #include <xtc_slab.h>
