@@ -21,6 +21,9 @@ XTC_HIDDEN void xtc__context_switch(void **from, void *const *to);
 /* Abandons the calling context for a new one, as above. `top` may be that of the caller's stack. */
 XTC_HIDDEN XTC_NORETURN void xtc__context_restart(void *top, void (*entry)(void *arg), void *arg);
 
+/* Where a suspended context will go on, and its stack and frame pointers there. */
+void xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp);
+
 /* Whether the CPU is checking this thread's returns against a shadow stack, which no switch moves.
  */
 bool xtc__context_has_shadow_stack(void);

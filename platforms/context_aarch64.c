@@ -82,6 +82,15 @@ void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {
     return frame;
 }
 
+__attribute__((no_sanitize("address", "thread"))) void
+xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
+    const struct switch_frame *frame = saved;
+
+    *pc = frame->x30;
+    *sp = (uintptr_t)(frame + 1);
+    *fp = frame->x29;
+}
+
 bool xtc__context_has_shadow_stack(void) {
     register uint64_t features __asm__("x16") = 1;
 

@@ -105,6 +105,15 @@ void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {
     return frame;
 }
 
+__attribute__((no_sanitize("address", "thread"))) void
+xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
+    const struct switch_frame *frame = saved;
+
+    *pc = frame->return_address;
+    *sp = (uintptr_t)(frame + 1);
+    *fp = frame->rbp;
+}
+
 bool xtc__context_has_shadow_stack(void) {
     uint64_t pointer = 0;
 

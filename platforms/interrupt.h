@@ -2,22 +2,40 @@
 #ifndef XTC_PLATFORMS_INTERRUPT_H
 #define XTC_PLATFORMS_INTERRUPT_H
 
+#include <pthread.h>
+#include <signal.h>
+
 #include "platforms/compiler.h"
 
 XTC_BEGIN_DECLS
 
 /* A stopped timer that sends `signo`, with `cookie` as its value, to the caller. 0 or an errno. */
 int xtc__interrupt_timer_make(int signo, void *cookie, int *timer);
+
+/* The same for any thread, whose kernel id is `id`, on the clock of its CPU time. */
+int xtc__interrupt_cpu_timer_make(pthread_t thread, int id, int signo, void *cookie, int *timer);
 void xtc__interrupt_timer_free(int timer);
 
 /* A period of 0 stops it. Safe in a signal handler. */
 void xtc__interrupt_timer_set(int timer, int64_t period_ns);
+void xtc__interrupt_timer_start(int timer, int64_t first_ns, int64_t period_ns);
+
+/* How many more times the timer of this signal ran out before it was delivered. */
+uint32_t xtc__interrupt_overruns(const siginfo_t *info);
+
+/* Blocks or unblocks a signal on the calling thread. Returns whether it was blocked. */
+bool xtc__interrupt_block(int signo, bool blocked);
+
+/* From a handler: calls the one that was there before, if that is a function. */
+void xtc__interrupt_pass_on(const struct sigaction *earlier, int signo, siginfo_t *info,
+                            void *context);
 
 /* The calling thread's blocked signals: signal n is bit n - 1. */
 uint64_t xtc__interrupt_mask(void);
 
 struct xtc__interrupted {
     uintptr_t pc, sp, fp;
+    uintptr_t link; /* the return address, on a CPU that has a register for it; else 0 */
     uint64_t mask;
 };
 

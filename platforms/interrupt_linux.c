@@ -12,30 +12,72 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "platforms/os.h"
+
 /* Before glibc 2.34 this is in libdl, which a program need not link. */
 #pragma weak dladdr
 
 /* The timers are raw system calls for the same reason: their wrappers were in librt. */
-int xtc__interrupt_timer_make(int signo, void *cookie, int *timer) {
+static int interrupt_make_timer(clockid_t clock, int id, int signo, void *cookie, int *timer) {
     struct {
         void *value;
         int signo, notify, thread_id;
         int unused[11];
-    } event = {cookie, signo, SIGEV_THREAD_ID, (int)syscall(SYS_gettid), {0}};
+    } event = {cookie, signo, SIGEV_THREAD_ID, id, {0}};
 
     _Static_assert(sizeof event == sizeof(struct sigevent), "libcs name the thread differently");
-    return syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, timer) == 0 ? 0 : errno;
+    return syscall(SYS_timer_create, clock, &event, timer) == 0 ? 0 : errno;
+}
+
+int xtc__interrupt_timer_make(int signo, void *cookie, int *timer) {
+    return interrupt_make_timer(CLOCK_MONOTONIC, xtc__os_thread_id(), signo, cookie, timer);
+}
+
+int xtc__interrupt_cpu_timer_make(pthread_t thread, int id, int signo, void *cookie, int *timer) {
+    clockid_t clock;
+    int errnum = pthread_getcpuclockid(thread, &clock);
+
+    return errnum != 0 ? errnum : interrupt_make_timer(clock, id, signo, cookie, timer);
 }
 
 void xtc__interrupt_timer_free(int timer) {
     (void)syscall(SYS_timer_delete, timer);
 }
 
-void xtc__interrupt_timer_set(int timer, int64_t period_ns) {
-    struct timespec period = {period_ns / 1000000000, period_ns % 1000000000};
-    struct itimerspec setting = {period, period};
+void xtc__interrupt_timer_start(int timer, int64_t first_ns, int64_t period_ns) {
+    struct itimerspec setting = {{period_ns / 1000000000, period_ns % 1000000000},
+                                 {first_ns / 1000000000, first_ns % 1000000000}};
 
     (void)syscall(SYS_timer_settime, timer, 0, &setting, NULL);
+}
+
+void xtc__interrupt_timer_set(int timer, int64_t period_ns) {
+    xtc__interrupt_timer_start(timer, period_ns, period_ns);
+}
+
+uint32_t xtc__interrupt_overruns(const siginfo_t *info) {
+    return (uint32_t)info->si_overrun;
+}
+
+bool xtc__interrupt_block(int signo, bool blocked) {
+    sigset_t own, before;
+
+    (void)sigemptyset(&own);
+    (void)sigaddset(&own, signo);
+    (void)pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &own, &before);
+    return sigismember(&before, signo) == 1;
+}
+
+void xtc__interrupt_pass_on(const struct sigaction *earlier, int signo, siginfo_t *info,
+                            void *context) {
+    if (earlier->sa_handler == SIG_DFL || earlier->sa_handler == SIG_IGN) {
+        return;
+    }
+    if ((earlier->sa_flags & SA_SIGINFO) != 0) {
+        earlier->sa_sigaction(signo, info, context);
+    } else {
+        earlier->sa_handler(signo);
+    }
 }
 
 /* The kernel's mask is one word, and a signal frame has room for no more than that. */
@@ -58,10 +100,12 @@ struct xtc__interrupted xtc__interrupt_read(const void *context) {
     at.pc = (uintptr_t)saved->uc_mcontext.gregs[REG_RIP];
     at.sp = (uintptr_t)saved->uc_mcontext.gregs[REG_RSP];
     at.fp = (uintptr_t)saved->uc_mcontext.gregs[REG_RBP];
+    at.link = 0;
 #else
     at.pc = saved->uc_mcontext.pc;
     at.sp = saved->uc_mcontext.sp;
     at.fp = saved->uc_mcontext.regs[29];
+    at.link = saved->uc_mcontext.regs[30];
 #endif
     memcpy(&at.mask, &saved->uc_sigmask, sizeof at.mask);
     return at;

@@ -2,6 +2,8 @@
 #ifndef XTC_PLATFORMS_OS_H
 #define XTC_PLATFORMS_OS_H
 
+#include <pthread.h>
+
 #include "platforms/compiler.h"
 
 XTC_BEGIN_DECLS
@@ -10,6 +12,13 @@ struct pollfd;
 
 /* Names the calling thread for ps, top and debuggers. At most 15 bytes. */
 void xtc__os_name_thread(const char *name);
+
+/* The kernel's id of the calling thread, and the CPU that it is on. Safe in a signal handler. */
+int xtc__os_thread_id(void);
+uint32_t xtc__os_current_cpu(void);
+
+/* The bounds of a thread's own stack; both 0 if they cannot be had. */
+void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
 
 /* getenv(), but NULL in a set-uid program and for an empty value. */
 const char *xtc__os_setting(const char *name);

@@ -3,12 +3,37 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 void xtc__os_name_thread(const char *name) {
     (void)pthread_setname_np(pthread_self(), name);
+}
+
+int xtc__os_thread_id(void) {
+    return (int)syscall(SYS_gettid);
+}
+
+uint32_t xtc__os_current_cpu(void) {
+    int cpu = sched_getcpu();
+
+    return cpu > 0 ? (uint32_t)cpu : 0;
+}
+
+void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top) {
+    pthread_attr_t attributes;
+    void *address = NULL;
+    size_t bytes = 0;
+
+    if (pthread_getattr_np(thread, &attributes) == 0) {
+        (void)pthread_attr_getstack(&attributes, &address, &bytes);
+        (void)pthread_attr_destroy(&attributes);
+    }
+    *bottom = (uintptr_t)address;
+    *top = *bottom + bytes;
 }
 
 const char *xtc__os_setting(const char *name) {

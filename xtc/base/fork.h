@@ -13,6 +13,8 @@ enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 
 /* In the order in which they prepare. */
 enum xtc__fork_module {
+    XTC__FORK_PROFILE,
+    XTC__FORK_CREW,
     XTC__FORK_SIGNALS,
     XTC__FORK_BLOCKING,
     XTC__FORK_DESCRIPTORS,

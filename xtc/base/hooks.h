@@ -6,6 +6,7 @@
 
 XTC_BEGIN_DECLS
 
+struct xtc__crew_member;
 struct xtc__error;
 struct xtc__holder;
 struct xtc__task;
@@ -21,7 +22,17 @@ struct xtc__hooks {
     void (*release_holder)(struct xtc__holder *holder, const struct xtc__task *task);
     /* io */
     void (*settle_fd_watch)(struct xtc__task *task); /* before each call of a task that has one */
+    /* the profiler */
+    void (*crew_changed)(struct xtc__crew_member *member,
+                         bool has_joined); /* under the crew's lock */
+    void (*crew_check_in)(struct xtc__crew_member *member);
 };
+
+/*
+ * Called as the program makes its first loop, and defined in //inspect. It is no entry of the
+ * table, since only a reference by name makes a static link take that code.
+ */
+void xtc__start_from_environment(void);
 
 extern XTC_HIDDEN struct xtc__hooks xtc__hooks;
 

@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "xtc/base/hooks.h"
+#include "xtc/base/crew.h"
 
 XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
 
@@ -18,6 +18,9 @@ static void thread_exiting(void *arg) {
     struct xtc__thread *thread = arg;
 
     thread->exit_hooked = false;
+    if (thread->member != NULL) {
+        xtc__crew_leave(thread);
+    }
     if (thread->holder != NULL) {
         XTC_HOOK(release_holder)(thread->holder, NULL);
         thread->holder = NULL;

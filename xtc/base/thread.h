@@ -10,15 +10,16 @@
 XTC_BEGIN_DECLS
 
 struct xtc__thread {
-    struct xtc__task *task;       /* the one that is running, or NULL */
-    struct xtc_loop *loop;        /* the loop that this thread is running, or NULL */
-    struct xtc__cache *cache;     /* made at the first allocation */
-    const struct xtc__seam *seam; /* that loop's; NULL means the real world */
-    struct xtc__error *error;     /* made at the first failure outside a fiber */
-    struct xtc__holder *holder;   /* made at the first lock taken outside a task */
-    struct xtc__tick *tick;       /* made when it first needs a timer */
-    void *signal_stack;           /* ours, if the thread had none when it first ran a loop */
-    bool outside_runtime;         /* atomic; see xtc__runtime_enter() */
+    struct xtc__task *task;          /* the one that is running, or NULL */
+    struct xtc_loop *loop;           /* the loop that this thread is running, or NULL */
+    struct xtc__cache *cache;        /* made at the first allocation */
+    const struct xtc__seam *seam;    /* that loop's; NULL means the real world */
+    struct xtc__error *error;        /* made at the first failure outside a fiber */
+    struct xtc__holder *holder;      /* made at the first lock taken outside a task */
+    struct xtc__tick *tick;          /* made when it first needs a timer */
+    struct xtc__crew_member *member; /* made when it first runs a loop or joins the pool */
+    void *signal_stack;              /* ours, if the thread had none when it first ran a loop */
+    bool outside_runtime;            /* atomic; see xtc__runtime_enter() */
     bool signal_stack_checked;
     bool exit_hooked;
     bool is_of_pool;

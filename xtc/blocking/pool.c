@@ -8,10 +8,13 @@
 #include "xtc/blocking/pool.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <time.h>
 
+#include "platforms/interrupt.h"
 #include "platforms/os.h"
 #include "probes/probes.h"
+#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 
 enum { POOL_IDLE_SECONDS = 10 };
@@ -105,6 +108,7 @@ static void blocking_run_first(void) {
     work->state = WORK_RUNNING;
     pool.n_free--;
     blocking_unlock();
+    xtc__crew_check_in();
     blocking_call(work);
     if (!xtc__this_thread()->is_of_pool) {
         xtc__exit_forked();
@@ -146,6 +150,8 @@ static void *blocking_thread_main(void *unused) {
 
     xtc__os_name_thread("xtc-blocking");
     xtc__this_thread()->is_of_pool = true;
+    (void)xtc__interrupt_block(SIGPROF, false); /* so a profile sees a job that is under way */
+    xtc__crew_join();
     blocking_lock();
     while (blocking_await_work()) {
         blocking_run_first();

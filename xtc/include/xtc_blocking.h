@@ -1,7 +1,7 @@
 /*
  * The blocking pool: threads for calls that would hold up a loop. There is one pool for the
  * program. It starts threads as work arrives, and each ends after ten idle seconds. They block
- * every signal but those of faults. A forked child starts with an empty pool.
+ * every signal but SIGPROF and those of faults. A forked child starts with an empty pool.
  */
 #ifndef XTC_BLOCKING_H
 #define XTC_BLOCKING_H

@@ -2,9 +2,9 @@
  * The profiler. It needs no privilege and no probes, and writes a perf.data file in which each
  * process is a named thread and each sample's period is in nanoseconds.
  *
- * With no change to the code: XTC_PROFILE=FILE profiles a program from its first loop until it calls
- * exit() or returns from main(). Each "%p" in FILE becomes its pid. XTC_PROFILE_MODE is cpu, parked
- * or wall, and XTC_PROFILE_HZ the rate. A set-uid program ignores all three.
+ * With no change to the code: XTC_PROFILE=FILE profiles a program from its first loop until it
+ * calls exit() or returns from main(). Each "%p" in FILE becomes its pid. XTC_PROFILE_MODE is cpu,
+ * parked or wall, and XTC_PROFILE_HZ the rate. A set-uid program ignores all three.
  */
 #ifndef XTC_PROF_H
 #define XTC_PROF_H

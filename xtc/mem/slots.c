@@ -52,6 +52,17 @@ static void slots_release_cache(struct xtc__cache *cache) {
     }
 }
 
+uint32_t xtc__slots_count(enum xtc__slot_kind kind) {
+    struct xtc__slots *table = &xtc__slot_tables[kind];
+    uint32_t count;
+
+    xtc__fork_watch(XTC__FORK_SLOTS, slots_fork);
+    xtc__spin_lock(&table->lock, XTC__RANK_POOL);
+    count = table->n_made;
+    xtc__spin_unlock(&table->lock, XTC__RANK_POOL);
+    return count;
+}
+
 /* Under the table's lock. Slots that have never been used take no memory. */
 static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
     char **entry = &xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK];

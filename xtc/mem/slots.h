@@ -62,6 +62,16 @@ XTC_INLINE void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uin
     return chunk + (uint16_t)(token >> 32) * slot_bytes;
 }
 
+/* How many slots have been made. */
+uint32_t xtc__slots_count(enum xtc__slot_kind kind);
+
+/* One of those, in use or not; NULL if it is from before a fork. */
+XTC_INLINE void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
+    char *chunk = XTC_LOAD(&xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK], ACQUIRE);
+
+    return chunk != NULL ? chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes : NULL;
+}
+
 /* Takes a slot from a magazine that has one, and gives it its next token. */
 XTC_INLINE void *xtc__slot_issue(struct xtc__magazine *magazine, uint16_t tag) {
     struct xtc__slot *slot = (struct xtc__slot *)xtc__magazine_pop(magazine);

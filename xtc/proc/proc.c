@@ -45,6 +45,7 @@ struct xtc__proc_extra *xtc__proc_get_extra(const char *call, struct xtc__proc *
             uint64_t state = xtc__proc_lock_own(proc);
 
             *extra = (struct xtc__proc_extra){0};
+            __atomic_signal_fence(__ATOMIC_SEQ_CST); /* a signal handler may read the name */
             proc->extra = extra;
             xtc__proc_unlock(proc, state);
         }

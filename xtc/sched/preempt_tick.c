@@ -82,17 +82,6 @@ static void tick_take(struct xtc__tick *tick, int signo, void *context) {
     }
 }
 
-static void tick_pass_on(int signo, siginfo_t *info, void *context) {
-    if (ticks.earlier.sa_handler == SIG_DFL || ticks.earlier.sa_handler == SIG_IGN) {
-        return;
-    }
-    if ((ticks.earlier.sa_flags & SA_SIGINFO) != 0) {
-        ticks.earlier.sa_sigaction(signo, info, context);
-    } else {
-        ticks.earlier.sa_handler(signo);
-    }
-}
-
 /* Out of line, so that errno is found anew: a later run may resume the fiber on another thread. */
 XTC_NOINLINE static void tick_restore_errno(int value) {
     errno = value;
@@ -103,7 +92,7 @@ static void tick_handle(int signo, siginfo_t *info, void *context) {
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &ticks) {
-        tick_pass_on(signo, info, context);
+        xtc__interrupt_pass_on(&ticks.earlier, signo, info, context);
     } else if (tick != NULL && XTC_LOAD(&tick->live, ACQUIRE)) {
         tick_take(tick, signo, context);
     }
@@ -119,16 +108,6 @@ static void tick_uninstall(void) {
     }
 }
 
-/* Returns whether the signal was blocked before. */
-static bool tick_mask(int how) {
-    sigset_t own, before;
-
-    (void)sigemptyset(&own);
-    (void)sigaddset(&own, ticks.signo);
-    (void)pthread_sigmask(how, &own, &before);
-    return sigismember(&before, ticks.signo) == 1;
-}
-
 static void tick_fork(enum xtc__fork_phase phase) {
     struct xtc__tick *tick = XTC_THREAD(tick);
 
@@ -138,7 +117,7 @@ static void tick_fork(enum xtc__fork_phase phase) {
     }
     if (phase == XTC__FORK_CHILD) { /* which inherits no timer */
         if (tick != NULL && tick->has_timer && tick->was_blocked) {
-            (void)tick_mask(SIG_BLOCK);
+            (void)xtc__interrupt_block(ticks.signo, true);
         }
         if (tick != NULL) {
             *tick = (struct xtc__tick){0};
@@ -165,7 +144,7 @@ static int tick_make_timer(struct xtc__tick *tick) {
             (void)sigaction(ticks.signo, NULL, &ticks.earlier);
             (void)sigaction(ticks.signo, &ours, NULL);
         }
-        tick->was_blocked = tick_mask(SIG_UNBLOCK);
+        tick->was_blocked = xtc__interrupt_block(ticks.signo, false);
         tick->has_timer = true;
     }
     (void)pthread_mutex_unlock(&ticks.mutex);
@@ -177,8 +156,8 @@ static void tick_free_timer(struct xtc__tick *tick) {
     tick->has_timer = false;
     tick_lock();
     /* A last signal must come while the handler is still ours. */
-    if (tick_mask(SIG_UNBLOCK) || tick->was_blocked) {
-        (void)tick_mask(SIG_BLOCK);
+    if (xtc__interrupt_block(ticks.signo, false) || tick->was_blocked) {
+        (void)xtc__interrupt_block(ticks.signo, true);
     }
     if (--ticks.n_timers == 0) {
         tick_uninstall();

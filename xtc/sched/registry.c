@@ -109,6 +109,7 @@ static void registry_start_up(void) {
     if (XTC_ASAN) {
         (void)atexit(registry_keep_stacks_reachable);
     }
+    xtc__start_from_environment();
 }
 
 static struct xtc_exec *registry_reuse(int n_loops, bool standalone) {

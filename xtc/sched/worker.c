@@ -1,5 +1,6 @@
 #include "xtc/sched/worker.h"
 
+#include "xtc/base/crew.h"
 #include "xtc/sched/dispatch.h"
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lanes.h"
@@ -19,6 +20,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
     struct xtc__cxx_exceptions *exceptions = xtc__cxx_exceptions_find();
 
     xtc__overflow_prepare_thread(thread);
+    xtc__crew_join();
     xtc__san_thread_begin(&loop->san);
     loop->exceptions = exceptions != NULL ? exceptions : &loop->no_exceptions;
     loop->full_batch_ns = -1;
@@ -57,6 +59,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     loop->turns_left = loop->batch_turns;
     xtc__polling_look_if_due(loop, now_ns);
     fired = xtc__timers_fire(loop, now_ns);
+    xtc__crew_check_in();
     xtc__preempt_begin_batch(loop);
     xtc__runq_offer_surplus(loop);
     while ((task = xtc__dispatch_fibers(loop)) != NULL) {

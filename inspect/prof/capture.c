@@ -1,0 +1,65 @@
+#include "inspect/prof/capture.h"
+
+#include "xtc/proc/proc.h"
+
+/* A sanitizer would object to red zones, and to a stack that another thread has just left. */
+#define CAPTURE_UNCHECKED __attribute__((no_sanitize("address", "thread")))
+
+CAPTURE_UNCHECKED uintptr_t xtc__capture_fiber_top(const struct xtc__task *task, uintptr_t sp) {
+    uintptr_t top = (uintptr_t)task->fiber;
+
+    return top > sp && top - sp < xtc__stack_bytes(task->stack_class) ? top : 0;
+}
+
+/* The loads are volatile, or the compiler would make them a call that the sanitizers intercept. */
+CAPTURE_UNCHECKED void xtc__capture_stack(struct xtc__capture *capture, uintptr_t top) {
+    const uintptr_t word = sizeof(uintptr_t);
+    uintptr_t lowest = capture->at.sp;
+    size_t n_words = top > lowest && lowest % word == 0 ? (top - lowest) / word : 0;
+    uintptr_t *out = capture->words;
+    uintptr_t copy_end;
+
+    top = lowest + n_words * word;
+    n_words = n_words < XTC__CAPTURE_STACK_WORDS ? n_words : XTC__CAPTURE_STACK_WORDS;
+    copy_end = lowest + n_words * word;
+    for (size_t i = 0; i < n_words; i++) {
+        *out++ = ((const volatile uintptr_t *)lowest)[i];
+    }
+    capture->n_stack_words = (uint16_t)n_words;
+    capture->n_frames = 0;
+    /* Code without frame pointers leaves anything in that register. */
+    for (uintptr_t fp = capture->at.fp; copy_end < top &&
+                                        capture->n_frames < XTC__CAPTURE_FRAMES_MAX &&
+                                        fp >= lowest && fp <= top - 2 * word && fp % word == 0;) {
+        const volatile uintptr_t *frame = (const volatile uintptr_t *)fp;
+
+        if (fp + 2 * word > copy_end) {
+            *out++ = fp;
+            *out++ = frame[1];
+            capture->n_frames++;
+        }
+        lowest = fp + 2 * word;
+        fp = frame[0];
+    }
+    capture->bytes = (uint32_t)((char *)out - (char *)capture);
+}
+
+CAPTURE_UNCHECKED void xtc__capture_task(struct xtc__capture *capture,
+                                         const struct xtc__task *task) {
+    const struct xtc__proc *proc = (const struct xtc__proc *)(const void *)task;
+    const volatile char *name = task->kind == XTC__TASK_STACKLESS ? "task" : "fiber";
+    size_t length = 0;
+
+    /* One that is exiting may be freeing a long name. A short one may be half renamed. */
+    if (task->kind == XTC__TASK_PROC && task->exiting && proc->extra != NULL) {
+        name = "";
+    } else if (task->kind == XTC__TASK_PROC) {
+        name = xtc__proc_name(proc);
+        name = name[0] != '\0' ? name : "process";
+    }
+    for (; length < sizeof capture->name - 1 && name[length] != '\0'; length++) {
+        capture->name[length] = name[length];
+    }
+    capture->name[length] = '\0';
+    capture->who = task->id;
+}

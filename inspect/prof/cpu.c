@@ -1,0 +1,286 @@
+/*
+ * Each thread has a timer on its own CPU clock, whose handler puts a capture into the thread's
+ * ring. The handler runs on the signal stack, so a fiber's needs no room for it. It takes no lock.
+ *
+ * The handler sets `is_sampling` and then reads `sampler`; a detach clears `sampler` and then waits
+ * for `is_sampling` to clear. All four are sequentially consistent, so once a detach is over no
+ * handler has the sampler, and the next drain frees it.
+ */
+#include "inspect/prof/cpu.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "platforms/os.h"
+#include "xtc/base/crew.h"
+#include "xtc/base/report.h"
+#include "xtc/base/text.h"
+#include "xtc/sched/fiber.h"
+
+enum { CPU_RING_BYTES = 32 * XTC__CAPTURE_BYTES_MAX };
+
+struct xtc__sampler {
+    struct xtc__sampler *next; /* in `cpu.samplers`, or in a drain that has taken those */
+    bool is_detached;          /* atomic */
+    int timer;
+    int64_t period_ns;
+    uintptr_t stack_bottom, stack_top;
+    uint64_t n_lost; /* atomic */
+    /* Counts of bytes, both atomic. A capture that might not fit before the end starts a new lap.
+     */
+    uint64_t written, read;
+    _Alignas(struct xtc__capture) char ring[CPU_RING_BYTES];
+};
+
+/* Changed under the crew's lock. */
+static struct {
+    int signo; /* also atomic; 0 while stopped */
+    int64_t period_ns;
+    struct sigaction earlier;
+    struct xtc__sampler *samplers;
+    int n_missed; /* threads that joined and got no timer */
+} cpu;
+
+static uint64_t cpu_next_capture(uint64_t position) {
+    uint64_t left = CPU_RING_BYTES - position % CPU_RING_BYTES;
+
+    return left < XTC__CAPTURE_BYTES_MAX ? position + left : position;
+}
+
+static struct xtc__capture *cpu_capture_at(struct xtc__sampler *sampler, uint64_t position) {
+    return (struct xtc__capture *)(void *)(sampler->ring + position % CPU_RING_BYTES);
+}
+
+static void cpu_name_thread(struct xtc__capture *capture, const struct xtc__thread *thread) {
+    capture->who = XTC__WHO_THREAD | (uint64_t)thread->member->id;
+    capture->name[0] = '\0';
+    if (thread->loop != NULL) {
+        xtc__text_add(capture->name, sizeof capture->name, "xtc-loop");
+        if (thread->loop->index >= 0) {
+            xtc__text_add(capture->name, sizeof capture->name, "-");
+            xtc__text_add_number(capture->name, sizeof capture->name,
+                                 (uint64_t)thread->loop->index);
+        }
+    } else {
+        xtc__text_add(capture->name, sizeof capture->name,
+                      thread->is_of_pool ? "xtc-blocking" : "thread");
+    }
+}
+
+/* In a switch, the task is already the next one while the stack is still the last one's. */
+static void cpu_capture(struct xtc__capture *capture, const struct xtc__sampler *sampler) {
+    const struct xtc__thread *thread = xtc__this_thread();
+    const struct xtc__task *task = thread->task;
+    uintptr_t sp = capture->at.sp;
+    uintptr_t top = task != NULL ? xtc__capture_fiber_top(task, sp) : 0;
+
+    if (task != NULL && (top != 0 || task->kind == XTC__TASK_STACKLESS)) {
+        xtc__capture_task(capture, task);
+    } else {
+        cpu_name_thread(capture, thread);
+    }
+    if (top == 0 && sp >= sampler->stack_bottom && sp < sampler->stack_top) {
+        top = sampler->stack_top;
+    }
+    xtc__capture_stack(capture, top);
+}
+
+static void cpu_sample(struct xtc__sampler *sampler, uint32_t n_periods, const void *context) {
+    uint64_t start = cpu_next_capture(XTC_LOAD(&sampler->written, RELAXED));
+    struct xtc__capture *capture = cpu_capture_at(sampler, start);
+
+    if (start + XTC__CAPTURE_BYTES_MAX - XTC_LOAD(&sampler->read, ACQUIRE) > CPU_RING_BYTES) {
+        (void)XTC_FETCH_ADD(&sampler->n_lost, n_periods, RELAXED);
+        return;
+    }
+    capture->n_copies = n_periods;
+    capture->time_ns = xtc__real_seam.clock_mono();
+    capture->period_ns = sampler->period_ns;
+    capture->cpu = xtc__os_current_cpu();
+    capture->leaf = 0;
+    capture->at = xtc__interrupt_read(context);
+    cpu_capture(capture, sampler);
+    XTC_STORE(&sampler->written, start + capture->bytes, RELEASE);
+}
+
+static void cpu_handle(int signo, siginfo_t *info, void *context) {
+    struct xtc__crew_member *member = XTC_THREAD(member);
+    int saved_errno = errno;
+
+    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &cpu) {
+        xtc__interrupt_pass_on(&cpu.earlier, signo, info, context);
+    } else if (member != NULL) {
+        struct xtc__sampler *sampler;
+
+        XTC_STORE(&member->is_sampling, true, SEQ_CST);
+        sampler = XTC_LOAD(&member->sampler, SEQ_CST);
+        if (sampler != NULL) {
+            /* A CPU timer fires at most once in each of the kernel's ticks. */
+            cpu_sample(sampler, 1 + xtc__interrupt_overruns(info), context);
+        }
+        XTC_STORE(&member->is_sampling, false, RELEASE);
+    }
+    errno = saved_errno;
+}
+
+/* Under the crew's lock, as are the next two. 0 or an errno. */
+static int cpu_attach(struct xtc__crew_member *member) {
+    struct xtc__sampler *sampler = malloc(sizeof *sampler);
+    int errnum = sampler == NULL ? ENOMEM
+                                 : xtc__interrupt_cpu_timer_make(member->thread, member->id,
+                                                                 cpu.signo, &cpu, &sampler->timer);
+
+    if (errnum != 0) {
+        free(sampler);
+        return errnum;
+    }
+    sampler->is_detached = false;
+    sampler->period_ns = cpu.period_ns;
+    sampler->n_lost = sampler->written = sampler->read = 0;
+    xtc__os_thread_stack(member->thread, &sampler->stack_bottom, &sampler->stack_top);
+    sampler->next = cpu.samplers;
+    cpu.samplers = sampler;
+    XTC_STORE(&member->sampler, sampler, SEQ_CST);
+    /* Starting half way through a period, a short thread is as often over- as undercounted. */
+    xtc__interrupt_timer_start(sampler->timer, (cpu.period_ns + 1) / 2, cpu.period_ns);
+    return 0;
+}
+
+static void cpu_detach(struct xtc__crew_member *member) {
+    struct xtc__sampler *sampler = XTC_SWAP(&member->sampler, NULL, SEQ_CST);
+
+    if (sampler != NULL) {
+        xtc__interrupt_timer_free(sampler->timer);
+        for (unsigned turn = 0; XTC_LOAD(&member->is_sampling, SEQ_CST);) {
+            xtc__real_seam.relax(turn++);
+        }
+        XTC_STORE(&sampler->is_detached, true, RELEASE);
+    }
+}
+
+static void cpu_crew_changed(struct xtc__crew_member *member, bool has_joined) {
+    if (!has_joined) {
+        cpu_detach(member);
+    } else if (cpu.signo != 0 && cpu_attach(member) != 0) {
+        cpu.n_missed++;
+    }
+}
+
+/* Only a thread itself can unblock a signal. */
+static void cpu_check_in(struct xtc__crew_member *member) {
+    int signo = XTC_LOAD(&cpu.signo, RELAXED);
+
+    if (signo != member->checked_signo) {
+        if (member->was_blocked) {
+            (void)xtc__interrupt_block(member->checked_signo, true);
+        }
+        member->checked_signo = signo;
+        member->was_blocked = signo != 0 && xtc__interrupt_block(signo, false);
+    }
+}
+
+int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
+    struct sigaction ours = {.sa_sigaction = cpu_handle,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    struct xtc__list *members = xtc__crew_lock();
+    int errnum = 0;
+
+    /* A preemption tick must not switch fibers on the signal stack. */
+    (void)sigfillset(&ours.sa_mask);
+    (void)sigaction(signo, NULL, &cpu.earlier);
+    (void)sigaction(signo, &ours, NULL);
+    cpu.period_ns = period_ns;
+    XTC_STORE(&cpu.signo, signo, RELAXED);
+    XTC_HOOK_SET(crew_changed, cpu_crew_changed);
+    XTC_HOOK_SET(crew_check_in, cpu_check_in);
+    XTC_LIST_EACH(node, members) {
+        errnum = errnum != 0 ? errnum
+                             : cpu_attach(XTC_CONTAINER_OF(node, struct xtc__crew_member, link));
+    }
+    xtc__crew_unlock();
+    if (errnum != 0) {
+        xtc__cpu_stop();
+        xtc__cpu_drain(NULL);
+        return xtc__fail_now(XTC_E_RESOURCE, errnum, call,
+                             "cannot make a CPU timer for each thread (see ulimit -i)");
+    }
+    xtc__crew_check_in();
+    return XTC_OK;
+}
+
+/* Ignoring the signal for a moment drops those that are pending, which by default would kill. */
+static void cpu_uninstall(void) {
+    struct sigaction now;
+
+    if (cpu.signo != 0 && sigaction(cpu.signo, NULL, &now) == 0 && now.sa_sigaction == cpu_handle) {
+        (void)sigaction(cpu.signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        (void)sigaction(cpu.signo, &cpu.earlier, NULL);
+    }
+    XTC_STORE(&cpu.signo, 0, RELAXED);
+}
+
+void xtc__cpu_stop(void) {
+    struct xtc__list *members = xtc__crew_lock();
+    int n_missed = cpu.n_missed;
+
+    XTC_LIST_EACH(node, members) {
+        cpu_detach(XTC_CONTAINER_OF(node, struct xtc__crew_member, link));
+    }
+    cpu_uninstall();
+    cpu.n_missed = 0;
+    xtc__crew_unlock();
+    if (n_missed != 0) {
+        xtc__report("the profile leaves out %d threads, which got no timer; see ulimit -i",
+                    n_missed);
+    }
+}
+
+void xtc__cpu_forget(void) {
+    cpu_uninstall();
+    cpu.samplers = NULL;
+    cpu.n_missed = 0;
+}
+
+static void cpu_drain_ring(struct xtc__sampler *sampler, struct xtc__output *output) {
+    uint64_t written = XTC_LOAD(&sampler->written, ACQUIRE);
+
+    for (uint64_t position = XTC_LOAD(&sampler->read, RELAXED); position != written;) {
+        const struct xtc__capture *capture;
+
+        position = cpu_next_capture(position);
+        capture = cpu_capture_at(sampler, position);
+        xtc__output_add(output, capture);
+        position += capture->bytes;
+        XTC_STORE(&sampler->read, position, RELEASE);
+    }
+    xtc__output_add_lost(output, XTC_SWAP(&sampler->n_lost, 0, RELAXED));
+}
+
+/* The lock is not held while it writes, or a slow disk would keep threads from starting. */
+void xtc__cpu_drain(struct xtc__output *output) {
+    struct xtc__sampler *taken, **end = &taken;
+
+    (void)xtc__crew_lock();
+    taken = cpu.samplers;
+    cpu.samplers = NULL;
+    xtc__crew_unlock();
+    while (*end != NULL) {
+        struct xtc__sampler *sampler = *end;
+        bool is_last_drain = XTC_LOAD(&sampler->is_detached, ACQUIRE);
+
+        if (output != NULL) {
+            cpu_drain_ring(sampler, output);
+        }
+        if (is_last_drain) {
+            *end = sampler->next;
+            free(sampler);
+        } else {
+            end = &sampler->next;
+        }
+    }
+    (void)xtc__crew_lock();
+    *end = cpu.samplers;
+    cpu.samplers = taken;
+    xtc__crew_unlock();
+}

@@ -1,0 +1,148 @@
+/*
+ * Nothing is recorded at a park. The profiler's thread looks now and then at who is parked, so the
+ * cost and the file's size follow the rate and not the number of parks, and a wait counts while it
+ * is still open.
+ *
+ * With many tasks, a look takes every so many slots of the task table, and each fiber that it finds
+ * parked stands for a whole lap.
+ */
+#include "inspect/prof/parked.h"
+
+#include "platforms/context.h"
+#include "probes/codes.h"
+#include "xtc/sched/registry.h"
+
+enum {
+    PARKED_TASKS_PER_LOOK = 128,
+    PARKED_SLOTS_PER_LOOK = 4096,
+    /* A look that is later than this many periods makes longer samples instead of more. */
+    PARKED_COPIES_MAX = 4,
+    PARKED_SWITCH_SPINS = 8,
+};
+
+/* Each is shown as the leaf of a wait, and is never called. They differ, so no linker folds them.
+ */
+#define PARKED_LEAF(name, why)                                                                     \
+    static int parked_on_##name(void) {                                                            \
+        return 0x78746300 + (why);                                                                 \
+    }
+
+PARKED_LEAF(mailbox, XTC__WHY_MAILBOX)
+PARKED_LEAF(sleep, XTC__WHY_SLEEP)
+PARKED_LEAF(fd, XTC__WHY_FD)
+PARKED_LEAF(aio, XTC__WHY_AIO)
+PARKED_LEAF(blocking, XTC__WHY_BLOCKING)
+PARKED_LEAF(sync, XTC__WHY_SYNC)
+PARKED_LEAF(lwlock, XTC__WHY_LWLOCK)
+PARKED_LEAF(lockmgr, XTC__WHY_LOCKMGR)
+PARKED_LEAF(future, XTC__WHY_FUTURE)
+
+static int (*const parked_leaves[])(void) = {
+    [XTC__WHY_MAILBOX] = parked_on_mailbox,
+    [XTC__WHY_SLEEP] = parked_on_sleep,
+    [XTC__WHY_FD] = parked_on_fd,
+    [XTC__WHY_AIO] = parked_on_aio,
+    [XTC__WHY_BLOCKING] = parked_on_blocking,
+    [XTC__WHY_SYNC] = parked_on_sync,
+    [XTC__WHY_LWLOCK] = parked_on_lwlock,
+    [XTC__WHY_LOCKMGR] = parked_on_lockmgr,
+    [XTC__WHY_FUTURE] = parked_on_future,
+};
+
+/* Odd, so that two kinds of process that were spawned in turn are both in each look. */
+static uint32_t parked_stride(uint32_t n_slots) {
+    uint32_t n_tasks = 0;
+    uint32_t stride;
+
+    xtc__registry_lock();
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        n_tasks += (uint32_t)loop->roster.n_alive;
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    xtc__registry_unlock();
+    stride = n_tasks / PARKED_TASKS_PER_LOOK;
+    stride = stride > n_slots / PARKED_SLOTS_PER_LOOK ? stride : n_slots / PARKED_SLOTS_PER_LOOK;
+    return (stride + (stride != 0)) | 1;
+}
+
+/*
+ * A pinned fiber is PARKED some instructions before it has left its stack. Once its loop has
+ * another task, only the saving of its registers is left. If its thread is preempted just then,
+ * this sample has a wrong chain, read from the right stack.
+ */
+static bool parked_has_left(const struct xtc__task *task) {
+    const struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    for (unsigned turn = 0; turn < PARKED_SWITCH_SPINS; turn++) {
+        bool has_left = XTC_LOAD(&loop->current, RELAXED) != task;
+
+        xtc__real_seam.relax(0);
+        if (has_left) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* With its word locked, so that it stays parked. */
+__attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc__task *task,
+                                                               struct xtc__capture *capture) {
+    uint8_t why = XTC_LOAD(&task->park_why, RELAXED);
+    uintptr_t top = 0;
+
+    if (why == 0 || !parked_has_left(task)) {
+        return false;
+    }
+    capture->leaf = (uintptr_t)parked_leaves[why];
+    /* One that hibernates has no stack, and is shown in the function where it will go on. */
+    capture->at = (struct xtc__interrupted){.pc = (uintptr_t)task->fn.proc};
+    if (task->fiber != NULL) {
+        const void *sp = task->sp;
+
+        if ((top = xtc__capture_fiber_top(task, (uintptr_t)sp)) == 0) {
+            return false;
+        }
+        xtc__context_read(sp, &capture->at.pc, &capture->at.sp, &capture->at.fp);
+        capture->at.pc--;
+    }
+    xtc__capture_task(capture, task);
+    xtc__capture_stack(capture, top);
+    return true;
+}
+
+static bool parked_capture(struct xtc__task *task, struct xtc__capture *capture) {
+    const uint64_t wanted = XTC__STATE_PARKED | XTC__STATE_FIBER;
+    uint64_t state = XTC_LOAD(&task->state, RELAXED);
+    bool is_captured;
+
+    if ((state & (wanted | XTC__STATE_LOCKED)) != wanted ||
+        !xtc__state_try_lock(&task->state, state)) {
+        return false;
+    }
+    is_captured = parked_read(task, capture);
+    xtc__state_unlock(&task->state, state);
+    return is_captured;
+}
+
+void xtc__parked_look(struct xtc__parked_scan *scan, uint32_t n_periods,
+                      struct xtc__output *output) {
+    struct xtc__capture *capture = scan->capture;
+    uint32_t n_slots = xtc__slots_count(XTC__SLOTS_TASKS);
+
+    if (scan->look == scan->stride) {
+        scan->stride = parked_stride(n_slots);
+        scan->look = 0;
+    }
+    capture->n_copies = n_periods <= PARKED_COPIES_MAX && scan->stride == 1 ? n_periods : 1;
+    capture->period_ns = scan->period_ns * scan->stride * (n_periods / capture->n_copies);
+    capture->time_ns = xtc__real_seam.clock_mono();
+    capture->cpu = 0;
+    for (uint32_t index = scan->look++; index < n_slots; index += scan->stride) {
+        struct xtc__task *task = xtc__slot_at(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, index);
+
+        if (task != NULL && parked_capture(task, capture)) {
+            xtc__output_add(output, capture);
+        }
+    }
+}

@@ -1,0 +1,272 @@
+/*
+ * Starting and stopping. A profile has a thread, which does all its writing. Whoever takes the
+ * running profile out of `prof.running` stops it, joins that thread and frees it.
+ */
+#include "inspect/prof/prof.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <xtc_preempt.h>
+
+#include "inspect/prof/cpu.h"
+#include "inspect/prof/parked.h"
+#include "platforms/futex.h"
+#include "platforms/os.h"
+#include "xtc/base/crew.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/report.h"
+#include "xtc/sched/registry.h"
+#include "xtc/sched/wait.h"
+
+/* Looks at parked fibers are no more frequent than this, whatever the rate. */
+enum { PROF_LOOK_PERIOD_MIN_NS = 1000000 };
+
+struct profile {
+    bool samples_cpu;
+    bool samples_parked;
+    pthread_t thread;
+    struct xtc__output *output;
+    struct xtc__parked_scan scan;
+    uint32_t is_stopping;       /* atomic */
+    struct xtc__waiter stopper; /* made before that is set */
+    int errnum;                 /* of its file, once the thread has ended */
+    char path[];
+};
+
+static struct {
+    pthread_mutex_t mutex; /* over the rest */
+    pthread_cond_t finished;
+    struct profile *running;
+    struct profile *written; /* the same, and on after the stop until its file is closed */
+    bool has_exit_hook;
+} prof = {.mutex = PTHREAD_MUTEX_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER};
+
+/* Held for each round, so that no child is forked with the loader's lock taken. */
+static pthread_mutex_t prof_round_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+/* The child leaves the parent's profile as it is, so that it never touches the file. */
+static void prof_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        (void)pthread_mutex_lock(&prof.mutex);
+        (void)pthread_mutex_lock(&prof_round_mutex);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) {
+        xtc__cpu_forget();
+        prof.finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+        prof.running = prof.written = NULL;
+    }
+    (void)pthread_mutex_unlock(&prof_round_mutex);
+    (void)pthread_mutex_unlock(&prof.mutex);
+}
+
+static void prof_lock(void) {
+    xtc__fork_watch(XTC__FORK_PROFILE, prof_fork);
+    (void)pthread_mutex_lock(&prof.mutex);
+}
+
+static void prof_unlock(void) {
+    (void)pthread_mutex_unlock(&prof.mutex);
+}
+
+static void prof_sample_until_stopped(struct profile *profile) {
+    int64_t period_ns = profile->scan.period_ns;
+    int64_t look_ns = profile->samples_parked ? xtc_clock_mono() + period_ns / 2 : XTC_NEVER;
+
+    for (bool is_last = false; !is_last;) {
+        int64_t drain_ns =
+            profile->samples_cpu ? xtc_clock_mono() + XTC__CPU_DRAIN_INTERVAL_NS : XTC_NEVER;
+        int64_t late_ns;
+
+        xtc__futex_wait(&profile->is_stopping, 0, look_ns < drain_ns ? look_ns : drain_ns);
+        is_last = XTC_LOAD(&profile->is_stopping, ACQUIRE) != 0;
+        if (is_last && profile->samples_cpu) {
+            xtc__cpu_stop();
+        }
+        (void)pthread_mutex_lock(&prof_round_mutex);
+        xtc__output_begin_round(profile->output);
+        if (profile->samples_cpu) {
+            xtc__cpu_drain(profile->output);
+        }
+        if (!is_last && (late_ns = xtc_clock_mono() - look_ns) >= 0) {
+            int64_t n_periods = late_ns / period_ns + 1;
+
+            xtc__parked_look(&profile->scan, (uint32_t)n_periods, profile->output);
+            look_ns += n_periods * period_ns;
+        }
+        xtc__output_end_round(profile->output);
+        (void)pthread_mutex_unlock(&prof_round_mutex);
+    }
+}
+
+static void *prof_thread_main(void *unused) {
+    struct xtc__wakeup wakeup;
+    struct profile *profile;
+
+    xtc__os_name_thread("xtc-profiler");
+    prof_lock();
+    profile = prof.written;
+    prof_unlock();
+    prof_sample_until_stopped(profile);
+    profile->errnum = xtc__output_close(profile->output);
+    prof_lock();
+    prof.written = NULL;
+    (void)pthread_cond_broadcast(&prof.finished);
+    prof_unlock();
+    wakeup = xtc__waiter_grant(&profile->stopper, 1);
+    xtc__wakeup_send(&wakeup);
+    return unused;
+}
+
+static void prof_free(struct profile *profile) {
+    free(profile->scan.capture);
+    free(profile);
+}
+
+/* `stopper` is the calling fiber, or NULL to block the thread. */
+static int prof_finish(const char *call, struct xtc__task *stopper) {
+    struct profile *profile;
+    int rc = XTC_OK;
+
+    prof_lock();
+    profile = prof.running;
+    prof.running = NULL;
+    prof_unlock();
+    if (profile == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "no profile is running");
+    }
+    profile->stopper.task = stopper;
+    XTC_STORE(&profile->is_stopping, 1, RELEASE);
+    xtc__futex_wake(&profile->is_stopping);
+    if (stopper != NULL) {
+        xtc__waiter_outlast(&profile->stopper, XTC__WHY_FUTURE, 0);
+    }
+    (void)pthread_join(profile->thread, NULL);
+    if (profile->errnum != 0) {
+        rc = xtc__fail_now(XTC_E_IO, profile->errnum, call, "cannot write %s", profile->path);
+    }
+    prof_free(profile);
+    return rc;
+}
+
+static void prof_at_exit(void) {
+    if (prof_finish("the profiler", NULL) == XTC_E_IO) {
+        xtc__report("%s", xtc_last_error());
+    }
+    prof_lock();
+    while (prof.written != NULL && prof.running == NULL) { /* another thread is stopping it */
+        (void)pthread_cond_wait(&prof.finished, &prof.mutex);
+    }
+    prof_unlock();
+}
+
+int xtc_prof_stop(void) {
+    struct xtc__waiter self;
+
+    return xtc__waiter_init(&self) ? prof_finish(__func__, self.task)
+                                   : xtc__fail_cannot_wait(__func__);
+}
+
+static bool prof_can_use(int signo) {
+    return signo != xtc_preempt_signal() &&
+           (signo == SIGPROF || signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGALRM ||
+            signo == SIGVTALRM || (signo >= SIGRTMIN && signo <= SIGRTMAX));
+}
+
+static int prof_check(const char *call, xtc_prof_opts_t *opts) {
+    opts->path = opts->path != NULL ? opts->path : "perf.data";
+    opts->hz = opts->hz != 0 ? opts->hz : XTC_PROF_HZ_DEFAULT;
+    opts->signo = opts->signo != 0 ? opts->signo : SIGPROF;
+    if (opts->hz < 0 || opts->hz > XTC_PROF_HZ_MAX) {
+        return xtc__fail_with(opts->hz < 0 ? XTC_E_INVAL : XTC_E_RANGE, call,
+                              "%" PRId64 " Hz is not from 1 to %" PRIu64,
+                              (uint64_t)(int64_t)opts->hz, XTC_PROF_HZ_MAX);
+    }
+    if ((unsigned)opts->mode > XTC_PROF_WALL) {
+        return xtc__fail(XTC_E_INVAL, call, "the mode is no XTC_PROF_ value");
+    }
+    if (opts->mode != XTC_PROF_PARKED && !prof_can_use(opts->signo)) {
+        return xtc__fail_with(XTC_E_INVAL, call,
+                              "signal %" PRId64 " is the preemption tick's, or cannot be used",
+                              (uint64_t)(int64_t)opts->signo, 0);
+    }
+    return XTC_OK;
+}
+
+static struct profile *prof_make(const xtc_prof_opts_t *opts) {
+    size_t path_bytes = strlen(opts->path) + 1;
+    struct profile *profile = calloc(1, sizeof *profile + path_bytes);
+    int64_t period_ns = XTC_SEC / opts->hz;
+
+    if (profile == NULL || (profile->scan.capture = malloc(XTC__CAPTURE_BYTES_MAX)) == NULL) {
+        free(profile);
+        return NULL;
+    }
+    memcpy(profile->path, opts->path, path_bytes);
+    profile->samples_cpu = opts->mode != XTC_PROF_PARKED;
+    profile->samples_parked = opts->mode != XTC_PROF_CPU;
+    profile->scan.period_ns =
+        period_ns > PROF_LOOK_PERIOD_MIN_NS ? period_ns : PROF_LOOK_PERIOD_MIN_NS;
+    return profile;
+}
+
+/* With the mutex. */
+static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct profile *profile) {
+    int rc = xtc__output_open(call, opts, &profile->output);
+    int errnum;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (profile->samples_cpu && (rc = xtc__cpu_start(call, opts->signo, XTC_SEC / opts->hz)) != 0) {
+        xtc__output_discard(profile->output);
+        return rc;
+    }
+    if ((errnum = xtc__thread_start(&profile->thread, prof_thread_main)) != 0) {
+        xtc__cpu_stop();
+        xtc__cpu_drain(NULL);
+        xtc__output_discard(profile->output);
+        return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the profiler's thread");
+    }
+    prof.running = prof.written = profile;
+    prof.has_exit_hook = prof.has_exit_hook || atexit(prof_at_exit) == 0;
+    return XTC_OK;
+}
+
+/* A module's first use waits for any fork under way, so it must not come with our locks held. */
+static void prof_watch_forks_below(void) {
+    (void)xtc__crew_lock();
+    xtc__crew_unlock();
+    xtc__registry_lock();
+    xtc__registry_unlock();
+    (void)xtc__slots_count(XTC__SLOTS_TASKS);
+    xtc__report_flush();
+}
+
+int xtc__prof_start(const char *call, const xtc_prof_opts_t *given) {
+    xtc_prof_opts_t opts = given != NULL ? *given : (xtc_prof_opts_t){0};
+    struct profile *profile;
+    int rc = prof_check(call, &opts);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    prof_watch_forks_below();
+    prof_lock();
+    if (prof.written != NULL) {
+        rc = xtc__fail_now(XTC_E_INVAL, 0, call, "a profile is being written already, to %s",
+                           prof.written->path);
+    } else if ((profile = prof_make(&opts)) == NULL) {
+        rc = xtc__mem_fail(call, XTC__CAPTURE_BYTES_MAX, ENOMEM);
+    } else if ((rc = prof_launch(call, &opts, profile)) != XTC_OK) {
+        prof_free(profile);
+    }
+    prof_unlock();
+    return rc;
+}
+
+int xtc_prof_start(const xtc_prof_opts_t *opts) {
+    return xtc__prof_start(__func__, opts);
+}

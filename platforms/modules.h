@@ -1,0 +1,34 @@
+/* The executable files that the program has mapped. None of this is safe in a signal handler. */
+#ifndef XTC_PLATFORMS_MODULES_H
+#define XTC_PLATFORMS_MODULES_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__code_mapping {
+    uintptr_t start, end;
+    uint64_t offset, inode;
+    const char *path;
+    uint8_t build_id[20];
+    uint8_t build_id_size; /* 0 if it has none */
+};
+
+/* It changes whenever a library is opened or closed, and is never 0. */
+uint64_t xtc__modules_version(void);
+
+/* 0, or the errno for why they cannot be listed. */
+int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user);
+
+/*
+ * Calls `fn` with the .eh_frame_hdr of the module that has `address`, which cannot be closed
+ * meanwhile. It does nothing if there is none.
+ */
+void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
+                                    void *user);
+
+const char *xtc__program_name(void);
+
+XTC_END_DECLS
+
+#endif
