@@ -35,7 +35,6 @@ struct xtc__sampler {
 
 /* Changed under the crew's lock. */
 static struct {
-    int signo; /* also atomic; 0 while stopped */
     int64_t period_ns;
     struct sigaction earlier;
     struct xtc__sampler *samplers;
@@ -127,9 +126,10 @@ static void cpu_handle(int signo, siginfo_t *info, void *context) {
 /* Under the crew's lock, as are the next two. 0 or an errno. */
 static int cpu_attach(struct xtc__crew_member *member) {
     struct xtc__sampler *sampler = malloc(sizeof *sampler);
-    int errnum = sampler == NULL ? ENOMEM
-                                 : xtc__interrupt_cpu_timer_make(member->thread, member->id,
-                                                                 cpu.signo, &cpu, &sampler->timer);
+    int errnum = sampler == NULL
+                     ? ENOMEM
+                     : xtc__interrupt_cpu_timer_make(member->thread, member->id, xtc__crew_signo,
+                                                     &cpu, &sampler->timer);
 
     if (errnum != 0) {
         free(sampler);
@@ -162,14 +162,14 @@ static void cpu_detach(struct xtc__crew_member *member) {
 static void cpu_crew_changed(struct xtc__crew_member *member, bool has_joined) {
     if (!has_joined) {
         cpu_detach(member);
-    } else if (cpu.signo != 0 && cpu_attach(member) != 0) {
+    } else if (xtc__crew_signo != 0 && cpu_attach(member) != 0) {
         cpu.n_missed++;
     }
 }
 
 /* Only a thread itself can unblock a signal. */
 static void cpu_check_in(struct xtc__crew_member *member) {
-    int signo = XTC_LOAD(&cpu.signo, RELAXED);
+    int signo = XTC_LOAD(&xtc__crew_signo, RELAXED);
 
     if (signo != member->checked_signo) {
         if (member->was_blocked) {
@@ -191,7 +191,7 @@ int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
     (void)sigaction(signo, NULL, &cpu.earlier);
     (void)sigaction(signo, &ours, NULL);
     cpu.period_ns = period_ns;
-    XTC_STORE(&cpu.signo, signo, RELAXED);
+    XTC_STORE(&xtc__crew_signo, signo, RELAXED);
     XTC_HOOK_SET(crew_changed, cpu_crew_changed);
     XTC_HOOK_SET(crew_check_in, cpu_check_in);
     XTC_LIST_EACH(node, members) {
@@ -213,11 +213,12 @@ int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
 static void cpu_uninstall(void) {
     struct sigaction now;
 
-    if (cpu.signo != 0 && sigaction(cpu.signo, NULL, &now) == 0 && now.sa_sigaction == cpu_handle) {
-        (void)sigaction(cpu.signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        (void)sigaction(cpu.signo, &cpu.earlier, NULL);
+    if (xtc__crew_signo != 0 && sigaction(xtc__crew_signo, NULL, &now) == 0 &&
+        now.sa_sigaction == cpu_handle) {
+        (void)sigaction(xtc__crew_signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        (void)sigaction(xtc__crew_signo, &cpu.earlier, NULL);
     }
-    XTC_STORE(&cpu.signo, 0, RELAXED);
+    XTC_STORE(&xtc__crew_signo, 0, RELAXED);
 }
 
 void xtc__cpu_stop(void) {

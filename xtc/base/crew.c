@@ -5,6 +5,8 @@
 #include "platforms/os.h"
 #include "xtc/base/fork.h"
 
+int xtc__crew_signo;
+
 static pthread_mutex_t crew_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct xtc__list crew_members = XTC_LIST_INIT(crew_members);
 static struct xtc__list crew_inherited = XTC_LIST_INIT(crew_inherited); /* never used again */

@@ -22,6 +22,9 @@ struct xtc__crew_member {
     bool was_blocked;
 };
 
+/* Atomic, and changed under the lock: the signal that samples the crew, or 0. */
+extern XTC_HIDDEN int xtc__crew_signo;
+
 /* If there is no memory, the thread stays out and tries again next time. */
 void xtc__crew_join(void);
 void xtc__crew_leave(struct xtc__thread *thread);

@@ -10,6 +10,7 @@
 
 #include "platforms/futex.h"
 #include "platforms/os.h"
+#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/proc/send.h"
 #include "xtc/sched/locals.h"
@@ -233,9 +234,9 @@ int xtc_signal_subscribe(int signo) {
         return rc;
     }
     if (signo == SIGSEGV || signo == SIGBUS || signo == SIGFPE || signo == SIGILL ||
-        signo == xtc_preempt_signal()) {
+        signo == xtc_preempt_signal() || signo == XTC_LOAD(&xtc__crew_signo, RELAXED)) {
         return xtc__fail_with(XTC_E_INVAL, __func__,
-                              "signal %" PRIu64 " is a fault's, or the preemption tick's",
+                              "signal %" PRIu64 " is a fault's, the tick's or the profiler's",
                               (uint64_t)signo, 0);
     }
     signal_lock();

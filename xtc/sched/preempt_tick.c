@@ -17,6 +17,7 @@
 #include <xtc_preempt.h>
 
 #include "probes/probes.h"
+#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/preempt.h"
@@ -332,6 +333,9 @@ int xtc_preempt_set_signal(int signo) {
     if (!tick_can_use(signo)) {
         return xtc__fail_with(XTC_E_INVAL, __func__, "signal %" PRId64 " cannot be the tick's",
                               (uint64_t)(int64_t)signo, 0);
+    }
+    if (signo == XTC_LOAD(&xtc__crew_signo, RELAXED)) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the profiler is using that signal");
     }
     tick_lock();
     in_use = ticks.n_timers != 0;
