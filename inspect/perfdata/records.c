@@ -79,6 +79,7 @@ void xtc_perfdata_add_mmap2(xtc_perfdata_t *writer, const xtc_perfdata_mmap2_t *
         return;
     }
     misc = mmap2->pid == UINT32_MAX ? XTC__PD_KERNEL : XTC__PD_USER;
+    writer->has_kernel |= misc == XTC__PD_KERNEL;
     if (mmap2->has_build_id) {
         misc |= PD_MISC_MMAP_BUILD_ID;
         id_bytes = mmap2->build_id_size != 0 ? mmap2->build_id_size : XTC__PD_BUILD_ID_BYTES;
@@ -125,6 +126,7 @@ void xtc_perfdata_add_sample(xtc_perfdata_t *writer, const xtc_perfdata_sample_t
     n_kernel = pd_at_most(sample->n_kernel_ips, XTC_PERFDATA_FRAMES_MAX);
     n_user = pd_at_most(sample->n_user_ips, XTC_PERFDATA_FRAMES_MAX - n_kernel);
     n_entries = n_kernel + (n_kernel != 0) + n_user + (n_user != 0);
+    writer->has_kernel |= n_kernel != 0 || sample->ip >> 63 != 0;
     /* The kernel has the upper half of the address space. */
     at = pd_begin_record(writer, PD_RECORD_SAMPLE,
                          sample->ip >> 63 != 0 ? XTC__PD_KERNEL : XTC__PD_USER,

@@ -22,6 +22,7 @@ enum {
     /* IP, TID, TIME, CALLCHAIN, CPU and PERIOD. */
     PD_SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x80 | 0x100,
     PD_FLAGS_MMAP2_AND_COMM = 1 << 8 | 1 << 9 | 1 << 23,
+    PD_FLAG_NO_KERNEL = 1 << 5, /* or perf warns that the kernel has no mapping */
     PD_FLAG_FREQUENCY = 1 << 10,
 };
 
@@ -79,7 +80,8 @@ static void pd_name_event(xtc_perfdata_t *writer) {
     }
 }
 
-static uint8_t *pd_put_attr(uint8_t *at, const xtc_perfdata_event_t *event) {
+static uint8_t *pd_put_attr(uint8_t *at, const xtc_perfdata_t *writer) {
+    const xtc_perfdata_event_t *event = &writer->event;
     uint8_t *end = (uint8_t *)memset(at, 0, PD_ATTR_BYTES) + PD_ATTR_BYTES;
 
     at = xtc__pd_put(at, event->type, 4);
@@ -88,7 +90,10 @@ static uint8_t *pd_put_attr(uint8_t *at, const xtc_perfdata_event_t *event) {
     at = xtc__pd_put(at, event->sample_period, 8);
     at = xtc__pd_put(at, PD_SAMPLE_TYPE, 8);
     at = xtc__pd_put(at, 0, 8); /* the read format */
-    (void)xtc__pd_put(at, PD_FLAGS_MMAP2_AND_COMM | (event->frequency ? PD_FLAG_FREQUENCY : 0), 8);
+    (void)xtc__pd_put(at,
+                      PD_FLAGS_MMAP2_AND_COMM | (writer->has_kernel ? 0 : PD_FLAG_NO_KERNEL) |
+                          (event->frequency ? PD_FLAG_FREQUENCY : 0),
+                      8);
     return end;
 }
 
@@ -111,7 +116,6 @@ static void pd_keep_meta(xtc_perfdata_t *writer, xtc_perfdata_meta_t meta) {
 int xtc_perfdata_open(const char *path, const xtc_perfdata_event_t *event,
                       const xtc_perfdata_meta_t *meta, xtc_perfdata_t **out) {
     xtc_perfdata_t *writer;
-    uint8_t *at;
     int errnum;
 
     if (out != NULL) {
@@ -129,9 +133,7 @@ int xtc_perfdata_open(const char *path, const xtc_perfdata_event_t *event,
     writer->event = *event;
     pd_name_event(writer);
     pd_keep_meta(writer, meta != NULL ? *meta : (xtc_perfdata_meta_t){0});
-    at = xtc__pd_file_append(&writer->file, PD_DATA_OFFSET) + PD_HEADER_BYTES;
-    at = pd_put_attr(xtc__pd_put(at, PD_EVENT_ID, 8), event);
-    (void)pd_put_section(at, PD_ID_OFFSET, 8);
+    (void)xtc__pd_file_append(&writer->file, PD_DATA_OFFSET);
     *out = writer;
     return XTC_OK;
 }
@@ -196,7 +198,7 @@ static uint8_t *pd_put_feature(uint8_t *at, const xtc_perfdata_t *writer, int fe
     case PD_COMMAND: /* not the program's own, which may hold secrets */
         return pd_put_string(xtc__pd_put(at, 1, 4), "libxtc");
     default:
-        at = pd_put_attr(xtc__pd_put(xtc__pd_put(at, 1, 4), PD_ATTR_BYTES, 4), &writer->event);
+        at = pd_put_attr(xtc__pd_put(xtc__pd_put(at, 1, 4), PD_ATTR_BYTES, 4), writer);
         return xtc__pd_put(pd_put_string(xtc__pd_put(at, 1, 4), writer->event_name), PD_EVENT_ID,
                            8);
     }
@@ -230,7 +232,7 @@ static void pd_append_features(xtc_perfdata_t *writer) {
 }
 
 int xtc_perfdata_close(xtc_perfdata_t *writer) {
-    uint8_t header[PD_HEADER_BYTES] = "PERFILE2";
+    uint8_t header[PD_DATA_OFFSET] = "PERFILE2";
     uint8_t *at = header + 8;
     int errnum;
 
@@ -246,6 +248,8 @@ int xtc_perfdata_close(xtc_perfdata_t *writer) {
     at = pd_put_section(at, PD_DATA_OFFSET, xtc__pd_file_size(&writer->file) - PD_DATA_OFFSET);
     at = pd_put_section(at, 0, 0); /* event types, which no reader uses */
     (void)xtc__pd_put(at, PD_FEATURE_BITS, 8);
+    at = pd_put_attr(xtc__pd_put(header + PD_ID_OFFSET, PD_EVENT_ID, 8), writer);
+    (void)pd_put_section(at, PD_ID_OFFSET, 8);
     pd_append_features(writer);
     errnum = xtc__pd_file_finish(&writer->file, header, sizeof header);
     free(writer->build_ids);

@@ -3,7 +3,7 @@
  *
  *     header | event id | event attributes | records | feature index | features
  *
- * The header is written last, and is zeros until then.
+ * All before the records is written last, and is zeros until then.
  */
 #ifndef XTC_INSPECT_PERFDATA_WRITER_H
 #define XTC_INSPECT_PERFDATA_WRITER_H
@@ -25,6 +25,7 @@ enum { XTC__PD_BUILD_ID_BYTES = 20 };
 struct xtc_perfdata {
     xtc_perfdata_event_t event;
     uint32_t num_cpus;
+    bool has_kernel; /* a mapping or a sample of it */
     char hostname[XTC_PERFDATA_NAME_MAX + 1];
     char os_release[XTC_PERFDATA_NAME_MAX + 1];
     char event_name[XTC_PERFDATA_NAME_MAX + 1];

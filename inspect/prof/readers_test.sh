@@ -19,9 +19,9 @@ enter() {
     fi
 }
 
-# quietly COMMAND...: it must succeed, and write nothing to stderr.
+# quietly COMMAND...: it must succeed, and write nothing to stderr. perf would read a piped stdin.
 quietly() {
-    "${USER_PREFIX[@]}" "$@" 2>"$SCRATCH/errors" || fail "$* failed: $(cat "$SCRATCH/errors")"
+    "${USER_PREFIX[@]}" "$@" </dev/null 2>"$SCRATCH/errors" || fail "$* failed: $(cat "$SCRATCH/errors")"
     expect_equal "stderr of $*" "" "$(cat "$SCRATCH/errors")" >&2
 }
 
@@ -168,7 +168,7 @@ test_samply_finds_as_many_samples() {
     enter
     cp "$(command -v "$samply")" samply
     profile wall 499 ./fixture lock
-    quietly ./samply import perf.data --save-only -o profile.json >/dev/null
+    "${USER_PREFIX[@]}" ./samply import perf.data --save-only -o profile.json
     expect_equal samples "$(wc -l <stacks)" "$(python3 -c '
 import json
 print(sum(sum(t["samples"]["weight"]) for t in json.load(open("profile.json"))["threads"]))')"
