@@ -6,6 +6,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 source tools/bazel/setup/common.sh
 # shellcheck source=tools/bazel/setup/packages.sh
 source tools/bazel/setup/packages.sh
+# shellcheck source=tools/bazel/setup/conda.sh
+source tools/bazel/setup/conda.sh
 
 passed=0
 failed=0
@@ -24,11 +26,16 @@ step() {
     echo "=== $name took $((SECONDS - started)) s"
 }
 
+# A second reader of our profiles, which Debian lacks. Without it, that test is skipped.
+SAMPLY=$XTC_CACHE/samply/bin/samply
+with_setup_lock conda_install "${SAMPLY%/bin/*}" samply=0.13.1 || SAMPLY=samply
+
 # bazel_test ARGUMENT...
 bazel_test() {
     local status=0 counts events=$scratch/events.json
     rm -f "$events"
-    tools/bazelw test "$@" --keep_going --noshow_progress --build_event_json_file="$events" ||
+    tools/bazelw test "$@" --keep_going --noshow_progress --test_env=SAMPLY="$SAMPLY" \
+        --build_event_json_file="$events" ||
         status=$?
     read -r -a counts < <(python3 .ci/count_tests.py "$events") || return
     passed=$((passed + counts[0]))

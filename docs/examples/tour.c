@@ -5,7 +5,7 @@
  *     loop 1:                               -> store
  *
  * The store is slow. Its mailbox fills, and that holds back each stage before it in turn.
- * After that, a supervisor restarts a worker that crashes.
+ * The profiler watches it. After that, a supervisor restarts a worker that crashes.
  */
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -134,6 +134,26 @@ static void supervise(xtc_exec_t *exec) {
     check(xtc_sup_join(supervisor, XTC_FOREVER));
 }
 
+/* ---- Profiling ---- */
+
+static char profile_path[4096];
+
+static void run_profiled(xtc_exec_t *exec) {
+    xtc_prof_opts_t opts = {.path = profile_path, .hz = 999, .mode = XTC_PROF_WALL};
+    const char *scratch = getenv("TMPDIR");
+    int length = snprintf(profile_path, sizeof profile_path, "%.4000s/xtc-tour-XXXXXX",
+                          scratch != NULL ? scratch : "/tmp");
+
+    if (mkdtemp(profile_path) == NULL) {
+        perror(profile_path);
+        exit(1);
+    }
+    memcpy(profile_path + length, "/perf.data", sizeof "/perf.data");
+    check(xtc_prof_start(&opts));
+    check(xtc_exec_run(exec)); /* until every process has ended */
+    check(xtc_prof_stop());
+}
+
 /* ---- Tracing ---- */
 
 static void print_how_to_trace(void) {
@@ -163,7 +183,10 @@ int main(void) {
     increment = spawn(xtc_exec_loop(exec, 0), "increment", 16, increment_stage, &store);
     doubler = spawn(xtc_exec_loop(exec, 0), "double", 8, double_stage, &increment);
     spawn(xtc_exec_loop(exec, 0), "source", 1, source_stage, &doubler);
-    check(xtc_exec_run(exec)); /* until every process has ended */
+    run_profiled(exec);
+    printf("\nThe pipeline has been profiled. To see where each process spent its time:\n\n"
+           "perf report -i '%s' --stdio --no-children -g none --sort comm,sym\n",
+           profile_path);
     supervise(exec);
     check(xtc_exec_fini(exec));
 

@@ -8,6 +8,7 @@ test_the_printed_command_counts_every_message() {
     need_bpftrace
 
     local sent
+    export TMPDIR=$SCRATCH
     "$TOUR" >"$SCRATCH/output"
     sent=$(sed -n 's/.* sent \([0-9]*\) messages\.$/\1/p' "$SCRATCH/output")
     ((sent > 0)) || fail "the tour gave no count"

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 
 TOUR=docs/examples/tour
+export TMPDIR=$TEST_TMPDIR
 
 test_ranks_the_slow_process_first() {
     "$TOUR" | tee "$SCRATCH/output" | sed -n '/^NAME /,/^$/p' | sed '1d;$d' >"$SCRATCH/rows"
@@ -28,6 +29,14 @@ test_restarts_the_worker_after_each_crash() {
     "$TOUR" | grep -E "^(xtc: |The worker)" | sed -E 's/[0-9]+ \(/PID (/g' >"$SCRATCH/story"
     printf '%s\n' "$crash" "$restart" "$crash" "$restart" "The worker's run number 3 succeeds." |
         diff -u - "$SCRATCH/story"
+}
+
+test_prints_a_command_that_reads_its_profile() {
+    need perf
+    "$TOUR" | grep '^perf report ' >"$SCRATCH/pasted"
+    HOME=$SCRATCH bash "$SCRATCH/pasted" >"$SCRATCH/report" 2>"$SCRATCH/errors"
+    expect_equal "stderr" "" "$(cat "$SCRATCH/errors")"
+    grep -qE 'store +\[\.\] parked_on_sleep' "$SCRATCH/report" || fail "$(cat "$SCRATCH/report")"
 }
 
 test_says_how_to_trace_this_build() {
