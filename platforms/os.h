@@ -20,6 +20,13 @@ uint32_t xtc__os_current_cpu(void);
 /* The bounds of a thread's own stack; both 0 if they cannot be had. */
 void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
 
+/* Asks that the calling thread run as soon as it wakes, even on a busy CPU. It needs no privilege.
+ */
+void xtc__os_wake_promptly(void);
+
+/* Whether every other thread has ended, as after pthread_exit() in main(). */
+bool xtc__os_is_last_thread(void);
+
 /* getenv(), but NULL in a set-uid program and for an empty value. */
 const char *xtc__os_setting(const char *name);
 

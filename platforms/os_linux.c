@@ -4,8 +4,11 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -34,6 +37,37 @@ void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top) {
     }
     *bottom = (uintptr_t)address;
     *top = *bottom + bytes;
+}
+
+/* Since Linux 6.12, a thread with a shorter time slice preempts one with a longer. */
+void xtc__os_wake_promptly(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
+
+    if (sched_getscheduler(0) == SCHED_OTHER) {
+        (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+/* A main thread that has ended is still counted, as a zombie. */
+bool xtc__os_is_last_thread(void) {
+    FILE *status = fopen("/proc/self/status", "re");
+    char line[128];
+    int n_signs = 0;
+
+    while (status != NULL && fgets(line, sizeof line, status) != NULL) {
+        n_signs += strncmp(line, "State:\tZ", 8) == 0 || strcmp(line, "Threads:\t2\n") == 0;
+    }
+    if (status != NULL) {
+        (void)fclose(status);
+    }
+    return n_signs == 2;
 }
 
 const char *xtc__os_setting(const char *name) {

@@ -36,6 +36,7 @@ struct xtc__sampler {
 /* Changed under the crew's lock. */
 static struct {
     int64_t period_ns;
+    uint64_t random_state;
     struct sigaction earlier;
     struct xtc__sampler *samplers;
     int n_missed; /* threads that joined and got no timer */
@@ -110,13 +111,17 @@ static void cpu_handle(int signo, siginfo_t *info, void *context) {
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &cpu) {
         xtc__interrupt_pass_on(&cpu.earlier, signo, info, context);
     } else if (member != NULL) {
+        /* A CPU timer fires at most once in each of the kernel's ticks. */
+        uint32_t n_periods = 1 + xtc__interrupt_overruns(info);
         struct xtc__sampler *sampler;
 
         XTC_STORE(&member->is_sampling, true, SEQ_CST);
         sampler = XTC_LOAD(&member->sampler, SEQ_CST);
-        if (sampler != NULL) {
-            /* A CPU timer fires at most once in each of the kernel's ticks. */
-            cpu_sample(sampler, 1 + xtc__interrupt_overruns(info), context);
+        if (sampler != NULL && XTC_LOAD(&member->is_unblocking, RELAXED)) {
+            (void)XTC_FETCH_ADD(&sampler->n_lost, n_periods,
+                                RELAXED); /* they were spent elsewhere */
+        } else if (sampler != NULL) {
+            cpu_sample(sampler, n_periods, context);
         }
         XTC_STORE(&member->is_sampling, false, RELEASE);
     }
@@ -142,8 +147,10 @@ static int cpu_attach(struct xtc__crew_member *member) {
     sampler->next = cpu.samplers;
     cpu.samplers = sampler;
     XTC_STORE(&member->sampler, sampler, SEQ_CST);
-    /* Starting half way through a period, a short thread is as often over- as undercounted. */
-    xtc__interrupt_timer_start(sampler->timer, (cpu.period_ns + 1) / 2, cpu.period_ns);
+    /* From a random point of the period, so that threads shorter than that get their share. */
+    xtc__interrupt_timer_start(sampler->timer,
+                               1 + xtc__real_seam.random(&cpu.random_state) % cpu.period_ns,
+                               cpu.period_ns);
     return 0;
 }
 
@@ -176,7 +183,9 @@ static void cpu_check_in(struct xtc__crew_member *member) {
             (void)xtc__interrupt_block(member->checked_signo, true);
         }
         member->checked_signo = signo;
+        XTC_STORE(&member->is_unblocking, true, RELAXED);
         member->was_blocked = signo != 0 && xtc__interrupt_block(signo, false);
+        XTC_STORE(&member->is_unblocking, false, RELAXED);
     }
 }
 

@@ -3,6 +3,7 @@
  * profiler's, so only XTC_PROFILE can start that.
  */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -140,6 +141,28 @@ static void start_lock(void) {
     spawn(0, "holder", holder_main, NULL);
 }
 
+/* Parked for about half of every 2 ms. */
+static void periodic_main(void *unused) {
+    int64_t start_ns = xtc_clock_mono();
+    int64_t waited_ns = 0;
+
+    (void)unused;
+    for (int64_t cycle = 1; cycle <= 400; cycle++) {
+        int64_t end_ns = start_ns + cycle * 2 * XTC_MS;
+        int64_t now_ns;
+
+        while ((now_ns = xtc_clock_mono()) < end_ns - XTC_MS) {
+        }
+        check(xtc_proc_sleep(now_ns < end_ns ? end_ns - now_ns : 0));
+        waited_ns += now_ns < end_ns ? xtc_clock_mono() - now_ns : 0;
+    }
+    printf("%lld\n", (long long)waited_ns);
+}
+
+static void start_periodic(void) {
+    spawn(0, "periodic", periodic_main, NULL);
+}
+
 static void crowd_main(void *unused) {
     int64_t start_ns = xtc_clock_mono();
 
@@ -228,9 +251,10 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*start)(void);
-    } workloads[] = {{"shares", start_shares},     {"threads", start_threads},
-                     {"lock", start_lock},         {"crowd", start_crowd},
-                     {"pingpong", start_pingpong}, {"unwinding", start_unwinding}};
+    } workloads[] = {{"shares", start_shares},      {"threads", start_threads},
+                     {"lock", start_lock},          {"crowd", start_crowd},
+                     {"pingpong", start_pingpong},  {"periodic", start_periodic},
+                     {"unwinding", start_unwinding}};
 
     argument = argc > 2 ? argv[2] : NULL;
     check(xtc_exec_init(&exec, 3));
@@ -241,5 +265,8 @@ int main(int argc, char **argv) {
     }
     check(xtc_exec_run(exec));
     check(xtc_exec_fini(exec));
+    if (argc > 1 && strcmp(argv[1], "pthread_exit") == 0) {
+        pthread_exit(NULL);
+    }
     return 0;
 }

@@ -23,12 +23,17 @@
 /* Looks at parked fibers are no more frequent than this, whatever the rate. */
 enum { PROF_LOOK_PERIOD_MIN_NS = 1000000 };
 
+/* How often the thread checks that it is not all that keeps the program alive. */
+enum { PROF_ALONE_CHECK_NS = 250000000 };
+
 struct profile {
     bool samples_cpu;
     bool samples_parked;
     pthread_t thread;
     struct xtc__output *output;
     struct xtc__parked_scan scan;
+    int64_t period_start_ns, look_ns; /* the next look, and the period that it lies in */
+    uint64_t random_state;
     uint32_t is_stopping;       /* atomic */
     struct xtc__waiter stopper; /* made before that is set */
     int errnum;                 /* of its file, once the thread has ended */
@@ -71,39 +76,71 @@ static void prof_unlock(void) {
     (void)pthread_mutex_unlock(&prof.mutex);
 }
 
+/* At a random point of the period, or looks would keep step with work that is periodic too. */
+static void prof_plan_look(struct profile *profile, int64_t period_start_ns) {
+    profile->period_start_ns = period_start_ns;
+    profile->look_ns =
+        period_start_ns + xtc__real_seam.random(&profile->random_state) % profile->scan.period_ns;
+}
+
+static void prof_run_round(struct profile *profile, int64_t now_ns) {
+    (void)pthread_mutex_lock(&prof_round_mutex);
+    xtc__output_begin_round(profile->output);
+    if (now_ns >= profile->look_ns) {
+        int64_t n_periods = (now_ns - profile->period_start_ns) / profile->scan.period_ns + 1;
+
+        xtc__parked_look(&profile->scan, (uint32_t)n_periods, profile->output);
+        prof_plan_look(profile, profile->period_start_ns + n_periods * profile->scan.period_ns);
+    }
+    if (profile->samples_cpu) {
+        xtc__cpu_drain(profile->output);
+    }
+    xtc__output_end_round(profile->output);
+    (void)pthread_mutex_unlock(&prof_round_mutex);
+}
+
 static void prof_sample_until_stopped(struct profile *profile) {
-    int64_t period_ns = profile->scan.period_ns;
-    int64_t look_ns = profile->samples_parked ? xtc_clock_mono() + period_ns / 2 : XTC_NEVER;
+    int64_t pause_ns = profile->samples_cpu ? XTC__CPU_DRAIN_INTERVAL_NS : PROF_ALONE_CHECK_NS;
+    int64_t now_ns = xtc_clock_mono();
+    int64_t check_ns = now_ns + PROF_ALONE_CHECK_NS;
 
+    profile->look_ns = XTC_NEVER;
+    if (profile->samples_parked) {
+        xtc__os_wake_promptly(); /* or on a shared CPU it would look only when the loop sleeps */
+        prof_plan_look(profile, now_ns);
+    }
     for (bool is_last = false; !is_last;) {
-        int64_t drain_ns =
-            profile->samples_cpu ? xtc_clock_mono() + XTC__CPU_DRAIN_INTERVAL_NS : XTC_NEVER;
-        int64_t late_ns;
-
-        xtc__futex_wait(&profile->is_stopping, 0, look_ns < drain_ns ? look_ns : drain_ns);
+        xtc__futex_wait(&profile->is_stopping, 0,
+                        profile->look_ns < now_ns + pause_ns ? profile->look_ns
+                                                             : now_ns + pause_ns);
+        now_ns = xtc_clock_mono();
         is_last = XTC_LOAD(&profile->is_stopping, ACQUIRE) != 0;
+        if (!is_last && now_ns >= check_ns) {
+            check_ns = now_ns + PROF_ALONE_CHECK_NS;
+            is_last = xtc__os_is_last_thread();
+        }
         if (is_last && profile->samples_cpu) {
             xtc__cpu_stop();
         }
-        (void)pthread_mutex_lock(&prof_round_mutex);
-        xtc__output_begin_round(profile->output);
-        if (profile->samples_cpu) {
-            xtc__cpu_drain(profile->output);
-        }
-        if (!is_last && (late_ns = xtc_clock_mono() - look_ns) >= 0) {
-            int64_t n_periods = late_ns / period_ns + 1;
-
-            xtc__parked_look(&profile->scan, (uint32_t)n_periods, profile->output);
-            look_ns += n_periods * period_ns;
-        }
-        xtc__output_end_round(profile->output);
-        (void)pthread_mutex_unlock(&prof_round_mutex);
+        prof_run_round(profile, now_ns);
     }
+}
+
+static int prof_verdict(const char *call, const struct profile *profile) {
+    return profile->errnum == 0
+               ? XTC_OK
+               : xtc__fail_now(XTC_E_IO, profile->errnum, call, "cannot write %s", profile->path);
+}
+
+static void prof_free(struct profile *profile) {
+    free(profile->scan.capture);
+    free(profile);
 }
 
 static void *prof_thread_main(void *unused) {
     struct xtc__wakeup wakeup;
     struct profile *profile;
+    bool is_alone;
 
     xtc__os_name_thread("xtc-profiler");
     prof_lock();
@@ -112,23 +149,26 @@ static void *prof_thread_main(void *unused) {
     prof_sample_until_stopped(profile);
     profile->errnum = xtc__output_close(profile->output);
     prof_lock();
-    prof.written = NULL;
+    is_alone = prof.running != NULL;
+    prof.running = prof.written = NULL;
     (void)pthread_cond_broadcast(&prof.finished);
     prof_unlock();
+    if (is_alone) { /* and the program exits when this returns */
+        if (prof_verdict("the profiler", profile) != XTC_OK) {
+            xtc__report("%s", xtc_last_error());
+        }
+        prof_free(profile);
+        return unused;
+    }
     wakeup = xtc__waiter_grant(&profile->stopper, 1);
     xtc__wakeup_send(&wakeup);
     return unused;
 }
 
-static void prof_free(struct profile *profile) {
-    free(profile->scan.capture);
-    free(profile);
-}
-
 /* `stopper` is the calling fiber, or NULL to block the thread. */
 static int prof_finish(const char *call, struct xtc__task *stopper) {
     struct profile *profile;
-    int rc = XTC_OK;
+    int rc;
 
     prof_lock();
     profile = prof.running;
@@ -144,9 +184,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper) {
         xtc__waiter_outlast(&profile->stopper, XTC__WHY_FUTURE, 0);
     }
     (void)pthread_join(profile->thread, NULL);
-    if (profile->errnum != 0) {
-        rc = xtc__fail_now(XTC_E_IO, profile->errnum, call, "cannot write %s", profile->path);
-    }
+    rc = prof_verdict(call, profile);
     prof_free(profile);
     return rc;
 }
@@ -183,6 +221,9 @@ static int prof_check(const char *call, xtc_prof_opts_t *opts) {
         return xtc__fail_with(opts->hz < 0 ? XTC_E_INVAL : XTC_E_RANGE, call,
                               "%" PRId64 " Hz is not from 1 to %" PRIu64,
                               (uint64_t)(int64_t)opts->hz, XTC_PROF_HZ_MAX);
+    }
+    if (!XTC_RESERVED_IS_ZEROED(opts)) {
+        return xtc__fail_reserved(call);
     }
     if ((unsigned)opts->mode > XTC_PROF_WALL) {
         return xtc__fail(XTC_E_INVAL, call, "the mode is no XTC_PROF_ value");

@@ -88,6 +88,7 @@ TEST_F(Prof, RefusesBadOptionsAndCallsOutOfTurn) {
     EXPECT_EQ(refusal([](auto &opts) { opts.hz = XTC_PROF_HZ_MAX + 1; }), XTC_E_RANGE);
     EXPECT_EQ(refusal([](auto &opts) { opts.mode = static_cast<xtc_prof_mode_t>(3); }),
               XTC_E_INVAL);
+    EXPECT_EQ(refusal([](auto &opts) { opts.reserved[5] = 1; }), XTC_E_INVAL);
     EXPECT_EQ(refusal([](auto &opts) { opts.signo = SIGSEGV; }), XTC_E_INVAL);
     EXPECT_EQ(refusal([](auto &opts) { opts.path = "/no/folder/file"; }), XTC_E_IO);
     EXPECT_TRUE(Mentions(xtc_last_error(), "/no/folder/file: no such file or directory"));
@@ -161,6 +162,43 @@ TEST_F(Prof, TakesAnotherSignalThoughBlockedAndPassesOnThoseOfOthers) {
     EXPECT_TRUE(Eventually([] { return n_own == 1; }));
     EXPECT_FALSE(Stop().samples.empty());
     EXPECT_EQ(std::signal(SIGUSR1, SIG_DFL), own);
+}
+
+TEST_F(Prof, TimeWithItsSignalBlockedIsLostAndNotChargedElsewhere) {
+    if (kTsan) {
+        GTEST_SKIP() << "TSan delivers signals too late to tell where they came";
+    }
+    std::atomic<int> stage{0};
+    Loop loop;
+    Spawn(loop, [&] {
+        stage = 1;
+        while (stage == 1) {
+        }
+        Burn(100 * XTC_MS);
+        EXPECT_OK(xtc_proc_sleep(XTC_MS));
+    });
+    Thread runner([&] {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        loop.Run();
+    });
+    EXPECT_TRUE(Eventually([&] { return stage == 1; }));
+    Start();
+    stage = 2;
+    runner.Join();
+    Counts counts = Stop();
+    EXPECT_LT(counts.samples["xtc-loop"], 50);
+    EXPECT_GT(counts.lost, 0U);
+}
+
+TEST_F(Prof, ThreadsShorterThanHalfAPeriodAreSampled) {
+    opts_.hz = 40;
+    Start();
+    for (int i = 0; i < 40; i++) {
+        Thread([] { InProcess([] { Burn(10 * XTC_MS); }); }).Join();
+    }
+    EXPECT_FALSE(Stop().samples.empty());
 }
 
 // The profiler's thread needs the loader's lock, which a callback of dl_iterate_phdr() holds.

@@ -96,6 +96,17 @@ test_a_wait_on_a_lock_shows_its_time_and_stack() {
     expect_equal "CPU time" 0 "$(time_in burn_much)"
 }
 
+test_looks_do_not_keep_step_with_periodic_waits() {
+    enter
+    profile parked 500 ./fixture periodic
+    expect_near "the waits" $(($(cat output) / 1000000)) 200 "$(time_in '^periodic ')"
+}
+
+test_a_program_whose_main_thread_ends_still_exits() {
+    enter
+    profile wall 99 timeout -s KILL 20 ./fixture pthread_exit
+}
+
 test_wall_mode_has_both() {
     enter
     profile wall 499 ./fixture lock

@@ -18,8 +18,9 @@ struct xtc__crew_member {
     /* The rest is the profiler's (inspect/prof/cpu.c). */
     struct xtc__sampler *sampler; /* atomic */
     bool is_sampling;             /* atomic: its signal handler is running */
-    int checked_signo;            /* its own, as is the next */
+    int checked_signo;            /* its own, as are the next two */
     bool was_blocked;
+    bool is_unblocking; /* atomic */
 };
 
 /* Atomic, and changed under the lock: the signal that samples the crew, or 0. */

@@ -77,7 +77,8 @@ typedef struct xtc_perfdata_sample {
     size_t n_kernel_ips;
 } xtc_perfdata_sample_t;
 
-/* `meta` may be NULL. A link is followed. XTC_E_INVAL if `path` is a device, a pipe or a socket. */
+/* `meta` may be NULL. A link to a file is followed. XTC_E_INVAL if `path` is a device, a pipe or a
+ * socket. */
 XTC_API int xtc_perfdata_open(const char *path, const xtc_perfdata_event_t *event,
                               const xtc_perfdata_meta_t *meta, xtc_perfdata_t **out);
 

@@ -31,6 +31,7 @@ test_static_library_links_through_pkg_config() {
     unpack
     build_consumer --static -static
     rm "$PREFIX"/lib/libxtc*
+    [[ $(readelf -lW "$SCRATCH/consumer") == *GNU_EH_FRAME* ]] || fail "the profiler has no tables"
     local printed
     printed=$("$SCRATCH/consumer")
     expect_equal version "$(pkg-config --modversion xtc)" "$printed"
