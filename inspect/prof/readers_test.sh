@@ -33,7 +33,7 @@ profile() {
 }
 
 fold_stacks() {
-    quietly perf script -F comm,period,ip,sym >script
+    quietly perf script -F comm,period,ip,sym >script.txt
     awk 'BEGIN { RS = ""; FS = "\n" } {
         split($1, head, " ")
         line = head[1] " " head[2] " "
@@ -43,7 +43,7 @@ fold_stacks() {
             line = line frame[2] "<"
         }
         print line
-    }' script >stacks
+    }' script.txt >stacks
 }
 
 # Milliseconds in the samples whose lines match.
@@ -61,12 +61,12 @@ test_two_processes_on_a_thread_show_their_shares_and_callers() {
     enter
     quietly XTC_PROFILE=perf.data ./fixture shares
     fold_stacks
-    quietly perf report --stdio --no-children -g none --sort comm,sym >report
-    expect_near heavy 75 5 "$(awk '$2 == "heavy" && $4 ~ /^burn_much(\.|$)/ { print $1 + 0 }' report)"
-    expect_near light 25 5 "$(awk '$2 == "light" && $4 ~ /^burn_little(\.|$)/ { print $1 + 0 }' report)"
+    quietly perf report --stdio --no-children -g none --sort comm,sym >report.txt
+    expect_near heavy 75 5 "$(awk '$2 == "heavy" && $4 ~ /^burn_much(\.|$)/ { print $1 + 0 }' report.txt)"
+    expect_near light 25 5 "$(awk '$2 == "light" && $4 ~ /^burn_little(\.|$)/ { print $1 + 0 }' report.txt)"
     expect_near "the whole chain" 750 50 "$(time_in '^heavy .* burn_much<burn_much_caller<heavy_main<')"
-    quietly perf report --stdio --no-children -g caller --sort comm,sym >report
-    grep -A1 -w light_main report | grep -q burn_little_caller || fail "no callers in: $(cat report)"
+    quietly perf report --stdio --no-children -g caller --sort comm,sym >report.txt
+    grep -A1 -w light_main report.txt | grep -q burn_little_caller || fail "no callers in: $(cat report.txt)"
     expect_equal "the mode and owner" "600 $("${USER_PREFIX[@]}" id -u)" "$(stat -c '%a %u' perf.data)"
     quietly perf buildid-list >ids
     grep -qx "$(readelf -n fixture | awk '/Build ID/ { print $3 }') *$HERE/fixture" ids ||
@@ -150,11 +150,11 @@ test_late_libraries_libc_and_large_frames_are_unwound() {
 test_perf_reads_every_kind_of_record() {
     enter
     quietly ./writer perf.data 0
-    quietly perf script -F comm,pid,tid,cpu,period,ip,dso >script
-    expect_equal samples 50 "$(grep -cE '^a-name-longer-than-sixteen +100/4194305 +\[002\] +1000 *$' script)"
-    quietly perf report --stdio --header >report
-    grep -q 'hostname : some-host' report && grep -q 'nrcpus online : 3' report && grep -q eight.so report ||
-        fail "$(head -40 report)"
+    quietly perf script -F comm,pid,tid,cpu,period,ip,dso >script.txt
+    expect_equal samples 50 "$(grep -cE '^a-name-longer-than-sixteen +100/4194305 +\[002\] +1000 *$' script.txt)"
+    quietly perf report --stdio --header >report.txt
+    expect_equal "facts in the report" 3 \
+        "$(grep -oE 'hostname : some-host|nrcpus online : 3|eight.so' report.txt | sort -u | wc -l)"
     quietly perf buildid-list | awk '{ print $1, $2 }' | sort >ids
     diff -u - ids <<<"$(printf '08%.0s' {1..8}) /none/eight.so
 $(printf '10%.0s' {1..16}) /none/sixteen.so
@@ -168,9 +168,9 @@ test_perf_names_a_kernel_frame() {
     address=$(awk '$3 == "schedule" { print $1 }' /proc/kallsyms)
     [[ $address == *[1-9a-f]* ]] || skip "the kernel's addresses need root"
     quietly ./writer perf.data "$address"
-    quietly perf script -F ip,sym,dso >script
-    expect_equal "kernel frames" 50 "$(grep -c "$address schedule (\[kernel.kallsyms\])" script)"
-    expect_equal "user frames" 50 "$(grep -c eight.so script)"
+    quietly perf script -F ip,sym,dso >script.txt
+    expect_equal "kernel frames" 50 "$(grep -c "$address schedule (\[kernel.kallsyms\])" script.txt)"
+    expect_equal "user frames" 50 "$(grep -c eight.so script.txt)"
 }
 
 test_samply_finds_as_many_samples() {
