@@ -102,7 +102,7 @@ XTC_API int xtc_net_udp_open(xtc_net_family_t family, const char *host, int port
 
 XTC_API int xtc_net_setnonblock(int fd);
 
-/* Ends reading, writing or both: `directions` is XTC_IO_READABLE, XTC_IO_WRITABLE or their sum. */
+/* Ends a stream's `directions`: XTC_IO_READABLE, XTC_IO_WRITABLE or both. XTC_E_INVAL for UDP. */
 XTC_API int xtc_net_shutdown(int fd, uint32_t directions);
 
 /*

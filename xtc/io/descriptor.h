@@ -19,7 +19,8 @@ enum {
     XTC__FD_OURS = 2, /* so its close will be seen */
     XTC__FD_TCP = 4,
     XTC__FD_LISTENER = 8,
-    XTC__FD_NEXT_OWNER = 16,
+    XTC__FD_DATAGRAMS = 16,
+    XTC__FD_NEXT_OWNER = 32,
 };
 
 struct xtc__descriptor {

@@ -282,6 +282,12 @@ TEST(Unix, RefusalsLeaveWhatIsThereAlone) {
     EXPECT_EQ(fd, -1);
 }
 
+TEST(BadArguments, AUdpSocketCannotBeShutDown) {
+    Socket udp;
+    ASSERT_OK(xtc_net_udp_open(XTC_NET_INET, kLoopback, 0, nullptr, udp.Out()));
+    EXPECT_FAILS(xtc_net_shutdown(udp, XTC_IO_READABLE), XTC_E_INVAL);
+}
+
 TEST(BadArguments, ToMakeASocket) {
     xtc_tcp_opts_t opts{};
     int fd = 0;
