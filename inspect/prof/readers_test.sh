@@ -66,7 +66,8 @@ test_two_processes_on_a_thread_show_their_shares_and_callers() {
     expect_near light 25 5 "$(awk '$2 == "light" && $4 ~ /^burn_little(\.|$)/ { print $1 + 0 }' report.txt)"
     expect_near "the whole chain" 750 50 "$(time_in '^heavy .* burn_much<burn_much_caller<heavy_main<')"
     quietly perf report --stdio --no-children -g caller --sort comm,sym >report.txt
-    grep -A1 -w light_main report.txt | grep -q burn_little_caller || fail "no callers in: $(cat report.txt)"
+    [[ $(grep -A1 -w light_main report.txt) == *burn_little_caller* ]] ||
+        fail "no callers in: $(cat report.txt)"
     expect_equal "the mode and owner" "600 $("${USER_PREFIX[@]}" id -u)" "$(stat -c '%a %u' perf.data)"
     quietly perf buildid-list >ids
     grep -qx "$(readelf -n fixture | awk '/Build ID/ { print $3 }') *$HERE/fixture" ids ||

@@ -34,7 +34,7 @@ test_liburing_is_one_flag() {
     [[ -f /usr/include/liburing.h ]] || skip "liburing is not installed"
     unpack
     "$CC" -std=c11 -Wall -Wextra -Werror -DXTC_HAVE_LIBURING -c xtc.c
-    nm -u xtc.o | grep -q io_uring_queue_init_params || fail "it does not use liburing"
+    [[ $(nm -u xtc.o) == *io_uring_queue_init_params* ]] || fail "it does not use liburing"
     expect_mode none xtc.o -luring
 }
 
