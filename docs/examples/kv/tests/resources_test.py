@@ -60,7 +60,8 @@ class Resources(Case):
 
         before, n_descriptors = churn(200 if SANITIZED else 1000)
         count = 500 if SANITIZED else int(SETTINGS["churn"])
-        self.assertEqual(churn(count)[1], n_descriptors)
+        # On io_uring, the acceptor has a descriptor of its own just while it waits.
+        self.assertAlmostEqual(churn(count)[1], n_descriptors, delta=1)
         self.assert_grew_less(server, before, MIB // 4 + 2 * count)
 
     def test_a_client_that_never_reads(self) -> None:
