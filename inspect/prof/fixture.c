@@ -210,11 +210,10 @@ FRAME static int compare_slowly(const void *a, const void *b) {
 }
 
 FRAME static void below_a_large_frame(void) {
-    volatile char large[100 << 10];
+    char large[100 << 10];
 
-    large[0] = 0;
     burn_much_caller(150);
-    large[1] = large[0];
+    __asm__ volatile("" : : "r"(large) : "memory");
 }
 
 static void unwinding_main(void *unused) {

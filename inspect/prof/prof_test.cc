@@ -208,14 +208,14 @@ TEST_F(Prof, CountsTheSamplesThatFindNoRoom) {
     }
     Start();
     InProcess([] {
-        volatile char deep[20 << 10];
-        deep[0] = 0;
+        char deep[20 << 10];
+        KeepOnStack(deep);
         const auto stall = [](dl_phdr_info *, size_t, void *) {
             Burn(600 * XTC_MS);
             return 1;
         };
         dl_iterate_phdr(stall, nullptr);
-        deep[1] = deep[0];
+        KeepOnStack(deep);
     });
     Counts counts = Stop();
     EXPECT_GT(counts.lost, 0U);
@@ -260,10 +260,10 @@ TEST_F(Prof, ASampleNeedsNoRoomOnAFibersStack) {
     Start();
     InProcess(
         [] {
-            volatile char used[12500];
-            used[0] = 0;
+            char used[12500];
+            KeepOnStack(used);
             Burn(50 * XTC_MS);
-            used[1] = used[0];
+            KeepOnStack(used);
         },
         Options().Stack(XTC_STACK_MIN));
     EXPECT_GE(Stop().samples["process"], 30);

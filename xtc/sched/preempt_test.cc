@@ -367,10 +367,10 @@ TEST_F(Switching, NotNearTheEndOfTheStack) {
         GTEST_SKIP() << "a signal frame may not fit in the stack that this leaves";
     }
     InProcess(exec_, [] {
-        volatile char used[(64 - 9) << 10];
-        used[0] = 1;
+        char used[(64 - 9) << 10];
+        KeepOnStack(used);
         ExpectNoSwitchInRegion();
-        used[1] = used[0];
+        KeepOnStack(used);
     });
 }
 

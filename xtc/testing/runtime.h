@@ -194,6 +194,11 @@ class ManyStacks {
 // Writes to about `bytes` of the caller's stack, and returns how many.
 size_t UseStack(size_t bytes);
 
+// Keeps the whole of a local array in its frame up to here. clang drops unused parts of a volatile.
+inline void KeepOnStack(void *array) {
+    __asm__ volatile("" : : "r"(array) : "memory");
+}
+
 } // namespace xtc_test
 
 #endif
