@@ -237,8 +237,8 @@ TEST_F(Prof, AFailedWriteIsTheStopsErrorAndKeepsTheOldFile) {
 }
 
 TEST_F(Prof, AForkedChildLeavesTheProfileAloneAndCanMakeItsOwn) {
-    if (kTsan) {
-        GTEST_SKIP() << "TSan cannot start threads after a fork from several";
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start threads here";
     }
     Start(XTC_PROF_WALL);
     InProcess([] {});

@@ -228,8 +228,8 @@ TEST_F(Pool, FinishingALoopWaitsForRunningWork) {
 }
 
 TEST_F(Pool, AForkedChildHasAnEmptyPoolThatWorks) {
-    if (kTsan) {
-        GTEST_SKIP() << "TSan cannot start threads after a fork from several";
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start threads here";
     }
     int64_t own = 0;
     const Body call = [&] { EXPECT_OK(xtc_blocking_run(IsOnThread, &own, nullptr)); };

@@ -109,6 +109,10 @@ bool HasGuardRegions() {
     return guarded;
 }
 
+bool ChildCanStartThreads() {
+    return !kTsan && std::getenv("XTC_TEST_UNDER_QEMU") == nullptr;
+}
+
 testing::AssertionResult PassesInChild(const std::function<void()> &body) {
     (void)std::fflush(nullptr);
     const pid_t child = fork();

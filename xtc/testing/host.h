@@ -70,6 +70,9 @@ int64_t ThreadId();
 // Whether the kernel can guard a page without a mapping of its own (Linux 6.13).
 bool HasGuardRegions();
 
+// Neither TSan nor qemu-user lets the child of a program with several threads start one.
+bool ChildCanStartThreads();
+
 // Runs `body` in a forked child. Success if the child ends normally with no failed check.
 testing::AssertionResult PassesInChild(const std::function<void()> &body);
 
