@@ -2,8 +2,9 @@
  * What I/O has in common: readiness bits, the backend, and signals as messages.
  *
  * Each loop waits through the best backend that works: io_uring, else epoll, else poll. It opens
- * that at its first I/O, with two descriptors, and closes it when the run ends. To force one, set
- * XTC_IO_BACKEND to uring, epoll or poll before the loop is made; a set-uid program ignores that.
+ * that at its first I/O, with one or two descriptors, and closes it when the run ends. To force
+ * one, set XTC_IO_BACKEND to uring, epoll or poll before the loop is made; a set-uid program
+ * ignores that.
  */
 #ifndef XTC_IO_H
 #define XTC_IO_H
@@ -45,7 +46,8 @@ typedef struct xtc_signal_msg {
  *
  * The library handles the signal, with SA_RESTART, until its last subscriber unsubscribes or ends;
  * then the earlier disposition is back, as it is in a forked child. A thread of the library runs
- * meanwhile. XTC_E_INVAL for a signal that cannot be caught, a fault's, or the preemption tick's.
+ * meanwhile. XTC_E_INVAL for a signal that cannot be caught, a fault's, the preemption tick's or a
+ * running profiler's.
  */
 XTC_API int xtc_signal_subscribe(int signo);
 

@@ -16,6 +16,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Union
 
+import junit
+
 SETTINGS = dict(word[2:].split("=", 1) for word in sys.argv[1:] if word[:2] == "--" and "=" in word)
 SANITIZED = SETTINGS.get("sanitized") == "1"
 TIMEOUT_S = 50
@@ -172,5 +174,4 @@ class Case(unittest.TestCase):
 
 
 def main() -> None:
-    names = [word for word in sys.argv[1:] if not word.startswith("--")]
-    unittest.main(argv=[sys.argv[0], "-v", *names])
+    junit.run([word for word in sys.argv[1:] if not word.startswith("--")])
