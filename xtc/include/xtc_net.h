@@ -11,8 +11,9 @@
  *  - No call raises SIGPIPE or fails with EINTR. After a failure, an output descriptor is -1.
  *  - Any number of callers on any threads may wait on one socket. Writes that have to wait may
  *    interleave.
- *  - A read that is killed may still return bytes, and the kill then lands at the next wait. To
- * hand a stream on after a kill, unwind and keep them, or use xtc_net_wait() and a timeout of 0.
+ *  - A read that is killed may still return bytes, and the kill then lands at the next wait.
+ *    To hand a stream on after a kill, unwind and keep them, or use xtc_net_wait() and then a
+ *    timeout of 0.
  *  - A socket does not belong to a process. To close it on a kill, see xtc_defer_push().
  */
 #ifndef XTC_NET_H
@@ -114,8 +115,11 @@ XTC_API void xtc_net_close(int fd);
 
 /* ---- Moving bytes ---- */
 
-/* Reads at least one byte and at most `cap`, which may not be 0. `*n` is 0 at the end of the
- * stream. */
+/*
+ * Reads at least one byte and at most `cap`, which may not be 0. `*n` is 0 at the end of the
+ * stream. A read that fails because its descriptor was closed may have taken bytes first, and `*n`
+ * then counts them, for whoever goes on through a duplicate.
+ */
 XTC_API int xtc_net_read(int fd, void *buf, size_t cap, size_t *n, int64_t timeout_ns);
 XTC_API int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n,
                           int64_t timeout_ns);

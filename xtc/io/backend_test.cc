@@ -302,15 +302,17 @@ TEST_P(Poller, ThePortOfAProgramThatDiesWhileAcceptingIsFreeAtOnce) {
     }
 }
 
-TEST_P(Poller, AReadFailsIfItsSocketIsClosedAfterTheBytesCameAndBeforeItsTurn) {
+TEST_P(Poller, AReadFailsAndLosesNothingIfItsSocketIsClosedAfterTheBytesCameAndBeforeItsTurn) {
     Connection ends[2];
+    Socket duplicates[2];
     int results[2] = {};
+    size_t taken[2] = {};
     Loop loop;
     for (int i = 0; i < 2; i++) {
+        duplicates[i].fd = fcntl(ends[i].near, F_DUPFD_CLOEXEC, 0);
         Spawn(loop, [&, i] {
             char byte = 0;
-            size_t n = 0;
-            results[i] = xtc_net_read(ends[i].near, &byte, 1, &n, kPatience);
+            results[i] = xtc_net_read(ends[i].near, &byte, 1, &taken[i], kPatience);
             ends[1 - i].near.Close();
         });
     }
@@ -321,6 +323,12 @@ TEST_P(Poller, AReadFailsIfItsSocketIsClosedAfterTheBytesCameAndBeforeItsTurn) {
     });
     loop.Run();
     EXPECT_EQ(results[0] + results[1], XTC_OK + XTC_E_IO);
+    for (int i = 0; i < 2; i++) {
+        char byte = 0;
+        size_t left = 0;
+        (void)xtc_net_read(duplicates[i], &byte, 1, &left, taken[i] != 0 ? 0 : kPatience);
+        EXPECT_EQ(taken[i] + left, 1U);
+    }
 }
 
 // One stream, moved in random pieces by processes that migrate, one of which may meet its fate.

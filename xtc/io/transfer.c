@@ -89,6 +89,7 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
                  xtc__current_fiber() != NULL;
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
     if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
+        *n = call.received > 0 ? (size_t)call.received : 0; /* taken just before a close */
         return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
                             : xtc__fd_fail(&call.use, "recv", (int)-result);
     }
