@@ -5,12 +5,41 @@
 #ifndef XTC_BASE_SEAM_H
 #define XTC_BASE_SEAM_H
 
+#include <xtc_sim.h>
+
 #include "xtc/base/thread.h"
 
 XTC_BEGIN_DECLS
 
 /* A deadline that never comes. */
 #define XTC_NEVER INT64_MAX
+
+struct xtc__seam;
+struct xtc_exec;
+
+/* What the runtime tells a simulator, and asks of it. The caller is inside it, unless noted. */
+struct xtc__sim_calls {
+    /* From any thread, before and after a run or a finish. The first may fail, as `call`. */
+    int (*enter)(const char *call, struct xtc_exec *exec);
+    void (*leave)(struct xtc_exec *exec);
+    /* The result of a run that has ended with no error of its own. */
+    int (*verdict)(const char *call, struct xtc_exec *exec);
+    void (*exec_made)(struct xtc_exec *exec);
+    void (*exec_finished)(struct xtc_exec *exec); /* in place of `leave` */
+    void (*task_made)(void *slot);
+    /* Around each choice of a loop's next task, which may be NULL. */
+    void (*before_pick)(struct xtc_loop *loop);
+    void (*picked)(struct xtc_loop *loop, struct xtc__task *task);
+    /* Other threads may run. */
+    void (*switch_point)(void);
+    /* A turn has computed for a while. True if a tick came meanwhile. */
+    bool (*computed)(struct xtc_loop *loop);
+    /* Whether one of the library's buggify sites acts this time. */
+    bool (*misbehaves)(const char *site);
+    /* From any thread. */
+    void (*trip)(const struct xtc__seam *seam, const char *what);
+    bool (*is_entered)(const struct xtc__seam *seam);
+};
 
 struct xtc__seam {
     int64_t (*clock_mono)(void);
@@ -22,9 +51,18 @@ struct xtc__seam {
     void (*relax)(unsigned turn);
     /* The next number from a generator whose state the caller keeps. */
     uint32_t (*random)(uint64_t *state);
+    /* Returns 0 or an errno. A thread that is `quiet` takes no signal but its own faults'. */
+    int (*thread_start)(union xtc__thread_id *out, void *(*main)(void *arg), void *arg, bool quiet);
+    void (*thread_join)(union xtc__thread_id thread);
+    union xtc__thread_id (*thread_self)(void);
     /* Sockets and files (platforms/poller.h, platforms/syscalls.h). NULL: the system's own. */
     const struct xtc__poller_ops *poller;
     const struct xtc__syscalls *syscalls;
+    /* The rest is a simulator's, and else zero. */
+    const struct xtc__sim_calls *sim;
+    struct xtc__pool *pool;
+    struct xtc__slot_range *slots;
+    int64_t virtual_ns;
 };
 
 extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;
@@ -33,6 +71,25 @@ extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;
 XTC_INLINE const struct xtc__seam *xtc__this_seam(void) {
     const struct xtc__seam *seam = XTC_THREAD(seam);
     return seam != NULL ? seam : &xtc__real_seam;
+}
+
+/* NULL in the real world. */
+XTC_INLINE const struct xtc__sim_calls *xtc__this_sim(void) {
+    const struct xtc__seam *seam = XTC_THREAD(seam);
+    return seam != NULL ? seam->sim : NULL;
+}
+
+/* The determinism guard: call it before using what a seed cannot decide. */
+void xtc__guard_real(const char *what);
+
+/* Call it when a thread touches a loop whose seam is not its own. False: leave that seam alone. */
+bool xtc__seam_crossed(const struct xtc__seam *theirs);
+
+bool xtc__misbehaves_slowly(const char *site);
+
+/* A buggify site of the library's own (<xtc_sim.h>). */
+XTC_INLINE bool xtc__misbehaves(const char *site) {
+    return XTC_SIM_ANY_OPEN() && xtc__misbehaves_slowly(site);
 }
 
 /* `now_ns + delay_ns`, saturating. A delay below 0 never ends. */

@@ -9,20 +9,31 @@
 
 XTC_BEGIN_DECLS
 
+union xtc__thread_id {
+    pthread_t real;
+    void *simulated;
+};
+
+/* A simulator's threads share one of these, and each brings its own values (xtc/sim/threads.c). */
 struct xtc__thread {
     struct xtc__task *task;          /* the one that is running, or NULL */
     struct xtc_loop *loop;           /* the loop that this thread is running, or NULL */
     struct xtc__cache *cache;        /* made at the first allocation */
-    const struct xtc__seam *seam;    /* that loop's; NULL means the real world */
+    const struct xtc__seam *seam;    /* that loop's, or a simulation's; NULL is the real world */
     struct xtc__error *error;        /* made at the first failure outside a fiber */
     struct xtc__holder *holder;      /* made at the first lock taken outside a task */
     struct xtc__tick *tick;          /* made when it first needs a timer */
     struct xtc__crew_member *member; /* made when it first runs a loop or joins the pool */
+    struct xtc__sim_sweep *sweep;    /* the sweep or the check that it is making, or NULL */
     void *signal_stack;              /* ours, if the thread had none when it first ran a loop */
     bool outside_runtime;            /* atomic; see xtc__runtime_enter() */
     bool signal_stack_checked;
     bool exit_hooked;
     bool is_of_pool;
+    struct xtc__virtual_tick {
+        int64_t armed_ns;
+        uint64_t n_ticks;
+    } virtual_tick;         /* in place of `tick`, in a simulation */
     uint8_t locks_held[14]; /* by rank; debug builds only */
 };
 

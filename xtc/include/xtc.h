@@ -21,6 +21,7 @@
 #include <xtc_prof.h>
 #include <xtc_reg.h>
 #include <xtc_runtime.h>
+#include <xtc_sim.h>
 #include <xtc_slab.h>
 #include <xtc_svr.h>
 #include <xtc_sync.h>

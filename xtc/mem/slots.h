@@ -26,6 +26,10 @@ enum {
     XTC__SLOTS_PER_CHUNK = 1 << 16,
     XTC__SLOT_CHUNKS_MAX = 1 << (32 - XTC__GENERATION_BITS),
     XTC__SLOT_BATCH = 64,
+    /* The last chunks are for simulations (slot_range.h). */
+    XTC__SLOT_RANGES = 8,
+    XTC__SLOT_RANGE_CHUNKS = 32,
+    XTC__SLOT_REAL_CHUNKS = XTC__SLOT_CHUNKS_MAX - XTC__SLOT_RANGES * XTC__SLOT_RANGE_CHUNKS,
 };
 
 enum xtc__slot_kind { XTC__SLOTS_TASKS, XTC__SLOTS_TIMERS, XTC__SLOTS_RELATIONS, XTC__SLOTS_CALLS };

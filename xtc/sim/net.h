@@ -1,0 +1,39 @@
+/*
+ * The network in memory: TCP, UDP and Unix stream sockets. These stand for the entries of the same
+ * names in platforms/syscalls.h, and answer as Linux does. None waits.
+ */
+#ifndef XTC_SIM_NET_H
+#define XTC_SIM_NET_H
+
+#include "platforms/syscalls.h"
+#include "xtc/sim/fds.h"
+
+XTC_BEGIN_DECLS
+
+int xtc__sim_net_socket(struct xtc__sim *sim, int domain, int type);
+int xtc__sim_net_resolve(struct xtc__sim *sim, const char *host, int domain,
+                         struct xtc__address *out, int cap, const char **why);
+
+/* For the rest, `fd` is an open socket. */
+int xtc__sim_net_bind(struct xtc__sim *sim, struct xtc__sim_fd *fd,
+                      const struct xtc__address *address);
+int xtc__sim_net_listen(struct xtc__sim *sim, struct xtc__sim_fd *fd, int backlog);
+int xtc__sim_net_connect(struct xtc__sim *sim, struct xtc__sim_fd *fd,
+                         const struct xtc__address *address);
+int xtc__sim_net_accept(struct xtc__sim *sim, struct xtc__sim_fd *fd);
+ssize_t xtc__sim_net_recvmsg(struct xtc__sim *sim, struct xtc__sim_fd *fd, struct msghdr *message);
+ssize_t xtc__sim_net_sendmsg(struct xtc__sim *sim, struct xtc__sim_fd *fd,
+                             const struct msghdr *message);
+int xtc__sim_net_shutdown(struct xtc__sim *sim, struct xtc__sim_fd *fd, int how);
+int xtc__sim_net_set_option(struct xtc__sim *sim, struct xtc__sim_fd *fd, int level, int name,
+                            int value);
+int xtc__sim_net_take_error(struct xtc__sim *sim, struct xtc__sim_fd *fd);
+int xtc__sim_net_get_address(struct xtc__sim *sim, struct xtc__sim_fd *fd, bool of_peer,
+                             struct xtc__address *out);
+
+/* After every descriptor is closed. `sim->net` may be NULL. Events that are set never fire. */
+void xtc__sim_net_free(struct xtc__sim *sim);
+
+XTC_END_DECLS
+
+#endif
