@@ -11,6 +11,7 @@ int xtc_runtime_info(xtc_runtime_info_t *out) {
     if (out == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
+    xtc__guard_real("the environment, in xtc_runtime_info");
     xtc__topology_read("", &topology);
     *out = (xtc_runtime_info_t){
         .n_cpus_online = topology.n_cpus_online,

@@ -30,6 +30,10 @@ bool xtc__interrupt_block(int signo, bool blocked);
 void xtc__interrupt_pass_on(const struct sigaction *earlier, int signo, siginfo_t *info,
                             void *context);
 
+/* The same for a signal whose default is to end the program, which then happens. */
+void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, siginfo_t *info,
+                                  void *context);
+
 /* The calling thread's blocked signals: signal n is bit n - 1. */
 uint64_t xtc__interrupt_mask(void);
 

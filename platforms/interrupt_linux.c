@@ -187,3 +187,30 @@ void xtc__interrupt_name(uintptr_t address, char *out, size_t cap) {
         (void)snprintf(out + length, cap - length, " (%.60s)", symbol.dli_sname);
     }
 }
+
+void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, siginfo_t *info,
+                                  void *context) {
+    struct sigaction earlier = *handler;
+    struct sigaction fatal = {.sa_handler = SIG_DFL};
+    bool was_sent = info->si_code <= 0;
+
+    if (earlier.sa_handler == SIG_IGN && was_sent) {
+        return;
+    }
+    if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
+        /* A real fault happens again on return, so the core file shows the faulting frame. */
+        (void)sigaction(signo, &fatal, NULL);
+        if (was_sent) {
+            (void)raise(signo);
+        }
+        return;
+    }
+    if (((unsigned)earlier.sa_flags & SA_RESETHAND) != 0) {
+        (void)sigaction(signo, &fatal, NULL);
+    }
+    if ((earlier.sa_flags & SA_SIGINFO) != 0) {
+        earlier.sa_sigaction(signo, info, context);
+    } else {
+        earlier.sa_handler(signo);
+    }
+}

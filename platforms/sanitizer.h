@@ -105,6 +105,12 @@ XTC_INLINE void xtc__san_unpoison(void *start, size_t bytes) {
     XTC_IF_ASAN(__asan_unpoison_memory_region(start, bytes));
 }
 
+/* Has `fn` called if ASan ends the program, which it does with no signal and no exit hook. */
+XTC_INLINE void xtc__san_on_death(void (*fn)(void)) {
+    (void)fn;
+    XTC_IF_ASAN(__sanitizer_set_death_callback(fn));
+}
+
 /* A valgrind client request; 0 when not under valgrind. */
 uintptr_t xtc__valgrind_request(uintptr_t request, uintptr_t arg1, uintptr_t arg2);
 

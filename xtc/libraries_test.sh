@@ -5,12 +5,12 @@ exported_symbols() {
     nm -D --defined-only "$SHARED" | awk '{ print $3 }' | sort
 }
 
-# The functions that the public headers mark XTC_API.
+# The functions and variables that the public headers mark XTC_API.
 declared_functions() {
     local headers
     read -r -a headers <<<"${HEADERS:?}"
-    cat "${headers[@]}" | tr '\n' ' ' | grep -oE 'XTC_API [^(;#]*\bxtc_[a-z0-9_]+\(' |
-        sed -E 's/.*\b(xtc_[a-z0-9_]+)\($/\1/' | sort -u
+    cat "${headers[@]}" | tr '\n' ' ' | grep -oE 'XTC_API [^(;#]*\bxtc_[a-z0-9_]+[(;]' |
+        sed -E 's/.*\b(xtc_[a-z0-9_]+)[(;]$/\1/' | sort -u
 }
 
 dynamic_entries() {

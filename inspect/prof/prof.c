@@ -265,7 +265,7 @@ static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct pro
         xtc__output_discard(profile->output);
         return rc;
     }
-    if ((errnum = xtc__thread_start(&profile->thread, prof_thread_main)) != 0) {
+    if ((errnum = xtc__thread_start(&profile->thread, prof_thread_main, NULL)) != 0) {
         xtc__cpu_stop();
         xtc__cpu_drain(NULL);
         xtc__output_discard(profile->output);
@@ -294,6 +294,7 @@ int xtc__prof_start(const char *call, const xtc_prof_opts_t *given) {
     if (rc != XTC_OK) {
         return rc;
     }
+    xtc__guard_real("a real clock, in xtc_prof_start");
     prof_watch_forks_below();
     prof_lock();
     if (prof.written != NULL) {

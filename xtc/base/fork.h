@@ -27,6 +27,8 @@ enum xtc__fork_module {
     XTC__FORK_BLOCKS,
     XTC__FORK_CACHES,
     XTC__FORK_FLS_KEYS,
+    XTC__FORK_SIM_SETTINGS,
+    XTC__FORK_SWEEPS,
     XTC__FORK_REPORTS,
     XTC__FORK_MODULE_COUNT,
 };

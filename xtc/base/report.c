@@ -61,6 +61,13 @@ static void report_to_stderr(char *line) {
     errno = saved_errno;
 }
 
+void xtc__report_to_stderr(const char *text) {
+    char line[REPORT_RAW_BYTES] = "xtc: ";
+
+    xtc__text_add(line, sizeof line, text);
+    report_to_stderr(line);
+}
+
 void xtc__report_flush(void) {
     char line[80] = "xtc: ";
     uint64_t n_left_out;
@@ -77,13 +84,13 @@ void xtc__report_flush(void) {
 }
 
 /* Whether the next line may go out, and to where. */
-static bool report_admit(struct report_sink *sink) {
+static bool report_admit(struct report_sink *sink, bool is_limited) {
     int64_t now_ns = xtc__real_seam.clock_mono();
     bool admitted = true;
 
     report_lock();
     *sink = reports.sink;
-    if (sink->fn == NULL) {
+    if (sink->fn == NULL && is_limited) {
         if (now_ns >= reports.window_end_ns) {
             reports.window_end_ns = now_ns + XTC_SEC;
             reports.n_in_window = 0;
@@ -96,19 +103,16 @@ static bool report_admit(struct report_sink *sink) {
     return admitted;
 }
 
-void xtc__report(const char *format, ...) {
+XTC_PRINTF(2, 0) static void report_line(bool is_limited, const char *format, va_list args) {
     struct report_sink sink;
     char raw[REPORT_RAW_BYTES];
     char line[REPORT_LINE_BYTES];
-    va_list args;
 
     XTC_ASSERT(xtc__no_lock_held());
-    if (!report_admit(&sink)) {
+    if (!report_admit(&sink, is_limited)) {
         return;
     }
-    va_start(args, format);
     (void)vsnprintf(raw, sizeof raw, format, args);
-    va_end(args);
     memcpy(line, "xtc: ", sizeof "xtc: ");
     xtc__text_add(line, sizeof line, raw);
     if (sink.fn != NULL) {
@@ -117,4 +121,20 @@ void xtc__report(const char *format, ...) {
         xtc__report_flush();
         report_to_stderr(line);
     }
+}
+
+void xtc__report(const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    report_line(true, format, args);
+    va_end(args);
+}
+
+void xtc__report_always(const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    report_line(false, format, args);
+    va_end(args);
 }

@@ -8,6 +8,8 @@
 #include "platforms/cpu.h"
 #include "platforms/futex.h"
 
+int xtc_sim_n_open;
+
 enum {
     RELAX_SPIN_TURNS = 128,
     RELAX_YIELD_TURNS = RELAX_SPIN_TURNS + 16,
@@ -49,6 +51,20 @@ static uint32_t real_random(uint64_t *state) {
     return (uint32_t)(*state >> 32);
 }
 
+static int real_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), void *arg,
+                             bool quiet) {
+    return quiet ? xtc__thread_start(&out->real, main, arg)
+                 : pthread_create(&out->real, NULL, main, arg);
+}
+
+static void real_thread_join(union xtc__thread_id thread) {
+    (void)pthread_join(thread.real, NULL);
+}
+
+static union xtc__thread_id real_thread_self(void) {
+    return (union xtc__thread_id){.real = pthread_self()};
+}
+
 const struct xtc__seam xtc__real_seam = {
     .clock_mono = real_clock_mono,
     .clock_real = real_clock_real,
@@ -56,6 +72,9 @@ const struct xtc__seam xtc__real_seam = {
     .futex_wake = xtc__futex_wake,
     .relax = real_relax,
     .random = real_random,
+    .thread_start = real_thread_start,
+    .thread_join = real_thread_join,
+    .thread_self = real_thread_self,
 };
 
 int64_t xtc_clock_mono(void) {
@@ -64,4 +83,29 @@ int64_t xtc_clock_mono(void) {
 
 int64_t xtc_clock_real(void) {
     return xtc__this_seam()->clock_real();
+}
+
+void xtc__guard_real(const char *what) {
+    const struct xtc__seam *seam = xtc__this_seam();
+
+    if (seam->sim != NULL) {
+        seam->sim->trip(seam, what);
+    }
+}
+
+XTC_COLD bool xtc__seam_crossed(const struct xtc__seam *theirs) {
+    if (theirs->sim == NULL) {
+        xtc__guard_real("a real loop");
+        return true;
+    }
+    if (theirs->sim->is_entered(theirs)) {
+        theirs->sim->trip(theirs, "a real thread, which woke one of its loops");
+    }
+    return false;
+}
+
+XTC_COLD bool xtc__misbehaves_slowly(const char *site) {
+    const struct xtc__sim_calls *sim = xtc__this_sim();
+
+    return sim != NULL && sim->misbehaves(site);
 }

@@ -32,6 +32,8 @@ struct xtc__sim_calls {
     void (*picked)(struct xtc_loop *loop, struct xtc__task *task);
     /* Other threads may run. */
     void (*switch_point)(void);
+    /* A job of the pool takes its time. */
+    void (*job_begins)(void);
     /* A turn has computed for a while. True if a tick came meanwhile. */
     bool (*computed)(struct xtc_loop *loop);
     /* Whether one of the library's buggify sites acts this time. */
@@ -77,6 +79,15 @@ XTC_INLINE const struct xtc__seam *xtc__this_seam(void) {
 XTC_INLINE const struct xtc__sim_calls *xtc__this_sim(void) {
     const struct xtc__seam *seam = XTC_THREAD(seam);
     return seam != NULL ? seam->sim : NULL;
+}
+
+/* In a simulation, other threads may run here. */
+XTC_INLINE void xtc__switch_point(void) {
+    const struct xtc__sim_calls *sim = xtc__this_sim();
+
+    if (XTC_UNLIKELY(sim != NULL)) {
+        sim->switch_point();
+    }
 }
 
 /* The determinism guard: call it before using what a seed cannot decide. */

@@ -13,6 +13,15 @@ static pthread_once_t thread_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t thread_key;
 static bool thread_key_made;
 
+void xtc__thread_release_own(struct xtc__thread *thread) {
+    if (thread->holder != NULL) {
+        XTC_HOOK(release_holder)(thread->holder, NULL);
+        thread->holder = NULL;
+    }
+    free(thread->error);
+    thread->error = NULL;
+}
+
 /* A later destructor may use the library again; it then hooks anew and this runs once more. */
 static void thread_exiting(void *arg) {
     struct xtc__thread *thread = arg;
@@ -21,18 +30,13 @@ static void thread_exiting(void *arg) {
     if (thread->member != NULL) {
         xtc__crew_leave(thread);
     }
-    if (thread->holder != NULL) {
-        XTC_HOOK(release_holder)(thread->holder, NULL);
-        thread->holder = NULL;
-    }
+    xtc__thread_release_own(thread);
     if (thread->signal_stack != NULL) {
         XTC_HOOK(release_signal_stack)(thread);
     }
     if (thread->cache != NULL) {
         XTC_HOOK(release_cache)(thread);
     }
-    free(thread->error);
-    thread->error = NULL;
 }
 
 static void thread_key_make(void) {
@@ -47,7 +51,7 @@ bool xtc__thread_hook_exit(struct xtc__thread *thread) {
     return thread->exit_hooked;
 }
 
-int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg)) {
+int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg), void *arg) {
     static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
     sigset_t blocked, before;
     int errnum;
@@ -57,7 +61,7 @@ int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg)) {
         (void)sigdelset(&blocked, faults[i]);
     }
     (void)pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    errnum = pthread_create(thread, NULL, main, NULL);
+    errnum = pthread_create(thread, NULL, main, arg);
     (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
     return errnum;
 }

@@ -54,11 +54,14 @@ XTC_INLINE void xtc__runtime_enter(void) {
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);
 
+/* Releases the parts that a simulated thread has too: its locks and its last error. */
+void xtc__thread_release_own(struct xtc__thread *thread);
+
 /*
  * Starts a thread of the library's, which takes no signal but those of its own faults. Returns 0 or
  * an errno.
  */
-int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg));
+int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg), void *arg);
 
 XTC_END_DECLS
 

@@ -4,88 +4,112 @@
  *
  * Nothing waits for room unless the queue is full, and nothing is queued unless there is a thread.
  * A thread that ends joins the one that ended before it, so at most one is left to be joined.
+ *
+ * The program has one pool, and each simulation another, whose threads are its seam's.
  */
 #include "xtc/blocking/pool.h"
 
-#include <errno.h>
 #include <signal.h>
-#include <time.h>
+#include <stdlib.h>
 
 #include "platforms/interrupt.h"
 #include "platforms/os.h"
 #include "probes/probes.h"
 #include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
+#include "xtc/base/mutex.h"
 
-enum { POOL_IDLE_SECONDS = 10 };
+#define POOL_IDLE_NS (10 * XTC_SEC)
+
 enum { WORK_WAITING, WORK_QUEUED, WORK_RUNNING, WORK_ORPHANED, WORK_DONE };
 
-static struct {
-    pthread_mutex_t mutex; /* over the rest */
-    pthread_cond_t changed;
+struct xtc__pool {
+    const struct xtc__seam *seam; /* immutable */
+    xtc__mutex_t mutex;           /* over the rest */
+    uint32_t n_changes;           /* also atomic: free threads sleep on it */
+    int n_sleeping;
     struct xtc__list queue;
     struct xtc__list waiting;
     struct xtc__list stoppers; /* the waiters of xtc_blocking_shutdown() */
     int n_queued;
     int n_threads;
-    int n_free; /* threads that are not running work */
-    int max_threads;
+    int n_free;      /* threads that are not running work */
+    int max_threads; /* also atomic */
     bool has_ended;
-    pthread_t ended;
-} pool = {
-    .mutex = PTHREAD_MUTEX_INITIALIZER,
-    .changed = PTHREAD_COND_INITIALIZER,
-    .queue = XTC_LIST_INIT(pool.queue),
-    .waiting = XTC_LIST_INIT(pool.waiting),
-    .stoppers = XTC_LIST_INIT(pool.stoppers),
+    union xtc__thread_id ended;
+};
+
+static struct xtc__pool blocking_real = {
+    .seam = &xtc__real_seam,
+    .queue = XTC_LIST_INIT(blocking_real.queue),
+    .waiting = XTC_LIST_INIT(blocking_real.waiting),
+    .stoppers = XTC_LIST_INIT(blocking_real.stoppers),
     .max_threads = XTC_BLOCKING_THREADS_DEFAULT,
 };
 
+static void blocking_reset(struct xtc__pool *pool, const struct xtc__seam *seam) {
+    *pool = (struct xtc__pool){.seam = seam,
+                               .max_threads = XTC_LOAD(&blocking_real.max_threads, RELAXED)};
+    xtc__list_init(&pool->queue);
+    xtc__list_init(&pool->waiting);
+    xtc__list_init(&pool->stoppers);
+}
+
+static void blocking_unlock(struct xtc__pool *pool) {
+    xtc__mutex_unlock(&pool->mutex, pool->seam);
+}
+
 static void blocking_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
-        (void)pthread_mutex_lock(&pool.mutex);
-        return;
-    }
-    if (phase == XTC__FORK_CHILD) {
-        pool.changed = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-        xtc__list_init(&pool.queue);
-        xtc__list_init(&pool.waiting);
-        xtc__list_init(&pool.stoppers);
-        pool.n_queued = pool.n_threads = pool.n_free = 0;
-        pool.has_ended = false;
+        xtc__mutex_lock(&blocking_real.mutex, &xtc__real_seam);
+    } else if (phase == XTC__FORK_PARENT) {
+        blocking_unlock(&blocking_real);
+    } else {
+        blocking_reset(&blocking_real, &xtc__real_seam);
         xtc__this_thread()->is_of_pool = false;
     }
-    (void)pthread_mutex_unlock(&pool.mutex);
 }
 
-static void blocking_lock(void) {
+static void blocking_lock(struct xtc__pool *pool) {
     xtc__fork_watch(XTC__FORK_BLOCKING, blocking_fork);
-    (void)pthread_mutex_lock(&pool.mutex);
+    xtc__mutex_lock(&pool->mutex, pool->seam);
 }
 
-static void blocking_unlock(void) {
-    (void)pthread_mutex_unlock(&pool.mutex);
+/* Unlocks, and has up to `n` free threads look again. */
+static void blocking_unlock_and_tell(struct xtc__pool *pool, int n) {
+    n = n < pool->n_sleeping ? n : pool->n_sleeping;
+    (void)XTC_FETCH_ADD(&pool->n_changes, 1, RELAXED);
+    blocking_unlock(pool);
+    while (n-- > 0) {
+        pool->seam->futex_wake(&pool->n_changes);
+    }
+}
+
+static struct xtc__pool *blocking_pool(void) {
+    struct xtc__pool *pool = xtc__this_seam()->pool;
+
+    return pool != NULL ? pool : &blocking_real;
 }
 
 static struct xtc__work *blocking_first(struct xtc__list *list) {
     return XTC_CONTAINER_OF(list->next, struct xtc__work, waiter.link);
 }
 
-XTC_PROBE_SITE static void blocking_enqueue(struct xtc__work *work) {
+XTC_PROBE_SITE static void blocking_enqueue(struct xtc__pool *pool, struct xtc__work *work) {
     work->state = WORK_QUEUED;
-    xtc__list_append(&pool.queue, &work->waiter.link);
-    pool.n_queued++;
-    XTC_PROBE(BLOCKING_ENQUEUE, (uintptr_t)work, pool.n_queued);
+    xtc__list_append(&pool->queue, &work->waiter.link);
+    pool->n_queued++;
+    XTC_PROBE(BLOCKING_ENQUEUE, (uintptr_t)work, pool->n_queued);
 }
 
-static void blocking_dequeue(struct xtc__work *work) {
+static void blocking_dequeue(struct xtc__pool *pool, struct xtc__work *work) {
     xtc__list_remove(&work->waiter.link);
-    pool.n_queued--;
-    if (!xtc__list_empty(&pool.waiting)) {
-        struct xtc__work *next = blocking_first(&pool.waiting);
+    pool->n_queued--;
+    if (!xtc__list_empty(&pool->waiting)) {
+        struct xtc__work *next = blocking_first(&pool->waiting);
 
         xtc__list_remove(&next->waiter.link);
-        blocking_enqueue(next);
+        blocking_enqueue(pool, next);
     }
 }
 
@@ -99,152 +123,162 @@ XTC_PROBE_SITE static void blocking_call(struct xtc__work *work) {
 }
 
 /* Entered and left with the mutex. */
-static void blocking_run_first(void) {
-    struct xtc__work *work = blocking_first(&pool.queue);
+static void blocking_run_first(struct xtc__pool *pool) {
+    struct xtc__work *work = blocking_first(&pool->queue);
     struct xtc__wakeup wakeup = {0};
     bool is_orphan;
 
-    blocking_dequeue(work);
+    blocking_dequeue(pool, work);
     work->state = WORK_RUNNING;
-    pool.n_free--;
-    blocking_unlock();
+    pool->n_free--;
+    blocking_unlock(pool);
     xtc__crew_check_in();
+    if (pool->seam->sim != NULL) {
+        pool->seam->sim->job_begins();
+    }
     blocking_call(work);
     if (!xtc__this_thread()->is_of_pool) {
         xtc__exit_forked();
     }
-    blocking_lock();
-    pool.n_free++;
+    blocking_lock(pool);
+    pool->n_free++;
     is_orphan = work->state == WORK_ORPHANED;
     work->state = WORK_DONE;
     if (!is_orphan) {
         wakeup = xtc__waiter_grant(&work->waiter, 1);
     }
-    blocking_unlock();
+    blocking_unlock(pool);
     xtc__wakeup_send(&wakeup);
     if (is_orphan) {
         work->discard(work->arg);
     }
-    blocking_lock();
+    blocking_lock(pool);
 }
 
 /* With the mutex. False if the thread should end. */
-static bool blocking_await_work(void) {
-    struct timespec deadline = {0};
-    int errnum = 0;
+static bool blocking_await_work(struct xtc__pool *pool) {
+    int64_t deadline_ns = -1;
 
-    while (pool.n_queued == 0 && errnum != ETIMEDOUT && pool.n_threads <= pool.max_threads &&
-           xtc__list_empty(&pool.stoppers)) {
-        if (deadline.tv_sec == 0) {
-            (void)clock_gettime(CLOCK_REALTIME, &deadline);
-            deadline.tv_sec += POOL_IDLE_SECONDS;
+    while (pool->n_queued == 0 && pool->n_threads <= pool->max_threads &&
+           xtc__list_empty(&pool->stoppers)) {
+        int64_t now_ns = pool->seam->clock_mono();
+        uint32_t n_changes = pool->n_changes;
+
+        deadline_ns = deadline_ns < 0 ? xtc__deadline(now_ns, POOL_IDLE_NS) : deadline_ns;
+        if (now_ns >= deadline_ns) {
+            break;
         }
-        errnum = pthread_cond_timedwait(&pool.changed, &pool.mutex, &deadline);
+        pool->n_sleeping++;
+        blocking_unlock(pool);
+        pool->seam->futex_wait(&pool->n_changes, n_changes, deadline_ns);
+        blocking_lock(pool);
+        pool->n_sleeping--;
     }
-    return pool.n_queued != 0 && pool.n_threads <= pool.max_threads;
+    return pool->n_queued != 0 && pool->n_threads <= pool->max_threads;
 }
 
-static void *blocking_thread_main(void *unused) {
-    pthread_t earlier;
+static void *blocking_thread_main(void *arg) {
+    struct xtc__pool *pool = arg;
+    union xtc__thread_id earlier;
     bool has_earlier;
 
-    xtc__os_name_thread("xtc-blocking");
     xtc__this_thread()->is_of_pool = true;
-    (void)xtc__interrupt_block(SIGPROF, false); /* so a profile sees a job that is under way */
-    xtc__crew_join();
-    blocking_lock();
-    while (blocking_await_work()) {
-        blocking_run_first();
+    if (pool == &blocking_real) {
+        xtc__os_name_thread("xtc-blocking");
+        (void)xtc__interrupt_block(SIGPROF, false); /* so a profile sees a job that is under way */
+        xtc__crew_join();
     }
-    pool.n_threads--;
-    pool.n_free--;
-    earlier = pool.ended;
-    has_earlier = pool.has_ended;
-    pool.ended = pthread_self();
-    pool.has_ended = true;
-    while (pool.n_threads == 0 && !xtc__list_empty(&pool.stoppers)) {
+    blocking_lock(pool);
+    while (blocking_await_work(pool)) {
+        blocking_run_first(pool);
+    }
+    pool->n_threads--;
+    pool->n_free--;
+    earlier = pool->ended;
+    has_earlier = pool->has_ended;
+    pool->ended = pool->seam->thread_self();
+    pool->has_ended = true;
+    while (pool->n_threads == 0 && !xtc__list_empty(&pool->stoppers)) {
         struct xtc__waiter *stopper =
-            XTC_CONTAINER_OF(pool.stoppers.next, struct xtc__waiter, link);
+            XTC_CONTAINER_OF(pool->stoppers.next, struct xtc__waiter, link);
         struct xtc__wakeup wakeup;
 
         xtc__list_remove(&stopper->link);
         wakeup = xtc__waiter_grant(stopper, 1);
         xtc__wakeup_send(&wakeup);
     }
-    if (pool.n_queued != 0) { /* this thread may have been the one told of it */
-        (void)pthread_cond_signal(&pool.changed);
-    }
-    blocking_unlock();
+    /* This thread may have been the one told of what is queued. */
+    blocking_unlock_and_tell(pool, pool->n_queued != 0);
     if (has_earlier) {
-        (void)pthread_join(earlier, NULL);
+        pool->seam->thread_join(earlier);
     }
-    return unused;
+    return NULL;
 }
 
 /* With the mutex: starts threads until `n_wanted` are free. 0, or why one could not start. */
-static int blocking_grow(int n_wanted) {
-    while (pool.n_free < n_wanted && pool.n_threads < pool.max_threads) {
-        pthread_t thread;
-        int errnum = xtc__thread_start(&thread, blocking_thread_main);
+static int blocking_grow(struct xtc__pool *pool, int n_wanted) {
+    while (pool->n_free < n_wanted && pool->n_threads < pool->max_threads) {
+        union xtc__thread_id thread;
+        int errnum = pool->seam->thread_start(&thread, blocking_thread_main, pool, true);
 
         if (errnum != 0) {
             return errnum;
         }
-        pool.n_threads++;
-        pool.n_free++;
+        pool->n_threads++;
+        pool->n_free++;
     }
     return 0;
 }
 
-static int blocking_submit(const char *call, struct xtc__work *work) {
+static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc__work *work) {
     int errnum;
 
-    blocking_lock();
-    errnum = blocking_grow(pool.n_queued + 1);
-    if (pool.n_threads == 0) {
-        blocking_unlock();
+    blocking_lock(pool);
+    errnum = blocking_grow(pool, pool->n_queued + 1);
+    if (pool->n_threads == 0) {
+        blocking_unlock(pool);
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start a thread for the pool");
     }
-    if (pool.n_queued < XTC_BLOCKING_QUEUE_CAP) {
-        blocking_enqueue(work);
+    if (pool->n_queued < XTC_BLOCKING_QUEUE_CAP) {
+        blocking_enqueue(pool, work);
     } else if (work->needs_room) {
-        blocking_unlock();
+        blocking_unlock(pool);
         return XTC_E_AGAIN;
     } else {
         work->state = WORK_WAITING;
-        xtc__list_append(&pool.waiting, &work->waiter.link);
+        xtc__list_append(&pool->waiting, &work->waiter.link);
     }
-    blocking_unlock();
-    (void)pthread_cond_signal(&pool.changed);
+    blocking_unlock_and_tell(pool, 1);
     return XTC_OK;
 }
 
 /* The caller gives up. Returns the state that the work was in. */
-static int blocking_withdraw(struct xtc__work *work) {
+static int blocking_withdraw(struct xtc__pool *pool, struct xtc__work *work) {
     int state;
 
-    blocking_lock();
+    blocking_lock(pool);
     state = work->state;
     if (state == WORK_WAITING) {
         xtc__list_remove(&work->waiter.link);
     } else if (state == WORK_QUEUED) {
-        blocking_dequeue(work);
+        blocking_dequeue(pool, work);
     } else if (state == WORK_RUNNING && work->discard != NULL) {
         work->state = state = WORK_ORPHANED;
     }
-    blocking_unlock();
+    blocking_unlock(pool);
     return state;
 }
 
 int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns) {
-    int rc = blocking_submit(call, work);
+    struct xtc__pool *pool = blocking_pool();
+    int rc = blocking_submit(pool, call, work);
 
     if (rc == XTC_OK) {
         int state = WORK_RUNNING;
 
         rc = xtc__waiter_wait(&work->waiter, XTC__WHY_BLOCKING, (uintptr_t)work, deadline_ns);
         if (rc == XTC_OK ||
-            (!work->must_run && (state = blocking_withdraw(work)) == WORK_ORPHANED)) {
+            (!work->must_run && (state = blocking_withdraw(pool, work)) == WORK_ORPHANED)) {
             return rc;
         }
         if (state == WORK_RUNNING || state == WORK_DONE) {
@@ -259,46 +293,62 @@ int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns)
 }
 
 int xtc_blocking_pool_size(int n_threads) {
+    struct xtc__pool *pool = blocking_pool();
+
     if (n_threads < 0 || n_threads > XTC_BLOCKING_THREADS_MAX) {
         return xtc__fail_with(n_threads < 0 ? XTC_E_INVAL : XTC_E_RANGE, __func__,
                               "%" PRId64 " threads is not from 0 to %" PRIu64,
                               (uint64_t)(int64_t)n_threads, XTC_BLOCKING_THREADS_MAX);
     }
-    blocking_lock();
-    pool.max_threads = n_threads != 0 ? n_threads : XTC_BLOCKING_THREADS_DEFAULT;
-    (void)blocking_grow(pool.n_queued);
-    (void)pthread_cond_broadcast(&pool.changed);
-    blocking_unlock();
+    blocking_lock(pool);
+    XTC_STORE(&pool->max_threads, n_threads != 0 ? n_threads : XTC_BLOCKING_THREADS_DEFAULT,
+              RELAXED);
+    (void)blocking_grow(pool, pool->n_queued);
+    blocking_unlock_and_tell(pool, pool->n_threads);
     return XTC_OK;
 }
 
 void xtc_blocking_shutdown(void) {
+    struct xtc__pool *pool = blocking_pool();
     struct xtc__waiter waiter;
-    pthread_t last;
+    union xtc__thread_id last;
     bool has_last;
 
     if (!xtc__waiter_init(&waiter) || xtc__this_thread()->is_of_pool) {
         return;
     }
-    blocking_lock();
-    if (pool.n_threads != 0) {
-        xtc__list_append(&pool.stoppers, &waiter.link);
-        (void)pthread_cond_broadcast(&pool.changed);
-        blocking_unlock();
+    blocking_lock(pool);
+    if (pool->n_threads != 0) {
+        xtc__list_append(&pool->stoppers, &waiter.link);
+        blocking_unlock_and_tell(pool, pool->n_threads);
         (void)xtc__waiter_wait(&waiter, XTC__WHY_BLOCKING, 0, XTC_NEVER);
-        blocking_lock();
+        blocking_lock(pool);
         if (XTC_LOAD(&waiter.granted, RELAXED) == 0) {
             xtc__list_remove(&waiter.link);
-            blocking_unlock();
+            blocking_unlock(pool);
             (void)xtc__kill_land(__func__, waiter.task);
             return;
         }
     }
-    last = pool.ended;
-    has_last = pool.has_ended;
-    pool.has_ended = false;
-    blocking_unlock();
+    last = pool->ended;
+    has_last = pool->has_ended;
+    pool->has_ended = false;
+    blocking_unlock(pool);
     if (has_last) {
-        (void)pthread_join(last, NULL); /* it has only its exit left */
+        pool->seam->thread_join(last); /* it has only its exit left */
     }
+}
+
+struct xtc__pool *xtc__pool_make(const struct xtc__seam *seam) {
+    struct xtc__pool *pool = malloc(sizeof *pool);
+
+    if (pool != NULL) {
+        blocking_reset(pool, seam);
+    }
+    return pool;
+}
+
+void xtc__pool_free(struct xtc__pool *pool) {
+    xtc_blocking_shutdown();
+    free(pool);
 }

@@ -36,6 +36,12 @@ int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns)
  */
 int xtc__work_call(const char *call, struct xtc__work *work);
 
+/* A pool for a simulation, of the real one's size. NULL if there is no memory. */
+struct xtc__pool *xtc__pool_make(const struct xtc__seam *seam);
+
+/* From inside that simulation. It waits for the jobs that are left. */
+void xtc__pool_free(struct xtc__pool *pool);
+
 XTC_END_DECLS
 
 #endif

@@ -51,7 +51,7 @@ XTC_API int xtc_preempt_signal(void);
 /* Whether ticks may switch fibers inside regions, for the whole program. */
 XTC_API void xtc_preempt_set_involuntary(int enabled);
 
-/* 0 under ASan, TSan and valgrind, where a tick only ever asks, as it does outside a region. */
+/* 0 under ASan, TSan, valgrind and the simulator, where a tick only ever asks. */
 XTC_API int xtc_preempt_can_switch(void);
 
 /*

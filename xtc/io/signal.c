@@ -185,7 +185,7 @@ static int signal_add(const char *call, struct signal_subscriber *subscriber, in
     int errnum;
 
     if (!signals.has_courier) {
-        if ((errnum = xtc__thread_start(&courier, signal_courier_main)) != 0) {
+        if ((errnum = xtc__thread_start(&courier, signal_courier_main, NULL)) != 0) {
             return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the signal thread");
         }
         (void)pthread_detach(courier);
@@ -239,6 +239,7 @@ int xtc_signal_subscribe(int signo) {
                               "signal %" PRIu64 " is a fault's, the tick's or the profiler's",
                               (uint64_t)signo, 0);
     }
+    xtc__guard_real("a real thread and signal, in xtc_signal_subscribe");
     signal_lock();
     subscriber = signal_find(xtc_self());
     signal_unlock();

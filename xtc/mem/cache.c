@@ -6,6 +6,7 @@
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/hooks.h"
+#include "xtc/base/seam.h"
 
 int64_t xtc__mem_cap_bytes;
 
@@ -70,6 +71,7 @@ XTC_COLD struct xtc__cache *xtc__cache_make(void) {
     if (cache != NULL) {
         XTC_HOOK_SET(release_cache, cache_release);
         account_lock();
+        cache->slow = XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0 ? XTC__CACHE_CAPPED : 0;
         xtc__list_append(&account.caches, &cache->all);
         xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
         thread->cache = cache;
@@ -83,6 +85,9 @@ XTC_NOINLINE bool xtc__mem_charge_shared(int64_t bytes, bool checked) {
     int64_t uncapped = XTC_LOAD(&account.uncapped_bytes, RELAXED);
     int64_t shared = XTC_LOAD(&account.shared_bytes, RELAXED);
 
+    if (checked && XTC_THREAD(task) != NULL && xtc__misbehaves("xtc.failed_alloc")) {
+        return false;
+    }
     do {
         if (cap != 0 && uncapped + shared + bytes > cap) {
             return false;
@@ -107,6 +112,15 @@ int xtc_mem_set_cap(int64_t bytes) {
     account_lock();
     XTC_STORE(&account.uncapped_bytes, account_thread_bytes(), RELAXED);
     XTC_STORE(&xtc__mem_cap_bytes, bytes, RELEASE);
+    XTC_LIST_EACH(node, &account.caches) {
+        unsigned *slow = &XTC_CONTAINER_OF(node, struct xtc__cache, all)->slow;
+
+        if (bytes != 0) {
+            (void)XTC_FETCH_OR(slow, XTC__CACHE_CAPPED, RELEASE);
+        } else {
+            (void)XTC_FETCH_AND(slow, ~(unsigned)XTC__CACHE_CAPPED, RELAXED);
+        }
+    }
     /* Once more, for what other threads counted for themselves before they saw the cap. */
     XTC_STORE(&account.uncapped_bytes, account_thread_bytes(), RELAXED);
     xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
@@ -120,6 +134,11 @@ XTC_PROBE_SITE int xtc__mem_fail(const char *call, size_t bytes, int errnum) {
     }
     if (errnum != 0) {
         return xtc__fail_now(XTC_E_NOMEM, errnum, call, "cannot get %zu bytes", bytes);
+    }
+    if (xtc__this_sim() != NULL && XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0) {
+        return xtc__fail_with(XTC_E_NOMEM, call,
+                              "the buggify site xtc.failed_alloc refused %" PRIu64 " bytes", bytes,
+                              0);
     }
     return xtc__fail_with(XTC_E_NOMEM, call,
                           "%" PRIu64 " more bytes would pass the memory cap of %" PRIu64 " bytes",

@@ -25,9 +25,13 @@ struct xtc__stack_cache {
     uint32_t n_credits; /* reservations that have no stack and no owner */
 };
 
-/* Owner only, but for the two fields that say otherwise. */
+/* Why a cache must take the slow paths. */
+enum { XTC__CACHE_CAPPED = 1, XTC__CACHE_SIMULATED = 2 };
+
+/* Owner only, but for the fields that say otherwise. */
 struct xtc__cache {
     int64_t used_bytes; /* atomic; below 0 if the thread frees what others allocate */
+    unsigned slow;      /* atomic: those bits */
     struct xtc__magazine blocks[XTC__BLOCK_CLASSES];
     struct xtc__magazine slots[XTC__SLOT_TABLES];
     struct xtc__stack_cache stacks[XTC__STACK_CLASSES];
@@ -55,10 +59,10 @@ extern XTC_HIDDEN int64_t xtc__mem_cap_bytes; /* atomic; 0 is none */
 
 /* Whether there is a cache, and it keeps its own count. */
 XTC_INLINE bool xtc__cache_is_quick(const struct xtc__cache *cache) {
-    return cache != NULL && XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0;
+    return cache != NULL && XTC_LOAD(&cache->slow, RELAXED) == 0;
 }
 
-/* The account, for callers with no cache or under a cap. Only `checked` charges can fail. */
+/* The account, for callers whose cache is not quick. Only `checked` charges can fail. */
 bool xtc__mem_charge_shared(int64_t bytes, bool checked);
 
 /* False if `bytes` would go past the cap; then call xtc__mem_fail(). `cache` may be NULL. */

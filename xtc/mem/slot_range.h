@@ -20,7 +20,7 @@ struct xtc__slot_range {
     } tables[XTC__SLOT_TABLES];
 };
 
-/* As xtc__slot_alloc(), for a slot that has been charged. */
+/* As xtc__slot_alloc(). */
 int xtc__slot_range_alloc(struct xtc__slot_range *range, enum xtc__slot_kind kind,
                           size_t slot_bytes, uint16_t tag, const char *call, void **out);
 

@@ -6,9 +6,11 @@
 #include "platforms/sanitizer.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
+#include "xtc/base/seam.h"
+#include "xtc/mem/slot_range.h"
 
 enum {
-    SLOTS_MAX = XTC__SLOTS_PER_CHUNK * XTC__SLOT_CHUNKS_MAX,
+    SLOTS_MAX = XTC__SLOTS_PER_CHUNK * XTC__SLOT_REAL_CHUNKS,
 };
 
 struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
@@ -63,7 +65,7 @@ uint32_t xtc__slots_count(enum xtc__slot_kind kind) {
     return count;
 }
 
-/* Under the table's lock. Slots that have never been used take no memory. */
+/* Slots that have never been used take no memory. */
 static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
     char **entry = &xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK];
 
@@ -76,6 +78,19 @@ static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t i
         }
     }
     return *entry;
+}
+
+struct xtc__slot *xtc__slot_make(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
+    char *chunk = slots_chunk(kind, slot_bytes, index);
+    struct xtc__slot *slot;
+
+    if (chunk == NULL) {
+        return NULL;
+    }
+    slot = (void *)(chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes);
+    XTC_STORE(&slot->token, (uint64_t)(index & 0xffff) << 32 | index >> 16 << XTC__GENERATION_BITS,
+              RELAXED);
+    return slot;
 }
 
 /* Fills an empty magazine, with used slots if there are any. */
@@ -103,21 +118,26 @@ XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes
         return xtc__mem_fail(call, XTC__SLOTS_PER_CHUNK * slot_bytes, ENOMEM);
     }
     for (uint32_t index = first + XTC__SLOT_BATCH; index-- > first;) {
-        struct xtc__slot *slot = (void *)(chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes);
-
-        XTC_STORE(&slot->token,
-                  (uint64_t)(index & 0xffff) << 32 | index >> 16 << XTC__GENERATION_BITS, RELAXED);
-        xtc__magazine_push(magazine, slot);
+        xtc__magazine_push(magazine, xtc__slot_make(kind, slot_bytes, index));
     }
     return XTC_OK;
 }
 
 int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
                          const char *call, void **out) {
+    const struct xtc__seam *seam = xtc__this_seam();
     struct xtc__cache *cache = xtc__this_cache();
 
     if (XTC_UNLIKELY(cache == NULL)) {
         return xtc__mem_fail(call, sizeof *cache, ENOMEM);
+    }
+    if (seam->slots != NULL) {
+        int rc = xtc__slot_range_alloc(seam->slots, kind, slot_bytes, tag, call, out);
+
+        if (rc == XTC_OK && kind == XTC__SLOTS_TASKS) {
+            seam->sim->task_made(*out);
+        }
+        return rc;
     }
     if (XTC_UNLIKELY(cache->slots[kind].loaded == NULL)) {
         int rc = slots_refill(kind, slot_bytes, call, &cache->slots[kind]);
@@ -129,7 +149,7 @@ int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t t
     if (!xtc__mem_charge(cache, slot_bytes)) {
         return xtc__mem_fail(call, slot_bytes, 0);
     }
-    *out = xtc__slot_issue(&cache->slots[kind], tag);
+    *out = xtc__slot_issue(xtc__magazine_pop(&cache->slots[kind]), tag);
     return XTC_OK;
 }
 
@@ -138,6 +158,10 @@ void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc
     struct xtc__cache *cache = xtc__this_cache();
 
     xtc__mem_uncharge(cache, slot_bytes);
+    if (xtc__slot_is_of_range(slot)) {
+        xtc__slot_range_free(xtc__this_seam()->slots, kind, slot);
+        return;
+    }
     if (xtc__slot_is_spent(kind, slot)) {
         return;
     }

@@ -76,9 +76,12 @@ XTC_INLINE void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint3
     return chunk != NULL ? chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes : NULL;
 }
 
-/* Takes a slot from a magazine that has one, and gives it its next token. */
-XTC_INLINE void *xtc__slot_issue(struct xtc__magazine *magazine, uint16_t tag) {
-    struct xtc__slot *slot = (struct xtc__slot *)xtc__magazine_pop(magazine);
+/* Numbers a slot that is the caller's and has never been used. NULL if it cannot be mapped. */
+struct xtc__slot *xtc__slot_make(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index);
+
+/* Gives a free slot its next token. */
+XTC_INLINE void *xtc__slot_issue(void *memory, uint16_t tag) {
+    struct xtc__slot *slot = (struct xtc__slot *)memory;
     uint64_t token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
 
     XTC_STORE(&slot->token, (uint64_t)tag << XTC__TOKEN_TAG_SHIFT | (token + 1), RELAXED);
@@ -89,6 +92,11 @@ XTC_INLINE bool xtc__slot_is_spent(enum xtc__slot_kind kind, const struct xtc__s
     return xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) +
                XTC_LOAD(&xtc__slot_tables[kind].generations_withheld, RELAXED) >=
            XTC__GENERATION_MAX;
+}
+
+XTC_INLINE bool xtc__slot_is_of_range(const struct xtc__slot *slot) {
+    return (uint32_t)XTC_LOAD(&slot->token, RELAXED) >= (uint32_t)XTC__SLOT_REAL_CHUNKS
+                                                            << XTC__GENERATION_BITS;
 }
 
 int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
@@ -107,7 +115,7 @@ XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint
         return xtc__slot_alloc_slow(kind, slot_bytes, tag, call, out);
     }
     XTC_OWNER_ADD(&cache->used_bytes, (int64_t)slot_bytes);
-    *out = xtc__slot_issue(&cache->slots[kind], tag);
+    *out = xtc__slot_issue(xtc__magazine_pop(&cache->slots[kind]), tag);
     return XTC_OK;
 }
 
@@ -116,7 +124,7 @@ XTC_INLINE void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void
     struct xtc__slot *slot = (struct xtc__slot *)memory;
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].count >= XTC__SLOT_BATCH ||
-                     xtc__slot_is_spent(kind, slot))) {
+                     xtc__slot_is_spent(kind, slot) || xtc__slot_is_of_range(slot))) {
         xtc__slot_free_slow(kind, slot_bytes, slot);
     } else {
         XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)slot_bytes);

@@ -28,7 +28,7 @@ XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
 }
 
 /* `turns_left` is already counted down. */
-XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, void **from) {
+XTC_INLINE struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
     struct xtc__task *next = NULL;
 
     if (loop->turns_left >= 0) {
@@ -38,6 +38,22 @@ XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, void **from) {
             loop->leaving = NULL;
         }
     }
+    return next;
+}
+
+XTC_COLD static struct xtc__task *dispatch_pick_simulated(struct xtc_loop *loop) {
+    struct xtc__task *next;
+
+    loop->seam->sim->before_pick(loop);
+    next = dispatch_pick(loop);
+    loop->seam->sim->picked(loop, next);
+    return next;
+}
+
+XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, void **from) {
+    struct xtc__task *next =
+        XTC_UNLIKELY(loop->is_simulated) ? dispatch_pick_simulated(loop) : dispatch_pick(loop);
+
     if (next != NULL) {
         XTC_STORE(&next->loop, loop, RELAXED);
         dispatch_begin(loop, from, next);

@@ -19,6 +19,7 @@ int xtc_exec_init(xtc_exec_t **out, int n_loops) {
                               (uint64_t)n_loops, XTC_EXEC_LOOPS_MAX);
     }
     if (n_loops == 0) {
+        xtc__guard_real("the environment, for the count of CPUs in xtc_exec_init");
         n_loops = xtc__cpus_usable("");
         n_loops = n_loops < XTC_EXEC_LOOPS_MAX ? n_loops : XTC_EXEC_LOOPS_MAX;
     }

@@ -141,7 +141,7 @@ static void *hog_reporter_main(void *unused) {
 
 static int hog_start_reporter(void) {
     pthread_t thread;
-    int errnum = xtc__thread_start(&thread, hog_reporter_main);
+    int errnum = xtc__thread_start(&thread, hog_reporter_main, NULL);
 
     if (errnum == 0) {
         (void)pthread_detach(thread);
@@ -168,6 +168,9 @@ int xtc_preempt_set_hog_threshold(int64_t threshold_ns) {
 
     if (threshold_ns < 0) {
         return xtc__fail(XTC_E_INVAL, __func__, "the threshold is negative");
+    }
+    if (threshold_ns != 0) {
+        xtc__guard_real("a real clock, in xtc_preempt_set_hog_threshold");
     }
     xtc__fork_watch(XTC__FORK_HOGS, hog_fork);
     (void)pthread_mutex_lock(&hog_mutex);

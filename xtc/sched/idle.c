@@ -29,8 +29,12 @@ enum {
 };
 
 bool xtc__loop_ring(struct xtc_loop *loop) {
-    uint32_t how = XTC_LOAD(&loop->sleeping, SEQ_CST);
+    uint32_t how;
 
+    if (XTC_UNLIKELY(loop->seam != xtc__this_seam()) && !xtc__seam_crossed(loop->seam)) {
+        return false;
+    }
+    how = XTC_LOAD(&loop->sleeping, SEQ_CST);
     how = XTC_LIKELY(how == XTC__AWAKE) ? how : XTC_SWAP(&loop->sleeping, XTC__AWAKE, SEQ_CST);
     if (how == XTC__SLEEP_ON_FUTEX) {
         loop->seam->futex_wake(&loop->sleeping);

@@ -100,7 +100,7 @@ struct xtc__task *xtc__lanes_pop(struct xtc_loop *loop) {
 
 void xtc__lanes_reset(struct xtc_loop *loop) {
     XTC_STORE(&loop->has_lanes, false, RELAXED);
-    XTC_STORE(&loop->picks_slowly, loop->has_peers, RELAXED);
+    XTC_STORE(&loop->picks_slowly, loop->has_peers || loop->is_simulated, RELAXED);
     if (loop->lanes != NULL) {
         XTC_STORE(&loop->lanes->n_lanes, 0, RELAXED);
         loop->lanes->level = 0;

@@ -43,7 +43,9 @@ int xtc__exec_fail_closed(const char *call, const struct xtc_exec *exec) {
 }
 
 int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_status status) {
+    const struct xtc__sim_calls *sim = exec->loops->seam->sim;
     int expected = XTC__EXEC_READY;
+    int rc;
 
     if (XTC_THREAD(loop) != NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the caller is on a loop, which this would block");
@@ -53,10 +55,20 @@ int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_stat
     if (!XTC_CAS(&exec->status, &expected, (int)status, ACQUIRE)) {
         return xtc__exec_fail_closed(call, exec);
     }
-    return XTC_OK;
+    if (sim == NULL) {
+        xtc__guard_real("a real loop");
+        return XTC_OK;
+    }
+    if ((rc = sim->enter(call, exec)) != XTC_OK) {
+        XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
+    }
+    return rc;
 }
 
 void xtc__exec_unclaim(struct xtc_exec *exec, unsigned used_up) {
+    if (exec->loops->is_simulated) {
+        exec->loops->seam->sim->leave(exec);
+    }
     if (used_up != 0) {
         (void)XTC_FETCH_AND(&exec->ending, ~used_up, RELAXED);
     }
@@ -67,13 +79,16 @@ static void *exec_thread_main(void *arg) {
     struct xtc_loop *loop = arg;
     char name[24];
 
-    (void)snprintf(name, sizeof name, "xtc-loop-%d", loop->index);
-    xtc__os_name_thread(name);
+    if (!loop->is_simulated) {
+        (void)snprintf(name, sizeof name, "xtc-loop-%d", loop->index);
+        xtc__os_name_thread(name);
+    }
     xtc__worker_run(loop);
     return NULL;
 }
 
 int xtc__exec_run(const char *call, struct xtc_exec *exec) {
+    const struct xtc__seam *seam = exec->loops->seam;
     int rc = xtc__exec_claim(call, exec, XTC__EXEC_RUNNING);
     int n_started = 1;
     int errnum = 0;
@@ -84,7 +99,7 @@ int xtc__exec_run(const char *call, struct xtc_exec *exec) {
     while (n_started < exec->n_loops && errnum == 0) {
         struct xtc_loop *loop = &exec->loops[n_started];
 
-        errnum = pthread_create(&loop->thread, NULL, exec_thread_main, loop);
+        errnum = seam->thread_start(&loop->thread, exec_thread_main, loop, false);
         n_started += errnum == 0;
     }
     if (errnum != 0) {
@@ -92,12 +107,14 @@ int xtc__exec_run(const char *call, struct xtc_exec *exec) {
     }
     xtc__worker_run(&exec->loops[0]);
     for (int i = 1; i < n_started; i++) {
-        (void)pthread_join(exec->loops[i].thread, NULL);
+        seam->thread_join(exec->loops[i].thread);
     }
     xtc__report_flush();
     if (errnum != 0) {
         rc = xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the thread of loop %d of %d",
                            n_started, exec->n_loops);
+    } else if (seam->sim != NULL) {
+        rc = seam->sim->verdict(call, exec);
     }
     xtc__exec_unclaim(exec, XTC__END_STOPPED | XTC__END_NO_WORK);
     return rc;

@@ -79,7 +79,8 @@ struct xtc_loop {
     bool spin_pays;        /* the last wait was short and was ended by another thread */
     struct xtc__cxx_exceptions no_exceptions;
     struct xtc__san_stack san;
-    pthread_t thread; /* for whoever runs the executor */
+    union xtc__thread_id thread;        /* for whoever runs the executor */
+    const struct xtc__seam *outer_seam; /* its thread's, from before the run */
 
     /* For preempt.c. A turn is known by its value of `tasks_run`. */
     int64_t budget_ns; /* atomic */
@@ -92,11 +93,12 @@ struct xtc_loop {
 
     /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;
-    const struct xtc__seam *seam; /* set before the first spawn */
+    const struct xtc__seam *seam; /* set before the first run */
     int index;                    /* in the executor, or -1 for a standalone loop */
     bool has_peers;
+    bool is_simulated;        /* set with `seam` */
     bool has_lanes;           /* atomic, as is the next; each is set at most once in a use */
-    bool picks_slowly;        /* it has peers or lanes */
+    bool picks_slowly;        /* it has peers or lanes, or is simulated */
     struct xtc__lanes *lanes; /* set before `has_lanes` */
 
     XTC_CACHE_ALIGNED struct xtc__task *inbox; /* atomic: pinned tasks posted, the latest first */
@@ -136,6 +138,11 @@ struct xtc_exec {
 /* The task that is running on the calling thread, or NULL. */
 XTC_INLINE struct xtc__task *xtc__current(void) {
     return XTC_THREAD(task);
+}
+
+/* The loop's time, for a caller that may be outside its simulation. */
+XTC_INLINE int64_t xtc__loop_clock(const struct xtc_loop *loop) {
+    return XTC_UNLIKELY(loop->is_simulated) ? loop->seam->virtual_ns : loop->seam->clock_mono();
 }
 
 /*

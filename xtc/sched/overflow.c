@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "platforms/interrupt.h"
 #include "platforms/pages.h"
 #include "xtc/base/hooks.h"
 #include "xtc/base/text.h"
@@ -42,32 +43,6 @@ static void overflow_report(const struct xtc__task *task) {
     }
 }
 
-static void overflow_pass_on(int signo, siginfo_t *info, void *context) {
-    struct sigaction earlier = overflow_earlier;
-    struct sigaction fatal = {.sa_handler = SIG_DFL};
-    bool was_sent = info->si_code <= 0;
-
-    if (earlier.sa_handler == SIG_IGN && was_sent) {
-        return;
-    }
-    if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
-        /* A real fault happens again on return, so the core file shows the faulting frame. */
-        (void)sigaction(signo, &fatal, NULL);
-        if (was_sent) {
-            (void)raise(signo);
-        }
-        return;
-    }
-    if (((unsigned)earlier.sa_flags & SA_RESETHAND) != 0) {
-        (void)sigaction(signo, &fatal, NULL);
-    }
-    if ((earlier.sa_flags & SA_SIGINFO) != 0) {
-        earlier.sa_sigaction(signo, info, context);
-    } else {
-        earlier.sa_handler(signo);
-    }
-}
-
 static void overflow_handle(int signo, siginfo_t *info, void *context) {
     const struct xtc_loop *loop = XTC_THREAD(loop);
     int saved_errno = errno;
@@ -79,7 +54,7 @@ static void overflow_handle(int signo, siginfo_t *info, void *context) {
         overflow_report(loop->leaving);
     }
     errno = saved_errno;
-    overflow_pass_on(signo, info, context);
+    xtc__interrupt_pass_on_fatal(&overflow_earlier, signo, info, context);
 }
 
 void xtc__overflow_install(void) {

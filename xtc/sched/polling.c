@@ -66,7 +66,7 @@ int xtc__polling_choose(const char *call, struct xtc_loop *loop) {
 }
 
 int xtc__polling_reset(const char *call, struct xtc_exec *exec) {
-    const char *name = xtc__os_setting("XTC_IO_BACKEND");
+    const char *name = exec->loops->is_simulated ? NULL : xtc__os_setting("XTC_IO_BACKEND");
     const struct xtc__poller_ops *const *forced = polling_backends;
 
     while (*forced != NULL && (name == NULL || strcmp((*forced)->name, name) != 0)) {

@@ -29,6 +29,9 @@ void xtc__preempt_switch(struct xtc__task *task, void *context, int signo);
 /* Makes the calling thread's timer what `loop` needs. NULL: it is leaving its loop. */
 void xtc__tick_follow(struct xtc_loop *loop);
 
+/* A tick that the simulator has decided on, for the running turn of the caller's loop. */
+void xtc__tick_take_virtual(struct xtc_loop *loop);
+
 /* Starts the clock of the one turn that a batch has while there is a budget. */
 void xtc__budget_begin_turn(struct xtc_loop *loop);
 

@@ -51,6 +51,12 @@ XTC_PROBE_SITE static void tick_announce(int involuntary) {
     (void)involuntary;
 }
 
+void xtc__tick_take_virtual(struct xtc_loop *loop) {
+    tick_announce(0);
+    xtc__this_thread()->virtual_tick.n_ticks++;
+    XTC_STORE(&loop->ticked_turn, XTC_LOAD(&loop->tasks_run, RELAXED), RELAXED);
+}
+
 /* Until the next batch. */
 static void tick_pause(struct xtc__tick *tick) {
     xtc__interrupt_timer_set(tick->timer, 0);
@@ -94,7 +100,7 @@ static void tick_handle(int signo, siginfo_t *info, void *context) {
 
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &ticks) {
         xtc__interrupt_pass_on(&ticks.earlier, signo, info, context);
-    } else if (tick != NULL && XTC_LOAD(&tick->live, ACQUIRE)) {
+    } else if (tick != NULL && XTC_LOAD(&tick->live, ACQUIRE) && xtc__this_sim() == NULL) {
         tick_take(tick, signo, context);
     }
     tick_restore_errno(saved_errno);
@@ -233,8 +239,9 @@ static struct xtc__tick *tick_own(void) {
 }
 
 void xtc__tick_follow(struct xtc_loop *loop) {
-    int64_t exec_ns = loop != NULL ? XTC_LOAD(&loop->exec->tick_ns, RELAXED) : 0;
-    int64_t hog_ns = loop != NULL ? XTC_LOAD(&xtc__hog_threshold_ns, RELAXED) : 0;
+    bool is_real = loop != NULL && !loop->is_simulated;
+    int64_t exec_ns = is_real ? XTC_LOAD(&loop->exec->tick_ns, RELAXED) : 0;
+    int64_t hog_ns = is_real ? XTC_LOAD(&xtc__hog_threshold_ns, RELAXED) : 0;
     struct xtc__tick *tick = (exec_ns | hog_ns) != 0 ? tick_own() : XTC_THREAD(tick);
     int errnum;
 
@@ -282,6 +289,10 @@ int xtc_preempt_arm(int64_t interval_ns) {
     if (interval_ns == 0) {
         return xtc_preempt_disarm();
     }
+    if (xtc__this_sim() != NULL) {
+        xtc__this_thread()->virtual_tick.armed_ns = interval_ns;
+        return XTC_OK;
+    }
     tick = tick_own();
     if (tick == NULL) {
         return xtc__fail(XTC_E_NOMEM, __func__, "there is no room for the thread's record");
@@ -298,7 +309,9 @@ int xtc_preempt_arm(int64_t interval_ns) {
 int xtc_preempt_disarm(void) {
     struct xtc__tick *tick = XTC_THREAD(tick);
 
-    if (tick != NULL && tick->armed_ns != 0) {
+    if (xtc__this_sim() != NULL) {
+        xtc__this_thread()->virtual_tick.armed_ns = 0;
+    } else if (tick != NULL && tick->armed_ns != 0) {
         tick->armed_ns = 0;
         (void)tick_apply(tick);
     }
@@ -308,13 +321,16 @@ int xtc_preempt_disarm(void) {
 uint64_t xtc_preempt_ticks(void) {
     const struct xtc__tick *tick = XTC_THREAD(tick);
 
+    if (xtc__this_sim() != NULL) {
+        return xtc__this_thread()->virtual_tick.n_ticks;
+    }
     return tick != NULL ? XTC_LOAD(&tick->n_ticks, RELAXED) : 0;
 }
 
 uint64_t xtc_preempt_switches(void) {
     const struct xtc__tick *tick = XTC_THREAD(tick);
 
-    return tick != NULL ? XTC_LOAD(&tick->n_switches, RELAXED) : 0;
+    return tick != NULL && xtc__this_sim() == NULL ? XTC_LOAD(&tick->n_switches, RELAXED) : 0;
 }
 
 int xtc_preempt_signal(void) {

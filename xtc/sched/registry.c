@@ -56,6 +56,7 @@ static void registry_fork(enum xtc__fork_phase phase) {
         registry_disown(&registry.spare);
         registry.n_loops = 0;
         xtc__worker_leave();
+        xtc__this_thread()->seam = NULL;
     }
     xtc__spin_unlock(&registry.lock, XTC__RANK_REGISTRY);
 }
@@ -110,6 +111,23 @@ static void registry_start_up(void) {
         (void)atexit(registry_keep_stacks_reachable);
     }
     xtc__start_from_environment();
+}
+
+void xtc__registry_start_up(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)pthread_once(&once, registry_start_up);
+}
+
+/* A late waker may still read a loop's seam, so between real uses it is not written. */
+void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam) {
+    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+        if (loop->seam != seam) {
+            loop->seam = seam;
+            loop->is_simulated = seam->sim != NULL;
+            XTC_STORE(&loop->picks_slowly, true, RELAXED);
+        }
+    }
 }
 
 static struct xtc_exec *registry_reuse(int n_loops, bool standalone) {
@@ -172,7 +190,7 @@ static void registry_reset_loop(struct xtc_loop *loop) {
 }
 
 int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xtc_exec **out) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const struct xtc__sim_calls *sim = xtc__this_sim();
     struct xtc_exec *exec;
     int rc;
 
@@ -182,12 +200,13 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
             XTC_E_NOSYS, call,
             "fibers cannot run with a shadow stack; build xtc.c without support for one");
     }
-    (void)pthread_once(&once, registry_start_up);
+    xtc__registry_start_up();
     exec = registry_reuse(n_loops, standalone);
     exec = exec != NULL ? exec : registry_allocate(n_loops, standalone);
     if (exec == NULL) {
         return xtc__mem_fail(call, (size_t)n_loops * sizeof(struct xtc_loop), ENOMEM);
     }
+    xtc__exec_set_seam(exec, sim != NULL ? xtc__this_seam() : &xtc__real_seam);
     rc = xtc__polling_reset(call, exec);
     if (rc != XTC_OK) {
         xtc__registry_lock();
@@ -209,11 +228,20 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     registry.n_loops += n_loops;
     xtc__list_append(&registry.live, &exec->registry);
     xtc__registry_unlock();
+    if (sim != NULL) {
+        sim->exec_made(exec);
+    }
     *out = exec;
     return XTC_OK;
 }
 
 void xtc__registry_close(struct xtc_exec *exec) {
+    const struct xtc__sim_calls *sim = exec->loops->seam->sim;
+
+    if (sim != NULL) {
+        sim->exec_finished(exec);
+        xtc__exec_set_seam(exec, &xtc__real_seam);
+    }
     XTC_STORE(&exec->status, XTC__EXEC_FINISHED, RELEASE);
     xtc__registry_lock();
     xtc__list_remove(&exec->registry);

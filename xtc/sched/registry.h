@@ -21,6 +21,12 @@ int xtc__registry_n_loops(void);
 /* The loop after `loop`, oldest executor first; NULL starts and ends the walk. */
 struct xtc_loop *xtc__registry_next(struct xtc_loop *loop);
 
+/* What the program's first loop starts. A simulation does it before its thread goes inside. */
+void xtc__registry_start_up(void);
+
+/* Gives the loops of an executor that has not run the seam of another world. */
+void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam);
+
 XTC_END_DECLS
 
 #endif

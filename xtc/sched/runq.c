@@ -42,7 +42,7 @@ void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
 void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
     /* The backlog is older than this task, so while there is one the ring is closed. */
     if (XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0 ||
-                     !xtc__ring_push(&loop->ring, task))) {
+                     xtc__misbehaves("xtc.full_ring") || !xtc__ring_push(&loop->ring, task))) {
         backlog_push(loop, task);
     }
     if (XTC_UNLIKELY(!XTC_LOAD(&loop->offering, RELAXED)) &&

@@ -12,6 +12,7 @@ struct timer_callback {
     struct xtc__slot slot;
     struct xtc__timer timer;
     struct xtc__timer_action action;
+    int64_t delay_ns;
 };
 
 static bool timer_is_callback(uint64_t id) {
@@ -100,7 +101,8 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
     }
     callback = slot;
     callback->action = *action;
-    deadline_ns = xtc__deadline(loop->seam->clock_mono(), delay_ns);
+    callback->delay_ns = delay_ns;
+    deadline_ns = xtc__deadline(xtc__loop_clock(loop), delay_ns);
     timers_lock(loop);
     open = loop->timers.open;
     if (open) {
@@ -261,4 +263,35 @@ void xtc__timers_close(struct xtc_loop *loop) {
         cancelled = node->next;
         timer_callback_drop(XTC_CONTAINER_OF(node, struct timer_callback, timer.node));
     }
+}
+
+static void timer_gather(struct xtc__wheel_node *node, void *user) {
+    struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
+    struct xtc__wheel_node **gathered = user;
+
+    timer_delist(timer->loop, timer);
+    node->next = *gathered;
+    *gathered = node;
+}
+
+void xtc__timers_restart(struct xtc_loop *loop) {
+    struct xtc__wheel_node *gathered = NULL;
+    uint64_t n_inserted;
+
+    timers_lock(loop);
+    xtc__wheel_each(&loop->timers.wheel, timer_gather, &gathered);
+    n_inserted = loop->timers.wheel.n_inserted;
+    xtc__wheel_init(&loop->timers.wheel); /* which forgets the real deadlines */
+    while (gathered != NULL) {
+        struct timer_callback *callback =
+            XTC_CONTAINER_OF(gathered, struct timer_callback, timer.node);
+        uint64_t order = gathered->order;
+
+        gathered = gathered->next;
+        timer_enlist(loop, &callback->timer, callback->slot.token,
+                     xtc__deadline(xtc__loop_clock(loop), callback->delay_ns), 0);
+        callback->timer.node.order = order;
+    }
+    loop->timers.wheel.n_inserted = n_inserted;
+    timers_unlock(loop);
 }

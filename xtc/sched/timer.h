@@ -61,6 +61,9 @@ bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns);
 /* No timer is due before this. It takes the lock, as the sleep handshake needs (idle.c). */
 int64_t xtc__timers_earliest(struct xtc_loop *loop);
 
+/* Starts the delays of a loop that has never run anew, on the clock of its new seam. */
+void xtc__timers_restart(struct xtc_loop *loop);
+
 void xtc__timers_open(struct xtc_loop *loop);
 
 /* Cancels every callback timer of a loop that is not running, and refuses new ones. */

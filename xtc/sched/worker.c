@@ -25,6 +25,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
     loop->exceptions = exceptions != NULL ? exceptions : &loop->no_exceptions;
     loop->full_batch_ns = -1;
     loop->polling.next_look_ns = 0;
+    loop->outer_seam = thread->seam;
     thread->loop = loop;
     thread->seam = loop->seam;
 }
@@ -34,8 +35,8 @@ void xtc__worker_leave(void) {
 
     xtc__tick_follow(NULL);
     thread->task = NULL;
+    thread->seam = thread->loop != NULL ? thread->loop->outer_seam : NULL;
     thread->loop = NULL;
-    thread->seam = NULL;
 }
 
 static void worker_resize_batch(struct xtc_loop *loop, int64_t took_ns) {

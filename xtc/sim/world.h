@@ -7,6 +7,7 @@
 #ifndef XTC_SIM_WORLD_H
 #define XTC_SIM_WORLD_H
 
+#include <inttypes.h>
 #include <xtc_sim.h>
 
 #include "platforms/list.h"
@@ -19,7 +20,7 @@ XTC_BEGIN_DECLS
 /* The clock at the start. */
 #define XTC__SIM_START_NS XTC_SEC
 
-enum { XTC__SIM_FORCED_MAX = 64, XTC__SIM_SITE_BYTES = 64 };
+enum { XTC__SIM_FORCED_MAX = 64, XTC__SIM_SITE_BYTES = 64, XTC__SIM_RECENT_FIBERS = 8 };
 
 struct xtc__sim_settings {
     bool is_strict;
@@ -33,6 +34,11 @@ struct xtc__sim_settings {
         bool is_on;
     } forced[XTC__SIM_FORCED_MAX];
 };
+
+void xtc__sim_settings_default(struct xtc__sim_settings *out);
+
+/* NULL if the site is left to the seed. */
+struct xtc__sim_forced *xtc__sim_forced_find(struct xtc__sim_settings *settings, const char *site);
 
 /* Separate generators, so that one more draw for one purpose leaves the others as they were. */
 enum xtc__sim_stream {
@@ -49,6 +55,7 @@ struct xtc__sim {
     int n_entries;         /* atomic: reasons for its real thread to be inside; 0 if none is */
     uint64_t seed;
     uint64_t streams[XTC__SIM_STREAMS];
+    uint32_t switch_odds, stall_odds; /* at each switch point; drawn with the seed */
     uint64_t hash;
     struct xtc__sim_events events;
     struct xtc__slot_range slots;
@@ -57,13 +64,15 @@ struct xtc__sim {
     struct xtc_exec **execs;
     int n_execs;
     int n_running;
-    bool holds_its_thread; /* it was made by xtc_sim_exec_init() */
-    long steps_left;       /* below 0 for no limit */
-    int verdict;           /* why the simulator has stopped the run, or XTC_OK */
-    int n_trips;           /* atomic: of the guard */
+    long steps_left; /* below 0 for no limit */
+    int verdict;     /* why the simulator has stopped the run, or XTC_OK */
+    int n_trips;     /* atomic: of the guard */
     bool prints_events;
+    bool is_checked; /* it was opened inside xtc_sim_check_twice() */
+    uint64_t n_fiber_turns;
+    uint64_t recent_fibers[XTC__SIM_RECENT_FIBERS]; /* their tokens, for a spurious resume */
 
-    /* Each part is its own file's. The last three are NULL until they are first used. */
+    /* Each part is its own file's. All but the first are NULL until they are first used. */
     struct xtc__sim_threads *threads;
     struct xtc__sim_tasks *tasks;
     struct xtc__sim_sites *sites;
@@ -90,6 +99,12 @@ XTC_INLINE int64_t xtc__sim_now(const struct xtc__sim *sim) {
     return sim->seam.virtual_ns;
 }
 
+XTC_INLINE void xtc__sim_advance(struct xtc__sim *sim, int64_t ns) {
+    int64_t now_ns = xtc__deadline(sim->seam.virtual_ns, ns);
+
+    sim->seam.virtual_ns = now_ns != XTC_NEVER ? now_ns : XTC_NEVER - 1;
+}
+
 /* ---- Chance ---- */
 
 /* Below `bound`, or any number for 0. */
@@ -103,7 +118,8 @@ unsigned xtc__sim_fault(struct xtc__sim *sim, unsigned possible);
 
 /* ---- The trace ---- */
 
-/* An event of the run. `format` is a literal of 8 bytes or more, with up to three 64-bit numbers. */
+/* An event of the run. `format` is a literal of 8 bytes or more, with up to three 64-bit numbers.
+ */
 void xtc__sim_trace(struct xtc__sim *sim, const char *format, uint64_t a, uint64_t b, uint64_t c);
 
 /* A hash of bytes, to trace. Start `digest` at 0; pieces give what their whole would. */
@@ -111,6 +127,9 @@ uint64_t xtc__sim_digest(uint64_t digest, const void *bytes, size_t count);
 
 /* Trips the guard. It returns only if strict mode is off. */
 void xtc__sim_trip(struct xtc__sim *sim, const char *what);
+
+/* Atomic: how often that has happened in the latest simulation. */
+extern XTC_HIDDEN int xtc__sim_latest_trips;
 
 /* ---- Memory ---- */
 

@@ -6,5 +6,6 @@
 #include "xtc/testing/host.h"
 #include "xtc/testing/io.h"
 #include "xtc/testing/runtime.h"
+#include "xtc/testing/sim.h"
 
 #endif

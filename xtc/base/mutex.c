@@ -1,0 +1,21 @@
+#include "xtc/base/mutex.h"
+
+enum { MUTEX_FREE, MUTEX_HELD, MUTEX_CONTENDED };
+
+void xtc__mutex_lock(xtc__mutex_t *mutex, const struct xtc__seam *seam) {
+    uint32_t state = MUTEX_FREE;
+
+    xtc__runtime_enter();
+    if (XTC_CAS(&mutex->state, &state, MUTEX_HELD, ACQUIRE)) {
+        return;
+    }
+    while (XTC_SWAP(&mutex->state, MUTEX_CONTENDED, ACQUIRE) != MUTEX_FREE) {
+        seam->futex_wait(&mutex->state, MUTEX_CONTENDED, XTC_NEVER);
+    }
+}
+
+void xtc__mutex_unlock(xtc__mutex_t *mutex, const struct xtc__seam *seam) {
+    if (XTC_SWAP(&mutex->state, MUTEX_FREE, RELEASE) == MUTEX_CONTENDED) {
+        seam->futex_wake(&mutex->state);
+    }
+}

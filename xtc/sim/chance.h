@@ -1,0 +1,27 @@
+/* Seeding the generators. Drawing from them is in world.h. */
+#ifndef XTC_SIM_CHANCE_H
+#define XTC_SIM_CHANCE_H
+
+#include "xtc/sim/world.h"
+
+XTC_BEGIN_DECLS
+
+/* SplitMix64's finaliser: every bit of the result depends on every bit of `value`. */
+XTC_INLINE uint64_t xtc__sim_mix(uint64_t value) {
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
+
+void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed);
+
+XTC_INLINE bool xtc__sim_one_in(struct xtc__sim *sim, uint64_t odds) {
+    return xtc__sim_draw(sim, XTC__SIM_SCHEDULE, odds) == 0;
+}
+
+/* A duration below 2 to the `bits`, as likely to be short as long by order of magnitude. */
+int64_t xtc__sim_span(struct xtc__sim *sim, unsigned min_bits, unsigned max_bits);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,126 @@
+/* The seam of a simulation: its clocks and waits, and the tables that lead to its other parts. */
+#include "xtc/sim/buggify.h"
+#include "xtc/sim/chance.h"
+#include "xtc/sim/life.h"
+#include "xtc/sim/run.h"
+#include "xtc/sim/tasks.h"
+#include "xtc/sim/threads.h"
+#include "xtc/sim/turns.h"
+
+/* 2020-01-01, less the clock at the start. */
+#define VIRTUAL_EPOCH_NS (INT64_C(1577836800) * XTC_SEC - XTC__SIM_START_NS)
+
+enum {
+    /* Reading the clock takes time, or a loop that watches it would never end. */
+    VIRTUAL_READ_NS = 20,
+    VIRTUAL_SWITCH_POINT_NS = 10,
+    VIRTUAL_RELAX_NS = 1000,
+    /* A sleep ends a little late, so that timers which are close fire together in some runs. */
+    VIRTUAL_LATE_MAX_BITS = 14,
+    VIRTUAL_JOB_MIN_BITS = 10,
+    VIRTUAL_JOB_MAX_BITS = 16,
+};
+
+static int64_t virtual_clock_mono(void) {
+    struct xtc__sim *sim = xtc__sim_here();
+
+    xtc__sim_advance(sim, VIRTUAL_READ_NS);
+    return xtc__sim_now(sim);
+}
+
+static int64_t virtual_clock_real(void) {
+    return xtc__deadline(virtual_clock_mono(), VIRTUAL_EPOCH_NS);
+}
+
+void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns) {
+    if (deadline_ns < XTC_NEVER - XTC_SEC) {
+        deadline_ns += xtc__sim_span(sim, 0, VIRTUAL_LATE_MAX_BITS);
+    }
+    xtc__sim_wait(sim, key, deadline_ns);
+}
+
+static void virtual_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
+    struct xtc__sim *sim = xtc__sim_here();
+
+    if (XTC_THREAD(loop) == NULL) { /* or a job that sleeps for ever would take none */
+        (void)xtc__sim_take_step(sim);
+    }
+    if (*word == expected) {
+        xtc__sim_sleep(sim, word, deadline_ns);
+    }
+}
+
+static void virtual_futex_wake(uint32_t *word) {
+    xtc__sim_wake(xtc__sim_here(), word);
+}
+
+/* Only an idle loop's spin stays at turn 0. Any other is waiting for a thread, which must run. */
+static void virtual_relax(unsigned turn) {
+    struct xtc__sim *sim = xtc__sim_here();
+
+    if (turn == 0) {
+        xtc__sim_pass(sim, VIRTUAL_RELAX_NS);
+    } else {
+        xtc__sim_give_way(sim, (int64_t)turn * VIRTUAL_RELAX_NS);
+    }
+}
+
+static uint32_t virtual_random(uint64_t *state) {
+    *state = xtc__sim_draw(xtc__sim_here(), XTC__SIM_SCHEDULE, 0);
+    return (uint32_t)*state;
+}
+
+static void virtual_switch_point(void) {
+    xtc__sim_pass(xtc__sim_here(), VIRTUAL_SWITCH_POINT_NS);
+}
+
+static void virtual_job_begins(void) {
+    struct xtc__sim *sim = xtc__sim_here();
+    int64_t ns = xtc__sim_span(sim, VIRTUAL_JOB_MIN_BITS, VIRTUAL_JOB_MAX_BITS);
+
+    xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
+    xtc__sim_trace(sim, "runs a job of the pool", 0, 0, 0);
+}
+
+static void virtual_trip(const struct xtc__seam *seam, const char *what) {
+    xtc__sim_trip(xtc__sim_of(seam), what);
+}
+
+static bool virtual_is_entered(const struct xtc__seam *seam) {
+    return XTC_LOAD(&xtc__sim_of(seam)->n_entries, RELAXED) != 0;
+}
+
+static const struct xtc__sim_calls virtual_calls = {
+    .enter = xtc__sim_exec_enter,
+    .leave = xtc__sim_exec_leave,
+    .verdict = xtc__sim_verdict,
+    .exec_made = xtc__sim_exec_made,
+    .exec_finished = xtc__sim_exec_finished,
+    .task_made = xtc__sim_task_made,
+    .before_pick = xtc__sim_before_pick,
+    .picked = xtc__sim_picked,
+    .switch_point = virtual_switch_point,
+    .job_begins = virtual_job_begins,
+    .computed = xtc__sim_computed,
+    .misbehaves = xtc__sim_misbehaves,
+    .trip = virtual_trip,
+    .is_entered = virtual_is_entered,
+};
+
+void xtc__sim_seam_init(struct xtc__seam *seam) {
+    *seam = (struct xtc__seam){
+        .clock_mono = virtual_clock_mono,
+        .clock_real = virtual_clock_real,
+        .futex_wait = virtual_futex_wait,
+        .futex_wake = virtual_futex_wake,
+        .relax = virtual_relax,
+        .random = virtual_random,
+        .thread_start = xtc__sim_thread_start,
+        .thread_join = xtc__sim_thread_join,
+        .thread_self = xtc__sim_thread_self,
+        .poller = &xtc__sim_poller_ops,
+        .syscalls = &xtc__sim_syscalls,
+        .sim = &virtual_calls,
+        .virtual_ns = XTC__SIM_START_NS,
+    };
+}

@@ -1,0 +1,180 @@
+#include "xtc/sim/sweep.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "platforms/interrupt.h"
+#include "platforms/os.h"
+#include "platforms/sanitizer.h"
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/report.h"
+#include "xtc/base/spinlock.h"
+#include "xtc/base/text.h"
+#include "xtc/sim/life.h"
+
+enum { SWEEP_LINE_BYTES = 160, SWEEP_N_SIGNALS = 5 };
+
+static const int sweep_signals[SWEEP_N_SIGNALS] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+
+static struct {
+    xtc__spinlock_t lock; /* over the rest */
+    int count;
+    bool has_exit_hook;
+    bool is_in_chain[SWEEP_N_SIGNALS]; /* ours is the handler, or a later one passes on to it */
+    struct sigaction earlier[SWEEP_N_SIGNALS];
+} sweeps;
+
+static void sweep_line(char *line, uint64_t seed, const char *fate) {
+    line[0] = '\0';
+    xtc__text_add(line, SWEEP_LINE_BYTES, "seed ");
+    xtc__text_add_number(line, SWEEP_LINE_BYTES, seed);
+    xtc__text_add(line, SWEEP_LINE_BYTES, fate);
+    xtc__text_add(line, SWEEP_LINE_BYTES, "; replay it with XTC_SIM_SEED=");
+    xtc__text_add_number(line, SWEEP_LINE_BYTES, seed);
+}
+
+/* Safe in a signal handler. */
+static void sweep_last_words(void) {
+    const struct xtc__sim_sweep *test = XTC_THREAD(sweep);
+    char line[SWEEP_LINE_BYTES];
+
+    if (test != NULL) {
+        xtc__this_thread()->sweep = NULL;
+        sweep_line(line, test->seed, " ended the program");
+        xtc__report_to_stderr(line);
+    }
+}
+
+static void sweep_handle(int signo, siginfo_t *info, void *context) {
+    int at = 0;
+
+    while (sweep_signals[at] != signo) {
+        at++;
+    }
+    sweep_last_words();
+    xtc__interrupt_pass_on_fatal(&sweeps.earlier[at], signo, info, context);
+}
+
+static void sweep_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&sweeps.lock, XTC__RANK_LEAF);
+    } else {
+        xtc__spin_unlock(&sweeps.lock, XTC__RANK_LEAF);
+    }
+}
+
+/* A handler that has come on top of ours stays, and so does ours beneath it. */
+static void sweep_follow_count(int at) {
+    struct sigaction ours = {.sa_sigaction = sweep_handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+    struct sigaction now;
+
+    (void)sigaction(sweep_signals[at], NULL, &now);
+    if (sweeps.count == 0 && now.sa_sigaction == sweep_handle) {
+        sweeps.is_in_chain[at] = sigaction(sweep_signals[at], &sweeps.earlier[at], NULL) != 0;
+    } else if (sweeps.count != 0 && (!sweeps.is_in_chain[at] || now.sa_handler == SIG_DFL)) {
+        sweeps.is_in_chain[at] = sigaction(sweep_signals[at], &ours, &sweeps.earlier[at]) == 0;
+    }
+}
+
+static void sweep_count(int change) {
+    xtc__fork_watch(XTC__FORK_SWEEPS, sweep_fork);
+    xtc__spin_lock(&sweeps.lock, XTC__RANK_LEAF);
+    sweeps.count += change;
+    for (int at = 0; at < SWEEP_N_SIGNALS; at++) {
+        sweep_follow_count(at);
+    }
+    if (!sweeps.has_exit_hook) {
+        sweeps.has_exit_hook = atexit(sweep_last_words) == 0;
+        xtc__san_on_death(sweep_last_words);
+    }
+    xtc__spin_unlock(&sweeps.lock, XTC__RANK_LEAF);
+}
+
+int xtc__sim_call_test(const char *call, struct xtc__sim_sweep *test, xtc_sim_test_fn fn,
+                       void *user, int *result) {
+    struct xtc__sim *sim;
+
+    if (xtc__sim_here() != NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "the caller is inside a simulation");
+    }
+    test->outer = XTC_THREAD(sweep);
+    xtc__this_thread()->sweep = test;
+    *result = fn(test->seed, user);
+    xtc__this_thread()->sweep = test->outer;
+    /* Finishing it here would run exit hooks that may use the frames of `fn`. */
+    if ((sim = xtc__sim_here()) != NULL) {
+        xtc__sim_leave(sim);
+    }
+    return sim == NULL || *result != 0
+               ? XTC_OK
+               : xtc__fail_with(XTC_E_INVAL, call,
+                                "with seed %" PRIu64 ", the test did not call xtc_exec_fini()",
+                                test->seed, 0);
+}
+
+/* Reads a number in decimal, or in hexadecimal after 0x. NULL if `text` does not start with one. */
+static const char *sweep_parse(const char *text, uint64_t *out) {
+    char *end;
+
+    if (text[0] < '0' || text[0] > '9') {
+        return NULL;
+    }
+    errno = 0;
+    *out = strtoull(text, &end, text[0] == '0' && text[1] == 'x' ? 16 : 10);
+    return errno == 0 ? end : NULL;
+}
+
+static int sweep_read_environment(const char *call, uint64_t *first, uint64_t *count) {
+    const char *one = xtc__os_setting("XTC_SIM_SEED");
+    const char *range = xtc__os_setting("XTC_SIM_SEEDS");
+    const char *rest;
+    uint64_t last = 0;
+
+    if (one != NULL) {
+        rest = sweep_parse(one, first);
+        *count = 1;
+        if (rest == NULL || *rest != '\0') {
+            return xtc__fail_now(XTC_E_INVAL, 0, call, "XTC_SIM_SEED is \"%s\", not a number", one);
+        }
+    } else if (range != NULL) {
+        rest = sweep_parse(range, first);
+        rest = rest != NULL && *rest == '-' ? sweep_parse(rest + 1, &last) : NULL;
+        *count = last - *first + (last - *first != UINT64_MAX);
+        if (rest == NULL || *rest != '\0' || last < *first) {
+            return xtc__fail_now(XTC_E_INVAL, 0, call,
+                                 "XTC_SIM_SEEDS is \"%s\", not a range such as 1-1000", range);
+        }
+    }
+    return XTC_OK;
+}
+
+int xtc_sim_sweep(uint64_t first, uint64_t count, xtc_sim_test_fn fn, void *user,
+                  uint64_t *failed_seed) {
+    struct xtc__sim_sweep test = {0};
+    char line[SWEEP_LINE_BYTES];
+    int result = 0;
+    int rc = fn != NULL ? sweep_read_environment(__func__, &first, &count)
+                        : xtc__fail(XTC_E_INVAL, __func__, "the function is NULL");
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    sweep_count(1);
+    for (uint64_t i = 0; i < count && rc == XTC_OK && result == 0; i++) {
+        test.seed = first + i;
+        rc = xtc__sim_call_test(__func__, &test, fn, user, &result);
+    }
+    sweep_count(-1);
+    if (result == 0) {
+        return rc;
+    }
+    if (failed_seed != NULL) {
+        *failed_seed = test.seed;
+    }
+    sweep_line(line, test.seed, " failed");
+    xtc__report_always("%s", line);
+    return xtc__fail_now(XTC_E_ABORTED, 0, __func__, "%s", line);
+}

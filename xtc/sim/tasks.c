@@ -1,0 +1,79 @@
+/* An open hash table by slot. Slots are reused, so it grows only with the most tasks at a time. */
+#include "xtc/sim/tasks.h"
+
+#include <stdlib.h>
+
+#include "xtc/sched/loop.h"
+#include "xtc/sim/chance.h"
+#include "xtc/sim/threads.h"
+
+enum { TASKS_FIRST_CAP = 32 };
+
+struct xtc__sim_tasks {
+    size_t count, cap;
+    uint64_t n_seen;
+    struct xtc__sim_task entries[];
+};
+
+static struct xtc__sim_task *tasks_entry(struct xtc__sim_tasks *tasks,
+                                         const struct xtc__task *slot) {
+    for (size_t at = xtc__sim_mix((uintptr_t)slot);; at++) {
+        struct xtc__sim_task *entry = &tasks->entries[at & (tasks->cap - 1)];
+
+        if (entry->slot == slot || entry->slot == NULL) {
+            return entry;
+        }
+    }
+}
+
+static void tasks_grow(struct xtc__sim *sim) {
+    struct xtc__sim_tasks *old = sim->tasks;
+    size_t cap = old != NULL ? 2 * old->cap : TASKS_FIRST_CAP;
+
+    sim->tasks = xtc__sim_alloc(sizeof *old + cap * sizeof old->entries[0]);
+    sim->tasks->cap = cap;
+    if (old != NULL) {
+        sim->tasks->count = old->count;
+        sim->tasks->n_seen = old->n_seen;
+        for (const struct xtc__sim_task *each = old->entries; each < old->entries + old->cap;
+             each++) {
+            if (each->slot != NULL) {
+                *tasks_entry(sim->tasks, each->slot) = *each;
+            }
+        }
+        free(old);
+    }
+}
+
+struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__task *task) {
+    struct xtc__sim_task *entry;
+
+    if (sim->tasks == NULL || 2 * sim->tasks->count >= sim->tasks->cap) {
+        tasks_grow(sim);
+    }
+    entry = tasks_entry(sim->tasks, task);
+    if (entry->id != task->id) {
+        sim->tasks->count += entry->slot == NULL;
+        *entry = (struct xtc__sim_task){task, task->id, ++sim->tasks->n_seen, NULL};
+    }
+    return entry;
+}
+
+void **xtc__sim_own_host(struct xtc__sim *sim) {
+    const struct xtc__task *task = xtc__current();
+
+    return task != NULL ? &xtc__sim_task_of(sim, task)->host : xtc__sim_thread_host(sim);
+}
+
+void xtc__sim_task_made(void *slot) {
+    struct xtc__sim *sim = xtc__sim_here();
+    void *host = *xtc__sim_own_host(sim);
+    struct xtc__sim_task *made = xtc__sim_task_of(sim, slot);
+
+    made->host = host;
+    xtc__sim_trace(sim, "spawns #%" PRIu64, made->ordinal, 0, 0);
+}
+
+void xtc__sim_tasks_free(struct xtc__sim *sim) {
+    free(sim->tasks);
+}

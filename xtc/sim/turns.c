@@ -1,0 +1,132 @@
+#include "xtc/sim/turns.h"
+
+#include "xtc/proc/proc.h"
+#include "xtc/sim/chance.h"
+#include "xtc/sim/run.h"
+#include "xtc/sim/threads.h"
+#include "xtc/sim/trace.h"
+
+enum {
+    TURN_MIN_NS = 100,
+    TURN_SPREAD_NS = 1000,
+    TURN_LONG_STALL_MIN_BITS = 18,
+    TURN_LONG_STALL_MAX_BITS = 24,
+    TURN_SHUFFLED_MAX = 8,
+    TURN_BATCH_END_ODDS = 8,
+    TURN_COMPUTE_ODDS = 4,
+};
+
+static bool turn_was_woken(const struct xtc__task *task) {
+    return task != NULL && task->park_why != 0;
+}
+
+/*
+ * Any wake might have come a little later, so woken fibers may pass each other. They pass no new
+ * task and none that has yielded, whose place in the queue a program may count on.
+ */
+static void turn_shuffle(struct xtc__sim *sim, struct xtc__fifo *fifo) {
+    struct xtc__task *woken[TURN_SHUFFLED_MAX];
+    uint64_t count = 0;
+    uint64_t chosen;
+
+    for (struct xtc__task *task = fifo->first; count < TURN_SHUFFLED_MAX && turn_was_woken(task);
+         task = task->next) {
+        woken[count++] = task;
+    }
+    chosen = count > 1 ? xtc__sim_draw(sim, XTC__SIM_SCHEDULE, count) : 0;
+    if (chosen != 0) {
+        woken[chosen - 1]->next = woken[chosen]->next;
+        fifo->last = fifo->last == woken[chosen] ? woken[chosen - 1] : fifo->last;
+        woken[chosen]->next = fifo->first;
+        fifo->first = woken[chosen];
+    }
+}
+
+static void turn_misbehave(struct xtc__sim *sim) {
+    if (xtc__misbehaves("xtc.long_stall")) {
+        int64_t ns = xtc__sim_span(sim, TURN_LONG_STALL_MIN_BITS, TURN_LONG_STALL_MAX_BITS);
+
+        xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
+    }
+    if (sim->n_fiber_turns != 0 && xtc__misbehaves("xtc.spurious_resume")) {
+        uint64_t back = xtc__sim_draw(sim, XTC__SIM_BUGS, XTC__SIM_RECENT_FIBERS);
+        uint64_t id = sim->recent_fibers[back % sim->n_fiber_turns];
+
+        (void)xtc__task_wake(xtc__task_find(id), id, 0);
+    }
+}
+
+void xtc__sim_before_pick(struct xtc_loop *loop) {
+    struct xtc__sim *sim = xtc__sim_of(loop->seam);
+
+    xtc__sim_pass(sim,
+                  TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS));
+    turn_misbehave(sim);
+    if (!xtc__sim_take_step(sim) && loop->exec->status == XTC__EXEC_RUNNING) {
+        loop->turns_left = -1;
+    }
+    turn_shuffle(sim, &loop->pinned);
+}
+
+static const char *turn_format(const struct xtc__task *task) {
+    static const char *const resumes[] = {
+        [XTC__WHY_MAILBOX] = "resumes from a receive or a call",
+        [XTC__WHY_SLEEP] = "resumes from a sleep",
+        [XTC__WHY_FD] = "resumes from a wait on a descriptor",
+        [XTC__WHY_AIO] = "resumes from a file operation",
+        [XTC__WHY_BLOCKING] = "resumes from a job of the pool",
+        [XTC__WHY_SYNC] = "resumes from a wait on a lock or for room",
+        [XTC__WHY_LWLOCK] = "resumes from a wait on an lwlock",
+        [XTC__WHY_LOCKMGR] = "resumes from a wait on a lock manager",
+        [XTC__WHY_FUTURE] = "resumes from a wait for a result",
+    };
+
+    if (turn_was_woken(task)) {
+        return resumes[task->park_why];
+    }
+    return task->kind == XTC__TASK_STACKLESS ? "is called"
+           : task->fiber == NULL             ? "starts to run"
+                                             : "goes on after a yield";
+}
+
+void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
+    struct xtc__sim *sim = xtc__sim_of(loop->seam);
+    uint64_t n_messages = 0;
+
+    if (task == NULL) {
+        return;
+    }
+    if (task->kind == XTC__TASK_PROC) {
+        n_messages = xtc__proc_of(task)->mailbox.n_accepted;
+    }
+    if (task->kind != XTC__TASK_STACKLESS) {
+        sim->recent_fibers[sim->n_fiber_turns++ % XTC__SIM_RECENT_FIBERS] = task->id;
+    }
+    xtc__sim_trace_of(sim, task, NULL, turn_format(task),
+                      (const uint64_t[]){(uint64_t)loop->index, task->park_why, n_messages});
+    /* So timers and I/O are looked at between any two turns, in one run or another. */
+    if (xtc__sim_one_in(sim, TURN_BATCH_END_ODDS)) {
+        loop->turns_left = 0;
+    }
+}
+
+static int64_t turn_shorter(int64_t a_ns, int64_t b_ns) {
+    return a_ns == 0 || (b_ns != 0 && b_ns < a_ns) ? b_ns : a_ns;
+}
+
+/* Computing takes no virtual time, so a turn that asks is given some, to the scale of its limits.
+ */
+bool xtc__sim_computed(struct xtc_loop *loop) {
+    struct xtc__sim *sim = xtc__sim_of(loop->seam);
+    int64_t tick_ns = turn_shorter(loop->exec->tick_ns, xtc__this_thread()->virtual_tick.armed_ns);
+    int64_t scale_ns = turn_shorter(tick_ns, loop->budget_ns);
+    int64_t before_ns = xtc__sim_now(sim);
+
+    if (scale_ns == 0 || !xtc__sim_one_in(sim, TURN_COMPUTE_ODDS)) {
+        return false;
+    }
+    scale_ns = scale_ns < XTC_SEC ? scale_ns : XTC_SEC;
+    xtc__sim_advance(
+        sim, 1 + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, (uint64_t)scale_ns / 2 + 1));
+    return tick_ns != 0 && before_ns / tick_ns != xtc__sim_now(sim) / tick_ns;
+}

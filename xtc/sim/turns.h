@@ -1,0 +1,15 @@
+/* What the seed does to a loop's turns. These are entries of struct xtc__sim_calls. */
+#ifndef XTC_SIM_TURNS_H
+#define XTC_SIM_TURNS_H
+
+#include "xtc/sched/loop.h"
+
+XTC_BEGIN_DECLS
+
+void xtc__sim_before_pick(struct xtc_loop *loop);
+void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task);
+bool xtc__sim_computed(struct xtc_loop *loop);
+
+XTC_END_DECLS
+
+#endif
