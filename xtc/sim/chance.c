@@ -8,8 +8,10 @@ void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed) {
         sim->streams[stream] = xtc__sim_mix(xtc__sim_mix(seed + CHANCE_STEP) + (unsigned)stream);
     }
     /* Some bugs need threads in lockstep, and others need one to be left far behind. */
-    sim->switch_odds = UINT32_C(1) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 6);
-    sim->stall_odds = UINT32_C(16) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 7);
+    sim->between_turns.give_way = 2 + (uint32_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 2);
+    sim->between_turns.stall = UINT32_C(16) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 5);
+    sim->within_turns.give_way = UINT32_C(2) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 6);
+    sim->within_turns.stall = UINT32_C(16) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 7);
 }
 
 static uint64_t chance_below(uint64_t number, uint64_t bound) {

@@ -59,7 +59,7 @@ static void virtual_relax(unsigned turn) {
     struct xtc__sim *sim = xtc__sim_here();
 
     if (turn == 0) {
-        xtc__sim_pass(sim, VIRTUAL_RELAX_NS);
+        xtc__sim_pass(sim, VIRTUAL_RELAX_NS, sim->within_turns);
     } else {
         xtc__sim_give_way(sim, (int64_t)turn * VIRTUAL_RELAX_NS);
     }
@@ -71,7 +71,9 @@ static uint32_t virtual_random(uint64_t *state) {
 }
 
 static void virtual_switch_point(void) {
-    xtc__sim_pass(xtc__sim_here(), VIRTUAL_SWITCH_POINT_NS);
+    struct xtc__sim *sim = xtc__sim_here();
+
+    xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
 }
 
 static void virtual_job_begins(void) {

@@ -160,14 +160,14 @@ void xtc__sim_give_way(struct xtc__sim *sim, int64_t ns) {
     }
 }
 
-void xtc__sim_pass(struct xtc__sim *sim, int64_t ns) {
+void xtc__sim_pass(struct xtc__sim *sim, int64_t ns, struct xtc__sim_odds odds) {
     if (sim->threads->is_scheduling) {
         return;
     }
-    if (xtc__sim_one_in(sim, sim->stall_odds)) {
+    if (xtc__sim_one_in(sim, odds.stall)) {
         ns += xtc__sim_span(sim, THREAD_STALL_MIN_BITS, THREAD_STALL_MAX_BITS);
         xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
-    } else if (xtc__sim_one_in(sim, sim->switch_odds)) {
+    } else if (xtc__sim_one_in(sim, odds.give_way)) {
         xtc__sim_give_way(sim, ns);
     } else {
         xtc__sim_advance(sim, ns);

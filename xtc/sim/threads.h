@@ -30,7 +30,7 @@ void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns);
 void xtc__sim_wake(struct xtc__sim *sim, const void *key);
 
 /* The caller has run for `ns`, and the seed may now stall it or let another run. */
-void xtc__sim_pass(struct xtc__sim *sim, int64_t ns);
+void xtc__sim_pass(struct xtc__sim *sim, int64_t ns, struct xtc__sim_odds odds);
 
 /* The same, but another does run if any can. */
 void xtc__sim_give_way(struct xtc__sim *sim, int64_t ns);

@@ -59,8 +59,8 @@ static void turn_misbehave(struct xtc__sim *sim) {
 void xtc__sim_before_pick(struct xtc_loop *loop) {
     struct xtc__sim *sim = xtc__sim_of(loop->seam);
 
-    xtc__sim_pass(sim,
-                  TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS));
+    xtc__sim_pass(sim, TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS),
+                  sim->between_turns);
     turn_misbehave(sim);
     if (!xtc__sim_take_step(sim) && loop->exec->status == XTC__EXEC_RUNNING) {
         loop->turns_left = -1;

@@ -49,13 +49,18 @@ enum xtc__sim_stream {
     XTC__SIM_STREAMS,
 };
 
+/* At a switch point, one time in so many the thread stalls, or lets another run. */
+struct xtc__sim_odds {
+    uint32_t stall, give_way;
+};
+
 struct xtc__sim {
     struct xtc__seam seam; /* with the clock */
     int number;            /* among those that are open; it picks ranges of slots and descriptors */
     int n_entries;         /* atomic: reasons for its real thread to be inside; 0 if none is */
     uint64_t seed;
     uint64_t streams[XTC__SIM_STREAMS];
-    uint32_t switch_odds, stall_odds; /* at each switch point; drawn with the seed */
+    struct xtc__sim_odds between_turns, within_turns; /* drawn with the seed */
     uint64_t hash;
     struct xtc__sim_events events;
     struct xtc__slot_range slots;
