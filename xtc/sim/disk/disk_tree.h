@@ -1,0 +1,27 @@
+/* An intrusive ordered map, for pages and for names. Its shape follows from its keys alone. */
+#ifndef XTC_SIM_DISK_TREE_H
+#define XTC_SIM_DISK_TREE_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* A tree is a pointer to its root, and NULL when it is empty. */
+struct xtc__disk_node {
+    struct xtc__disk_node *left, *right;
+    uint64_t key;
+};
+
+/* The node with the least key that is `key` or more, or NULL. */
+struct xtc__disk_node *xtc__disk_tree_from(struct xtc__disk_node *tree, uint64_t key);
+
+struct xtc__disk_node *xtc__disk_tree_find(struct xtc__disk_node *tree, uint64_t key);
+
+/* No other node may have its key. */
+void xtc__disk_tree_add(struct xtc__disk_node **tree, struct xtc__disk_node *node);
+
+void xtc__disk_tree_remove(struct xtc__disk_node **tree, const struct xtc__disk_node *node);
+
+XTC_END_DECLS
+
+#endif
