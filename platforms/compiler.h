@@ -51,17 +51,40 @@
 
 #define XTC_CONTAINER_OF(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
 
+/*
+ * The exploring build (tools/bazel/exploring.bzl) shrinks each capacity, so that small programs
+ * reach its edge, and lets a simulation switch threads before each atomic operation. The
+ * allocator's inline functions are left out: their paths depend on all that the process has done.
+ */
+#ifdef XTC_EXPLORING
+#define XTC_CAPACITY(usual, tiny) (tiny)
+#else
+#define XTC_CAPACITY(usual, tiny) (usual)
+#endif
+
+#ifdef XTC_SWITCH_POINTS
+void xtc_sim_switch_point(void);
+#define XTC__ATOMIC(operation)                                                                     \
+    (__builtin_strstr(__FILE__, "xtc/mem/") == NULL ? xtc_sim_switch_point() : (void)0, operation)
+#else
+#define XTC__ATOMIC(operation) operation
+#endif
+
 /* These work on plain integers and pointers, so that C++ tests can include the internal headers. */
-#define XTC_LOAD(ptr, order) __atomic_load_n(ptr, __ATOMIC_##order)
-#define XTC_STORE(ptr, value, order) __atomic_store_n(ptr, value, __ATOMIC_##order)
-#define XTC_SWAP(ptr, value, order) __atomic_exchange_n(ptr, value, __ATOMIC_##order)
-#define XTC_FETCH_ADD(ptr, value, order) __atomic_fetch_add(ptr, value, __ATOMIC_##order)
-#define XTC_FETCH_SUB(ptr, value, order) __atomic_fetch_sub(ptr, value, __ATOMIC_##order)
-#define XTC_FETCH_OR(ptr, value, order) __atomic_fetch_or(ptr, value, __ATOMIC_##order)
-#define XTC_FETCH_AND(ptr, value, order) __atomic_fetch_and(ptr, value, __ATOMIC_##order)
+#define XTC_LOAD(ptr, order) XTC__ATOMIC(__atomic_load_n(ptr, __ATOMIC_##order))
+#define XTC_STORE(ptr, value, order) XTC__ATOMIC(__atomic_store_n(ptr, value, __ATOMIC_##order))
+#define XTC_SWAP(ptr, value, order) XTC__ATOMIC(__atomic_exchange_n(ptr, value, __ATOMIC_##order))
+#define XTC_FETCH_ADD(ptr, value, order)                                                           \
+    XTC__ATOMIC(__atomic_fetch_add(ptr, value, __ATOMIC_##order))
+#define XTC_FETCH_SUB(ptr, value, order)                                                           \
+    XTC__ATOMIC(__atomic_fetch_sub(ptr, value, __ATOMIC_##order))
+#define XTC_FETCH_OR(ptr, value, order) XTC__ATOMIC(__atomic_fetch_or(ptr, value, __ATOMIC_##order))
+#define XTC_FETCH_AND(ptr, value, order)                                                           \
+    XTC__ATOMIC(__atomic_fetch_and(ptr, value, __ATOMIC_##order))
 /* On failure `*expected` gets the current value, with no ordering. */
 #define XTC_CAS(ptr, expected, value, order)                                                       \
-    __atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order, __ATOMIC_RELAXED)
+    XTC__ATOMIC(__atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order,         \
+                                            __ATOMIC_RELAXED))
 
 /*
  * Adds to a 64-bit counter that one thread writes and any thread reads. On x86-64 an add to memory

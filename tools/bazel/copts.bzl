@@ -2,6 +2,7 @@
 
 _CLANG = Label("//tools/bazel:clang")
 _DBG = Label("//tools/bazel:dbg")
+_EXPLORING = Label("//tools/bazel:is_exploring")
 _LINUX = Label("@platforms//os:linux")
 _SANITIZER = Label("//tools/bazel:sanitizer")
 
@@ -63,5 +64,17 @@ RUNTIME_COPTS = [
 LOCAL_DEFINES = ["_GNU_SOURCE"] + select({
     _DBG: ["XTC_DEBUG=1"],
     _SANITIZER: ["XTC_DEBUG=1"],
+    "//conditions:default": [],
+}) + select({
+    _EXPLORING: ["XTC_DEBUG=1", "XTC_EXPLORING"],
+    "//conditions:default": [],
+})
+
+# The packages whose atomics are switch points in the exploring build, each with those below it.
+# The paths of the others depend on what the process did before, so a seed would not replay alone.
+SWITCHING_PACKAGES = ["xtc/" + name for name in ["aio", "blocking", "io", "lock", "proc", "sched", "sup"]]
+
+SWITCHING_DEFINES = select({
+    _EXPLORING: ["XTC_SWITCH_POINTS"],
     "//conditions:default": [],
 })

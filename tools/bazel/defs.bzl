@@ -7,7 +7,7 @@ shared ones, and so override them.
 load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
 load("@rules_cc//cc:cc_library.bzl", "cc_library")
 load("@rules_cc//cc:cc_test.bzl", "cc_test")
-load(":copts.bzl", "CONLYOPTS", "COPTS", "CXXOPTS", "LOCAL_DEFINES", "OPTIMISED", "RUNTIME_COPTS")
+load(":copts.bzl", "CONLYOPTS", "COPTS", "CXXOPTS", "LOCAL_DEFINES", "OPTIMISED", "RUNTIME_COPTS", "SWITCHING_DEFINES", "SWITCHING_PACKAGES")
 
 def _attributes(given, copts):
     """Returns the caller's attributes on top of the shared ones."""
@@ -27,6 +27,8 @@ def _attributes(given, copts):
 
 def xtc_library(name, **kwargs):
     """A part of the runtime: C11, optimised unless under -c dbg, with hidden symbols."""
+    if "/".join(native.package_name().split("/")[:2]) in SWITCHING_PACKAGES:
+        kwargs["local_defines"] = SWITCHING_DEFINES + kwargs.get("local_defines", [])
     cc_library(name = name, **_attributes(kwargs, COPTS + OPTIMISED + RUNTIME_COPTS))
 
 def xtc_binary(name, **kwargs):

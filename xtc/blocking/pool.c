@@ -239,7 +239,7 @@ static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc_
         blocking_unlock(pool);
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start a thread for the pool");
     }
-    if (pool->n_queued < XTC_BLOCKING_QUEUE_CAP) {
+    if (pool->n_queued < XTC_CAPACITY(XTC_BLOCKING_QUEUE_CAP, 1)) {
         blocking_enqueue(pool, work);
     } else if (work->needs_room) {
         blocking_unlock(pool);

@@ -5,7 +5,7 @@
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 
-enum { LOCK_LOSSES_MAX = 4 };
+enum { LOCK_LOSSES_MAX = XTC_CAPACITY(4, 1) };
 
 enum lock_verdict { LOCK_HANDED = 1, LOCK_RETRY, LOCK_GONE };
 

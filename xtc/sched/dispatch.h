@@ -17,7 +17,7 @@
 XTC_BEGIN_DECLS
 
 /* How many calls that might have waited, but did not, a fiber makes before it gives way. */
-enum { XTC__TURN_BUDGET = 1024 };
+enum { XTC__TURN_BUDGET = XTC_CAPACITY(1024, 3) };
 
 /* What the fiber in xtc_loop.leaving asks for. With the last two it gives up its stack. */
 enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC__LEAVE_EXIT };

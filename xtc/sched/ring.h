@@ -11,7 +11,7 @@
 
 #include "platforms/compiler.h"
 
-enum { XTC__RING_SLOTS = 256, XTC__RING_STEAL_MAX = XTC__RING_SLOTS / 2 };
+enum { XTC__RING_SLOTS = XTC_CAPACITY(256, 4), XTC__RING_STEAL_MAX = XTC__RING_SLOTS / 2 };
 
 struct xtc__task;
 

@@ -67,7 +67,7 @@ XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
 /* Moves the front of the backlog to the empty ring. The batch is small, as this is a fiber's stack.
  */
 XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
-    struct xtc__task *tasks[16];
+    struct xtc__task *tasks[XTC_CAPACITY(16, 2)];
     size_t count = xtc__runq_take_backlog(loop, tasks, sizeof tasks / sizeof(void *));
 
     for (size_t i = 0; i < count; i++) {

@@ -10,7 +10,7 @@
 
 XTC_BEGIN_DECLS
 
-enum { XTC__STEAL_MARKS_MAX = 16 };
+enum { XTC__STEAL_MARKS_MAX = XTC_CAPACITY(16, 2) };
 
 struct xtc__steal_marks {
     int count;

@@ -13,7 +13,7 @@
  * Timers are looked at between batches. A fixed batch would either read the clock too often for
  * short turns or leave timers waiting behind long ones, so its length follows the time it takes.
  */
-enum { BATCH_TURNS_MAX = 64, BATCH_AIM_NS = 100000 };
+enum { BATCH_TURNS_MAX = XTC_CAPACITY(64, 4), BATCH_AIM_NS = 100000 };
 
 void xtc__worker_enter(struct xtc_loop *loop) {
     struct xtc__thread *thread = xtc__this_thread();

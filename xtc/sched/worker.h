@@ -6,7 +6,7 @@
 
 XTC_BEGIN_DECLS
 
-enum { XTC__BATCH_TURNS_INITIAL = 8 };
+enum { XTC__BATCH_TURNS_INITIAL = XTC_CAPACITY(8, 2) };
 
 /* Ties the calling thread to the loop, and unties it. */
 void xtc__worker_enter(struct xtc_loop *loop);

@@ -6,7 +6,7 @@
 
 XTC_BEGIN_DECLS
 
-enum { XTC__INTENSITY_INLINE = 16 };
+enum { XTC__INTENSITY_INLINE = XTC_CAPACITY(16, 1) };
 
 struct xtc__intensity {
     size_t max_restarts;

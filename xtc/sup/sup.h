@@ -22,7 +22,7 @@
 
 XTC_BEGIN_DECLS
 
-enum { XTC__SUP_INLINE_BUCKETS = 8 };
+enum { XTC__SUP_INLINE_BUCKETS = XTC_CAPACITY(8, 1) };
 
 /* The supervisor's process alone changes it; `order` and `pid` under the lock. */
 struct xtc__child {

@@ -24,8 +24,8 @@ XTC_BEGIN_DECLS
 
 enum {
     XTC__LM_INDEX_BITS = 24, /* a token is a serial number above a locker's index */
-    XTC__LM_FIRST_INDEX = 4, /* chunk n has the indexes from 2^n up to 2^(n+1) */
-    XTC__LM_FIRST_BUCKETS = 8,
+    XTC__LM_FIRST_INDEX = XTC_CAPACITY(4, 1), /* chunk n has the indexes from 2^n up to 2^(n+1) */
+    XTC__LM_FIRST_BUCKETS = XTC_CAPACITY(8, 1),
     XTC__LM_ROUTE_BITS = 7, /* the top bits of a hash, which choose the partition */
 };
 

@@ -10,7 +10,7 @@
 XTC_BEGIN_DECLS
 
 enum {
-    XTC__LM_SPARES_MAX = 32,
+    XTC__LM_SPARES_MAX = XTC_CAPACITY(32, 2),
     XTC__LM_SPARE_NAME_MAX = 256,
     /* Names of one size up to this have distinct hashes, so they are neither kept nor compared. */
     XTC__LM_SHORT_NAME = 8,

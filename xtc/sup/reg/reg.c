@@ -10,7 +10,7 @@
 
 #include "xtc/proc/proc.h"
 
-enum { REG_FIRST_BUCKETS = 16 };
+enum { REG_FIRST_BUCKETS = XTC_CAPACITY(16, 1) };
 
 struct reg_entry {
     struct reg_entry *next;
