@@ -1,0 +1,171 @@
+/* Mutexes, read-write locks, semaphores and condition variables: exclusion, and no lost grant. */
+#include <xtc_sync.h>
+
+#include "xtc/sim/explore/program.h"
+
+enum { UNITS = 2 };
+
+/* Holders are bits, by an actor's index. */
+enum { A_THREAD = 1 << ACTORS_MAX };
+
+static struct locks {
+    xtc_amutex_t *mutex;
+    xtc_arwlock_t *rwlock;
+    xtc_sem_t *sem;
+    xtc_acond_t *cond;
+    unsigned mutex_holders, readers, writers;
+    unsigned units_held[ACTORS_MAX];
+    int n_items; /* under the mutex; what the condition variable is about */
+} locks;
+
+static unsigned bit_of(const struct actor *actor) {
+    return 1u << actor->index;
+}
+
+void locks_reset(void) {
+    locks = (struct locks){0};
+    INSIST(xtc_amutex_create(&locks.mutex));
+    INSIST(xtc_arwlock_create(&locks.rwlock));
+    INSIST(xtc_sem_create(UNITS, &locks.sem));
+    INSIST(xtc_acond_create(&locks.cond));
+}
+
+static void mutex_entered(unsigned holder) {
+    REQUIRE(locks.mutex_holders == 0, "a mutex has two holders");
+    locks.mutex_holders = holder;
+}
+
+static bool mutex_enter(struct actor *self) {
+    if (wait_end(self, xtc_amutex_lock(locks.mutex, wait_begin(self, WAIT_MUTEX)), 0) != XTC_OK) {
+        return false;
+    }
+    mutex_entered(bit_of(self));
+    return true;
+}
+
+static void mutex_leave(void) {
+    locks.mutex_holders = 0;
+    INSIST(xtc_amutex_unlock(locks.mutex));
+}
+
+/* Several times over, so that a sleeper can lose often enough to be handed the lock. */
+void step_mutex(struct actor *self) {
+    for (unsigned n = 1 + roll(&self->dice, 3); n > 0 && mutex_enter(self); n--) {
+        dawdle(self);
+        mutex_leave();
+    }
+}
+
+void locks_visit_as_thread(int64_t timeout_ns) {
+    int rc = xtc_amutex_lock(locks.mutex, timeout_ns);
+
+    if (ALLOW(rc, timeout_ns != XTC_FOREVER ? MAY(XTC_E_AGAIN) : 0) == XTC_OK) {
+        mutex_entered(A_THREAD);
+        tally(SAW_THREAD_LOCKED);
+        xtc_sim_switch_point();
+        mutex_leave();
+    }
+}
+
+void step_rwlock(struct actor *self) {
+    bool writes = one_in(&self->dice, 2);
+    unsigned *holders = writes ? &locks.writers : &locks.readers;
+    int rc = writes ? xtc_arwlock_wrlock(locks.rwlock, wait_begin(self, WAIT_WRITE_LOCK))
+                    : xtc_arwlock_rdlock(locks.rwlock, wait_begin(self, WAIT_READ_LOCK));
+
+    if (wait_end(self, rc, 0) != XTC_OK) {
+        return;
+    }
+    REQUIRE(locks.writers == 0 && !(writes && locks.readers != 0), "a writer is not alone");
+    tally_if(locks.readers != 0, SAW_READERS_TOGETHER);
+    *holders |= bit_of(self);
+    dawdle(self);
+    *holders &= ~bit_of(self);
+    INSIST(xtc_arwlock_unlock(locks.rwlock));
+}
+
+static void sem_give_back(const struct actor *self) {
+    unsigned n = locks.units_held[self->index];
+
+    locks.units_held[self->index] = 0;
+    if (n != 0) {
+        INSIST(xtc_sem_post(locks.sem, n));
+    }
+}
+
+void step_sem(struct actor *self) {
+    unsigned n = 1 + roll(&self->dice, UNITS);
+    unsigned n_held = 0;
+
+    if (wait_end(self, xtc_sem_acquire(locks.sem, n, wait_begin(self, WAIT_SEM)), 0) != XTC_OK) {
+        return;
+    }
+    locks.units_held[self->index] = n;
+    for (int i = 0; i < ACTORS_MAX; i++) {
+        n_held += locks.units_held[i];
+    }
+    REQUIRE(n_held <= UNITS, "a semaphore gave more than it had");
+    dawdle(self);
+    sem_give_back(self);
+}
+
+void step_produce(struct actor *self) {
+    bool unlocks_first = one_in(&self->dice, 2);
+
+    if (!mutex_enter(self)) {
+        return;
+    }
+    locks.n_items++;
+    if (unlocks_first) {
+        mutex_leave();
+    }
+    INSIST(one_in(&self->dice, 4) ? xtc_acond_broadcast(locks.cond) : xtc_acond_signal(locks.cond));
+    if (!unlocks_first) {
+        dawdle(self);
+        mutex_leave();
+    }
+}
+
+void step_consume(struct actor *self) {
+    int rc = XTC_OK;
+
+    if (!mutex_enter(self)) {
+        return;
+    }
+    while (locks.n_items == 0 && rc == XTC_OK) {
+        locks.mutex_holders = 0;
+        rc =
+            wait_end(self, xtc_acond_wait(locks.cond, locks.mutex, wait_begin(self, WAIT_COND)), 0);
+        if (rc == XTC_E_ABORTED) {
+            return;
+        }
+        mutex_entered(bit_of(self));
+    }
+    /* One that timed out takes nothing, so that a signal which it swallowed would be missed. */
+    locks.n_items -= rc == XTC_OK;
+    mutex_leave();
+}
+
+bool locks_item_is_due(void) {
+    return locks.n_items != 0;
+}
+
+/* The library releases an actor's locks after this. Units have no owner. */
+void locks_forget(struct actor *self) {
+    tally_if(((locks.mutex_holders | locks.readers | locks.writers) & bit_of(self)) != 0,
+             SAW_HOLDER_KILLED);
+    locks.mutex_holders &= ~bit_of(self);
+    locks.readers &= ~bit_of(self);
+    locks.writers &= ~bit_of(self);
+    sem_give_back(self);
+}
+
+void locks_finish(void) {
+    REQUIRE(xtc_amutex_holders(locks.mutex, NULL, 0) == 0, "a mutex is still held");
+    REQUIRE(xtc_arwlock_holders(locks.rwlock, NULL, 0) == 0, "a read-write lock is still held");
+    REQUIRE(xtc_sem_count(locks.sem) == UNITS, "a semaphore has lost units");
+    xtc_amutex_destroy(locks.mutex);
+    xtc_arwlock_destroy(locks.rwlock);
+    xtc_sem_destroy(locks.sem);
+    xtc_acond_destroy(locks.cond);
+}

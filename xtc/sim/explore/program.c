@@ -1,0 +1,135 @@
+/* Making, running and finishing the program of one seed. */
+#include "xtc/sim/explore/program.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <xtc_lockmgr.h>
+#include <xtc_orc.h>
+
+#include "xtc/mem/cache.h"
+#include "xtc/sched/loop.h"
+
+/* Far more than any program needs, so a run that gets here is going round in circles. */
+enum { RUN_STEPS_MAX = 2000000 };
+
+struct program program;
+
+/* SplitMix64. Each actor has dice of its own, so that the schedule changes little of what it does.
+ */
+unsigned roll(uint64_t *dice, unsigned bound) {
+    uint64_t bits = *dice += UINT64_C(0x9e3779b97f4a7c15);
+
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (unsigned)((bits >> 32) * bound >> 32);
+}
+
+bool one_in(uint64_t *dice, unsigned n) {
+    return roll(dice, n) == 0;
+}
+
+/* One scale for all of a program's delays makes its timeouts race its wakes. */
+int64_t roll_delay(uint64_t *dice) {
+    return 1 + (int64_t)roll(dice, (unsigned)program.time_scale_ns);
+}
+
+xtc_loop_t *roll_loop(uint64_t *dice) {
+    return xtc_exec_loop(program.exec, (int)roll(dice, (unsigned)program.n_loops));
+}
+
+static void make_first_locker(void *unused) {
+    xtc_lockmgr_t *manager = NULL;
+    xtc_locker_t locker;
+
+    (void)unused;
+    INSIST(xtc_lockmgr_create(NULL, &manager));
+    INSIST(xtc_lockmgr_id(manager, &locker));
+    xtc_lockmgr_destroy(manager);
+}
+
+static void add_first_child(void *unused) {
+    xtc_child_spec_t spec = {
+        .fn = make_first_locker, .policy = XTC_RESTART_TEMPORARY, .ready_timeout_ns = XTC_FOREVER};
+    xtc_supervisor_t *supervisor = NULL;
+
+    (void)unused;
+    INSIST(xtc_sup_start(xtc_loop_current(), NULL, NULL, 0, &supervisor));
+    INSIST(xtc_sup_add_child(supervisor, &spec, NULL));
+    INSIST(xtc_sup_stop(supervisor));
+    INSIST(xtc_sup_join(supervisor, XTC_FOREVER));
+}
+
+/* Supervisors and lock managers each make a fiber-local key. */
+void program_warm_up(void) {
+    xtc_loop_t *loop = NULL;
+
+    INSIST(xtc_loop_init(&loop));
+    INSIST(xtc_proc_spawn(loop, add_first_child, NULL, NULL, NULL));
+    INSIST(xtc_loop_run(loop));
+    INSIST(xtc_loop_fini(loop));
+}
+
+static void set_up(uint64_t seed) {
+    program = (struct program){.dice = seed};
+    program.n_loops = 1 + (int)roll(&program.dice, LOOPS_MAX);
+    program.time_scale_ns = 2 * XTC_US << roll(&program.dice, 8);
+    INSIST(xtc_sim_exec_init(&program.exec, program.n_loops, seed));
+    mail_reset();
+    relations_reset();
+    locks_reset();
+    errands_reset();
+    steps_choose();
+    referee_start();
+    for (unsigned n = 2 + roll(&program.dice, 3); n > 0; n--) {
+        struct actor *actor = actor_make(&program.dice);
+
+        INSIST(xtc_proc_spawn(xtc_exec_loop(program.exec, actor->home), actor_main, actor,
+                              &actor->opts, &actor->pid));
+        actor_spawned(actor, XTC_OK);
+    }
+    program.is_buggified = one_in(&program.dice, 4);
+    xtc_sim_buggify_enable(program.is_buggified ? 500 : 0);
+}
+
+void program_wind_down(void) {
+    server_stop();
+    tree_stop();
+    referee_stop();
+}
+
+static void fail_for_timer(struct xtc__wheel_node *node, void *unused) {
+    (void)node, (void)unused;
+    fail(__func__, "a timer is still armed", "after the run");
+}
+
+static void require_loops_empty(void) {
+    for (int i = 0; i < program.n_loops; i++) {
+        struct xtc_loop *loop = xtc_exec_loop(program.exec, i);
+
+        REQUIRE(loop->roster.n_alive == 0, "a task has outlived the run");
+        xtc__wheel_each(&loop->timers.wheel, fail_for_timer, NULL);
+        tally_if(loop->steals != 0, SAW_STEAL);
+    }
+}
+
+int program_run(uint64_t seed, void *user) {
+    int64_t used_bytes = xtc__mem_used_bytes();
+
+    reports_hold();
+    set_up(seed);
+    (void)ALLOW(xtc_sim_exec_run(program.exec, seed, RUN_STEPS_MAX), 0);
+    REQUIRE(program.n_live == 0, "the run ended before its actors");
+    require_loops_empty();
+    errands_require_done();
+    locks_finish();
+    transactions_finish();
+    server_finish();
+    tree_finish();
+    if (user != NULL) {
+        (void)fprintf(user, "%" PRIu64 " %016" PRIx64 "\n", seed, xtc_sim_state_hash(program.exec));
+    }
+    INSIST(xtc_exec_fini(program.exec));
+    REQUIRE(xtc__mem_used_bytes() == used_bytes, "memory has leaked");
+    reports_release();
+    return 0;
+}
