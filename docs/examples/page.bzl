@@ -3,13 +3,14 @@
 load("//tools/bazel:defs.bzl", "xtc_binary")
 load("//tools/bazel:shell_test.bzl", "xtc_shell_test")
 
-def page_examples(name, programs, failing = []):
+def page_examples(name, programs, failing = [], data = []):
     """Builds each PROGRAM.c of docs/NAME.md, and tests them with NAME_test.sh.
 
     Args:
         name: The page's name.
         programs: Those that succeed, and print what the page says.
         failing: Those that are meant to fail, for which the test has cases of its own.
+        data: What else the test needs.
     """
     listed = programs + failing
     for program in listed:
@@ -22,7 +23,7 @@ def page_examples(name, programs, failing = []):
         name = name + "_test",
         size = "small",
         src = name + "_test.sh",
-        data = listed + [program + ".c" for program in listed] + [
+        data = data + listed + [program + ".c" for program in listed] + [
             Label("//docs:%s.md" % name),
             Label(":getting_started_test.sh"),
         ],
