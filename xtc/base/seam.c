@@ -71,6 +71,7 @@ const struct xtc__seam xtc__real_seam = {
     .futex_wait = xtc__futex_wait,
     .futex_wake = xtc__futex_wake,
     .relax = real_relax,
+    .await_lock = real_relax,
     .random = real_random,
     .thread_start = real_thread_start,
     .thread_join = real_thread_join,

@@ -30,12 +30,12 @@ struct xtc__sim_calls {
     /* Around each choice of a loop's next task, which may be NULL. */
     void (*before_pick)(struct xtc_loop *loop);
     void (*picked)(struct xtc_loop *loop, struct xtc__task *task);
-    /* Other threads may run. */
+    /* Other threads may run, though the caller may hold a spinlock. Only a test build calls it. */
     void (*switch_point)(void);
     /* A job of the pool takes its time. */
     void (*job_begins)(void);
     /* A turn has computed for a while. True if a tick came meanwhile. */
-    bool (*computed)(struct xtc_loop *loop);
+    bool (*computed)(struct xtc_loop *loop, bool may_switch);
     /* Whether one of the library's buggify sites acts this time. */
     bool (*misbehaves)(const char *site);
     /* From any thread. */
@@ -51,6 +51,8 @@ struct xtc__seam {
     void (*futex_wake)(uint32_t *word);
     /* One turn of a busy wait; `turn` counts from 0, and long waits give up the CPU. */
     void (*relax)(unsigned turn);
+    /* The same in a wait for a spinlock, whose holder may be a real thread even in a simulation. */
+    void (*await_lock)(unsigned turn);
     /* The next number from a generator whose state the caller keeps. */
     uint32_t (*random)(uint64_t *state);
     /* Returns 0 or an errno. A thread that is `quiet` takes no signal but its own faults'. */

@@ -9,7 +9,7 @@ XTC_NOINLINE void xtc__spin_contended(xtc__spinlock_t *lock) {
     unsigned turn = 0;
 
     do {
-        seam->relax(turn++);
+        seam->await_lock(turn++);
     } while (XTC_LOAD(&lock->held, RELAXED) != 0 || XTC_SWAP(&lock->held, 1, ACQUIRE) != 0);
 }
 

@@ -166,15 +166,6 @@ void xtc_yield_set_budget(xtc_loop_t *loop, int64_t budget_ns) {
     }
 }
 
-XTC_COLD static void preempt_simulate(struct xtc_loop *loop, bool yields) {
-    if (yields) {
-        loop->seam->sim->switch_point();
-    }
-    if (loop->seam->sim->computed(loop)) {
-        xtc__tick_take_virtual(loop);
-    }
-}
-
 /* With `yields` it acts on the answer too. No tick switches meanwhile. */
 static int preempt_poll(bool yields) {
     struct xtc__task *task = xtc__current();
@@ -191,8 +182,8 @@ static int preempt_poll(bool yields) {
         region_close(task);
     }
     mask = in_region ? task->fiber->region.signal_mask : 0;
-    if (XTC_UNLIKELY(loop->is_simulated)) {
-        preempt_simulate(loop, yields);
+    if (XTC_UNLIKELY(loop->is_simulated) && loop->seam->sim->computed(loop, yields)) {
+        xtc__tick_take_virtual(loop);
     }
     result = XTC_LOAD(&loop->ticked_turn, RELAXED) == preempt_turn(loop) || budget_is_spent(loop);
     if (yields && result != 0) {

@@ -147,7 +147,3 @@ int xtc_sim_exec_run(xtc_exec_t *exec, uint64_t seed, long max_steps) {
 int xtc_sim_active(void) {
     return xtc__sim_here() != NULL;
 }
-
-void xtc_sim_switch_point(void) {
-    xtc__switch_point();
-}

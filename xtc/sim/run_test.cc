@@ -371,8 +371,8 @@ TEST(Life, ThreadsRunSimulationsSideBySideAndLeaveNoMemoryInUse) {
     const auto expected = Race(3);
     {
         const Body body = [&] {
-            for (int i = 0; i < 20; i++) {
-                EXPECT_EQ(Race(3), expected);
+            for (int i = 0; i < Scaled(300); i++) {
+                ASSERT_EQ(Race(3), expected);
             }
         };
         const Thread one(body), two(body);

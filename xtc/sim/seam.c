@@ -65,6 +65,15 @@ static void virtual_relax(unsigned turn) {
     }
 }
 
+/* Where no simulated thread can be the holder, a real one is, and the run must not show it. */
+static void virtual_await_lock(unsigned turn) {
+    if (xtc__sim_here()->switches_in_locks) {
+        virtual_relax(turn);
+    } else {
+        xtc__real_seam.await_lock(turn);
+    }
+}
+
 static uint32_t virtual_random(uint64_t *state) {
     *state = xtc__sim_draw(xtc__sim_here(), XTC__SIM_SCHEDULE, 0);
     return (uint32_t)*state;
@@ -73,6 +82,7 @@ static uint32_t virtual_random(uint64_t *state) {
 static void virtual_switch_point(void) {
     struct xtc__sim *sim = xtc__sim_here();
 
+    sim->switches_in_locks = true;
     xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
 }
 
@@ -116,6 +126,7 @@ void xtc__sim_seam_init(struct xtc__seam *seam) {
         .futex_wait = virtual_futex_wait,
         .futex_wake = virtual_futex_wake,
         .relax = virtual_relax,
+        .await_lock = virtual_await_lock,
         .random = virtual_random,
         .thread_start = xtc__sim_thread_start,
         .thread_join = xtc__sim_thread_join,

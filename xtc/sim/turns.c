@@ -9,6 +9,7 @@
 enum {
     TURN_MIN_NS = 100,
     TURN_SPREAD_NS = 1000,
+    TURN_SWITCH_POINT_NS = 50,
     TURN_LONG_STALL_MIN_BITS = 18,
     TURN_LONG_STALL_MAX_BITS = 24,
     TURN_SHUFFLED_MAX = 8,
@@ -110,18 +111,30 @@ void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
     }
 }
 
+void xtc_sim_switch_point(void) {
+    struct xtc__sim *sim = xtc__sim_here();
+
+    if (sim != NULL) {
+        xtc__sim_pass(sim, TURN_SWITCH_POINT_NS, sim->between_turns);
+    }
+}
+
 static int64_t turn_shorter(int64_t a_ns, int64_t b_ns) {
     return a_ns == 0 || (b_ns != 0 && b_ns < a_ns) ? b_ns : a_ns;
 }
 
 /* Computing takes no virtual time, so a turn that asks is given some, to the scale of its limits.
  */
-bool xtc__sim_computed(struct xtc_loop *loop) {
+bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch) {
     struct xtc__sim *sim = xtc__sim_of(loop->seam);
     int64_t tick_ns = turn_shorter(loop->exec->tick_ns, xtc__this_thread()->virtual_tick.armed_ns);
     int64_t scale_ns = turn_shorter(tick_ns, loop->budget_ns);
-    int64_t before_ns = xtc__sim_now(sim);
+    int64_t before_ns;
 
+    if (may_switch) {
+        xtc_sim_switch_point();
+    }
+    before_ns = xtc__sim_now(sim);
     if (scale_ns == 0 || !xtc__sim_one_in(sim, TURN_COMPUTE_ODDS)) {
         return false;
     }

@@ -72,6 +72,7 @@ struct xtc__sim {
     long steps_left; /* below 0 for no limit */
     int verdict;     /* why the simulator has stopped the run, or XTC_OK */
     int n_trips;     /* atomic: of the guard */
+    bool switches_in_locks; /* as in a test build */
     bool prints_events;
     bool is_checked; /* it was opened inside xtc_sim_check_twice() */
     uint64_t n_fiber_turns;
