@@ -168,7 +168,8 @@ XTC_API void xtc_sim_io_faults_select(unsigned faults);
  * ---- The network ----
  *
  * These calls and the disk's give XTC_E_INVAL outside a simulation. A host is an IPv4 or IPv6
- * address as text, and any address is one. The only name that resolves is "localhost".
+ * address as text: any but a wildcard or a loopback one, or 127.0.0.1 or ::1 for the first host.
+ * Each has its own ports and Unix paths. The only name that resolves is "localhost".
  */
 
 /*
