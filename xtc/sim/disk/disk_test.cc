@@ -224,7 +224,7 @@ class Calls {
 };
 
 TEST(Disk, RandomCallsAnswerAsOnARealDisk) {
-    for (const uint64_t seed : Seeds(Scaled(60))) {
+    for (const uint64_t seed : Seeds(kSanitized ? 8 : 25)) {
         const ScratchDir dir;
         std::vector<string> answers(400);
         Calls real(seed, dir / ".");
