@@ -3,7 +3,8 @@
  *
  * After a failed sync the kernel may have dropped the pages and forgotten the error, and another
  * sync would succeed without writing them. Such a file is "in doubt" and is never appended to
- * again: the store, which holds just what was acknowledged, is written to a new one.
+ * again: the store, which holds just what was acknowledged, is written to a new one. A start
+ * cannot tell whether the file is in doubt, so it writes the last record again before its sync.
  */
 #include "docs/examples/kv/log.h"
 
@@ -11,6 +12,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <xtc_sim.h>
 
 #include "docs/examples/kv/record.h"
 #include "docs/examples/kv/recover.h"
@@ -23,7 +25,13 @@ enum {
     /* A log is compacted at twice the size that it would then have, plus one of these. */
     START_SLACK_BYTES = 64 << 10,
     RUNNING_SLACK_BYTES = 16 << 20,
+    SMALL_BYTES = 2000,
 };
+
+/* A simulation may shrink these sizes, so that a short run gets past them many times. */
+static int64_t or_small(int64_t bytes) {
+    return XTC_SIM_BUGGIFY("kv.small_log") ? SMALL_BYTES : bytes;
+}
 
 /* These helpers return 0 or an errno. */
 static int errno_of(int rc) {
@@ -100,7 +108,7 @@ static int rewrite(struct kv_log *log) {
     close_file(&log->fd);
     log->fd = log->new_fd;
     log->new_fd = -1;
-    log->end = log->zeroed_end = end;
+    log->end = log->last_start = log->zeroed_end = end;
     log->retry_end = 0;
     error = errno_of(xtc_aio_sync_dir(log->config->dir));
     log->is_in_doubt = error != 0;
@@ -112,12 +120,12 @@ static void compact_past(struct kv_log *log, int64_t slack) {
     int64_t needed = (int64_t)(store->n_bytes + store->table.count * KV_CHANGE_HEADER_BYTES);
     int error;
 
-    if (log->end < 2 * needed + slack || log->end < log->retry_end) {
+    if (log->end < 2 * needed + or_small(slack) || log->end < log->retry_end) {
         return;
     }
     if ((error = rewrite(log)) != 0) {
         log->config->report("cannot compact %s: %s", log->path, strerror(error));
-        log->retry_end = log->end + RUNNING_SLACK_BYTES;
+        log->retry_end = log->end + or_small(RUNNING_SLACK_BYTES);
     }
 }
 
@@ -132,9 +140,11 @@ void kv_log_compact_if_due(struct kv_log *log) {
  * zeros. If there is no room for those, the records that follow will find out for themselves.
  */
 static void write_zeros_after(struct kv_log *log, int64_t end) {
-    memset(kv_buffer_reserve(&log->record, ZEROS_BYTES), 0, ZEROS_BYTES);
-    write_all(log->fd, log->record.data, ZEROS_BYTES, end);
-    log->zeroed_end = end + ZEROS_BYTES;
+    size_t len = (size_t)or_small(ZEROS_BYTES);
+
+    memset(kv_buffer_reserve(&log->record, len), 0, len);
+    write_all(log->fd, log->record.data, len, end);
+    log->zeroed_end = end + (int64_t)len;
 }
 
 /* Removes whatever follows the last record. */
@@ -187,6 +197,20 @@ static bool name_file(char path[PATH_MAX], const char *dir, const char *name) {
     return snprintf(path, PATH_MAX, "%s/%s", dir, name) < PATH_MAX;
 }
 
+static int write_last_again(struct kv_log *log) {
+    char *chunk = kv_buffer_reserve(&log->record, CHUNK_BYTES);
+    int error = 0;
+
+    for (int64_t at = log->last_start; error == 0 && at < log->end;) {
+        int64_t len = log->end - at < CHUNK_BYTES ? log->end - at : CHUNK_BYTES;
+        int n = xtc_aio_pread(log->fd, chunk, (uint32_t)len, at);
+
+        error = n > 0 ? write_all(log->fd, chunk, (size_t)n, at) : n < 0 ? -n : EIO;
+        at += n;
+    }
+    return error;
+}
+
 bool kv_log_open(struct kv_log *log, const struct kv_config *config, struct kv_store *store) {
     int error;
 
@@ -202,14 +226,11 @@ bool kv_log_open(struct kv_log *log, const struct kv_config *config, struct kv_s
     if (log->end == 0) {
         return check(log, "create", rewrite(log));
     }
-    /* The last run may have died before a sync. What was read must be safe before it is shown. */
-    if (!check(log, "sync", cut_tail(log)) ||
-        !check(log, "sync the directory of", errno_of(xtc_aio_sync_dir(config->dir)))) {
-        return false;
-    }
     xtc_aio_unlink(log->new_path);
     compact_past(log, START_SLACK_BYTES);
-    return true;
+    /* The last run may have died before a sync. What was read must be safe before it is shown. */
+    return check(log, "write", write_last_again(log)) && check(log, "sync", cut_tail(log)) &&
+           check(log, "sync the directory of", errno_of(xtc_aio_sync_dir(config->dir)));
 }
 
 bool kv_log_finish(struct kv_log *log) {

@@ -13,6 +13,7 @@ struct kv_log {
     int fd;
     int new_fd;         /* the file that a compaction is writing */
     int64_t end;        /* of the last record */
+    int64_t last_start; /* of that record as a start found it, or `end` if the file is new */
     int64_t zeroed_end; /* the file may go on in zeros up to here */
     int64_t retry_end;  /* after a failed compaction, the next waits until `end` is here */
     bool is_in_doubt;   /* the disk may not hold what was written, so nothing may be appended */

@@ -84,6 +84,7 @@ static int64_t replay_records(struct reader *reader) {
             return log->end + (int64_t)len;
         }
         kv_txn_commit(&reader->txn);
+        log->last_start = log->end;
         log->end += (int64_t)len;
     }
 }

@@ -311,13 +311,13 @@ class Faults(Case):
     def test_the_writer_restarts_until_the_supervisor_gives_up(self) -> None:
         server = self.start("--loops", "2")
         self.connect(server).call("SET", "a", 1)
-        with self.fault("crash-pwrite"):
-            for _ in range(4):
+        with self.fault("crash-fdatasync"):
+            for written in range(1, 5):
                 client = self.connect(server)
-                self.assertEqual(client.call("GET", "a"), b"1")
+                self.assertEqual(client.call("GET", "a"), b"%d" % written)
                 idle = self.connect(server)
                 idle.call("PING")
-                self.assertRaises(ConnectionError, client.call, "SET", "a", 2)
+                self.assertRaises(ConnectionError, client.call, "SET", "a", written + 1)
                 self.assertRaises(ConnectionError, idle.read)
             self.assertEqual(server.wait(), 1)
         self.assertIn("gives up", server.errors)
