@@ -146,7 +146,7 @@ void xtc__disk_contents_read(const struct xtc__disk_contents *contents, int64_t 
         const struct disk_page *page = disk_page_seen(contents, span.page_at, &used);
         int64_t n_data = disk_clamp(used - span.start, span.count);
 
-        if (n_data != 0) {
+        if (page != NULL && n_data != 0) {
             memcpy(to + done, page->bytes + span.start, (size_t)n_data);
         }
         memset(to + done + n_data, 0, (size_t)(span.count - n_data));

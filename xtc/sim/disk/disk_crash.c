@@ -16,28 +16,33 @@ static struct disk_outage *disk_outage_at(struct xtc__list *link) {
     return XTC_CONTAINER_OF(link, struct disk_outage, link);
 }
 
-bool xtc__disk_is_down(const struct xtc__sim_disk *disk, const char *path, bool or_below) {
+bool xtc__disk_is_down(const struct xtc__sim_disk *disk, const char *plain, bool or_below) {
     XTC_LIST_EACH(link, &disk->outages) {
         const char *down = disk_outage_at(link)->path;
 
-        if (xtc__disk_path_is_within(path, down) ||
-            (or_below && xtc__disk_path_is_within(down, path))) {
+        if (xtc__disk_path_is_within(plain, down) ||
+            (or_below && xtc__disk_path_is_within(down, plain))) {
             return true;
         }
     }
     return false;
 }
 
-void xtc__disk_power_on(struct xtc__sim_disk *disk, const char *path) {
+bool xtc__disk_power_on(struct xtc__sim_disk *disk, const char *plain) {
+    bool is_up = true;
+
     for (struct xtc__list *link = disk->outages.next; link != &disk->outages;) {
         struct disk_outage *outage = disk_outage_at(link);
 
         link = link->next;
-        if (xtc__disk_path_is_within(outage->path, path)) {
+        if (xtc__disk_path_is_within(outage->path, plain)) {
             xtc__list_remove(&outage->link);
             free(outage);
+        } else if (xtc__disk_path_is_within(plain, outage->path)) {
+            is_up = false;
         }
     }
+    return is_up;
 }
 
 static void disk_power_off(struct xtc__sim_disk *disk, const char *path) {
@@ -127,8 +132,7 @@ int xtc_sim_disk_restart(const char *path) {
         return XTC_E_INVAL;
     }
     disk_trace_path(sim, "disk: restart of path %" PRIx64);
-    xtc__disk_power_on(sim->disk, sim->disk->plain);
-    if (xtc__disk_is_down(sim->disk, sim->disk->plain, false)) {
+    if (!xtc__disk_power_on(sim->disk, sim->disk->plain)) {
         return xtc__fail_now(XTC_E_INVAL, 0, __func__, "a directory above %s has crashed too",
                              sim->disk->plain);
     }

@@ -98,7 +98,7 @@ void xtc__sim_disk_free(struct xtc__sim *sim) {
     if (disk == NULL) {
         return;
     }
-    xtc__disk_power_on(disk, "");
+    (void)xtc__disk_power_on(disk, "");
     xtc__disk_names_free(disk);
     for (struct xtc__list *link = disk->inodes.next; link != &disk->inodes;) {
         struct xtc__disk_inode *inode = XTC_CONTAINER_OF(link, struct xtc__disk_inode, link);

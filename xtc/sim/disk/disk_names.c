@@ -321,7 +321,13 @@ void xtc__disk_names_free(struct xtc__sim_disk *disk) {
         struct xtc__disk_inode *inode = XTC_CONTAINER_OF(link, struct xtc__disk_inode, link);
 
         while (inode->entries != NULL) {
-            disk_entry_free((struct xtc__disk_entry *)inode->entries);
+            struct xtc__disk_entry *entry = (struct xtc__disk_entry *)inode->entries;
+
+            xtc__disk_tree_remove(&inode->entries, &entry->node);
+            for (struct xtc__disk_entry *next; entry != NULL; entry = next) {
+                next = entry->next_alike;
+                free(entry);
+            }
         }
     }
 }

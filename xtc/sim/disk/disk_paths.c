@@ -52,10 +52,10 @@ int xtc__disk_make_plain(struct xtc__sim_disk *disk, const char *path) {
     return 0;
 }
 
-bool xtc__disk_path_is_within(const char *path, const char *top) {
-    size_t len = strlen(top);
+bool xtc__disk_path_is_within(const char *inner, const char *outer) {
+    size_t len = strlen(outer);
 
-    return strncmp(path, top, len) == 0 && (path[len] == '\0' || path[len] == '/');
+    return strncmp(inner, outer, len) == 0 && (inner[len] == '\0' || inner[len] == '/');
 }
 
 /* Refuses a path that is no part of the simulation, or has no power. */
@@ -301,8 +301,11 @@ static int disk_check_rename(const struct disk_place *from, const struct disk_pl
     if (!from->is_name || !to->is_name) {
         return -EBUSY;
     }
-    if (from->inode == NULL || disk_check_name(to) != 0) {
-        return from->inode == NULL ? disk_check_present(from) : -ENAMETOOLONG;
+    if (from->inode == NULL) {
+        return from->len > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
+    }
+    if (to->len > NAME_MAX) {
+        return -ENAMETOOLONG;
     }
     if (!S_ISDIR(from->inode->mode) && (from->ends_in_slash || to->ends_in_slash)) {
         return -ENOTDIR;
@@ -334,7 +337,7 @@ static int disk_rename(struct xtc__sim *sim, const char *from_path, const char *
         return result;
     }
     if ((result = xtc__disk_fault(sim, DISK_CREATION_FAULTS)) == 0) {
-        xtc__disk_names_change(sim, from.inode, from.inode->entry, disk_entry_of(&to));
+        xtc__disk_names_change(sim, from.inode, disk_entry_of(&from), disk_entry_of(&to));
     }
     return result;
 }

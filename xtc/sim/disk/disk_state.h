@@ -114,7 +114,7 @@ void xtc__disk_names_free(struct xtc__sim_disk *disk);
 int xtc__disk_make_plain(struct xtc__sim_disk *disk, const char *path);
 
 /* For plain paths. One is within itself. */
-bool xtc__disk_path_is_within(const char *path, const char *top);
+bool xtc__disk_path_is_within(const char *inner, const char *outer);
 
 /* 0 or a negative errno. */
 int xtc__disk_look_up(struct xtc__sim *sim, const char *path, struct xtc__disk_inode **out);
@@ -129,11 +129,11 @@ void xtc__disk_file_detach(struct xtc__sim_disk *disk, struct xtc__disk_file *fi
 
 /* ---- disk_crash.c ---- */
 
-/* Whether the power is off at the plain `path`, or with `or_below` anywhere under it. */
-bool xtc__disk_is_down(const struct xtc__sim_disk *disk, const char *path, bool or_below);
+/* Whether the power is off at the path `plain`, or with `or_below` anywhere under it. */
+bool xtc__disk_is_down(const struct xtc__sim_disk *disk, const char *plain, bool or_below);
 
-/* Ends the outages at and under the plain `path`. */
-void xtc__disk_power_on(struct xtc__sim_disk *disk, const char *path);
+/* Ends the outages at and under the path `plain`. False if one above it goes on. */
+bool xtc__disk_power_on(struct xtc__sim_disk *disk, const char *plain);
 
 XTC_END_DECLS
 
