@@ -62,10 +62,13 @@
 #define XTC_CAPACITY(usual, tiny) (usual)
 #endif
 
+#ifdef XTC_EXPLORING
+void xtc__before_atomic(void); /* in xtc/base/seam.c */
+#endif
+
 #ifdef XTC_SWITCH_POINTS
-void xtc_sim_switch_point(void);
 #define XTC__ATOMIC(operation)                                                                     \
-    (__builtin_strstr(__FILE__, "xtc/mem/") == NULL ? xtc_sim_switch_point() : (void)0, operation)
+    (__builtin_strstr(__FILE__, "xtc/mem/") == NULL ? xtc__before_atomic() : (void)0, operation)
 #else
 #define XTC__ATOMIC(operation) operation
 #endif
