@@ -21,7 +21,9 @@ static const struct theme {
     {{step_produce, step_consume}, NULL},
     {{step_transaction}, transactions_open},
     {{step_timer, step_future, step_await, dawdle}, NULL},
-    {{step_blocking}, NULL},
+    {{step_blocking, step_blocking, step_recv}, NULL},
+    {{step_handoff}, NULL},
+    {{step_write, step_read, step_read, step_file}, io_open},
     {{step_call, step_call, step_cast}, server_open},
     {{step_upset_tree, dawdle}, tree_open},
 };
@@ -56,7 +58,8 @@ void steps_choose(void) {
 
 /* These may last until the referee ends them with a kill, which a mask would hold off. */
 static bool may_stand_still(enum wait wait) {
-    return wait == WAIT_RECV || wait == WAIT_RECV_MATCH || wait == WAIT_SEND || wait == WAIT_COND;
+    return wait == WAIT_RECV || wait == WAIT_RECV_MATCH || wait == WAIT_SEND || wait == WAIT_COND ||
+           wait == WAIT_READ || wait == WAIT_FD_OR_MAIL;
 }
 
 void wait_begin_for(struct actor *self, enum wait wait, int64_t timeout_ns) {
@@ -128,6 +131,14 @@ void dawdle(struct actor *self) {
 /* Above the reason of any direct kill. */
 enum { OWN_REASON_MIN = 100 };
 
+static void note_watermark(xtc_pid_t pid, size_t depth, size_t cap, void *arg) {
+    const struct actor *owner = arg;
+
+    REQUIRE(pid == owner->pid && depth == cap && cap == owner->opts.mailbox_cap,
+            "a watermark is another mailbox's");
+    tally(SAW_WATERMARK);
+}
+
 struct actor *actor_make(uint64_t *dice) {
     struct actor *actor;
 
@@ -141,6 +152,14 @@ struct actor *actor_make(uint64_t *dice) {
     actor->home = (int)roll(dice, (unsigned)program.n_loops);
     actor->opts.migratable = one_in(dice, 2);
     actor->opts.mailbox_cap = 1 + roll(dice, 3);
+    if (!actor->opts.migratable && one_in(dice, 2)) {
+        actor->opts.sched_class = program.lanes[actor->home];
+    }
+    if (one_in(dice, 4)) {
+        actor->opts.mailbox_watermark_pct = 100;
+        actor->opts.mailbox_watermark_fn = note_watermark;
+        actor->opts.mailbox_watermark_user = actor;
+    }
     actor->steps_left = 1 + (int)roll(dice, STEPS_MAX);
     actor->own_reason = one_in(dice, 3) ? OWN_REASON_MIN + actor->index : 0;
     actor->traps_exits = one_in(dice, 3);

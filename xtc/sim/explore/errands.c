@@ -16,7 +16,7 @@ struct errand {
 
 /* An actor's call on the blocking pool. */
 struct job {
-    uint64_t dice;
+    struct actor *caller;
     bool is_submitted, has_started, is_over;
 };
 
@@ -34,6 +34,14 @@ void errands_reset(void) {
 void errands_require_done(void) {
     for (int i = 0; i < n_errands; i++) {
         REQUIRE(errands[i].is_over, "a timer or a task never ran");
+    }
+}
+
+void errands_finish(void) {
+    for (int i = 0; i < n_errands; i++) {
+        if (!errands[i].is_over) {
+            errands[i].fn(errands[i].arg);
+        }
     }
 }
 
@@ -175,19 +183,27 @@ void step_future(struct actor *self) {
 
 /* ---- The blocking pool ---- */
 
+/* It uses the library as any plain thread would. */
 static int job_run(void *arg) {
     struct job *job = arg;
-    unsigned choice = roll(&job->dice, 4);
+    struct actor *caller = job->caller;
+    unsigned choice = roll(&caller->dice, 8);
 
     REQUIRE(job->is_submitted && !job->has_started, "a job ran twice, or after it was withdrawn");
     job->has_started = true;
     if (choice == 0) {
-        INSIST(xtc_proc_sleep(roll_delay(&job->dice)));
+        INSIST(xtc_proc_sleep(roll_delay(&caller->dice)));
     } else if (choice < 3) {
-        locks_visit_as_thread(choice == 1 ? XTC_FOREVER : roll_delay(&job->dice));
+        locks_visit_as_thread(choice == 1 ? XTC_FOREVER : roll_delay(&caller->dice));
+    } else if (choice < 5) {
+        mail_send_as_thread(caller);
+    } else if (choice == 5) {
+        errand_start(&caller->dice, linger, NULL);
+    } else if (choice == 6) {
+        relations_kill(actor_pick(caller), 1);
     }
     job->is_over = true;
-    return (int)(job - jobs);
+    return caller->index;
 }
 
 static void job_leave(struct job *job) {
@@ -200,7 +216,7 @@ void step_blocking(struct actor *self) {
     struct job *job = &jobs[self->index];
     int result = -1;
 
-    *job = (struct job){.dice = roll(&self->dice, UINT32_MAX), .is_submitted = true};
+    *job = (struct job){.caller = self, .is_submitted = true};
     wait_begin_for(self, WAIT_BLOCKING, XTC_FOREVER);
     if (wait_end(self, xtc_blocking_run(job_run, job, &result), 0) == XTC_OK) {
         REQUIRE(job->is_over && result == self->index, "a job has the wrong result");

@@ -16,6 +16,8 @@ static struct locks {
     unsigned mutex_holders, readers, writers;
     unsigned units_held[ACTORS_MAX];
     int n_items; /* under the mutex; what the condition variable is about */
+    xtc_sem_t *handoffs[ACTORS_MAX * STEPS_MAX];
+    int n_handoffs;
 } locks;
 
 static unsigned bit_of(const struct actor *actor) {
@@ -146,6 +148,24 @@ void step_consume(struct actor *self) {
     mutex_leave();
 }
 
+static void post(void *sem) {
+    INSIST(xtc_sem_post(sem, 1));
+}
+
+/* Whoever is let through may destroy the object at once, while its waker is still in the call. */
+void step_handoff(struct actor *self) {
+    xtc_sem_t **sem;
+
+    REQUIRE(locks.n_handoffs < (int)COUNT_OF(locks.handoffs), "the model is too small");
+    sem = &locks.handoffs[locks.n_handoffs++];
+    INSIST(xtc_sem_create(0, sem));
+    errand_start(&self->dice, post, *sem);
+    if (wait_end(self, xtc_sem_acquire(*sem, 1, wait_begin(self, WAIT_HANDOFF)), 0) == XTC_OK) {
+        xtc_sem_destroy(*sem);
+        *sem = NULL;
+    }
+}
+
 bool locks_item_is_due(void) {
     return locks.n_items != 0;
 }
@@ -164,6 +184,11 @@ void locks_finish(void) {
     REQUIRE(xtc_amutex_holders(locks.mutex, NULL, 0) == 0, "a mutex is still held");
     REQUIRE(xtc_arwlock_holders(locks.rwlock, NULL, 0) == 0, "a read-write lock is still held");
     REQUIRE(xtc_sem_count(locks.sem) == UNITS, "a semaphore has lost units");
+    for (int i = 0; i < locks.n_handoffs; i++) {
+        REQUIRE(locks.handoffs[i] == NULL || xtc_sem_count(locks.handoffs[i]) == 1,
+                "a wait that failed has taken a unit");
+        xtc_sem_destroy(locks.handoffs[i]);
+    }
     xtc_amutex_destroy(locks.mutex);
     xtc_arwlock_destroy(locks.rwlock);
     xtc_sem_destroy(locks.sem);

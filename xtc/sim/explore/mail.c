@@ -84,6 +84,15 @@ void step_send_wait(struct actor *self) {
     }
 }
 
+void mail_send_as_thread(struct actor *self) {
+    const struct actor *to = actor_pick(self);
+    uint8_t bytes[LETTER_BYTES];
+    struct letter *letter = letter_write(&self->dice, self, to, bytes);
+    int rc = xtc_send_wait(to->pid, bytes, letter->size, roll_delay(&self->dice));
+
+    (void)letter_posted(letter, ALLOW(rc, MAY(XTC_E_AGAIN) | MAY(XTC_E_INVAL)));
+}
+
 void step_send_after(struct actor *self) {
     uint8_t bytes[LETTER_BYTES];
     struct letter *letter = letter_write(&self->dice, self, actor_pick(self), bytes);
@@ -218,13 +227,21 @@ void step_hibernate(struct actor *self) {
 
 /* ---- At a standstill ---- */
 
-bool mail_is_due(const struct actor *actor) {
+static bool has_mail(const struct actor *actor, unsigned colours) {
     for (int i = 0; i < n_letters; i++) {
-        if (letter_awaits(&letters[i], actor, wanted[actor->index])) {
+        if (letter_awaits(&letters[i], actor, colours)) {
             return true;
         }
     }
-    return (wanted[actor->index] & SIGNALS) != 0 && relations_signal_is_due(actor);
+    return (colours & SIGNALS) != 0 && relations_signal_is_due(actor);
+}
+
+bool mail_is_due(const struct actor *actor) {
+    return has_mail(actor, wanted[actor->index]);
+}
+
+bool mail_is_unread(const struct actor *actor) {
+    return has_mail(actor, ANYTHING);
 }
 
 bool mail_has_room_for(const struct actor *sender) {
@@ -238,7 +255,8 @@ bool mail_relieve(struct actor *actor) {
     uint8_t bytes[LETTER_BYTES];
     struct letter *letter;
 
-    if (actor->wait == WAIT_SEND || actor->wait == WAIT_COND || wanted[actor->index] == SIGNALS) {
+    if (actor->wait == WAIT_SEND || actor->wait == WAIT_COND || actor->wait == WAIT_READ ||
+        wanted[actor->index] == SIGNALS) {
         return false;
     }
     letter = letter_write(&program.dice, NULL, actor, bytes);

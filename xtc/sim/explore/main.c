@@ -4,7 +4,7 @@
 
 #include "xtc/sim/explore/program.h"
 
-enum { QUICK_SEEDS = 5000 };
+enum { QUICK_SEEDS = 10000 };
 
 static const char usage[] =
     "usage: explore [--tally | --hashes]\n"

@@ -12,6 +12,8 @@
 /* Far more than any program needs, so a run that gets here is going round in circles. */
 enum { RUN_STEPS_MAX = 2000000 };
 
+enum { PAUSE_STEPS_MAX = 50 };
+
 struct program program;
 
 /* SplitMix64. Each actor has dice of its own, so that the schedule changes little of what it does.
@@ -59,14 +61,25 @@ static void add_first_child(void *unused) {
     INSIST(xtc_sup_join(supervisor, XTC_FOREVER));
 }
 
-/* Supervisors and lock managers each make a fiber-local key. */
+/*
+ * Supervisors and lock managers each make a fiber-local key. A page of descriptors is made once,
+ * and so are the lanes of an executor, which is reused for the next of its size.
+ */
 void program_warm_up(void) {
-    xtc_loop_t *loop = NULL;
+    for (int n_loops = 1; n_loops <= LOOPS_MAX; n_loops++) {
+        xtc_exec_t *exec = NULL;
+        xtc_exec_class_t lane;
 
-    INSIST(xtc_loop_init(&loop));
-    INSIST(xtc_proc_spawn(loop, add_first_child, NULL, NULL, NULL));
-    INSIST(xtc_loop_run(loop));
-    INSIST(xtc_loop_fini(loop));
+        INSIST(xtc_sim_exec_init(&exec, n_loops, 0));
+        for (int i = 0; i < n_loops; i++) {
+            INSIST(xtc_exec_class_create(xtc_exec_loop(exec, i), 1, 0, &lane));
+        }
+        io_open();
+        INSIST(xtc_proc_spawn(xtc_exec_loop(exec, 0), add_first_child, NULL, NULL, NULL));
+        INSIST(xtc_sim_exec_run(exec, 0, RUN_STEPS_MAX));
+        io_close();
+        INSIST(xtc_exec_fini(exec));
+    }
 }
 
 static void set_up(uint64_t seed) {
@@ -74,6 +87,12 @@ static void set_up(uint64_t seed) {
     program.n_loops = 1 + (int)roll(&program.dice, LOOPS_MAX);
     program.time_scale_ns = 2 * XTC_US << roll(&program.dice, 8);
     INSIST(xtc_sim_exec_init(&program.exec, program.n_loops, seed));
+    for (int i = 0; i < program.n_loops; i++) {
+        if (one_in(&program.dice, 6)) {
+            INSIST(xtc_exec_class_create(xtc_exec_loop(program.exec, i), 50,
+                                         roll_delay(&program.dice), &program.lanes[i]));
+        }
+    }
     mail_reset();
     relations_reset();
     locks_reset();
@@ -112,23 +131,59 @@ static void require_loops_empty(void) {
     }
 }
 
+/* Now and then it stops the run midway, to go on with it or not. False if not. */
+static bool run(uint64_t seed) {
+    while (one_in(&program.dice, 4)) {
+        long n_steps = 1 + (long)roll(&program.dice, PAUSE_STEPS_MAX);
+
+        if (ALLOW(xtc_sim_exec_run(program.exec, seed, n_steps), MAY(XTC_E_AGAIN)) == XTC_OK) {
+            return true;
+        }
+        if (one_in(&program.dice, 2)) {
+            tally(SAW_FINISHED_MIDWAY);
+            return false;
+        }
+        tally(SAW_RUN_RESUMED);
+    }
+    (void)ALLOW(xtc_sim_exec_run(program.exec, seed, RUN_STEPS_MAX), 0);
+    return true;
+}
+
+/* However the run went, everything must now end and give back what it had. */
+static void finish(void) {
+    int rc;
+
+    io_close();
+    rc = xtc_exec_fini(program.exec);
+    program.is_cut_short = false;
+    (void)ALLOW(rc, 0);
+    for (int i = 0; i < program.n_actors; i++) {
+        REQUIRE(program.actors[i].has_ended || !program.actors[i].has_started,
+                "a process has outlived its loop");
+    }
+    errands_finish();
+    locks_finish();
+    transactions_finish();
+    server_finish();
+    tree_finish();
+}
+
 int program_run(uint64_t seed, void *user) {
     int64_t used_bytes = xtc__mem_used_bytes();
 
     reports_hold();
     set_up(seed);
-    (void)ALLOW(xtc_sim_exec_run(program.exec, seed, RUN_STEPS_MAX), 0);
-    REQUIRE(program.n_live == 0, "the run ended before its actors");
-    require_loops_empty();
-    errands_require_done();
-    locks_finish();
-    transactions_finish();
-    server_finish();
-    tree_finish();
+    if (run(seed)) {
+        REQUIRE(program.n_live == 0, "the run ended before its actors");
+        require_loops_empty();
+        errands_require_done();
+    } else {
+        program.is_cut_short = true;
+    }
     if (user != NULL) {
         (void)fprintf(user, "%" PRIu64 " %016" PRIx64 "\n", seed, xtc_sim_state_hash(program.exec));
     }
-    INSIST(xtc_exec_fini(program.exec));
+    finish();
     REQUIRE(xtc__mem_used_bytes() == used_bytes, "memory has leaked");
     reports_release();
     return 0;

@@ -24,7 +24,8 @@ enum { LOOPS_MAX = 4, ACTORS_MAX = 6, STEPS_MAX = 8 };
 
 /* ---- Invariants (failure.c) ---- */
 
-#define REQUIRE(condition, what) ((condition) ? (void)0 : fail(__func__, what, #condition))
+#define REQUIRE(condition, what)                                                                   \
+    ((condition) || program.is_cut_short ? (void)0 : fail(__func__, what, #condition))
 
 /* Any error but those of `allowed`, or XTC_E_NOMEM under buggify, is a failure. Gives `rc`. */
 #define ALLOW(rc, allowed) allow(__func__, rc, allowed)
@@ -32,7 +33,7 @@ enum { LOOPS_MAX = 4, ACTORS_MAX = 6, STEPS_MAX = 8 };
 
 /* Repeats a call for as long as buggify refuses it memory. It may fail in no other way. */
 #define INSIST(call)                                                                               \
-    while (ALLOW(call, 0) != XTC_OK) {                                                             \
+    while (ALLOW(call, 0) == XTC_E_NOMEM) {                                                        \
     }
 
 _Noreturn void fail(const char *function, const char *what, const char *detail);
@@ -69,6 +70,8 @@ struct program {
     xtc_exec_t *exec;
     int n_loops;
     bool is_buggified;
+    bool is_cut_short; /* while xtc_exec_fini() ends it midway, which the model does not follow */
+    xtc_exec_class_t lanes[LOOPS_MAX];
     int64_t time_scale_ns;
     int n_actors, n_live;
     struct actor actors[ACTORS_MAX];
@@ -133,7 +136,10 @@ void mail_reset(void);
 void mail_await_signal(struct actor *self);
 void mail_drain(struct actor *self);
 bool mail_is_due(const struct actor *actor);
+bool mail_is_unread(const struct actor *actor);
 bool mail_has_room_for(const struct actor *sender);
+/* For a job, which sends in place of the actor that waits for it. */
+void mail_send_as_thread(struct actor *self);
 /* From the referee. False if it could not send what the actor waits for. */
 bool mail_relieve(struct actor *actor);
 
@@ -148,7 +154,7 @@ bool relations_signal_is_due(const struct actor *actor);
 bool relations_death_is_due(const struct actor *actor);
 
 /* locks.c */
-step_fn step_mutex, step_rwlock, step_sem, step_produce, step_consume;
+step_fn step_mutex, step_rwlock, step_sem, step_produce, step_consume, step_handoff;
 void locks_reset(void);
 void locks_visit_as_thread(int64_t timeout_ns);
 void locks_forget(struct actor *self);
@@ -168,6 +174,8 @@ void errands_reset(void);
 void errand_start(uint64_t *dice, void (*fn)(void *arg), void *arg);
 void errands_forget(struct actor *self);
 void errands_require_done(void);
+/* Does those that xtc_exec_fini() has dropped. */
+void errands_finish(void);
 
 /* server.c */
 step_fn step_call, step_cast;
@@ -181,5 +189,11 @@ void tree_open(void);
 void tree_require_whole(void);
 void tree_stop(void);
 void tree_finish(void);
+
+/* io.c */
+step_fn step_write, step_read, step_file;
+void io_open(void);
+bool io_input_is_due(void);
+void io_close(void);
 
 #endif

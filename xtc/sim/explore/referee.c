@@ -19,6 +19,10 @@ static bool has_reason_to_wait(const struct actor *actor) {
         return !mail_has_room_for(actor);
     case WAIT_COND:
         return !locks_item_is_due();
+    case WAIT_READ:
+        return !io_input_is_due();
+    case WAIT_FD_OR_MAIL:
+        return !io_input_is_due() && !mail_is_unread(actor);
     default:
         return false;
     }

@@ -73,7 +73,7 @@ static int handle_cast(void *state, const void *message, size_t size) {
 
 static void terminate(void *state, int reason) {
     (void)state;
-    server.is_upset |= program.is_buggified && reason == XTC_E_NOMEM;
+    server.is_upset |= program.is_cut_short || (program.is_buggified && reason == XTC_E_NOMEM);
     REQUIRE(reason == 0 || server.is_upset, "a server has ended for no reason");
     server.n_terminations++;
 }

@@ -22,7 +22,11 @@
     X(AWAIT, false)                                                                                \
     X(BLOCKING, false)                                                                             \
     X(CALL, true)                                                                                  \
-    X(ADD_CHILD, false)
+    X(ADD_CHILD, false)                                                                            \
+    X(HANDOFF, true)                                                                               \
+    X(READ, true)                                                                                  \
+    X(FD_OR_MAIL, true)                                                                            \
+    X(FILE, false)
 
 #define EVENTS(X)                                                                                  \
     X(STEAL)                                                                                       \
@@ -56,7 +60,12 @@
     X(LATE_REPLY)                                                                                  \
     X(SERVER_GONE)                                                                                 \
     X(RESTART)                                                                                     \
-    X(GAVE_UP)
+    X(GAVE_UP)                                                                                     \
+    X(LOCKER_FAILED)                                                                               \
+    X(WATERMARK)                                                                                   \
+    X(CLOSED_UNDER_A_WAITER)                                                                       \
+    X(RUN_RESUMED)                                                                                 \
+    X(FINISHED_MIDWAY)
 
 #define AS_WAIT(name, can_time_out) WAIT_##name,
 #define AS_EVENT(name) SAW_##name,

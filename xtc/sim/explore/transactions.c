@@ -1,4 +1,5 @@
 /* The lock manager. Transactions lock in any order, so only its deadlock check lets them end. */
+#include <string.h>
 #include <xtc_lockmgr.h>
 
 #include "xtc/sim/explore/program.h"
@@ -10,9 +11,15 @@ static xtc_lockmgr_t *manager;
 /* Bits, by an actor's index. A writer is among the holders too. */
 static unsigned holders[OBJECTS], writers[OBJECTS];
 
+static struct transaction {
+    xtc_locker_t locker;
+    bool is_upset; /* another actor has failed or freed it, so the model leaves it out */
+} transactions[ACTORS_MAX];
+
 void transactions_open(void) {
     xtc_lockmgr_opts_t opts = XTC_LOCKMGR_OPTS_DEFAULT;
 
+    memset(transactions, 0, sizeof transactions);
     opts.n_partitions = 1 + (int)roll(&program.dice, 2);
     opts.detect_interval_ns = roll_delay(&program.dice);
     opts.detect_mode =
@@ -21,15 +28,17 @@ void transactions_open(void) {
     INSIST(xtc_lockmgr_create(&opts, &manager));
 }
 
-static bool lock_one(struct actor *self, xtc_locker_t locker) {
+static bool lock_one(struct actor *self, const struct transaction *own) {
     unsigned object = roll(&self->dice, OBJECTS);
     bool writes = one_in(&self->dice, 2);
     unsigned bit = 1u << self->index;
-    int rc = xtc_lock_get(manager, locker, &object, sizeof object, writes ? XTC_LOCK_X : XTC_LOCK_S,
-                          wait_begin(self, WAIT_LOCKMGR));
+    int rc = xtc_lock_get(manager, own->locker, &object, sizeof object,
+                          writes ? XTC_LOCK_X : XTC_LOCK_S, wait_begin(self, WAIT_LOCKMGR));
+    unsigned if_upset = own->is_upset ? MAY(XTC_E_ABORTED) | MAY(XTC_E_INVAL) : 0;
 
     tally_if(rc == XTC_E_DEADLK, SAW_DEADLOCK_VICTIM);
-    if (wait_end(self, rc, MAY(XTC_E_DEADLK)) != XTC_OK) {
+    tally_if(rc == XTC_E_ABORTED && own->is_upset, SAW_LOCKER_FAILED);
+    if (wait_end(self, rc, MAY(XTC_E_DEADLK) | if_upset) != XTC_OK || own->is_upset) {
         return false;
     }
     REQUIRE(((writes ? holders : writers)[object] & ~bit) == 0, "two locks conflict");
@@ -38,20 +47,40 @@ static bool lock_one(struct actor *self, xtc_locker_t locker) {
     return true;
 }
 
-void step_transaction(struct actor *self) {
-    xtc_locker_t locker = 0;
+static void upset_another(struct actor *self) {
+    struct actor *other = actor_pick(self);
+    struct transaction *theirs = &transactions[other->index];
+    bool frees = one_in(&self->dice, 2);
 
+    theirs->is_upset = true;
+    transactions_forget(other);
+    (void)ALLOW((frees ? xtc_lockmgr_id_free : xtc_lockmgr_failchk)(manager, theirs->locker),
+                MAY(XTC_E_INVAL));
+}
+
+void step_transaction(struct actor *self) {
+    struct transaction *own = &transactions[self->index];
+    xtc_locker_t locker = 0;
+    int rc;
+
+    if (one_in(&self->dice, 8)) {
+        upset_another(self);
+        return;
+    }
     if (ALLOW(xtc_lockmgr_id(manager, &locker), 0) != XTC_OK) {
         return;
     }
-    for (unsigned n = 1 + roll(&self->dice, 3); n > 0 && lock_one(self, locker); n--) {
+    *own = (struct transaction){.locker = locker};
+    for (unsigned n = 1 + roll(&self->dice, 3); n > 0 && lock_one(self, own); n--) {
         dawdle(self);
     }
     transactions_forget(self);
     if (one_in(&self->dice, 2)) {
-        INSIST(xtc_lock_release_all(manager, locker));
+        rc = xtc_lock_release_all(manager, locker);
+        (void)ALLOW(rc, own->is_upset ? MAY(XTC_E_INVAL) : 0);
     }
-    INSIST(xtc_lockmgr_id_free(manager, locker));
+    rc = xtc_lockmgr_id_free(manager, locker);
+    (void)ALLOW(rc, own->is_upset ? MAY(XTC_E_INVAL) : 0);
 }
 
 void transactions_forget(struct actor *self) {
