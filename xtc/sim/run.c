@@ -4,6 +4,7 @@
 
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
+#include "xtc/sched/idle.h"
 #include "xtc/sched/lifecycle.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sim/chance.h"
@@ -12,6 +13,14 @@
 #include "xtc/sim/threads.h"
 
 enum { RUN_DEFAULT_LOOPS = 2 };
+
+/* xtc__exec_end(), with no switch point before the flag: by then another run might have begun. */
+static void run_stop(struct xtc_exec *exec) {
+    exec->ending = XTC__END_STOPPED;
+    for (int i = 0; i < exec->n_loops; i++) {
+        (void)xtc__loop_ring(&exec->loops[i]);
+    }
+}
 
 /* False if none was left to stop. */
 static bool run_stop_all(struct xtc__sim *sim, int verdict) {
@@ -22,7 +31,7 @@ static bool run_stop_all(struct xtc__sim *sim, int verdict) {
 
         if (exec->status == XTC__EXEC_RUNNING && exec->ending == 0) {
             sim->verdict = verdict;
-            xtc__exec_end(exec, XTC__END_STOPPED);
+            run_stop(exec);
             has_stopped = true;
         }
     }
@@ -50,6 +59,10 @@ void xtc__sim_stuck(struct xtc__sim *sim) {
 int xtc__sim_verdict(const char *call, struct xtc_exec *exec) {
     struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
 
+    /* Or a job of the pool could stop the executor once more, and so end its next run. */
+    if (sim->n_running == 1) {
+        sim->steps_left = -1;
+    }
     if (sim->verdict == XTC_OK || exec->n_holds == 0) {
         return XTC_OK;
     }
