@@ -12,8 +12,13 @@ XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *sta
     xtc__san_after_switch(stack, loop->san.bottom == NULL ? &loop->san : NULL);
 }
 
+/* Not XTC_LOAD(), which may be a switch point: ASan allows no switch within another. */
+XTC_INLINE struct xtc_loop *switch_arriving_on(const struct xtc__task *task) {
+    return __atomic_load_n(&task->loop, __ATOMIC_RELAXED);
+}
+
 XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inherited) {
-    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+    struct xtc_loop *loop = switch_arriving_on(task);
 
     switch_arrived(loop, &task->fiber->san);
     if (XTC_UNLIKELY(xtc__fiber_is_hibernating(task))) {
@@ -90,7 +95,7 @@ XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
     *loop->exceptions = (struct xtc__cxx_exceptions){0};
     xtc__san_before_switch(stack, returns, next != NULL ? &next->fiber->san : &loop->san);
     xtc__context_switch(from, to);
-    loop = self != NULL ? XTC_LOAD(&self->loop, RELAXED) : loop;
+    loop = self != NULL ? switch_arriving_on(self) : loop;
     switch_arrived(loop, stack);
     *loop->exceptions = own;
 }
