@@ -95,12 +95,15 @@ void xtc__guard_real(const char *what) {
 }
 
 XTC_COLD bool xtc__seam_crossed(const struct xtc__seam *theirs) {
+    if (theirs == xtc__this_seam()) {
+        return true;
+    }
     if (theirs->sim == NULL) {
-        xtc__guard_real("a real loop");
+        xtc__guard_real("a real loop or thread, which it woke");
         return true;
     }
     if (theirs->sim->is_entered(theirs)) {
-        theirs->sim->trip(theirs, "a real thread, which woke one of its loops");
+        theirs->sim->trip(theirs, "a real thread, which sent to it or woke it");
     }
     return false;
 }

@@ -27,13 +27,17 @@ struct xtc__sim_calls {
     void (*exec_made)(struct xtc_exec *exec);
     void (*exec_finished)(struct xtc_exec *exec); /* in place of `leave` */
     void (*task_made)(void *slot);
+    void (*timer_made)(void *slot);
+    void (*timer_fires)(void *slot);
+    /* A number above any that the real world has had, and above the last. */
+    uint64_t (*next_serial)(void);
     /* Around each choice of a loop's next task, which may be NULL. */
     void (*before_pick)(struct xtc_loop *loop);
     void (*picked)(struct xtc_loop *loop, struct xtc__task *task);
     /* Other threads may run, though the caller may hold a spinlock. Only a test build calls it. */
     void (*switch_point)(void);
-    /* A job of the pool takes its time. */
-    void (*job_begins)(void);
+    /* A job of the pool takes its time. `caller` is NULL for a thread, and may have ended. */
+    void (*job_begins)(const struct xtc__task *caller);
     /* A turn has computed for a while. True if a tick came meanwhile. */
     bool (*computed)(struct xtc_loop *loop, bool may_switch);
     /* Whether one of the library's buggify sites acts this time. */
@@ -83,19 +87,10 @@ XTC_INLINE const struct xtc__sim_calls *xtc__this_sim(void) {
     return seam != NULL ? seam->sim : NULL;
 }
 
-/* In a simulation, other threads may run here. */
-XTC_INLINE void xtc__switch_point(void) {
-    const struct xtc__sim_calls *sim = xtc__this_sim();
-
-    if (XTC_UNLIKELY(sim != NULL)) {
-        sim->switch_point();
-    }
-}
-
 /* The determinism guard: call it before using what a seed cannot decide. */
 void xtc__guard_real(const char *what);
 
-/* Call it when a thread touches a loop whose seam is not its own. False: leave that seam alone. */
+/* The guard, when a thread touches what may be of another seam. False: leave that seam alone. */
 bool xtc__seam_crossed(const struct xtc__seam *theirs);
 
 bool xtc__misbehaves_slowly(const char *site);

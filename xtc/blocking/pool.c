@@ -134,7 +134,7 @@ static void blocking_run_first(struct xtc__pool *pool) {
     blocking_unlock(pool);
     xtc__crew_check_in();
     if (pool->seam->sim != NULL) {
-        pool->seam->sim->job_begins();
+        pool->seam->sim->job_begins(work->waiter.task);
     }
     blocking_call(work);
     if (!xtc__this_thread()->is_of_pool) {

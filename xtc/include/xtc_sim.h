@@ -36,7 +36,7 @@ XTC_API int xtc_sim_exec_init(xtc_exec_t **out, int n_loops, uint64_t seed);
 /*
  * xtc_exec_run(), simulated. XTC_E_AGAIN after `max_steps`, of which each turn takes one or two; 0
  * or less is no limit. XTC_E_DEADLK if nothing can wake those left, each of which is reported with
- * what it waits on. It may be called again, and another seed then decides the rest.
+ * what it waits on. It may be called again. A seed other than the last is mixed in.
  *
  * An executor from xtc_exec_init() that has never run becomes simulated here, with its processes
  * and timers. The caller is inside that simulation only during its runs and xtc_exec_fini().
@@ -63,13 +63,16 @@ XTC_API void xtc_sim_note(const char *label, uint64_t value);
 
 /*
  * Lets other loops and pool threads run here, as real threads could, but no other fiber of this
- * loop. Hold no pthread lock. Outside a simulation it does nothing.
+ * loop. It takes a step. Hold no pthread lock. Outside a simulation it does nothing.
  */
 XTC_API void xtc_sim_switch_point(void);
 
 /* ---- Sweeps ---- */
 
-/* Makes a simulation with `seed`, runs it, finishes it, and returns 0 if all was well. */
+/*
+ * Makes a simulation with `seed`, runs it, and returns 0 if all was well. It must finish it even
+ * after a failure, and must throw no exception.
+ */
 typedef int (*xtc_sim_test_fn)(uint64_t seed, void *user);
 
 /*
@@ -141,7 +144,8 @@ XTC_API int xtc_sim_buggify(const char *site);
 XTC_API extern int xtc_sim_n_open;
 
 #if defined(__GNUC__)
-#define XTC_SIM_ANY_OPEN() (__builtin_expect(__atomic_load_n(&xtc_sim_n_open, __ATOMIC_RELAXED), 0) != 0)
+#define XTC_SIM_ANY_OPEN()                                                                         \
+    (__builtin_expect(__atomic_load_n(&xtc_sim_n_open, __ATOMIC_RELAXED), 0) != 0)
 #else
 #define XTC_SIM_ANY_OPEN() (xtc_sim_n_open != 0)
 #endif
@@ -159,9 +163,9 @@ XTC_API void xtc_sim_io_faults_enable(int64_t min_latency_ns, int64_t max_latenc
 #define XTC_SIM_FAULT_DISK_SHORT 0x08u /* a read or a write moves only a part */
 #define XTC_SIM_FAULT_DISK_EIO 0x10u
 #define XTC_SIM_FAULT_DISK_ENOSPC 0x20u
-#define XTC_SIM_FAULT_ALL 0xffffffffu
+#define XTC_SIM_FAULT_ALL 0x3fu
 
-/* The faults that can be met. The default is all. */
+/* The faults that can be met. The default is all of these, and will take in no later kind. */
 XTC_API void xtc_sim_io_faults_select(unsigned faults);
 
 /*
@@ -173,8 +177,9 @@ XTC_API void xtc_sim_io_faults_select(unsigned faults);
  */
 
 /*
- * Puts the caller, and all that it spawns from now on, on `host`; at first that is 127.0.0.1. Its
- * connections come from there, and its wildcard and loopback addresses mean that host.
+ * Puts the caller on `host`, with the tasks, timers and pool jobs that it starts from now on. At
+ * first that is 127.0.0.1. Its connections come from there, and its wildcard and loopback addresses
+ * mean that host.
  */
 XTC_API int xtc_sim_net_set_host(const char *host);
 

@@ -12,6 +12,8 @@ enum {
     RANGE_KEPT_BYTES = 1 << 20,
 };
 
+static size_t range_n_given_from_outside[XTC__SLOT_RANGES]; /* atomic */
+
 static uint32_t range_first_chunk(const struct xtc__slot_range *range) {
     return XTC__SLOT_REAL_CHUNKS + (uint32_t)range->number * XTC__SLOT_RANGE_CHUNKS;
 }
@@ -49,8 +51,11 @@ int xtc__slot_range_alloc(struct xtc__slot_range *range, enum xtc__slot_kind kin
 void xtc__slot_range_free(struct xtc__slot_range *range, enum xtc__slot_kind kind,
                           struct xtc__slot *slot) {
     uint32_t chunk = (uint32_t)slot->token >> XTC__GENERATION_BITS;
+    int number = (int)(chunk - XTC__SLOT_REAL_CHUNKS) / XTC__SLOT_RANGE_CHUNKS;
 
-    if (range == NULL || chunk - range_first_chunk(range) >= XTC__SLOT_RANGE_CHUNKS) {
+    if (range == NULL || range->number != number) {
+        /* Release: pairs with the emptying, which then writes to the slot. */
+        (void)XTC_FETCH_ADD(&range_n_given_from_outside[number], 1, RELEASE);
         return;
     }
     range->n_issued--;
@@ -61,7 +66,7 @@ void xtc__slot_range_free(struct xtc__slot_range *range, enum xtc__slot_kind kin
 }
 
 bool xtc__slot_range_empty(struct xtc__slot_range *range) {
-    if (range->n_issued != 0) {
+    if (range->n_issued != XTC_SWAP(&range_n_given_from_outside[range->number], 0, ACQUIRE)) {
         return false;
     }
     for (int kind = 0; kind < XTC__SLOT_TABLES; kind++) {

@@ -12,7 +12,7 @@ XTC_BEGIN_DECLS
 /* Zeroed but for `number`, which is below XTC__SLOT_RANGES and no other range has. */
 struct xtc__slot_range {
     int number;
-    size_t n_issued; /* and not given back */
+    size_t n_issued; /* and not given back from inside */
     struct {
         struct xtc__free *free;
         uint32_t n_made;
@@ -24,7 +24,7 @@ struct xtc__slot_range {
 int xtc__slot_range_alloc(struct xtc__slot_range *range, enum xtc__slot_kind kind,
                           size_t slot_bytes, uint16_t tag, const char *call, void **out);
 
-/* It ignores a slot of another range. `range` may be NULL. */
+/* `range` is the caller's, or NULL. A slot of another is only counted as given back. */
 void xtc__slot_range_free(struct xtc__slot_range *range, enum xtc__slot_kind kind,
                           struct xtc__slot *slot);
 

@@ -136,6 +136,8 @@ int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t t
 
         if (rc == XTC_OK && kind == XTC__SLOTS_TASKS) {
             seam->sim->task_made(*out);
+        } else if (rc == XTC_OK && kind == XTC__SLOTS_TIMERS) {
+            seam->sim->timer_made(*out);
         }
         return rc;
     }

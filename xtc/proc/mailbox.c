@@ -63,6 +63,7 @@ XTC_PROBE_SITE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__proc_unlock(proc, state);
+    xtc__loop_touched(XTC_LOAD(&proc->task.loop, RELAXED));
     return XTC_OK;
 }
 

@@ -145,6 +145,13 @@ XTC_INLINE int64_t xtc__loop_clock(const struct xtc_loop *loop) {
     return XTC_UNLIKELY(loop->is_simulated) ? loop->seam->virtual_ns : loop->seam->clock_mono();
 }
 
+/* The guard, for a caller that has changed a task of `loop` and does not ring it. */
+XTC_INLINE void xtc__loop_touched(const struct xtc_loop *loop) {
+    if (XTC_UNLIKELY(loop->is_simulated)) {
+        (void)xtc__seam_crossed(loop->seam);
+    }
+}
+
 /*
  * Work takes its hold before whoever made it lets go of theirs, so the count reaches 0 only when
  * nothing is left. Each of these is called once per change between none and some.

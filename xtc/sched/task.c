@@ -12,6 +12,8 @@ XTC_NOINLINE static int task_enqueue(struct xtc_loop *target, struct xtc__task *
         xtc__runq_push(target, task);
     } else if (how == XTC__HOW_REMOTE) {
         xtc__runq_post(target, task);
+    } else {
+        xtc__loop_touched(target);
     }
     return XTC_OK;
 }

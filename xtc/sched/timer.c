@@ -182,6 +182,9 @@ static void timer_run(struct xtc_loop *loop, struct xtc__timer *timer) {
         struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
 
         timers_unlock(loop);
+        if (XTC_UNLIKELY(loop->is_simulated)) {
+            loop->seam->sim->timer_fires(callback);
+        }
         callback->action.fn(callback->action.user);
         xtc__exit_if_forked();
         timers_lock(loop);

@@ -5,7 +5,11 @@
 bool xtc__waiter_init(struct xtc__waiter *waiter) {
     waiter->task = xtc__current_fiber();
     waiter->granted = 0;
-    return waiter->task != NULL || XTC_THREAD(loop) == NULL;
+    if (XTC_LIKELY(waiter->task != NULL)) {
+        return true;
+    }
+    waiter->seam = xtc__this_seam();
+    return XTC_THREAD(loop) == NULL;
 }
 
 int xtc__fail_cannot_wait(const char *call) {
@@ -83,8 +87,8 @@ void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     if (wakeup->task != NULL) {
         (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);
-    } else if (wakeup->thread_word != NULL) {
-        xtc__this_seam()->futex_wake(wakeup->thread_word);
+    } else if (wakeup->thread_word != NULL && xtc__seam_crossed(wakeup->seam)) {
+        wakeup->seam->futex_wake(wakeup->thread_word);
     }
 }
 

@@ -28,9 +28,10 @@ XTC_INLINE int64_t xtc__deadline_after(int64_t timeout_ns) {
 
 /* A fiber or a plain thread that waits. It lives on the waiter's own stack. */
 struct xtc__waiter {
-    struct xtc__list link;  /* the source's */
-    struct xtc__task *task; /* NULL for a thread */
-    uint32_t granted;       /* atomic; its value is the source's to choose */
+    struct xtc__list link;        /* the source's */
+    struct xtc__task *task;       /* NULL for a thread */
+    uint32_t granted;             /* atomic; its value is the source's to choose */
+    const struct xtc__seam *seam; /* a thread's */
 };
 
 /* What a granter still owes, once it has released the source's lock. Zeroed, it is nothing. */
@@ -38,6 +39,7 @@ struct xtc__wakeup {
     struct xtc__task *task;
     uint64_t task_id;
     uint32_t *thread_word;
+    const struct xtc__seam *seam;
 };
 
 /* False for a stackless task or a timer callback, which cannot wait. */
@@ -55,9 +57,14 @@ void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_
 
 /* Under the source's lock. The waiter may be gone as soon as this returns. */
 XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
-    struct xtc__wakeup wakeup = {waiter->task, waiter->task != NULL ? waiter->task->id : 0,
-                                 waiter->task == NULL ? &waiter->granted : NULL};
+    struct xtc__wakeup wakeup = {.task = waiter->task};
 
+    if (XTC_LIKELY(waiter->task != NULL)) {
+        wakeup.task_id = waiter->task->id;
+    } else {
+        wakeup.thread_word = &waiter->granted;
+        wakeup.seam = waiter->seam;
+    }
     XTC_STORE(&waiter->granted, value, RELEASE);
     return wakeup;
 }

@@ -64,9 +64,10 @@ static bool site_is_on(struct xtc__sim *sim, const char *site) {
     key = xtc__sim_mix(xtc__sim_digest(0, site, strlen(site))) | 1;
     entry = site_entry(sim->sites, key);
     if (entry->key == 0) {
+        uint64_t seeds = xtc__sim_mix(sim->seed) + (sim->latest_seed - sim->seed);
+
         /* No draw, so that a site's decision does not hang on which were reached before it. */
-        entry->is_on =
-            xtc__sim_mix(key + xtc__sim_mix(sim->seed)) % 1000 < sim->settings.buggify_per_mille;
+        entry->is_on = xtc__sim_mix(key + seeds) % 1000 < sim->settings.buggify_per_mille;
         entry->key = key;
         sim->sites->count++;
         site_announce(sim, site, forced != NULL ? forced->is_on : entry->is_on);

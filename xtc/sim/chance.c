@@ -3,9 +3,10 @@
 #define CHANCE_STEP UINT64_C(0x9e3779b97f4a7c15)
 
 void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed) {
-    sim->seed = seed;
+    sim->latest_seed = seed;
+    sim->key = xtc__sim_mix(sim->key + seed + CHANCE_STEP);
     for (int stream = 0; stream < XTC__SIM_STREAMS; stream++) {
-        sim->streams[stream] = xtc__sim_mix(xtc__sim_mix(seed + CHANCE_STEP) + (unsigned)stream);
+        sim->streams[stream] = xtc__sim_mix(sim->key + (unsigned)stream);
     }
     /* Some bugs need threads in lockstep, and others need one to be left far behind. */
     sim->between_turns.give_way = 2 + (uint32_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 2);

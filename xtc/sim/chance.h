@@ -13,6 +13,7 @@ XTC_INLINE uint64_t xtc__sim_mix(uint64_t value) {
     return value ^ value >> 31;
 }
 
+/* The generators start anew, from this seed and any before it. */
 void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed);
 
 XTC_INLINE bool xtc__sim_one_in(struct xtc__sim *sim, uint64_t odds) {

@@ -113,6 +113,7 @@ int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out) {
     sim->prints_events = trace != NULL && strcmp(trace, "0") != 0;
     sim->is_checked = xtc__sim_twice_join();
     sim->hash = 1;
+    sim->seed = seed;
     xtc__sim_seed(sim, seed);
     xtc__sim_threads_open(sim);
     xtc__this_thread()->virtual_tick = (struct xtc__virtual_tick){0};
@@ -146,6 +147,7 @@ int xtc__sim_exec_enter(const char *call, struct xtc_exec *exec) {
 
     if (rc == XTC_OK && sim->n_running++ == 0) {
         sim->verdict = XTC_OK;
+        sim->last_turn_ns = xtc__sim_now(sim);
     }
     return rc;
 }

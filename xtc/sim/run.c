@@ -47,12 +47,15 @@ bool xtc__sim_take_step(struct xtc__sim *sim) {
     return true;
 }
 
+void xtc__sim_give_up(const struct xtc__sim *sim, const char *why) {
+    xtc__report_always("the simulation of seed %" PRIu64 " %s", sim->seed, why);
+    abort();
+}
+
 void xtc__sim_stuck(struct xtc__sim *sim) {
     if (!run_stop_all(sim, XTC_E_DEADLK)) {
-        xtc__report_always("the simulation of seed %" PRIu64 " is stuck outside a run: its caller, "
-                           "or a job of the pool, waits for what cannot come while no loop runs",
-                           sim->seed);
-        abort();
+        xtc__sim_give_up(sim, "is stuck outside a run: its caller, or a job of the pool, waits for "
+                              "what cannot come while no loop runs");
     }
 }
 
@@ -147,7 +150,7 @@ int xtc_sim_exec_run(xtc_exec_t *exec, uint64_t seed, long max_steps) {
     if ((rc = xtc__sim_enter(__func__, sim)) != XTC_OK) {
         return rc;
     }
-    if (seed != sim->seed) {
+    if (seed != sim->latest_seed) {
         xtc__sim_seed(sim, seed);
     }
     sim->steps_left = max_steps > 0 ? max_steps : -1;

@@ -12,6 +12,9 @@ bool xtc__sim_take_step(struct xtc__sim *sim);
 /* No thread can ever go on. It stops the run, which readies one, or else ends the program. */
 void xtc__sim_stuck(struct xtc__sim *sim);
 
+/* Ends the program, saying `why` the simulation cannot return to its caller. */
+XTC_NORETURN void xtc__sim_give_up(const struct xtc__sim *sim, const char *why);
+
 /* For the seam. */
 int xtc__sim_verdict(const char *call, struct xtc_exec *exec);
 

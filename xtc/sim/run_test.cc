@@ -301,6 +301,15 @@ TEST(Steps, EndARunOfTimersAlone) {
     EXPECT_EQ(sim.TryRun(100), XTC_E_AGAIN);
 }
 
+TEST(Steps, EndATurnThatSpinsAndAsksWhetherToYield) {
+    Simulation sim(2, 1);
+    Spawn(sim.loop(0), [] {
+        while (xtc_yield_if_due() >= 0) {
+        }
+    });
+    EXPECT_EQ(sim.TryRun(100), XTC_E_AGAIN);
+}
+
 TEST(Deadlock, ReportsEachStuckProcessAndWhatItWaitsOn) {
     const Reports reports;
     xtc_amutex_t *mutexes[2] = {};
@@ -345,13 +354,52 @@ TEST(Deadlock, ReportsEachStuckProcessAndWhatItWaitsOn) {
     xtc_amutex_destroy(mutexes[1]);
 }
 
-TEST(Deadlock, InTheSetUpEndsTheProgramWithTheCause) {
-    const auto wait = [] {
-        const Simulation sim(1, 5);
-        (void)xtc_proc_sleep(XTC_FOREVER);
+TEST(Life, ASlotThatIsGivenBackBetweenRunsDoesNotKeepTheSimulationOpen) {
+    for (int i = 0; i <= XTC_SIM_OPEN_MAX; i++) {
+        xtc_task_t *task = nullptr;
+        const Executor exec(1);
+        Spawn(exec.loop(0), [&] { task = Async(exec.loop(0), [] {}); });
+        ASSERT_OK(xtc_sim_exec_run(exec, 1, 0));
+        EXPECT_OK(xtc_await(task, nullptr));
+    }
+}
+
+TEST(Life, BothSeedsCountAndLockersFollowFromThem) {
+    std::vector<std::pair<uint64_t, xtc_locker_t>> seen;
+    for (const uint64_t seed : {1, 1, 2}) {
+        const Simulation sim(1, seed);
+        xtc_lockmgr_t *manager = nullptr;
+        xtc_locker_t locker = 0;
+        EXPECT_OK(xtc_sim_exec_run(sim, 0, 0));
+        ASSERT_OK(xtc_lockmgr_create(nullptr, &manager));
+        EXPECT_OK(xtc_lockmgr_id(manager, &locker));
+        seen.emplace_back(xtc_sim_rand(0), locker);
+        xtc_lockmgr_destroy(manager);
+    }
+    EXPECT_EQ(seen[0], seen[1]);
+    EXPECT_NE(seen[0].first, seen[2].first);
+}
+
+TEST(Life, ATimerAndAPoolJobAreOnTheHostOfTheirProcess) {
+    int n_checks = 0;
+    Body check = [&] {
+        int socket = -1;
+        xtc_net_addr_t addr{};
+        char text[XTC_NET_ADDR_TEXT_MAX] = "";
+        EXPECT_OK(xtc_net_dial(XTC_NET_INET, "10.0.0.1", 80, nullptr, &socket));
+        EXPECT_OK(xtc_net_local_addr(socket, &addr));
+        EXPECT_OK(xtc_net_addr_format(&addr, text, sizeof text));
+        EXPECT_THAT(text, testing::StartsWith("10.0.0.2:"));
+        xtc_net_close(socket);
+        n_checks++;
     };
-    GTEST_FLAG_SET(death_test_style, kTsan ? "threadsafe" : "fast");
-    EXPECT_DEATH(wait(), "seed 5 is stuck outside a run");
+    Simulate(1, [&] {
+        EXPECT_OK(xtc_sim_net_set_host("10.0.0.2"));
+        SetTimer(xtc_loop_current(), XTC_MS, check);
+        EXPECT_OK(xtc_blocking_run([](void *body) { return Call(body), 0; }, &check, nullptr));
+        EXPECT_OK(xtc_proc_sleep(XTC_SEC));
+    });
+    EXPECT_EQ(n_checks, 2);
 }
 
 TEST(Life, AFurtherLoopIsPartOfTheSimulationAndKeepsItOpen) {

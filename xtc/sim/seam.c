@@ -10,6 +10,12 @@
 /* 2020-01-01, less the clock at the start. */
 #define VIRTUAL_EPOCH_NS (INT64_C(1577836800) * XTC_SEC - XTC__SIM_START_NS)
 
+/* How long a finish waits for the pool, with no task to run. */
+#define VIRTUAL_FINISH_PATIENCE_NS (XTC_SEC * 3600 * 6)
+
+/* Above the serial numbers of the real world, which share a token with 24 bits. */
+#define VIRTUAL_FIRST_SERIAL (UINT64_C(1) << 39)
+
 enum {
     /* Reading the clock takes time, or a loop that watches it would never end. */
     VIRTUAL_READ_NS = 20,
@@ -32,7 +38,23 @@ static int64_t virtual_clock_real(void) {
     return xtc__deadline(virtual_clock_mono(), VIRTUAL_EPOCH_NS);
 }
 
+/* A finish polls, so it is never found stuck. Its polls grow longer, and at last it is given up. */
+static int64_t virtual_stretch_finish(const struct xtc__sim *sim, int64_t deadline_ns) {
+    int64_t idle_ns = xtc__sim_now(sim) - sim->last_turn_ns;
+
+    if (idle_ns > VIRTUAL_FINISH_PATIENCE_NS) {
+        xtc__sim_give_up(sim,
+                         "cannot finish: a job of the pool has not ended in six virtual hours");
+    }
+    return xtc__deadline(deadline_ns, idle_ns / 16);
+}
+
 void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns) {
+    const struct xtc_loop *loop = XTC_THREAD(loop);
+
+    if (loop != NULL && loop->exec->status == XTC__EXEC_FINISHING) {
+        deadline_ns = virtual_stretch_finish(sim, deadline_ns);
+    }
     if (deadline_ns < XTC_NEVER - XTC_SEC) {
         deadline_ns += xtc__sim_span(sim, 0, VIRTUAL_LATE_MAX_BITS);
     }
@@ -86,12 +108,17 @@ static void virtual_switch_point(void) {
     xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
 }
 
-static void virtual_job_begins(void) {
+static void virtual_job_begins(const struct xtc__task *caller) {
     struct xtc__sim *sim = xtc__sim_here();
     int64_t ns = xtc__sim_span(sim, VIRTUAL_JOB_MIN_BITS, VIRTUAL_JOB_MAX_BITS);
 
+    *xtc__sim_thread_host(sim, false) = xtc__sim_host_of(sim, caller);
     xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
     xtc__sim_trace(sim, "runs a job of the pool", 0, 0, 0);
+}
+
+static uint64_t virtual_next_serial(void) {
+    return VIRTUAL_FIRST_SERIAL + xtc__sim_here()->n_serials++;
 }
 
 static void virtual_trip(const struct xtc__seam *seam, const char *what) {
@@ -109,6 +136,9 @@ static const struct xtc__sim_calls virtual_calls = {
     .exec_made = xtc__sim_exec_made,
     .exec_finished = xtc__sim_exec_finished,
     .task_made = xtc__sim_task_made,
+    .timer_made = xtc__sim_timer_made,
+    .timer_fires = xtc__sim_timer_fires,
+    .next_serial = virtual_next_serial,
     .before_pick = xtc__sim_before_pick,
     .picked = xtc__sim_picked,
     .switch_point = virtual_switch_point,

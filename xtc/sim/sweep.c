@@ -93,26 +93,34 @@ static void sweep_count(int change) {
     xtc__spin_unlock(&sweeps.lock, XTC__RANK_LEAF);
 }
 
-int xtc__sim_call_test(const char *call, struct xtc__sim_sweep *test, xtc_sim_test_fn fn,
-                       void *user, int *result) {
+int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_test_fn fn, void *user,
+                       int *result) {
+    struct xtc__sim_sweep *kept;
     struct xtc__sim *sim;
 
     if (xtc__sim_here() != NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the caller is inside a simulation");
     }
-    test->outer = XTC_THREAD(sweep);
-    xtc__this_thread()->sweep = test;
-    *result = fn(test->seed, user);
-    xtc__this_thread()->sweep = test->outer;
-    /* Finishing it here would run exit hooks that may use the frames of `fn`. */
-    if ((sim = xtc__sim_here()) != NULL) {
-        xtc__sim_leave(sim);
+    test.outer = XTC_THREAD(sweep);
+    kept = xtc__sim_alloc(sizeof *kept);
+    *kept = test;
+    xtc__this_thread()->sweep = kept;
+    *result = fn(test.seed, user);
+    xtc__this_thread()->sweep = test.outer;
+    free(kept);
+    if ((sim = xtc__sim_here()) == NULL) {
+        return XTC_OK;
     }
-    return sim == NULL || *result != 0
-               ? XTC_OK
-               : xtc__fail_with(XTC_E_INVAL, call,
-                                "with seed %" PRIu64 ", the test did not call xtc_exec_fini()",
-                                test->seed, 0);
+    /* Finishing it here would run exit hooks that may use the frames of `fn`. */
+    xtc__sim_leave(sim);
+    (void)xtc__fail_with(XTC_E_INVAL, call,
+                         "with seed %" PRIu64 ", the test did not call xtc_exec_fini(), so its "
+                         "simulation stays open, as one of at most %" PRIu64,
+                         test.seed, XTC_SIM_OPEN_MAX);
+    if (*result != 0) {
+        xtc__report_always("%s", xtc_last_error());
+    }
+    return *result != 0 ? XTC_OK : XTC_E_INVAL;
 }
 
 /* Reads a number in decimal, or in hexadecimal after 0x. NULL if `text` does not start with one. */
@@ -165,7 +173,7 @@ int xtc_sim_sweep(uint64_t first, uint64_t count, xtc_sim_test_fn fn, void *user
     sweep_count(1);
     for (uint64_t i = 0; i < count && rc == XTC_OK && result == 0; i++) {
         test.seed = first + i;
-        rc = xtc__sim_call_test(__func__, &test, fn, user, &result);
+        rc = xtc__sim_call_test(__func__, test, fn, user, &result);
     }
     sweep_count(-1);
     if (result == 0) {

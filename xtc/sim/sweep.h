@@ -6,7 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* A test that is running on this thread. Tests nest. */
+/*
+ * A test that is running on this thread. Tests nest. The record is on the heap, as is a check's, so
+ * an exception that a test framework throws past the call leaves nothing dangling.
+ */
 struct xtc__sim_sweep {
     struct xtc__sim_sweep *outer;
     uint64_t seed;
@@ -17,8 +20,8 @@ struct xtc__sim_sweep {
  * Calls `fn` and gives its `*result`. If it leaves its simulation open, the caller is taken out of
  * that, and unless the test failed the result is XTC_E_INVAL, as an error of `call`.
  */
-int xtc__sim_call_test(const char *call, struct xtc__sim_sweep *test, xtc_sim_test_fn fn,
-                       void *user, int *result);
+int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_test_fn fn, void *user,
+                       int *result);
 
 /* For a new simulation. True if it is part of a check, which must then see its events. */
 bool xtc__sim_twice_join(void);

@@ -15,8 +15,7 @@ struct xtc__sim_tasks {
     struct xtc__sim_task entries[];
 };
 
-static struct xtc__sim_task *tasks_entry(struct xtc__sim_tasks *tasks,
-                                         const struct xtc__task *slot) {
+static struct xtc__sim_task *tasks_entry(struct xtc__sim_tasks *tasks, const void *slot) {
     for (size_t at = xtc__sim_mix((uintptr_t)slot);; at++) {
         struct xtc__sim_task *entry = &tasks->entries[at & (tasks->cap - 1)];
 
@@ -45,24 +44,36 @@ static void tasks_grow(struct xtc__sim *sim) {
     }
 }
 
-struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__task *task) {
+static struct xtc__sim_task *tasks_entry_made(struct xtc__sim *sim, const void *slot) {
     struct xtc__sim_task *entry;
 
     if (sim->tasks == NULL || 2 * sim->tasks->count >= sim->tasks->cap) {
         tasks_grow(sim);
     }
-    entry = tasks_entry(sim->tasks, task);
+    entry = tasks_entry(sim->tasks, slot);
+    sim->tasks->count += entry->slot == NULL;
+    entry->slot = slot;
+    return entry;
+}
+
+struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__task *task) {
+    struct xtc__sim_task *entry = tasks_entry_made(sim, task);
+
     if (entry->id != task->id) {
-        sim->tasks->count += entry->slot == NULL;
         *entry = (struct xtc__sim_task){task, task->id, ++sim->tasks->n_seen, NULL};
     }
     return entry;
 }
 
+void *xtc__sim_host_of(struct xtc__sim *sim, const void *slot) {
+    return slot != NULL && sim->tasks != NULL ? tasks_entry(sim->tasks, slot)->host : NULL;
+}
+
 void **xtc__sim_own_host(struct xtc__sim *sim) {
     const struct xtc__task *task = xtc__current();
 
-    return task != NULL ? &xtc__sim_task_of(sim, task)->host : xtc__sim_thread_host(sim);
+    return task != NULL ? &xtc__sim_task_of(sim, task)->host
+                        : xtc__sim_thread_host(sim, XTC_THREAD(loop) != NULL);
 }
 
 void xtc__sim_task_made(void *slot) {
@@ -72,6 +83,20 @@ void xtc__sim_task_made(void *slot) {
 
     made->host = host;
     xtc__sim_trace(sim, "spawns #%" PRIu64, made->ordinal, 0, 0);
+}
+
+void xtc__sim_timer_made(void *slot) {
+    struct xtc__sim *sim = xtc__sim_here();
+    void *host = *xtc__sim_own_host(sim);
+
+    tasks_entry_made(sim, slot)->host = host;
+}
+
+void xtc__sim_timer_fires(void *slot) {
+    struct xtc__sim *sim = xtc__sim_here();
+
+    *xtc__sim_thread_host(sim, true) = xtc__sim_host_of(sim, slot);
+    xtc__sim_trace(sim, "calls a timer's function", 0, 0, 0);
 }
 
 void xtc__sim_tasks_free(struct xtc__sim *sim) {

@@ -1,4 +1,4 @@
-/* What the simulator knows about each task, beside what the runtime does. */
+/* What the simulator knows about each task and timer, beside what the runtime does. */
 #ifndef XTC_SIM_TASKS_H
 #define XTC_SIM_TASKS_H
 
@@ -8,7 +8,7 @@
 XTC_BEGIN_DECLS
 
 struct xtc__sim_task {
-    const struct xtc__task *slot;
+    const void *slot;
     uint64_t id;
     uint64_t ordinal; /* from 1, in the order of spawning; unlike a pid, it is the same each time */
     void *host;
@@ -19,6 +19,11 @@ struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__t
 
 /* For the seam. */
 void xtc__sim_task_made(void *slot);
+void xtc__sim_timer_made(void *slot);
+void xtc__sim_timer_fires(void *slot);
+
+/* The host of the latest task or timer in `slot`, which may be NULL. */
+void *xtc__sim_host_of(struct xtc__sim *sim, const void *slot);
 
 void xtc__sim_tasks_free(struct xtc__sim *sim);
 

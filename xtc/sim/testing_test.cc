@@ -3,8 +3,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <set>
 #include <string>
 #include <vector>
@@ -160,13 +162,47 @@ TEST(Guard, ARealDescriptorTripsItAndThenWorks) {
     close(ends[1]);
 }
 
-TEST(Guard, TripsAtAWakeFromARealThreadAndAtOneOfARealLoop) {
-    EXPECT_THAT(Trips([] {
-                    const xtc_pid_t pid = Spawn([] { Receive(XTC_FOREVER); });
-                    Settle();
-                    Thread([pid] { Send(pid, 1); }).Join();
-                }),
-                ElementsAre(HasSubstr("a real thread")));
+TEST(Guard, TripsAtASendOrAKillFromARealThreadWhateverItsTargetIsDoing) {
+    const Body bodies[] = {[] { Receive(XTC_FOREVER); }, Idle,
+                           [] {
+                               for (;;) {
+                                   xtc_yield();
+                               }
+                           }};
+    for (const Body &body : bodies) {
+        for (const bool kills : {false, true}) {
+            const auto trips = Trips([&] {
+                const xtc_pid_t pid = Spawn(body);
+                Settle();
+                Thread([&] { EXPECT_OK(kills ? xtc_exit_pid(pid, 0) : TrySend(pid, 1)); }).Join();
+            });
+            EXPECT_THAT(trips, ElementsAre(HasSubstr("a real thread")));
+        }
+    }
+}
+
+bool IsAsleep(int64_t thread_id) {
+    std::string status;
+    std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread_id) + "/stat"), status);
+    return status.find(") S ") != std::string::npos;
+}
+
+TEST(Guard, TripsAtAWakeOfARealThreadWhichStillWakes) {
+    xtc_barrier_t *barrier = nullptr;
+    ASSERT_OK(xtc_barrier_create(2, &barrier));
+    std::atomic<int64_t> id{0};
+    Thread waiter([&] {
+        id = ThreadId();
+        EXPECT_GE(xtc_barrier_wait(barrier), 0);
+    });
+    ASSERT_TRUE(Eventually([&] { return id != 0 && IsAsleep(id); }));
+    EXPECT_THAT(Trips([&] { EXPECT_GE(xtc_barrier_wait(barrier), 0); }),
+                ElementsAre(HasSubstr("a real loop or thread")));
+    waiter.Join();
+    xtc_barrier_destroy(barrier);
+}
+
+TEST(Guard, TripsAtAWakeOfARealLoop) {
     Loop real;
     const xtc_pid_t outsider = Spawn(real, [] { EXPECT_EQ(Receive(), 5); });
     real.RunReady();
@@ -187,6 +223,30 @@ class Death : public testing::Test {
 TEST_F(Death, TheGuardAbortsInStrictMode) {
     EXPECT_EXIT(Simulate(9, [] { xtc_sim_nondeterminism("the moon"); }),
                 testing::KilledBySignal(SIGABRT), "seed 9 reached the moon");
+}
+
+TEST_F(Death, ASimulationThatCannotReturnNamesItsSeedAndTheCause) {
+    const auto in_the_set_up = [] {
+        const Simulation sim(1, 5);
+        (void)xtc_proc_sleep(XTC_FOREVER);
+    };
+    EXPECT_DEATH(in_the_set_up(), "seed 5 is stuck outside a run");
+    const auto running = [](const Body &body) {
+        Simulation sim(2, 6);
+        Spawn(sim.loop(0), body);
+        (void)sim.TryRun(1000);
+    };
+    const Body job = [] {
+        (void)xtc_blocking_run([](void *) { return xtc_proc_sleep(XTC_FOREVER); }, nullptr,
+                               nullptr);
+    };
+    EXPECT_DEATH(running(job), "seed 6 cannot finish: a job of the pool");
+    const Body spin = [] {
+        for (;;) {
+            xtc_sim_switch_point();
+        }
+    };
+    EXPECT_DEATH(running(spin), "seed 6 is out of steps");
 }
 
 using SeededTest = std::function<int(uint64_t seed)>;

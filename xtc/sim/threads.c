@@ -25,7 +25,7 @@ struct sim_thread {
     const void *key;          /* what it waits for */
     struct xtc__sim_event alarm;
     bool has_ended;
-    void *host;
+    void *hosts[2];
 
     void *(*main)(void *arg);
     void *arg;
@@ -205,7 +205,6 @@ int xtc__sim_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), v
     thread->main = main;
     thread->arg = arg;
     thread->stack = stack;
-    thread->host = *xtc__sim_thread_host(sim);
     thread->locals.seam = &sim->seam;
     thread->sp = xtc__context_make(stack + XTC__SIM_STACK_BYTES, thread_main, sim);
     xtc__san_fiber_begin(&thread->own_stack, stack, XTC__SIM_STACK_BYTES);
@@ -240,8 +239,8 @@ bool xtc__sim_is_scheduling(const struct xtc__sim *sim) {
     return sim->threads->is_scheduling;
 }
 
-void **xtc__sim_thread_host(struct xtc__sim *sim) {
-    return &sim->threads->current->host;
+void **xtc__sim_thread_host(struct xtc__sim *sim, bool of_timer) {
+    return &sim->threads->current->hosts[of_timer];
 }
 
 void xtc__sim_threads_open(struct xtc__sim *sim) {

@@ -41,8 +41,8 @@ void xtc__sim_fire_events(struct xtc__sim *sim);
 /* True between threads, as when an event fires. */
 bool xtc__sim_is_scheduling(const struct xtc__sim *sim);
 
-/* The running thread's part of xtc__sim_own_host(). */
-void **xtc__sim_thread_host(struct xtc__sim *sim);
+/* The running thread's part of xtc__sim_own_host(): its own, or its timer callback's. */
+void **xtc__sim_thread_host(struct xtc__sim *sim, bool of_timer);
 
 XTC_END_DECLS
 

@@ -13,6 +13,7 @@ enum {
     TURN_LONG_STALL_MIN_BITS = 18,
     TURN_LONG_STALL_MAX_BITS = 24,
     TURN_SHUFFLED_MAX = 8,
+    TURN_SPINS_MAX = 1000000,
     TURN_BATCH_END_ODDS = 8,
     TURN_COMPUTE_ODDS = 4,
 };
@@ -97,6 +98,8 @@ void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
     if (task == NULL) {
         return;
     }
+    sim->last_turn_ns = xtc__sim_now(sim);
+    sim->n_spins = 0;
     if (task->kind == XTC__TASK_PROC) {
         n_messages = xtc__proc_of(task)->mailbox.n_accepted;
     }
@@ -114,9 +117,13 @@ void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
 void xtc_sim_switch_point(void) {
     struct xtc__sim *sim = xtc__sim_here();
 
-    if (sim != NULL) {
-        xtc__sim_pass(sim, TURN_SWITCH_POINT_NS, sim->between_turns);
+    if (sim == NULL) {
+        return;
     }
+    if (!xtc__sim_take_step(sim) && ++sim->n_spins > TURN_SPINS_MAX) {
+        xtc__sim_give_up(sim, "is out of steps, in a turn that spins and never waits or yields");
+    }
+    xtc__sim_pass(sim, TURN_SWITCH_POINT_NS, sim->between_turns);
 }
 
 static int64_t turn_shorter(int64_t a_ns, int64_t b_ns) {
@@ -133,6 +140,9 @@ bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch) {
 
     if (may_switch) {
         xtc_sim_switch_point();
+    }
+    if (sim->steps_left == 0) { /* the run cannot stop until this turn ends */
+        loop->ticked_turn = loop->tasks_run;
     }
     before_ns = xtc__sim_now(sim);
     if (scale_ns == 0 || !xtc__sim_one_in(sim, TURN_COMPUTE_ODDS)) {

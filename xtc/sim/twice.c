@@ -122,14 +122,15 @@ static int twice_judge(const char *call, const struct xtc__sim_twice *twice) {
 }
 
 int xtc_sim_check_twice(uint64_t seed, xtc_sim_test_fn fn, void *user) {
-    struct xtc__sim_twice twice = {0};
-    struct xtc__sim_sweep test = {.seed = seed, .twice = &twice};
+    struct xtc__sim_twice *twice = xtc__sim_alloc(sizeof *twice);
+    struct xtc__sim_sweep test = {.seed = seed, .twice = twice};
     int rc = fn != NULL ? XTC_OK : xtc__fail(XTC_E_INVAL, __func__, "the function is NULL");
 
-    for (; twice.run < 2 && rc == XTC_OK; twice.run++) {
-        rc = xtc__sim_call_test(__func__, &test, fn, user, &twice.runs[twice.run].result);
+    for (; twice->run < 2 && rc == XTC_OK; twice->run++) {
+        rc = xtc__sim_call_test(__func__, test, fn, user, &twice->runs[twice->run].result);
     }
-    rc = rc != XTC_OK ? rc : twice_judge(__func__, &twice);
-    free(twice.kept);
+    rc = rc != XTC_OK ? rc : twice_judge(__func__, twice);
+    free(twice->kept);
+    free(twice);
     return rc;
 }

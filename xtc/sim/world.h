@@ -58,7 +58,9 @@ struct xtc__sim {
     struct xtc__seam seam; /* with the clock */
     int number;            /* among those that are open; it picks ranges of slots and descriptors */
     int n_entries;         /* atomic: reasons for its real thread to be inside; 0 if none is */
-    uint64_t seed;
+    uint64_t seed;         /* the first, which messages name */
+    uint64_t latest_seed;  /* a run may give another */
+    uint64_t key;          /* made of all of them */
     uint64_t streams[XTC__SIM_STREAMS];
     struct xtc__sim_odds between_turns, within_turns; /* drawn with the seed */
     uint64_t hash;
@@ -69,12 +71,15 @@ struct xtc__sim {
     struct xtc_exec **execs;
     int n_execs;
     int n_running;
-    long steps_left; /* below 0 for no limit */
-    int verdict;     /* why the simulator has stopped the run, or XTC_OK */
-    int n_trips;     /* atomic: of the guard */
+    long steps_left;        /* below 0 for no limit */
+    int verdict;            /* why the simulator has stopped the run, or XTC_OK */
+    int n_trips;            /* atomic: of the guard */
     bool switches_in_locks; /* as in a test build */
     bool prints_events;
     bool is_checked; /* it was opened inside xtc_sim_check_twice() */
+    int64_t last_turn_ns;
+    long n_spins; /* in the running turn, since the steps ran out */
+    uint64_t n_serials;
     uint64_t n_fiber_turns;
     uint64_t recent_fibers[XTC__SIM_RECENT_FIBERS]; /* their tokens, for a spurious resume */
 

@@ -153,12 +153,14 @@ static int lm_add_chunk(const char *call, xtc_lockmgr_t *mgr, uint32_t n) {
 static xtc_locker_t lm_issue(xtc_lockmgr_t *mgr) {
     struct xtc__lm_locker *locker =
         XTC_CONTAINER_OF(mgr->free_lockers.next, struct xtc__lm_locker, in_owner);
+    const struct xtc__sim_calls *sim = xtc__this_sim();
     xtc_locker_t token;
 
     xtc__lm_unlink(&locker->in_owner);
     XTC_STORE(&locker->user_id, XTC__LM_NOBODY, RELAXED);
     mgr->n_lockers++;
-    locker->serial = XTC_FETCH_ADD(&lm_last_serial, 1, RELAXED) + 1;
+    locker->serial =
+        sim != NULL ? sim->next_serial() : XTC_FETCH_ADD(&lm_last_serial, 1, RELAXED) + 1;
     token = locker->serial << XTC__LM_INDEX_BITS | locker->index;
     XTC_STORE(&locker->token, token, RELEASE);
     return token;

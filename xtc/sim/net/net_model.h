@@ -24,6 +24,9 @@ struct xtc__sim_net {
     struct xtc__list held;      /* ends whose packets wait for the heal */
     struct xtc__list datagrams; /* in flight */
     unsigned next_port;         /* within the ephemeral range */
+    /* The last search for a port that failed, until one is freed. The host is 0 if none did. */
+    uint32_t exhausted_host_id;
+    struct xtc__simnet_endpoint exhausted_to;
 };
 
 struct xtc__simnet_host {

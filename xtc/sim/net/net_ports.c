@@ -251,6 +251,7 @@ void xtc__simnet_unbind(struct xtc__sim_net *net, struct xtc__simnet_socket *soc
         xtc__list_remove(&socket->on_port);
         simnet_port_drop_if_unused(net, socket->port);
         socket->port = NULL;
+        net->exhausted_host_id = 0;
     }
 }
 
@@ -265,6 +266,10 @@ static void simnet_port_join(struct xtc__simnet_end *end, struct xtc__simnet_por
 }
 
 bool xtc__simnet_port_pick(struct xtc__sim_net *net, struct xtc__simnet_end *end) {
+    if (net->exhausted_host_id == end->host->id &&
+        memcmp(&net->exhausted_to, &end->peer->address, sizeof net->exhausted_to) == 0) {
+        return false;
+    }
     for (int i = 0; i < SIMNET_EPHEMERAL_COUNT; i++) {
         const struct simnet_flow_key key = {end->host->id, simnet_port_next(net),
                                             end->peer->address};
@@ -278,6 +283,8 @@ bool xtc__simnet_port_pick(struct xtc__sim_net *net, struct xtc__simnet_end *end
             return true;
         }
     }
+    net->exhausted_host_id = end->host->id;
+    net->exhausted_to = end->peer->address;
     return false;
 }
 
@@ -290,6 +297,7 @@ void xtc__simnet_port_leave(struct xtc__sim_net *net, struct xtc__simnet_end *en
     if (end->flow != NULL) {
         xtc__simnet_table_remove(&net->flows, end->flow);
         end->flow = NULL;
+        net->exhausted_host_id = 0;
     }
     if (end->port != NULL) {
         end->port->n_ends--;
