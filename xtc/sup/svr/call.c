@@ -76,7 +76,8 @@ XTC_INLINE void call_settle(struct call_record *record, struct xtc__proc *server
     wakeup = xtc__waiter_grant(&record->watcher.waiter, outcome);
     xtc__proc_unlock(server, state);
     if (XTC_UNLIKELY(wakeup.task == NULL)) {
-        xtc__wakeup_send(&(struct xtc__wakeup){.thread_word = wakeup.thread_word});
+        xtc__wakeup_send(
+            &(struct xtc__wakeup){.thread_word = wakeup.thread_word, .seam = wakeup.seam});
     } else if (xtc__state_wake(&wakeup.task->state, wakeup.task_id, 0, &state) != XTC__WAKE_STALE) {
         (void)xtc__task_woken(wakeup.task, wakeup.task_id, state);
     }
