@@ -116,6 +116,10 @@ XTC_COLD bool xtc__misbehaves_slowly(const char *site) {
 
 #ifdef XTC_EXPLORING
 void xtc__before_atomic(void) {
-    xtc__switch_point();
+    const struct xtc__sim_calls *sim = xtc__this_sim();
+
+    if (sim != NULL) {
+        sim->switch_point();
+    }
 }
 #endif

@@ -53,17 +53,17 @@ XTC_NOINLINE static void trace_record(struct xtc__sim *sim, const struct xtc__ta
 
 void xtc__sim_trace_of(struct xtc__sim *sim, const struct xtc__task *task, const char *label,
                        const char *format, const uint64_t numbers[3]) {
-    /* The start of its text tells the kind of event well enough. */
-    uint64_t hash = xtc__sim_digest(sim->hash, format, 8);
+    uint64_t ordinal = task != NULL ? xtc__sim_task_of(sim, task)->ordinal : 0;
+    uint64_t kind;
 
+    memcpy(&kind, format, sizeof kind); /* the start of its text tells that well enough */
     if (label != NULL) {
-        hash = xtc__sim_digest(hash, label, strlen(label));
+        kind = xtc__sim_digest(kind, label, strlen(label));
     }
-    hash = xtc__sim_mix(hash + (uint64_t)xtc__sim_now(sim));
-    for (int i = 0; i < 3; i++) {
-        hash = xtc__sim_mix(hash + numbers[i]);
-    }
-    sim->hash = xtc__sim_mix(hash + (task != NULL ? xtc__sim_task_of(sim, task)->ordinal : 0));
+    /* The inner mixes do not wait for each other. */
+    sim->hash = xtc__sim_mix(sim->hash + xtc__sim_mix(kind + (uint64_t)xtc__sim_now(sim)) +
+                             3 * xtc__sim_mix(numbers[0] + (ordinal << 32)) +
+                             5 * xtc__sim_mix(numbers[1]) + 7 * xtc__sim_mix(numbers[2]));
     if (XTC_UNLIKELY(sim->prints_events || sim->is_checked)) {
         trace_record(sim, task, label, format, numbers);
     }

@@ -63,7 +63,9 @@ void xtc__sim_before_pick(struct xtc_loop *loop) {
 
     xtc__sim_pass(sim, TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS),
                   sim->between_turns);
-    turn_misbehave(sim);
+    if (sim->settings.buggify_per_mille != 0 || sim->settings.n_forced != 0) {
+        turn_misbehave(sim);
+    }
     if (!xtc__sim_take_step(sim) && loop->exec->status == XTC__EXEC_RUNNING) {
         loop->turns_left = -1;
     }
