@@ -14,6 +14,12 @@ void *xtc__pages_map(size_t bytes);
 /* The same, aligned to `bytes`, which is a power of two and at least a page. */
 void *xtc__pages_map_aligned(size_t bytes);
 
+/*
+ * Keeps these pages from merging with mappings that have no guard regions. gdb's gcore leaves out
+ * all of a mapping that follows a guard.
+ */
+void xtc__pages_keep_apart(void *start, size_t bytes);
+
 void xtc__pages_unmap(void *start, size_t bytes);
 
 /* Gives the memory back but keeps the addresses and any guards among them. */

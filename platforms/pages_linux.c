@@ -52,6 +52,11 @@ void *xtc__pages_map_aligned(size_t bytes) {
     return start + head;
 }
 
+/* Only mappings with the same advice merge. This one merely turns off reading ahead from swap. */
+void xtc__pages_keep_apart(void *start, size_t bytes) {
+    (void)madvise(start, bytes, MADV_RANDOM);
+}
+
 void xtc__pages_unmap(void *start, size_t bytes) {
     (void)munmap(start, bytes);
 }

@@ -149,6 +149,7 @@ static int pool_grow(unsigned size_class) {
         return XTC_E_NOMEM;
     }
     stacks->cold = cold;
+    xtc__pages_keep_apart(arena, count * stride);
     if (!stack_pool.has_regions && !stack_pool.guards_off) {
         count = pool_protect(arena, stride, count);
         stacks->n_protected += count;

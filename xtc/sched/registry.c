@@ -13,16 +13,17 @@
 #include "xtc/sched/polling.h"
 #include "xtc/sched/worker.h"
 
-static struct {
+/* It is not static, so that a debugger finds it under a name of ours (tools/gdb). */
+struct xtc__registry {
     xtc__spinlock_t lock; /* over the rest */
     int n_loops;
     struct xtc__list live;
     struct xtc__list spare;
     struct xtc__list inherited; /* never used again */
-} registry = {
-    .live = XTC_LIST_INIT(registry.live),
-    .spare = XTC_LIST_INIT(registry.spare),
-    .inherited = XTC_LIST_INIT(registry.inherited),
+} xtc__registry = {
+    .live = XTC_LIST_INIT(xtc__registry.live),
+    .spare = XTC_LIST_INIT(xtc__registry.spare),
+    .inherited = XTC_LIST_INIT(xtc__registry.inherited),
 };
 
 static struct xtc_exec *registry_exec(struct xtc__list *node) {
@@ -35,7 +36,7 @@ static void registry_disown(struct xtc__list *list) {
         struct xtc_exec *exec = registry_exec(list->next);
 
         xtc__list_remove(&exec->registry);
-        xtc__list_append(&registry.inherited, &exec->registry);
+        xtc__list_append(&xtc__registry.inherited, &exec->registry);
         exec->status = XTC__EXEC_INHERITED;
         for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
             loop->roster.lock.held = 0;
@@ -48,17 +49,17 @@ static void registry_disown(struct xtc__list *list) {
 
 static void registry_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
-        xtc__spin_lock(&registry.lock, XTC__RANK_REGISTRY);
+        xtc__spin_lock(&xtc__registry.lock, XTC__RANK_REGISTRY);
         return;
     }
     if (phase == XTC__FORK_CHILD) {
-        registry_disown(&registry.live);
-        registry_disown(&registry.spare);
-        registry.n_loops = 0;
+        registry_disown(&xtc__registry.live);
+        registry_disown(&xtc__registry.spare);
+        xtc__registry.n_loops = 0;
         xtc__worker_leave();
         xtc__this_thread()->seam = NULL;
     }
-    xtc__spin_unlock(&registry.lock, XTC__RANK_REGISTRY);
+    xtc__spin_unlock(&xtc__registry.lock, XTC__RANK_REGISTRY);
 }
 
 void xtc__exit_forked(void) {
@@ -67,24 +68,24 @@ void xtc__exit_forked(void) {
 
 void xtc__registry_lock(void) {
     xtc__fork_watch(XTC__FORK_LOOPS, registry_fork);
-    xtc__spin_lock(&registry.lock, XTC__RANK_REGISTRY);
+    xtc__spin_lock(&xtc__registry.lock, XTC__RANK_REGISTRY);
 }
 
 void xtc__registry_unlock(void) {
-    xtc__spin_unlock(&registry.lock, XTC__RANK_REGISTRY);
+    xtc__spin_unlock(&xtc__registry.lock, XTC__RANK_REGISTRY);
 }
 
 int xtc__registry_n_loops(void) {
-    return registry.n_loops;
+    return xtc__registry.n_loops;
 }
 
 struct xtc_loop *xtc__registry_next(struct xtc_loop *loop) {
-    struct xtc__list *next = loop != NULL ? loop->exec->registry.next : registry.live.next;
+    struct xtc__list *next = loop != NULL ? loop->exec->registry.next : xtc__registry.live.next;
 
     if (loop != NULL && loop + 1 < loop->exec->loops + loop->exec->n_loops) {
         return loop + 1;
     }
-    return next != &registry.live ? registry_exec(next)->loops : NULL;
+    return next != &xtc__registry.live ? registry_exec(next)->loops : NULL;
 }
 
 /* At exit, before LeakSanitizer looks: what a suspended fiber points to is not a leak. */
@@ -134,7 +135,7 @@ static struct xtc_exec *registry_reuse(int n_loops, bool standalone) {
     struct xtc_exec *found = NULL;
 
     xtc__registry_lock();
-    XTC_LIST_EACH(node, &registry.spare) {
+    XTC_LIST_EACH(node, &xtc__registry.spare) {
         struct xtc_exec *exec = registry_exec(node);
 
         if (exec->n_loops == n_loops && (exec->loops->index < 0) == standalone) {
@@ -210,7 +211,7 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     rc = xtc__polling_reset(call, exec);
     if (rc != XTC_OK) {
         xtc__registry_lock();
-        xtc__list_append(&registry.spare, &exec->registry);
+        xtc__list_append(&xtc__registry.spare, &exec->registry);
         xtc__registry_unlock();
         return rc;
     }
@@ -222,11 +223,11 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     XTC_STORE(&exec->tick_ns, 0, RELAXED);
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     xtc__registry_lock();
-    if (registry.n_loops == 0) {
+    if (xtc__registry.n_loops == 0) {
         xtc__overflow_install();
     }
-    registry.n_loops += n_loops;
-    xtc__list_append(&registry.live, &exec->registry);
+    xtc__registry.n_loops += n_loops;
+    xtc__list_append(&xtc__registry.live, &exec->registry);
     xtc__registry_unlock();
     if (sim != NULL) {
         sim->exec_made(exec);
@@ -245,9 +246,9 @@ void xtc__registry_close(struct xtc_exec *exec) {
     XTC_STORE(&exec->status, XTC__EXEC_FINISHED, RELEASE);
     xtc__registry_lock();
     xtc__list_remove(&exec->registry);
-    xtc__list_append(&registry.spare, &exec->registry);
-    registry.n_loops -= exec->n_loops;
-    if (registry.n_loops == 0) {
+    xtc__list_append(&xtc__registry.spare, &exec->registry);
+    xtc__registry.n_loops -= exec->n_loops;
+    if (xtc__registry.n_loops == 0) {
         xtc__overflow_uninstall();
     }
     xtc__registry_unlock();

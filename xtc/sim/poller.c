@@ -106,7 +106,7 @@ static void simpoll_start(struct xtc__sim *sim, struct simpoll_flight *flight,
 
 /* A file operation that is refused goes to the pool, whose system call then says what is wrong. */
 static int simpoll_submit(struct xtc__poller *poller, struct xtc__io_request *request) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     struct xtc__sim_fd *fd = xtc__sim_fd_find(sim, request->fd);
     struct simpoll_flight *flight;
 
@@ -129,7 +129,7 @@ static int simpoll_submit(struct xtc__poller *poller, struct xtc__io_request *re
 }
 
 static void simpoll_drop(struct simpoll_flight *flight) {
-    xtc__sim_event_cancel(xtc__sim_here(), &flight->event);
+    xtc__sim_event_cancel(xtc__sim_inside(), &flight->event);
     xtc__list_remove(&flight->watch.link);
     xtc__list_remove(&flight->link);
     flight->owner->poller.n_pending--;
@@ -158,7 +158,7 @@ static void simpoll_finish_all(struct simpoll *self, struct xtc__list *list) {
 }
 
 static void simpoll_wait(struct xtc__poller *poller, int64_t timeout_ns) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     struct simpoll *self = simpoll_of(poller);
 
     if (timeout_ns == 0) {
@@ -174,7 +174,7 @@ static void simpoll_wait(struct xtc__poller *poller, int64_t timeout_ns) {
 
 static void simpoll_ring(struct xtc__poller *poller) {
     simpoll_of(poller)->was_rung = true;
-    xtc__sim_wake(xtc__sim_here(), simpoll_of(poller));
+    xtc__sim_wake(xtc__sim_inside(), simpoll_of(poller));
 }
 
 static void simpoll_give_back(struct xtc__poller *poller) {

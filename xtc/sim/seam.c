@@ -28,7 +28,7 @@ enum {
 };
 
 static int64_t virtual_clock_mono(void) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     xtc__sim_advance(sim, VIRTUAL_READ_NS);
     return xtc__sim_now(sim);
@@ -62,7 +62,7 @@ void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns) 
 }
 
 static void virtual_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     if (XTC_THREAD(loop) == NULL) { /* or a job that sleeps for ever would take none */
         (void)xtc__sim_take_step(sim);
@@ -73,12 +73,12 @@ static void virtual_futex_wait(uint32_t *word, uint32_t expected, int64_t deadli
 }
 
 static void virtual_futex_wake(uint32_t *word) {
-    xtc__sim_wake(xtc__sim_here(), word);
+    xtc__sim_wake(xtc__sim_inside(), word);
 }
 
 /* Only an idle loop's spin stays at turn 0. Any other is waiting for a thread, which must run. */
 static void virtual_relax(unsigned turn) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     if (turn == 0) {
         xtc__sim_pass(sim, VIRTUAL_RELAX_NS, sim->within_turns);
@@ -89,7 +89,7 @@ static void virtual_relax(unsigned turn) {
 
 /* Where no simulated thread can be the holder, a real one is, and the run must not show it. */
 static void virtual_await_lock(unsigned turn) {
-    if (xtc__sim_here()->switches_in_locks) {
+    if (xtc__sim_inside()->switches_in_locks) {
         virtual_relax(turn);
     } else {
         xtc__real_seam.await_lock(turn);
@@ -97,19 +97,19 @@ static void virtual_await_lock(unsigned turn) {
 }
 
 static uint32_t virtual_random(uint64_t *state) {
-    *state = xtc__sim_draw(xtc__sim_here(), XTC__SIM_SCHEDULE, 0);
+    *state = xtc__sim_draw(xtc__sim_inside(), XTC__SIM_SCHEDULE, 0);
     return (uint32_t)*state;
 }
 
 static void virtual_switch_point(void) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     sim->switches_in_locks = true;
     xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
 }
 
 static void virtual_job_begins(const struct xtc__task *caller) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     int64_t ns = xtc__sim_span(sim, VIRTUAL_JOB_MIN_BITS, VIRTUAL_JOB_MAX_BITS);
 
     *xtc__sim_thread_host(sim, false) = xtc__sim_host_of(sim, caller);
@@ -118,7 +118,7 @@ static void virtual_job_begins(const struct xtc__task *caller) {
 }
 
 static uint64_t virtual_next_serial(void) {
-    return VIRTUAL_FIRST_SERIAL + xtc__sim_here()->n_serials++;
+    return VIRTUAL_FIRST_SERIAL + xtc__sim_inside()->n_serials++;
 }
 
 static void virtual_trip(const struct xtc__seam *seam, const char *what) {

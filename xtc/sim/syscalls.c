@@ -17,7 +17,7 @@ struct simsys_target {
 };
 
 static struct simsys_target simsys_any(int number) {
-    struct simsys_target target = {.sim = xtc__sim_here()};
+    struct simsys_target target = {.sim = xtc__sim_inside()};
 
     if (xtc__sim_fd_is_real(number)) {
         xtc__sim_trip(target.sim, "a real descriptor (make it after xtc_sim_exec_init, and with "
@@ -47,7 +47,7 @@ static struct simsys_target simsys_of_kind(int number, bool is_socket, int error
                                : xtc__real_syscalls.name(number, ##__VA_ARGS__)
 
 static int simsys_socket(int domain, int type) {
-    return xtc__sim_net_socket(xtc__sim_here(), domain, type);
+    return xtc__sim_net_socket(xtc__sim_inside(), domain, type);
 }
 
 static int simsys_bind(int fd, const struct xtc__address *address) {
@@ -143,7 +143,7 @@ static int simsys_close(int fd) {
 
 /* The latency of a call that may block. A loop makes one only when it has no other way. */
 static struct xtc__sim *simsys_delay(void) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     if (XTC_THREAD(loop) == NULL) {
         xtc__sim_wait(sim, NULL, xtc__sim_after_latency(sim));

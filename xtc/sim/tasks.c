@@ -77,7 +77,7 @@ void **xtc__sim_own_host(struct xtc__sim *sim) {
 }
 
 void xtc__sim_task_made(void *slot) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     void *host = *xtc__sim_own_host(sim);
     struct xtc__sim_task *made = xtc__sim_task_of(sim, slot);
 
@@ -86,14 +86,14 @@ void xtc__sim_task_made(void *slot) {
 }
 
 void xtc__sim_timer_made(void *slot) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     void *host = *xtc__sim_own_host(sim);
 
     tasks_entry_made(sim, slot)->host = host;
 }
 
 void xtc__sim_timer_fires(void *slot) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
 
     *xtc__sim_thread_host(sim, true) = xtc__sim_host_of(sim, slot);
     xtc__sim_trace(sim, "calls a timer's function", 0, 0, 0);

@@ -193,7 +193,7 @@ static void thread_count_one_more(struct xtc__sim_threads *threads) {
 
 int xtc__sim_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), void *arg,
                           bool quiet) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     char *stack = xtc__sim_stack_take(sim->number);
     struct sim_thread *thread;
 
@@ -216,7 +216,7 @@ int xtc__sim_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), v
 }
 
 void xtc__sim_thread_join(union xtc__thread_id id) {
-    struct xtc__sim *sim = xtc__sim_here();
+    struct xtc__sim *sim = xtc__sim_inside();
     struct sim_thread *thread = id.simulated;
 
     while (!thread->has_ended) {
@@ -232,7 +232,7 @@ void xtc__sim_thread_join(union xtc__thread_id id) {
 }
 
 union xtc__thread_id xtc__sim_thread_self(void) {
-    return (union xtc__thread_id){.simulated = xtc__sim_here()->threads->current};
+    return (union xtc__thread_id){.simulated = xtc__sim_inside()->threads->current};
 }
 
 bool xtc__sim_is_scheduling(const struct xtc__sim *sim) {

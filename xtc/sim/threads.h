@@ -17,7 +17,7 @@ void xtc__sim_threads_free(struct xtc__sim *sim);
 /* For the seam. */
 int xtc__sim_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), void *arg,
                           bool quiet);
-void xtc__sim_thread_join(union xtc__thread_id thread);
+void xtc__sim_thread_join(union xtc__thread_id id);
 union xtc__thread_id xtc__sim_thread_self(void);
 
 /* Blocks until xtc__sim_wake() has `key`, which may be NULL, or until the deadline. */

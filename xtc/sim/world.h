@@ -103,6 +103,11 @@ XTC_INLINE struct xtc__sim *xtc__sim_here(void) {
     return xtc__sim_of(XTC_THREAD(seam));
 }
 
+/* The same for an entry of a simulation's tables, which is only ever called from inside. */
+XTC_INLINE struct xtc__sim *xtc__sim_inside(void) {
+    return (struct xtc__sim *)(uintptr_t)XTC_THREAD(seam);
+}
+
 /* The same for a public call that needs one. NULL means XTC_E_INVAL, as an error of `call`. */
 struct xtc__sim *xtc__sim_required(const char *call);
 
