@@ -57,7 +57,7 @@ void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_
 
 /* Under the source's lock. The waiter may be gone as soon as this returns. */
 XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
-    struct xtc__wakeup wakeup = {.task = waiter->task};
+    struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};
 
     if (XTC_LIKELY(waiter->task != NULL)) {
         wakeup.task_id = waiter->task->id;
