@@ -65,6 +65,10 @@ int main(void) {
     resume(2, XTC__WHY_FUTURE);
     wake(2, XTC__HOW_LATCHED);
 
+    /* Like a program that calls the pool and no file operation, this has no aio probe. */
+    XTC_PROBE(BLOCKING_START, (uintptr_t)1);
+    XTC_PROBE(BLOCKING_DONE, (uintptr_t)1, 0);
+
     park(3, XTC__WHY_MAILBOX);
     wake(3, XTC__HOW_LATCHED);
     return 0;

@@ -207,6 +207,13 @@ test_aio_latency_finds_a_job_that_queues_behind_a_slow_one() {
     expect_at_least "long on a thread" 1 "$(count_from @pool_run_us $PLANTED_US)"
 }
 
+test_aio_latency_does_with_the_probes_that_a_static_link_kept() {
+    begin
+    on_command xtc_aio_latency "$RACES"
+    expect_maps pool_run_us
+    expect_equal ran 1 "$(count_from @pool_run_us 0)"
+}
+
 test_lost_wake_tells_never_woken_from_never_resumed() {
     begin
     attach xtc_lost_wake "$STATIC" wake
@@ -276,4 +283,7 @@ test_the_launcher_says_what_is_wrong() {
     expect_refusal "has no libxtc probes" xtc_lost_wake -c true
     expect_refusal "no program $SCRATCH/none" xtc_lost_wake -c "$SCRATCH/none"
     expect_refusal "cannot pass 'a b'" xtc_lost_wake -c "$STATIC" "a b"
+    # shellcheck disable=SC2016
+    echo 'usdt:$1:xtc:sup__restart' >"$SCRATCH/restarts.bt"
+    expect_refusal "does not link the part" "$SCRATCH/restarts.bt" -c "$RACES"
 }
