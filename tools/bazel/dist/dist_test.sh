@@ -52,6 +52,14 @@ test_holds_every_header_and_the_licence() {
     grep -q "ISC License" "$PREFIX/share/doc/libxtc/LICENSE"
 }
 
+test_holds_the_tracing_scripts_with_a_launcher_that_runs() {
+    unpack
+    local share=$PREFIX/share/libxtc
+    expect_equal "bpftrace scripts" 5 "$(find "$share/bpftrace" -name 'xtc_*.bt' | wc -l)"
+    expect_equal "D scripts" 5 "$(find "$share/dtrace" -name 'xtc_*.d' | wc -l)"
+    [[ -x $share/bpftrace/xtc-bpftrace ]] || fail "the launcher is not executable"
+}
+
 test_has_one_top_directory() {
     expect_equal "top directories" 1 "$(tar -tzf "$ARCHIVE" | cut -d/ -f1 | sort -u | wc -l)"
 }

@@ -17,7 +17,7 @@ while [ $# -gt 0 ]; do
     # Bazel marks all of its outputs executable, so the mode goes by where a file is put.
     case $1:$3 in
     link:*) ln -s "$2" "$path" ;;
-    copy:bin/* | copy:lib/*.so*) install -m 755 "$2" "$path" ;;
+    copy:bin/* | copy:lib/*.so* | copy:*/xtc-bpftrace) install -m 755 "$2" "$path" ;;
     copy:*) install -m 644 "$2" "$path" ;;
     *) echo "pack.sh: '$1' is neither copy nor link" >&2 && exit 2 ;;
     esac
