@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Set
 from functools import partial
 from pathlib import Path
 from unittest import SkipTest
@@ -14,7 +13,7 @@ from xtcabi.cases import expect_none
 MODE = sys.argv[1]
 
 
-def check(path: Path, pending: Set[str]) -> None:
+def check(path: Path) -> None:
     try:
         found = notes.read(path)
     except elf.IntermediateCodeError:
@@ -22,16 +21,16 @@ def check(path: Path, pending: Set[str]) -> None:
     if MODE == "none":
         expect_none(f"{note.name} has a site in a build without probes" for note in found)
     else:
-        expect_none(sites.problems(found, interface.golden(), pending, semaphores=MODE == "dtrace"))
+        expect_none(sites.problems(found, interface.golden(), semaphores=MODE == "dtrace"))
 
 
 def check_product(name: str, _: Path) -> None:
-    check(Path(f"probes/abi/{MODE}_products/{name}"), interface.pending())
+    check(Path(f"probes/abi/{MODE}_products/{name}"))
 
 
-def test_a_site_of_every_probe_pending_or_not(scratch: Path) -> None:
+def test_a_site_of_every_probe(scratch: Path) -> None:
     text = specimen.source(interface.golden())
-    check(recipe.load(MODE).compile_text(text, scratch / "sites.o", "-O2"), set())
+    check(recipe.load(MODE).compile_text(text, scratch / "sites.o", "-O2"))
 
 
 if __name__ == "__main__":

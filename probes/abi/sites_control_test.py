@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Set
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -63,8 +62,8 @@ def object_and_library(statements: str, scratch: Path) -> list[Path]:
     return [obj, link(obj)]
 
 
-def problems(path: Path, pending: Set[str] = frozenset(), semaphores: bool = False) -> list[str]:
-    return list(sites.problems(notes.read(path), ABI, pending, semaphores=semaphores))
+def problems(path: Path, semaphores: bool = False) -> list[str]:
+    return list(sites.problems(notes.read(path), ABI, semaphores=semaphores))
 
 
 def control(statements: str, phrases: list[str], scratch: Path) -> None:
@@ -75,13 +74,6 @@ def control(statements: str, phrases: list[str], scratch: Path) -> None:
 def test_good_sites_of_every_probe_pass(scratch: Path) -> None:
     for path in object_and_library(GOOD, scratch):
         expect_none(problems(path))
-
-
-def test_only_a_probe_without_a_site_may_be_pending(scratch: Path) -> None:
-    obj = build("", scratch)
-    expect_none(problems(obj, {"alloc__fail"}))
-    expect_problem(problems(obj, {"msg__send"}), "msg__send has a site")
-    expect_problem(problems(obj, {"a__b"}), "a__b", "is not a probe")
 
 
 def test_control_a_site_that_is_no_nop(scratch: Path) -> None:
@@ -133,7 +125,7 @@ def test_only_registers_and_plain_loads_are_operands(scratch: Path) -> None:
 
     def is_refused(machine: int, operand: str) -> bool:
         changed = replace(note, machine=machine, arguments=(f"8@{operand}",))
-        found = sites.problems([changed], ABI, set(), semaphores=False)
+        found = sites.problems([changed], ABI, semaphores=False)
         return any("not every tracer can read" in problem for problem in found)
 
     for machine, good, bad in (

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 GOLDEN = Path("testdata/probes/abi.txt")
-PENDING = Path("probes/abi/pending.txt")
 DEFINITION = Path("probes/xtc_probes.d")
 CODES = Path("probes/codes.h")
 
@@ -66,10 +65,6 @@ def parse_golden(text: str) -> Interface:
 
 def golden() -> Interface:
     return parse_golden(GOLDEN.read_text())
-
-
-def pending() -> set[str]:
-    return {name for (name,) in _rows(PENDING.read_text())}
 
 
 def _uncommented(text: str) -> str:

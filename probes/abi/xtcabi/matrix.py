@@ -94,9 +94,7 @@ def _check(build: Build, linker: str, kind: str, scratch: Path) -> None:
     run(build.cc, *flags, "-Wl,--gc-sections", "-o", scratch / kind)
     found = notes.read(scratch / kind)
     semaphores = build.mode == "dtrace"
-    expect_none(
-        sites.problems(found, interface.golden(), interface.pending(), semaphores=semaphores)
-    )
+    expect_none(sites.problems(found, interface.golden(), semaphores=semaphores))
 
 
 def cases_for(build: Build, links: Iterable[tuple[str, str]]) -> dict[str, Case]:

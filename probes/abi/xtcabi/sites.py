@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Sequence
 
 from . import elf
-from .interface import GOLDEN, PENDING, RULE, Interface
+from .interface import GOLDEN, RULE, Interface
 from .notes import Note
 
 _NOP = {elf.X86_64: b"\x90", elf.AARCH64: b"\x1f\x20\x03\xd5"}
@@ -22,15 +22,11 @@ _OPERAND = {
 }
 
 
-def _count_problems(notes: Sequence[Note], abi: Interface, pending: Set[str]) -> Iterator[str]:
+def _count_problems(notes: Sequence[Note], abi: Interface) -> Iterator[str]:
     counts = Counter(note.name for note in notes)
-    for name in sorted(pending - abi.probes.keys()):
-        yield f"{name} is in {PENDING} but is not a probe"
     for name in abi.probes:
-        if name in pending and counts[name]:
-            yield f"{name} has a site: remove it from {PENDING}"
-        elif name not in pending and not counts[name]:
-            yield f"{name} has no site and is not in {PENDING}. {RULE}"
+        if not counts[name]:
+            yield f"{name} has no site. {RULE}"
         if counts[name] > 1:
             yield (
                 f"{name} has {counts[name]} sites, and perf can enable only a probe that has one; "
@@ -72,10 +68,8 @@ def _semaphore_problems(note: Note, is_wanted: bool) -> Iterator[str]:
         yield f"{note.name} has its semaphore outside .probes, where tracers do not look"
 
 
-def problems(
-    notes: Sequence[Note], abi: Interface, pending: Set[str], *, semaphores: bool
-) -> Iterator[str]:
-    yield from _count_problems(notes, abi, pending)
+def problems(notes: Sequence[Note], abi: Interface, *, semaphores: bool) -> Iterator[str]:
+    yield from _count_problems(notes, abi)
     for note in notes:
         yield from _signature_problems(note, abi)
         yield from _site_problems(note)

@@ -1,4 +1,4 @@
-"""A C file with one site for each probe, pending ones included."""
+"""A C file with one site for each probe."""
 
 from __future__ import annotations
 
