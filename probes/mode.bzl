@@ -10,11 +10,14 @@ MODES = ["none", "sdt", "dtrace"]
 _KEEP_BASE = "-Wl,--undefined=_.stapsdt.base"
 _KEEP_SEMAPHORES = "-Wl,--undefined=xtc__probes_anchor"
 
+# perf lists no probe of a file whose build id has only the 8 bytes that lld gives by default.
+_LONG_BUILD_ID = "-Wl,--build-id=sha1"
+
 def link_flags(render = list):
     """Returns a select() of what each mode asks of a link, with each list passed through `render`."""
     return select({
-        Label(":sdt"): render([_KEEP_BASE]),
-        Label(":dtrace_on_linux"): render([_KEEP_BASE, _KEEP_SEMAPHORES]),
+        Label(":sdt"): render([_KEEP_BASE, _LONG_BUILD_ID]),
+        Label(":dtrace_on_linux"): render([_KEEP_BASE, _KEEP_SEMAPHORES, _LONG_BUILD_ID]),
         "//conditions:default": render([]),
     })
 

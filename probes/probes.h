@@ -29,6 +29,21 @@
 #include "probes/backend_none.h"
 #endif
 
+#if defined(__linux__) && (defined(XTC_HAVE_DTRACE) || defined(XTC_PROBES_SDT))
+/*
+ * perf finds a site in the file by its distance in memory from this section, which is right only
+ * if one segment holds both. <sys/sdt.h> would make it data, and lld shifts code against data.
+ */
+__asm__(".ifndef _.stapsdt.base\n"
+        ".pushsection .stapsdt.base,\"axG\",\"progbits\",.stapsdt.base,comdat\n"
+        ".weak _.stapsdt.base\n"
+        ".hidden _.stapsdt.base\n"
+        "_.stapsdt.base: .space 1\n"
+        ".size _.stapsdt.base, 1\n"
+        ".popsection\n"
+        ".endif");
+#endif
+
 /* The first operand makes a misspelt name an error, not an implicitly declared function. */
 #define XTC_PROBE(name, ...)                                                                       \
     ((void)sizeof(XTC__PROBE_ENABLED_##name), XTC__PROBE_##name(__VA_ARGS__))
