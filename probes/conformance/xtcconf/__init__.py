@@ -1,0 +1,1 @@
+"""Traces the workload and checks what it fired. ../README.md says how."""
