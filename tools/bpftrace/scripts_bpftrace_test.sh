@@ -274,6 +274,14 @@ expect_refusal() {
     grep -qF "$1" "$SCRATCH/error" || fail "no '$1' in: $(cat "$SCRATCH/error")"
 }
 
+test_the_launcher_says_that_a_program_was_replaced() {
+    begin
+    cp "$STATIC" "$SCRATCH/replaced"
+    start_bystander "$SCRATCH/replaced"
+    rm -f "$SCRATCH/replaced"
+    expect_refusal "replaced was deleted or replaced" xtc_lost_wake -p "${children[0]}"
+}
+
 test_the_launcher_says_what_is_wrong() {
     need bpftrace
     expect_refusal usage: xtc_lost_wake

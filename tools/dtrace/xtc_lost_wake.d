@@ -1,8 +1,8 @@
 /*
  * The fibers that are still parked when the trace ends: never woken, or woken but never resumed.
  *
- *     dtrace -s xtc_lost_wake.d -p PID | grep -v ' at 0 ms'
- *     dtrace -s xtc_lost_wake.d -c COMMAND | grep -v ' at 0 ms'
+ *     dtrace -s xtc_lost_wake.d -p PID | (trap '' INT; grep -v ' at 0 ms')
+ *     dtrace -s xtc_lost_wake.d -c COMMAND | (trap '' INT; grep -v ' at 0 ms')
  *
  * It knows only what fires while it is attached. A fiber that parked earlier shows if it is woken
  * and does not resume, and not otherwise.
@@ -19,6 +19,7 @@
 
 string reason_name[int];
 uint64_t began;
+int64_t last_ms;
 uint64_t task_of[uint64_t];
 int has_timer[uint64_t];
 int reason[uint64_t];
@@ -66,6 +67,7 @@ xtc$target:::fiber-resume
 {
     this->now_ms = (int64_t)((timestamp - began) / 1000000 + 1);
     this->is_over = 0;
+    last_ms = this->now_ms;
 }
 
 /* A sleep, or a wait with a timeout, ends by itself. */
@@ -132,8 +134,10 @@ xtc$target:::fiber-resume
 
 dtrace:::END
 {
-    printf("\nThe trace ended at %d ms. Fibers that parked before it began may be missing.\n",
+    printf("\nThe last park or wake was at %d ms, and the trace ended at %d ms.\n", last_ms,
         (timestamp - began) / 1000000 + 1);
+    printf("If the program was cut off, waits from just before then were only in progress.\n");
+    printf("Fibers that parked before the trace began may be missing.\n");
     printf("\nParked with no timeout, and never woken:\n");
     printa("pid %u, %s 0x%x, parked at %@d ms\n", @never_woken);
     printf("\nOf those, perhaps woken just as they parked:\n");

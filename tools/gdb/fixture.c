@@ -115,6 +115,26 @@ static void call_server(void *unused) {
     require(xtc_svr_call(server, "hi", 2, NULL, NULL, XTC_FOREVER));
 }
 
+/* It waits for what its caller holds, but that is no deadlock, as anyone may answer the call. */
+static int save_and_lock(void *mutex, const void *request, size_t size, xtc_svr_call_t *call) {
+    (void)request, (void)size;
+    (void)xtc_svr_call_save(call);
+    return xtc_amutex_lock(mutex, XTC_FOREVER);
+}
+
+static void lock_and_call(void *unused) {
+    static const xtc_svr_callbacks_t callbacks = {.handle_call = save_and_lock};
+    xtc_svr_opts_t opts = {.name = "saver"};
+    xtc_amutex_t *mutex;
+    xtc_svr_t *handle;
+
+    (void)unused;
+    require(xtc_amutex_create(&mutex));
+    require(xtc_amutex_lock(mutex, 0));
+    require(xtc_svr_start(xtc_loop_current(), &callbacks, mutex, &opts, &handle));
+    require(xtc_svr_call(xtc_svr_pid(handle), "", 0, NULL, NULL, XTC_FOREVER));
+}
+
 static intptr_t sleep_as_fiber(void *unused) {
     (void)unused;
     return xtc_proc_sleep(XTC_FOREVER);
@@ -197,6 +217,8 @@ int main(int argc, char **argv) {
     (void)start(1, "right", cross, exec);
     (void)start(0, "bear\n\x1b", hibernate, NULL);
     (void)start(0, "reader", watch_pipe, NULL);
+    (void)start(1, "holder", lock_and_call, NULL);
+    (void)start(1, "sleeper", nap, NULL);
     (void)start(1, "hog", hog, fiber);
     return xtc_exec_run(exec);
 }

@@ -61,12 +61,12 @@ examine() {
     local hog='process [0-9]+ \(hog\)' backlog victim
     debug "$@" -- xtc-loops 'xtc-procs 3' 'xtc-procs all' "xtc-proc $WAITER" 'xtc-proc victim' \
         'xtc-mailbox backlog' xtc-stranded "xtc-bt $WAITER" 'xtc-bt hog' 'xtc-proc left' \
-        "xtc-frame $WAITER 0 -- frame function place_order" 'xtc-bt bear\\x0a\\x1b' 'thread apply all bt'
+        "xtc-frame $WAITER 0 -- frame function place_order" 'xtc-bt bear\x0a\x1b' 'thread apply all bt'
     backlog="process $(fact backlog) \\(backlog\\)"
     victim="process $(fact victim) \\(victim\\)"
-    says 1 '^1\.0 +[0-9]+ +66 +0 +1 ' "^1\\.1 +[0-9]+ +4 +2 +0 .*running $hog"
+    says 1 '^1\.0 +[0-9]+ +66 +0 +1 ' "^1\\.1 +[0-9]+ +7 +2 +0 .*running $hog"
     says 2 "^$(fact backlog) +backlog +4 +4096 +1.1 +ready" "^$(fact victim) +victim +1 " \
-        'and 67 more' '^70 processes, and 1 other task'
+        'and 70 more' '^73 processes, and 1 other task'
     says 3 'bear\\x0a\\x1b .*hibernating' "reader .*parked +descriptor $(fact fd)$"
     says 3 "hog .*running$"
     expect_equal "the crowd" 60 "$(grep -c 'crowd .*the end of a sleep' "$SCRATCH/3")"
@@ -78,8 +78,10 @@ examine() {
     says 7 '^Deadlocked' '\(left\) waits for the mutex at .*\(right\)$' \
         '\(right\) waits for the mutex at .*\(left\)$' \
         '^Woken' "$victim is ready on loop 1.1, which is running $hog" \
+        '^Not to be woken' "^  1 task with a timer or I/O on loop 1.1, which is running $hog" \
         '^Not woken' "fiber $(fact fiber) waits for the end of an endless sleep" \
         '\(caller\) waits for a reply from .*\(server\)$' '^Waiting for mail' 'the waiter'
+    says 7 '^Not woken' '\(holder\) waits for a reply from .*\(saver\)$'
     omits 7 'crowd|reader'
     says 8 'parked$' '^#0 ' 'await_delivery ' '^ +n_attempts = 42$' 'place_order ' \
         'order = \{quantity = 7, item = .*"widget"\}'
@@ -150,7 +152,7 @@ test_a_core_file_from_xtc_gcore() {
     need_gdb
     live trap
     debug "${LIVE[@]}" -- "xtc-gcore $SCRATCH/core"
-    says 1 'with 70 stacks'
+    says 1 'with 73 stacks'
     examine "$PROGRAM" "$SCRATCH/core"
 }
 
@@ -159,7 +161,7 @@ test_a_core_file_from_gcore_has_the_records_and_says_if_it_lacks_the_stacks() {
     live trap
     debug "${LIVE[@]}" -- "gcore $SCRATCH/core"
     debug "$PROGRAM" "$SCRATCH/core" -- xtc-procs "xtc-bt $WAITER" xtc-stranded 'xtc-proc left'
-    says 1 'backlog +4 ' '^70 processes'
+    says 1 'backlog +4 ' '^73 processes'
     says 2 'n_attempts = 42|missing from this core file.*xtc-gcore'
     says 3 '^Deadlocked'
     says 4 'holds: +the mutex'
@@ -184,7 +186,8 @@ test_a_process_is_named_by_pid_or_name_and_mistakes_are_explained() {
     debug "${LIVE[@]}" -- xtc-loops
     debug "${LIVE[@]}" -- "xtc-proc $(fact victim)" "xtc-proc $(printf %#x "$(fact victim)")" \
         'xtc-proc crowd' 'xtc-proc nobody' xtc-bt 'xtc-procs some' "xtc-mailbox $(fact fiber)" \
-        "xtc-bt $(fact fiber)" 'xtc-frame left 999 -- info locals' 'xtc-mailbox backlog 1' 'help xtc-bt'
+        "xtc-bt $(fact fiber)" 'xtc-frame left 999 -- info locals' 'xtc-mailbox backlog 1' 'help xtc-bt' \
+        'xtc-frame left 0 -- fini' 'xtc-frame left 0 -- p xtc_self()' 'set language rust' 'xtc-proc left'
     says 1 '\(victim\)$'
     says 2 '\(victim\)$'
     says 3 '^60 processes have that name'
@@ -196,6 +199,9 @@ test_a_process_is_named_by_pid_or_name_and_mistakes_are_explained() {
     says 9 'has no frame 999'
     says 10 'DOWN' 'and 3 more'
     says 11 'with its locals'
+    says 12 'would run the program'
+    says 13 'Cannot call functions'
+    says 15 '<cross>'
 }
 
 test_what_is_missing_is_said() {

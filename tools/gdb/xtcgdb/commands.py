@@ -16,9 +16,38 @@ from .text import count
 LIMIT = 50
 ALL = 1 << 30
 
+RESUMING = (
+    "advance",
+    "continue",
+    "finish",
+    "jump",
+    "nexti",
+    "return",
+    "run",
+    "signal",
+    "starti",
+    "stepi",
+    "until",
+)
+RESUMING_ALIASES = ("c", "fg", "j", "n", "ni", "r", "s", "si", "u")
+
 
 class UsageError(Exception):
     pass
+
+
+def split(argument: str) -> list[str]:
+    """Words, of which the first may be quoted. A backslash is itself, so a name can be pasted."""
+    if argument[:1] in ("'", '"') and (end := argument.rfind(argument[0])) > 0:
+        return [argument[1:end], *argument[end + 1 :].split()]
+    return argument.split()
+
+
+def resumes(command: str) -> bool:
+    word = command.split()[0]
+    return word in RESUMING_ALIASES or (
+        len(word) > 2 and any(name.startswith(word) for name in RESUMING)
+    )
 
 
 def limit_of(words: list[str]) -> int:
@@ -61,7 +90,7 @@ def proc(argument: str) -> Iterable[str]:
     Usage: xtc-proc PID|NAME [COUNT|all]
     Quote a name that has spaces.
     """
-    return reports.proc(*task_and_limit(gdb.string_to_argv(argument)))
+    return reports.proc(*task_and_limit(split(argument)))
 
 
 def mailbox(argument: str) -> Iterable[str]:
@@ -69,26 +98,30 @@ def mailbox(argument: str) -> Iterable[str]:
     Usage: xtc-mailbox PID|NAME [COUNT|all]
     Cast the DATA address to print a message as its own type.
     """
-    return reports.mailbox(*task_and_limit(gdb.string_to_argv(argument)))
+    return reports.mailbox(*task_and_limit(split(argument)))
 
 
 def bt(argument: str) -> Iterable[str]:
     """Print the backtrace of a process or fiber, parked or not, with its locals.
     Usage: xtc-bt PID|NAME [COUNT|all]
     """
-    _, task, limit = task_and_limit(gdb.string_to_argv(argument))
+    _, task, limit = task_and_limit(split(argument))
     return reports.backtrace(task, limit)
 
 
 def frame(argument: str) -> Iterable[str]:
     """Run a gdb command in one frame of a process or fiber.
     Usage: xtc-frame PID|NAME LEVEL -- COMMAND
-    LEVEL is a number from xtc-bt. The command must not let the program run.
+    LEVEL is a number from xtc-bt. The command may not run the program or call its functions.
     """
     place, _, command = argument.partition(" -- ")
-    words = gdb.string_to_argv(place)
+    words = split(place)
     if len(words) != 2 or not words[1].isdecimal() or not command.strip():
         raise UsageError
+    if resumes(command):
+        raise gdb.GdbError(
+            "A fiber's frames can only be looked at, and that would run the program."
+        )
     task = Runtime().find(words[0])
     if (stack := task.stack()) is None:
         raise gdb.GdbError(frames.why_stackless(task))
@@ -97,7 +130,7 @@ def frame(argument: str) -> Iterable[str]:
             gdb.execute(f"select-frame {first_level + int(words[1])}")
         except gdb.error:
             raise gdb.GdbError(f"{task} has no frame {words[1]}.") from None
-        gdb.execute(command)
+        gdb.execute(f"with may-call-functions off -- {command}")
     return []
 
 
@@ -117,6 +150,7 @@ def gcore(argument: str) -> Iterable[str]:
     """
     if not argument:
         raise UsageError
+    argument = split(argument)[0] if argument[0] in "'\"" else argument
     try:
         n_stacks = core.write(Runtime(), os.path.expanduser(argument))
     except OSError as cause:

@@ -28,7 +28,7 @@ OVERFLOW_BYTES = 64 << 10
 
 OWN_SOURCE = re.compile(
     r"xtc[._]+context_(re)?start| at (\S*/)?"
-    r"(xtc/(base|mem|sched|proc|lock|blocking|io|aio|sup|sim)/\S+|platforms/[^/\s]+|xtc\.c):\d+$"
+    r"(xtc/(base|mem|sched|proc|lock|blocking|io|aio|sup|sim)/\S+|xtc\.c):\d+$"
 )
 
 
@@ -76,15 +76,26 @@ def saved_registers(task: Task) -> dict[str, int]:
     return registers | {"sp": sp + size}
 
 
-def thread_on(stack: range, reach: int) -> gdb.InferiorThread | None:
-    """The thread that is on a stack. It may be left selected."""
+def is_on_stack(task: Task, stack: range, sp: int) -> bool:
+    if sp in stack:
+        return True
+    # Below it is an overflow, unless a switch has yet to leave the neighbouring stack.
+    return (
+        task.is_running
+        and stack.start - OVERFLOW_BYTES <= sp < stack.start
+        and not any(sp in (other.stack() or ()) for other in task.runtime.by_id.values())
+    )
+
+
+def thread_on(task: Task, stack: range) -> gdb.InferiorThread | None:
+    """The thread that is on the task's stack. Any may be left selected."""
     for thread in gdb.selected_inferior().threads():
         thread.switch()
         frame: gdb.Frame | None = gdb.newest_frame()
-        for _ in range(THREAD_FRAMES_MAX if reach else 1):
+        for _ in range(THREAD_FRAMES_MAX if task.is_running else 1):
             if frame is None:
                 break
-            if stack.start - reach <= int(frame.read_register("sp")) < stack.stop:
+            if is_on_stack(task, stack, int(frame.read_register("sp"))):
                 return thread
             frame = frame.older()
     return None
@@ -106,7 +117,7 @@ def selection_kept() -> Iterator[None]:
 def why_stackless(task: Task) -> str:
     if task.kind == STACKLESS:
         return f"{task} is a stackless task."
-    function = gdb.parse_and_eval(f"(void (*)(void *)) {task.record['task.fn.proc']:#x}")
+    function = task.function()
     if task.why:
         return f"{task} is hibernating, and has no stack. It will go on at {function}."
     return f"{task} has not started, and has no stack. It will start at {function}."
@@ -122,7 +133,7 @@ def visiting(task: Task, stack: range) -> Iterator[int]:
         )
     with selection_kept():
         home = gdb.selected_thread()
-        if thread_on(stack, OVERFLOW_BYTES if task.is_running else 0) is not None:
+        if thread_on(task, stack) is not None:
             yield 0
             return
         home.switch()

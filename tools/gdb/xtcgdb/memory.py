@@ -6,6 +6,7 @@ A gdb.Value for each field would take minutes on a million processes.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import gdb
 
@@ -31,6 +32,17 @@ def read_text(address: int, limit: int = 256) -> bytes:
     while len(text) < limit and (byte := read(address + len(text), 1)) != b"\0":
         text += byte
     return text
+
+
+@contextmanager
+def in_c() -> Iterator[None]:
+    """Has gdb parse and print as C, whatever the language of the selected frame."""
+    language = gdb.parameter("language")
+    gdb.execute("set language c", to_string=True)
+    try:
+        yield
+    finally:
+        gdb.execute(f"set language {language}", to_string=True)
 
 
 def has_symbol(name: str) -> bool:

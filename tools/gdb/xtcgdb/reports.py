@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import struct
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import gdb
@@ -12,7 +13,7 @@ from . import frames, memory
 from .memory import Record
 from .runtime import KILLED, PROC, Loop, Runtime, Task
 from .text import count, escape, table
-from .waits import Waits, lock_text
+from .waits import AIO, FD, Waits, lock_text
 
 PREVIEW_BYTES = 48
 SIGNAL, CALL = 1, 2
@@ -28,7 +29,7 @@ def cut_short(shown: int, total: int, how: str) -> Iterator[str]:
 def threads_of_loops() -> dict[int, int]:
     """gdb's number of each loop's thread. Empty where gdb cannot read thread-locals."""
     numbers = {}
-    with frames.selection_kept():
+    with frames.selection_kept(), memory.in_c():
         for thread in gdb.selected_inferior().threads():
             thread.switch()
             try:
@@ -102,7 +103,7 @@ def proc(runtime: Runtime, task: Task, limit: int) -> Iterator[str]:
         ("state", ", ".join([task.run_state(), *traits(task)])),
         ("waits for", wait),
         ("loop", task.loop.name if task.loop else ""),
-        ("function", str(gdb.parse_and_eval(f"(void (*)(void *)) {record['task.fn.proc']:#x}"))),
+        ("function", task.function()),
         ("argument", f"{record['task.arg']:#x}"),
         ("stack", f"{len(stack) >> 10} KiB, from {stack.start:#x}" if stack else ""),
     ]
@@ -175,6 +176,12 @@ def stranded(runtime: Runtime, limit: int) -> Iterator[str]:
         for task in tasks
         if task.run_state() == "ready" and task.loop is not None
     ]
+    held_up = Counter(
+        task.loop
+        for task in tasks
+        if task.is_parked and (task.has_timer or task.why in (FD, AIO))
+        if task.loop is not None and task.loop.current is not None
+    )
     idle = [task for task in alone if waits.is_idle(task) and not task.record["task.daemon"]]
     lines = [
         *(
@@ -184,6 +191,16 @@ def stranded(runtime: Runtime, limit: int) -> Iterator[str]:
         ),
         *cut_short(limit, len(cycles), "xtc-stranded all"),
         *section("Woken or new, and not yet run:", woken, limit),
+        *section(
+            "Not to be woken while a turn lasts:",
+            [
+                f"{count(number, 'task')} with a timer or I/O on loop {loop.name}, which is "
+                + loop.activity()
+                for loop, number in held_up.items()
+                if loop is not None
+            ],
+            limit,
+        ),
         *section(
             "Not woken, and only another task or thread can do it:",
             waiting([task for task in alone if not waits.is_idle(task)]),

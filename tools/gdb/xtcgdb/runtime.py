@@ -120,6 +120,10 @@ class Task:
         top = self.runtime.layout("xtc__fiber").at(fiber)["stack_top"]
         return range(top - (STACK_MIN << self.record["task.stack_class"]), top) if top else range(0)
 
+    def function(self) -> str:
+        with memory.in_c():
+            return str(gdb.parse_and_eval(f"(void (*)(void *)) {self.record['task.fn.proc']:#x}"))
+
     def run_state(self) -> str:
         if self.is_parked:
             is_hibernating = self.kind == PROC and not self.record["task.fiber"]

@@ -31,6 +31,7 @@ class Waits:
         self._locks: dict[int, Record] = {}
         self._holders: dict[int, list[Task]] = defaultdict(list)
         self._watched: dict[int, Task] = {}  # by the address of a task that calls or joins it
+        self._saved: set[int] = set()  # those whose calls anyone may answer
         for task in runtime.by_id.values():
             for lock, _ in task.locks():
                 self._locks[lock.address] = lock
@@ -38,6 +39,14 @@ class Waits:
             if task.kind == PROC and (first := task.record["mailbox.watchers"]):
                 for watcher in chain(runtime.layout("xtc__watcher"), first, "next"):
                     self._watched[watcher["waiter.task"]] = task
+                    self._note_if_saved(watcher)
+
+    def _note_if_saved(self, watcher: Record) -> None:
+        caller = self.runtime.by_address.get(watcher["waiter.task"])
+        if caller is not None and caller.why == MAILBOX:
+            call = self.runtime.layout("xtc__call_record").around("watcher", watcher.address)
+            if call["saved"]:
+                self._saved.add(caller.id)
 
     def _mailbox_owner(self, task: Task) -> Task | None:
         state_offset = task.record.layout.offset("task.state")
@@ -119,4 +128,4 @@ class Waits:
                     done.add(task.id)
                     places[task.id] = len(path)
                     path.append(task)
-                    pending.append(iter(self.blockers(task)))
+                    pending.append(iter([] if task.id in self._saved else self.blockers(task)))

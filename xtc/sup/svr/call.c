@@ -5,8 +5,8 @@
 /* No pid, timer, monitor or address has these top bits. */
 enum { CALL_TOKEN_TAG = 0x2001 };
 
-/* While it is open, unmarked fields are under the lock of the server's mailbox. */
-struct call_record {
+/* While it is open, unmarked fields are under the server's mailbox's lock. tools/gdb reads it. */
+struct xtc__call_record {
     struct xtc__slot slot;
     uint64_t open_token; /* atomic: the token from before it joins the watchers until it leaves */
     xtc_pid_t server;    /* atomic */
@@ -16,11 +16,11 @@ struct call_record {
 };
 
 /* NULL if `handle` was never a call. */
-XTC_INLINE struct call_record *call_find(const xtc_svr_call_t *handle) {
+XTC_INLINE struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
     uint64_t token = (uintptr_t)handle;
 
     return XTC_LIKELY(token >> XTC__TOKEN_TAG_SHIFT == CALL_TOKEN_TAG)
-               ? xtc__slot_find(XTC__SLOTS_CALLS, sizeof(struct call_record), token)
+               ? xtc__slot_find(XTC__SLOTS_CALLS, sizeof(struct xtc__call_record), token)
                : NULL;
 }
 
@@ -44,8 +44,8 @@ XTC_INLINE bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64
 }
 
 /* Locks and returns the server if the call is open. */
-XTC_INLINE struct xtc__proc *call_lock(struct call_record *record, const xtc_svr_call_t *handle,
-                                       uint64_t *state) {
+XTC_INLINE struct xtc__proc *call_lock(struct xtc__call_record *record,
+                                       const xtc_svr_call_t *handle, uint64_t *state) {
     struct xtc__proc *server;
     xtc_pid_t pid;
 
@@ -67,8 +67,8 @@ XTC_INLINE struct xtc__proc *call_lock(struct call_record *record, const xtc_svr
 }
 
 /* With the server's lock, which it releases. */
-XTC_INLINE void call_settle(struct call_record *record, struct xtc__proc *server, uint64_t state,
-                            enum xtc__call_outcome outcome) {
+XTC_INLINE void call_settle(struct xtc__call_record *record, struct xtc__proc *server,
+                            uint64_t state, enum xtc__call_outcome outcome) {
     struct xtc__wakeup wakeup;
 
     XTC_STORE(&record->open_token, 0, RELAXED);
@@ -84,7 +84,7 @@ XTC_INLINE void call_settle(struct call_record *record, struct xtc__proc *server
 }
 
 int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
-    struct call_record *record = call_find(call);
+    struct xtc__call_record *record = call_find(call);
     struct xtc__block *reply = NULL;
     struct xtc__proc *server;
     uint64_t state;
@@ -111,7 +111,7 @@ int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
 }
 
 xtc_svr_call_t *xtc_svr_call_save(xtc_svr_call_t *call) {
-    struct call_record *record = call_find(call);
+    struct xtc__call_record *record = call_find(call);
     struct xtc__proc *server;
     uint64_t state;
 
@@ -127,7 +127,8 @@ xtc_svr_call_t *xtc_svr_call_save(xtc_svr_call_t *call) {
     return call;
 }
 
-XTC_NOINLINE static void call_refuse_open(struct call_record *record, const xtc_svr_call_t *handle,
+XTC_NOINLINE static void call_refuse_open(struct xtc__call_record *record,
+                                          const xtc_svr_call_t *handle,
                                           enum xtc__call_outcome outcome) {
     uint64_t state;
     struct xtc__proc *server = call_lock(record, handle, &state);
@@ -143,7 +144,7 @@ XTC_NOINLINE static void call_refuse_open(struct call_record *record, const xtc_
 }
 
 void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
-    struct call_record *record =
+    struct xtc__call_record *record =
         xtc__slot_find(XTC__SLOTS_CALLS, sizeof *record, (uintptr_t)handle);
 
     if (XTC_UNLIKELY(record != NULL &&
@@ -154,7 +155,7 @@ void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
 
 /* Makes the record, and the message that names it. */
 XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
-                         struct call_record **record, struct xtc__block **request) {
+                         struct xtc__call_record **record, struct xtc__block **request) {
     size_t bytes = size + sizeof(uint64_t);
     void *slot;
     int rc = xtc__slot_alloc(XTC__SLOTS_CALLS, sizeof **record, CALL_TOKEN_TAG, call, &slot);
@@ -181,7 +182,7 @@ XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *r
 }
 
 /* Returns what the call was granted meanwhile, or 0 if it is now withdrawn. */
-XTC_NOINLINE static uint32_t call_give_up(struct call_record *record, struct xtc__proc *server,
+XTC_NOINLINE static uint32_t call_give_up(struct xtc__call_record *record, struct xtc__proc *server,
                                           xtc_pid_t pid) {
     /* First, so that no reply can settle it once it has left the watchers. */
     XTC_STORE(&record->open_token, 0, RELAXED);
@@ -192,8 +193,8 @@ XTC_NOINLINE static uint32_t call_give_up(struct call_record *record, struct xtc
  * Takes the request over, and waits. Returns the grant, which is above 0, or else XTC_E_AGAIN or
  * XTC_E_ABORTED. The call is no longer open.
  */
-XTC_INLINE int call_exchange(struct call_record *record, xtc_pid_t pid, struct xtc__block *request,
-                             int64_t deadline_ns) {
+XTC_INLINE int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
+                             struct xtc__block *request, int64_t deadline_ns) {
     struct xtc__proc *server = xtc__proc_find(pid);
     struct xtc__waiter *waiter = &record->watcher.waiter;
     uint32_t granted;
@@ -267,7 +268,7 @@ XTC_INLINE void call_hand_over(struct xtc__block *answer, void **reply, size_t *
 int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size_t *reply_size,
                  int64_t timeout_ns) {
     struct xtc__task *self = xtc__current_fiber();
-    struct call_record *record = NULL;
+    struct xtc__call_record *record = NULL;
     struct xtc__block *request = NULL;
     int rc = call_begin(__func__, self, pid, req, size);
 
