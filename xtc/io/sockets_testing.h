@@ -10,30 +10,10 @@
 
 #include "platforms/syscalls.h"
 #include "xtc/sched/loop.h"
+#include "xtc/testing/socket.h"
 #include "xtc/testing/testing.h"
 
 namespace xtc_test {
-
-inline constexpr const char *kLoopback = "127.0.0.1";
-
-struct Socket {
-    Socket() = default;
-    ~Socket() { Close(); }
-    Socket(const Socket &) = delete;
-    Socket &operator=(const Socket &) = delete;
-
-    operator int() const { return fd; }
-    int *Out() { return &fd; }
-    void Close() { xtc_net_close(std::exchange(fd, -1)); }
-
-    int Port() const {
-        int port = 0;
-        EXPECT_OK(xtc_net_local_port(fd, &port));
-        return port;
-    }
-
-    int fd = -1;
-};
 
 struct Listener : Socket {
     explicit Listener(int backlog = 0) {
@@ -80,10 +60,6 @@ inline const std::string &Flood() {
         return bytes;
     }();
     return flood;
-}
-
-inline void Write(int fd, std::string_view text) {
-    EXPECT_OK(xtc_net_write(fd, text.data(), text.size(), nullptr, kPatience));
 }
 
 // One read. An answer that only the timeout brought, by the attempt that follows it, is a failure.
