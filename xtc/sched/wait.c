@@ -8,7 +8,7 @@ bool xtc__waiter_init(struct xtc__waiter *waiter) {
     if (XTC_LIKELY(waiter->task != NULL)) {
         return true;
     }
-    waiter->seam = xtc__this_seam();
+    waiter->seam = XTC_THREAD(seam);
     return XTC_THREAD(loop) == NULL;
 }
 
@@ -87,8 +87,12 @@ void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     if (wakeup->task != NULL) {
         (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);
-    } else if (wakeup->thread_word != NULL && xtc__seam_crossed(wakeup->seam)) {
-        wakeup->seam->futex_wake(wakeup->thread_word);
+    } else if (wakeup->thread_word != NULL) {
+        const struct xtc__seam *seam = wakeup->seam != NULL ? wakeup->seam : &xtc__real_seam;
+
+        if (xtc__seam_crossed(seam)) {
+            seam->futex_wake(wakeup->thread_word);
+        }
     }
 }
 

@@ -31,7 +31,7 @@ struct xtc__waiter {
     struct xtc__list link;        /* the source's */
     struct xtc__task *task;       /* NULL for a thread */
     uint32_t granted;             /* atomic; its value is the source's to choose */
-    const struct xtc__seam *seam; /* a thread's */
+    const struct xtc__seam *seam; /* a thread's; NULL is the real world */
 };
 
 /* What a granter still owes, once it has released the source's lock. Zeroed, it is nothing. */

@@ -170,7 +170,7 @@ XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *r
         return XTC_E_NOMEM;
     }
     (*record)->watcher.waiter.task = self;
-    (*record)->watcher.waiter.seam = self == NULL ? xtc__this_seam() : NULL;
+    (*record)->watcher.waiter.seam = self == NULL ? XTC_THREAD(seam) : NULL;
     XTC_STORE(&(*record)->watcher.waiter.granted, 0, RELAXED);
     (*record)->reply = NULL;
     (*record)->saved = false;
