@@ -25,10 +25,6 @@ struct xtc__sim_events {
     uint64_t n_set;
 };
 
-XTC_INLINE bool xtc__sim_event_is_set(const struct xtc__sim_event *event) {
-    return event->position != 0;
-}
-
 /* One that is set already moves. */
 void xtc__sim_event_set(struct xtc__sim *sim, struct xtc__sim_event *event, int64_t at_ns);
 
