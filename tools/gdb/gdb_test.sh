@@ -83,7 +83,7 @@ examine() {
         '\(caller\) waits for a reply from .*\(server\)$' '^Waiting for mail' 'the waiter'
     says 7 '^Not woken' '\(holder\) waits for a reply from .*\(saver\)$'
     omits 7 'crowd|reader'
-    says 8 'parked$' '^#0 ' 'await_delivery ' '^ +n_attempts = 42$' 'place_order ' \
+    says 8 'parked$' '^#0 ' 'await_delivery' '^ +n_attempts = 42$' 'place_order ' \
         'order = \{quantity = 7, item = .*"widget"\}'
     omits 8 '^#.*(crunch|hog)|\?\?'
     ends_cleanly 8
@@ -187,7 +187,7 @@ test_a_process_is_named_by_pid_or_name_and_mistakes_are_explained() {
     debug "${LIVE[@]}" -- "xtc-proc $(fact victim)" "xtc-proc $(printf %#x "$(fact victim)")" \
         'xtc-proc crowd' 'xtc-proc nobody' xtc-bt 'xtc-procs some' "xtc-mailbox $(fact fiber)" \
         "xtc-bt $(fact fiber)" 'xtc-frame left 999 -- info locals' 'xtc-mailbox backlog 1' 'help xtc-bt' \
-        'xtc-frame left 0 -- fini' 'xtc-frame left 0 -- p xtc_self()' 'set language rust' 'xtc-proc left'
+        'xtc-frame left 0 -- fini' 'xtc-frame left 0 -- p (int)getpid()' 'set language rust' 'xtc-proc left'
     says 1 '\(victim\)$'
     says 2 '\(victim\)$'
     says 3 '^60 processes have that name'
