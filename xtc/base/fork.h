@@ -13,6 +13,11 @@ enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 
 /* In the order in which they prepare. */
 enum xtc__fork_module {
+    XTC__FORK_ADMIN,
+    XTC__FORK_METRICS,
+    XTC__FORK_WATCH,
+    XTC__FORK_TAIL,
+    XTC__FORK_BACKTRACE,
     XTC__FORK_PROFILE,
     XTC__FORK_CREW,
     XTC__FORK_SIGNALS,

@@ -2,6 +2,7 @@
 #ifndef XTC_H
 #define XTC_H
 
+#include <xtc_admin.h>
 #include <xtc_aio.h>
 #include <xtc_async.h>
 #include <xtc_base.h>
@@ -23,7 +24,10 @@
 #include <xtc_runtime.h>
 #include <xtc_sim.h>
 #include <xtc_slab.h>
+#include <xtc_stats.h>
 #include <xtc_svr.h>
 #include <xtc_sync.h>
+#include <xtc_tail.h>
+#include <xtc_trace.h>
 
 #endif

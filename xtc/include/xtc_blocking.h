@@ -45,6 +45,18 @@ XTC_API int xtc_blocking_pool_size(int n_threads);
  */
 XTC_API void xtc_blocking_shutdown(void);
 
+typedef struct xtc_blocking_stat {
+    int n_threads;
+    int max_threads;
+    int n_running; /* calls, each on a thread */
+    int n_queued; /* calls that wait for a thread, those that wait for room in the queue included */
+    uint64_t n_done;
+    uint64_t reserved[5];
+} xtc_blocking_stat_t;
+
+/* XTC_E_INVAL if `out` is NULL. */
+XTC_API int xtc_blocking_stat(xtc_blocking_stat_t *out);
+
 #ifdef __cplusplus
 }
 #endif

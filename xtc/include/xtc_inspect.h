@@ -76,6 +76,132 @@ XTC_API int xtc_proc_info(xtc_pid_t pid, xtc_proc_info_t *out);
  */
 XTC_API int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap);
 
+/* ---- Details. These cover fibers and stackless tasks too, whose handles serve as pids. ---- */
+
+typedef enum xtc_task_kind {
+    XTC_KIND_PROC = 0,
+    XTC_KIND_FIBER = 1, /* of xtc_async() */
+    XTC_KIND_STACKLESS = 2
+} xtc_task_kind_t;
+
+/* What a parked task waits for; after the colon, its `wait_object` and its `blockers`. */
+typedef enum xtc_waits_for {
+    XTC_WAITS_NOTHING = 0,  /* it is not parked */
+    XTC_WAITS_MESSAGE = 1,  /* a receive, or hibernation */
+    XTC_WAITS_REPLY = 2,    /* xtc_svr_call(): the server, in both */
+    XTC_WAITS_DEFERRED = 3, /* the same for a saved call, which anyone may answer: no blocker */
+    XTC_WAITS_ROOM = 4,     /* xtc_send_wait(): the receiver, in both */
+    XTC_WAITS_EXIT = 5,     /* xtc_await() or a join: that task, in both */
+    XTC_WAITS_SLEEP = 6,    /* the end of xtc_proc_sleep() */
+    XTC_WAITS_FD = 7,       /* a descriptor: its number */
+    XTC_WAITS_FILE = 8,     /* a file operation in the kernel */
+    XTC_WAITS_POOL = 9,     /* the blocking pool */
+    XTC_WAITS_MUTEX = 10,   /* this and the next two: the lock's address; its holders */
+    XTC_WAITS_RWLOCK = 11,
+    XTC_WAITS_LWLOCK = 12,
+    XTC_WAITS_LOCKMGR = 13, /* the manager's address; holders and earlier waiters that conflict */
+    XTC_WAITS_SYNC = 14,    /* a semaphore, condition, notify, barrier or gate: its address */
+    XTC_WAITS_FUTURE = 15,  /* a future, or a supervisor's answer: its address */
+    XTC_WAITS_WAKE = 16     /* whatever wakes a stackless task */
+} xtc_waits_for_t;
+
+#define XTC_BLOCKERS_MAX 16
+
+/* Turns of this length count towards `long_turns_ns`. */
+#define XTC_LONG_TURN_NS (100 * XTC_MS)
+
+typedef struct xtc_proc_detail {
+    xtc_proc_info_t info; /* the mailbox's figures are 0 unless it is a process */
+    xtc_task_kind_t kind;
+    int loop; /* the `number` of the loop where it runs or last ran */
+    int migratable;
+    int daemon;
+    int hibernating;
+    uintptr_t entry;      /* the function that it was started with, or hibernates in */
+    uintptr_t spawn_site; /* an address in the call that spawned it; 0 unless it is a process */
+
+    xtc_waits_for_t waits_for;
+    int has_timeout;
+    uint64_t wait_object;
+    /* Who must act before it can go on, as far as there is room. A thread is XTC_PID_NONE. */
+    int n_blockers;
+    xtc_pid_t blockers[XTC_BLOCKERS_MAX];
+    /*
+     * Since it parked; 0 if it has not. Unless someone was watching, this starts with the loop's
+     * last look at its timers before the park, and so includes the turn that ended in it.
+     */
+    int64_t parked_ns;
+
+    /* These two are sampled, and grow only while someone watches. */
+    int64_t run_ns;        /* for which it held a loop, whether it computed or blocked the thread */
+    int64_t long_turns_ns; /* the part of that in turns of XTC_LONG_TURN_NS or more */
+
+    char name[XTC_PROC_NAME_MAX + 1]; /* as it was given: escape it before printing it */
+    uint64_t reserved[8];
+} xtc_proc_detail_t;
+
+/* Bucket i counts delays up to 2^i microseconds that fit no earlier one; the last, all the rest. */
+#define XTC_DELAY_BUCKETS 24
+
+typedef struct xtc_loop_detail {
+    xtc_loop_info_t info;
+    int number;      /* from 0; no two live loops share one, as they may a loop_id */
+    int thread_id;   /* the kernel's, of the thread that is running it; else 0 */
+    int n_ready;     /* tasks that wait for a turn */
+    int n_stealable; /* those among them that another loop may take */
+    int n_parked;
+    int n_polling;     /* those among them that wait for a descriptor or a file operation */
+    xtc_pid_t running; /* the task whose turn it is, or XTC_PID_NONE */
+    int64_t busy_ns;   /* all the time that it has run and not been idle */
+    /*
+     * While it is busy, the time since it last looked at its timers; else 0. That is about 100 us
+     * unless a task or a timer callback holds the loop.
+     */
+    int64_t stalled_ns;
+    /* From a wake to that task's turn. Sampled, one wake at a time, while someone watches. */
+    uint64_t delay_counts[XTC_DELAY_BUCKETS];
+    int64_t delay_sum_ns;
+    uint64_t reserved[8];
+} xtc_loop_detail_t;
+
+typedef int (*xtc_proc_detail_fn)(const xtc_proc_detail_t *detail, void *user);
+typedef int (*xtc_loop_detail_fn)(const xtc_loop_detail_t *detail, void *user);
+
+/* One task. XTC_E_NOTFOUND if it has ended, XTC_E_INVAL if `out` is NULL. */
+XTC_API int xtc_proc_detail(xtc_pid_t pid, xtc_proc_detail_t *out);
+
+/*
+ * Every task, each read just before its callback. Unlike xtc_inspect_procs() it copies nothing and
+ * holds up no loop; a task that starts or ends meanwhile may be left out. Returns how many times it
+ * called `cb`, or a negative error. Simulated tasks are listed only from inside a simulation.
+ */
+XTC_API int xtc_inspect_proc_details(xtc_proc_detail_fn cb, void *user);
+
+/* Every loop, likewise. Counting their queues takes one pass over all tasks, with no lock. */
+XTC_API int xtc_inspect_loop_details(xtc_loop_detail_fn cb, void *user);
+
+/*
+ * Run times and scheduling delays are sampled from each begin to its end, by a thread that looks at
+ * the loops about once a millisecond. The calls nest. XTC_E_RESOURCE if that thread cannot start;
+ * XTC_E_INVAL for an end with no begin. A forked child starts unwatched.
+ */
+XTC_API int xtc_inspect_watch_begin(void);
+XTC_API int xtc_inspect_watch_end(void);
+
+/* ---- Stacks ---- */
+
+#define XTC_STACK_FRAMES_MAX 127
+
+/*
+ * Writes up to `cap` code addresses of a task, innermost first, and returns how many. A caller's
+ * address lies within its call instruction. A task without a stack gives its entry function alone.
+ * XTC_E_NOTFOUND if it has ended; XTC_E_AGAIN if it would not hold still.
+ */
+XTC_API int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap);
+
+/* The same for whatever the thread of a loop is doing, such as a timer callback. */
+XTC_API int xtc_loop_stack(int loop_number, uintptr_t *frames, int cap);
+
 #ifdef __cplusplus
 #pragma GCC diagnostic pop
 }
