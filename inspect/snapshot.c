@@ -4,41 +4,41 @@
 #include <string.h>
 #include <xtc_inspect.h>
 
-#include "xtc/proc/proc.h"
+#include "inspect/tasks.h"
 #include "xtc/sched/registry.h"
 
 /* Room for the processes that are born between the count and the copy. */
 enum { SNAPSHOT_SPARE_ITEMS = 64 };
 
-static enum xtc_proc_park snapshot_park_reason(enum xtc__why why, bool timed) {
-    static const enum xtc_proc_park reasons[] = {
-        [XTC__WHY_MAILBOX] = XTC_PARK_MAILBOX,
-        [XTC__WHY_SLEEP] = XTC_PARK_TIMER,
-        [XTC__WHY_FD] = XTC_PARK_FD,
-        [XTC__WHY_AIO] = XTC_PARK_AIO,
-        [XTC__WHY_BLOCKING] = XTC_PARK_BLOCKING,
-        [XTC__WHY_SYNC] = XTC_PARK_SYNC,
-        [XTC__WHY_LWLOCK] = XTC_PARK_LWLOCK,
-        [XTC__WHY_LOCKMGR] = XTC_PARK_LOCKMGR,
-        [XTC__WHY_FUTURE] = XTC_PARK_FUTURE,
-    };
-
-    return why == XTC__WHY_MAILBOX && timed ? XTC_PARK_TIMER : reasons[why];
+int xtc__task_run_state(const struct xtc__task *task, uint64_t state) {
+    if ((state & XTC__STATE_PARKED) != 0) {
+        return XTC_PROC_PARKED;
+    }
+    return XTC_PEEK(&XTC_PEEK(&task->loop)->current) == task ? XTC_PROC_RUNNING
+                                                             : XTC_PROC_SCHEDULED;
 }
 
-/* With the mailbox locked, at `state`. */
-static void snapshot_read(const struct xtc__proc *proc, uint64_t state, xtc_proc_info_t *out) {
+void xtc__loop_read_info(const struct xtc_loop *loop, xtc_loop_info_t *out) {
+    *out = (xtc_loop_info_t){
+        .loop_id = loop->index + 1,
+        .n_procs = loop->roster.n_procs,
+        .n_alive = loop->roster.n_alive,
+        .tasks_run = XTC_LOAD(&loop->tasks_run, RELAXED),
+        .steals = XTC_LOAD(&loop->steals, RELAXED),
+    };
+}
+
+void xtc__proc_read_info(const struct xtc__proc *proc, uint64_t state, xtc_proc_info_t *out) {
     const struct xtc__task *task = &proc->task;
     const struct xtc__mailbox *mailbox = &proc->mailbox;
-
-    enum xtc__why why = (enum xtc__why)XTC_LOAD(&task->park_why, RELAXED);
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
     size_t depth = xtc__mailbox_depth(mailbox);
 
     *out = (xtc_proc_info_t){
         .pid = task->id,
-        .run_state = XTC_PROC_SCHEDULED,
-        .park_reason = XTC_PARK_NONE,
+        .run_state = xtc__task_run_state(task, state),
+        .park_reason =
+            (state & XTC__STATE_PARKED) != 0 ? (int)xtc__task_park_reason(task) : XTC_PARK_NONE,
         .alive = 1,
         .kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_LOAD(&task->exiting, RELAXED),
         .mbox_len = depth,
@@ -48,12 +48,6 @@ static void snapshot_read(const struct xtc__proc *proc, uint64_t state, xtc_proc
         .mbox_recv_total = mailbox->n_accepted,
         .mbox_drop_total = mailbox->n_refused,
     };
-    if ((state & XTC__STATE_PARKED) != 0 && why != 0) {
-        out->run_state = XTC_PROC_PARKED;
-        out->park_reason = (int)snapshot_park_reason(why, XTC_LOAD(&task->park_timed, RELAXED));
-    } else if (XTC_LOAD(&XTC_LOAD(&task->loop, RELAXED)->current, RELAXED) == task) {
-        out->run_state = XTC_PROC_RUNNING;
-    }
 }
 
 /* Locks a live process. Else NULL, with XTC_E_NOTFOUND as the error of `call`. */
@@ -78,7 +72,7 @@ int xtc_proc_info(xtc_pid_t pid, xtc_proc_info_t *out) {
     if (proc == NULL) {
         return XTC_E_NOTFOUND;
     }
-    snapshot_read(proc, state, out);
+    xtc__proc_read_info(proc, state, out);
     xtc__proc_unlock(proc, state);
     return XTC_OK;
 }
@@ -137,7 +131,7 @@ static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop)
 
         /* One whose monitors may have heard of its exit is no longer listed. */
         if (xtc__proc_lock_live(proc, task->id, &state)) {
-            snapshot_read(proc, state, &snapshot->items[snapshot->count++].proc);
+            xtc__proc_read_info(proc, state, &snapshot->items[snapshot->count++].proc);
             xtc__proc_unlock(proc, state);
         }
     }
@@ -192,13 +186,7 @@ static struct snapshot *snapshot_loops(size_t *count) {
     snapshot = snapshot_allocate(*count);
     for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
         xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        snapshot->items[snapshot->count++].loop = (xtc_loop_info_t){
-            .loop_id = loop->index + 1,
-            .n_procs = loop->roster.n_procs,
-            .n_alive = loop->roster.n_alive,
-            .tasks_run = XTC_LOAD(&loop->tasks_run, RELAXED),
-            .steals = XTC_LOAD(&loop->steals, RELAXED),
-        };
+        xtc__loop_read_info(loop, &snapshot->items[snapshot->count++].loop);
         xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
     }
     xtc__registry_unlock();

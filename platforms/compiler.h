@@ -89,6 +89,24 @@ void xtc__before_atomic(void); /* in xtc/base/seam.c */
     XTC__ATOMIC(__atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order,         \
                                             __ATOMIC_RELAXED))
 
+/* Relaxed, and never a switch point: for words that only observers act on. */
+#define XTC_PEEK(ptr) __atomic_load_n(ptr, __ATOMIC_RELAXED)
+#define XTC_POKE(ptr, value) __atomic_store_n(ptr, value, __ATOMIC_RELAXED)
+
+/* Whether any of these bits of a word's low byte is set. x86-64 can test that in place. */
+#if defined(__x86_64__) && !defined(__clang_analyzer__)
+#define XTC_PEEK_BITS(ptr, bits)                                                                   \
+    __extension__({                                                                                \
+        bool xtc__any;                                                                             \
+        __asm__ volatile("testb %2, %1"                                                            \
+                         : "=@ccnz"(xtc__any)                                                      \
+                         : "m"(*(const uint8_t *)(ptr)), "iq"((uint8_t)(bits)));                   \
+        xtc__any;                                                                                  \
+    })
+#else
+#define XTC_PEEK_BITS(ptr, bits) ((XTC_PEEK(ptr) & (bits)) != 0)
+#endif
+
 /*
  * Adds to a 64-bit counter that one thread writes and any thread reads. On x86-64 an add to memory
  * is such a load and store in one instruction, but compilers will not fuse atomics into it.

@@ -13,12 +13,36 @@ XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
+/* A clock that costs a third of the system's, at a rate of its own. */
+XTC_INLINE uint64_t xtc__cpu_counter(void) {
+    return __builtin_ia32_rdtsc();
+}
+
+/* Whether that rate is the same in every power state. */
+XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
+    uint32_t leaf = 0x80000007, ebx, ecx = 0, features;
+
+    __asm__("cpuid" : "+a"(leaf), "=b"(ebx), "+c"(ecx), "=d"(features));
+    return (features & 1U << 8) != 0;
+}
+
 #elif defined(__aarch64__)
 
 #define XTC_STACK_PROBE_STEP ((size_t)64 << 10)
 
 XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("isb");
+}
+
+XTC_INLINE uint64_t xtc__cpu_counter(void) {
+    uint64_t ticks;
+
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+}
+
+XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
+    return true;
 }
 
 #else

@@ -98,6 +98,9 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (XTC_UNLIKELY(offset < 0 || len < 0)) { /* io_uring takes -1 for the file's position */
         return aio_fail(call, &request.io, EINVAL);
     }
+    if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
+        xtc__journal_add(XTC_TAIL_FILE_START, task->id, 0, fd);
+    }
     while (result == -ECANCELED || result == -EINTR) {
         if (XTC_UNLIKELY(xtc__checkpoint(call, task) != XTC_OK)) {
             return -ECANCELED;
@@ -108,6 +111,9 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if ((result == AIO_REFUSED || result == -EAGAIN || result == -EOPNOTSUPP) &&
         !aio_run_on_pool(call, &request.io, &result)) {
         return result;
+    }
+    if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
+        xtc__journal_add(XTC_TAIL_FILE_DONE, task->id, 0, result);
     }
     if (task != NULL && XTC_UNLIKELY(xtc__kill_is_fatal(task))) {
         (void)xtc__kill_land(call, task);

@@ -62,6 +62,15 @@ XTC_INLINE void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     }
 }
 
+/* For an observer that holds a lock of a later rank. It never waits, so it cannot deadlock. */
+XTC_INLINE bool xtc__spin_try_out_of_order(xtc__spinlock_t *lock) {
+    return __atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE) == 0;
+}
+
+XTC_INLINE void xtc__spin_unlock_out_of_order(xtc__spinlock_t *lock) {
+    __atomic_store_n(&lock->held, 0, __ATOMIC_RELEASE);
+}
+
 XTC_END_DECLS
 
 #endif

@@ -1,6 +1,7 @@
 #include "xtc/base/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 /* Controls, surrogates, and the separators and overrides that break or reorder a line. */
 static bool text_is_printable(uint32_t code) {
@@ -71,4 +72,24 @@ void xtc__text_add_number(char *line, size_t cap, uint64_t number) {
         number /= 10;
     } while (number != 0);
     xtc__text_add(line, cap, at);
+}
+
+bool xtc__text_expand_pid(char *out, size_t cap, const char *pattern) {
+    char pid[21] = "";
+
+    xtc__text_add_number(pid, sizeof pid, (uint64_t)getpid());
+    for (size_t used = 0;;) {
+        bool is_pid = strncmp(pattern, "%p", 2) == 0;
+        size_t bytes = is_pid ? strlen(pid) : 1;
+
+        if (used + bytes > cap) {
+            return false;
+        }
+        memcpy(out + used, is_pid ? pid : pattern, bytes);
+        if (*pattern == '\0') {
+            return true;
+        }
+        used += bytes;
+        pattern += is_pid ? 2 : 1;
+    }
 }

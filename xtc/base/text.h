@@ -17,6 +17,9 @@ size_t xtc__text_escape(char *out, size_t cap, const char *text);
 void xtc__text_add(char *line, size_t cap, const char *text);
 void xtc__text_add_number(char *line, size_t cap, uint64_t number);
 
+/* Copies a file's name with the program's pid for each "%p". False if that does not fit. */
+bool xtc__text_expand_pid(char *out, size_t cap, const char *pattern);
+
 XTC_END_DECLS
 
 #endif

@@ -32,9 +32,11 @@ struct xtc__pool {
     struct xtc__list waiting;
     struct xtc__list stoppers; /* the waiters of xtc_blocking_shutdown() */
     int n_queued;
+    int n_waiting;
     int n_threads;
     int n_free;      /* threads that are not running work */
     int max_threads; /* also atomic */
+    uint64_t n_done;
     bool has_ended;
     union xtc__thread_id ended;
 };
@@ -109,6 +111,7 @@ static void blocking_dequeue(struct xtc__pool *pool, struct xtc__work *work) {
         struct xtc__work *next = blocking_first(&pool->waiting);
 
         xtc__list_remove(&next->waiter.link);
+        pool->n_waiting--;
         blocking_enqueue(pool, next);
     }
 }
@@ -142,6 +145,7 @@ static void blocking_run_first(struct xtc__pool *pool) {
     }
     blocking_lock(pool);
     pool->n_free++;
+    pool->n_done++;
     is_orphan = work->state == WORK_ORPHANED;
     work->state = WORK_DONE;
     if (!is_orphan) {
@@ -247,6 +251,7 @@ static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc_
     } else {
         work->state = WORK_WAITING;
         xtc__list_append(&pool->waiting, &work->waiter.link);
+        pool->n_waiting++;
     }
     blocking_unlock_and_tell(pool, 1);
     return XTC_OK;
@@ -260,6 +265,7 @@ static int blocking_withdraw(struct xtc__pool *pool, struct xtc__work *work) {
     state = work->state;
     if (state == WORK_WAITING) {
         xtc__list_remove(&work->waiter.link);
+        pool->n_waiting--;
     } else if (state == WORK_QUEUED) {
         blocking_dequeue(pool, work);
     } else if (state == WORK_RUNNING && work->discard != NULL) {
@@ -290,6 +296,22 @@ int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns)
         work->discard(work->arg);
     }
     return rc;
+}
+
+int xtc_blocking_stat(xtc_blocking_stat_t *out) {
+    struct xtc__pool *pool = blocking_pool();
+
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
+    }
+    blocking_lock(pool);
+    *out = (xtc_blocking_stat_t){.n_threads = pool->n_threads,
+                                 .max_threads = pool->max_threads,
+                                 .n_running = pool->n_threads - pool->n_free,
+                                 .n_queued = pool->n_queued + pool->n_waiting,
+                                 .n_done = pool->n_done};
+    blocking_unlock(pool);
+    return XTC_OK;
 }
 
 int xtc_blocking_pool_size(int n_threads) {

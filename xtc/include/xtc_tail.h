@@ -20,7 +20,7 @@ extern "C" {
 #define XTC_TAIL_IO 4u
 #define XTC_TAIL_ALL 7u
 
-/* Events in each ring. One takes 48 bytes. */
+/* Places in each ring. One takes 48 bytes, and one is always kept free. */
 #define XTC_TAIL_CAPACITY_DEFAULT 65536
 #define XTC_TAIL_CAPACITY_MAX (1 << 26)
 
@@ -87,7 +87,8 @@ XTC_API int xtc_tail_dump(int fd);
 /*
  * Has a crash write that dump to `path`, in which each "%p" becomes the program's pid; NULL turns
  * this off. Meanwhile the library handles SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGABRT, and passes
- * each on to the handler from before. XTC_E_RANGE for a path longer than the system allows.
+ * each on to the handler from before. XTC_E_IO if no file can be made there, XTC_E_RANGE for a path
+ * longer than the system allows.
  */
 XTC_API int xtc_tail_dump_at_crash(const char *path);
 

@@ -31,6 +31,9 @@ XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     XTC_OPAQUE(fd);
     XTC_OPAQUE(flags);
     XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task->id);
+    if (xtc__journal_wants(XTC_TAIL_IO) && fd >= 0) {
+        xtc__journal_add(XTC_TAIL_FD_READY, task->id, 0, fd);
+    }
     request->is_pending = false;
     if (XTC_LOAD(&request->waiter.granted, RELAXED) != 0) {
         return; /* a close has woken it */

@@ -433,3 +433,17 @@ int xtc__lock_holders(struct xtc__lock *lock, xtc_lock_holder_t *out, int cap, c
     xtc__waitq_unlock(&lock->queue);
     return count;
 }
+
+int xtc__lock_peek_holders(struct xtc__lock *lock, uint64_t *out, int cap) {
+    int count = 0;
+
+    if (!xtc__spin_try_out_of_order(&lock->queue.lock)) {
+        return -1;
+    }
+    for (struct xtc__list *link = lock->holds.next; link != &lock->holds && count < cap;
+         link = link->next) {
+        out[count++] = XTC_CONTAINER_OF(link, struct xtc__hold, in_lock)->holder->task_id;
+    }
+    xtc__spin_unlock_out_of_order(&lock->queue.lock);
+    return count;
+}

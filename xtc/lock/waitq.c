@@ -36,6 +36,7 @@ int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
     if (label->lock_kind != 0) {
         waitq_announce_start(label, task_id);
     }
+    xtc__wait_note(waiter->task, (uintptr_t)label);
     rc = xtc__waiter_wait(waiter, label->why, label->object, deadline_ns);
     if (label->lock_kind != 0) {
         waitq_announce_done(label, task_id);

@@ -30,6 +30,9 @@ XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
     int reason = task->exit_reason;
 
     XTC_PROBE(PROC_EXIT, task->id, reason);
+    if (xtc__journal_wants(XTC_TAIL_ALL)) {
+        xtc__journal_add_exit(task->id, reason, xtc__proc_name(self));
+    }
     if (XTC_UNLIKELY(reason != 0)) {
         exit_report(self);
     }

@@ -38,8 +38,8 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
     mailbox_free_all(&mailbox->incoming);
 }
 
-XTC_PROBE_SITE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
-                                        struct xtc__block *message) {
+XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
+                                                struct xtc__block *message) {
     const uint64_t asleep = XTC__MAIL_WANTED | XTC__STATE_PARKED;
     struct xtc__mailbox *mailbox = &proc->mailbox;
     xtc_pid_t pid = proc->task.id;
@@ -65,6 +65,17 @@ XTC_PROBE_SITE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
     xtc__proc_unlock(proc, state);
     xtc__loop_touched(XTC_LOAD(&proc->task.loop, RELAXED));
     return XTC_OK;
+}
+
+XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
+                                               struct xtc__block *message) {
+    const struct xtc__task *self = xtc__current();
+    bool roams = self == NULL || self->id != message->from || self->migratable;
+    unsigned kind = XTC_TAIL_SEND | (roams ? XTC__EVENT_ROAMS : 0);
+
+    xtc__journal_add_message(xtc__event_tag(kind, xtc__message_event_size(message)), message->from,
+                             proc->task.id, message, proc->mailbox.n_accepted);
+    return xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
 /*

@@ -110,8 +110,22 @@ enum { XTC__PUT_WATERMARK = 1 };
 int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *message,
                      enum xtc__put_mode mode, struct xtc__waiter *waiter);
 
+int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
+                                 struct xtc__block *message);
+int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
+                                  struct xtc__block *message);
+
 /* The end of a put: queues the message, unlocks from `state` and wakes. Returns XTC_OK. */
-int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state, struct xtc__block *message);
+XTC_INLINE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
+                                    struct xtc__block *message) {
+    return xtc__journal_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
+                                            : xtc__mailbox_deliver_plainly(proc, state, message);
+}
+
+/* The value of a message's event. */
+XTC_INLINE int64_t xtc__message_event_size(const struct xtc__block *message) {
+    return message->size < INT32_MAX ? (int64_t)message->size : INT32_MAX;
+}
 
 /* With no lock held. */
 void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);

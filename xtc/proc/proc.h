@@ -62,6 +62,15 @@ XTC_INLINE const char *xtc__proc_name(const struct xtc__proc *proc) {
                                                                  : proc->short_name;
 }
 
+/* In a public call that is never inlined: an address within the instruction that called it. */
+#define XTC__CALL_SITE() ((uintptr_t)__builtin_return_address(0) - 1)
+
+/* The public spawns, for a call that spawns on behalf of its own caller. */
+int xtc__proc_spawn_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                       const xtc_proc_opts_t *opts, xtc_pid_t *out);
+int xtc__proc_spawn_monitor_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                               const xtc_proc_opts_t *opts, xtc_pid_t *out);
+
 /* Each sets the error of `call` and returns XTC_E_INVAL. */
 int xtc__fail_not_proc(const char *call);
 int xtc__fail_dead(const char *call, xtc_pid_t pid);

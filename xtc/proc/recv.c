@@ -134,9 +134,8 @@ XTC_NOINLINE static int recv_make_room(struct xtc__proc *self) {
     return XTC_OK;
 }
 
-/* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
-XTC_PROBE_SITE static int recv_take(void **msg, size_t *size, struct xtc__proc *self,
-                                    struct xtc__block **link) {
+XTC_PROBE_SITE static int recv_take_plainly(void **msg, size_t *size, struct xtc__proc *self,
+                                            struct xtc__block **link) {
     struct xtc__block *message = *link;
 
     XTC_PROBE(MSG_RECV, self->task.id, message->from, message->size);
@@ -150,6 +149,23 @@ XTC_PROBE_SITE static int recv_take(void **msg, size_t *size, struct xtc__proc *
         return recv_make_room(self);
     }
     return XTC_OK;
+}
+
+XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc__proc *self,
+                                           struct xtc__block **link) {
+    const struct xtc__block *message = *link;
+
+    xtc__journal_add_message(xtc__event_tag(XTC_TAIL_RECV, xtc__message_event_size(message)),
+                             self->task.id, message->from, message,
+                             XTC_PEEK(&self->mailbox.n_accepted));
+    return recv_take_plainly(msg, size, self, link);
+}
+
+/* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
+XTC_INLINE int recv_take(void **msg, size_t *size, struct xtc__proc *self,
+                         struct xtc__block **link) {
+    return xtc__journal_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
+                                            : recv_take_plainly(msg, size, self, link);
 }
 
 XTC_INLINE int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {

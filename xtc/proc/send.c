@@ -67,6 +67,7 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
 
     if (rc == XTC_E_AGAIN && waits) {
+        xtc__wait_note(waiter.task, XTC__SOURCE_TASK | to);
         rc = send_when_room(target, to, message, &waiter, XTC__WHY_SYNC,
                             xtc__deadline_after(timeout_ns));
     }

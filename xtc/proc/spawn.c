@@ -74,8 +74,8 @@ XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *pro
 }
 
 /* Makes a process and admits it, so that it only needs to be started. */
-XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_proc_opts_t *opts,
-                             struct xtc__proc **out) {
+XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
+                             uintptr_t site, const xtc_proc_opts_t *opts, struct xtc__proc **out) {
     struct xtc__task *task;
     struct xtc__proc *proc;
     int rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class, opts->stack_size, &task);
@@ -84,6 +84,8 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_
         return rc;
     }
     proc = xtc__proc_of(task);
+    task->fn.proc = fn;
+    task->spawn_site = site;
     proc->traps_exits = false;
     proc->started = false;
     proc->short_name[0] = '\0';
@@ -102,28 +104,34 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, const xtc_
     return rc;
 }
 
-/* `relation`, if not NULL, is used up on success. */
-XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
-                                     void *arg, const xtc_proc_opts_t *opts,
-                                     struct xtc__relation *relation, xtc_pid_t *out) {
+struct spawn_origin {
+    const char *call;
+    uintptr_t site;
+    struct xtc__relation *relation; /* if not NULL, it is used up on success */
+};
+
+XTC_PROBE_SITE static int spawn_proc(struct xtc_loop *loop, xtc_proc_fn fn, void *arg,
+                                     const xtc_proc_opts_t *opts, xtc_pid_t *out,
+                                     const struct spawn_origin *origin) {
+    const char *call = origin->call;
     struct xtc__proc *child = NULL;
     struct xtc__proc *self;
     xtc_pid_t parent;
     int rc = loop != NULL && fn != NULL
-                 ? spawn_prepare(call, loop, opts != NULL ? opts : &spawn_defaults, &child)
+                 ? spawn_prepare(call, loop, fn, origin->site,
+                                 opts != NULL ? opts : &spawn_defaults, &child)
                  : xtc__fail(XTC_E_INVAL, call, "the loop or the function is NULL");
 
     if (XTC_UNLIKELY(child == NULL)) {
         return rc;
     }
-    child->task.fn.proc = fn;
     child->task.arg = arg;
     self = xtc__proc_self();
     parent = self != NULL ? self->task.id : XTC_PID_NONE;
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
-    if (relation != NULL && self != NULL) {
-        xtc__relation_tie_child(relation, self, child);
+    if (origin->relation != NULL && self != NULL) {
+        xtc__relation_tie_child(origin->relation, self, child);
     }
     if (out != NULL) {
         *out = child->task.id;
@@ -132,14 +140,21 @@ XTC_PROBE_SITE static int spawn_proc(const char *call, struct xtc_loop *loop, xt
     return XTC_OK;
 }
 
-int xtc_proc_spawn(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
-                   xtc_pid_t *out) {
-    return spawn_proc(__func__, loop, fn, arg, opts, NULL, out);
+XTC_NOINLINE int xtc_proc_spawn(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                                const xtc_proc_opts_t *opts, xtc_pid_t *out) {
+    return spawn_proc(loop, fn, arg, opts, out,
+                      &(struct spawn_origin){__func__, XTC__CALL_SITE(), NULL});
 }
 
-static int spawn_related(const char *call, enum xtc__relation_kind kind, struct xtc_loop *loop,
-                         xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts, xtc_pid_t *out,
-                         uint64_t *ref) {
+int xtc__proc_spawn_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                       const xtc_proc_opts_t *opts, xtc_pid_t *out) {
+    return spawn_proc(loop, fn, arg, opts, out,
+                      &(struct spawn_origin){"xtc_proc_spawn", site, NULL});
+}
+
+static int spawn_related(const char *call, uintptr_t site, enum xtc__relation_kind kind,
+                         struct xtc_loop *loop, xtc_proc_fn fn, void *arg,
+                         const xtc_proc_opts_t *opts, xtc_pid_t *out, uint64_t *ref) {
     struct xtc__relation *relation;
     int rc;
 
@@ -153,19 +168,28 @@ static int spawn_related(const char *call, enum xtc__relation_kind kind, struct 
     if (ref != NULL) {
         *ref = relation->slot.token;
     }
-    rc = spawn_proc(call, loop, fn, arg, opts, relation, out);
+    rc = spawn_proc(loop, fn, arg, opts, out, &(struct spawn_origin){call, site, relation});
     if (rc != XTC_OK) {
         xtc__relation_free(relation);
     }
     return rc;
 }
 
-int xtc_proc_spawn_link(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
-                        xtc_pid_t *out) {
-    return spawn_related(__func__, XTC__RELATION_LINK, loop, fn, arg, opts, out, NULL);
+XTC_NOINLINE int xtc_proc_spawn_link(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                                     const xtc_proc_opts_t *opts, xtc_pid_t *out) {
+    return spawn_related(__func__, XTC__CALL_SITE(), XTC__RELATION_LINK, loop, fn, arg, opts, out,
+                         NULL);
 }
 
-int xtc_proc_spawn_monitor(xtc_loop_t *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
-                           xtc_pid_t *out, uint64_t *ref) {
-    return spawn_related(__func__, XTC__RELATION_MONITOR, loop, fn, arg, opts, out, ref);
+XTC_NOINLINE int xtc_proc_spawn_monitor(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                                        const xtc_proc_opts_t *opts, xtc_pid_t *out,
+                                        uint64_t *ref) {
+    return spawn_related(__func__, XTC__CALL_SITE(), XTC__RELATION_MONITOR, loop, fn, arg, opts,
+                         out, ref);
+}
+
+int xtc__proc_spawn_monitor_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+                               const xtc_proc_opts_t *opts, xtc_pid_t *out) {
+    return spawn_related("xtc_proc_spawn_monitor", site, XTC__RELATION_MONITOR, loop, fn, arg, opts,
+                         out, NULL);
 }

@@ -74,6 +74,7 @@ int xtc_async(xtc_loop_t *loop, xtc_async_fn fn, void *arg, xtc_task_t **out) {
         return rc;
     }
     task->fn.async = fn;
+    task->awaiter = NULL;
     task->arg = arg;
     rc = xtc__task_admit(__func__, task);
     if (rc != XTC_OK) {
@@ -125,6 +126,7 @@ static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaite
 
     task->awaiter = awaiter;
     xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
+    xtc__wait_note(awaiter->waiter.task, XTC__SOURCE_TASK | token);
     rc = xtc__waiter_wait(&awaiter->waiter, XTC__WHY_FUTURE, (uintptr_t)token, XTC_NEVER);
     if (rc != XTC_OK) {
         xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);

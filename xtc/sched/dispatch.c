@@ -7,6 +7,7 @@
 #include "platforms/context.h"
 #include "probes/probes.h"
 #include "xtc/sched/fiber.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/switch.h"
 
 XTC_INLINE void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *task) {
@@ -41,18 +42,27 @@ XTC_INLINE struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
     return next;
 }
 
-XTC_COLD static struct xtc__task *dispatch_pick_simulated(struct xtc_loop *loop) {
+XTC_NOINLINE static struct xtc__task *
+dispatch_pick_observed(struct xtc_loop *loop, struct xtc__task *done, enum xtc__verdict verdict) {
     struct xtc__task *next;
 
-    loop->seam->sim->before_pick(loop);
+    if (XTC_UNLIKELY(loop->is_simulated)) {
+        loop->seam->sim->before_pick(loop);
+    }
     next = dispatch_pick(loop);
-    loop->seam->sim->picked(loop, next);
+    if (XTC_UNLIKELY(loop->is_simulated)) {
+        loop->seam->sim->picked(loop, next);
+    }
+    xtc__observe_switch(loop, done, verdict, next);
     return next;
 }
 
-XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, void **from) {
-    struct xtc__task *next =
-        XTC_UNLIKELY(loop->is_simulated) ? dispatch_pick_simulated(loop) : dispatch_pick(loop);
+/* `done` is NULL for the scheduler. */
+XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, struct xtc__task *done,
+                                         enum xtc__verdict verdict, void **from) {
+    struct xtc__task *next = xtc__loop_has_detour(loop, XTC__DETOURS_OF_SEARCH)
+                                 ? dispatch_pick_observed(loop, done, verdict)
+                                 : dispatch_pick(loop);
 
     if (next != NULL) {
         XTC_STORE(&next->loop, loop, RELAXED);
@@ -68,17 +78,19 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
     struct xtc__task *next;
 
     XTC_PROBE(TASK_RUN_DONE, (uintptr_t)done->id, loop->index, (int)verdict);
-    (void)done, (void)verdict;
     XTC_ASSERT(xtc__no_lock_held());
     if (XTC_UNLIKELY(from == NULL)) {
         dispatch_set_current(loop, NULL);
+        if (xtc__loop_has_detour(loop, XTC__DETOUR_RECORDED)) {
+            xtc__observe_switch(loop, done, verdict, NULL);
+        }
         return;
     }
     next = XTC_LIKELY(--loop->turns_left >= 0) ? xtc__runq_pop_quickly(loop) : NULL;
     if (XTC_LIKELY(next != NULL)) {
         dispatch_begin(loop, from, next);
     } else {
-        dispatch_search(loop, from);
+        dispatch_search(loop, done, verdict, from);
     }
 }
 
@@ -86,6 +98,7 @@ XTC_PROBE_SITE void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *t
                                       uint64_t state) {
     /* Before the unlock, so that no tracer sees the wake first. */
     XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_why, task->park_object);
+    task->parked_at_ns = loop->batch_ns;
     xtc__state_unlock(&task->state, state);
     xtc__dispatch(loop, task, XTC__VERDICT_PARKED, &task->sp);
 }
@@ -133,7 +146,7 @@ struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop) {
         struct xtc__task *task;
 
         loop->turns_left--;
-        dispatch_search(loop, &loop->scheduler_sp);
+        dispatch_search(loop, NULL, XTC__VERDICT_DONE, &loop->scheduler_sp);
         xtc__arrive(loop);
         task = XTC_LOAD(&loop->current, RELAXED);
         if (task == NULL || task->kind == XTC__TASK_STACKLESS) {

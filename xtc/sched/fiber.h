@@ -32,6 +32,7 @@ struct xtc__region {
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__guard *guards;
+    uintptr_t wait_source;  /* see xtc__wait_note() */
     uint8_t n_doomed_waits; /* set when it starts to exit */
     struct xtc__error error;
     struct xtc__san_stack san;

@@ -14,6 +14,7 @@
 #include "xtc/sched/idle.h"
 
 #include "probes/probes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/runq.h"
 #include "xtc/sched/steal.h"
@@ -165,6 +166,7 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     bool slept = false;
 
     XTC_STORE(&loop->idling, true, RELAXED);
+    xtc__observe_idle(loop, start_ns);
     loop->watch_ns = WATCH_MIN_NS;
     for (int64_t now_ns = start_ns;; now_ns = loop->seam->clock_mono()) {
         struct xtc__steal_marks marks;

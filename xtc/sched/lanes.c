@@ -100,7 +100,7 @@ struct xtc__task *xtc__lanes_pop(struct xtc_loop *loop) {
 
 void xtc__lanes_reset(struct xtc_loop *loop) {
     XTC_STORE(&loop->has_lanes, false, RELAXED);
-    XTC_STORE(&loop->picks_slowly, loop->has_peers || loop->is_simulated, RELAXED);
+    XTC__ATOMIC(xtc__loop_set_detour(loop, XTC__DETOUR_SHARED, loop->has_peers));
     if (loop->lanes != NULL) {
         XTC_STORE(&loop->lanes->n_lanes, 0, RELAXED);
         loop->lanes->level = 0;
@@ -136,7 +136,7 @@ static int lanes_create(struct xtc_loop *loop, int shares, int64_t latency_ns,
     }
     *out = lanes_add(loop, shares, latency_ns);
     XTC_STORE(&loop->has_lanes, true, RELEASE); /* pairs with xtc__has_lanes() */
-    XTC_STORE(&loop->picks_slowly, true, RELAXED);
+    XTC__ATOMIC(xtc__loop_set_detour(loop, XTC__DETOUR_SHARED, true));
     return XTC_OK;
 }
 

@@ -9,6 +9,7 @@
 
 #include <pthread.h>
 #include <xtc_exec.h>
+#include <xtc_inspect.h>
 
 #include "platforms/cxx_exceptions.h"
 #include "platforms/list.h"
@@ -56,6 +57,34 @@ struct xtc__polling {
     const char *refused_what;
 };
 
+/* See observe.h. */
+struct xtc__observed {
+    struct xtc__journal *journal; /* made at the first event, and kept through every reuse */
+    /* Atomic: twice its busy time. While it is busy, less twice the clock, and plus 1. */
+    uint64_t busy_word;
+    uint64_t woken_id; /* atomic: the task whose delay is being timed, or 0 */
+    int64_t woken_ns;
+    int64_t delay_sum_ns; /* atomic, as are the counts */
+    uint64_t delay_counts[XTC_DELAY_BUCKETS];
+    /* The watcher's, under the registry's lock: the turn that it last found, and for how long. */
+    uint64_t seen_id, seen_turn;
+    int64_t seen_ns;
+};
+
+/* Bits of xtc_loop.detours: why its picks and wakes cannot take the shortest way. */
+enum {
+    XTC__DETOUR_SHARED = 0x01, /* it has peers or lanes */
+    XTC__DETOUR_SIMULATED = 0x02,
+    XTC__DETOUR_RECORDED = 0x04,
+    XTC__DETOUR_WAKE_WANTED = 0x08,
+    XTC__DETOUR_TURN_AWAITED = 0x10,
+
+    XTC__DETOURS_OF_WAKE = XTC__DETOUR_RECORDED | XTC__DETOUR_WAKE_WANTED,
+    XTC__DETOURS_OF_SEARCH =
+        XTC__DETOUR_SIMULATED | XTC__DETOUR_RECORDED | XTC__DETOUR_TURN_AWAITED,
+    XTC__DETOURS_OF_PICK = XTC__DETOUR_SHARED | XTC__DETOURS_OF_SEARCH,
+};
+
 /* xtc_loop.sleeping. */
 enum { XTC__AWAKE, XTC__SLEEP_ON_FUTEX, XTC__SLEEP_ON_POLLER };
 
@@ -68,7 +97,8 @@ struct xtc_loop {
     bool stealable_turn;
     int turns_left; /* until timers and stops are next looked at */
     int batch_turns;
-    uint64_t tasks_run; /* atomic */
+    uint64_t tasks_run; /* atomic, as is the next */
+    int64_t batch_ns;   /* when the latest batch began */
 
     struct xtc__cxx_exceptions *exceptions; /* the thread's, or `no_exceptions` */
     void *scheduler_sp;
@@ -90,15 +120,18 @@ struct xtc_loop {
     bool idling;          /* atomic: it has nothing to run, so a tick stops its timer */
 
     struct xtc__polling polling;
+    struct xtc__observed observed;
+    int thread_id; /* atomic: the kernel's, while a thread is running it; else 0 */
 
     /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;
     const struct xtc__seam *seam; /* set before the first run */
     int index;                    /* in the executor, or -1 for a standalone loop */
+    int number;                   /* among all the loops that the program has made */
     bool has_peers;
     bool is_simulated;        /* set with `seam` */
-    bool has_lanes;           /* atomic, as is the next; each is set at most once in a use */
-    bool picks_slowly;        /* it has peers or lanes, or is simulated */
+    bool has_lanes;           /* atomic; set at most once in a use */
+    uint8_t detours;          /* atomic */
     struct xtc__lanes *lanes; /* set before `has_lanes` */
 
     XTC_CACHE_ALIGNED struct xtc__task *inbox; /* atomic: pinned tasks posted, the latest first */
@@ -138,6 +171,19 @@ struct xtc_exec {
 /* The task that is running on the calling thread, or NULL. */
 XTC_INLINE struct xtc__task *xtc__current(void) {
     return XTC_THREAD(task);
+}
+
+XTC_INLINE bool xtc__loop_has_detour(const struct xtc_loop *loop, uint8_t any_of) {
+    return XTC_UNLIKELY(XTC_PEEK_BITS(&loop->detours, any_of));
+}
+
+/* Any thread. Release: pairs with the trade of observe.c. */
+XTC_INLINE void xtc__loop_set_detour(struct xtc_loop *loop, uint8_t detour, bool is_set) {
+    if (is_set) {
+        (void)__atomic_fetch_or(&loop->detours, detour, __ATOMIC_RELEASE);
+    } else {
+        (void)__atomic_fetch_and(&loop->detours, (uint8_t)~detour, __ATOMIC_RELEASE);
+    }
 }
 
 /* The loop's time, for a caller that may be outside its simulation. */

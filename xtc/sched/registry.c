@@ -9,6 +9,7 @@
 #include "xtc/base/hooks.h"
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/lanes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/overflow.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/worker.h"
@@ -17,6 +18,7 @@
 struct xtc__registry {
     xtc__spinlock_t lock; /* over the rest */
     int n_loops;
+    int n_numbered; /* atomic, and not under the lock */
     struct xtc__list live;
     struct xtc__list spare;
     struct xtc__list inherited; /* never used again */
@@ -55,7 +57,7 @@ static void registry_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_CHILD) {
         registry_disown(&xtc__registry.live);
         registry_disown(&xtc__registry.spare);
-        xtc__registry.n_loops = 0;
+        xtc__registry.n_loops = xtc__registry.n_numbered = 0;
         xtc__worker_leave();
         xtc__this_thread()->seam = NULL;
     }
@@ -126,7 +128,7 @@ void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam) {
         if (loop->seam != seam) {
             loop->seam = seam;
             loop->is_simulated = seam->sim != NULL;
-            XTC_STORE(&loop->picks_slowly, true, RELAXED);
+            XTC__ATOMIC(xtc__loop_set_detour(loop, XTC__DETOUR_SIMULATED, loop->is_simulated));
         }
     }
 }
@@ -155,18 +157,21 @@ static struct xtc_exec *registry_allocate(int n_loops, bool standalone) {
     size_t bytes = (size_t)n_loops * sizeof(struct xtc_loop);
     struct xtc_exec *exec = calloc(1, sizeof *exec);
     struct xtc_loop *loops = aligned_alloc(XTC_CACHE_LINE, bytes);
+    int first_number;
 
     if (exec == NULL || loops == NULL) {
         free(exec);
         free(loops);
         return NULL;
     }
+    first_number = __atomic_fetch_add(&xtc__registry.n_numbered, n_loops, __ATOMIC_RELAXED);
     exec->loops = memset(loops, 0, bytes);
     exec->n_loops = n_loops;
     for (int i = 0; i < n_loops; i++) {
         loops[i].exec = exec;
         loops[i].seam = &xtc__real_seam;
         loops[i].index = standalone ? -1 : i;
+        loops[i].number = first_number + i;
         loops[i].has_peers = n_loops > 1;
         xtc__list_init(&loops[i].roster.tasks);
     }
@@ -225,6 +230,9 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     xtc__registry_lock();
     if (xtc__registry.n_loops == 0) {
         xtc__overflow_install();
+    }
+    for (int i = 0; i < n_loops; i++) {
+        xtc__observe_reset(&exec->loops[i]);
     }
     xtc__registry.n_loops += n_loops;
     xtc__list_append(&xtc__registry.live, &exec->registry);

@@ -3,6 +3,7 @@
 #define XTC_SCHED_ROSTER_H
 
 #include "probes/codes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/runq.h"
 
 XTC_BEGIN_DECLS
@@ -18,7 +19,7 @@ XTC_INLINE int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc_
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return rc;
     }
-    /* The last task here left no fiber, locals, park reason, timer or awaiter behind. */
+    /* The last task here left no fiber, locals, park reason or timer behind. */
     task = (struct xtc__task *)slot;
     task->kind = (uint8_t)kind;
     task->migratable = false;
@@ -59,6 +60,9 @@ XTC_INLINE int xtc__task_admit(const char *call, struct xtc__task *task) {
 
 /* Queues an admitted task. It may run, and end, before this returns. */
 XTC_INLINE void xtc__task_start(struct xtc__task *task) {
+    if (xtc__journal_wants(XTC_TAIL_SCHED)) {
+        xtc__observe_spawn(task);
+    }
     if (XTC_LIKELY(task->home == XTC_THREAD(loop))) {
         xtc__runq_push(task->home, task);
     } else {

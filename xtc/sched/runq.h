@@ -66,7 +66,7 @@ XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
 
 /* A pinned task, if finding one takes no call. After a NULL, xtc__runq_pop() has the last word. */
 XTC_INLINE struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
-    if (XTC_UNLIKELY(XTC_LOAD(&loop->picks_slowly, RELAXED) ||
+    if (XTC_UNLIKELY(XTC__ATOMIC(xtc__loop_has_detour(loop, XTC__DETOURS_OF_PICK)) ||
                      XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
         return NULL;
     }

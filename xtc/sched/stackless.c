@@ -67,6 +67,7 @@ void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task) {
         xtc__locals_wind_up(task);
     }
     xtc__dispatch(loop, task, verdict, NULL);
+    task->parked_at_ns = loop->batch_ns;
     if (verdict == XTC__VERDICT_DONE) {
         xtc__timer_cancel_task(task);
         xtc__task_reap(task);

@@ -1,6 +1,7 @@
 #include "xtc/sched/steal.h"
 
 #include "probes/probes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/runq.h"
 
 bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
@@ -29,10 +30,12 @@ bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
     return marks->count != 0;
 }
 
-XTC_PROBE_SITE static void steal_adopt(struct xtc_loop *thief, const struct xtc_loop *victim,
+XTC_PROBE_SITE static void steal_adopt(struct xtc_loop *thief, struct xtc_loop *victim,
                                        struct xtc__task *task) {
     XTC_PROBE(SCHED_STEAL, thief->index, victim->index, (uintptr_t)task->id);
-    (void)victim;
+    if (xtc__loop_has_detour(victim, XTC__DETOUR_TURN_AWAITED)) {
+        xtc__observe_taken(victim, task);
+    }
     XTC_OWNER_ADD(&thief->steals, 1);
     xtc__runq_push_stealable(thief, task);
 }

@@ -2,12 +2,16 @@
 
 #include "probes/codes.h"
 #include "probes/probes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/runq.h"
 
 _Static_assert(offsetof(struct xtc__task, id) == offsetof(struct xtc__slot, token),
                "a task starts as a slot does");
 
 XTC_NOINLINE static int task_enqueue(struct xtc_loop *target, struct xtc__task *task, int how) {
+    if (xtc__loop_has_detour(target, XTC__DETOURS_OF_WAKE) && how != XTC__HOW_LATCHED) {
+        xtc__observe_wake(target, task);
+    }
     if (how == XTC__HOW_LOCAL) {
         xtc__runq_push(target, task);
     } else if (how == XTC__HOW_REMOTE) {
@@ -38,7 +42,8 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
         XTC_PROBE(FIBER_WAKE, (uintptr_t)id, target->index, how);
     }
     (void)id;
-    if (XTC_LIKELY(how == XTC__HOW_LOCAL && !task->migratable)) {
+    if (XTC_LIKELY(how == XTC__HOW_LOCAL && !task->migratable &&
+                   !xtc__loop_has_detour(target, XTC__DETOURS_OF_WAKE))) {
         xtc__fifo_push(&target->pinned, task);
         return XTC_OK;
     }
@@ -54,6 +59,23 @@ bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill) {
     }
     (void)xtc__task_woken(task, id, seen);
     return true;
+}
+
+enum xtc_proc_park xtc__task_park_reason(const struct xtc__task *task) {
+    static const enum xtc_proc_park reasons[] = {
+        [XTC__WHY_MAILBOX] = XTC_PARK_MAILBOX,
+        [XTC__WHY_SLEEP] = XTC_PARK_TIMER,
+        [XTC__WHY_FD] = XTC_PARK_FD,
+        [XTC__WHY_AIO] = XTC_PARK_AIO,
+        [XTC__WHY_BLOCKING] = XTC_PARK_BLOCKING,
+        [XTC__WHY_SYNC] = XTC_PARK_SYNC,
+        [XTC__WHY_LWLOCK] = XTC_PARK_LWLOCK,
+        [XTC__WHY_LOCKMGR] = XTC_PARK_LOCKMGR,
+        [XTC__WHY_FUTURE] = XTC_PARK_FUTURE,
+    };
+    uint8_t why = XTC_PEEK(&task->park_why);
+
+    return why == XTC__WHY_MAILBOX && XTC_PEEK(&task->park_timed) ? XTC_PARK_TIMER : reasons[why];
 }
 
 void xtc__task_limit_generations(uint32_t n) {

@@ -1,12 +1,12 @@
 /*
  * Tasks: whatever a loop runs. A stackless task, a fiber of xtc_async() and a process are one
  * record, in a slot that leaves room after it for the process's part.
-
  */
 #ifndef XTC_SCHED_TASK_H
 #define XTC_SCHED_TASK_H
 
 #include <xtc_async.h>
+#include <xtc_inspect.h>
 
 #include "platforms/list.h"
 #include "xtc/sched/state.h"
@@ -34,7 +34,10 @@ struct xtc__fiber_class {
 
 /* Unmarked fields belong to the task's owner (state.h), or are fixed before it is admitted. */
 struct xtc__task {
-    struct xtc__task *next;  /* in a run queue */
+    union {
+        struct xtc__task *next; /* in a run queue */
+        int64_t parked_at_ns;   /* while it is PARKED: its loop's `batch_ns` then */
+    };
     struct xtc__list roster; /* under the home loop's roster lock */
     uint64_t id;             /* the token; for a process, also its pid */
     uint64_t state;          /* atomic */
@@ -69,9 +72,12 @@ struct xtc__task {
 
     struct xtc__timer timer;
     int exit_reason;
-    xtc__spinlock_t result_lock;  /* outlives the task */
-    uint64_t awaitable_id;        /* atomic, cleared under that lock: `id` while a result is owed */
-    struct xtc__awaiter *awaiter; /* under that lock */
+    xtc__spinlock_t result_lock; /* outlives the task */
+    uint64_t awaitable_id;       /* atomic, cleared under that lock: `id` while a result is owed */
+    union {
+        struct xtc__awaiter *awaiter; /* under that lock, while a result is owed */
+        uintptr_t spawn_site;         /* of a process */
+    };
 };
 
 /* The slot of a token. Its task may have ended, so check the generation. */
@@ -82,6 +88,9 @@ XTC_INLINE struct xtc__task *xtc__task_find(uint64_t token) {
 XTC_INLINE xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
     return (xtc_task_t *)(uintptr_t)task->id;
 }
+
+/* Its `park_why`, as inspection names it. */
+enum xtc_proc_park xtc__task_park_reason(const struct xtc__task *task);
 
 /* Wakes the task that had `id`, or kills it (state.h). False if it has ended. */
 bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill);

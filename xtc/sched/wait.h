@@ -48,6 +48,20 @@ bool xtc__waiter_init(struct xtc__waiter *waiter);
 /* The error of `call` for that case: XTC_E_INVAL. */
 int xtc__fail_cannot_wait(const char *call);
 
+/* Marks a source that is a task's token. No token or address has the bit. */
+#define XTC__SOURCE_TASK (UINT64_C(1) << 63)
+
+/*
+ * Tells inspection more than the probes' object does, and is never cleared. So it comes before each
+ * wait for XTC__WHY_SYNC, _LWLOCK, _LOCKMGR or _FUTURE that has an object, with the task that is
+ * waited for or an xtc__sleep_label; and for XTC__WHY_MAILBOX, with a call's record.
+ */
+XTC_INLINE void xtc__wait_note(struct xtc__task *fiber, uintptr_t source) {
+    if (XTC_LIKELY(fiber != NULL)) {
+        fiber->fiber->wait_source = source;
+    }
+}
+
 /* XTC_OK once `granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN. It sets no error. */
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns);

@@ -4,6 +4,7 @@
 #include "xtc/sched/dispatch.h"
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lanes.h"
+#include "xtc/sched/observe.h"
 #include "xtc/sched/overflow.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/preempt.h"
@@ -26,6 +27,8 @@ void xtc__worker_enter(struct xtc_loop *loop) {
     loop->full_batch_ns = -1;
     loop->polling.next_look_ns = 0;
     loop->outer_seam = thread->seam;
+    XTC_POKE(&loop->thread_id,
+             thread->member != NULL && !loop->is_simulated ? thread->member->id : 0);
     thread->loop = loop;
     thread->seam = loop->seam;
 }
@@ -34,6 +37,10 @@ void xtc__worker_leave(void) {
     struct xtc__thread *thread = xtc__this_thread();
 
     xtc__tick_follow(NULL);
+    if (thread->loop != NULL) {
+        xtc__observe_idle(thread->loop, xtc__loop_clock(thread->loop));
+        XTC_POKE(&thread->loop->thread_id, 0);
+    }
     thread->task = NULL;
     thread->seam = thread->loop != NULL ? thread->loop->outer_seam : NULL;
     thread->loop = NULL;
@@ -54,6 +61,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     struct xtc__task *task;
     bool fired;
 
+    xtc__observe_busy(loop, now_ns);
     if (loop->full_batch_ns >= 0) {
         worker_resize_batch(loop, now_ns - loop->full_batch_ns);
     }

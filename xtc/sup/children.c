@@ -52,6 +52,7 @@ static void ticket_child_main(void *arg) {
         xtc__waitq_ref(&((struct xtc_supervisor *)fn_arg)->queue);
     }
     ticket_let_go(ticket);
+    XTC_POKE(&xtc__current()->fn.proc, fn); /* for inspection to show */
     if (nests) {
         xtc__sup_run(fn_arg);
     } else if (rc == XTC_OK) {
@@ -351,8 +352,9 @@ static int child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
         rc = ticket_issue(child);
     }
     if (rc == XTC_OK) {
-        rc = xtc_proc_spawn_monitor(loop, announces ? ticket_child_main : spec->fn,
-                                    announces ? child->ticket : spec->arg, &opts, &pid, NULL);
+        rc = xtc__proc_spawn_monitor_at(self->spawn_site, loop,
+                                        announces ? ticket_child_main : spec->fn,
+                                        announces ? child->ticket : spec->arg, &opts, &pid);
     }
     if (rc != XTC_OK) {
         ticket_free(child->ticket);

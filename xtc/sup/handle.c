@@ -45,8 +45,8 @@ static void sup_process_main(void *arg) {
     xtc__sup_run(sup);
 }
 
-int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts, const xtc_child_spec_t *children,
-                  int n, xtc_supervisor_t **out) {
+XTC_NOINLINE int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts,
+                               const xtc_child_spec_t *children, int n, xtc_supervisor_t **out) {
     xtc_proc_opts_t proc_opts = {
         .name = opts != NULL && opts->name != NULL ? opts->name : "supervisor",
         .mailbox_cap = XTC_MAILBOX_UNBOUNDED,
@@ -63,7 +63,7 @@ int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts, const xtc_child_
     sup = *out;
     sup->phase = XTC__SUP_SPAWNED;
     xtc__waitq_ref(&sup->queue); /* a child may hand it to a joiner before the spawn returns */
-    rc = xtc_proc_spawn(loop, sup_process_main, sup, &proc_opts, &pid);
+    rc = xtc__proc_spawn_at(XTC__CALL_SITE(), loop, sup_process_main, sup, &proc_opts, &pid);
     if (rc != XTC_OK) {
         char cause[256];
 

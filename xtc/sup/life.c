@@ -77,6 +77,7 @@ int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
     }
     xtc__mailbox_watch(&proc->mailbox, &watcher);
     xtc__proc_unlock(proc, state);
+    xtc__wait_note(watcher.waiter.task, XTC__SOURCE_TASK | pid);
     rc = xtc__waiter_wait(&watcher.waiter, XTC__WHY_FUTURE, object, deadline_ns);
     return rc == XTC_OK || xtc__mailbox_unwatch(proc, pid, &watcher) != 0 ? XTC_OK : rc;
 }

@@ -53,6 +53,17 @@ def has_symbol(name: str) -> bool:
     return True
 
 
+def _find_field(struct: gdb.Type, name: str) -> tuple[int, gdb.Type] | None:
+    """A field's offset and type. It may lie in a union that has no name."""
+    for field in struct.fields():
+        kind = field.type.strip_typedefs()
+        if field.name == name:
+            return field.bitpos // 8, kind
+        if field.name is None and (inner := _find_field(kind, name)) is not None:
+            return field.bitpos // 8 + inner[0], inner[1]
+    return None
+
+
 class Layout:
     """The fields of one struct, each named by a path such as "task.timer.id"."""
 
@@ -66,14 +77,13 @@ class Layout:
         if path not in self._places:
             offset, kind = 0, self._struct
             for name in path.split("."):
-                try:
-                    field = kind[name]
-                except KeyError:
+                found = _find_field(kind, name)
+                if found is None:
                     raise gdb.GdbError(
                         f"{self._struct} has no {path}: use the xtc_gdb.py that came with libxtc."
-                    ) from None
-                offset += field.bitpos // 8
-                kind = field.type.strip_typedefs()
+                    )
+                offset += found[0]
+                kind = found[1]
             is_signed = kind.code == gdb.TYPE_CODE_INT and int(gdb.Value(-1).cast(kind)) < 0
             self._places[path] = (offset, int(kind.sizeof), is_signed)
         return self._places[path]

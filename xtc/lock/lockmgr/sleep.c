@@ -11,6 +11,16 @@
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/locker.h"
 
+/* How many holds, and how many waits, inspection looks at for one sleep. */
+enum { LM_PEEK_MAX = 256 };
+
+/* What inspection finds from a sleep's label. */
+struct lm_sleep_note {
+    struct xtc__sleep_label label;
+    const struct xtc__lm_target *target;
+    const struct xtc__sleeper *sleeper;
+};
+
 /* Starts with the lock. True: the wait was picked, and the lock is released. */
 static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
                                struct xtc__sleeper *sleeper) {
@@ -31,8 +41,10 @@ static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
 /* As xtc__waitq_sleep(), with the check that the wait owes. */
 static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
                               unsigned mode, struct xtc__sleeper *sleeper, int64_t deadline_ns) {
-    const struct xtc__sleep_label label = {XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR,
-                                           (int)mode, (uintptr_t)target->name.bytes};
+    const struct lm_sleep_note note = {{XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR,
+                                        (int)mode, (uintptr_t)target->name.bytes},
+                                       target,
+                                       sleeper};
     struct xtc__waitq *queue = &target->partition->queue;
     bool owes_check = mgr->detect_mode != XTC_LOCK_DETECT_NONE &&
                       xtc__lm_locker_n_holds(mgr, target->locker) != 0;
@@ -43,7 +55,7 @@ static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *t
 
         owes_check = check_ns < deadline_ns;
         if (owes_check) {
-            int rc = xtc__waitq_sleep(queue, sleeper, &label, check_ns);
+            int rc = xtc__waitq_sleep(queue, sleeper, &note.label, check_ns);
 
             if (rc != XTC_E_AGAIN) {
                 return rc;
@@ -55,7 +67,7 @@ static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *t
     if (owes_check && lm_check_as_waiter(mgr, queue, sleeper)) {
         return XTC_OK;
     }
-    return xtc__waitq_sleep(queue, sleeper, &label, deadline_ns);
+    return xtc__waitq_sleep(queue, sleeper, &note.label, deadline_ns);
 }
 
 static int lm_result_of(const char *call, uint32_t verdict) {
@@ -106,4 +118,55 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
     }
     xtc__lm_unref(mgr);
     return rc == XTC_OK ? lm_result_of(call, self.verdict) : xtc__sleep_fail(call, &self, rc);
+}
+
+/* A locker may have been handed on since it took the lock. */
+static uint64_t lm_peek_holder(const struct xtc__lm_hold *hold) {
+    uint64_t user_id = XTC_PEEK(&hold->locker->user_id);
+
+    return user_id < XTC__LM_FAILING ? user_id : hold->task_id;
+}
+
+static int lm_peek_wait(const xtc_lockmgr_t *mgr, const struct xtc__lm_wait *wait, uint64_t *out,
+                        int cap) {
+    const struct xtc__list *holds = &wait->object->holds;
+    struct xtc__list *node = holds->next;
+    int count = 0;
+
+    for (int n = 0; node != holds && n < LM_PEEK_MAX && count < cap; n++, node = node->next) {
+        const struct xtc__lm_hold *hold = XTC_CONTAINER_OF(node, struct xtc__lm_hold, in_object);
+
+        if (hold != wait->own && (hold->modes & mgr->blocked_by[wait->mode]) != 0) {
+            out[count++] = lm_peek_holder(hold);
+        }
+    }
+    node = wait->object->waits.next;
+    for (int n = 0; node != &wait->in_object && n < LM_PEEK_MAX && count < cap;
+         n++, node = node->next) {
+        const struct xtc__lm_wait *ahead = xtc__lm_wait_in_object(node);
+        const struct xtc__task *task = ahead->sleeper->waiter.task;
+        bool is_listed =
+            ahead->own != NULL && (ahead->own->modes & mgr->blocked_by[wait->mode]) != 0;
+
+        if (!is_listed && (xtc__lm_clashes(mgr, wait->mode) & 1U << ahead->mode) != 0) {
+            out[count++] = task != NULL ? task->id : 0;
+        }
+    }
+    return count;
+}
+
+int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap) {
+    const struct lm_sleep_note *note = (const struct lm_sleep_note *)(const void *)label;
+    xtc__spinlock_t *lock = &note->target->partition->queue.lock;
+    int count = 0;
+
+    if (!xtc__spin_try_out_of_order(lock)) {
+        return -1;
+    }
+    if (note->sleeper->verdict == 0) {
+        count = lm_peek_wait((const xtc_lockmgr_t *)label->object, &note->target->locker->wait, out,
+                             cap);
+    }
+    xtc__spin_unlock_out_of_order(lock);
+    return count;
 }

@@ -21,6 +21,9 @@ struct xtc__lm_target {
 int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
                   unsigned mode, struct xtc__list *before, int64_t timeout_ns);
 
+/* As xtc__lock_peek_holders(), for the sleep that has this label: who is in its way. */
+int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap);
+
 XTC_END_DECLS
 
 #endif

@@ -12,7 +12,7 @@ struct xtc__call_record {
     xtc_pid_t server;    /* atomic */
     struct xtc__watcher watcher;
     struct xtc__block *reply;
-    bool saved;
+    bool saved; /* also atomic */
 };
 
 /* NULL if `handle` was never a call. */
@@ -121,7 +121,7 @@ xtc_svr_call_t *xtc_svr_call_save(xtc_svr_call_t *call) {
     }
     server = call_lock(record, call, &state);
     if (server != NULL) {
-        record->saved = true;
+        XTC_POKE(&record->saved, true);
         xtc__proc_unlock(server, state);
     }
     return call;
@@ -151,6 +151,11 @@ void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
                      XTC_LOAD(&record->open_token, RELAXED) == (uintptr_t)handle)) {
         call_refuse_open(record, handle, outcome);
     }
+}
+
+xtc_pid_t xtc__call_server(const struct xtc__call_record *record, bool *is_saved) {
+    *is_saved = XTC_PEEK(&record->saved);
+    return XTC_PEEK(&record->server);
 }
 
 /* Makes the record, and the message that names it. */
@@ -279,6 +284,7 @@ int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size
         call_hand_over(NULL, reply, reply_size);
         return rc;
     }
+    xtc__wait_note(self, (uintptr_t)record);
     rc = call_exchange(record, pid, request, xtc__deadline_after(timeout_ns));
     call_hand_over(record->reply, reply, reply_size);
     xtc__slot_free(XTC__SLOTS_CALLS, sizeof *record, record);

@@ -36,6 +36,10 @@ XTC_INLINE xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
 /* Fails a call, unless it is over or saved. */
 void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome);
 
+/* For inspection, of a call whose caller stays parked meanwhile. */
+struct xtc__call_record;
+xtc_pid_t xtc__call_server(const struct xtc__call_record *record, bool *is_saved);
+
 XTC_END_DECLS
 
 #endif

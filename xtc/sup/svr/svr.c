@@ -160,8 +160,8 @@ XTC_COLD static int svr_fail_spawn(const char *call, int rc) {
     return xtc__fail_now(rc, xtc_last_errno(), call, "%s", cause);
 }
 
-int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks, void *state,
-                  const xtc_svr_opts_t *opts, xtc_svr_t **out) {
+XTC_NOINLINE int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks, void *state,
+                               const xtc_svr_opts_t *opts, xtc_svr_t **out) {
     xtc_proc_opts_t proc_opts = {.name = NULL};
     xtc_svr_t *svr;
     int rc;
@@ -189,7 +189,8 @@ int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks, void *
         return XTC_E_NOMEM;
     }
     *out = svr;
-    rc = xtc_proc_spawn(loop, xtc_svr_main, &svr->spec, &proc_opts, &svr->pid);
+    rc =
+        xtc__proc_spawn_at(XTC__CALL_SITE(), loop, xtc_svr_main, &svr->spec, &proc_opts, &svr->pid);
     if (rc != XTC_OK) {
         *out = NULL;
         svr_free(svr);

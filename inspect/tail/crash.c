@@ -1,0 +1,162 @@
+#include "inspect/tail/crash.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "inspect/tail/timeline.h"
+#include "platforms/interrupt.h"
+#include "xtc/base/error.h"
+#include "xtc/base/report.h"
+#include "xtc/base/text.h"
+
+/* How long a second thread that crashes leaves the first to write, before it ends the program. */
+enum { CRASH_WAIT_MS = 10000 };
+
+static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
+enum { CRASH_N_SIGNALS = sizeof crash_signals / sizeof crash_signals[0] };
+
+static struct {
+    struct sigaction earlier;
+    bool in_chain; /* ours is the handler, or a later one may pass signals to it */
+} crash_handlers[CRASH_N_SIGNALS];
+
+static bool crash_is_busy; /* atomic: a lock over the path, and over its file */
+static char crash_path[PATH_MAX];
+
+static bool crash_lock(void) {
+    for (int ms = 0; __atomic_exchange_n(&crash_is_busy, true, __ATOMIC_ACQUIRE); ms++) {
+        if (ms == CRASH_WAIT_MS) {
+            return false;
+        }
+        (void)poll(NULL, 0, 1);
+    }
+    return true;
+}
+
+static void crash_unlock(void) {
+    __atomic_store_n(&crash_is_busy, false, __ATOMIC_RELEASE);
+}
+
+/* Not blocking, so that a FIFO with no reader cannot hold up the end. */
+static void crash_write(void) {
+    int fd =
+        open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    int errnum = fd >= 0 ? xtc__timeline_write(fd, true) : errno;
+    char line[256] = "";
+
+    if (fd >= 0) {
+        (void)close(fd);
+    }
+    if (errnum != 0) {
+        xtc__text_add(line, sizeof line, "errno ");
+        xtc__text_add_number(line, sizeof line, (uint64_t)errnum);
+    }
+    xtc__text_add(line, sizeof line,
+                  errnum == 0 ? "the flight recorder's timeline is in "
+                              : " kept the flight recorder's timeline from ");
+    xtc__text_add(line, sizeof line, crash_path);
+    xtc__report_to_stderr(line);
+}
+
+static void crash_handle(int signo, siginfo_t *info, void *context) {
+    int saved_errno = errno;
+    int i = 0;
+
+    if (crash_lock()) {
+        if (crash_path[0] != '\0') {
+            crash_write();
+        }
+        crash_unlock();
+    }
+    while (crash_signals[i] != signo) {
+        i++;
+    }
+    errno = saved_errno;
+    xtc__interrupt_pass_on_fatal(&crash_handlers[i].earlier, signo, info, context);
+}
+
+/* Going on top of a handler that passes signals to ours would make a cycle. */
+static void crash_install(int i) {
+    struct sigaction ours = {.sa_sigaction = crash_handle,
+                             .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    struct sigaction now;
+
+    if (sigaction(crash_signals[i], NULL, &now) != 0 || now.sa_sigaction == crash_handle ||
+        (crash_handlers[i].in_chain && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)) {
+        return;
+    }
+    crash_handlers[i].earlier = now;
+    (void)sigfillset(&ours.sa_mask); /* a preemption tick must not switch fibers meanwhile */
+    crash_handlers[i].in_chain = sigaction(crash_signals[i], &ours, NULL) == 0;
+}
+
+static void crash_uninstall(int i) {
+    struct sigaction now;
+
+    if (sigaction(crash_signals[i], NULL, &now) == 0 && now.sa_sigaction == crash_handle) {
+        crash_handlers[i].in_chain =
+            sigaction(crash_signals[i], &crash_handlers[i].earlier, NULL) != 0;
+    }
+}
+
+/* The path is absolute, since the program may change its directory. */
+static int crash_make_path(const char *call, const char *pattern, char path[PATH_MAX]) {
+    size_t length = 0;
+
+    if (pattern[0] == '\0') {
+        return xtc__fail(XTC_E_INVAL, call, "the path is empty");
+    }
+    if (pattern[0] != '/') {
+        if (getcwd(path, PATH_MAX - 1) == NULL) {
+            return xtc__fail_now(XTC_E_IO, errno, call, "cannot find the working directory");
+        }
+        length = strlen(path);
+        path[length++] = '/';
+    }
+    return xtc__text_expand_pid(path + length, PATH_MAX - length, pattern)
+               ? XTC_OK
+               : xtc__fail_with(XTC_E_RANGE, call, "the path is longer than %" PRIu64 " bytes",
+                                PATH_MAX - 1, 0);
+}
+
+/* Now is the time to say that the file cannot be made. */
+static int crash_check_directory(const char *call, char *path) {
+    char *slash = strrchr(path, '/');
+    char first = slash[1];
+    int rc = XTC_OK;
+
+    slash[1] = '\0';
+    if (access(path, W_OK | X_OK) != 0) {
+        rc = xtc__fail_now(XTC_E_IO, errno, call, "cannot make a file in %s", path);
+    }
+    slash[1] = first;
+    return rc;
+}
+
+int xtc__crash_set_path(const char *call, const char *pattern) {
+    char path[PATH_MAX] = "";
+    int rc = pattern != NULL ? crash_make_path(call, pattern, path) : XTC_OK;
+
+    rc = rc == XTC_OK && pattern != NULL ? crash_check_directory(call, path) : rc;
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    while (!crash_lock()) {
+    }
+    memcpy(crash_path, path, sizeof path);
+    crash_unlock();
+    for (int i = 0; i < CRASH_N_SIGNALS; i++) {
+        (pattern != NULL ? crash_install : crash_uninstall)(i);
+    }
+    return XTC_OK;
+}
+
+void xtc__crash_forget(void) {
+    crash_is_busy = false;
+    crash_path[0] = '\0';
+}

@@ -1,0 +1,17 @@
+/* Writing the timeline when the program crashes. One caller at a time. */
+#ifndef XTC_INSPECT_TAIL_CRASH_H
+#define XTC_INSPECT_TAIL_CRASH_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* xtc_tail_dump_at_crash(), as `call`. */
+int xtc__crash_set_path(const char *call, const char *pattern);
+
+/* In a forked child. */
+void xtc__crash_forget(void);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,136 @@
+/* The recorder's switches. The mode that the loops see is all of them together. */
+#include "inspect/tail/tail.h"
+
+#include <xtc_trace.h>
+
+#include "inspect/tail/copy.h"
+#include "inspect/tail/crash.h"
+#include "platforms/os.h"
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/report.h"
+#include "xtc/sched/registry.h"
+
+static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
+static unsigned tail_mask;
+static bool tail_traces;
+static uint64_t tail_n_holds;
+
+static void tail_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        (void)pthread_mutex_lock(&tail_mutex);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) {
+        tail_mask = 0;
+        tail_traces = false;
+        tail_n_holds = 0;
+        xtc__journal_forget();
+        xtc__crash_forget();
+    }
+    (void)pthread_mutex_unlock(&tail_mutex);
+}
+
+/* A module's first use waits for any fork under way, so the registry's comes before the mutex. */
+static void tail_lock(void) {
+    xtc__registry_lock();
+    xtc__registry_unlock();
+    xtc__fork_watch(XTC__FORK_TAIL, tail_fork);
+    (void)pthread_mutex_lock(&tail_mutex);
+}
+
+static void tail_unlock(void) {
+    (void)pthread_mutex_unlock(&tail_mutex);
+}
+
+static void tail_apply_and_unlock(void) {
+    unsigned mask = tail_n_holds != 0 ? XTC_TAIL_ALL : tail_mask | (tail_traces ? XTC_TAIL_MSG : 0);
+    unsigned mode;
+
+    xtc__copy_start_clock();
+    mode = XTC_PEEK(&xtc__journal_mode);
+    if ((mask & ~mode & XTC_TAIL_MSG) != 0) {
+        mode += 1U << XTC__JOURNAL_SPELL_SHIFT;
+    }
+    xtc__journal_set_mode((mode & ~XTC_TAIL_ALL) | mask);
+    tail_unlock();
+}
+
+unsigned xtc_tail_enable(unsigned mask) {
+    unsigned before;
+
+    tail_lock();
+    before = tail_mask;
+    tail_mask = mask & XTC_TAIL_ALL;
+    tail_apply_and_unlock();
+    return before;
+}
+
+int xtc_tail_disable(void) {
+    (void)xtc_tail_enable(0);
+    return XTC_OK;
+}
+
+int xtc_trace_enable(int enabled) {
+    bool before;
+
+    tail_lock();
+    before = tail_traces;
+    tail_traces = enabled != 0;
+    tail_apply_and_unlock();
+    return before;
+}
+
+void xtc__tail_hold(void) {
+    tail_lock();
+    tail_n_holds++;
+    tail_apply_and_unlock();
+}
+
+void xtc__tail_release(void) {
+    tail_lock();
+    tail_n_holds -= tail_n_holds != 0;
+    tail_apply_and_unlock();
+}
+
+unsigned xtc__tail_own_mask(void) {
+    unsigned mask;
+
+    tail_lock();
+    mask = tail_mask | (tail_traces ? XTC_TAIL_MSG : 0);
+    tail_unlock();
+    return mask;
+}
+
+int xtc_tail_set_capacity(size_t n_events) {
+    size_t capacity = 2;
+
+    if (n_events > XTC_TAIL_CAPACITY_MAX) {
+        return xtc__fail_with(XTC_E_RANGE, __func__, "%" PRIu64 " events are more than %" PRIu64,
+                              n_events, XTC_TAIL_CAPACITY_MAX);
+    }
+    while (capacity < (n_events != 0 ? n_events : XTC_TAIL_CAPACITY_DEFAULT)) {
+        capacity *= 2;
+    }
+    XTC_POKE(&xtc__journal_capacity, capacity);
+    return XTC_OK;
+}
+
+int xtc_tail_dump_at_crash(const char *path) {
+    int rc;
+
+    tail_lock();
+    rc = xtc__crash_set_path(__func__, path);
+    tail_unlock();
+    return rc;
+}
+
+void xtc__tail_start_from_environment(void) {
+    const char *path = xtc__os_setting("XTC_TAIL");
+
+    if (path != NULL && xtc_tail_dump_at_crash(path) != XTC_OK) {
+        xtc__report("XTC_TAIL is ignored: %s", xtc_last_error());
+    } else if (path != NULL) {
+        (void)xtc_tail_enable(XTC_TAIL_ALL);
+    }
+}

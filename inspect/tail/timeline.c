@@ -1,0 +1,258 @@
+/*
+ * Each task is a thread of the trace, with a slice for each turn and a mark for each other event.
+ * Each loop is one too, in a second group, and shows whose turn it was. An arrow goes from a send
+ * to its receive. Marks are slices of one nanosecond, because an arrow must start and end in a
+ * slice.
+ */
+#include "inspect/tail/timeline.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "inspect/tail/tracks.h"
+#include "platforms/pages.h"
+#include "xtc/base/writer.h"
+
+/* The trace's two processes. Its thread ids must differ across them, and from theirs. */
+enum { TIMELINE_LOOPS = 1, TIMELINE_TASKS = 2 };
+enum { TIMELINE_FIRST_LOOP_TID = 11, TIMELINE_FIRST_TASK_TID = 1000000 };
+
+/* `xtc_format` in the trace's metadata. */
+#define TIMELINE_FORMAT "1"
+
+struct timeline {
+    struct xtc__writer out;
+    const struct xtc__copy *copy;
+    struct xtc__tracks *tracks;
+};
+
+static void timeline_text(struct timeline *timeline, const char *text) {
+    xtc__writer_add_text(&timeline->out, text);
+}
+
+/* `before`, and then a number. */
+static void timeline_number(struct timeline *timeline, const char *before, int64_t number) {
+    timeline_text(timeline, before);
+    timeline_text(timeline, number < 0 ? "-" : "");
+    xtc__writer_add_number(&timeline->out, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+static void timeline_microseconds(struct timeline *timeline, const char *before, int64_t ns) {
+    const char fraction[] = {'.', (char)('0' + ns / 100 % 10), (char)('0' + ns / 10 % 10),
+                             (char)('0' + ns % 10)};
+
+    timeline_number(timeline, before, ns / 1000);
+    xtc__writer_add(&timeline->out, fraction, sizeof fraction);
+}
+
+/* A track's name has no control characters left. */
+static void timeline_name(struct timeline *timeline, const char *name) {
+    for (; *name != '\0'; name++) {
+        timeline_text(timeline, *name == '"' || *name == '\\' ? "\\" : "");
+        xtc__writer_add(&timeline->out, name, 1);
+    }
+}
+
+/* Opens an entry, as far as the quote before its name: on the track of `task`, or else `loop`. */
+static void timeline_open(struct timeline *timeline, const char *phase, uint64_t task, int loop) {
+    timeline_text(timeline, ",\n{\"ph\":\"");
+    timeline_text(timeline, phase);
+    timeline_number(timeline, "\",\"pid\":", task != 0 ? TIMELINE_TASKS : TIMELINE_LOOPS);
+    timeline_number(timeline, ",\"tid\":",
+                    task != 0
+                        ? TIMELINE_FIRST_TASK_TID +
+                              (xtc__tracks_find(timeline->tracks, task) - timeline->tracks->all)
+                        : TIMELINE_FIRST_LOOP_TID + loop);
+    timeline_text(timeline, ",\"name\":\"");
+}
+
+/* Ends a slice's name, and opens its arguments. */
+static void timeline_span(struct timeline *timeline, const struct xtc__copied *at, int64_t ns) {
+    timeline_microseconds(timeline, "\",\"ts\":", at->time_ns);
+    timeline_microseconds(timeline, ",\"dur\":", ns);
+    timeline_number(timeline, ",\"args\":{\"loop\":", at->loop);
+}
+
+/* As a string, since a pid passes 2^53. */
+static void timeline_pid(struct timeline *timeline, const char *key, uint64_t pid) {
+    timeline_text(timeline, ",\"");
+    timeline_text(timeline, key);
+    timeline_number(timeline, "\":\"", (int64_t)pid);
+    timeline_text(timeline, "\"");
+}
+
+static const char *timeline_ending(const struct xtc__copied *end) {
+    static const char *const parks[] = {
+        [XTC_PARK_NONE] = "waits for a wake",
+        [XTC_PARK_FD] = "waits for a descriptor",
+        [XTC_PARK_TIMER] = "sleeps, or waits for a message with a timeout",
+        [XTC_PARK_MAILBOX] = "waits for a message",
+        [XTC_PARK_AIO] = "waits for a file operation",
+        [XTC_PARK_BLOCKING] = "waits for the pool",
+        [XTC_PARK_SYNC] = "waits for a lock or its kin",
+        [XTC_PARK_LWLOCK] = "waits for an lwlock",
+        [XTC_PARK_LOCKMGR] = "waits for the lock manager",
+        [XTC_PARK_FUTURE] = "waits for a future",
+    };
+
+    if (end == NULL) {
+        return "is still running";
+    }
+    if (xtc__event_kind(&end->event) == XTC_TAIL_PARK) {
+        return parks[xtc__event_value(&end->event)];
+    }
+    return xtc__event_kind(&end->event) == XTC_TAIL_YIELD ? "yields" : "ends";
+}
+
+/* `end` is NULL for a turn that is not over. */
+static void timeline_turn(struct timeline *timeline, const struct xtc__copied *start,
+                          const struct xtc__copied *end) {
+    uint64_t task = start->event.task;
+
+    for (int on_loop = 0; on_loop < 2; on_loop++) {
+        timeline_open(timeline, "X", on_loop ? 0 : task, start->loop);
+        timeline_name(timeline, xtc__tracks_find(timeline->tracks, task)->name);
+        timeline_span(timeline, start,
+                      (end != NULL ? end->time_ns : timeline->copy->taken_ns) - start->time_ns);
+        timeline_pid(timeline, "task", task);
+        timeline_text(timeline, ",\"then\":\"");
+        timeline_text(timeline, timeline_ending(end));
+        timeline_text(timeline, "\"}}");
+    }
+}
+
+/* One end of a message's arrow. Two CPUs' clocks may differ a little, and it must not go back. */
+static void timeline_arrow(struct timeline *timeline, const struct xtc__copied *at) {
+    const struct xtc__copied *partner = &timeline->copy->events[at->partner];
+    bool is_send = xtc__event_kind(&at->event) == XTC_TAIL_SEND;
+    const struct xtc__copied *send = is_send ? at : partner;
+
+    if (send->time_ns < (is_send ? partner : at)->time_ns) {
+        timeline_open(timeline, is_send ? "s" : "f", at->event.task, at->loop);
+        timeline_number(timeline,
+                        "message\",\"cat\":\"xtc\",\"id\":", send - timeline->copy->events + 1);
+        timeline_microseconds(timeline, ",\"ts\":", at->time_ns);
+        timeline_text(timeline, is_send ? "}" : ",\"bp\":\"e\"}");
+    }
+}
+
+static void timeline_mark(struct timeline *timeline, const struct xtc__copied *at) {
+    static const struct {
+        const char *name, *other, *value;
+    } marks[] = {
+        [XTC_TAIL_SPAWN] = {"spawned", "by", NULL},
+        [XTC_TAIL_WAKE] = {"woken", "by", NULL},
+        [XTC_TAIL_EXIT] = {"exit", NULL, ",\"reason\":"},
+        [XTC_TAIL_SEND] = {"send", "to", ",\"bytes\":"},
+        [XTC_TAIL_RECV] = {"receive", "from", ",\"bytes\":"},
+        [XTC_TAIL_FD_READY] = {"descriptor ready", NULL, ",\"fd\":"},
+        [XTC_TAIL_FILE_START] = {"file operation", NULL, ",\"fd\":"},
+        [XTC_TAIL_FILE_DONE] = {"file operation done", NULL, ",\"result\":"},
+    };
+    xtc_tail_kind_t kind = xtc__event_kind(&at->event);
+
+    timeline_open(timeline, "X", at->event.task, at->loop);
+    timeline_text(timeline, marks[kind].name);
+    timeline_span(timeline, at, 1);
+    if (marks[kind].other != NULL && at->event.other != 0) {
+        timeline_pid(timeline, marks[kind].other, at->event.other);
+    }
+    if (marks[kind].value != NULL) {
+        timeline_number(timeline, marks[kind].value, xtc__event_value(&at->event));
+    }
+    timeline_text(timeline, "}}");
+    if (at->partner != XTC__NO_PARTNER) {
+        timeline_arrow(timeline, at);
+    }
+}
+
+static void timeline_name_loop(struct timeline *timeline, int loop) {
+    timeline_open(timeline, "M", 0, loop);
+    timeline_text(timeline, "thread_name\",\"args\":{\"name\":\"");
+    if (loop >= 0) {
+        timeline_number(timeline, "loop ", loop);
+    } else {
+        timeline_text(timeline, "other threads");
+    }
+    timeline_text(timeline, "\"}}");
+}
+
+/* Returns where the next ring starts. A turn that was cut by a pause in recording is left out. */
+static const struct xtc__copied *timeline_ring(struct timeline *timeline,
+                                               const struct xtc__copied *at) {
+    const struct xtc__copied *end = timeline->copy->events + timeline->copy->count;
+    const struct xtc__copied *turn = NULL;
+    int loop = at->loop;
+
+    timeline_name_loop(timeline, loop);
+    for (; at < end && at->loop == loop && timeline->out.errnum == 0; at++) {
+        xtc_tail_kind_t kind = xtc__event_kind(&at->event);
+
+        if (kind == XTC_TAIL_RUN) {
+            turn = at;
+        } else if (kind == XTC_TAIL_YIELD || kind == XTC_TAIL_PARK || kind == XTC_TAIL_DONE) {
+            if (turn != NULL && turn->event.task == at->event.task) {
+                timeline_turn(timeline, turn, at);
+            }
+            turn = NULL;
+        } else {
+            timeline_mark(timeline, at);
+        }
+    }
+    if (turn != NULL && xtc__journal_wants(XTC_TAIL_SCHED)) {
+        timeline_turn(timeline, turn, NULL);
+    }
+    return timeline->out.errnum == 0 ? at : end;
+}
+
+static void timeline_write_all(struct timeline *timeline) {
+    const struct xtc__copy *copy = timeline->copy;
+
+    timeline_text(timeline,
+                  "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"xtc_format\":" TIMELINE_FORMAT);
+    timeline_number(timeline, ",\"pid\":", getpid());
+    timeline_number(timeline, ",\"dropped\":", copy->n_dropped);
+    timeline_number(timeline, "},\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":", TIMELINE_LOOPS);
+    timeline_text(timeline, ",\"name\":\"process_name\",\"args\":{\"name\":\"loops\"}},\n");
+    timeline_number(timeline, "{\"ph\":\"M\",\"pid\":", TIMELINE_TASKS);
+    timeline_text(timeline, ",\"name\":\"process_name\",\"args\":{\"name\":\"processes\"}}");
+    for (uint32_t i = 0; i < timeline->tracks->count; i++) {
+        const struct xtc__track *track = &timeline->tracks->all[i];
+
+        timeline_open(timeline, "M", track->task, 0);
+        timeline_text(timeline, "thread_name\",\"args\":{\"name\":\"");
+        timeline_name(timeline, track->name);
+        timeline_number(timeline, " ", (int64_t)track->task);
+        timeline_text(timeline, "\"}}");
+    }
+    for (const struct xtc__copied *at = copy->events; at < copy->events + copy->count;) {
+        at = timeline_ring(timeline, at);
+    }
+    timeline_text(timeline, "\n]}\n");
+}
+
+int xtc__timeline_write(int fd, bool is_crash) {
+    enum { BUFFER_BYTES = 64 << 10 };
+    struct xtc__copy *copy = xtc__copy_take();
+    struct timeline timeline = {
+        .out = {.fd = fd, .buffer = xtc__pages_map(BUFFER_BYTES), .cap = BUFFER_BYTES},
+        .copy = copy,
+        .tracks = copy != NULL ? xtc__tracks_make(copy, is_crash) : NULL,
+    };
+    int errnum = ENOMEM;
+
+    if (timeline.tracks != NULL && timeline.out.buffer != NULL) {
+        timeline_write_all(&timeline);
+        errnum = xtc__writer_flush(&timeline.out);
+    }
+    if (timeline.out.buffer != NULL) {
+        xtc__pages_unmap(timeline.out.buffer, BUFFER_BYTES);
+    }
+    if (timeline.tracks != NULL) {
+        xtc__tracks_free(timeline.tracks);
+    }
+    if (copy != NULL) {
+        xtc__copy_free(copy);
+    }
+    return errnum;
+}

@@ -1,0 +1,14 @@
+/* The recorder's rings in the Trace Event format, which Perfetto opens. */
+#ifndef XTC_INSPECT_TAIL_TIMELINE_H
+#define XTC_INSPECT_TAIL_TIMELINE_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* 0 or an errno. With `is_crash` it takes no lock, and is safe in a signal handler. */
+int xtc__timeline_write(int fd, bool is_crash);
+
+XTC_END_DECLS
+
+#endif

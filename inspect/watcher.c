@@ -1,0 +1,210 @@
+/*
+ * Reading a clock at each switch would cost a busy loop a third of its speed. So a thread looks at
+ * which task each loop is running, charges that one the time since its last look, and asks the loop
+ * to time its next wake (xtc/sched/observe.h).
+ *
+ * The times lie in a table beside the task slots, of which only the pages of tasks that were found
+ * running take memory. The thread is its only writer, and clears an entry's `id` while it reuses
+ * it.
+ */
+#include "inspect/watcher.h"
+
+#include <xtc_inspect.h>
+
+#include "platforms/futex.h"
+#include "platforms/os.h"
+#include "platforms/pages.h"
+#include "xtc/base/error.h"
+#include "xtc/base/fork.h"
+#include "xtc/sched/registry.h"
+#include "xtc/sched/task.h"
+
+enum {
+    /* Pauses vary by half of this each way, or looks would keep step with periodic work. */
+    WATCHER_PERIOD_NS = 1000000,
+    /* A look that comes late says little about a turn that the one before did not find. */
+    WATCHER_CHARGE_MAX_NS = 10 * WATCHER_PERIOD_NS,
+    WATCHER_LOOKS_PER_ALONE_CHECK = 250,
+};
+
+/* Each field is atomic. */
+struct watcher_entry {
+    uint64_t id;
+    struct xtc__run_times times;
+};
+
+static struct watcher_entry *watcher_chunks[XTC__SLOT_CHUNKS_MAX]; /* atomic; each set once */
+
+static pthread_mutex_t watcher_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the next two */
+static uint64_t watcher_n_begun;
+static bool watcher_has_thread;
+
+static struct watcher_entry **watcher_chunk_of(uint64_t id) {
+    return &watcher_chunks[(uint32_t)id >> XTC__GENERATION_BITS];
+}
+
+static struct watcher_entry *watcher_find(uint64_t id) {
+    struct watcher_entry *chunk = __atomic_load_n(watcher_chunk_of(id), __ATOMIC_ACQUIRE);
+
+    return chunk != NULL ? &chunk[(uint16_t)(id >> 32)] : NULL;
+}
+
+/* Acquire, on each word: pairs with watcher_write(), so the second `id` is not from before them. */
+struct xtc__run_times xtc__watcher_times(uint64_t task_id) {
+    const struct watcher_entry *entry = watcher_find(task_id);
+    struct xtc__run_times times;
+
+    if (entry == NULL || __atomic_load_n(&entry->id, __ATOMIC_ACQUIRE) != task_id) {
+        return (struct xtc__run_times){0};
+    }
+    times.long_turns_ns = __atomic_load_n(&entry->times.long_turns_ns, __ATOMIC_ACQUIRE);
+    times.run_ns = __atomic_load_n(&entry->times.run_ns, __ATOMIC_ACQUIRE);
+    times.last_seen_ns = __atomic_load_n(&entry->times.last_seen_ns, __ATOMIC_ACQUIRE);
+    return XTC_PEEK(&entry->id) == task_id ? times : (struct xtc__run_times){0};
+}
+
+static void watcher_write(uint64_t id, struct xtc__run_times times) {
+    struct watcher_entry *entry;
+
+    if (watcher_find(id) == NULL) {
+        __atomic_store_n(watcher_chunk_of(id), xtc__pages_map(XTC__SLOTS_PER_CHUNK * sizeof *entry),
+                         __ATOMIC_RELEASE);
+    }
+    if ((entry = watcher_find(id)) == NULL) {
+        return;
+    }
+    if (XTC_PEEK(&entry->id) != id) {
+        XTC_POKE(&entry->id, 0);
+    }
+    __atomic_store_n(&entry->times.last_seen_ns, times.last_seen_ns, __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->times.run_ns, times.run_ns, __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->times.long_turns_ns, times.long_turns_ns, __ATOMIC_RELEASE);
+    __atomic_store_n(&entry->id, id, __ATOMIC_RELEASE);
+}
+
+static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed_ns) {
+    struct xtc__observed *observed = &loop->observed;
+    const struct xtc__task *task = XTC_PEEK(&loop->current);
+    uint64_t id = task != NULL ? XTC_PEEK(&task->id) : 0;
+    uint64_t turn = XTC_PEEK(&loop->tasks_run);
+    struct xtc__run_times times;
+
+    if (id != observed->seen_id || turn != observed->seen_turn) {
+        observed->seen_id = id;
+        observed->seen_turn = turn;
+        observed->seen_ns = 0;
+        passed_ns = passed_ns < WATCHER_CHARGE_MAX_NS ? passed_ns : WATCHER_CHARGE_MAX_NS;
+    }
+    if (id == 0) {
+        return;
+    }
+    times = xtc__watcher_times(id);
+    times.run_ns += passed_ns;
+    times.last_seen_ns = now_ns;
+    if (observed->seen_ns + passed_ns >= XTC_LONG_TURN_NS) {
+        times.long_turns_ns +=
+            passed_ns + (observed->seen_ns < XTC_LONG_TURN_NS ? observed->seen_ns : 0);
+    }
+    observed->seen_ns += passed_ns;
+    watcher_write(id, times);
+}
+
+static void watcher_look(int64_t now_ns, int64_t passed_ns) {
+    const uint8_t timing = XTC__DETOUR_WAKE_WANTED | XTC__DETOUR_TURN_AWAITED;
+
+    xtc__registry_lock();
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED)) {
+            watcher_charge(loop, now_ns, passed_ns);
+        }
+        if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED | timing)) {
+            xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, true);
+        }
+    }
+    xtc__registry_unlock();
+}
+
+static void watcher_leave_loops(void) {
+    xtc__registry_lock();
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
+        xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, false);
+    }
+    xtc__registry_unlock();
+}
+
+/* It looks under the mutex, so that no look follows the last end. */
+static void *watcher_main(void *unused) {
+    int64_t last_ns = xtc__real_seam.clock_mono();
+    uint64_t random_state = (uint64_t)last_ns;
+    uint32_t never_woken = 0;
+    bool is_wanted = true;
+
+    xtc__os_name_thread("xtc-watcher");
+    xtc__os_wake_promptly(); /* or on a shared CPU it would look only when the loop sleeps */
+    for (unsigned n_looks = 1; is_wanted; n_looks++) {
+        bool is_alone = n_looks % WATCHER_LOOKS_PER_ALONE_CHECK == 0 && xtc__os_is_last_thread();
+
+        xtc__futex_wait(&never_woken, 0,
+                        last_ns + WATCHER_PERIOD_NS / 2 +
+                            xtc__real_seam.random(&random_state) % WATCHER_PERIOD_NS);
+        (void)pthread_mutex_lock(&watcher_mutex);
+        watcher_has_thread = is_wanted = watcher_n_begun != 0 && !is_alone;
+        if (is_wanted) {
+            int64_t now_ns = xtc__real_seam.clock_mono();
+
+            watcher_look(now_ns, now_ns - last_ns);
+            last_ns = now_ns;
+        }
+        (void)pthread_mutex_unlock(&watcher_mutex);
+    }
+    return unused;
+}
+
+static void watcher_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        (void)pthread_mutex_lock(&watcher_mutex);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) {
+        watcher_n_begun = 0;
+        watcher_has_thread = false;
+    }
+    (void)pthread_mutex_unlock(&watcher_mutex);
+}
+
+/* A module's first use waits for any fork under way, so the registry's comes before the mutex. */
+static void watcher_lock(void) {
+    xtc__registry_lock();
+    xtc__registry_unlock();
+    xtc__fork_watch(XTC__FORK_WATCH, watcher_fork);
+    (void)pthread_mutex_lock(&watcher_mutex);
+}
+
+int xtc_inspect_watch_begin(void) {
+    pthread_t thread;
+    int errnum = 0;
+
+    xtc__guard_real("a real clock, in xtc_inspect_watch_begin");
+    watcher_lock();
+    if (!watcher_has_thread && (errnum = xtc__thread_start(&thread, watcher_main, NULL)) == 0) {
+        (void)pthread_detach(thread);
+        watcher_has_thread = true;
+    }
+    watcher_n_begun += errnum == 0;
+    (void)pthread_mutex_unlock(&watcher_mutex);
+    return errnum == 0 ? XTC_OK
+                       : xtc__fail_now(XTC_E_RESOURCE, errnum, __func__,
+                                       "cannot start the watching thread");
+}
+
+int xtc_inspect_watch_end(void) {
+    bool has_begun;
+
+    watcher_lock();
+    has_begun = watcher_n_begun != 0;
+    if (has_begun && --watcher_n_begun == 0) {
+        watcher_leave_loops();
+    }
+    (void)pthread_mutex_unlock(&watcher_mutex);
+    return has_begun ? XTC_OK : xtc__fail(XTC_E_INVAL, __func__, "no watch has begun");
+}

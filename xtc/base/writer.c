@@ -1,0 +1,82 @@
+#include "xtc/base/writer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "xtc/base/text.h"
+
+static int writer_push(int fd, const char *data, size_t size) {
+    while (size != 0) {
+        ssize_t n = write(fd, data, size);
+
+        if (n >= 0) {
+            data += n;
+            size -= (size_t)n;
+        } else if (errno == EAGAIN) {
+            (void)poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
+        } else if (errno != EINTR) {
+            return errno;
+        }
+    }
+    return 0;
+}
+
+static bool writer_sigpipe_is_pending(void) {
+    sigset_t pending;
+
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
+}
+
+int xtc__write_all(int fd, const void *data, size_t size) {
+    sigset_t pipe_only, before;
+    bool was_pending;
+    int errnum, signo;
+
+    (void)sigemptyset(&pipe_only);
+    (void)sigaddset(&pipe_only, SIGPIPE);
+    (void)pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
+    was_pending = writer_sigpipe_is_pending();
+    errnum = writer_push(fd, data, size);
+    if (errnum == EPIPE && !was_pending && writer_sigpipe_is_pending()) {
+        (void)sigwait(&pipe_only, &signo);
+    }
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return errnum;
+}
+
+int xtc__writer_flush(struct xtc__writer *writer) {
+    if (writer->errnum == 0) {
+        writer->errnum = xtc__write_all(writer->fd, writer->buffer, writer->used);
+    }
+    writer->used = 0;
+    return writer->errnum;
+}
+
+void xtc__writer_add(struct xtc__writer *writer, const void *data, size_t size) {
+    for (const char *at = data; size != 0;) {
+        size_t room = writer->cap - writer->used;
+        size_t n = size < room ? size : room;
+
+        memcpy(writer->buffer + writer->used, at, n);
+        writer->used += n;
+        at += n;
+        size -= n;
+        if (writer->used == writer->cap) {
+            (void)xtc__writer_flush(writer);
+        }
+    }
+}
+
+void xtc__writer_add_text(struct xtc__writer *writer, const char *text) {
+    xtc__writer_add(writer, text, strlen(text));
+}
+
+void xtc__writer_add_number(struct xtc__writer *writer, uint64_t number) {
+    char digits[21] = "";
+
+    xtc__text_add_number(digits, sizeof digits, number);
+    xtc__writer_add_text(writer, digits);
+}

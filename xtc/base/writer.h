@@ -1,0 +1,33 @@
+/*
+ * Buffered text to a descriptor. It blocks until all is written, also on a non-blocking one, and
+ * raises no SIGPIPE. All of it is safe in a signal handler.
+ */
+#ifndef XTC_BASE_WRITER_H
+#define XTC_BASE_WRITER_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* Start it with `fd`, `buffer` and `cap`, and the rest zeroed. */
+struct xtc__writer {
+    int fd;
+    char *buffer;
+    size_t cap;
+    size_t used;
+    int errnum; /* the first failure, after which nothing is written */
+};
+
+void xtc__writer_add(struct xtc__writer *writer, const void *data, size_t size);
+void xtc__writer_add_text(struct xtc__writer *writer, const char *text);
+void xtc__writer_add_number(struct xtc__writer *writer, uint64_t number);
+
+/* Returns `errnum`. */
+int xtc__writer_flush(struct xtc__writer *writer);
+
+/* The same with no buffer. 0 or an errno. */
+int xtc__write_all(int fd, const void *data, size_t size);
+
+XTC_END_DECLS
+
+#endif
