@@ -125,14 +125,14 @@ static int crash_make_path(const char *call, const char *pattern, char path[PATH
 }
 
 /* Now is the time to say that the file cannot be made. */
-static int crash_check_directory(const char *call, char *path) {
+static int crash_check_directory(const char *call, const char *pattern, char *path) {
     char *slash = strrchr(path, '/');
     char first = slash[1];
     int rc = XTC_OK;
 
     slash[1] = '\0';
     if (access(path, W_OK | X_OK) != 0) {
-        rc = xtc__fail_now(XTC_E_IO, errno, call, "cannot make a file in %s", path);
+        rc = xtc__fail_now(XTC_E_IO, errno, call, "cannot make %s", pattern);
     }
     slash[1] = first;
     return rc;
@@ -142,7 +142,7 @@ int xtc__crash_set_path(const char *call, const char *pattern) {
     char path[PATH_MAX] = "";
     int rc = pattern != NULL ? crash_make_path(call, pattern, path) : XTC_OK;
 
-    rc = rc == XTC_OK && pattern != NULL ? crash_check_directory(call, path) : rc;
+    rc = rc == XTC_OK && pattern != NULL ? crash_check_directory(call, pattern, path) : rc;
     if (rc != XTC_OK) {
         return rc;
     }

@@ -9,13 +9,14 @@ class GdbError(Exception): ...
 
 class Field:
     bitpos: int
+    name: str | None
     type: Type
 
 class Type:
     code: int
     sizeof: int
     def strip_typedefs(self) -> Type: ...
-    def __getitem__(self, name: str) -> Field: ...
+    def fields(self) -> list[Field]: ...
 
 class Value:
     address: Value
