@@ -14,6 +14,7 @@
 #include "platforms/futex.h"
 #include "platforms/os.h"
 #include "platforms/pages.h"
+#include "xtc/base/background.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/sched/registry.h"
@@ -24,7 +25,7 @@ enum {
     WATCHER_PERIOD_NS = 1000000,
     /* A look that comes late says little about a turn that the one before did not find. */
     WATCHER_CHARGE_MAX_NS = 10 * WATCHER_PERIOD_NS,
-    WATCHER_LOOKS_PER_ALONE_CHECK = 250,
+    WATCHER_LOOKS_PER_ALONE_CHECK = XTC__BACKGROUND_CHECK_NS / WATCHER_PERIOD_NS,
 };
 
 /* Each field is atomic. */
@@ -139,10 +140,10 @@ static void *watcher_main(void *unused) {
     uint32_t never_woken = 0;
     bool is_wanted = true;
 
-    xtc__os_name_thread("xtc-watcher");
+    xtc__background_enter("xtc-watcher");
     xtc__os_wake_promptly(); /* or on a shared CPU it would look only when the loop sleeps */
     for (unsigned n_looks = 1; is_wanted; n_looks++) {
-        bool is_alone = n_looks % WATCHER_LOOKS_PER_ALONE_CHECK == 0 && xtc__os_is_last_thread();
+        bool is_alone = n_looks % WATCHER_LOOKS_PER_ALONE_CHECK == 0 && xtc__background_is_alone();
 
         xtc__futex_wait(&never_woken, 0,
                         last_ns + WATCHER_PERIOD_NS / 2 +
@@ -157,6 +158,7 @@ static void *watcher_main(void *unused) {
         }
         (void)pthread_mutex_unlock(&watcher_mutex);
     }
+    xtc__background_leave();
     return unused;
 }
 

@@ -13,6 +13,12 @@ XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
+/* Where the caller is, and its stack and frame pointers there. */
+XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                     : "=r"(*pc), "=r"(*sp), "=r"(*fp));
+}
+
 /* A clock that costs a third of the system's, at a rate of its own. */
 XTC_INLINE uint64_t xtc__cpu_counter(void) {
     return __builtin_ia32_rdtsc();
@@ -32,6 +38,10 @@ XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
 
 XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("isb");
+}
+
+XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
+    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, ." : "=r"(*pc), "=r"(*sp), "=r"(*fp));
 }
 
 XTC_INLINE uint64_t xtc__cpu_counter(void) {

@@ -24,8 +24,15 @@ void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
  */
 void xtc__os_wake_promptly(void);
 
-/* Whether every other thread has ended, as after pthread_exit() in main(). */
-bool xtc__os_is_last_thread(void);
+/* How many threads live on after pthread_exit() in main(); -1 while the main thread does. */
+int xtc__os_n_threads_after_main(void);
+
+/* Where a thread of ours is, if it is blocked in the kernel; false if not, or if that is unknown.
+ */
+bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
+
+/* Who made the other end of a Unix socket; its pid is 0 if that is unknown. 0 or an errno. */
+int xtc__os_peer(int fd, uint32_t *uid, int *pid);
 
 /* getenv(), but NULL in a set-uid program and for an empty value. */
 const char *xtc__os_setting(const char *name);

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -56,18 +57,51 @@ void xtc__os_wake_promptly(void) {
 }
 
 /* A main thread that has ended is still counted, as a zombie. */
-bool xtc__os_is_last_thread(void) {
+int xtc__os_n_threads_after_main(void) {
     FILE *status = fopen("/proc/self/status", "re");
+    bool has_ended = false;
+    long n_threads = 0;
     char line[128];
-    int n_signs = 0;
 
     while (status != NULL && fgets(line, sizeof line, status) != NULL) {
-        n_signs += strncmp(line, "State:\tZ", 8) == 0 || strcmp(line, "Threads:\t2\n") == 0;
+        has_ended = has_ended || strncmp(line, "State:\tZ", 8) == 0;
+        n_threads = strncmp(line, "Threads:", 8) == 0 ? strtol(line + 8, NULL, 10) : n_threads;
     }
     if (status != NULL) {
         (void)fclose(status);
     }
-    return n_signs == 2;
+    return has_ended ? (int)n_threads - 1 : -1;
+}
+
+/* The file reads "running", or else a system call and its arguments, and then the two registers. */
+bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
+    char line[256], *last = NULL;
+    FILE *file;
+
+    (void)snprintf(line, sizeof line, "/proc/self/task/%d/syscall", thread_id);
+    if ((file = fopen(line, "re")) == NULL) {
+        return false;
+    }
+    if (fgets(line, sizeof line, file) != NULL && (last = strrchr(line, ' ')) != NULL) {
+        *pc = strtoull(last, NULL, 16);
+        *last = '\0';
+        last = strrchr(line, ' ');
+        *sp = last != NULL ? strtoull(last, NULL, 16) : 0;
+    }
+    (void)fclose(file);
+    return last != NULL;
+}
+
+int xtc__os_peer(int fd, uint32_t *uid, int *pid) {
+    struct ucred peer;
+    socklen_t bytes = sizeof peer;
+
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &bytes) != 0) {
+        return errno;
+    }
+    *uid = peer.uid;
+    *pid = peer.pid;
+    return 0;
 }
 
 const char *xtc__os_setting(const char *name) {

@@ -1,5 +1,6 @@
 #include "inspect/prof/capture.h"
 
+#include "platforms/context.h"
 #include "xtc/proc/proc.h"
 
 /* A sanitizer would object to red zones, and to a stack that another thread has just left. */
@@ -42,6 +43,32 @@ CAPTURE_UNCHECKED void xtc__capture_stack(struct xtc__capture *capture, uintptr_
         fp = frame[0];
     }
     capture->bytes = (uint32_t)((char *)out - (char *)capture);
+}
+
+CAPTURE_UNCHECKED bool xtc__capture_running(struct xtc__capture *capture,
+                                            const struct xtc__task *task, uintptr_t thread_bottom,
+                                            uintptr_t thread_top) {
+    uintptr_t sp = capture->at.sp;
+    uintptr_t top = task != NULL ? xtc__capture_fiber_top(task, sp) : 0;
+
+    xtc__capture_stack(capture,
+                       top == 0 && sp >= thread_bottom && sp < thread_top ? thread_top : top);
+    return task != NULL && (top != 0 || task->kind == XTC__TASK_STACKLESS);
+}
+
+CAPTURE_UNCHECKED bool xtc__capture_suspended(struct xtc__capture *capture,
+                                              const struct xtc__task *task) {
+    const void *sp = *(void *const volatile *)&task->sp;
+    uintptr_t top = xtc__capture_fiber_top(task, (uintptr_t)sp);
+
+    if (top == 0) {
+        return false;
+    }
+    capture->at = (struct xtc__interrupted){0};
+    xtc__context_read(sp, &capture->at.pc, &capture->at.sp, &capture->at.fp);
+    capture->at.pc--;
+    xtc__capture_stack(capture, top);
+    return true;
 }
 
 CAPTURE_UNCHECKED void xtc__capture_task(struct xtc__capture *capture,

@@ -52,6 +52,16 @@ uintptr_t xtc__capture_fiber_top(const struct xtc__task *task, uintptr_t sp);
 /* Copies from `at.sp` towards `top`, which is 0 if nothing may be read. It sets `bytes`. */
 void xtc__capture_stack(struct xtc__capture *capture, uintptr_t top);
 
+/*
+ * From `at.sp`, in the stack of `task`, which may be NULL, or else in its thread's own. False if
+ * this is not the work of `task`: in a switch, the stack is still the last one's.
+ */
+bool xtc__capture_running(struct xtc__capture *capture, const struct xtc__task *task,
+                          uintptr_t thread_bottom, uintptr_t thread_top);
+
+/* Sets `at` and copies the stack of a fiber that has left it. False if it has none. */
+bool xtc__capture_suspended(struct xtc__capture *capture, const struct xtc__task *task);
+
 /* On the task's own thread, or while it is parked and its word is locked. */
 void xtc__capture_task(struct xtc__capture *capture, const struct xtc__task *task);
 

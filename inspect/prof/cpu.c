@@ -68,22 +68,14 @@ static void cpu_name_thread(struct xtc__capture *capture, const struct xtc__thre
     }
 }
 
-/* In a switch, the task is already the next one while the stack is still the last one's. */
 static void cpu_capture(struct xtc__capture *capture, const struct xtc__sampler *sampler) {
     const struct xtc__thread *thread = xtc__this_thread();
-    const struct xtc__task *task = thread->task;
-    uintptr_t sp = capture->at.sp;
-    uintptr_t top = task != NULL ? xtc__capture_fiber_top(task, sp) : 0;
 
-    if (task != NULL && (top != 0 || task->kind == XTC__TASK_STACKLESS)) {
-        xtc__capture_task(capture, task);
+    if (xtc__capture_running(capture, thread->task, sampler->stack_bottom, sampler->stack_top)) {
+        xtc__capture_task(capture, thread->task);
     } else {
         cpu_name_thread(capture, thread);
     }
-    if (top == 0 && sp >= sampler->stack_bottom && sp < sampler->stack_top) {
-        top = sampler->stack_top;
-    }
-    xtc__capture_stack(capture, top);
 }
 
 static void cpu_sample(struct xtc__sampler *sampler, uint32_t n_periods, const void *context) {
@@ -219,13 +211,19 @@ int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
 }
 
 /* Ignoring the signal for a moment drops those that are pending, which by default would kill. */
-static void cpu_uninstall(void) {
+void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
+                         const struct sigaction *earlier) {
     struct sigaction now;
 
-    if (xtc__crew_signo != 0 && sigaction(xtc__crew_signo, NULL, &now) == 0 &&
-        now.sa_sigaction == cpu_handle) {
-        (void)sigaction(xtc__crew_signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        (void)sigaction(xtc__crew_signo, &cpu.earlier, NULL);
+    if (sigaction(signo, NULL, &now) == 0 && now.sa_sigaction == ours) {
+        (void)sigaction(signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        (void)sigaction(signo, earlier, NULL);
+    }
+}
+
+static void cpu_uninstall(void) {
+    if (xtc__crew_signo != 0) {
+        xtc__signal_restore(xtc__crew_signo, cpu_handle, &cpu.earlier);
     }
     XTC_STORE(&xtc__crew_signo, 0, RELAXED);
 }

@@ -21,6 +21,11 @@ void xtc__cpu_stop(void);
 /* In a forked child. */
 void xtc__cpu_forget(void);
 
+/* Under the crew's lock: gives a sampling signal its earlier handler, unless ours has been
+ * replaced. */
+void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
+                         const struct sigaction *earlier);
+
 XTC_END_DECLS
 
 #endif

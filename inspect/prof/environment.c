@@ -1,33 +1,12 @@
 /* XTC_PROFILE and its kin. */
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "inspect/prof/prof.h"
 #include "platforms/os.h"
 #include "xtc/base/report.h"
-
-/* NULL if there is no memory. */
-static char *environment_expand(const char *pattern) {
-    enum { PID_DIGITS_MAX = 20 };
-    size_t cap = (strlen(pattern) / 2 + 1) * PID_DIGITS_MAX;
-    char *path = malloc(cap);
-    size_t length = 0;
-
-    for (; path != NULL && *pattern != '\0'; pattern++) {
-        if (strncmp(pattern, "%p", 2) == 0) {
-            length += (size_t)snprintf(path + length, cap - length, "%ld", (long)getpid());
-            pattern++;
-        } else {
-            path[length++] = *pattern;
-        }
-    }
-    if (path != NULL) {
-        path[length] = '\0';
-    }
-    return path;
-}
+#include "xtc/base/text.h"
 
 static bool environment_read_mode(xtc_prof_mode_t *out) {
     static const char *const names[] = {
@@ -64,14 +43,15 @@ static bool environment_read_hz(int *out) {
 void xtc__prof_start_from_environment(void) {
     const char *pattern = xtc__os_setting("XTC_PROFILE");
     xtc_prof_opts_t opts = {0};
-    char *path;
+    char path[PATH_MAX];
 
     if (pattern == NULL || !environment_read_mode(&opts.mode) || !environment_read_hz(&opts.hz)) {
         return;
     }
-    opts.path = path = environment_expand(pattern);
-    if (path == NULL || xtc__prof_start("XTC_PROFILE", &opts) != XTC_OK) {
-        xtc__report("no profile is made: %s", path != NULL ? xtc_last_error() : "out of memory");
+    opts.path = path;
+    if (!xtc__text_expand_pid(path, sizeof path, pattern)) {
+        xtc__report("no profile is made: XTC_PROFILE is longer than a path may be");
+    } else if (xtc__prof_start("XTC_PROFILE", &opts) != XTC_OK) {
+        xtc__report("no profile is made: %s", xtc_last_error());
     }
-    free(path);
 }

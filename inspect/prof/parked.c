@@ -8,7 +8,6 @@
  */
 #include "inspect/prof/parked.h"
 
-#include "platforms/context.h"
 #include "probes/codes.h"
 #include "xtc/sched/registry.h"
 
@@ -89,7 +88,6 @@ static bool parked_has_left(const struct xtc__task *task) {
 __attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc__task *task,
                                                                struct xtc__capture *capture) {
     uint8_t why = XTC_LOAD(&task->park_why, RELAXED);
-    uintptr_t top = 0;
 
     if (why == 0 || !parked_has_left(task)) {
         return false;
@@ -97,21 +95,16 @@ __attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc_
     capture->leaf = (uintptr_t)parked_leaves[why];
     /* One that hibernates has no stack, and is shown in the function where it will go on. */
     capture->at = (struct xtc__interrupted){.pc = (uintptr_t)task->fn.proc};
-    if (task->fiber != NULL) {
-        const void *sp = task->sp;
-
-        if ((top = xtc__capture_fiber_top(task, (uintptr_t)sp)) == 0) {
-            return false;
-        }
-        xtc__context_read(sp, &capture->at.pc, &capture->at.sp, &capture->at.fp);
-        capture->at.pc--;
+    if (task->fiber == NULL) {
+        xtc__capture_stack(capture, 0);
+    } else if (!xtc__capture_suspended(capture, task)) {
+        return false;
     }
     xtc__capture_task(capture, task);
-    xtc__capture_stack(capture, top);
     return true;
 }
 
-static bool parked_capture(struct xtc__task *task, struct xtc__capture *capture) {
+bool xtc__parked_capture(struct xtc__task *task, struct xtc__capture *capture) {
     const uint64_t wanted = XTC__STATE_PARKED | XTC__STATE_FIBER;
     uint64_t state = XTC_LOAD(&task->state, RELAXED);
     bool is_captured;
@@ -141,7 +134,7 @@ void xtc__parked_look(struct xtc__parked_scan *scan, uint32_t n_periods,
     for (uint32_t index = scan->look++; index < n_slots; index += scan->stride) {
         struct xtc__task *task = xtc__slot_at(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, index);
 
-        if (task != NULL && parked_capture(task, capture)) {
+        if (task != NULL && xtc__parked_capture(task, capture)) {
             xtc__output_add(output, capture);
         }
     }

@@ -18,6 +18,9 @@ struct xtc__parked_scan {
 void xtc__parked_look(struct xtc__parked_scan *scan, uint32_t n_periods,
                       struct xtc__output *output);
 
+/* Whichever fiber has this slot. False unless it is parked, and its word is free just now. */
+bool xtc__parked_capture(struct xtc__task *task, struct xtc__capture *capture);
+
 XTC_END_DECLS
 
 #endif

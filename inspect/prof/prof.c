@@ -14,6 +14,7 @@
 #include "inspect/prof/parked.h"
 #include "platforms/futex.h"
 #include "platforms/os.h"
+#include "xtc/base/background.h"
 #include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -22,9 +23,6 @@
 
 /* Looks at parked fibers are no more frequent than this, whatever the rate. */
 enum { PROF_LOOK_PERIOD_MIN_NS = 1000000 };
-
-/* How often the thread checks that it is not all that keeps the program alive. */
-enum { PROF_ALONE_CHECK_NS = 250000000 };
 
 struct profile {
     bool samples_cpu;
@@ -100,9 +98,9 @@ static void prof_run_round(struct profile *profile, int64_t now_ns) {
 }
 
 static void prof_sample_until_stopped(struct profile *profile) {
-    int64_t pause_ns = profile->samples_cpu ? XTC__CPU_DRAIN_INTERVAL_NS : PROF_ALONE_CHECK_NS;
+    int64_t pause_ns = profile->samples_cpu ? XTC__CPU_DRAIN_INTERVAL_NS : XTC__BACKGROUND_CHECK_NS;
     int64_t now_ns = xtc_clock_mono();
-    int64_t check_ns = now_ns + PROF_ALONE_CHECK_NS;
+    int64_t check_ns = now_ns + XTC__BACKGROUND_CHECK_NS;
 
     profile->look_ns = XTC_NEVER;
     if (profile->samples_parked) {
@@ -116,8 +114,8 @@ static void prof_sample_until_stopped(struct profile *profile) {
         now_ns = xtc_clock_mono();
         is_last = XTC_LOAD(&profile->is_stopping, ACQUIRE) != 0;
         if (!is_last && now_ns >= check_ns) {
-            check_ns = now_ns + PROF_ALONE_CHECK_NS;
-            is_last = xtc__os_is_last_thread();
+            check_ns = now_ns + XTC__BACKGROUND_CHECK_NS;
+            is_last = xtc__background_is_alone();
         }
         if (is_last && profile->samples_cpu) {
             xtc__cpu_stop();
@@ -142,7 +140,7 @@ static void *prof_thread_main(void *unused) {
     struct profile *profile;
     bool is_alone;
 
-    xtc__os_name_thread("xtc-profiler");
+    xtc__background_enter("xtc-profiler");
     prof_lock();
     profile = prof.written;
     prof_unlock();
@@ -153,7 +151,8 @@ static void *prof_thread_main(void *unused) {
     prof.running = prof.written = NULL;
     (void)pthread_cond_broadcast(&prof.finished);
     prof_unlock();
-    if (is_alone) { /* and the program exits when this returns */
+    xtc__background_leave();
+    if (is_alone) { /* and the program is about to exit */
         if (prof_verdict("the profiler", profile) != XTC_OK) {
             xtc__report("%s", xtc_last_error());
         }
@@ -165,14 +164,18 @@ static void *prof_thread_main(void *unused) {
     return unused;
 }
 
-/* `stopper` is the calling fiber, or NULL to block the thread. */
-static int prof_finish(const char *call, struct xtc__task *stopper) {
+/* `stopper` is the calling fiber, or NULL to block the thread. A NULL `path` is any. */
+static int prof_finish(const char *call, struct xtc__task *stopper, const char *path) {
     struct profile *profile;
     int rc;
 
     prof_lock();
     profile = prof.running;
-    prof.running = NULL;
+    if (profile != NULL && (path == NULL || strcmp(path, profile->path) == 0)) {
+        prof.running = NULL;
+    } else {
+        profile = NULL;
+    }
     prof_unlock();
     if (profile == NULL) {
         return xtc__fail(XTC_E_INVAL, call, "no profile is running");
@@ -190,7 +193,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper) {
 }
 
 static void prof_at_exit(void) {
-    if (prof_finish("the profiler", NULL) == XTC_E_IO) {
+    if (prof_finish("the profiler", NULL, NULL) == XTC_E_IO) {
         xtc__report("%s", xtc_last_error());
     }
     prof_lock();
@@ -203,11 +206,15 @@ static void prof_at_exit(void) {
 int xtc_prof_stop(void) {
     struct xtc__waiter self;
 
-    return xtc__waiter_init(&self) ? prof_finish(__func__, self.task)
+    return xtc__waiter_init(&self) ? prof_finish(__func__, self.task, NULL)
                                    : xtc__fail_cannot_wait(__func__);
 }
 
-static bool prof_can_use(int signo) {
+int xtc__prof_stop_writing(const char *call, const char *path) {
+    return prof_finish(call, NULL, path);
+}
+
+bool xtc__prof_can_use(int signo) {
     return signo != xtc_preempt_signal() &&
            (signo == SIGPROF || signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGALRM ||
             signo == SIGVTALRM || (signo >= SIGRTMIN && signo <= SIGRTMAX));
@@ -228,7 +235,7 @@ static int prof_check(const char *call, xtc_prof_opts_t *opts) {
     if ((unsigned)opts->mode > XTC_PROF_WALL) {
         return xtc__fail(XTC_E_INVAL, call, "the mode is no XTC_PROF_ value");
     }
-    if (opts->mode != XTC_PROF_PARKED && !prof_can_use(opts->signo)) {
+    if (opts->mode != XTC_PROF_PARKED && !xtc__prof_can_use(opts->signo)) {
         return xtc__fail_with(XTC_E_INVAL, call,
                               "signal %" PRId64 " is the preemption tick's, or cannot be used",
                               (uint64_t)(int64_t)opts->signo, 0);

@@ -10,6 +10,12 @@ XTC_BEGIN_DECLS
 /* xtc_prof_start(), as `call`. */
 int xtc__prof_start(const char *call, const xtc_prof_opts_t *given);
 
+/* xtc_prof_stop() for a thread, if the profile is the one of this path. */
+int xtc__prof_stop_writing(const char *call, const char *path);
+
+/* Whether a signal may sample threads. */
+bool xtc__prof_can_use(int signo);
+
 /* Starts the profile that XTC_PROFILE asks for, if any. A mistake is reported. */
 void xtc__prof_start_from_environment(void);
 

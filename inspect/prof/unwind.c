@@ -7,19 +7,26 @@
 /* aarch64 signs return addresses in the bits above these. */
 #define UNWIND_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
+enum { UNWIND_FRAME_BYTES_MAX = 1 << 20 };
+
 enum unwind_step { UNWIND_ON, UNWIND_END, UNWIND_PAST_COPY };
 
-static struct xtc__frame_rule unwind_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
+static struct xtc__frame_rule unwind_find_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
     size_t slot = pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - XTC__UNWIND_CACHE_BITS);
 
     if (cache->entries[slot].pc != pc) {
         cache->entries[slot].pc = pc;
         cache->entries[slot].rule = xtc__frame_rule_at(pc);
     }
-    if (cache->entries[slot].rule.base == XTC__FRAME_UNKNOWN) {
-        return (struct xtc__frame_rule){XTC__FRAME_FROM_FP, 16, -8, -16};
-    }
     return cache->entries[slot].rule;
+}
+
+static struct xtc__frame_rule unwind_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
+    struct xtc__frame_rule rule = unwind_find_rule(cache, pc);
+
+    return rule.base != XTC__FRAME_UNKNOWN
+               ? rule
+               : (struct xtc__frame_rule){XTC__FRAME_FROM_FP, 16, -8, -16};
 }
 
 static bool unwind_load(const struct xtc__capture *capture, uintptr_t address, uintptr_t *out) {
@@ -54,6 +61,21 @@ static enum unwind_step unwind_step(const struct xtc__capture *capture, struct x
     return pc != 0 ? UNWIND_ON : UNWIND_END;
 }
 
+/* The first words above `sp` that look like a saved frame pointer and a return address. */
+static uintptr_t unwind_guess_fp(struct xtc__unwind_cache *cache,
+                                 const struct xtc__capture *capture, uintptr_t sp) {
+    uintptr_t saved, pc;
+
+    for (uintptr_t fp = (sp + 15) / 16 * 16;
+         unwind_load(capture, fp, &saved) && unwind_load(capture, fp + sizeof fp, &pc); fp += 16) {
+        if (saved > fp && saved - fp < UNWIND_FRAME_BYTES_MAX && saved % 16 == 0 &&
+            unwind_find_rule(cache, (pc & UNWIND_ADDRESS_BITS) - 1).base != XTC__FRAME_UNKNOWN) {
+            return fp;
+        }
+    }
+    return 0;
+}
+
 size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
                    uint64_t *chain) {
     const uintptr_t *frame = capture->words + capture->n_stack_words;
@@ -65,9 +87,13 @@ size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *c
         chain[count++] = capture->leaf;
     }
     while (step == UNWIND_ON && count < XTC__CAPTURE_FRAMES_MAX) {
+        struct xtc__frame_rule rule = unwind_rule(cache, at.pc);
+
         chain[count++] = at.pc;
-        step = capture->n_stack_words != 0 ? unwind_step(capture, unwind_rule(cache, at.pc), &at)
-                                           : UNWIND_END;
+        if (at.fp == XTC__FP_UNKNOWN && rule.base == XTC__FRAME_FROM_FP) {
+            at.fp = unwind_guess_fp(cache, capture, at.sp);
+        }
+        step = capture->n_stack_words != 0 ? unwind_step(capture, rule, &at) : UNWIND_END;
     }
     for (size_t i = 0; step == UNWIND_PAST_COPY && i < capture->n_frames; i++, frame += 2) {
         if (frame[0] >= at.sp && frame[1] != 0 && count < XTC__CAPTURE_FRAMES_MAX) {

@@ -9,6 +9,9 @@ XTC_BEGIN_DECLS
 
 enum { XTC__UNWIND_CACHE_BITS = 12 };
 
+/* For a capture's `at.fp`. The unwinder then looks for a frame where it needs one. */
+#define XTC__FP_UNKNOWN ((uintptr_t)1)
+
 /* Zeroed, it is empty. Zero it again when the modules change. */
 struct xtc__unwind_cache {
     struct {

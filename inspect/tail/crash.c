@@ -13,6 +13,7 @@
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
+#include "xtc/base/writer.h"
 
 /* How long a second thread that crashes leaves the first to write, before it ends the program. */
 enum { CRASH_WAIT_MS = 10000 };
@@ -46,7 +47,7 @@ static void crash_unlock(void) {
 static void crash_write(void) {
     int fd =
         open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    int errnum = fd >= 0 ? xtc__timeline_write(fd, true) : errno;
+    int errnum = fd >= 0 ? xtc__timeline_write(fd, xtc__write_all, true) : errno;
     char line[256] = "";
 
     if (fd >= 0) {

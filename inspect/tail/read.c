@@ -4,7 +4,7 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/timeline.h"
-#include "xtc/sched/fiber.h"
+#include "xtc/base/writer.h"
 
 static int read_event(const struct xtc__copied *at, xtc_tail_fn cb, void *user) {
     xtc_tail_kind_t kind = xtc__event_kind(&at->event);
@@ -73,7 +73,7 @@ int xtc_trace_dump(xtc_trace_fn cb, void *user) {
 }
 
 int xtc_tail_dump(int fd) {
-    int errnum = xtc__timeline_write(fd, false);
+    int errnum = xtc__timeline_write(fd, xtc__write_all, false);
 
     return errnum == 0 ? XTC_OK
                        : xtc__fail_now(errnum == ENOMEM ? XTC_E_NOMEM : XTC_E_IO, errnum, __func__,

@@ -231,11 +231,11 @@ static void timeline_write_all(struct timeline *timeline) {
     timeline_text(timeline, "\n]}\n");
 }
 
-int xtc__timeline_write(int fd, bool is_crash) {
+int xtc__timeline_write(int fd, int (*put)(int fd, const void *data, size_t size), bool is_crash) {
     enum { BUFFER_BYTES = 64 << 10 };
     struct xtc__copy *copy = xtc__copy_take();
     struct timeline timeline = {
-        .out = {.fd = fd, .buffer = xtc__pages_map(BUFFER_BYTES), .cap = BUFFER_BYTES},
+        .out = {.fd = fd, .put = put, .buffer = xtc__pages_map(BUFFER_BYTES), .cap = BUFFER_BYTES},
         .copy = copy,
         .tracks = copy != NULL ? xtc__tracks_make(copy, is_crash) : NULL,
     };

@@ -6,8 +6,9 @@
 
 XTC_BEGIN_DECLS
 
-/* 0 or an errno. With `is_crash` it takes no lock, and is safe in a signal handler. */
-int xtc__timeline_write(int fd, bool is_crash);
+/* Writes through `put`. Both give 0 or an errno. With `is_crash` it takes no lock, and is safe in a
+ * signal handler. */
+int xtc__timeline_write(int fd, int (*put)(int fd, const void *data, size_t size), bool is_crash);
 
 XTC_END_DECLS
 

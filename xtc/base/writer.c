@@ -49,7 +49,7 @@ int xtc__write_all(int fd, const void *data, size_t size) {
 
 int xtc__writer_flush(struct xtc__writer *writer) {
     if (writer->errnum == 0) {
-        writer->errnum = xtc__write_all(writer->fd, writer->buffer, writer->used);
+        writer->errnum = writer->put(writer->fd, writer->buffer, writer->used);
     }
     writer->used = 0;
     return writer->errnum;

@@ -1,6 +1,5 @@
 /*
- * Buffered text to a descriptor. It blocks until all is written, also on a non-blocking one, and
- * raises no SIGPIPE. All of it is safe in a signal handler.
+ * Buffered text to a descriptor. All of it is safe in a signal handler.
  */
 #ifndef XTC_BASE_WRITER_H
 #define XTC_BASE_WRITER_H
@@ -9,9 +8,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Start it with `fd`, `buffer` and `cap`, and the rest zeroed. */
+/* Start it with `fd`, `put`, `buffer` and `cap`, and the rest zeroed. */
 struct xtc__writer {
     int fd;
+    int (*put)(int fd, const void *data, size_t size); /* such as xtc__write_all() */
     char *buffer;
     size_t cap;
     size_t used;
@@ -25,7 +25,8 @@ void xtc__writer_add_number(struct xtc__writer *writer, uint64_t number);
 /* Returns `errnum`. */
 int xtc__writer_flush(struct xtc__writer *writer);
 
-/* The same with no buffer. 0 or an errno. */
+/* Blocks until all is written, also if `fd` is non-blocking, and raises no SIGPIPE. 0 or an errno.
+ */
 int xtc__write_all(int fd, const void *data, size_t size);
 
 XTC_END_DECLS

@@ -195,12 +195,22 @@ XTC_API int xtc_inspect_watch_end(void);
 /*
  * Writes up to `cap` code addresses of a task, innermost first, and returns how many. A caller's
  * address lies within its call instruction. A task without a stack gives its entry function alone.
- * XTC_E_NOTFOUND if it has ended; XTC_E_AGAIN if it would not hold still.
+ * XTC_E_NOTFOUND if it has ended.
+ *
+ * One that is computing on another thread is sampled with SIGPROF, which is handled, with
+ * SA_RESTART, only for that moment; any that this call did not cause goes to the handler from
+ * before. One that is blocked in a system call gets no signal. Either way the calling thread is
+ * blocked meanwhile, for some milliseconds. XTC_E_AGAIN after half a second, as when that thread
+ * blocks the signal.
  */
 XTC_API int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap);
 
-/* The same for whatever the thread of a loop is doing, such as a timer callback. */
+/* The same for whatever the thread of a loop is doing, such as a timer callback. XTC_E_NOTFOUND if
+ * no thread is running such a loop. */
 XTC_API int xtc_loop_stack(int loop_number, uintptr_t *frames, int cap);
+
+/* Another signal for those two, among the profiler's choices (<xtc_prof.h>); 0 is SIGPROF. */
+XTC_API int xtc_inspect_set_signal(int signo);
 
 #ifdef __cplusplus
 #pragma GCC diagnostic pop

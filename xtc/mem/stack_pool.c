@@ -214,6 +214,14 @@ int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t want
     return rc != XTC_OK ? rc : (int)count;
 }
 
+void xtc__stack_pool_freeze(void) {
+    pool_lock();
+}
+
+void xtc__stack_pool_thaw(void) {
+    pool_unlock();
+}
+
 char *xtc__stack_pool_take(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     uintptr_t entry;

@@ -28,6 +28,10 @@ char *xtc__stack_pool_take(unsigned size_class);
 /* Takes back a list of stacks, and `n_reservations`, which include theirs. */
 void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations);
 
+/* Between these no stack is unmapped, so one that a fiber had at the first can be read. */
+void xtc__stack_pool_freeze(void);
+void xtc__stack_pool_thaw(void);
+
 XTC_END_DECLS
 
 #endif

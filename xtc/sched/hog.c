@@ -12,7 +12,7 @@
 #include <xtc_preempt.h>
 
 #include "platforms/futex.h"
-#include "platforms/os.h"
+#include "xtc/base/background.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
@@ -116,9 +116,10 @@ static void hog_report(const struct hog_record *record) {
 }
 
 static void *hog_reporter_main(void *unused) {
-    xtc__os_name_thread("xtc-hogs");
+    xtc__background_enter("xtc-hogs");
     for (;;) {
         uint32_t rung = XTC_LOAD(&hog_doorbell, ACQUIRE);
+        bool is_alone = xtc__background_is_alone();
         bool wanted;
 
         for (struct hog_record *record = hog_records; record < hog_records + HOG_RECORDS;
@@ -129,13 +130,15 @@ static void *hog_reporter_main(void *unused) {
             }
         }
         (void)pthread_mutex_lock(&hog_mutex);
-        wanted = XTC_LOAD(&xtc__hog_threshold_ns, RELAXED) != 0;
+        wanted = XTC_LOAD(&xtc__hog_threshold_ns, RELAXED) != 0 && !is_alone;
         hog_has_reporter = wanted;
         (void)pthread_mutex_unlock(&hog_mutex);
         if (!wanted) {
+            xtc__background_leave();
             return unused;
         }
-        xtc__futex_wait(&hog_doorbell, rung, XTC_NEVER);
+        xtc__futex_wait(&hog_doorbell, rung,
+                        xtc__real_seam.clock_mono() + XTC__BACKGROUND_CHECK_NS);
     }
 }
 

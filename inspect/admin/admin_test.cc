@@ -1,0 +1,276 @@
+// The admin socket as a client meets it. //tools/xtc tests what it says, and other users.
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+#include <filesystem>
+#include <random>
+#include <string>
+
+#include "inspect/admin/wire.h"
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+using Bytes = std::vector<uint8_t>;
+
+Bytes Request(int op, uint64_t first = 0, uint64_t second = 0) {
+    Bytes bytes(XTC__WIRE_REQUEST_BYTES);
+    const xtc__wire_request request = {XTC__ASK_PROGRAM, {first, second}};
+    xtc__wire_write_request(&request, bytes.data());
+    bytes[6] = static_cast<uint8_t>(op);
+    return bytes;
+}
+
+sockaddr_un AddressOf(const std::string &path) {
+    sockaddr_un address = {};
+    address.sun_family = AF_UNIX;
+    path.copy(address.sun_path, sizeof address.sun_path - 1);
+    return address;
+}
+
+constexpr int kHungUp = 1;
+
+class Client {
+  public:
+    explicit Client(const std::string &path) : fd_(socket(AF_UNIX, SOCK_STREAM, 0)) {
+        const sockaddr_un address = AddressOf(path);
+        EXPECT_EQ(connect(fd_, reinterpret_cast<const sockaddr *>(&address), sizeof address), 0);
+    }
+    ~Client() { close(fd_); }
+    Client(const Client &) = delete;
+    Client &operator=(const Client &) = delete;
+
+    void Send(const Bytes &bytes) const { send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
+
+    // The status of the next answer, or kHungUp.
+    int Answer() {
+        n_frames = 0;
+        for (uint8_t head[XTC__WIRE_HEAD_BYTES];
+             recv(fd_, head, sizeof head, MSG_WAITALL) == sizeof head; n_frames++) {
+            int type = 0;
+            Bytes body(xtc__wire_read_head(head, &type));
+            EXPECT_LE(body.size(), size_t{XTC__WIRE_BODY_MAX});
+            recv(fd_, body.data(), body.size(), MSG_WAITALL);
+            if (type == XTC__WIRE_END) {
+                xtc__wire wire = {body.data(), body.data() + body.size(), true};
+                xtc__wire_pass_end(&wire, &end);
+                return end.status;
+            }
+        }
+        return kHungUp;
+    }
+
+    int Ask(const Bytes &request) { return Send(request), Answer(); }
+
+    xtc__wire_end end = {};
+    int n_frames = 0;
+
+  private:
+    int fd_;
+};
+
+class Admin : public testing::Test {
+  protected:
+    Admin() : path_(std::string(mkdtemp(directory_)) + "/s") {}
+    ~Admin() override {
+        xtc_admin_stop();
+        std::filesystem::remove_all(directory_);
+    }
+
+    char directory_[32] = "/tmp/xtc-test-XXXXXX";
+    const std::string path_;
+};
+
+TEST_F(Admin, StartsOnceAndLeavesNothing) {
+    EXPECT_FAILS(xtc_admin_stop(), XTC_E_INVAL);
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    EXPECT_OK(xtc_admin_start(path_.c_str()));
+    EXPECT_FAILS(xtc_admin_start((path_ + "2").c_str()), XTC_E_INVAL);
+    Client client(path_);
+    EXPECT_EQ(client.Ask(Request(XTC__ASK_PROFILE_BEGIN, XTC_PROF_PARKED)), XTC_OK);
+    EXPECT_OK(xtc_admin_stop());
+    EXPECT_EQ(client.Answer(), kHungUp);
+    EXPECT_TRUE(std::filesystem::is_empty(directory_));
+}
+
+TEST_F(Admin, RefusesAPlaceThatIsNotItsOwn) {
+    EXPECT_FAILS(xtc_admin_start(""), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_admin_start((path_ + std::string(100, 'x')).c_str()), XTC_E_RANGE);
+    EXPECT_FAILS(xtc_admin_start((path_ + "/a/b").c_str()), XTC_E_IO);
+    ASSERT_EQ(symlink(directory_, path_.c_str()), 0);
+    EXPECT_FAILS(xtc_admin_start((path_ + "//s2").c_str()), XTC_E_INVAL);
+    unlink(path_.c_str());
+    close(creat(path_.c_str(), 0600));
+    EXPECT_FAILS(xtc_admin_start(path_.c_str()), XTC_E_INVAL);
+    EXPECT_TRUE(std::filesystem::is_regular_file(path_));
+    unlink(path_.c_str());
+    chmod(directory_, 0750);
+    EXPECT_FAILS(xtc_admin_start(path_.c_str()), XTC_E_INVAL);
+    EXPECT_TRUE(Mentions(xtc_last_error(), "open to others"));
+}
+
+TEST_F(Admin, ReplacesADeadSocketButNotALiveOne) {
+    const sockaddr_un address = AddressOf(path_);
+    const int other = socket(AF_UNIX, SOCK_STREAM, 0);
+    ASSERT_EQ(bind(other, reinterpret_cast<const sockaddr *>(&address), sizeof address), 0);
+    ASSERT_EQ(listen(other, 1), 0);
+    EXPECT_FAILS(xtc_admin_start(path_.c_str()), XTC_E_INVAL);
+    close(other);
+    EXPECT_OK(xtc_admin_start(path_.c_str()));
+}
+
+TEST_F(Admin, SaysWhatItDoesNotSpeak) {
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    Client client(path_);
+    EXPECT_EQ(client.Ask(Request(200)), XTC_E_NOSYS);
+    EXPECT_EQ(client.Ask(Request(XTC__ASK_PROFILE_END)), XTC_E_INVAL);
+    Bytes newer = Request(XTC__ASK_PROGRAM);
+    newer[4] = 2;
+    EXPECT_EQ(client.Ask(newer), XTC_E_VERSION);
+    EXPECT_TRUE(Mentions(client.end.cause, "protocol 1"));
+    EXPECT_EQ(client.Answer(), kHungUp);
+}
+
+TEST_F(Admin, AnswersWhileALoopIsStuckAndOtherClientsStall) {
+    std::atomic<int> phase{0};
+    Loop loop;
+    Spawn(loop, [&] { phase = 1, BusyUntil([&] { return phase == 2; }); });
+    Thread runner([&] { loop.Run(); });
+    ASSERT_TRUE(Eventually([&] { return phase == 1; }));
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    const Client silent(path_), halting(path_), deaf(path_);
+    halting.Send({'X', 'T'});
+    for (int i = 0; i < 200; i++) {
+        deaf.Send(Request(XTC__ASK_METRICS));
+    }
+    Client(path_).Send(Request(XTC__ASK_TASKS));
+    Client client(path_);
+    EXPECT_EQ(client.Ask(Request(XTC__ASK_TASKS)), XTC_OK);
+    EXPECT_EQ(client.n_frames, 1);
+    EXPECT_OK(xtc_admin_stop());
+    phase = 2;
+}
+
+TEST_F(Admin, TurnsAwayOneClientTooManyAndRecovers) {
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    std::vector<std::unique_ptr<Client>> clients;
+    for (int i = 0; i < XTC_ADMIN_CLIENTS_MAX; i++) {
+        clients.push_back(std::make_unique<Client>(path_));
+        ASSERT_EQ(clients.back()->Ask(Request(XTC__ASK_LOOPS)), XTC_OK);
+    }
+    EXPECT_EQ(Client(path_).Answer(), XTC_E_RESOURCE);
+    clients.pop_back();
+    EXPECT_TRUE(Eventually([&] { return Client(path_).Ask(Request(XTC__ASK_LOOPS)) == XTC_OK; }));
+}
+
+TEST_F(Admin, WhatAClientBeganEndsWithIt) {
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    auto records = [] {
+        xtc_tail_reset();
+        InProcess([] {});
+        return xtc_tail_count() != 0;
+    };
+    {
+        Client client(path_);
+        for (const int op : {XTC__ASK_WATCH_BEGIN, XTC__ASK_WATCH_BEGIN, XTC__ASK_RECORDER_HOLD,
+                             XTC__ASK_RECORDER_HOLD}) {
+            EXPECT_EQ(client.Ask(Request(op)), XTC_OK);
+        }
+        EXPECT_EQ(client.Ask(Request(XTC__ASK_PROFILE_BEGIN, XTC_PROF_PARKED)), XTC_OK);
+        EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROFILE_BEGIN)), XTC_E_INVAL);
+        EXPECT_TRUE(records());
+    }
+    EXPECT_OK(xtc_admin_stop());
+    EXPECT_FALSE(records());
+    EXPECT_FAILS(xtc_inspect_watch_end(), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_prof_stop(), XTC_E_INVAL);
+}
+
+TEST_F(Admin, AForkedChildNeitherServesNorRemovesIt) {
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(xtc_admin_stop() == XTC_E_INVAL ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+    EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROGRAM)), XTC_OK);
+}
+
+// Mostly near a real request, so that the arguments of each operation are reached too.
+Bytes Mutant(std::mt19937_64 &random) {
+    auto argument = [&] { return random() % 2 != 0 ? random() % 4 : random() >> random() % 64; };
+    Bytes bytes = Request(static_cast<int>(random() % (XTC__ASK_LAST + 2)), argument(), argument());
+    while (random() % 4 == 0) {
+        bytes[random() % bytes.size()] = static_cast<uint8_t>(random());
+    }
+    return bytes;
+}
+
+TEST(Wire, ARequestIsReadWholeOrRefused) {
+    std::mt19937_64 random(1);
+    int n_read = 0;
+    for (int i = 0; i < 100000; i++) {
+        const Bytes bytes = Mutant(random);
+        Bytes again(bytes.size());
+        xtc__wire_request request = {};
+        if (xtc__wire_read_request(bytes.data(), &request) == XTC_OK) {
+            xtc__wire_write_request(&request, again.data());
+            ASSERT_EQ(again, bytes);
+            n_read++;
+        }
+    }
+    EXPECT_GT(n_read, 50000);
+    EXPECT_LT(n_read, 90000);
+}
+
+TEST(Wire, AnyBytesReadAsARecordThatWritesAndReadsBackTheSame) {
+    std::mt19937_64 random(2);
+    auto pass = [](Bytes &bytes, bool is_reading, xtc_proc_detail_t *task) {
+        xtc__wire wire = {bytes.data(), bytes.data() + bytes.size(), is_reading};
+        xtc__wire_pass_task(&wire, task);
+        bytes.resize(static_cast<size_t>(wire.at - bytes.data()));
+    };
+    for (int i = 0; i < 5000; i++) {
+        Bytes noise(1 + random() % 600), first(2048), second(2048);
+        for (uint8_t &byte : noise) {
+            byte = static_cast<uint8_t>(random() % 3 != 0 ? random() % 12 : random());
+        }
+        xtc_proc_detail_t task = {}, copy = {};
+        pass(noise, true, &task);
+        ASSERT_LE(task.n_blockers, XTC_BLOCKERS_MAX);
+        pass(first, false, &task), pass(first, true, &copy), pass(second, false, &copy);
+        ASSERT_EQ(first, second);
+    }
+}
+
+TEST_F(Admin, SurvivesASeededStormOfRequests) {
+    Loop loop;
+    Spawn(loop, Idle);
+    loop.RunReady();
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    for (uint64_t seed = 1; seed <= 100; seed++) {
+        std::mt19937_64 random(seed);
+        Client client(path_);
+        for (int i = 0; i < 8 && client.Ask(Mutant(random)) != kHungUp; i++) {
+        }
+        Bytes last = Mutant(random);
+        last.resize(random() % 100, 0xff);
+        client.Send(last);
+    }
+    EXPECT_TRUE(Eventually([&] { return Client(path_).Ask(Request(XTC__ASK_TASKS)) == XTC_OK; }));
+    EXPECT_OK(xtc_admin_stop());
+    EXPECT_TRUE(std::filesystem::is_empty(directory_));
+}
+
+} // namespace
+} // namespace xtc_test

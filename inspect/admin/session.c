@@ -1,0 +1,373 @@
+/* No lock of the library's is held while it sends or receives, so a client can stall only itself.
+ */
+#include "inspect/admin/session.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "inspect/admin/wire.h"
+#include "inspect/prof/prof.h"
+#include "inspect/stats/exposition.h"
+#include "inspect/tail/tail.h"
+#include "inspect/tail/timeline.h"
+#include "platforms/modules.h"
+#include "xtc/base/error.h"
+
+/* For its first request, for the rest of any, and for room to send. */
+enum { SESSION_PATIENCE_MS = 10000 };
+
+#define SESSION_CALL "the admin socket"
+
+struct session {
+    int fd;
+    const struct xtc__admin_terms *terms;
+    bool is_lost;
+    bool watches, records, profiles;
+    size_t used;
+    uint8_t out[2 * (XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX)];
+};
+
+/* ---- The connection ---- */
+
+static bool session_await(int fd, short events, int timeout_ms) {
+    int n_ready;
+
+    while ((n_ready = poll(&(struct pollfd){.fd = fd, .events = events}, 1, timeout_ms)) < 0 &&
+           errno == EINTR) {
+    }
+    return n_ready > 0;
+}
+
+/* 0 or an errno. */
+static int session_send(int fd, const uint8_t *data, size_t size) {
+    while (size != 0) {
+        ssize_t n = send(fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+
+        if (n >= 0) {
+            data += n;
+            size -= (size_t)n;
+        } else if (errno != EAGAIN) {
+            return errno;
+        } else if (!session_await(fd, POLLOUT, SESSION_PATIENCE_MS)) {
+            return ETIMEDOUT;
+        }
+    }
+    return 0;
+}
+
+static bool session_receive(int fd, uint8_t *request, bool may_idle) {
+    for (size_t got = 0; got < XTC__WIRE_REQUEST_BYTES;) {
+        ssize_t n = session_await(fd, POLLIN, may_idle && got == 0 ? -1 : SESSION_PATIENCE_MS)
+                        ? recv(fd, request + got, XTC__WIRE_REQUEST_BYTES - got, MSG_DONTWAIT)
+                        : 0;
+
+        if (n == 0 || (n < 0 && errno != EAGAIN)) {
+            return false;
+        }
+        got += n > 0 ? (size_t)n : 0;
+    }
+    return true;
+}
+
+static void session_flush(struct session *session) {
+    session->is_lost =
+        session->is_lost || session_send(session->fd, session->out, session->used) != 0;
+    session->used = 0;
+}
+
+static struct xtc__wire session_begin(struct session *session) {
+    uint8_t *head = session->out + session->used;
+
+    return (struct xtc__wire){head + XTC__WIRE_HEAD_BYTES,
+                              head + XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX, false};
+}
+
+/* Returns the frame's size. */
+static size_t session_close_frame(uint8_t *head, enum xtc__wire_type type,
+                                  const struct xtc__wire *wire) {
+    xtc__wire_write_head(type, (size_t)(wire->at - head) - XTC__WIRE_HEAD_BYTES, head);
+    return (size_t)(wire->at - head);
+}
+
+/* Returns whether the client is lost, which ends a walk. */
+static int session_commit(struct session *session, enum xtc__wire_type type,
+                          const struct xtc__wire *wire) {
+    session->used += session_close_frame(session->out + session->used, type, wire);
+    if (session->used > sizeof session->out / 2) {
+        session_flush(session);
+    }
+    return session->is_lost;
+}
+
+/* Sends a piece of a file. Nothing may be waiting in the session's buffer. */
+static int session_put_data(int fd, const void *data, size_t size) {
+    int errnum = 0;
+
+    for (size_t done = 0, n; done < size && errnum == 0; done += n) {
+        uint8_t head[XTC__WIRE_HEAD_BYTES];
+
+        n = size - done < XTC__WIRE_BODY_MAX ? size - done : XTC__WIRE_BODY_MAX;
+        xtc__wire_write_head(XTC__WIRE_DATA, n, head);
+        errnum = session_send(fd, head, sizeof head);
+        errnum = errnum != 0 ? errnum : session_send(fd, (const uint8_t *)data + done, n);
+    }
+    if (errnum != 0) {
+        (void)shutdown(fd, SHUT_RDWR); /* it may be in the middle of a frame */
+    }
+    return errnum;
+}
+
+void xtc__session_refuse(int fd, int status, const char *cause) {
+    struct xtc__wire_end end = {.status = status};
+    uint8_t frame[XTC__WIRE_HEAD_BYTES + 16 + sizeof end];
+    struct xtc__wire wire = {frame + XTC__WIRE_HEAD_BYTES, frame + sizeof frame, false};
+
+    (void)snprintf(end.cause, sizeof end.cause, "%s", cause);
+    xtc__wire_pass_end(&wire, &end);
+    (void)send(fd, frame, session_close_frame(frame, XTC__WIRE_END, &wire),
+               MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+/* ---- Listings ---- */
+
+static int session_count_procs(const xtc_loop_info_t *loop, void *n_procs) {
+    *(int *)n_procs += loop->n_procs;
+    return 0;
+}
+
+static int session_tell_program(struct session *session) {
+    struct xtc__wire_program program = {
+        .pid = getpid(), .now_ns = xtc_clock_mono(), .recorded = xtc__tail_own_mask()};
+    struct xtc__wire wire = session_begin(session);
+
+    (void)snprintf(program.name, sizeof program.name, "%s", xtc__program_name());
+    (void)snprintf(program.version, sizeof program.version, "%s", xtc_version_string());
+    program.uptime_ns = program.now_ns - session->terms->started_ns;
+    (void)xtc_inspect_loops(session_count_procs, &program.n_procs);
+    (void)xtc_runtime_info(&program.runtime);
+    (void)xtc_blocking_stat(&program.pool);
+    xtc__wire_pass_program(&wire, &program);
+    (void)session_commit(session, XTC__WIRE_PROGRAM, &wire);
+    return XTC_OK;
+}
+
+static int session_tell_task(const xtc_proc_detail_t *task, void *session) {
+    struct xtc__wire wire = session_begin(session);
+
+    xtc__wire_pass_task(&wire, (xtc_proc_detail_t *)(uintptr_t)task);
+    return session_commit(session, XTC__WIRE_TASK, &wire);
+}
+
+static int session_tell_loop(const xtc_loop_detail_t *loop, void *session) {
+    struct xtc__wire wire = session_begin(session);
+
+    xtc__wire_pass_loop(&wire, (xtc_loop_detail_t *)(uintptr_t)loop);
+    return session_commit(session, XTC__WIRE_LOOP, &wire);
+}
+
+static void session_tell_module(const struct xtc__code_mapping *mapping, void *session) {
+    struct xtc__wire_module module = {
+        .start = mapping->start, .end = mapping->end, .offset = mapping->offset};
+    struct xtc__wire wire = session_begin(session);
+
+    (void)snprintf(module.path, sizeof module.path, "%s", mapping->path);
+    for (size_t i = 0; i < mapping->build_id_size; i++) {
+        (void)snprintf(module.build_id + 2 * i, 3, "%02x", mapping->build_id[i]);
+    }
+    xtc__wire_pass_module(&wire, &module);
+    (void)session_commit(session, XTC__WIRE_MODULE, &wire);
+}
+
+static int session_tell_stack(struct session *session, const uintptr_t *frames, int n_frames) {
+    struct xtc__wire wire = session_begin(session);
+    struct xtc__wire_stack stack;
+
+    stack.n_frames = n_frames;
+    for (int i = 0; i < n_frames; i++) {
+        stack.frames[i] = frames[i];
+    }
+    xtc__wire_pass_stack(&wire, &stack);
+    return session_commit(session, XTC__WIRE_STACK, &wire);
+}
+
+static int session_tell_task_stack(const xtc_proc_detail_t *task, void *session) {
+    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+    int n_frames = xtc_proc_stack(task->info.pid, frames, XTC_STACK_FRAMES_MAX);
+    int is_lost = n_frames != XTC_E_NOTFOUND && (session_tell_task(task, session) ||
+                                                 session_tell_stack(session, frames, n_frames));
+
+    if (n_frames == XTC_E_AGAIN) { /* that took long, and the client must see progress */
+        session_flush(session);
+    }
+    return is_lost;
+}
+
+static int session_tell_stacks(struct session *session, xtc_pid_t pid) {
+    xtc_proc_detail_t task;
+
+    if (pid == XTC_PID_NONE) {
+        return xtc_inspect_proc_details(session_tell_task_stack, session);
+    }
+    return xtc_proc_detail(pid, &task) == XTC_OK ? session_tell_task_stack(&task, session) : XTC_OK;
+}
+
+/* ---- Profiles and timelines ---- */
+
+/* Atomic: a client has the profile's path, from its begin until it has taken the file away. */
+static bool session_has_profile;
+
+static int session_begin_profile(struct session *session, uint64_t mode, uint64_t hz) {
+    xtc_prof_opts_t opts = {.path = session->terms->profile_path,
+                            .mode = (xtc_prof_mode_t)(mode < INT_MAX ? mode : INT_MAX),
+                            .hz = hz < INT_MAX ? (int)hz : INT_MAX};
+    int rc;
+
+    if (XTC_SWAP(&session_has_profile, true, ACQUIRE)) {
+        return xtc__fail(XTC_E_INVAL, SESSION_CALL, "another client is recording a profile");
+    }
+    rc = xtc__prof_start(SESSION_CALL, &opts);
+    session->profiles = rc == XTC_OK;
+    XTC_STORE(&session_has_profile, session->profiles, RELEASE);
+    return rc;
+}
+
+/* The finished file, which has no name any more, or an error. */
+static int session_take_profile(struct session *session) {
+    const char *path = session->terms->profile_path;
+    int rc = session->profiles ? xtc__prof_stop_writing(SESSION_CALL, path)
+                               : xtc__fail(XTC_E_INVAL, SESSION_CALL, "no profile has begun");
+
+    if (rc == XTC_OK && (rc = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
+        rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot open the profile");
+    }
+    if (session->profiles) {
+        (void)unlink(path);
+        session->profiles = false;
+        XTC_STORE(&session_has_profile, false, RELEASE);
+    }
+    return rc;
+}
+
+static int session_end_profile(struct session *session) {
+    int file = session_take_profile(session);
+    int errnum = 0;
+
+    if (file < 0) {
+        return file;
+    }
+    for (ssize_t n; errnum == 0 && (n = read(file, session->out, sizeof session->out)) != 0;) {
+        errnum = n > 0 ? session_put_data(session->fd, session->out, (size_t)n) : errno;
+    }
+    (void)close(file);
+    return errnum == 0 ? XTC_OK
+                       : xtc__fail_now(XTC_E_IO, errnum, SESSION_CALL, "cannot send the profile");
+}
+
+void xtc__session_forget(void) {
+    session_has_profile = false;
+}
+
+/* ---- Requests ---- */
+
+/* A result above 0 is XTC_OK too. */
+static int session_answer(struct session *session, const struct xtc__wire_request *request) {
+    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+    uint64_t arg = request->args[0];
+    int rc = XTC_OK;
+
+    switch (request->op) {
+    case XTC__ASK_PROGRAM:
+        return session_tell_program(session);
+    case XTC__ASK_WATCH_BEGIN:
+        rc = session->watches ? XTC_OK : xtc_inspect_watch_begin();
+        session->watches = rc == XTC_OK;
+        return rc;
+    case XTC__ASK_TASKS:
+        return xtc_inspect_proc_details(session_tell_task, session);
+    case XTC__ASK_LOOPS:
+        return xtc_inspect_loop_details(session_tell_loop, session);
+    case XTC__ASK_MODULES:
+        rc = xtc__modules_each(session_tell_module, session);
+        return rc == 0 ? XTC_OK : xtc__fail_now(XTC_E_IO, rc, SESSION_CALL, "cannot list the code");
+    case XTC__ASK_STACKS:
+        return session_tell_stacks(session, arg);
+    case XTC__ASK_LOOP_STACK:
+        rc = xtc_loop_stack(arg < INT_MAX ? (int)arg : -1, frames, XTC_STACK_FRAMES_MAX);
+        return session_tell_stack(session, frames, rc);
+    case XTC__ASK_METRICS:
+        session->terms->linger_watching();
+        return xtc__metrics_write(SESSION_CALL, session->fd, session_put_data);
+    case XTC__ASK_PROFILE_BEGIN:
+        return session_begin_profile(session, arg, request->args[1]);
+    case XTC__ASK_PROFILE_END:
+        return session_end_profile(session);
+    case XTC__ASK_RECORDER_HOLD:
+        if (!session->records) {
+            xtc__tail_hold();
+        }
+        session->records = true;
+        return XTC_OK;
+    case XTC__ASK_TIMELINE:
+        rc = xtc__timeline_write(session->fd, session_put_data, false);
+        return rc == 0 ? XTC_OK
+                       : xtc__fail_now(XTC_E_IO, rc, SESSION_CALL, "cannot send the timeline");
+    }
+    return rc;
+}
+
+/* False if the connection is of no more use. */
+static bool session_handle(struct session *session, const uint8_t *bytes) {
+    struct xtc__wire_request request;
+    int parsed = xtc__wire_read_request(bytes, &request);
+    struct xtc__wire_end end = {.status =
+                                    parsed == XTC_OK ? session_answer(session, &request) : parsed};
+    struct xtc__wire wire = session_begin(session);
+
+    if (parsed != XTC_OK) {
+        (void)snprintf(
+            end.cause, sizeof end.cause, "%s; the program has libxtc %s, with protocol %d",
+            parsed == XTC_E_NOSYS ? "that request is unknown" : "that is another protocol",
+            xtc_version_string(), XTC__WIRE_VERSION);
+    } else if (end.status < 0) {
+        (void)snprintf(end.cause, sizeof end.cause, "%s", xtc_last_error());
+    }
+    end.status = end.status < 0 ? end.status : XTC_OK;
+    xtc__wire_pass_end(&wire, &end);
+    (void)session_commit(session, XTC__WIRE_END, &wire);
+    session_flush(session);
+    return !session->is_lost && (parsed == XTC_OK || parsed == XTC_E_NOSYS);
+}
+
+void xtc__session_serve(int fd, const struct xtc__admin_terms *terms) {
+    struct session *session = calloc(1, sizeof *session);
+    uint8_t request[XTC__WIRE_REQUEST_BYTES];
+    int file;
+
+    if (session == NULL) {
+        xtc__session_refuse(fd, XTC_E_NOMEM, "the program is out of memory");
+        return;
+    }
+    session->fd = fd;
+    session->terms = terms;
+    for (bool has_asked = false;
+         session_receive(fd, request, has_asked) && session_handle(session, request);) {
+        has_asked = true;
+    }
+    if (session->watches) {
+        (void)xtc_inspect_watch_end();
+    }
+    if (session->records) {
+        xtc__tail_release();
+    }
+    if (session->profiles && (file = session_take_profile(session)) >= 0) {
+        (void)close(file);
+    }
+    free(session);
+}

@@ -1,0 +1,230 @@
+/*
+ * The stack of a task, wherever that is. Nothing holds a task still unless it is parked, so the
+ * other ways check what they got, and the caller goes round until one works.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "inspect/backtrace/thread.h"
+#include "inspect/prof/parked.h"
+#include "inspect/prof/prof.h"
+#include "inspect/prof/unwind.h"
+#include "platforms/modules.h"
+#include "platforms/os.h"
+#include "xtc/base/crew.h"
+#include "xtc/base/fork.h"
+#include "xtc/mem/stack_pool.h"
+#include "xtc/proc/proc.h"
+#include "xtc/sched/registry.h"
+
+#define BACKTRACE_PATIENCE_NS (500 * XTC_MS)
+
+/* Most turns are over after this many quick tries, which spares the thread a signal. */
+enum { BACKTRACE_QUICK_TRIES = 64 };
+
+_Static_assert(XTC_STACK_FRAMES_MAX == XTC__CAPTURE_FRAMES_MAX, "a chain fits the public limit");
+
+/* Too large for a fiber's stack, and made at the first call. */
+struct backtrace_room {
+    uint64_t modules_version;
+    struct xtc__unwind_cache rules;
+    uint64_t chain[XTC__CAPTURE_FRAMES_MAX];
+    _Alignas(struct xtc__capture) char captures[2][XTC__CAPTURE_BYTES_MAX];
+};
+
+static pthread_mutex_t backtrace_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the next two */
+static struct backtrace_room *backtrace_room;
+static int backtrace_signo = SIGPROF;
+
+static void backtrace_fork(enum xtc__fork_phase phase) {
+    (void)(phase == XTC__FORK_PREPARE ? pthread_mutex_lock
+                                      : pthread_mutex_unlock)(&backtrace_mutex);
+}
+
+/* A module's first use waits for any fork under way, so those of the others come before the mutex.
+ */
+static void backtrace_lock(void) {
+    static bool has_met_others; /* atomic */
+
+    if (!XTC_LOAD(&has_met_others, ACQUIRE)) {
+        (void)xtc__crew_lock();
+        xtc__crew_unlock();
+        xtc__stack_pool_freeze();
+        xtc__stack_pool_thaw();
+        XTC_STORE(&has_met_others, true, RELEASE);
+    }
+    xtc__fork_watch(XTC__FORK_BACKTRACE, backtrace_fork);
+    (void)pthread_mutex_lock(&backtrace_mutex);
+}
+
+static struct xtc__capture *backtrace_capture(int which) {
+    return (struct xtc__capture *)(void *)backtrace_room->captures[which];
+}
+
+__attribute__((no_sanitize("thread"), noinline)) static bool
+backtrace_copy_queued(struct xtc__capture *capture, const struct xtc__task *task, uint64_t id) {
+    bool is_copied = true;
+
+    xtc__stack_pool_freeze();
+    if (task->fiber != NULL) {
+        is_copied = xtc__capture_suspended(capture, task);
+    } else {
+        capture->at = (struct xtc__interrupted){.pc = (uintptr_t)task->fn.proc};
+        xtc__capture_stack(capture, 0);
+    }
+    xtc__stack_pool_thaw();
+    return is_copied && XTC_PEEK(&XTC_PEEK(&task->loop)->current) != task &&
+           xtc__state_is_of(XTC_LOAD(&task->state, ACQUIRE), id);
+}
+
+/* It may get a turn at any moment. Two copies that agree were not made during one. */
+static bool backtrace_try_queued(const struct xtc__task *task, uint64_t id) {
+    struct xtc__capture *first = backtrace_capture(0), *second = backtrace_capture(1);
+
+    return backtrace_copy_queued(first, task, id) && backtrace_copy_queued(second, task, id) &&
+           first->at.pc == second->at.pc && first->at.sp == second->at.sp &&
+           first->bytes == second->bytes &&
+           memcmp(first->words, second->words, first->bytes - sizeof *first) == 0;
+}
+
+static int backtrace_try_task(struct xtc__task *task, uint64_t id, unsigned turn) {
+    const uint64_t parked_fiber = XTC__STATE_PARKED | XTC__STATE_FIBER;
+    struct xtc__capture *capture = backtrace_capture(0);
+    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+    const struct xtc_loop *loop = XTC_PEEK(&task->loop);
+    bool is_captured;
+
+    if (!xtc__state_is_of(state, id) || XTC_PEEK(&task->id) != id) {
+        return XTC_E_NOTFOUND;
+    }
+    if ((state & parked_fiber) == parked_fiber) {
+        is_captured = xtc__parked_capture(task, capture) && capture->who == id;
+    } else if (XTC_PEEK(&loop->current) != task) {
+        is_captured = backtrace_try_queued(task, id);
+    } else {
+        is_captured = turn % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1 &&
+                      xtc__capture_thread(loop, backtrace_signo, capture) == XTC_OK &&
+                      capture->who == id;
+    }
+    return is_captured ? XTC_OK : XTC_E_AGAIN;
+}
+
+/* Of a task, or if that is NULL, of a loop. It sets no error. */
+static int backtrace_take(struct xtc__task *task, uint64_t id, const struct xtc_loop *loop) {
+    int64_t deadline_ns = 0;
+
+    for (unsigned turn = 0;; turn++) {
+        int rc = task != NULL ? backtrace_try_task(task, id, turn)
+                              : xtc__capture_thread(loop, backtrace_signo, backtrace_capture(0));
+        int64_t now_ns = rc == XTC_E_AGAIN ? xtc__real_seam.clock_mono() : 0;
+
+        deadline_ns = turn == 0 ? now_ns + BACKTRACE_PATIENCE_NS : deadline_ns;
+        if (rc != XTC_E_AGAIN || now_ns >= deadline_ns) {
+            return rc;
+        }
+        xtc__real_seam.relax(turn % BACKTRACE_QUICK_TRIES);
+    }
+}
+
+XTC_NOINLINE static void backtrace_take_own(void) {
+    struct xtc__capture *capture = backtrace_capture(0);
+    uintptr_t bottom = 0, top = 0;
+
+    if (xtc__current_fiber() == NULL) {
+        xtc__os_thread_stack(pthread_self(), &bottom, &top);
+    }
+    capture->at = (struct xtc__interrupted){0};
+    xtc__cpu_here(&capture->at.pc, &capture->at.sp, &capture->at.fp);
+    (void)xtc__capture_running(capture, xtc__current(), bottom, top);
+    __asm__ volatile("" : : : "memory"); /* no tail call: this frame is the first */
+}
+
+/* The frames from `first` on, if the chain has that one; else all. */
+static int backtrace_unwind(uintptr_t first, uintptr_t *frames, int cap) {
+    struct backtrace_room *room = backtrace_room;
+    uint64_t version = xtc__modules_version();
+    size_t count, start = 0;
+    int n_frames = 0;
+
+    if (version != room->modules_version) {
+        memset(&room->rules, 0, sizeof room->rules);
+        room->modules_version = version;
+    }
+    backtrace_capture(0)->leaf = 0;
+    count = xtc__unwind(&room->rules, backtrace_capture(0), room->chain);
+    while (start < count && room->chain[start] != first) {
+        start++;
+    }
+    for (size_t i = start < count ? start : 0; i < count && n_frames < cap; i++) {
+        frames[n_frames++] = (uintptr_t)room->chain[i];
+    }
+    return n_frames;
+}
+
+/* `site` is 0 unless the stack is the caller's own. XTC_E_NOTFOUND comes with no error set. */
+static int backtrace_get(const char *call, uintptr_t site, struct xtc__task *task, uint64_t id,
+                         const struct xtc_loop *loop, uintptr_t *frames, int cap) {
+    int rc = XTC_OK;
+
+    if (frames == NULL || cap < 1) {
+        return xtc__fail(XTC_E_INVAL, call, "the output is NULL, or has no room");
+    }
+    if (task == NULL && loop == NULL) {
+        return XTC_E_NOTFOUND;
+    }
+    backtrace_lock();
+    if (backtrace_room == NULL && (backtrace_room = calloc(1, sizeof *backtrace_room)) == NULL) {
+        rc = XTC_E_NOMEM;
+    } else if (site != 0) {
+        backtrace_take_own();
+    } else {
+        rc = backtrace_take(task, id, loop);
+    }
+    rc = rc == XTC_OK ? backtrace_unwind(site, frames, cap) : rc;
+    (void)pthread_mutex_unlock(&backtrace_mutex);
+    if (rc == XTC_E_AGAIN) {
+        return xtc__fail(rc, call, "its thread did not take the sampling signal; is that blocked?");
+    }
+    return rc == XTC_E_NOMEM ? xtc__mem_fail(call, sizeof *backtrace_room, ENOMEM) : rc;
+}
+
+XTC_NOINLINE int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap) {
+    bool is_own = xtc__current() != NULL && xtc__current()->id == pid;
+    int rc = backtrace_get(__func__, is_own ? XTC__CALL_SITE() : 0, xtc__task_find(pid), pid, NULL,
+                           frames, cap);
+
+    if (rc == XTC_E_NOTFOUND) {
+        (void)xtc__fail_dead(__func__, pid);
+    }
+    return rc;
+}
+
+XTC_NOINLINE int xtc_loop_stack(int loop_number, uintptr_t *frames, int cap) {
+    struct xtc_loop *loop = NULL;
+    int rc;
+
+    xtc__registry_lock();
+    while ((loop = xtc__registry_next(loop)) != NULL && loop->number != loop_number) {
+    }
+    xtc__registry_unlock();
+    rc = backtrace_get(__func__, loop == XTC_THREAD(loop) ? XTC__CALL_SITE() : 0, NULL, 0, loop,
+                       frames, cap);
+    return rc != XTC_E_NOTFOUND
+               ? rc
+               : xtc__fail_with(rc, __func__, "no thread is running a loop %" PRId64,
+                                (uint64_t)(int64_t)loop_number, 0);
+}
+
+int xtc_inspect_set_signal(int signo) {
+    signo = signo != 0 ? signo : SIGPROF;
+    if (!xtc__prof_can_use(signo)) {
+        return xtc__fail_with(XTC_E_INVAL, __func__,
+                              "signal %" PRId64 " is the preemption tick's, or cannot be used",
+                              (uint64_t)(int64_t)signo, 0);
+    }
+    backtrace_lock();
+    backtrace_signo = signo;
+    (void)pthread_mutex_unlock(&backtrace_mutex);
+    return XTC_OK;
+}

@@ -1,0 +1,16 @@
+/* The runtime's own figures, as Prometheus text. */
+#ifndef XTC_INSPECT_STATS_FIGURES_H
+#define XTC_INSPECT_STATS_FIGURES_H
+
+#include <stdio.h>
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/* False if memory ran out. */
+bool xtc__figures_print(FILE *out);
+
+XTC_END_DECLS
+
+#endif

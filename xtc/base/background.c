@@ -1,0 +1,31 @@
+#include "xtc/base/background.h"
+
+#include "platforms/os.h"
+#include "xtc/base/fork.h"
+
+/* Atomic. Both only grow, so a count that changed and changed back is noticed. */
+static unsigned background_n_entered, background_n_left;
+
+static void background_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_CHILD) {
+        background_n_entered = background_n_left = 0;
+    }
+}
+
+void xtc__background_enter(const char *name) {
+    xtc__os_name_thread(name);
+    xtc__fork_watch(XTC__FORK_BACKGROUND, background_fork);
+    (void)XTC_FETCH_ADD(&background_n_entered, 1, SEQ_CST);
+}
+
+void xtc__background_leave(void) {
+    (void)XTC_FETCH_ADD(&background_n_left, 1, SEQ_CST);
+}
+
+bool xtc__background_is_alone(void) {
+    unsigned n_left = XTC_LOAD(&background_n_left, SEQ_CST);
+    unsigned n_entered = XTC_LOAD(&background_n_entered, SEQ_CST);
+
+    return xtc__os_n_threads_after_main() == (int)(n_entered - n_left) &&
+           XTC_LOAD(&background_n_left, SEQ_CST) == n_left;
+}
