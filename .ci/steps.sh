@@ -30,11 +30,16 @@ step() {
 SAMPLY=$XTC_CACHE/samply/bin/samply
 with_setup_lock conda_install "${SAMPLY%/bin/*}" samply=0.13.1 || SAMPLY=samply
 
+# Prometheus's own reader of metrics, likewise. Installing its package would start its server.
+PROMTOOL=$XTC_CACHE/prometheus/usr/bin/promtool
+with_setup_lock unpack_package prometheus "$PROMTOOL" || PROMTOOL=promtool
+
 # bazel_test ARGUMENT...
 bazel_test() {
     local status=0 counts events=$scratch/events.json
     rm -f "$events"
     tools/bazelw test "$@" --keep_going --noshow_progress --test_env=SAMPLY="$SAMPLY" \
+        --test_env=PROMTOOL="$PROMTOOL" \
         --build_event_json_file="$events" ||
         status=$?
     read -r -a counts < <(python3 .ci/count_tests.py "$events") || return

@@ -7,11 +7,13 @@
 #include "inspect/admin/admin.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xtc_admin.h>
 #include <xtc_inspect.h>
@@ -43,7 +45,10 @@ static struct {
     enum { ADMIN_OFF, ADMIN_ON, ADMIN_STOPPING } state;
     bool has_exit_hook;
     char path[XTC__PLACE_PATH_MAX + 1];
+    struct stat file; /* of the socket, as it was made */
+    bool is_from_environment;
     int listener;
+    int spare; /* given up for a client at the descriptor limit, and then -1 for a while */
     struct xtc__doorbell doorbell;
     pthread_t thread;
     struct xtc__admin_terms terms;
@@ -64,6 +69,9 @@ static void admin_close_all(void) {
         client->state = ADMIN_FREE;
     }
     (void)close(admin.listener);
+    if (admin.spare >= 0) {
+        (void)close(admin.spare);
+    }
     xtc__doorbell_close(&admin.doorbell);
     admin.state = ADMIN_OFF;
 }
@@ -85,6 +93,21 @@ static void admin_lock(void) {
     (void)pthread_mutex_lock(&admin.mutex);
 }
 
+/* With the mutex, as is the next. */
+static void admin_take_spare(void) {
+    admin.spare = admin.spare >= 0 ? admin.spare : fcntl(admin.listener, F_DUPFD_CLOEXEC, 0);
+}
+
+/* Another program may have had the path cleared, and taken it. */
+static void admin_remove_socket(void) {
+    struct stat now;
+
+    if (lstat(admin.path, &now) == 0 && now.st_ino == admin.file.st_ino &&
+        now.st_dev == admin.file.st_dev) {
+        (void)unlink(admin.path);
+    }
+}
+
 static void *admin_client_main(void *arg) {
     struct admin_client *client = arg;
 
@@ -92,6 +115,7 @@ static void *admin_client_main(void *arg) {
     xtc__session_serve(client->fd, &admin.terms);
     admin_lock();
     (void)close(client->fd);
+    admin_take_spare();
     client->state = ADMIN_DONE;
     xtc__doorbell_ring(&admin.doorbell);
     admin_unlock();
@@ -105,7 +129,7 @@ static const char *admin_admit(int fd) {
     uint32_t uid = 0;
     int pid;
 
-    if (xtc__os_peer(fd, &uid, &pid) != 0 || (uid != geteuid() && uid != 0)) {
+    if (xtc__os_peer(fd, &uid, &pid) != 0 || (uid != admin.file.st_uid && uid != 0)) {
         return "the program serves only its own user and root";
     }
     while (client->state != ADMIN_FREE) {
@@ -129,6 +153,11 @@ static bool admin_accept(void) {
 
     admin_lock();
     fd = accept4(admin.listener, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0 && errno == EMFILE && admin.spare >= 0) {
+        (void)close(admin.spare);
+        admin.spare = -1;
+        fd = accept4(admin.listener, NULL, NULL, SOCK_CLOEXEC);
+    }
     is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (fd >= 0 && (refusal = admin_admit(fd)) != NULL) {
         xtc__session_refuse(fd, XTC_E_RESOURCE, refusal);
@@ -202,7 +231,7 @@ static void admin_at_exit(void) {
     admin_lock();
     is_on = admin.state != ADMIN_OFF;
     if (admin.state == ADMIN_ON) {
-        (void)unlink(admin.path);
+        admin_remove_socket();
     }
     admin_unlock();
     if (is_on) {
@@ -213,7 +242,7 @@ static void admin_at_exit(void) {
 
 /* With the mutex. It takes over the listener. */
 static int admin_launch(const char *call, const char *path, int listener) {
-    int errnum = xtc__doorbell_open(&admin.doorbell);
+    int errnum = lstat(path, &admin.file) == 0 ? xtc__doorbell_open(&admin.doorbell) : errno;
 
     if (errnum == 0) {
         admin.listener = listener;
@@ -224,6 +253,8 @@ static int admin_launch(const char *call, const char *path, int listener) {
         XTC_STORE(&admin.watch_until_ns, 0, RELAXED);
         if ((errnum = xtc__thread_start(&admin.thread, admin_main, NULL)) == 0) {
             admin.state = ADMIN_ON;
+            admin.spare = -1;
+            admin_take_spare();
             admin.has_exit_hook = admin.has_exit_hook || atexit(admin_at_exit) == 0;
             return XTC_OK;
         }
@@ -234,7 +265,7 @@ static int admin_launch(const char *call, const char *path, int listener) {
     return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the socket's thread");
 }
 
-static int admin_start(const char *call, const char *given) {
+static int admin_start(const char *call, const char *given, bool is_from_environment) {
     char path[XTC__PLACE_PATH_MAX + 1] = "";
     int rc = xtc__place_choose(call, given, path);
 
@@ -242,6 +273,12 @@ static int admin_start(const char *call, const char *given) {
         return rc;
     }
     admin_lock();
+    if (admin.state == ADMIN_ON && admin.is_from_environment && strcmp(path, admin.path) != 0) {
+        admin_unlock();
+        (void)xtc_admin_stop(); /* the variable must not break a program that has its own place */
+        admin_lock();
+    }
+    admin.is_from_environment = is_from_environment;
     if (admin.state == ADMIN_OFF) {
         rc = xtc__place_listen(call, path);
         rc = rc >= 0 ? admin_launch(call, path, rc) : rc;
@@ -254,7 +291,7 @@ static int admin_start(const char *call, const char *given) {
 
 int xtc_admin_start(const char *socket_path) {
     xtc__guard_real("a real socket, in xtc_admin_start");
-    return admin_start(__func__, socket_path);
+    return admin_start(__func__, socket_path, false);
 }
 
 int xtc_admin_stop(void) {
@@ -267,7 +304,7 @@ int xtc_admin_stop(void) {
     }
     admin.state = ADMIN_STOPPING;
     thread = admin.thread;
-    (void)unlink(admin.path);
+    admin_remove_socket();
     xtc__doorbell_ring(&admin.doorbell);
     admin_unlock();
     (void)pthread_join(thread, NULL);
@@ -289,7 +326,7 @@ void xtc__admin_start_from_environment(void) {
     admin_unlock();
     if (strcmp(setting, "1") != 0) {
         xtc__report("XTC_ADMIN is \"%s\", and is ignored; use 1 or 0", setting);
-    } else if (!is_on && admin_start("XTC_ADMIN", NULL) != XTC_OK) {
+    } else if (!is_on && admin_start("XTC_ADMIN", NULL, true) != XTC_OK) {
         xtc__report("the admin socket is off: %s", xtc_last_error());
     }
 }

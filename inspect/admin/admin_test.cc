@@ -1,6 +1,7 @@
 // The admin socket as a client meets it. //tools/xtc tests what it says, and other users.
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -169,6 +170,24 @@ TEST_F(Admin, TurnsAwayOneClientTooManyAndRecovers) {
     EXPECT_EQ(Client(path_).Answer(), XTC_E_RESOURCE);
     clients.pop_back();
     EXPECT_TRUE(Eventually([&] { return Client(path_).Ask(Request(XTC__ASK_LOOPS)) == XTC_OK; }));
+}
+
+TEST_F(Admin, AnswersAtTheMemoryCapAndTheDescriptorLimit) {
+    Loop loop;
+    Spawn(loop, Idle);
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    rlimit before = {};
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
+    const int last = dup(0);
+    close(last);
+    const rlimit tight = {static_cast<rlim_t>(last) + 1, before.rlim_max};
+    EXPECT_OK(xtc_mem_set_cap(1));
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
+    Client client(path_);
+    const int status = client.Ask(Request(XTC__ASK_METRICS));
+    ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
+    EXPECT_OK(xtc_mem_set_cap(0));
+    EXPECT_EQ(status, XTC_OK);
 }
 
 TEST_F(Admin, WhatAClientBeganEndsWithIt) {

@@ -172,17 +172,38 @@ static int session_tell_loop(const xtc_loop_detail_t *loop, void *session) {
     return session_commit(session, XTC__WIRE_LOOP, &wire);
 }
 
-static void session_tell_module(const struct xtc__code_mapping *mapping, void *session) {
+static void session_note_module(const struct xtc__code_mapping *mapping, void *frames) {
     struct xtc__wire_module module = {
         .start = mapping->start, .end = mapping->end, .offset = mapping->offset};
-    struct xtc__wire wire = session_begin(session);
+    uint8_t frame[XTC__WIRE_HEAD_BYTES + 64 + sizeof module];
+    struct xtc__wire wire = {frame + XTC__WIRE_HEAD_BYTES, frame + sizeof frame, false};
 
     (void)snprintf(module.path, sizeof module.path, "%s", mapping->path);
     for (size_t i = 0; i < mapping->build_id_size; i++) {
         (void)snprintf(module.build_id + 2 * i, 3, "%02x", mapping->build_id[i]);
     }
     xtc__wire_pass_module(&wire, &module);
-    (void)session_commit(session, XTC__WIRE_MODULE, &wire);
+    (void)fwrite(frame, 1, session_close_frame(frame, XTC__WIRE_MODULE, &wire), frames);
+}
+
+static int session_note_modules(void *frames) {
+    return xtc__modules_each(session_note_module, frames);
+}
+
+static int session_tell_modules(struct session *session) {
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *frames = open_memstream(&bytes, &size);
+    int errnum =
+        frames != NULL ? xtc__prof_holding_off_forks(session_note_modules, frames) : ENOMEM;
+
+    if (frames != NULL && (ferror(frames) | fclose(frames)) != 0) {
+        errnum = ENOMEM;
+    }
+    session->is_lost = errnum == 0 && session_send(session->fd, (const uint8_t *)bytes, size) != 0;
+    free(bytes);
+    return errnum == 0 ? XTC_OK
+                       : xtc__fail_now(XTC_E_IO, errnum, SESSION_CALL, "cannot list the code");
 }
 
 static int session_tell_stack(struct session *session, const uintptr_t *frames, int n_frames) {
@@ -294,8 +315,7 @@ static int session_answer(struct session *session, const struct xtc__wire_reques
     case XTC__ASK_LOOPS:
         return xtc_inspect_loop_details(session_tell_loop, session);
     case XTC__ASK_MODULES:
-        rc = xtc__modules_each(session_tell_module, session);
-        return rc == 0 ? XTC_OK : xtc__fail_now(XTC_E_IO, rc, SESSION_CALL, "cannot list the code");
+        return session_tell_modules(session);
     case XTC__ASK_STACKS:
         return session_tell_stacks(session, arg);
     case XTC__ASK_LOOP_STACK:

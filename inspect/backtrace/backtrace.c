@@ -152,6 +152,7 @@ static int backtrace_unwind(uintptr_t first, uintptr_t *frames, int cap) {
         room->modules_version = version;
     }
     backtrace_capture(0)->leaf = 0;
+    xtc__unwind_find_fp(&room->rules, backtrace_capture(0));
     count = xtc__unwind(&room->rules, backtrace_capture(0), room->chain);
     while (start < count && room->chain[start] != first) {
         start++;
@@ -184,7 +185,8 @@ static int backtrace_get(const char *call, uintptr_t site, struct xtc__task *tas
     rc = rc == XTC_OK ? backtrace_unwind(site, frames, cap) : rc;
     (void)pthread_mutex_unlock(&backtrace_mutex);
     if (rc == XTC_E_AGAIN) {
-        return xtc__fail(rc, call, "its thread did not take the sampling signal; is that blocked?");
+        return xtc__fail(rc, call,
+                         "its thread blocks the sampling signal, or got no timer (see ulimit -i)");
     }
     return rc == XTC_E_NOMEM ? xtc__mem_fail(call, sizeof *backtrace_room, ENOMEM) : rc;
 }

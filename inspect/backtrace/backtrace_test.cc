@@ -103,6 +103,13 @@ TEST(Backtrace, OfAHogThatComputes) {
     EXPECT_EQ(std::signal(SIGPROF, before), SIG_DFL);
 }
 
+__attribute__((noinline)) void PollBesideABuffer(int fd) {
+    char unfilled[4096];
+    pollfd wait = {fd, POLLIN, 0};
+    KeepOnStack(&unfilled);
+    EXPECT_EQ(poll(&wait, 1, -1), 1);
+}
+
 TEST(Backtrace, OfABlockedTimerCallbackLeavesItsSystemCallAlone) {
     SKIP_UNLESS_THREADS_CAN_BE_SAMPLED();
     int fds[2];
@@ -110,14 +117,21 @@ TEST(Backtrace, OfABlockedTimerCallbackLeavesItsSystemCallAlone) {
     Loop loop;
     SetTimer(loop, 0, [&] {
         Nested([&] {
-            pollfd wait = {fds[0], POLLIN, 0};
-            EXPECT_EQ(poll(&wait, 1, -1), 1);
+            Nested([] { Nested([] {}); }); // its frames stay behind in the buffer
+            PollBesideABuffer(fds[0]);
+            __asm__ volatile("");
         });
     });
     Thread runner([&] { loop.Run(); });
     Frames frames(XTC_STACK_FRAMES_MAX);
     EXPECT_TRUE(Eventually([&] {
-        return xtc_loop_stack(0, frames.data(), XTC_STACK_FRAMES_MAX) > 0 && IsNested(frames);
+        const int count = xtc_loop_stack(0, frames.data(), XTC_STACK_FRAMES_MAX);
+        std::fill(frames.begin() + std::max(count, 0), frames.end(), 0);
+        return std::any_of(frames.begin(), frames.end(),
+                           [](uintptr_t frame) {
+                               return frame - reinterpret_cast<uintptr_t>(PollBesideABuffer) < 1024;
+                           }) &&
+               IsNested(frames);
     }));
     for (int i = 0; i < 20; i++) {
         xtc_loop_stack(0, frames.data(), XTC_STACK_FRAMES_MAX);

@@ -11,7 +11,6 @@
 #include <errno.h>
 
 #include "inspect/prof/cpu.h"
-#include "inspect/prof/unwind.h"
 #include "platforms/futex.h"
 #include "platforms/os.h"
 #include "xtc/base/crew.h"
@@ -91,7 +90,7 @@ static bool sample_blocked(const struct xtc_loop *loop, int thread_id, uintptr_t
     uint64_t turn = XTC_PEEK(&loop->tasks_run);
     uintptr_t pc_after, sp_after;
 
-    sample.capture->at = (struct xtc__interrupted){.pc = pc - 1, .sp = sp, .fp = XTC__FP_UNKNOWN};
+    sample.capture->at = (struct xtc__interrupted){.pc = pc - 1, .sp = sp};
     xtc__stack_pool_freeze();
     sample_fill(XTC_PEEK(&loop->current));
     xtc__stack_pool_thaw();

@@ -74,6 +74,16 @@ static void prof_unlock(void) {
     (void)pthread_mutex_unlock(&prof.mutex);
 }
 
+int xtc__prof_holding_off_forks(int (*fn)(void *user), void *user) {
+    int result;
+
+    xtc__fork_watch(XTC__FORK_PROFILE, prof_fork);
+    (void)pthread_mutex_lock(&prof_round_mutex);
+    result = fn(user);
+    (void)pthread_mutex_unlock(&prof_round_mutex);
+    return result;
+}
+
 /* At a random point of the period, or looks would keep step with work that is periodic too. */
 static void prof_plan_look(struct profile *profile, int64_t period_start_ns) {
     profile->period_start_ns = period_start_ns;

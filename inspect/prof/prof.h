@@ -13,6 +13,9 @@ int xtc__prof_start(const char *call, const xtc_prof_opts_t *given);
 /* xtc_prof_stop() for a thread, if the profile is the one of this path. */
 int xtc__prof_stop_writing(const char *call, const char *path);
 
+/* Calls `fn`, which may take the loader's lock, so that no child is forked with that taken. */
+int xtc__prof_holding_off_forks(int (*fn)(void *user), void *user);
+
 /* Whether a signal may sample threads. */
 bool xtc__prof_can_use(int signo);
 

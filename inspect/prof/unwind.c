@@ -4,29 +4,27 @@
  */
 #include "inspect/prof/unwind.h"
 
+#include "platforms/call_site.h"
+
 /* aarch64 signs return addresses in the bits above these. */
 #define UNWIND_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
-enum { UNWIND_FRAME_BYTES_MAX = 1 << 20 };
+/* The most that the root of a fiber leaves on its stack. */
+enum { UNWIND_ROOT_WORDS = 4 };
 
 enum unwind_step { UNWIND_ON, UNWIND_END, UNWIND_PAST_COPY };
 
-static struct xtc__frame_rule unwind_find_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
+static struct xtc__frame_rule unwind_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
     size_t slot = pc * UINT64_C(0x9e3779b97f4a7c15) >> (64 - XTC__UNWIND_CACHE_BITS);
 
     if (cache->entries[slot].pc != pc) {
         cache->entries[slot].pc = pc;
         cache->entries[slot].rule = xtc__frame_rule_at(pc);
     }
+    if (cache->entries[slot].rule.base == XTC__FRAME_UNKNOWN) {
+        return (struct xtc__frame_rule){XTC__FRAME_FROM_FP, 16, -8, -16};
+    }
     return cache->entries[slot].rule;
-}
-
-static struct xtc__frame_rule unwind_rule(struct xtc__unwind_cache *cache, uintptr_t pc) {
-    struct xtc__frame_rule rule = unwind_find_rule(cache, pc);
-
-    return rule.base != XTC__FRAME_UNKNOWN
-               ? rule
-               : (struct xtc__frame_rule){XTC__FRAME_FROM_FP, 16, -8, -16};
 }
 
 static bool unwind_load(const struct xtc__capture *capture, uintptr_t address, uintptr_t *out) {
@@ -61,21 +59,6 @@ static enum unwind_step unwind_step(const struct xtc__capture *capture, struct x
     return pc != 0 ? UNWIND_ON : UNWIND_END;
 }
 
-/* The first words above `sp` that look like a saved frame pointer and a return address. */
-static uintptr_t unwind_guess_fp(struct xtc__unwind_cache *cache,
-                                 const struct xtc__capture *capture, uintptr_t sp) {
-    uintptr_t saved, pc;
-
-    for (uintptr_t fp = (sp + 15) / 16 * 16;
-         unwind_load(capture, fp, &saved) && unwind_load(capture, fp + sizeof fp, &pc); fp += 16) {
-        if (saved > fp && saved - fp < UNWIND_FRAME_BYTES_MAX && saved % 16 == 0 &&
-            unwind_find_rule(cache, (pc & UNWIND_ADDRESS_BITS) - 1).base != XTC__FRAME_UNKNOWN) {
-            return fp;
-        }
-    }
-    return 0;
-}
-
 size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
                    uint64_t *chain) {
     const uintptr_t *frame = capture->words + capture->n_stack_words;
@@ -87,13 +70,9 @@ size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *c
         chain[count++] = capture->leaf;
     }
     while (step == UNWIND_ON && count < XTC__CAPTURE_FRAMES_MAX) {
-        struct xtc__frame_rule rule = unwind_rule(cache, at.pc);
-
         chain[count++] = at.pc;
-        if (at.fp == XTC__FP_UNKNOWN && rule.base == XTC__FRAME_FROM_FP) {
-            at.fp = unwind_guess_fp(cache, capture, at.sp);
-        }
-        step = capture->n_stack_words != 0 ? unwind_step(capture, rule, &at) : UNWIND_END;
+        step = capture->n_stack_words != 0 ? unwind_step(capture, unwind_rule(cache, at.pc), &at)
+                                           : UNWIND_END;
     }
     for (size_t i = 0; step == UNWIND_PAST_COPY && i < capture->n_frames; i++, frame += 2) {
         if (frame[0] >= at.sp && frame[1] != 0 && count < XTC__CAPTURE_FRAMES_MAX) {
@@ -101,4 +80,65 @@ size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *c
         }
     }
     return count;
+}
+
+static bool unwind_reaches_root(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
+                                struct xtc__interrupted at) {
+    uintptr_t end = capture->at.sp + capture->n_stack_words * sizeof(uintptr_t);
+    struct xtc__frame_rule rule;
+
+    do {
+        rule = unwind_rule(cache, at.pc);
+    } while (unwind_step(capture, rule, &at) == UNWIND_ON);
+    /* A program that was linked with no index of its tables has only the zero frame pointer. */
+    return rule.base == XTC__FRAME_ROOT ||
+           (at.fp == 0 && end - at.sp <= UNWIND_ROOT_WORDS * sizeof(uintptr_t));
+}
+
+bool xtc__unwind_is_whole(struct xtc__unwind_cache *cache, const struct xtc__capture *capture) {
+    return capture->n_stack_words == 0 || unwind_reaches_root(cache, capture, capture->at);
+}
+
+/*
+ * The frame pointer of `at` is a word from which the callers reach the root. Earlier calls have
+ * left such words in buffers that are not yet filled, so the call before each is looked at too.
+ */
+static uintptr_t unwind_search_fp(struct xtc__unwind_cache *cache,
+                                  const struct xtc__capture *capture, struct xtc__interrupted at) {
+    uintptr_t end = capture->at.sp + capture->n_stack_words * sizeof(uintptr_t);
+    struct xtc__frame_rule rule = unwind_rule(cache, at.pc);
+    enum xtc__call_match best = XTC__CALL_ELSEWHERE;
+    uintptr_t found = 0;
+
+    for (at.fp = at.sp; at.fp < end && best != XTC__CALL_EXACT; at.fp += sizeof(uintptr_t)) {
+        struct xtc__interrupted caller = at;
+
+        if (unwind_step(capture, rule, &caller) == UNWIND_ON &&
+            unwind_reaches_root(cache, capture, caller) &&
+            xtc__frame_rule_at(caller.pc).base != XTC__FRAME_UNKNOWN) {
+            enum xtc__call_match match = xtc__call_site_match(caller.pc + 1, at.pc);
+
+            if (found == 0 || match > best) {
+                found = at.fp;
+                best = match;
+            }
+        }
+    }
+    return found;
+}
+
+void xtc__unwind_find_fp(struct xtc__unwind_cache *cache, struct xtc__capture *capture) {
+    struct xtc__interrupted at = capture->at;
+
+    while (at.fp == 0) {
+        struct xtc__frame_rule rule = unwind_rule(cache, at.pc);
+
+        if (rule.base == XTC__FRAME_FROM_FP) {
+            capture->at.fp = unwind_search_fp(cache, capture, at);
+            return;
+        }
+        if (unwind_step(capture, rule, &at) != UNWIND_ON) {
+            return;
+        }
+    }
 }

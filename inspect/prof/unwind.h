@@ -9,9 +9,6 @@ XTC_BEGIN_DECLS
 
 enum { XTC__UNWIND_CACHE_BITS = 12 };
 
-/* For a capture's `at.fp`. The unwinder then looks for a frame where it needs one. */
-#define XTC__FP_UNKNOWN ((uintptr_t)1)
-
 /* Zeroed, it is empty. Zero it again when the modules change. */
 struct xtc__unwind_cache {
     struct {
@@ -26,6 +23,12 @@ struct xtc__unwind_cache {
  */
 size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
                    uint64_t *chain);
+
+/* Whether the callers lead all the way to the root of a fiber or a thread, within the copy. */
+bool xtc__unwind_is_whole(struct xtc__unwind_cache *cache, const struct xtc__capture *capture);
+
+/* Sets `at.fp`, which is 0 for lack of the register, if the callers need it and it can be found. */
+void xtc__unwind_find_fp(struct xtc__unwind_cache *cache, struct xtc__capture *capture);
 
 XTC_END_DECLS
 

@@ -6,6 +6,7 @@
 #define XTC_TOOLS_XTC_CLIENT_H
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <xtc.h>
 
 struct client;
@@ -18,6 +19,7 @@ struct program {
     int64_t now_ns;    /* its monotonic clock, as it answered */
     int64_t uptime_ns; /* since its socket was turned on */
     int n_procs;
+    bool is_recording; /* the program has turned its flight recorder on itself */
     xtc_runtime_info_t runtime;
     xtc_blocking_stat_t pool;
 };
@@ -37,6 +39,8 @@ typedef int (*client_module_fn)(const struct module *module, void *user);
 
 /* `target` is a pid, or the path of a socket. */
 int client_open(const char *target, struct client **out);
+/* The same for a glance at one of many programs, which gives up on it sooner. */
+int client_open_briefly(const char *target, struct client **out);
 void client_close(struct client *client);
 const char *client_error(void);
 
@@ -58,5 +62,14 @@ int client_stacks(struct client *client, xtc_pid_t pid, client_stack_fn cb, void
 
 /* `frames` has room for XTC_STACK_FRAMES_MAX. `*n_frames` is as above. */
 int client_loop_stack(struct client *client, int loop_number, uintptr_t *frames, int *n_frames);
+
+/* Each of these three appends to `out`, and leaves a failed write on that stream. */
+int client_metrics(struct client *client, FILE *out);
+int client_timeline(struct client *client, FILE *out);
+int client_end_profile(struct client *client, FILE *out);
+
+/* Each lasts until the connection closes, at the latest. */
+int client_begin_profile(struct client *client, xtc_prof_mode_t mode, int hz);
+int client_hold_recorder(struct client *client);
 
 #endif

@@ -24,9 +24,10 @@ extern "C" {
  * directory is made if its parent exists. A socket that a dead program left is replaced. Ours is
  * removed at exit(), and a forked child starts with none.
  *
- * XTC_OK if it is on at that path already. XTC_E_INVAL if it is on at another, if something else
- * has the path, or if the directory is a link, another user's, or open to others. XTC_E_RANGE for a
- * path of more than 100 bytes. XTC_E_IO or XTC_E_RESOURCE if the system refuses.
+ * XTC_OK if it is on at that path already. One that XTC_ADMIN started elsewhere is moved.
+ * XTC_E_INVAL if the program has started it at another, if something else has the path, or if the
+ * directory is a link, another user's, or open to others. XTC_E_RANGE for a path of more than 100
+ * bytes. XTC_E_IO or XTC_E_RESOURCE if the system refuses.
  */
 XTC_API int xtc_admin_start(const char *socket_path);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "docs/examples/kv/processes.h"
 #include "docs/examples/kv/reply.h"
 
 /* How much of a client's own words an error repeats. */
@@ -226,6 +227,10 @@ static void run_quit(const struct call *call) {
     hang_up(call);
 }
 
+static void run_processes(const struct call *call) {
+    kv_reply_processes(call->out);
+}
+
 /* redis-cli asks for help texts, and does without. */
 static void run_command(const struct call *call) {
     if (call->request.n_args == 1 || arg_is(call, 1, "docs")) {
@@ -280,6 +285,7 @@ static const struct command {
     {"dbsize", run_dbsize, 1, 1, false},
     {"ping", run_ping, 1, 2, false},
     {"echo", run_echo, 2, 2, false},
+    {"processes", run_processes, 1, 1, false},
     {"quit", run_quit, 1, SIZE_MAX, false},
     {"command", run_command, 1, SIZE_MAX, false},
     {"config", run_config, 2, SIZE_MAX, false},

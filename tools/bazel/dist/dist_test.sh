@@ -37,6 +37,13 @@ test_static_library_links_through_pkg_config() {
     expect_equal version "$(pkg-config --modversion xtc)" "$printed"
 }
 
+test_the_command_runs_and_has_its_page() {
+    need pkg-config
+    unpack
+    expect_equal version "xtc $(pkg-config --modversion xtc)" "$("$PREFIX/bin/xtc" --version)"
+    [[ -f $PREFIX/share/man/man1/xtc.1 ]] || fail "xtc(1) is missing"
+}
+
 test_users_get_stack_clash_protection() {
     need pkg-config
     unpack

@@ -42,6 +42,16 @@ install_packages() {
     quietly "${apt[@]}" install --no-install-recommends "${packages[@]}"
 }
 
+# unpack_package PACKAGE FILE: puts a package's files under the cache, unless FILE is there.
+unpack_package() {
+    [[ ! -e $2 ]] || return 0
+    may_install && have apt-get && mkdir -p "$XTC_CACHE/$1" && cd "$XTC_CACHE/$1" || return 1
+    say "unpacking $1 into $XTC_CACHE/$1"
+    apt-get -q download "$1" >/dev/null 2>&1 ||
+        { quietly apt-get -q update && quietly apt-get -q download "$1"; } || return 1
+    dpkg-deb --extract ./*.deb . && rm ./*.deb
+}
+
 install_advice() {
     if have apt-get; then
         echo "As root, run: apt-get install $1"

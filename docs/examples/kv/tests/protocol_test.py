@@ -197,6 +197,16 @@ class Tools(Case):
         self.assertIn("errors: 0, replies: 5000", output)
         self.assertEqual(self.run_tool("redis-cli", port, "dbsize"), "5002\n")
 
+    def test_processes(self) -> None:
+        server = self.start()
+        lines = self.run_tool("redis-cli", server.port, "processes").splitlines()
+        states = {line.split("name=")[1].split()[0]: line.split()[1] for line in lines}
+        self.assertEqual(len(lines), 6)
+        self.assertEqual(states["kv.conn"], "state=running")
+        self.assertEqual(states["kv.acceptor"], "state=socket")
+        replies = self.connect(server).pipeline(("ECHO", "a"), ("PROCESSES",), ("ECHO", "b"))
+        self.assertEqual((replies[0], replies[2]), (b"a", b"b"))
+
     def test_redis_benchmark(self) -> None:
         server = self.start("--loops", "3")
         count = 800 if SANITIZED else 2400

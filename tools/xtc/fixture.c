@@ -1,0 +1,66 @@
+/*
+ * A program with metrics, awkward names and work to record. It says "ready", and ends at the end of
+ * its input. With an argument, it leaves only the threads of the library running.
+ */
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <xtc.h>
+
+static const char awkward[] = "a \"b\"\\\n\x1b[31m\xff é";
+
+__attribute__((noinline)) static void grind_away(void) {
+    for (volatile int i = 0; i < 300000; i++) {
+    }
+}
+
+static void grind(void *unused) {
+    (void)unused;
+    for (char byte = 0; xtc_proc_sleep(XTC_MS / 4) == XTC_OK;) {
+        grind_away();
+        (void)xtc_send(xtc_self(), &byte, 1);
+        (void)xtc_recv_into(&byte, 1, NULL, 0);
+    }
+}
+
+static void hoard(void *unused) {
+    (void)xtc_send(xtc_self(), &unused, sizeof unused);
+    (void)xtc_proc_sleep(XTC_FOREVER);
+}
+
+static void await_end_of_input(void *unused) {
+    (void)unused;
+    puts("ready");
+    (void)fflush(stdout);
+    (void)xtc_proc_wait_fd(STDIN_FILENO, XTC_IO_READABLE, XTC_FOREVER, NULL);
+}
+
+static xtc_counter_t *counter;
+static xtc_gauge_t *gauge;
+static xtc_hist_t *hist;
+
+int main(int argc, char **argv) {
+    xtc_metric_opts_t opts = {
+        .help = awkward, .labels = &(xtc_metric_label_t){"9 lives", awkward}, .n_labels = 1};
+    xtc_loop_t *loop;
+
+    (void)argv;
+    if (xtc_loop_init(&loop) || xtc_counter_create_ex("app.requests", &opts, &counter) ||
+        xtc_gauge_create(awkward, &gauge) || xtc_hist_create_ex("app.wait_ns", &opts, &hist)) {
+        (void)fprintf(stderr, "%s\n", xtc_last_error());
+        return 1;
+    }
+    if (argc > 1) {
+        (void)xtc_inspect_watch_begin();
+        (void)xtc_preempt_set_hog_threshold(XTC_SEC);
+        pthread_exit(NULL);
+    }
+    xtc_counter_add(counter, 3);
+    xtc_gauge_set(gauge, -4);
+    xtc_hist_record(hist, 1500 * XTC_MS);
+    (void)xtc_proc_spawn(loop, grind, NULL, &(xtc_proc_opts_t){.name = "grinder", .daemon = 1},
+                         NULL);
+    (void)xtc_proc_spawn(loop, hoard, NULL, &(xtc_proc_opts_t){.name = awkward, .daemon = 1}, NULL);
+    (void)xtc_proc_spawn(loop, await_end_of_input, NULL, NULL, NULL);
+    return xtc_loop_run(loop) || xtc_loop_fini(loop);
+}
