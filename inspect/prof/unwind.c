@@ -95,10 +95,6 @@ static bool unwind_reaches_root(struct xtc__unwind_cache *cache, const struct xt
            (at.fp == 0 && end - at.sp <= UNWIND_ROOT_WORDS * sizeof(uintptr_t));
 }
 
-bool xtc__unwind_is_whole(struct xtc__unwind_cache *cache, const struct xtc__capture *capture) {
-    return capture->n_stack_words == 0 || unwind_reaches_root(cache, capture, capture->at);
-}
-
 /*
  * The frame pointer of `at` is a word from which the callers reach the root. Earlier calls have
  * left such words in buffers that are not yet filled, so the call before each is looked at too.

@@ -24,9 +24,6 @@ struct xtc__unwind_cache {
 size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
                    uint64_t *chain);
 
-/* Whether the callers lead all the way to the root of a fiber or a thread, within the copy. */
-bool xtc__unwind_is_whole(struct xtc__unwind_cache *cache, const struct xtc__capture *capture);
-
 /* Sets `at.fp`, which is 0 for lack of the register, if the callers need it and it can be found. */
 void xtc__unwind_find_fp(struct xtc__unwind_cache *cache, struct xtc__capture *capture);
 

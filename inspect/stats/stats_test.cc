@@ -96,8 +96,8 @@ TEST(Stats, LosesNoUpdateAcrossLoopsAndThreads) {
     for (const char *line : {"\n# TYPE c_total counter\nc_total 90000\n", "\ng -29993\n",
                              "\nh_seconds_bucket{le=\"0.000001024\"} 15000\n",
                              "\nh_seconds_bucket{le=\"0.000002048\"} 30000\n",
-                             "\nh_seconds_bucket{le=\"+Inf\"} 30000\nh_seconds_sum "
-                             "0.030735\nh_seconds_count 30000\n"}) {
+                             "\nh_seconds_bucket{le=\"+Inf\"} 30000\n",
+                             "\nh_seconds_sum 0.030735\nh_seconds_count 30000\n"}) {
         EXPECT_TRUE(Mentions(text, line));
     }
     xtc_counter_destroy(counter), xtc_gauge_destroy(gauge), xtc_hist_destroy(hist);

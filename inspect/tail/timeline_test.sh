@@ -3,10 +3,10 @@
 
 # run_fixture HOW: prints the exit status. Its output is in $SCRATCH/out and $SCRATCH/err.
 run_fixture() {
-    local fixture status=0
-    fixture=$(realpath "$FIXTURE")
+    local program status=0
+    program=$(realpath "$FIXTURE")
     ulimit -c 0
-    (cd "$SCRATCH" && XTC_TAIL=${TAIL:-crash-%p.json} exec "$fixture" "$1" >out 2>err) || status=$?
+    (cd "$SCRATCH" && XTC_TAIL=${TAIL:-crash-%p.json} exec "$program" "$1" >out 2>err) || status=$?
     echo "$status"
 }
 

@@ -27,7 +27,7 @@ static void tracks_name_live(struct xtc__track *track, bool is_crash) {
     const char *name = (state & XTC__STATE_FIBER) != 0 ? "fiber" : "task";
     struct xtc__capture capture;
 
-    if (!xtc__state_is_of(state, track->task)) {
+    if (proc == NULL || !xtc__state_is_of(state, track->task)) {
         return;
     }
     if (is_crash) {

@@ -46,7 +46,8 @@ int main(int argc, char **argv) {
 
     (void)argv;
     if (xtc_loop_init(&loop) || xtc_counter_create_ex("app.requests", &opts, &counter) ||
-        xtc_gauge_create(awkward, &gauge) || xtc_hist_create_ex("app.wait_ns", &opts, &hist)) {
+        xtc_gauge_create("app \"queue\"\n\x1b\xff depth", &gauge) ||
+        xtc_hist_create_ex("app.wait_ns", &opts, &hist)) {
         (void)fprintf(stderr, "%s\n", xtc_last_error());
         return 1;
     }
