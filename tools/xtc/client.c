@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "platforms/os.h"
 #include "tools/xtc/command.h"
 #include "tools/xtc/connection.h"
 
@@ -158,6 +159,13 @@ void client_close(struct client *client) {
 
 const char *client_error(void) {
     return connection_error();
+}
+
+int client_pid(const struct client *client) {
+    uint32_t uid;
+    int pid = 0;
+
+    return xtc__os_peer(client->connection.fd, &uid, &pid) == 0 ? pid : 0;
 }
 
 int client_fd(const struct client *client) {

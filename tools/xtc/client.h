@@ -44,6 +44,9 @@ int client_open_briefly(const char *target, struct client **out);
 void client_close(struct client *client);
 const char *client_error(void);
 
+/* The program's pid as this machine knows it, which in a container is not its own. 0 if unknown. */
+int client_pid(const struct client *client);
+
 /* Between requests it becomes readable only when the program goes. */
 int client_fd(const struct client *client);
 

@@ -12,6 +12,11 @@ static const struct command {
     const char *about;
 } commands[] = {
     {"ls", command_ls, "the programs that can be reached"},
+    {"top", command_top, "its loops and processes, live"},
+    {"why", command_why, "why it is stuck or slow, in words"},
+    {"ps", command_ps, "what each process is doing"},
+    {"loops", command_loops, "how busy each loop is"},
+    {"stacks", command_stacks, "where each process is, with equal stacks grouped"},
     {"metrics", command_metrics, "its figures, as Prometheus text"},
     {"record", command_record, "a profile, as perf.data"},
     {"timeline", command_timeline, "its turns and messages, for Perfetto"},

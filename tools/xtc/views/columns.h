@@ -1,0 +1,51 @@
+/* The tables of tasks and of loops, for the listings and for `top` alike. */
+#ifndef XTC_TOOLS_XTC_VIEWS_COLUMNS_H
+#define XTC_TOOLS_XTC_VIEWS_COLUMNS_H
+
+#include "tools/xtc/text/table.h"
+#include "tools/xtc/views/words.h"
+
+enum task_column {
+    TASK_PID,
+    TASK_NAME,
+    TASK_LOOP,
+    TASK_STATE,
+    TASK_SHARE,
+    TASK_RUN,
+    TASK_MAILBOX,
+    TASK_RATE,
+    TASK_PARKED,
+    TASK_SPAWNED,
+    TASK_WAIT,
+    N_TASK_COLUMNS
+};
+
+enum loop_column {
+    LOOP_NUMBER,
+    LOOP_BUSY,
+    LOOP_TURNS,
+    LOOP_PROCS,
+    LOOP_READY,
+    LOOP_STEALS,
+    LOOP_MEDIAN,
+    LOOP_P99,
+    LOOP_NOW,
+    N_LOOP_COLUMNS
+};
+
+extern const struct table_column task_columns[N_TASK_COLUMNS], loop_columns[N_LOOP_COLUMNS];
+
+struct words task_cell(struct target *target, const struct task *task, enum task_column column);
+struct words loop_cell(struct target *target, const struct loop *loop, enum loop_column column);
+struct words pool_line(const xtc_blocking_stat_t *pool);
+
+enum sort_key { SORT_BUSY, SORT_MAILBOX, SORT_RATE, SORT_PARKED, SORT_NAME, SORT_PID, N_SORT_KEYS };
+
+/* It ends in NULL. */
+extern const char *const sort_names[N_SORT_KEYS + 1];
+
+/* The look's tasks that have `filter` in their label, pid, state or kind of wait. From malloc. */
+const struct task **tasks_chosen(struct target *target, const char *filter, enum sort_key key,
+                                 size_t *count);
+
+#endif

@@ -1,0 +1,99 @@
+#include "tools/xtc/views/frames.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "tools/xtc/command.h"
+#include "tools/xtc/text/escape.h"
+#include "tools/xtc/views/memory.h"
+
+static int keep_frames(const xtc_proc_detail_t *task, const uintptr_t *frames, int n_frames,
+                       void *user) {
+    struct stack *stack = user;
+
+    (void)task;
+    stack->n_frames = n_frames;
+    memcpy(stack->frames, frames, (size_t)(n_frames > 0 ? n_frames : 0) * sizeof *frames);
+    return EXIT_OK;
+}
+
+int stack_fetch(struct target *target, xtc_pid_t pid, struct stack *out) {
+    out->n_frames = XTC_E_NOTFOUND;
+    return client_stacks(target->client, pid, keep_frames, out);
+}
+
+/* Without debug information a static function of the library's cannot be told from the program's.
+ */
+static bool is_internal(const struct place *place) {
+    static const char *const modules[] = {"aio", "base", "blocking", "io", "lock",
+                                          "mem", "proc", "sched",    "sup"};
+
+    if (strncmp(place->function, "xtc_", 4) == 0) {
+        return place->function[4] == '_';
+    }
+    for (size_t i = 0; place->file != NULL && i < sizeof modules / sizeof modules[0]; i++) {
+        const char *found = strstr(place->file, words_format("xtc/%s/", modules[i]).text);
+
+        if (found != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct shown gather(struct target *target, const uintptr_t *frames, int n_frames,
+                           bool shows_all) {
+    struct shown shown = {0};
+
+    for (int i = 0; i < n_frames; i++) {
+        const struct place *places;
+        size_t count = target_places(target, frames[i], &places);
+
+        for (const struct place *place = places; place < places + count; place++) {
+            if (shows_all || !is_internal(place)) {
+                shown.places = with_room(shown.places, shown.count, sizeof *shown.places);
+                shown.places[shown.count++] = place;
+            }
+        }
+    }
+    return shown;
+}
+
+struct shown frames_shown(struct target *target, const uintptr_t *frames, int n_frames,
+                          bool shows_all) {
+    struct shown shown = gather(target, frames, n_frames, shows_all);
+
+    return shown.count != 0 ? shown : gather(target, frames, n_frames, true);
+}
+
+const char *frames_excuse(int n_frames) {
+    return n_frames == XTC_E_NOTFOUND ? "(it has ended)"
+                                      : "(no stack: its thread could not be sampled)";
+}
+
+void print_line(const char *indent, const char *text) {
+    char escaped[ESCAPED_SIZE(sizeof(struct words))];
+
+    printf("%s%s\n", indent, text_escape(escaped, sizeof escaped, text));
+}
+
+void frames_print(struct shown shown, int n_frames, const char *indent) {
+    for (size_t i = 0; i < shown.count; i++) {
+        print_line(indent, words_place(shown.places[i]).text);
+    }
+    if (n_frames < 0 || n_frames == XTC_STACK_FRAMES_MAX) {
+        print_line(indent, n_frames < 0 ? frames_excuse(n_frames) : "...");
+    }
+    free(shown.places);
+}
+
+void json_frames(struct json *json, struct shown shown) {
+    json_begin_array(json, "stack");
+    for (size_t i = 0; i < shown.count; i++) {
+        json_begin_object(json, NULL);
+        json_place(json, shown.places[i]);
+        json_end_object(json);
+    }
+    json_end_array(json);
+    free(shown.places);
+}

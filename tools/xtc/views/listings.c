@@ -1,0 +1,177 @@
+/* xtc ps and xtc loops */
+#include <stdlib.h>
+
+#include "tools/xtc/command.h"
+#include "tools/xtc/text/options.h"
+#include "tools/xtc/views/columns.h"
+#include "tools/xtc/views/memory.h"
+
+#define INTERVAL_NS (XTC_SEC / 4)
+#define INTERVAL_OPTION(interval_ns)                                                               \
+    {                                                                                              \
+        .name = "interval", .value = "SECONDS",                                                    \
+        .help = "over which rates are measured (default 0.25)", .duration_ns = &(interval_ns),     \
+        .max = 3600 * XTC_SEC                                                                      \
+    }
+
+static void print_table(struct table *table) {
+    (void)must(table_print(table, stdout) ? table : NULL);
+}
+
+static void print_tasks(struct target *target, const struct task **tasks, size_t count,
+                        bool as_json) {
+    struct table table = {.columns = task_columns, .n_columns = N_TASK_COLUMNS};
+    struct json json = {.out = stdout};
+
+    if (as_json) {
+        json_begin_array(&json, NULL);
+        for (size_t i = 0; i < count && !ferror(stdout); i++) {
+            json_task(&json, target, tasks[i]);
+        }
+        json_end_array(&json);
+        return;
+    }
+    for (size_t i = 0; i < count * N_TASK_COLUMNS; i++) {
+        table_add(&table, task_cell(target, tasks[i / N_TASK_COLUMNS],
+                                    (enum task_column)(i % N_TASK_COLUMNS))
+                              .text);
+    }
+    print_table(&table);
+}
+
+int command_ps(int argc, char **argv) {
+    int64_t interval_ns = INTERVAL_NS, limit = INT64_MAX;
+    const char *name = NULL, *filter = "";
+    int key = SORT_BUSY, code;
+    bool as_json = false;
+    const struct option_spec options[] = {
+        {.name = "sort",
+         .value = "KEY",
+         .help = "the order (default busy, then mailbox)",
+         .choice = &key,
+         .choices = sort_names},
+        {.name = "filter",
+         .value = "TEXT",
+         .help = "part of a name; or a pid, state or kind of wait",
+         .text = &filter},
+        {.name = "limit",
+         .letter = 'n',
+         .value = "N",
+         .help = "list only the first N",
+         .number = &limit,
+         .max = INT64_MAX},
+        INTERVAL_OPTION(interval_ns),
+        {.name = "json", .help = "write JSON", .flag = &as_json},
+        {0},
+    };
+    const struct usage usage = {
+        .command = "ps",
+        .about = "Lists every process, fiber and task, with what it waits for and who holds that.\n"
+                 "BUSY is its share of a loop, and RUN its time on one while anyone has watched.",
+        .options = options,
+        .target = &name};
+    struct target target;
+
+    if (!options_parse(&usage, argc, argv, &code)) {
+        return code;
+    }
+    if ((code = target_open(&target, name)) == EXIT_OK &&
+        (code = target_look_twice(&target, interval_ns, true)) == EXIT_OK) {
+        size_t count;
+        const struct task **tasks = tasks_chosen(&target, filter, (enum sort_key)key, &count);
+
+        print_tasks(&target, tasks, count < (uint64_t)limit ? count : (size_t)limit, as_json);
+        free(tasks);
+    }
+    return target_close(&target, code);
+}
+
+static void json_delay(struct json *json, const char *key, int64_t ns) {
+    if (ns >= 0) {
+        json_int(json, key, ns);
+    } else {
+        json_null(json, key);
+    }
+}
+
+static void json_loop(struct json *json, const struct loop *loop) {
+    const xtc_loop_detail_t *detail = &loop->detail;
+
+    json_begin_object(json, NULL);
+    json_int(json, "loop", detail->number);
+    json_int(json, "thread_id", detail->thread_id);
+    json_real(json, "busy", loop->busy, 3);
+    json_int(json, "busy_ns", detail->busy_ns);
+    json_uint(json, "turns", detail->info.tasks_run);
+    json_real(json, "turns_per_second", loop->turn_rate, 0);
+    json_uint(json, "steals", detail->info.steals);
+    json_int(json, "processes", detail->info.n_procs);
+    json_int(json, "ready", detail->n_ready);
+    json_int(json, "stealable", detail->n_stealable);
+    json_int(json, "parked", detail->n_parked);
+    json_pid(json, "running", detail->running);
+    json_int(json, "stalled_ns", detail->stalled_ns);
+    json_delay(json, "median_delay_ns", loop->median_delay_ns);
+    json_delay(json, "p99_delay_ns", loop->p99_delay_ns);
+    json_end_object(json);
+}
+
+static void json_loops(const struct look *look) {
+    struct json json = {.out = stdout};
+
+    json_begin_object(&json, NULL);
+    json_begin_array(&json, "loops");
+    for (size_t i = 0; i < look->n_loops; i++) {
+        json_loop(&json, &look->loops[i]);
+    }
+    json_end_array(&json);
+    json_begin_object(&json, "pool");
+    json_int(&json, "threads", look->program.pool.n_threads);
+    json_int(&json, "max_threads", look->program.pool.max_threads);
+    json_int(&json, "running", look->program.pool.n_running);
+    json_int(&json, "queued", look->program.pool.n_queued);
+    json_end_object(&json);
+    json_end_object(&json);
+}
+
+static void print_loops(struct target *target) {
+    struct table table = {.columns = loop_columns, .n_columns = N_LOOP_COLUMNS};
+
+    for (size_t i = 0; i < target->look.n_loops * N_LOOP_COLUMNS; i++) {
+        table_add(&table, loop_cell(target, &target->look.loops[i / N_LOOP_COLUMNS],
+                                    (enum loop_column)(i % N_LOOP_COLUMNS))
+                              .text);
+    }
+    print_table(&table);
+    printf("\n%s\n", pool_line(&target->look.program.pool).text);
+}
+
+int command_loops(int argc, char **argv) {
+    int64_t interval_ns = INTERVAL_NS;
+    const char *name = NULL;
+    bool as_json = false;
+    const struct option_spec options[] = {INTERVAL_OPTION(interval_ns),
+                                          {.name = "json", .help = "write JSON", .flag = &as_json},
+                                          {0}};
+    const struct usage usage = {
+        .command = "loops",
+        .about =
+            "Lists the loops and the blocking pool. DELAY and P99 are the median and the 99th\n"
+            "percentile of the time from a wake to the turn, rounded up to a power of two.",
+        .options = options,
+        .target = &name};
+    struct target target;
+    int code;
+
+    if (!options_parse(&usage, argc, argv, &code)) {
+        return code;
+    }
+    code = target_open(&target, name);
+    code = code == EXIT_OK ? target_look_twice(&target, interval_ns, !as_json) : code;
+    if (code == EXIT_OK && as_json) {
+        json_loops(&target.look);
+    } else if (code == EXIT_OK) {
+        print_loops(&target);
+    }
+    return target_close(&target, code);
+}

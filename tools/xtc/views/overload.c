@@ -1,0 +1,219 @@
+/*
+ * A program that is merely busy has full loops and mailboxes that come and go, and on a shared
+ * machine its threads stop for tens of milliseconds. So each finding needs most of the looks to
+ * agree.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "tools/xtc/text/human.h"
+#include "tools/xtc/views/findings.h"
+#include "tools/xtc/views/memory.h"
+
+#define HOG_HINT                                                                                   \
+    "Move blocking calls to xtc_blocking_run(). In long computations, call xtc_yield_if_due()."
+
+/* Of the time: in turns of XTC_LONG_TURN_NS, or in all for a task whose turns are shorter. */
+#define HOG_LONG_SHARE 0.5
+#define HOG_SHARE 0.7
+
+/* A mailbox that its reader would empty sooner than this is no backlog. */
+#define BACKLOG_SECONDS 0.25
+
+enum {
+    BACKLOG_GROWTH = 5,    /* messages, over all the looks */
+    BACKLOG_UNREAD = 100,  /* messages that just lie there */
+    BACKLOG_CAPACITY = 16, /* a smaller mailbox is meant to be full */
+};
+
+static double seconds_seen(const struct look *look, const struct task *task) {
+    return (double)(look->program.now_ns - task->trend.first_ns + 1) / XTC_SEC;
+}
+
+static struct words others_waiting(const struct loop *loop) {
+    int count = loop->detail.n_ready;
+
+    return count == 0 ? words_format("Its timers and I/O wait meanwhile.")
+                      : words_format("%d other task%s for a turn, and so do its timers and I/O.",
+                                     count, count == 1 ? " waits" : "s wait");
+}
+
+static bool is_in_one_turn(const struct look *look, const struct loop *loop) {
+    return loop->first_turn == loop->detail.info.tasks_run &&
+           loop->detail.stalled_ns >= look->program.now_ns - look->first_ns &&
+           loop->detail.stalled_ns >= XTC_LONG_TURN_NS;
+}
+
+static void report_stuck_loop(struct target *target, const struct loop *loop,
+                              struct findings *findings) {
+    const xtc_loop_detail_t *detail = &loop->detail;
+    struct words who = detail->running != XTC_PID_NONE ? words_who(target, detail->running)
+                                                       : words_format("a timer callback");
+    struct finding *finding = findings_add(
+        findings, "hog", HOG_HINT,
+        words_format("Hog: %s has held loop %d for %s without giving way. %s", who.text,
+                     detail->number, human_ns(detail->stalled_ns).text, others_waiting(loop).text));
+
+    finding_blame(finding, look_find(&target->look, detail->running));
+    if (finding != NULL && detail->running == XTC_PID_NONE) {
+        finding->loop = detail->number;
+    }
+}
+
+static void judge_runner(struct target *target, const struct task *task,
+                         struct findings *findings) {
+    const struct look *look = &target->look;
+    double span_ns = (double)(look->program.now_ns - look->first_ns + 1);
+    double share = (double)(task->run_ns - task->trend.first_run_ns) / span_ns;
+    bool has_long_turns =
+        (double)(task->long_turns_ns - task->trend.first_long_turns_ns) / span_ns >= HOG_LONG_SHARE;
+
+    for (const struct loop *loop = look->loops; loop < look->loops + look->n_loops; loop++) {
+        if (loop->detail.number == task->loop && !is_in_one_turn(look, loop) &&
+            (has_long_turns || (share >= HOG_SHARE && 2 * loop->n_held > look->n_looks))) {
+            finding_blame(
+                findings_add(
+                    findings, "hog", HOG_HINT,
+                    words_format("Hog: %s takes %.0f%% of loop %d, in turns of over %s. %s",
+                                 words_who(target, task->info.pid).text,
+                                 share < 1 ? 100 * share : 100, task->loop,
+                                 human_ns(has_long_turns ? XTC_LONG_TURN_NS : LOOK_HELD_NS).text,
+                                 others_waiting(loop).text)),
+                task);
+        }
+    }
+}
+
+void find_hogs(struct target *target, struct findings *findings) {
+    const struct look *look = &target->look;
+
+    for (size_t i = 0; i < look->n_loops; i++) {
+        if (is_in_one_turn(look, &look->loops[i])) {
+            report_stuck_loop(target, &look->loops[i], findings);
+        }
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (look->tasks[i].run_ns != look->tasks[i].trend.first_run_ns) {
+            judge_runner(target, &look->tasks[i], findings);
+        }
+    }
+}
+
+struct backlog {
+    const struct task *task;
+    const char *verb;
+    size_t n_blocked;
+    double in_rate, out_rate;
+};
+
+/* Sets `verb` unless all is well. */
+static void judge_mailbox(const struct look *look, struct backlog *backlog) {
+    const struct task *task = backlog->task;
+    const struct task_trend *trend = &task->trend;
+    double seconds = seconds_seen(look, task), depth = (double)task->info.mbox_len;
+    double accepted = (double)(task->info.mbox_recv_total - trend->first_accepted);
+    bool refuses = task->info.mbox_drop_total > trend->first_refused;
+    bool is_behind;
+
+    backlog->in_rate = accepted / seconds;
+    backlog->out_rate = (accepted + (double)trend->first_depth - depth) / seconds;
+    is_behind = depth > backlog->out_rate * BACKLOG_SECONDS;
+    if (4 * trend->n_full >= 3 * trend->n_looks && (refuses || backlog->n_blocked != 0) &&
+        (is_behind || refuses || task->info.mbox_cap >= BACKLOG_CAPACITY)) {
+        backlog->verb = "is full";
+    } else if (is_behind && 2 * trend->n_grown >= trend->n_looks &&
+               task->info.mbox_len >= trend->first_depth + BACKLOG_GROWTH) {
+        backlog->verb = "keeps growing";
+    } else if (backlog->out_rate <= 0 && trend->first_depth >= BACKLOG_UNREAD) {
+        backlog->verb = "is not being read";
+    }
+}
+
+static void report_backlog(struct target *target, const struct backlog *backlog,
+                           struct findings *findings) {
+    const struct task *task = backlog->task;
+    uint64_t n_refused = task->info.mbox_drop_total - task->trend.first_refused;
+    struct words headline = words_format(
+        "Backlog: the mailbox of %s %s, at %zu message%s. It gets %.0f a second and reads %.0f.",
+        words_who(target, task->info.pid).text, backlog->verb, task->info.mbox_len,
+        human_plural(task->info.mbox_len), backlog->in_rate,
+        backlog->out_rate > 0 ? backlog->out_rate : 0);
+
+    if (backlog->n_blocked != 0) {
+        headline = words_format("%s %zu sender%s for room.", headline.text, backlog->n_blocked,
+                                backlog->n_blocked == 1 ? " waits" : "s wait");
+    }
+    if (n_refused != 0) {
+        headline = words_format("%s It refused %" PRIu64 " meanwhile.", headline.text, n_refused);
+    }
+    finding_blame(findings_add(findings, "backlog",
+                               2 * task->info.mbox_saved > task->info.mbox_len
+                                   ? "Its selective receive passes these messages over. Have it "
+                                     "take, or drop, what it does not expect."
+                               : backlog->out_rate > 0
+                                   ? "Make the reader faster or have several, or slow the senders "
+                                     "with mailbox_cap and xtc_send_wait()."
+                                   : "The reader does not get to its next receive; its stack says "
+                                     "where it is instead.",
+                               headline),
+                  task);
+}
+
+static int by_depth(const void *left, const void *right) {
+    size_t a = ((const struct backlog *)left)->task->info.mbox_len,
+           b = ((const struct backlog *)right)->task->info.mbox_len;
+
+    return (a < b) - (a > b);
+}
+
+void find_backlogs(struct target *target, struct findings *findings) {
+    const struct look *look = &target->look;
+    size_t *n_blocked = zeroed(look->n_tasks, sizeof *n_blocked);
+    struct backlog *found = zeroed(look->n_tasks, sizeof *found);
+    size_t count = 0;
+
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        size_t reader = look->tasks[i].waits_for == XTC_WAITS_ROOM
+                            ? index_find(&look->by_pid, look->tasks[i].wait_object)
+                            : INDEX_NONE;
+
+        n_blocked[reader != INDEX_NONE ? reader : look->n_tasks]++;
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (look->tasks[i].info.mbox_len != 0 && 2 * look->tasks[i].trend.n_looks > look->n_looks) {
+            found[count] = (struct backlog){.task = &look->tasks[i], .n_blocked = n_blocked[i]};
+            judge_mailbox(look, &found[count]);
+            count += found[count].verb != NULL;
+        }
+    }
+    qsort(found, count, sizeof *found, by_depth);
+    for (size_t i = 0; i < count; i++) {
+        report_backlog(target, &found[i], findings);
+    }
+    free(found);
+    free(n_blocked);
+}
+
+void find_saturated_pool(struct target *target, struct findings *findings) {
+    const struct look *look = &target->look;
+    const xtc_blocking_stat_t *pool = &look->program.pool;
+    const struct task *longest = NULL;
+
+    if (look->n_pool_full != look->n_looks) {
+        return;
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (look->tasks[i].waits_for == XTC_WAITS_POOL &&
+            (longest == NULL || look->tasks[i].parked_ns > longest->parked_ns)) {
+            longest = &look->tasks[i];
+        }
+    }
+    finding_blame(
+        findings_add(findings, "pool", "Raise xtc_blocking_pool_size(), or make its calls shorter.",
+                     words_format("Saturated pool: its %d thread%s busy, and %d more call%s. The "
+                                  "longest has taken %s so far.",
+                                  pool->n_threads, pool->n_threads == 1 ? " is" : "s are",
+                                  pool->n_queued, pool->n_queued == 1 ? " waits" : "s wait",
+                                  human_ns(longest != NULL ? longest->parked_ns : 0).text)),
+        longest);
+}

@@ -1,0 +1,193 @@
+/*
+ * A listing is not of one instant, so it may show a cycle that never was. But a task that has been
+ * parked since before the first look has held the same locks throughout, so a cycle of those is
+ * real.
+ *
+ * A depth-first search over such tasks gives each a cause: the cycle that it is in or behind, or
+ * else the task at the end of its chain.
+ */
+#include <stdlib.h>
+
+#include "tools/xtc/text/human.h"
+#include "tools/xtc/views/findings.h"
+#include "tools/xtc/views/memory.h"
+
+/* A wait for a lock or a reply that is worth telling of, even with no cycle. */
+#define LONG_WAIT_NS XTC_SEC
+
+struct node {
+    enum { UNSEEN, ON_PATH, DONE } mark;
+    int next_blocker;
+    bool is_cyclic;     /* it is in a cycle or behind one */
+    size_t cause;       /* a task's place; for a cycle, that of the member where it was found */
+    size_t from;        /* the one before it on the path */
+    size_t next_member; /* in its cycle; INDEX_NONE if it is in none */
+    /* Of a cause. */
+    size_t n_behind;
+    const struct task *longest; /* of those that wait long for a lock or a reply */
+};
+
+struct search {
+    const struct look *look;
+    struct node *nodes;
+    int64_t span_ns;
+};
+
+static bool has_stayed(const struct search *search, const struct task *task) {
+    return task->waits_for != XTC_WAITS_NOTHING && task->parked_ns >= search->span_ns;
+}
+
+/* The path from `first` down to `last` closes. No task is put in two cycles. */
+static void mark_cycle(struct node *nodes, size_t first, size_t last) {
+    for (size_t at = last; at != nodes[first].from; at = nodes[at].from) {
+        if (nodes[at].next_member != INDEX_NONE) {
+            return;
+        }
+    }
+    for (size_t at = last, next = first;; next = at, at = nodes[at].from) {
+        nodes[at].is_cyclic = true;
+        nodes[at].cause = first;
+        nodes[at].next_member = next;
+        if (at == first) {
+            return;
+        }
+    }
+}
+
+static void take_cause(struct node *nodes, size_t at, size_t blocker) {
+    if (!nodes[at].is_cyclic && (nodes[blocker].is_cyclic || nodes[at].cause == at)) {
+        nodes[at].is_cyclic = nodes[blocker].is_cyclic;
+        nodes[at].cause = nodes[blocker].cause;
+    }
+}
+
+static void search_from(const struct search *search, size_t start) {
+    struct node *nodes = search->nodes;
+
+    nodes[start].mark = ON_PATH;
+    for (size_t at = start; at != INDEX_NONE;) {
+        const struct task *task = &search->look->tasks[at];
+        size_t next;
+
+        if (!has_stayed(search, task) || nodes[at].next_blocker == task->n_blockers) {
+            nodes[at].mark = DONE;
+            if (nodes[at].from != INDEX_NONE) {
+                take_cause(nodes, nodes[at].from, at);
+            }
+            at = nodes[at].from;
+        } else if ((next = index_find(&search->look->by_pid,
+                                      task->blockers[nodes[at].next_blocker++])) == INDEX_NONE) {
+            continue;
+        } else if (nodes[next].mark == UNSEEN) {
+            nodes[next].mark = ON_PATH;
+            nodes[next].from = at;
+            at = next;
+        } else {
+            if (nodes[next].mark == ON_PATH) {
+                mark_cycle(nodes, next, at);
+            }
+            take_cause(nodes, at, next);
+        }
+    }
+}
+
+static bool waits_for_lock(const struct task *task) {
+    return task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR;
+}
+
+static struct words others_behind(size_t count) {
+    return count == 0 ? (struct words){""}
+                      : words_format(" %zu more task%s stuck behind that.", count,
+                                     count == 1 ? " is" : "s are");
+}
+
+static void report_cycle(const struct search *search, size_t first, struct findings *findings) {
+    size_t count = 0, n_locks = 0, n_calls = 0, at = first;
+    int64_t since_ns = INT64_MAX;
+    bool has_timeout = false;
+    struct finding *finding;
+
+    do {
+        const struct task *task = &search->look->tasks[at];
+
+        count++;
+        n_locks += waits_for_lock(task);
+        n_calls += task->waits_for == XTC_WAITS_REPLY;
+        has_timeout = has_timeout || task->has_timeout;
+        since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
+    } while ((at = search->nodes[at].next_member) != first);
+    finding = findings_add(
+        findings, "deadlock",
+        n_locks == count ? "Take these locks in one order everywhere."
+        : n_calls == count
+            ? "Make one of these calls a cast, or save it and reply later."
+            : "One of them must not hold anything, or leave its mail unread, while it waits.",
+        words_format("Deadlock: %zu task%s waited for %s for %s, in a %s cycle.%s%s", count,
+                     count == 1 ? " has" : "s have", count == 1 ? "itself" : "each other",
+                     human_ns(since_ns).text,
+                     n_locks == count   ? "lock"
+                     : n_calls == count ? "call"
+                                        : "wait",
+                     others_behind(search->nodes[first].n_behind).text,
+                     has_timeout ? " A timeout will break it." : ""));
+    do {
+        finding_blame(finding, &search->look->tasks[at]);
+    } while ((at = search->nodes[at].next_member) != first);
+}
+
+/* The cause is the waiter itself if a thread holds its lock. */
+static void report_long_wait(struct target *target, const struct task *cause,
+                             const struct node *node, struct findings *findings) {
+    struct finding *finding =
+        findings_add(findings, "blocked",
+                     "Let go of a lock, or reply to a call, before anything that may take long.",
+                     words_format("Blocked: %s has waited %s for %s.%s",
+                                  words_who(target, node->longest->info.pid).text,
+                                  human_ns(node->longest->parked_ns).text,
+                                  words_wait(target, node->longest).text,
+                                  others_behind(node->n_behind - (node->longest != cause)).text));
+
+    finding_blame(finding, cause);
+}
+
+static void tally(const struct search *search, size_t at) {
+    const struct task *task = &search->look->tasks[at];
+    struct node *cause = &search->nodes[search->nodes[at].cause];
+
+    cause->n_behind += search->nodes[at].cause != at && search->nodes[at].next_member == INDEX_NONE;
+    if ((waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) && has_stayed(search, task) &&
+        task->n_blockers != 0 && task->parked_ns >= LONG_WAIT_NS &&
+        (cause->longest == NULL || task->parked_ns > cause->longest->parked_ns)) {
+        cause->longest = task;
+    }
+}
+
+void find_stuck(struct target *target, struct findings *findings) {
+    const struct look *look = &target->look;
+    struct search search = {look, zeroed(look->n_tasks, sizeof *search.nodes),
+                            look->program.now_ns - look->first_ns};
+    struct node *nodes = search.nodes;
+
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        nodes[i] = (struct node){.cause = i, .from = INDEX_NONE, .next_member = INDEX_NONE};
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (nodes[i].mark == UNSEEN) {
+            search_from(&search, i);
+        }
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        tally(&search, i);
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (nodes[i].cause == i && nodes[i].next_member != INDEX_NONE) {
+            report_cycle(&search, i, findings);
+        }
+    }
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        if (nodes[i].longest != NULL && !nodes[i].is_cyclic) {
+            report_long_wait(target, &look->tasks[i], &nodes[i], findings);
+        }
+    }
+    free(nodes);
+}
