@@ -17,7 +17,7 @@ import termios
 import time
 
 PROCESSES = 100_000
-PAIRS = 21
+PAIRS = 15
 SPELL_SECONDS = 3.0
 
 

@@ -10,9 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/xtc/command.h"
 #include "tools/xtc/text/output.h"
 
-#define EXIT_USAGE 2
 
 #define DIGITS "0123456789"
 #define NS_PER_S 1e9
