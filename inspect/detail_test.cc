@@ -261,6 +261,20 @@ TEST(Detail, CountsThePoolAndWhatEachLoopHolds) {
     close(fds[0]), close(fds[1]);
 }
 
+TEST(Detail, NamesTheDescriptorOfAStacklessTask) {
+    int fds[2];
+    ASSERT_EQ(pipe(fds), 0);
+    Loop loop;
+    xtc_task_t *task = SpawnTask(loop, [&](xtc_task_t *self) {
+        EXPECT_OK(xtc_task_park_on_fd(self, fds[0], XTC_IO_READABLE));
+        return XTC_TASK_PENDING;
+    });
+    loop.RunReady();
+    ExpectWait(Id(task), XTC_WAITS_FD, static_cast<uint64_t>(fds[0]));
+    loop.Finish();
+    close(fds[0]), close(fds[1]);
+}
+
 TEST(Detail, TimesFollowTheClockOfASimulation) {
     Simulate(
         1,

@@ -69,6 +69,10 @@ bool xtc__waits_read(const struct xtc__task *task, uint64_t state, xtc_proc_deta
     switch (task->park_why) {
     case 0:
         out->waits_for = XTC_WAITS_WAKE;
+        if (task->locals != NULL && task->locals->watched_fd != 0) {
+            out->waits_for = XTC_WAITS_FD;
+            out->wait_object = (uint64_t)task->locals->watched_fd - 1;
+        }
         return true;
     case XTC__WHY_MAILBOX:
         waits_read_mailbox(task, state, out);

@@ -241,11 +241,15 @@ static void admin_at_exit(void) {
 }
 
 /* With the mutex. It takes over the listener. */
-static int admin_launch(const char *call, const char *path, int listener) {
-    int errnum = lstat(path, &admin.file) == 0 ? xtc__doorbell_open(&admin.doorbell) : errno;
+static int admin_launch(const char *call, const char *path, int listener,
+                        bool is_from_environment) {
+    int errnum = admin.state != ADMIN_OFF        ? EBUSY
+                 : lstat(path, &admin.file) == 0 ? xtc__doorbell_open(&admin.doorbell)
+                                                 : errno;
 
     if (errnum == 0) {
         admin.listener = listener;
+        admin.is_from_environment = is_from_environment;
         admin.terms = (struct xtc__admin_terms){.started_ns = xtc__real_seam.clock_mono(),
                                                 .linger_watching = admin_linger_watching};
         (void)snprintf(admin.terms.profile_path, sizeof admin.terms.profile_path, "%s.perf", path);
@@ -273,16 +277,19 @@ static int admin_start(const char *call, const char *given, bool is_from_environ
         return rc;
     }
     admin_lock();
-    if (admin.state == ADMIN_ON && admin.is_from_environment && strcmp(path, admin.path) != 0) {
-        admin_unlock();
-        (void)xtc_admin_stop(); /* the variable must not break a program that has its own place */
-        admin_lock();
-    }
-    admin.is_from_environment = is_from_environment;
-    if (admin.state == ADMIN_OFF) {
+    if (admin.state == ADMIN_ON && strcmp(path, admin.path) == 0) {
+        admin.is_from_environment = false;
+    } else if (admin.state == ADMIN_OFF || admin.is_from_environment) {
         rc = xtc__place_listen(call, path);
-        rc = rc >= 0 ? admin_launch(call, path, rc) : rc;
-    } else if (admin.state == ADMIN_STOPPING || strcmp(path, admin.path) != 0) {
+        if (rc >= 0 &&
+            admin.state !=
+                ADMIN_OFF) { /* the variable must not break a program that has its own place */
+            admin_unlock();
+            (void)xtc_admin_stop();
+            admin_lock();
+        }
+        rc = rc >= 0 ? admin_launch(call, path, rc, is_from_environment) : rc;
+    } else {
         rc = xtc__fail_now(XTC_E_INVAL, 0, call, "the socket is on already, at %s", admin.path);
     }
     admin_unlock();

@@ -3,6 +3,7 @@
  * other ways check what they got, and the caller goes round until one works.
  */
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -110,23 +111,6 @@ static int backtrace_try_task(struct xtc__task *task, uint64_t id, unsigned turn
     return is_captured ? XTC_OK : XTC_E_AGAIN;
 }
 
-/* Of a task, or if that is NULL, of a loop. It sets no error. */
-static int backtrace_take(struct xtc__task *task, uint64_t id, const struct xtc_loop *loop) {
-    int64_t deadline_ns = 0;
-
-    for (unsigned turn = 0;; turn++) {
-        int rc = task != NULL ? backtrace_try_task(task, id, turn)
-                              : xtc__capture_thread(loop, backtrace_signo, backtrace_capture(0));
-        int64_t now_ns = rc == XTC_E_AGAIN ? xtc__real_seam.clock_mono() : 0;
-
-        deadline_ns = turn == 0 ? now_ns + BACKTRACE_PATIENCE_NS : deadline_ns;
-        if (rc != XTC_E_AGAIN || now_ns >= deadline_ns) {
-            return rc;
-        }
-        xtc__real_seam.relax(turn % BACKTRACE_QUICK_TRIES);
-    }
-}
-
 XTC_NOINLINE static void backtrace_take_own(void) {
     struct xtc__capture *capture = backtrace_capture(0);
     uintptr_t bottom = 0, top = 0;
@@ -163,38 +147,69 @@ static int backtrace_unwind(uintptr_t first, uintptr_t *frames, int cap) {
     return n_frames;
 }
 
-/* `site` is 0 unless the stack is the caller's own. XTC_E_NOTFOUND comes with no error set. */
-static int backtrace_get(const char *call, uintptr_t site, struct xtc__task *task, uint64_t id,
-                         const struct xtc_loop *loop, uintptr_t *frames, int cap) {
+/* A task's stack, or if that is NULL, a loop's. */
+struct backtrace_wish {
+    struct xtc__task *task;
+    uint64_t id;
+    const struct xtc_loop *loop;
+    uintptr_t site; /* 0 unless the stack is the caller's own */
+};
+
+/* It has the mutex for one try only, so that a thread that cannot be sampled holds up no one long.
+ */
+static int backtrace_try(const struct backtrace_wish *wish, unsigned turn, uintptr_t *frames,
+                         int cap) {
     int rc = XTC_OK;
+
+    backtrace_lock();
+    if (backtrace_room == NULL && (backtrace_room = calloc(1, sizeof *backtrace_room)) == NULL) {
+        rc = XTC_E_NOMEM;
+    } else if (wish->site != 0) {
+        backtrace_take_own();
+    } else if (wish->task != NULL) {
+        rc = backtrace_try_task(wish->task, wish->id, turn);
+    } else {
+        rc = xtc__capture_thread(wish->loop, backtrace_signo, backtrace_capture(0));
+    }
+    rc = rc == XTC_OK ? backtrace_unwind(wish->site, frames, cap) : rc;
+    (void)pthread_mutex_unlock(&backtrace_mutex);
+    return rc;
+}
+
+/* XTC_E_NOTFOUND comes with no error set. */
+static int backtrace_get(const char *call, const struct backtrace_wish *wish, uintptr_t *frames,
+                         int cap) {
+    int64_t deadline_ns = 0;
+    int rc;
 
     if (frames == NULL || cap < 1) {
         return xtc__fail(XTC_E_INVAL, call, "the output is NULL, or has no room");
     }
-    if (task == NULL && loop == NULL) {
+    if (wish->task == NULL && wish->loop == NULL) {
         return XTC_E_NOTFOUND;
     }
-    backtrace_lock();
-    if (backtrace_room == NULL && (backtrace_room = calloc(1, sizeof *backtrace_room)) == NULL) {
-        rc = XTC_E_NOMEM;
-    } else if (site != 0) {
-        backtrace_take_own();
-    } else {
-        rc = backtrace_take(task, id, loop);
-    }
-    rc = rc == XTC_OK ? backtrace_unwind(site, frames, cap) : rc;
-    (void)pthread_mutex_unlock(&backtrace_mutex);
-    if (rc == XTC_E_AGAIN) {
-        return xtc__fail(rc, call,
-                         "its thread blocks the sampling signal, or got no timer (see ulimit -i)");
+    for (unsigned turn = 0; (rc = backtrace_try(wish, turn, frames, cap)) == XTC_E_AGAIN; turn++) {
+        int64_t now_ns = xtc__real_seam.clock_mono();
+
+        deadline_ns = turn == 0 ? now_ns + BACKTRACE_PATIENCE_NS : deadline_ns;
+        if (now_ns >= deadline_ns) {
+            return xtc__fail(
+                rc, call, "its thread blocks the sampling signal, or got no timer (see ulimit -i)");
+        }
+        if (wish->task == NULL || turn % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1) {
+            (void)poll(NULL, 0, 1); /* the mutex is not fair */
+        }
+        xtc__real_seam.relax(0);
     }
     return rc == XTC_E_NOMEM ? xtc__mem_fail(call, sizeof *backtrace_room, ENOMEM) : rc;
 }
 
 XTC_NOINLINE int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap) {
     bool is_own = xtc__current() != NULL && xtc__current()->id == pid;
-    int rc = backtrace_get(__func__, is_own ? XTC__CALL_SITE() : 0, xtc__task_find(pid), pid, NULL,
-                           frames, cap);
+    int rc = backtrace_get(
+        __func__,
+        &(struct backtrace_wish){xtc__task_find(pid), pid, NULL, is_own ? XTC__CALL_SITE() : 0},
+        frames, cap);
 
     if (rc == XTC_E_NOTFOUND) {
         (void)xtc__fail_dead(__func__, pid);
@@ -210,8 +225,10 @@ XTC_NOINLINE int xtc_loop_stack(int loop_number, uintptr_t *frames, int cap) {
     while ((loop = xtc__registry_next(loop)) != NULL && loop->number != loop_number) {
     }
     xtc__registry_unlock();
-    rc = backtrace_get(__func__, loop == XTC_THREAD(loop) ? XTC__CALL_SITE() : 0, NULL, 0, loop,
-                       frames, cap);
+    rc = backtrace_get(
+        __func__,
+        &(struct backtrace_wish){NULL, 0, loop, loop == XTC_THREAD(loop) ? XTC__CALL_SITE() : 0},
+        frames, cap);
     return rc != XTC_E_NOTFOUND
                ? rc
                : xtc__fail_with(rc, __func__, "no thread is running a loop %" PRId64,

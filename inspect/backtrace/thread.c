@@ -81,7 +81,11 @@ static bool sample_by_signal(const struct xtc__crew_member *member, int signo) {
     xtc__interrupt_timer_start(timer, XTC_MS, 0);
     is_sampled = sample_await();
     xtc__interrupt_timer_free(timer);
-    xtc__signal_restore(signo, sample_handle, &sample.earlier);
+    if (is_sampled) { /* so none of ours is pending, and the program's own are kept */
+        (void)sigaction(signo, &sample.earlier, NULL);
+    } else {
+        xtc__signal_restore(signo, sample_handle, &sample.earlier);
+    }
     return is_sampled;
 }
 

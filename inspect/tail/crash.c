@@ -6,24 +6,30 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "inspect/tail/timeline.h"
 #include "platforms/interrupt.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
+#include "xtc/base/seam.h"
 #include "xtc/base/text.h"
 #include "xtc/base/writer.h"
 
 /* How long a second thread that crashes leaves the first to write, before it ends the program. */
 enum { CRASH_WAIT_MS = 10000 };
 
+/* A program that handles a signal and goes on may get it thousands of times a second. */
+#define CRASH_INTERVAL_NS (5 * XTC_SEC)
+
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 enum { CRASH_N_SIGNALS = sizeof crash_signals / sizeof crash_signals[0] };
 
 static struct {
     struct sigaction earlier;
-    bool in_chain; /* ours is the handler, or a later one may pass signals to it */
+    bool in_chain;        /* ours is the handler, or a later one may pass signals to it */
+    int64_t next_dump_ns; /* under the lock below */
 } crash_handlers[CRASH_N_SIGNALS];
 
 static bool crash_is_busy; /* atomic: a lock over the path, and over its file */
@@ -43,11 +49,14 @@ static void crash_unlock(void) {
     __atomic_store_n(&crash_is_busy, false, __ATOMIC_RELEASE);
 }
 
-/* Not blocking, so that a FIFO with no reader cannot hold up the end. */
+/* Only a regular file, since a FIFO's reader could hold up the end for ever. */
 static void crash_write(void) {
     int fd =
         open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
-    int errnum = fd >= 0 ? xtc__timeline_write(fd, xtc__write_all, true) : errno;
+    struct stat file;
+    int errnum = fd < 0 || fstat(fd, &file) != 0 ? errno
+                 : !S_ISREG(file.st_mode)        ? EINVAL
+                                                 : xtc__timeline_write(fd, xtc__write_all, true);
     char line[256] = "";
 
     if (fd >= 0) {
@@ -68,14 +77,16 @@ static void crash_handle(int signo, siginfo_t *info, void *context) {
     int saved_errno = errno;
     int i = 0;
 
-    if (crash_lock()) {
-        if (crash_path[0] != '\0') {
-            crash_write();
-        }
-        crash_unlock();
-    }
     while (crash_signals[i] != signo) {
         i++;
+    }
+    if (crash_lock()) {
+        if (crash_path[0] != '\0' &&
+            xtc__real_seam.clock_mono() >= crash_handlers[i].next_dump_ns) {
+            crash_write();
+            crash_handlers[i].next_dump_ns = xtc__real_seam.clock_mono() + CRASH_INTERVAL_NS;
+        }
+        crash_unlock();
     }
     errno = saved_errno;
     xtc__interrupt_pass_on_fatal(&crash_handlers[i].earlier, signo, info, context);

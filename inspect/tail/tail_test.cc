@@ -37,7 +37,6 @@ size_t ReceiveBytes() {
     return size;
 }
 
-// Rings last as long as their loops' memory, so all tests share one capacity.
 constexpr int kHeld = 1023;
 
 class Tail : public testing::Test {
@@ -153,6 +152,19 @@ TEST_F(Tail, KeepsTheLatestAndCountsTheRest) {
     EXPECT_EQ(records.front().sent_ns, -1);
     EXPECT_NE(records[1].sent_ns, -1);
     EXPECT_EQ(records.back().size, 99U);
+}
+
+TEST_F(Tail, ALoopThatIsMadeLaterHasTheNewCapacity) {
+    xtc_tail_enable(XTC_TAIL_SCHED);
+    InProcess([] {});
+    ASSERT_OK(xtc_tail_set_capacity(8192));
+    InProcess([] {
+        for (int i = 0; i < 2000; i++) {
+            xtc_yield();
+        }
+    });
+    EXPECT_GT(xtc_tail_count(), 4000);
+    EXPECT_EQ(xtc_tail_dropped(), 0);
 }
 
 TEST_F(Tail, TiesASelectiveReceiveToItsOwnSend) {

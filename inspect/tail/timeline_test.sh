@@ -45,6 +45,13 @@ test_the_programs_own_handler_runs_after_the_dump() {
     expect_whole_story "$SCRATCH"/crash-[0-9]*.json
 }
 
+test_a_fifo_that_nobody_reads_does_not_hold_up_the_end() {
+    mkfifo "$SCRATCH/fifo"
+    exec 3<>"$SCRATCH/fifo"
+    expect_equal status 134 "$(TAIL=fifo run_fixture abort)"
+    grep -q "kept the flight recorder's timeline from" "$SCRATCH/err" || fail "$(<"$SCRATCH/err")"
+}
+
 test_a_clean_exit_writes_nothing() {
     expect_equal status 0 "$(run_fixture exit)"
     expect_equal files "err out" "$(cd "$SCRATCH" && echo *)"

@@ -75,6 +75,19 @@ test_a_program_without_the_socket_gets_advice() {
     grep -q 'XTC_ADMIN is "yes"' "$SCRATCH/reports" || fail "$(<"$SCRATCH/reports")"
 }
 
+test_a_program_may_move_the_socket_that_the_variable_started() {
+    prepare
+    start env OWN_SOCKET="$PLACE/own/socket"
+    expect_failure 0 app_requests_total "$XTC" metrics "$PLACE/own/socket"
+    expect_equal "what is left" "" "$(ls -A "$XTC_ADMIN_DIR")"
+}
+
+test_a_move_that_fails_leaves_the_socket_on() {
+    prepare
+    start env OWN_SOCKET="$PLACE/socket"
+    expect_failure 0 app_requests_total "$XTC" metrics "$PROGRAM"
+}
+
 test_ls_passes_over_a_stopped_program() {
     prepare && start
     kill -STOP "$PROGRAM"

@@ -4,6 +4,7 @@
  */
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <xtc.h>
 
@@ -50,6 +51,9 @@ int main(int argc, char **argv) {
         xtc_hist_create_ex("app.wait_ns", &opts, &hist)) {
         (void)fprintf(stderr, "%s\n", xtc_last_error());
         return 1;
+    }
+    if (getenv("OWN_SOCKET") != NULL) {
+        (void)xtc_admin_start(getenv("OWN_SOCKET"));
     }
     if (argc > 1) {
         (void)xtc_inspect_watch_begin();

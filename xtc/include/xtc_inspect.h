@@ -102,7 +102,7 @@ typedef enum xtc_waits_for {
     XTC_WAITS_LOCKMGR = 13, /* the manager's address; holders and earlier waiters that conflict */
     XTC_WAITS_SYNC = 14,    /* a semaphore, condition, notify, barrier or gate: its address */
     XTC_WAITS_FUTURE = 15,  /* a future, or a supervisor's answer: its address */
-    XTC_WAITS_WAKE = 16     /* whatever wakes a stackless task */
+    XTC_WAITS_WAKE = 16     /* whatever else wakes a stackless task */
 } xtc_waits_for_t;
 
 #define XTC_BLOCKERS_MAX 16
@@ -150,7 +150,7 @@ typedef struct xtc_loop_detail {
     int n_ready;     /* tasks that wait for a turn */
     int n_stealable; /* those among them that another loop may take */
     int n_parked;
-    int n_polling;     /* those among them that wait for a descriptor or a file operation */
+    int n_polling;     /* those that wait for a descriptor or a file, stackless tasks aside */
     xtc_pid_t running; /* the task whose turn it is, or XTC_PID_NONE */
     int64_t busy_ns;   /* all the time that it has run and not been idle */
     /*
@@ -201,7 +201,7 @@ XTC_API int xtc_inspect_watch_end(void);
  * SA_RESTART, only for that moment; any that this call did not cause goes to the handler from
  * before. One that is blocked in a system call gets no signal. Either way the calling thread is
  * blocked meanwhile, for some milliseconds. XTC_E_AGAIN after half a second, as when that thread
- * blocks the signal.
+ * blocks the signal; such a failure also discards any of that signal that is pending.
  */
 XTC_API int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap);
 

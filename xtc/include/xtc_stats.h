@@ -57,7 +57,7 @@ XTC_API void xtc_gauge_add(xtc_gauge_t *gauge, int64_t amount);
 XTC_API int64_t xtc_gauge_read(const xtc_gauge_t *gauge);
 XTC_API void xtc_gauge_destroy(xtc_gauge_t *gauge);
 
-/* A histogram of durations. One below 0 counts as 0. */
+/* A histogram of durations, which takes 60 KiB. One below 0 counts as 0. */
 XTC_API int xtc_hist_create(const char *name, xtc_hist_t **out);
 XTC_API int xtc_hist_create_ex(const char *name, const xtc_metric_opts_t *opts, xtc_hist_t **out);
 XTC_API void xtc_hist_record(xtc_hist_t *hist, int64_t ns);
@@ -72,7 +72,7 @@ XTC_API int xtc_metrics_dump_prometheus(int fd);
 
 /*
  * The same text, ending in a NUL, for a process that sends it itself. Release it with xtc_free().
- * `size` may be NULL.
+ * `size` may be NULL. Both calls read every task, without giving way: 0.1 s for a million.
  */
 XTC_API int xtc_metrics_text(char **text, size_t *size);
 

@@ -65,9 +65,9 @@ XTC_API int xtc_tail_disable(void);
 XTC_API int xtc_tail_reset(void);
 
 /*
- * Sizes the rings that are made from now on, rounded up to a power of two; 0 is the default. A loop
- * makes its ring at its first event and keeps it, outside the memory cap. XTC_E_RANGE above
- * XTC_TAIL_CAPACITY_MAX.
+ * Sizes the rings of the loops that have recorded nothing yet, rounded up to a power of two; 0 is
+ * the default. A ring is made at its first event and kept, outside the memory cap. XTC_E_RANGE
+ * above XTC_TAIL_CAPACITY_MAX.
  */
 XTC_API int xtc_tail_set_capacity(size_t n_events);
 
@@ -87,8 +87,9 @@ XTC_API int xtc_tail_dump(int fd);
 /*
  * Has a crash write that dump to `path`, in which each "%p" becomes the program's pid; NULL turns
  * this off. Meanwhile the library handles SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGABRT, and passes
- * each on to the handler from before. XTC_E_IO if no file can be made there, XTC_E_RANGE for a path
- * longer than the system allows.
+ * each on to the handler from before. If that recovers, the signal dumps at most every 5 s. Only a
+ * regular file is written. XTC_E_IO if no file can be made there, XTC_E_RANGE for a path longer
+ * than the system allows.
  */
 XTC_API int xtc_tail_dump_at_crash(const char *path);
 

@@ -7,20 +7,21 @@
 struct xtc__task_watch {
     struct xtc__fd_use use;
     struct xtc__watch watch;
-    bool is_armed;
+    struct xtc__locals *locals;
 };
 
 static void task_watch_disarm(struct xtc__task_watch *own) {
-    if (own != NULL && own->is_armed) {
+    if (own != NULL && own->locals->watched_fd != 0) {
         xtc__watch_end(&own->use, &own->watch);
-        own->is_armed = false;
+        own->locals->watched_fd = 0;
     }
 }
 
 static void task_watch_settle(struct xtc__task *task) {
     struct xtc__task_watch *own = task->locals->fd_watch;
 
-    if (own->is_armed && XTC_LOAD(&own->watch.request.waiter.granted, ACQUIRE) != 0) {
+    if (own->locals->watched_fd != 0 &&
+        XTC_LOAD(&own->watch.request.waiter.granted, ACQUIRE) != 0) {
         task_watch_disarm(own);
     }
 }
@@ -41,7 +42,7 @@ static struct xtc__task_watch *task_watch_of(const char *call, struct xtc__task 
         return NULL;
     }
     XTC_HOOK_SET(settle_fd_watch, task_watch_settle);
-    own->is_armed = false;
+    own->locals = task->locals;
     task->locals->fd_watch = own;
     return own;
 }
@@ -78,6 +79,6 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
         return XTC_OK;
     }
     rc = xtc__watch_begin(&own->use, &own->watch, interest, 0, NULL);
-    own->is_armed = rc == XTC_OK;
+    task->locals->watched_fd = rc == XTC_OK ? fd + 1 : 0;
     return rc;
 }

@@ -25,6 +25,7 @@ struct xtc__locals {
     struct xtc__fls_value *values; /* by the key's index */
     uint32_t n_values;
     uint32_t n_deferred;
+    int watched_fd;   /* one more than the descriptor of `fd_watch` while that is armed; else 0 */
     bool needs_stack; /* a hook of the library's points into it, so there is no hibernating */
 };
 

@@ -73,6 +73,13 @@ void xtc__observe_switch(struct xtc_loop *loop, const struct xtc__task *done,
 }
 
 void xtc__observe_reset(struct xtc_loop *loop) {
+    struct xtc__journal *journal = loop->observed.journal;
+
+    /* A reader may be in the old ring, so that stays, empty. */
+    if (journal != NULL && journal->mask + 1 != XTC_PEEK(&xtc__journal_capacity)) {
+        __atomic_store_n(&journal->start, XTC_PEEK(&journal->head), __ATOMIC_RELEASE);
+        loop->observed.journal = NULL;
+    }
     XTC_POKE(&loop->observed.busy_word, 0);
     XTC_POKE(&loop->observed.delay_sum_ns, 0);
     for (int i = 0; i < XTC_DELAY_BUCKETS; i++) {

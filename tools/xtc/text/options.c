@@ -13,7 +13,6 @@
 #include "tools/xtc/command.h"
 #include "tools/xtc/text/output.h"
 
-
 #define DIGITS "0123456789"
 #define NS_PER_S 1e9
 #define HELP_COLUMN 24

@@ -1,10 +1,15 @@
 #include "tools/xtc/views/memory.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "tools/xtc/command.h"
 #include "tools/xtc/text/output.h"
@@ -16,6 +21,13 @@ struct arena {
     size_t n_used;
     uint64_t words[ARENA_WORDS];
 };
+
+void memory_keep_warm(void) {
+#ifdef __GLIBC__
+    (void)mallopt(M_MMAP_MAX, 0);
+    (void)mallopt(M_TRIM_THRESHOLD, INT_MAX);
+#endif
+}
 
 void *must(void *allocated) {
     if (allocated == NULL) {

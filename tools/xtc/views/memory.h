@@ -4,6 +4,9 @@
 
 #include <stddef.h>
 
+/* Keeps freed memory for the next look, whose page faults would take most of its time. */
+void memory_keep_warm(void);
+
 /* Returns `allocated`, unless that is NULL. */
 void *must(void *allocated);
 

@@ -54,6 +54,7 @@ int target_open(struct target *target, const char *name) {
     int code;
 
     *target = (struct target){0};
+    memory_keep_warm();
     code = client_open(name, &target->client);
     target->pid = code == EXIT_OK ? client_pid(target->client) : 0;
     return code == EXIT_OK ? target_list_code(target) : code;
