@@ -318,34 +318,46 @@ TEST(Detail, AnIdleLoopGainsNoBusyTime) {
     Send(pid, 1);
 }
 
-TEST(Watch, ChargesAHogAndTimesTheWakeThatItHoldsUp) {
+TEST(Watch, ChargesAHog) {
     const Stopwatch whole;
     const Watch watch;
     InProcess([&] {
-        const xtc_pid_t self = xtc_self();
-        const Child victim = SpawnMonitored([] { Receive(); });
-        Settle();
-        // Looks have been made by then, so the loop has been asked to time its next wake.
-        ASSERT_TRUE(BusyUntil([&] { return Detail(self).run_ns > 20 * XTC_MS; }));
-        const xtc_loop_detail_t before = LoopDetail();
-        Send(victim.pid, 1);
-        const Stopwatch held;
-        ASSERT_TRUE(BusyUntil(
-            [&] { return Detail(self).long_turns_ns != 0 && held.ElapsedNs() > 40 * XTC_MS; }));
-        const xtc_proc_detail_t hog = Detail(self);
+        ASSERT_TRUE(BusyUntil([] { return Detail(xtc_self()).long_turns_ns != 0; }));
+        const xtc_proc_detail_t hog = Detail(xtc_self());
         EXPECT_GE(hog.long_turns_ns, XTC_LONG_TURN_NS);
         EXPECT_GE(hog.run_ns, hog.long_turns_ns);
         EXPECT_LE(hog.run_ns, whole.ElapsedNs());
-        Join(victim);
-        const xtc_loop_detail_t after = LoopDetail();
-        EXPECT_GE(after.delay_sum_ns - before.delay_sum_ns, 40 * XTC_MS);
-        // Bucket 15 ends at 33 ms.
-        auto slow = [](const xtc_loop_detail_t &loop) {
-            return std::accumulate(loop.delay_counts + 16, std::end(loop.delay_counts),
-                                   UINT64_C(0));
-        };
-        EXPECT_GT(slow(after), slow(before));
         EXPECT_EQ(Detail(Spawn(Idle)).run_ns, 0);
+    });
+}
+
+// Four are woken together, and all but the first wait for 3 ms or more. Bucket 11 ends at 2 ms.
+TEST(Watch, TimesWakesFromAllOverABurst) {
+    const Watch watch;
+    InProcess([] {
+        xtc_pid_t workers[4];
+        for (xtc_pid_t &worker : workers) {
+            worker = Spawn([] {
+                while (Receive() != kNoMessage) {
+                    usleep(3000);
+                }
+            });
+        }
+        uint64_t n_slow = 0, n_all = 0;
+        for (const Stopwatch waited;
+             (n_all < 8 || 2 * n_slow < n_all) && waited.ElapsedNs() < kPatience;) {
+            xtc_yield();
+            for (const xtc_pid_t worker : workers) {
+                Send(worker, 1);
+            }
+            const xtc_loop_detail_t loop = LoopDetail();
+            n_all = std::accumulate(loop.delay_counts, std::end(loop.delay_counts), UINT64_C(0));
+            n_slow =
+                std::accumulate(loop.delay_counts + 12, std::end(loop.delay_counts), UINT64_C(0));
+        }
+        EXPECT_GE(n_slow, 4U);
+        EXPECT_GE(2 * n_slow, n_all);
+        EXPECT_GE(LoopDetail().delay_sum_ns, 8 * XTC_MS);
     });
 }
 
@@ -407,7 +419,7 @@ TEST(Watch, ReadsSoundlyWhileEverythingChanges) {
         for (const xtc_loop_detail_t &loop : Gather(xtc_inspect_loop_details)) {
             n_delays = std::accumulate(loop.delay_counts, std::end(loop.delay_counts), n_delays);
         }
-        return n_blocked > 2000 && n_delays > 50;
+        return n_blocked > 2000 && n_delays > 20;
     }));
     is_over = true;
     runner.Join();

@@ -25,6 +25,9 @@ enum {
     WATCHER_PERIOD_NS = 1000000,
     /* A look that comes late says little about a turn that the one before did not find. */
     WATCHER_CHARGE_MAX_NS = 10 * WATCHER_PERIOD_NS,
+    /* A loop lets up to half a second of wakes pass, within these bounds, before it times one. */
+    WATCHER_SKIP_MIN = 4,
+    WATCHER_SKIP_MAX = 1024,
     WATCHER_LOOKS_PER_ALONE_CHECK = XTC__BACKGROUND_CHECK_NS / WATCHER_PERIOD_NS,
 };
 
@@ -90,6 +93,10 @@ static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed
     uint64_t turn = XTC_PEEK(&loop->tasks_run);
     struct xtc__run_times times;
 
+    observed->recent_turns -= observed->recent_turns / 1024;
+    if (observed->seen_turn != 0 && turn > observed->seen_turn) {
+        observed->recent_turns += 1024 * (turn - observed->seen_turn);
+    }
     if (id != observed->seen_id || turn != observed->seen_turn) {
         observed->seen_id = id;
         observed->seen_turn = turn;
@@ -110,7 +117,7 @@ static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed
     watcher_write(id, times);
 }
 
-static void watcher_look(int64_t now_ns, int64_t passed_ns) {
+static void watcher_look(int64_t now_ns, int64_t passed_ns, uint64_t *random_state) {
     const uint8_t timing = XTC__DETOUR_WAKE_WANTED | XTC__DETOUR_TURN_AWAITED;
 
     xtc__registry_lock();
@@ -119,6 +126,11 @@ static void watcher_look(int64_t now_ns, int64_t passed_ns) {
             watcher_charge(loop, now_ns, passed_ns);
         }
         if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED | timing)) {
+            uint64_t range = WATCHER_SKIP_MIN + loop->observed.recent_turns / 1024 / 2;
+
+            range = range < WATCHER_SKIP_MAX ? range : WATCHER_SKIP_MAX;
+            XTC_POKE(&loop->observed.wakes_to_skip,
+                     (uint32_t)(xtc__real_seam.random(random_state) % range));
             xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, true);
         }
     }
@@ -153,7 +165,7 @@ static void *watcher_main(void *unused) {
         if (is_wanted) {
             int64_t now_ns = xtc__real_seam.clock_mono();
 
-            watcher_look(now_ns, now_ns - last_ns);
+            watcher_look(now_ns, now_ns - last_ns, &random_state);
             last_ns = now_ns;
         }
         (void)pthread_mutex_unlock(&watcher_mutex);

@@ -121,18 +121,21 @@ static int names_join(const char *call, char **labels, int count, struct xtc__me
 static int names_make_key(const char *call, const xtc_metric_opts_t *opts,
                           struct xtc__metric_names *out) {
     char *labels[XTC_METRIC_LABELS_MAX] = {NULL};
-    int rc = XTC_OK;
+    int rc = XTC_OK, count = 0;
 
     for (int i = 0; i < opts->n_labels; i++) {
         struct names_text label;
 
+        if (opts->labels[i].value[0] == '\0') { /* to Prometheus, that is no label */
+            continue;
+        }
         if (names_open(&label)) {
             xtc__format_label(label.stream, opts->labels[i].name, opts->labels[i].value);
         }
-        rc = (labels[i] = names_close(&label)) != NULL ? rc : XTC_E_NOMEM;
+        rc = (labels[count++] = names_close(&label)) != NULL ? rc : XTC_E_NOMEM;
     }
-    rc = rc == XTC_OK ? names_join(call, labels, opts->n_labels, out) : rc;
-    for (int i = 0; i < opts->n_labels; i++) {
+    rc = rc == XTC_OK ? names_join(call, labels, count, out) : rc;
+    for (int i = 0; i < count; i++) {
         free(labels[i]);
     }
     return rc;

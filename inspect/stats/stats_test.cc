@@ -45,7 +45,7 @@ TEST(Stats, RefusesMistakesAndClashes) {
     EXPECT_FAILS(xtc_metrics_dump_prometheus(-1), XTC_E_IO);
     EXPECT_EQ(TryCounter(std::string(XTC_METRIC_TEXT_MAX, 'x').c_str()), XTC_OK);
     EXPECT_EQ(TryCounter(std::string(XTC_METRIC_TEXT_MAX + 1, 'x').c_str()), XTC_E_RANGE);
-    EXPECT_EQ(TryCounter("x", {{"a.b", "1"}, {"a0", ""}, {"a-b", "2"}}), XTC_E_INVAL);
+    EXPECT_EQ(TryCounter("x", {{"a.b", "1"}, {"a0", "3"}, {"a-b", "2"}}), XTC_E_INVAL);
     EXPECT_EQ(TryCounter("x", {{"le", "1"}}), XTC_E_INVAL);
     EXPECT_EQ(TryCounter("x", {{"a", nullptr}}), XTC_E_INVAL);
 
@@ -53,7 +53,7 @@ TEST(Stats, RefusesMistakesAndClashes) {
     const xtc_metric_opts_t opts = Labelled(labels);
     ASSERT_OK(xtc_counter_create_ex("db.reads", &opts, &counter));
     ASSERT_OK(xtc_hist_create("wait", &hist));
-    EXPECT_EQ(TryCounter("db_reads_total", {{"b", "2"}, {"a", "1"}}), XTC_E_INVAL);
+    EXPECT_EQ(TryCounter("db_reads_total", {{"b", "2"}, {"c", ""}, {"a", "1"}}), XTC_E_INVAL);
     EXPECT_EQ(TryCounter("db.reads", {{"a", "1"}, {"b", "3"}}), XTC_OK);
     EXPECT_FAILS(xtc_gauge_create("db_reads_total", &gauge), XTC_E_INVAL);
     EXPECT_FAILS(xtc_gauge_create("wait_seconds_count", &gauge), XTC_E_INVAL);

@@ -24,6 +24,7 @@ struct timeline {
     struct xtc__writer out;
     const struct xtc__copy *copy;
     struct xtc__tracks *tracks;
+    uint64_t crashed; /* the task that did, or 0 */
 };
 
 static void timeline_text(struct timeline *timeline, const char *text) {
@@ -116,7 +117,8 @@ static void timeline_turn(struct timeline *timeline, const struct xtc__copied *s
                       (end != NULL ? end->time_ns : timeline->copy->taken_ns) - start->time_ns);
         timeline_pid(timeline, "task", task);
         timeline_text(timeline, ",\"then\":\"");
-        timeline_text(timeline, timeline_ending(end));
+        timeline_text(timeline,
+                      end == NULL && task == timeline->crashed ? "crashes" : timeline_ending(end));
         timeline_text(timeline, "\"}}");
     }
 }
@@ -237,6 +239,7 @@ int xtc__timeline_write(int fd, int (*put)(int fd, const void *data, size_t size
     struct timeline timeline = {
         .out = {.fd = fd, .put = put, .buffer = xtc__pages_map(BUFFER_BYTES), .cap = BUFFER_BYTES},
         .copy = copy,
+        .crashed = is_crash && xtc__current() != NULL ? xtc__current()->id : 0,
         .tracks = copy != NULL ? xtc__tracks_make(copy, is_crash) : NULL,
     };
     int errnum = ENOMEM;

@@ -31,6 +31,7 @@ test_a_dump_has_named_processes_and_arrows() {
 test_an_abort_dumps_and_still_ends_the_program() {
     expect_equal status 134 "$(run_fixture abort)"
     expect_whole_story "$SCRATCH"/crash-[0-9]*.json
+    grep -q '"name":"asker".*"then":"crashes"' "$SCRATCH"/crash-*.json || fail "no crash is marked"
     grep -q "timeline is in .*/crash-" "$SCRATCH/err" || fail "$(<"$SCRATCH/err")"
 }
 

@@ -62,13 +62,15 @@ struct xtc__observed {
     struct xtc__journal *journal; /* made at the first event, and kept through every reuse */
     /* Atomic: twice its busy time. While it is busy, less twice the clock, and plus 1. */
     uint64_t busy_word;
-    uint64_t woken_id; /* atomic: the task whose delay is being timed, or 0 */
+    uint32_t wakes_to_skip; /* atomic */
+    uint64_t woken_id;      /* atomic: the task whose delay is being timed, or 0 */
     int64_t woken_ns;
     int64_t delay_sum_ns; /* atomic, as are the counts */
     uint64_t delay_counts[XTC_DELAY_BUCKETS];
     /* The watcher's, under the registry's lock: the turn that it last found, and for how long. */
     uint64_t seen_id, seen_turn;
     int64_t seen_ns;
+    uint64_t recent_turns; /* the watcher's too: about the last second's, times 1,024 */
 };
 
 /* Bits of xtc_loop.detours: why its picks and wakes cannot take the shortest way. */

@@ -13,13 +13,18 @@ void xtc__observe_spawn(const struct xtc__task *task) {
 void xtc__observe_wake(struct xtc_loop *target, const struct xtc__task *task) {
     const uint8_t trade = XTC__DETOUR_WAKE_WANTED | XTC__DETOUR_TURN_AWAITED;
     uint8_t detours = XTC_PEEK(&target->detours);
+    uint32_t n_to_skip;
 
     if ((detours & XTC__DETOUR_RECORDED) != 0) {
         xtc__journal_add(XTC_TAIL_WAKE, task->id, observe_current_id(), 0);
     }
-    if ((detours & trade) == XTC__DETOUR_WAKE_WANTED &&
-        __atomic_compare_exchange_n(&target->detours, &detours, (uint8_t)(detours ^ trade), false,
-                                    __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
+    if ((detours & trade) != XTC__DETOUR_WAKE_WANTED) {
+        return;
+    }
+    if ((n_to_skip = XTC_PEEK(&target->observed.wakes_to_skip)) != 0) {
+        XTC_POKE(&target->observed.wakes_to_skip, n_to_skip - 1);
+    } else if (__atomic_compare_exchange_n(&target->detours, &detours, (uint8_t)(detours ^ trade),
+                                           false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
         target->observed.woken_ns = xtc__real_seam.clock_mono();
         XTC_POKE(&target->observed.woken_id, task->id);
     }
@@ -85,7 +90,7 @@ void xtc__observe_reset(struct xtc_loop *loop) {
     for (int i = 0; i < XTC_DELAY_BUCKETS; i++) {
         XTC_POKE(&loop->observed.delay_counts[i], 0);
     }
-    loop->observed.seen_id = 0;
+    loop->observed.seen_id = loop->observed.seen_turn = loop->observed.recent_turns = 0;
     xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, false);
     xtc__loop_set_detour(loop, XTC__DETOUR_RECORDED, xtc__journal_wants(XTC_TAIL_SCHED));
 }

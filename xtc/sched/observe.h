@@ -2,7 +2,8 @@
  * What a loop does, on its detours, for someone who is looking: recording turns and wakes, and
  * timing one wake at a time.
  *
- * The watcher asks for that with XTC__DETOUR_WAKE_WANTED. The waker that trades the bit for
+ * The watcher asks for that with XTC__DETOUR_WAKE_WANTED. Some wakes are let pass, or the first of
+ * each burst would be chosen, which waits least. The waker that then trades the bit for
  * XTC__DETOUR_TURN_AWAITED notes its task before it queues it. Whoever takes that task from the
  * queue counts the delay and clears the bit, which until then makes it the histogram's only writer.
  */

@@ -1,4 +1,5 @@
-"""What `xtc top` costs a busy program that has 100,000 processes, and how long a refresh takes.
+"""What `xtc top` costs a busy program that has 100,000 processes, and how long its first
+refresh takes.
 
 Usage: top_cost.py OBSERVE XTC. Spells with and without it alternate, on one run of the program.
 """
@@ -60,9 +61,11 @@ def main() -> None:
                     watched, drawn = spell(program, terminal)
                     top.terminate()
                 ratios.append(alone / watched)
-                refreshes += map(int, re.findall(rb"refresh (\d+) ?ms", drawn))
+                refreshes += map(int, re.findall(rb"took (\d+) ms", drawn))
     print(f"xtc top costs the program {100 * (statistics.median(ratios) - 1):+.1f}%")
-    print(f"a refresh takes {statistics.median(refreshes)} ms, and at most {max(refreshes)}")
+    print(
+        f"the first refresh takes {statistics.median(refreshes)} ms, and at most {max(refreshes)}"
+    )
 
 
 if __name__ == "__main__":

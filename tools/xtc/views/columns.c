@@ -35,6 +35,9 @@ static struct words time_cell(int64_t ns) {
 }
 
 struct words task_cell(struct target *target, const struct task *task, enum task_column column) {
+    if (target->look.n_looks < 2 && (column == TASK_SHARE || column == TASK_RATE)) {
+        return words_format("-");
+    }
     switch (column) {
     case TASK_PID:
         return words_format("%" PRIu64, task->info.pid);
@@ -77,6 +80,10 @@ static struct words loop_now(struct target *target, const xtc_loop_detail_t *loo
 }
 
 struct words loop_cell(struct target *target, const struct loop *loop, enum loop_column column) {
+    if (target->look.n_looks < 2 &&
+        (column == LOOP_BUSY || column == LOOP_TURNS || column == LOOP_STEALS)) {
+        return words_format("-");
+    }
     switch (column) {
     case LOOP_NUMBER:
         return words_format("%d", loop->detail.number);

@@ -32,7 +32,7 @@ void finding_blame(struct finding *finding, const struct task *task);
 /* In stuck.c: cycles of waits, and locks and calls that are held up for long. */
 void find_stuck(struct target *target, struct findings *findings);
 
-/* In overload.c. */
+/* In overload.c. The first also finds a loop that nobody runs. */
 void find_hogs(struct target *target, struct findings *findings);
 void find_backlogs(struct target *target, struct findings *findings);
 void find_saturated_pool(struct target *target, struct findings *findings);

@@ -1,4 +1,5 @@
 /* xtc ps and xtc loops */
+#include <math.h>
 #include <stdlib.h>
 
 #include "tools/xtc/command.h"
@@ -94,16 +95,16 @@ static void json_delay(struct json *json, const char *key, int64_t ns) {
     }
 }
 
-static void json_loop(struct json *json, const struct loop *loop) {
+static void json_loop(struct json *json, const struct loop *loop, bool has_rates) {
     const xtc_loop_detail_t *detail = &loop->detail;
 
     json_begin_object(json, NULL);
     json_int(json, "loop", detail->number);
     json_int(json, "thread_id", detail->thread_id);
-    json_real(json, "busy", loop->busy, 3);
+    json_real(json, "busy", has_rates ? loop->busy : NAN, 3);
     json_int(json, "busy_ns", detail->busy_ns);
     json_uint(json, "turns", detail->info.tasks_run);
-    json_real(json, "turns_per_second", loop->turn_rate, 0);
+    json_real(json, "turns_per_second", has_rates ? loop->turn_rate : NAN, 0);
     json_uint(json, "steals", detail->info.steals);
     json_int(json, "processes", detail->info.n_procs);
     json_int(json, "ready", detail->n_ready);
@@ -122,7 +123,7 @@ static void json_loops(const struct look *look) {
     json_begin_object(&json, NULL);
     json_begin_array(&json, "loops");
     for (size_t i = 0; i < look->n_loops; i++) {
-        json_loop(&json, &look->loops[i]);
+        json_loop(&json, &look->loops[i], look->n_looks > 1);
     }
     json_end_array(&json);
     json_begin_object(&json, "pool");

@@ -65,6 +65,10 @@ static void follow_task(const struct taking *taking, struct task *task) {
                                                     .first_run_ns = task->run_ns,
                                                     .first_long_turns_ns = task->long_turns_ns};
     task->trend.n_looks++;
+    if (was == NULL || was->waits_for != task->waits_for || was->wait_object != task->wait_object) {
+        task->trend.n_same_waits = 0;
+    }
+    task->trend.n_same_waits++;
     task->trend.n_grown += was != NULL && info->mbox_len > was->info.mbox_len;
     task->trend.n_full +=
         info->mbox_len != 0 && info->mbox_len >= info->mbox_cap - info->mbox_cap / 4;
@@ -101,7 +105,11 @@ static int64_t delay_at(const xtc_loop_detail_t *was, const xtc_loop_detail_t *n
 
 static int add_loop(const xtc_loop_detail_t *detail, void *user) {
     struct taking *taking = user;
-    struct loop loop = {*detail, 0, 0, 0, -1, -1, 0, detail->info.tasks_run};
+    struct loop loop = {.detail = *detail,
+                        .median_delay_ns = -1,
+                        .p99_delay_ns = -1,
+                        .first_turn = detail->info.tasks_run,
+                        .first_busy_ns = detail->busy_ns};
 
     for (size_t i = 0; i < taking->before->n_loops; i++) {
         const struct loop *was = &taking->before->loops[i];
@@ -120,9 +128,12 @@ static int add_loop(const xtc_loop_detail_t *detail, void *user) {
             loop.median_delay_ns = delay_at(&was->detail, detail, 0.5);
             loop.p99_delay_ns = delay_at(&was->detail, detail, 0.99);
             loop.n_held = was->n_held;
+            loop.n_unattended = was->n_unattended;
             loop.first_turn = was->first_turn;
+            loop.first_busy_ns = was->first_busy_ns;
         }
     }
+    loop.n_unattended += detail->thread_id == 0 && detail->n_ready != 0;
     loop.n_held += detail->stalled_ns >= LOOK_HELD_NS;
     taking->now.loops = with_room(taking->now.loops, taking->now.n_loops, sizeof loop);
     taking->now.loops[taking->now.n_loops++] = loop;

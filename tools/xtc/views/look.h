@@ -8,6 +8,7 @@
 /* Over all the looks that have had the task. */
 struct task_trend {
     int n_looks, n_grown, n_full;
+    int n_same_waits; /* looks in a row at which it waited for one thing */
     size_t first_depth;
     uint64_t first_accepted, first_refused;
     int64_t first_ns, first_run_ns, first_long_turns_ns;
@@ -39,8 +40,9 @@ struct loop {
     double busy, turn_rate, steal_rate;
     int64_t median_delay_ns, p99_delay_ns;
     /* Over all the looks. */
-    int n_held;
+    int n_held, n_unattended;
     uint64_t first_turn;
+    int64_t first_busy_ns;
 };
 
 /* Zeroed, it is the look before the first. */

@@ -17,6 +17,10 @@
 #define HOG_LONG_SHARE 0.5
 #define HOG_SHARE 0.7
 
+/* Where several tasks share the blame: the loop's mean turn, and the least share that is named. */
+#define HOG_MEAN_TURN_NS (2 * XTC_MS)
+#define HOG_PART 0.02
+
 /* A mailbox that its reader would empty sooner than this is no backlog. */
 #define BACKLOG_SECONDS 0.25
 
@@ -60,17 +64,27 @@ static void report_stuck_loop(struct target *target, const struct loop *loop,
     }
 }
 
-static void judge_runner(struct target *target, const struct task *task,
-                         struct findings *findings) {
-    const struct look *look = &target->look;
-    double span_ns = (double)(look->program.now_ns - look->first_ns + 1);
-    double share = (double)(task->run_ns - task->trend.first_run_ns) / span_ns;
-    bool has_long_turns =
-        (double)(task->long_turns_ns - task->trend.first_long_turns_ns) / span_ns >= HOG_LONG_SHARE;
+static double share_of(const struct look *look, int64_t ns) {
+    return (double)ns / (double)(look->program.now_ns - look->first_ns + 1);
+}
 
-    for (const struct loop *loop = look->loops; loop < look->loops + look->n_loops; loop++) {
-        if (loop->detail.number == task->loop && !is_in_one_turn(look, loop) &&
-            (has_long_turns || (share >= HOG_SHARE && 2 * loop->n_held > look->n_looks))) {
+static double run_share(const struct look *look, const struct task *task) {
+    return share_of(look, task->run_ns - task->trend.first_run_ns);
+}
+
+/* False if no one task is to blame. */
+static bool find_hog_of(struct target *target, const struct loop *loop, bool is_held,
+                        struct findings *findings) {
+    const struct look *look = &target->look;
+
+    for (size_t i = 0; i < look->n_tasks; i++) {
+        const struct task *task = &look->tasks[i];
+        double share = task->loop == loop->detail.number ? run_share(look, task) : 0;
+        bool has_long_turns =
+            share > 0 &&
+            share_of(look, task->long_turns_ns - task->trend.first_long_turns_ns) >= HOG_LONG_SHARE;
+
+        if (has_long_turns || (is_held && share >= HOG_SHARE)) {
             finding_blame(
                 findings_add(
                     findings, "hog", HOG_HINT,
@@ -80,6 +94,32 @@ static void judge_runner(struct target *target, const struct task *task,
                                  human_ns(has_long_turns ? XTC_LONG_TURN_NS : LOOK_HELD_NS).text,
                                  others_waiting(loop).text)),
                 task);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void find_hogs_together(const struct look *look, const struct loop *loop,
+                               struct findings *findings) {
+    int64_t busy_ns = loop->detail.busy_ns - loop->first_busy_ns;
+    int64_t mean_ns = busy_ns / (int64_t)(loop->detail.info.tasks_run - loop->first_turn + 1);
+    struct finding *finding =
+        mean_ns < HOG_MEAN_TURN_NS
+            ? NULL
+            : findings_add(findings, "hog", HOG_HINT,
+                           words_format("Hogs: the turns on loop %d take %s on average. %s",
+                                        loop->detail.number, human_ns(mean_ns).text,
+                                        others_waiting(loop).text));
+
+    /* The stack of the one that is running says the most. */
+    finding_blame(finding, look_find(look, loop->detail.running));
+    for (size_t i = 0; i < look->n_tasks && finding != NULL; i++) {
+        const struct task *task = &look->tasks[i];
+
+        if (task->loop == loop->detail.number && task->info.pid != loop->detail.running &&
+            run_share(look, task) >= HOG_PART) {
+            finding_blame(finding, task);
         }
     }
 }
@@ -88,13 +128,20 @@ void find_hogs(struct target *target, struct findings *findings) {
     const struct look *look = &target->look;
 
     for (size_t i = 0; i < look->n_loops; i++) {
-        if (is_in_one_turn(look, &look->loops[i])) {
-            report_stuck_loop(target, &look->loops[i], findings);
-        }
-    }
-    for (size_t i = 0; i < look->n_tasks; i++) {
-        if (look->tasks[i].run_ns != look->tasks[i].trend.first_run_ns) {
-            judge_runner(target, &look->tasks[i], findings);
+        const struct loop *loop = &look->loops[i];
+        bool is_held = 2 * loop->n_held > look->n_looks;
+
+        if (is_in_one_turn(look, loop)) {
+            report_stuck_loop(target, loop, findings);
+        } else if (loop->n_unattended == look->n_looks &&
+                   loop->first_turn == loop->detail.info.tasks_run) {
+            (void)findings_add(
+                findings, "unattended", "Call xtc_loop_run(), or xtc_loop_run_once() more often.",
+                words_format("Unattended: no thread is running loop %d, where %d task%s ready.",
+                             loop->detail.number, loop->detail.n_ready,
+                             loop->detail.n_ready == 1 ? " is" : "s are"));
+        } else if (!find_hog_of(target, loop, is_held, findings) && is_held) {
+            find_hogs_together(look, loop, findings);
         }
     }
 }
@@ -115,7 +162,8 @@ static void judge_mailbox(const struct look *look, struct backlog *backlog) {
     bool refuses = task->info.mbox_drop_total > trend->first_refused;
     bool is_behind;
 
-    backlog->in_rate = accepted / seconds;
+    backlog->in_rate =
+        (accepted + (double)(task->info.mbox_drop_total - trend->first_refused)) / seconds;
     backlog->out_rate = (accepted + (double)trend->first_depth - depth) / seconds;
     is_behind = depth > backlog->out_rate * BACKLOG_SECONDS;
     if (4 * trend->n_full >= 3 * trend->n_looks && (refuses || backlog->n_blocked != 0) &&
@@ -134,7 +182,7 @@ static void report_backlog(struct target *target, const struct backlog *backlog,
     const struct task *task = backlog->task;
     uint64_t n_refused = task->info.mbox_drop_total - task->trend.first_refused;
     struct words headline = words_format(
-        "Backlog: the mailbox of %s %s, at %zu message%s. It gets %.0f a second and reads %.0f.",
+        "Backlog: the mailbox of %s %s, at %zu message%s. It is sent %.0f a second and reads %.0f.",
         words_who(target, task->info.pid).text, backlog->verb, task->info.mbox_len,
         human_plural(task->info.mbox_len), backlog->in_rate,
         backlog->out_rate > 0 ? backlog->out_rate : 0);

@@ -34,7 +34,9 @@ static void idle(void *unused) {
 static void take_both(void *first) {
     (void)xtc_amutex_lock(locks[(intptr_t)first], XTC_FOREVER);
     xtc_yield();
-    (void)xtc_amutex_lock(locks[1 - (intptr_t)first], XTC_FOREVER);
+    while (xtc_amutex_lock(locks[1 - (intptr_t)first], count != 0 ? count * XTC_MS : XTC_FOREVER) !=
+           XTC_OK) {
+    }
     idle(NULL);
 }
 
@@ -43,6 +45,7 @@ static void take_and_idle(void *which) {
     idle(NULL);
 }
 
+/* COUNT is a timeout, in milliseconds. */
 static void deadlock(void) {
     start("deposit", take_both, 0);
     start("withdraw", take_both, 1);
@@ -98,6 +101,21 @@ __attribute__((noinline)) static void crunch(void *turn_ms) {
 
 static void hog(void) {
     start("cruncher", crunch, count);
+    start("bystander", idle, 0);
+}
+
+static void hogs(void) {
+    for (int i = 0; i < 4; i++) {
+        start("cruncher", crunch, count);
+    }
+}
+
+static void unattended(void) {
+    xtc_loop_t *running = loop;
+
+    (void)xtc_loop_init(&loop);
+    start("forgotten", idle, 0);
+    loop = running;
     start("bystander", idle, 0);
 }
 
@@ -174,9 +192,17 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*set)(void);
-    } scenes[] = {{"deadlock", deadlock}, {"held", held}, {"calls", calls},
-                  {"ring", ring},         {"hog", hog},   {"callback", callback},
-                  {"slow", slow},         {"pool", pool}, {"crowd", crowd}};
+    } scenes[] = {{"deadlock", deadlock},
+                  {"held", held},
+                  {"calls", calls},
+                  {"ring", ring},
+                  {"hog", hog},
+                  {"hogs", hogs},
+                  {"unattended", unattended},
+                  {"callback", callback},
+                  {"slow", slow},
+                  {"pool", pool},
+                  {"crowd", crowd}};
     pthread_t thread;
 
     count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;

@@ -9,7 +9,7 @@
 #include "tools/xtc/text/human.h"
 
 enum { PAIR_ACTIVE = 1, PAIR_ALARM };
-enum { NAME_WIDTH_MAX = 32, WAIT_WIDTH_MIN = 16, CELL_GAP = 2, ESCAPE_DELAY_MS = 50 };
+enum { NAME_WIDTH_MAX = 32, WAIT_WIDTH_MIN = 24, CELL_GAP = 2, ESCAPE_DELAY_MS = 50 };
 
 static SCREEN *terminal;
 static bool is_coloured;
@@ -152,8 +152,7 @@ static void choose_widths(struct screen *screen, size_t n_shown, int *widths) {
         total += widths[column] + CELL_GAP;
     }
     for (size_t i = 0;
-         i < sizeof spare / sizeof spare[0] && total > COLS - (i == 0 ? 2 * WAIT_WIDTH_MIN : 0);
-         i++) {
+         i < sizeof spare / sizeof spare[0] && total > COLS - (i == 0 ? WAIT_WIDTH_MIN : 0); i++) {
         total -= widths[spare[i]] + CELL_GAP;
         widths[spare[i]] = 0;
     }
@@ -163,7 +162,9 @@ static void choose_widths(struct screen *screen, size_t n_shown, int *widths) {
 /* The titles, for a NULL task. */
 static void draw_row(struct screen *screen, int y, const struct task *task, const int *widths) {
     for (int column = 0, x = 0; column < N_TASK_COLUMNS; column++) {
-        if (widths[column] != 0) {
+        if (task != NULL && column == TASK_WAIT) {
+            put(y, x, COLS, false, words_short_wait(&screen->target, task).text);
+        } else if (widths[column] != 0) {
             put(y, x, widths[column], task_columns[column].is_right_aligned,
                 task != NULL ? task_cell(&screen->target, task, (enum task_column)column).text
                              : task_columns[column].title);
@@ -255,21 +256,21 @@ static void draw_task(struct screen *screen) {
 }
 
 static void draw_help(void) {
-    static const char *const lines[] = {
-        "Up Down j k, PgUp PgDn, Home End   move",
-        "Enter                              open a task, with its stack; Esc goes back",
-        "s                                  the next order: busy, mailbox, rate, parked, name, pid",
-        "/                                  filter by part of a name, a pid, a state or a kind of "
-        "wait",
-        "Esc                                clear the filter",
-        "Space                              pause",
-        "q                                  quit",
-        "",
-        "BUSY is the share of a loop's time. DELAY and P99 run from a wake to the turn.",
+    static const char *const keys[][2] = {
+        {"Up Down j k", "move; also PgUp, PgDn, Home and End"},
+        {"Enter", "open a task, with its stack"},
+        {"s", "the next order: busy, mailbox, rate, parked, name, pid"},
+        {"/", "filter by part of a name, a pid, a state or a kind of wait"},
+        {"Esc", "go back, or clear the filter"},
+        {"Space", "pause"},
+        {"q", "quit"},
+        {"", ""},
+        {"BUSY", "the share of a loop's time"},
+        {"DELAY, P99", "from a wake to the turn: the median and the 99th percentile"},
     };
 
-    for (size_t i = 0; i < sizeof lines / sizeof lines[0]; i++) {
-        put_line(2 + (int)i, A_NORMAL, lines[i]);
+    for (size_t i = 0; i < sizeof keys / sizeof keys[0]; i++) {
+        put_line(2 + (int)i, A_NORMAL, words_format("%-14s%s", keys[i][0], keys[i][1]).text);
     }
 }
 
@@ -280,11 +281,11 @@ static struct words foot(const struct screen *screen) {
     if (screen->page != PAGE_LIST) {
         return words_format("Esc back  q quit%s", screen->is_paused ? "  paused" : "");
     }
-    return words_format("sort: %s  %s%s%srefresh %" PRId64
-                        " ms%s  | s sort  / filter  Enter open  ? help  q quit",
-                        sort_names[screen->key], screen->filter[0] != '\0' ? "filter: " : "",
-                        screen->filter, screen->filter[0] != '\0' ? "  " : "",
-                        screen->refresh_ns / XTC_MS, screen->is_paused ? "  paused" : "");
+    return words_format(
+        "sort: %s  %s%s%s%s| s sort  / filter  Enter open  ? help  q quit | took %" PRId64 " ms",
+        sort_names[screen->key], screen->filter[0] != '\0' ? "filter: " : "", screen->filter,
+        screen->filter[0] != '\0' ? "  " : "", screen->is_paused ? "paused  " : "",
+        screen->refresh_ns / XTC_MS);
 }
 
 void screen_draw(struct screen *screen) {

@@ -1,7 +1,7 @@
 /*
  * A listing is not of one instant, so it may show a cycle that never was. But a task that has been
  * parked since before the first look has held the same locks throughout, so a cycle of those is
- * real.
+ * real. One that times out and tries again counts too, if every look finds it in that wait.
  *
  * A depth-first search over such tasks gives each a cause: the cycle that it is in or behind, or
  * else the task at the end of its chain.
@@ -34,7 +34,9 @@ struct search {
 };
 
 static bool has_stayed(const struct search *search, const struct task *task) {
-    return task->waits_for != XTC_WAITS_NOTHING && task->parked_ns >= search->span_ns;
+    return task->waits_for != XTC_WAITS_NOTHING &&
+           (task->parked_ns >= search->span_ns ||
+            (task->has_timeout && task->trend.n_same_waits == search->look->n_looks));
 }
 
 /* The path from `first` down to `last` closes. No task is put in two cycles. */
@@ -104,7 +106,7 @@ static struct words others_behind(size_t count) {
 static void report_cycle(const struct search *search, size_t first, struct findings *findings) {
     size_t count = 0, n_locks = 0, n_calls = 0, at = first;
     int64_t since_ns = INT64_MAX;
-    bool has_timeout = false;
+    bool has_timeout = false, is_retried;
     struct finding *finding;
 
     do {
@@ -116,6 +118,7 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         has_timeout = has_timeout || task->has_timeout;
         since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
     } while ((at = search->nodes[at].next_member) != first);
+    is_retried = since_ns < search->span_ns;
     finding = findings_add(
         findings, "deadlock",
         n_locks == count ? "Take these locks in one order everywhere."
@@ -124,12 +127,14 @@ static void report_cycle(const struct search *search, size_t first, struct findi
             : "One of them must not hold anything, or leave its mail unread, while it waits.",
         words_format("Deadlock: %zu task%s waited for %s for %s, in a %s cycle.%s%s", count,
                      count == 1 ? " has" : "s have", count == 1 ? "itself" : "each other",
-                     human_ns(since_ns).text,
+                     human_ns(is_retried ? search->span_ns : since_ns).text,
                      n_locks == count   ? "lock"
                      : n_calls == count ? "call"
                                         : "wait",
                      others_behind(search->nodes[first].n_behind).text,
-                     has_timeout ? " A timeout will break it." : ""));
+                     is_retried    ? " They time out, and try again."
+                     : has_timeout ? " A timeout will end a wait."
+                                   : ""));
     do {
         finding_blame(finding, &search->look->tasks[at]);
     } while ((at = search->nodes[at].next_member) != first);

@@ -13,7 +13,7 @@ import unittest
 from pathlib import Path
 
 sys.path.append("docs/examples/kv/tests")
-import junit  # noqa: E402
+import junit
 
 XTC, SCENES, KV = (str(Path(path).absolute()) for path in sys.argv[1:4])
 SOURCE = Path("tools/xtc/views/scenes.c").read_text(errors="replace").splitlines()
@@ -141,6 +141,9 @@ class Why(Case):
         self.assertRegex(text, r"deposit \(\d+\) waits for mutex 0x\w+, held by withdraw")
         self.assertNotIn("Blocked", text)
 
+    def test_a_lock_cycle_that_times_out_and_tries_again(self):
+        self.assertIn("try again", self.finding("deadlock", 100, kind="deadlock")["text"])
+
     def test_a_call_cycle(self):
         finding = self.finding("calls", kind="deadlock")
         self.assert_blames(finding, ["orders", "stock"], "xtc_svr_call")
@@ -159,6 +162,13 @@ class Why(Case):
 
     def test_a_hog_that_takes_long_turns(self):
         self.assertIn("cruncher", self.finding("hog", 50, kind="hog")["text"])
+
+    def test_hogs_that_share_a_loop(self):
+        finding = self.finding("hogs", 40, kind="hog")
+        self.assertEqual({culprit["name"] for culprit in finding["culprits"]}, {"cruncher"})
+
+    def test_a_loop_that_nobody_runs(self):
+        self.assertIn("loop 1, where 1 task", self.finding("unattended", kind="unattended")["text"])
 
     def test_a_timer_callback_that_blocks(self):
         self.assert_blames(self.finding("callback", kind="hog"), [], "block_in_pause")

@@ -1,6 +1,7 @@
 #include "tools/xtc/views/words.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -110,6 +111,15 @@ struct words words_wait(struct target *target, const struct task *task) {
         what == XTC_WAITS_MESSAGE && task->info.mbox_saved != 0 ? " that matches" : "", timeout);
 }
 
+struct words words_short_wait(struct target *target, const struct task *task) {
+    if (task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR &&
+        task->n_blockers != 0) {
+        return words_format("%s%s", words_wait_kind(task->waits_for),
+                            name_holders(target, task).text + 1);
+    }
+    return words_wait(target, task);
+}
+
 struct words words_doing(struct target *target, const struct task *task) {
     if (task->info.run_state == XTC_PROC_PARKED) {
         return words_format("waits for %s", words_wait(target, task).text);
@@ -207,7 +217,7 @@ void json_task(struct json *json, struct target *target, const struct task *task
         json_null(json, "spawn_site");
     }
     json_int(json, "run_ns", task->run_ns);
-    json_real(json, "share", task->share, 3);
+    json_real(json, "share", target->look.n_looks > 1 ? task->share : NAN, 3);
     json_mailbox(json, &task->info);
     json_wait(json, target, task);
     json_end_object(json);

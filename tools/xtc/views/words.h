@@ -26,6 +26,9 @@ const char *words_wait_kind(xtc_waits_for_t waits_for);
 /* "the mutex 0x..., held by name (pid)"; empty if it is not parked. */
 struct words words_wait(struct target *target, const struct task *task);
 
+/* The same without the address of a lock whose holders are known. */
+struct words words_short_wait(struct target *target, const struct task *task);
+
 /* "waits for ...", "is running" or the like. */
 struct words words_doing(struct target *target, const struct task *task);
 
