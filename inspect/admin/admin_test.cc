@@ -41,7 +41,7 @@ constexpr int kHungUp = 1;
 
 class Client {
   public:
-    explicit Client(const std::string &path) : fd_(socket(AF_UNIX, SOCK_STREAM, 0)) {
+    explicit Client(const std::string &path, int fd = socket(AF_UNIX, SOCK_STREAM, 0)) : fd_(fd) {
         const sockaddr_un address = AddressOf(path);
         EXPECT_EQ(connect(fd_, reinterpret_cast<const sockaddr *>(&address), sizeof address), 0);
     }
@@ -178,12 +178,11 @@ TEST_F(Admin, AnswersAtTheMemoryCapAndTheDescriptorLimit) {
     ASSERT_OK(xtc_admin_start(path_.c_str()));
     rlimit before = {};
     ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &before), 0);
-    const int last = dup(0);
-    close(last);
+    const int last = socket(AF_UNIX, SOCK_STREAM, 0);
     const rlimit tight = {static_cast<rlim_t>(last) + 1, before.rlim_max};
     EXPECT_OK(xtc_mem_set_cap(1));
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &tight), 0);
-    Client client(path_);
+    Client client(path_, last);
     const int status = client.Ask(Request(XTC__ASK_METRICS));
     ASSERT_EQ(setrlimit(RLIMIT_NOFILE, &before), 0);
     EXPECT_OK(xtc_mem_set_cap(0));

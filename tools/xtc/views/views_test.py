@@ -120,72 +120,66 @@ class Listings(Case):
 
 
 class Why(Case):
-    def finding(self, *scene, kind):
-        """The first finding. A busy machine may keep the program from its trouble for a while."""
-        self.start(*scene)
-        return self.until(
-            lambda: self.json("why", "--seconds=0.3", status=(0, 1))["findings"],
-            lambda findings: findings and findings[0]["kind"] == kind,
-        )[0]
+    def expect(self, scene, kind, text, culprits, function=None):
+        """Of the first finding. A busy machine may keep a program from its trouble for a while."""
 
-    def assert_blames(self, finding, names, function):
-        self.assertEqual(sorted(culprit["name"] for culprit in finding["culprits"]), names)
-        stack = finding["culprits"][0]["stack"] if names else finding["stack"]
-        self.assertIn(function, [frame["function"] for frame in stack])
+        def is_right(findings):
+            if not findings:
+                return False
+            first = findings[0]
+            stacks = [first.get("stack", []), *(culprit["stack"] for culprit in first["culprits"])]
+            return (
+                first["kind"] == kind
+                and re.search(text, first["text"])
+                and {culprit["name"] for culprit in first["culprits"]} == set(culprits.split())
+                and function in [None, *(frame["function"] for stack in stacks for frame in stack)]
+            )
+
+        self.start(*scene.split())
+        self.until(lambda: self.json("why", "--seconds=0.3", status=(0, 1))["findings"], is_right)
 
     def test_a_lock_cycle(self):
-        finding = self.finding("deadlock", kind="deadlock")
-        self.assert_blames(finding, ["deposit", "withdraw"], "take_both")
-        self.assertRegex(finding["text"], "2 tasks .* lock cycle. 1 more task is stuck")
+        words = "2 tasks .* lock cycle. 1 more task is stuck"
+        self.expect("deadlock", "deadlock", words, "deposit withdraw", "take_both")
         text = self.xtc("why", "--seconds=0.25", status=1)
         self.assertRegex(text, r"deposit \(\d+\) waits for mutex 0x\w+, held by withdraw")
         self.assertNotIn("Blocked", text)
 
     def test_a_lock_cycle_that_times_out_and_tries_again(self):
-        self.assertIn("try again", self.finding("deadlock", 100, kind="deadlock")["text"])
+        self.expect("deadlock 100", "deadlock", "try again", "deposit withdraw")
 
     def test_a_call_cycle(self):
-        finding = self.finding("calls", kind="deadlock")
-        self.assert_blames(finding, ["orders", "stock"], "xtc_svr_call")
-        self.assertIn("call cycle", finding["text"])
+        self.expect("calls", "deadlock", "call cycle", "orders stock", "xtc_svr_call")
 
     def test_a_long_ring_of_full_mailboxes(self):
-        self.assertIn("5000 tasks", self.finding("ring", 5000, kind="deadlock")["text"])
+        self.expect("ring 5000", "deadlock", "5000 tasks", "link")
 
     def test_a_lock_that_is_held_through_a_sleep(self):
-        finding = self.finding("held", kind="blocked")
-        self.assert_blames(finding, ["dozer"], "take_and_idle")
-        self.assertIn("patient", finding["text"])
+        self.expect("held", "blocked", "patient", "dozer", "take_and_idle")
 
     def test_a_hog_that_never_gives_way(self):
-        self.assert_blames(self.finding("hog", 3_600_000, kind="hog"), ["cruncher"], "crunch")
+        self.expect("hog 3600000", "hog", "without giving way", "cruncher", "crunch")
 
     def test_a_hog_that_takes_long_turns(self):
-        self.assertIn("cruncher", self.finding("hog", 50, kind="hog")["text"])
+        self.expect("hog 50", "hog", "cruncher .* takes", "cruncher")
 
     def test_hogs_that_share_a_loop(self):
-        finding = self.finding("hogs", 40, kind="hog")
-        self.assertEqual({culprit["name"] for culprit in finding["culprits"]}, {"cruncher"})
+        self.expect("hogs 40", "hog", "on average", "cruncher")
 
     def test_a_loop_that_nobody_runs(self):
-        self.assertIn("loop 1, where 1 task", self.finding("unattended", kind="unattended")["text"])
+        self.expect("unattended", "unattended", "loop 1, where 1 task", "")
 
     def test_a_timer_callback_that_blocks(self):
-        self.assert_blames(self.finding("callback", kind="hog"), [], "block_in_pause")
+        self.expect("callback", "hog", "a timer callback", "", "block_in_pause")
 
     def test_a_slow_consumer(self):
-        finding = self.finding("slow", 1 << 20, kind="backlog")
-        self.assert_blames(finding, ["indexer"], "consume_slowly")
-        self.assertIn("keeps growing", finding["text"])
+        self.expect("slow 1000000", "backlog", "keeps growing", "indexer", "consume_slowly")
 
     def test_a_slow_consumer_that_holds_its_sender_up(self):
-        finding = self.finding("slow", 32, kind="backlog")
-        self.assertRegex(finding["text"], "indexer.* (is full|keeps growing)")
+        self.expect("slow 32", "backlog", "is full.* 1 sender waits", "indexer")
 
     def test_a_saturated_pool(self):
-        finding = self.finding("pool", kind="pool")
-        self.assert_blames(finding, ["resolver"], "use_pool")
-        self.assertIn("2 threads are busy, and 3 more", finding["text"])
+        self.expect("pool", "pool", "2 threads are busy, and 3 more", "resolver", "use_pool")
 
     @unittest.skipUnless(shutil.which("redis-benchmark"), "redis-benchmark is not installed")
     def test_a_healthy_kv_under_load(self):
