@@ -1,12 +1,13 @@
 """What clients and operators see: commands, errors, the Redis tools and the command line."""
 
 import random
+import re
 import shutil
 import socket
 import subprocess
 import time
 
-from harness import SANITIZED, TIMEOUT_S, Case, Client, encode, main
+from harness import SANITIZED, TIMEOUT_S, Case, Client, encode, main, wait_until
 
 NOT_INTEGER = b"-ERR value is not an integer or out of range\r\n"
 SYNTAX = b"-ERR syntax error\r\n"
@@ -203,8 +204,10 @@ class Tools(Case):
         states = {line.split("name=")[1].split()[0]: line.split()[1] for line in lines}
         self.assertEqual(len(lines), 6)
         self.assertEqual(states["kv.conn"], "state=running")
-        self.assertEqual(states["kv.acceptor"], "state=socket")
-        replies = self.connect(server).pipeline(("ECHO", "a"), ("PROCESSES",), ("ECHO", "b"))
+        client = self.connect(server)
+        waiting = r"state=socket mailbox=0 [^']* name=kv.acceptor"
+        wait_until(lambda: re.search(waiting, repr(client.call("PROCESSES"))))
+        replies = client.pipeline(("ECHO", "a"), ("PROCESSES",), ("ECHO", "b"))
         self.assertEqual((replies[0], replies[2]), (b"a", b"b"))
 
     def test_redis_benchmark(self) -> None:
