@@ -66,6 +66,23 @@ struct shown frames_shown(struct target *target, const uintptr_t *frames, int n_
     return shown.count != 0 ? shown : gather(target, frames, n_frames, true);
 }
 
+int frames_trim(struct target *target, const uintptr_t *frames, int n_frames, uintptr_t *out) {
+    int count = 0;
+
+    for (int i = 0; i < n_frames; i++) {
+        struct shown shown = gather(target, &frames[i], 1, false);
+
+        out[count] = frames[i];
+        count += shown.count != 0;
+        free(shown.places);
+    }
+    if (count == 0 || n_frames == XTC_STACK_FRAMES_MAX) { /* one that is cut must still look so */
+        memcpy(out, frames, (size_t)(n_frames > 0 ? n_frames : 0) * sizeof *frames);
+        return n_frames;
+    }
+    return count;
+}
+
 const char *frames_excuse(int n_frames) {
     return n_frames == XTC_E_NOTFOUND ? "(it has ended)"
                                       : "(no stack: its thread could not be sampled)";

@@ -22,6 +22,9 @@ struct shown {
 struct shown frames_shown(struct target *target, const uintptr_t *frames, int n_frames,
                           bool shows_all);
 
+/* Copies the addresses that frames_shown() would show something of. Returns their `n_frames`. */
+int frames_trim(struct target *target, const uintptr_t *frames, int n_frames, uintptr_t *out);
+
 /* Why a stack has no frames. */
 const char *frames_excuse(int n_frames);
 

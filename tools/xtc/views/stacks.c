@@ -55,6 +55,12 @@ static struct group *group_of(struct groups *groups, const struct task *task,
     return &groups->all[groups->count++];
 }
 
+static void join_group(struct group *group, const struct task *task) {
+    group->longest_ns = task->parked_ns > group->longest_ns ? task->parked_ns : group->longest_ns;
+    group->members = with_room(group->members, group->n_members, sizeof *task);
+    group->members[group->n_members++] = *task;
+}
+
 static int add_stack(const xtc_proc_detail_t *detail, const uintptr_t *frames, int n_frames,
                      void *user) {
     struct groups *groups = user;
@@ -63,10 +69,28 @@ static int add_stack(const xtc_proc_detail_t *detail, const uintptr_t *frames, i
 
     task.name = arena_copy(&groups->arena, task.name, strlen(task.name) + 1);
     task.n_blockers = 0;
-    group->longest_ns = task.parked_ns > group->longest_ns ? task.parked_ns : group->longest_ns;
-    group->members = with_room(group->members, group->n_members, sizeof task);
-    group->members[group->n_members++] = task;
+    join_group(group, &task);
     return EXIT_OK;
+}
+
+/* Stacks that differ only in the frames that are left out become one group. */
+static void merge_alike(struct target *target, struct groups *groups) {
+    struct groups merged = {.arena = groups->arena};
+    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+
+    for (size_t i = 0; i < groups->count; i++) {
+        const struct group *old = &groups->all[i];
+        int n_frames = frames_trim(target, old->frames, old->n_frames, frames);
+        struct group *group = group_of(&merged, old->members, frames, n_frames);
+
+        for (size_t member = 0; member < old->n_members; member++) {
+            join_group(group, &old->members[member]);
+        }
+        free(old->members);
+    }
+    free(groups->all);
+    index_free(&groups->by_hash);
+    *groups = merged;
 }
 
 static int by_size(const void *left, const void *right) {
@@ -122,6 +146,9 @@ static void print_groups(struct target *target, struct groups *groups, bool as_j
                          bool shows_all) {
     struct json json = {.out = stdout};
 
+    if (!shows_all) {
+        merge_alike(target, groups);
+    }
     if (groups->count != 0) {
         qsort(groups->all, groups->count, sizeof *groups->all, by_size);
     }
