@@ -22,7 +22,7 @@ static void do_nothing(void *unused) {
     (void)unused;
 }
 
-static int recurse(volatile char *above, size_t levels) { /* NOLINT(misc-no-recursion) */
+static int recurse(volatile char *above, size_t levels) {
     volatile char frame[512];
 
     frame[0] = *above;

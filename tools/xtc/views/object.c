@@ -158,29 +158,50 @@ static void add_place(struct places *places, const char *symbol) {
         readable_name(symbol), file != NULL ? must(strdup(file)) : NULL, places->line};
 }
 
+enum { SCOPES_MAX = 128 };
+
+/*
+ * The entries that have `address`, the outermost first. dwarf_getscopes() gives up on a function
+ * that was inlined from another unit, as with link-time optimisation.
+ */
+static int find_scopes(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *out, int room) {
+    Dwarf_Die child;
+
+    for (int rc = room > 0 ? dwarf_child(parent, &child) : 1; rc == 0;
+         rc = dwarf_siblingof(&child, &child)) {
+        int count =
+            dwarf_tag(&child) == DW_TAG_namespace ? find_scopes(&child, address, out, room - 1) : 0;
+
+        if (count != 0) {
+            return count;
+        }
+        if (dwarf_haspc(&child, address) == 1) {
+            *out = child;
+            return 1 + find_scopes(&child, address, out + 1, room - 1);
+        }
+    }
+    return 0;
+}
+
 /* Adds the inlined functions, and leaves the file and line of the one that they were inlined into.
  */
 static void add_inlined(struct places *places, Dwarf_Die *unit, Dwarf_Addr address) {
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);
-    Dwarf_Die *innermost = NULL, *scopes = NULL;
-    int n_scopes = dwarf_getscopes(unit, address, &innermost) > 0
-                       ? dwarf_getscopes_die(innermost, &scopes)
-                       : 0;
+    Dwarf_Die scopes[SCOPES_MAX];
+    int n_scopes = find_scopes(unit, address, scopes, SCOPES_MAX);
     Dwarf_Files *files = NULL;
 
     if (line != NULL && dwarf_lineno(line, &places->line) == 0) {
         places->file = dwarf_linesrc(line, NULL, NULL);
     }
     (void)dwarf_getsrcfiles(unit, &files, NULL);
-    for (int i = 0; i < n_scopes && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i++) {
+    for (int i = n_scopes - 1; i >= 0 && dwarf_tag(&scopes[i]) != DW_TAG_subprogram; i--) {
         if (dwarf_tag(&scopes[i]) == DW_TAG_inlined_subroutine) {
             add_place(places, name_of(&scopes[i]));
             places->file = dwarf_filesrc(files, number_of(&scopes[i], DW_AT_call_file), NULL, NULL);
             places->line = (int)number_of(&scopes[i], DW_AT_call_line);
         }
     }
-    free(innermost);
-    free(scopes);
 }
 
 size_t object_places(struct object *object, uintptr_t address, struct place **out) {

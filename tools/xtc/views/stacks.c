@@ -40,7 +40,7 @@ static struct group *group_of(struct groups *groups, const struct task *task,
     for (int i = 0; i < n_frames; i++) {
         hash = (hash ^ frames[i]) * UINT64_C(0x100000001b3);
     }
-    for (; (at = index_find(&groups->by_hash, hash)) != INDEX_NONE; hash++) {
+    for (; (at = index_find(&groups->by_hash, hash)) < groups->count; hash++) {
         struct group *group = &groups->all[at];
 
         if (group->state == state && group->waits_for == task->waits_for &&
