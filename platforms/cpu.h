@@ -41,7 +41,7 @@ XTC_INLINE void xtc__cpu_relax(void) {
 }
 
 XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
-    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, ." : "=r"(*pc), "=r"(*sp), "=r"(*fp));
+    __asm__ volatile("mov %2, x29\n\tmov %1, sp\n1:\tadr %0, 1b" : "=r"(*pc), "=r"(*sp), "=r"(*fp));
 }
 
 XTC_INLINE uint64_t xtc__cpu_counter(void) {

@@ -9,6 +9,19 @@
 
 XTC_BEGIN_DECLS
 
+/* What touching a guard page raises. */
+#ifdef __APPLE__
+#define XTC_GUARD_SIGNAL SIGBUS
+#else
+#define XTC_GUARD_SIGNAL SIGSEGV
+#endif
+
+/* Whether this system has the timers below. */
+bool xtc__interrupt_has_timers(void);
+
+/* Whether it is a signal that means nothing to the system, so that a timer may use it. */
+bool xtc__interrupt_is_spare(int signo);
+
 /* A stopped timer that sends `signo`, with `cookie` as its value, to the caller. 0 or an errno. */
 int xtc__interrupt_timer_make(int signo, void *cookie, int *timer);
 

@@ -27,8 +27,6 @@ int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *
 void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
                                     void *user);
 
-const char *xtc__program_name(void);
-
 XTC_END_DECLS
 
 #endif

@@ -130,7 +130,3 @@ void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t 
 
     (void)dl_iterate_phdr(module_visit, &search);
 }
-
-const char *xtc__program_name(void) {
-    return program_invocation_short_name;
-}

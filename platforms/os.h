@@ -8,12 +8,10 @@
 
 XTC_BEGIN_DECLS
 
-struct pollfd;
-
 /* Names the calling thread for ps, top and debuggers. At most 15 bytes. */
 void xtc__os_name_thread(const char *name);
 
-/* The kernel's id of the calling thread, and the CPU that it is on. Safe in a signal handler. */
+/* The kernel's id of the calling thread, and its CPU or 0. Safe in a signal handler. */
 int xtc__os_thread_id(void);
 uint32_t xtc__os_current_cpu(void);
 
@@ -24,7 +22,7 @@ void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
  */
 void xtc__os_wake_promptly(void);
 
-/* How many threads live on after pthread_exit() in main(); -1 while the main thread does. */
+/* How many threads live on after pthread_exit() in main(); -1 while it does, or if unknown. */
 int xtc__os_n_threads_after_main(void);
 
 /* Where a thread of ours is, if it is blocked in the kernel; false if not, or if that is unknown.
@@ -37,18 +35,7 @@ int xtc__os_peer(int fd, uint32_t *uid, int *pid);
 /* getenv(), but NULL in a set-uid program and for an empty value. */
 const char *xtc__os_setting(const char *name);
 
-/* poll() in nanoseconds. Returns its count or a negative errno. */
-int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns);
-
-/* A descriptor, `in`, that any thread can make readable. */
-struct xtc__doorbell {
-    int in, out;
-};
-
-int xtc__doorbell_open(struct xtc__doorbell *doorbell);        /* 0 or an errno */
-void xtc__doorbell_ring(const struct xtc__doorbell *doorbell); /* errno is kept */
-void xtc__doorbell_clear(const struct xtc__doorbell *doorbell);
-void xtc__doorbell_close(const struct xtc__doorbell *doorbell);
+const char *xtc__program_name(void);
 
 XTC_END_DECLS
 

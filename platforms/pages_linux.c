@@ -12,10 +12,6 @@ enum {
     DEFAULT_MAX_MAP_COUNT = 65530,
 };
 
-size_t xtc__page_size(void) {
-    return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 void *xtc__pages_map(size_t bytes) {
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -27,38 +23,9 @@ void *xtc__pages_map(size_t bytes) {
     return start;
 }
 
-/*
- * The kernel fills the address space downwards, so a mapping that follows an aligned one of its
- * size is aligned too, and merges with it. Trimming every time would leave gaps, and cost a mapping
- * each.
- */
-void *xtc__pages_map_aligned(size_t bytes) {
-    char *start = xtc__pages_map(bytes);
-    size_t head;
-
-    if (start == NULL || (uintptr_t)start % bytes == 0) {
-        return start;
-    }
-    xtc__pages_unmap(start, bytes);
-    start = xtc__pages_map(2 * bytes);
-    if (start == NULL) {
-        return NULL;
-    }
-    head = bytes - (uintptr_t)start % bytes;
-    xtc__pages_unmap(start, head);
-    if (head < bytes) {
-        xtc__pages_unmap(start + head + bytes, bytes - head);
-    }
-    return start + head;
-}
-
 /* Only mappings with the same advice merge. This one merely turns off reading ahead from swap. */
 void xtc__pages_keep_apart(void *start, size_t bytes) {
     (void)madvise(start, bytes, MADV_RANDOM);
-}
-
-void xtc__pages_unmap(void *start, size_t bytes) {
-    (void)munmap(start, bytes);
 }
 
 void xtc__pages_discard(void *start, size_t bytes) {
@@ -82,10 +49,6 @@ bool xtc__guard_regions_work(void) {
            syscall(SYS_faccessat, AT_FDCWD, page, F_OK) != 0 && errno == EFAULT;
     xtc__pages_unmap(page, bytes);
     return work;
-}
-
-int xtc__guard_protect(void *start, size_t bytes) {
-    return mprotect(start, bytes, PROT_NONE) == 0 ? 0 : errno;
 }
 
 size_t xtc__mappings_max(void) {

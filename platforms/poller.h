@@ -7,6 +7,7 @@
 #ifndef XTC_PLATFORMS_POLLER_H
 #define XTC_PLATFORMS_POLLER_H
 
+#include "platforms/descriptors.h"
 #include "platforms/list.h"
 #include "platforms/os.h"
 

@@ -9,11 +9,36 @@
 #ifndef XTC_PLATFORMS_SYSCALLS_H
 #define XTC_PLATFORMS_SYSCALLS_H
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/types.h>
 
 #include "platforms/poller.h"
+
+/* Flags of open() that not every system has. One that is missing is 0, and so is never set. */
+#ifdef O_DIRECT
+#define XTC_O_DIRECT O_DIRECT
+#else
+#define XTC_O_DIRECT 0
+#endif
+#ifdef O_PATH
+#define XTC_O_PATH O_PATH
+#else
+#define XTC_O_PATH 0
+#endif
+#ifdef O_TMPFILE
+#define XTC_O_TMPFILE (O_TMPFILE & ~O_DIRECTORY)
+#else
+#define XTC_O_TMPFILE 0
+#endif
+
+/* The field of a struct stat that POSIX calls st_atim, st_mtim or st_ctim. */
+#ifdef __APPLE__
+#define XTC_STAT_TIME(letter) st_##letter##timespec
+#else
+#define XTC_STAT_TIME(letter) st_##letter##tim
+#endif
 
 XTC_BEGIN_DECLS
 

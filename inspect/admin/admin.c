@@ -21,6 +21,7 @@
 #include "inspect/admin/place.h"
 #include "inspect/admin/session.h"
 #include "inspect/prof/prof.h"
+#include "platforms/descriptors.h"
 #include "platforms/os.h"
 #include "xtc/base/background.h"
 #include "xtc/base/error.h"
@@ -152,11 +153,11 @@ static bool admin_accept(void) {
     int fd;
 
     admin_lock();
-    fd = accept4(admin.listener, NULL, NULL, SOCK_CLOEXEC);
+    fd = xtc__os_accept(admin.listener, true);
     if (fd < 0 && errno == EMFILE && admin.spare >= 0) {
         (void)close(admin.spare);
         admin.spare = -1;
-        fd = accept4(admin.listener, NULL, NULL, SOCK_CLOEXEC);
+        fd = xtc__os_accept(admin.listener, true);
     }
     is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (fd >= 0 && (refusal = admin_admit(fd)) != NULL) {

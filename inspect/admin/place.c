@@ -11,6 +11,7 @@
 #include <xtc_admin.h>
 
 #include "inspect/admin/wire.h"
+#include "platforms/descriptors.h"
 #include "platforms/os.h"
 #include "xtc/base/error.h"
 
@@ -64,7 +65,7 @@ static int place_secure_directory(const char *call, const char *path) {
 }
 
 static int place_socket(void) {
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    return xtc__os_socket(AF_UNIX, SOCK_STREAM);
 }
 
 static bool place_is_stale(const struct sockaddr_un *address) {

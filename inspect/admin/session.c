@@ -18,6 +18,7 @@
 #include "inspect/tail/tail.h"
 #include "inspect/tail/timeline.h"
 #include "platforms/modules.h"
+#include "platforms/os.h"
 #include "xtc/base/error.h"
 
 /* For its first request, for the rest of any, and for room to send. */

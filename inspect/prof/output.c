@@ -9,6 +9,7 @@
 
 #include "inspect/prof/unwind.h"
 #include "platforms/modules.h"
+#include "platforms/os.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"

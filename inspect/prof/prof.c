@@ -13,11 +13,13 @@
 #include "inspect/prof/cpu.h"
 #include "inspect/prof/parked.h"
 #include "platforms/futex.h"
+#include "platforms/interrupt.h"
 #include "platforms/os.h"
 #include "xtc/base/background.h"
 #include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
+#include "xtc/sched/preempt.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/wait.h"
 
@@ -225,9 +227,7 @@ int xtc__prof_stop_writing(const char *call, const char *path) {
 }
 
 bool xtc__prof_can_use(int signo) {
-    return signo != xtc_preempt_signal() &&
-           (signo == SIGPROF || signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGALRM ||
-            signo == SIGVTALRM || (signo >= SIGRTMIN && signo <= SIGRTMAX));
+    return signo != xtc_preempt_signal() && xtc__interrupt_is_spare(signo);
 }
 
 static int prof_check(const char *call, xtc_prof_opts_t *opts) {
@@ -244,6 +244,9 @@ static int prof_check(const char *call, xtc_prof_opts_t *opts) {
     }
     if ((unsigned)opts->mode > XTC_PROF_WALL) {
         return xtc__fail(XTC_E_INVAL, call, "the mode is no XTC_PROF_ value");
+    }
+    if (opts->mode != XTC_PROF_PARKED && xtc__tick_check_system(call) != XTC_OK) {
+        return XTC_E_NOSYS;
     }
     if (opts->mode != XTC_PROF_PARKED && !xtc__prof_can_use(opts->signo)) {
         return xtc__fail_with(XTC_E_INVAL, call,

@@ -3,6 +3,7 @@
 _CLANG = Label("//tools/bazel:clang")
 _DBG = Label("//tools/bazel:dbg")
 _EXPLORING = Label("//tools/bazel:is_exploring")
+_ILLUMOS = Label("//platforms:is_illumos")
 _LINUX = Label("@platforms//os:linux")
 _SANITIZER = Label("//tools/bazel:sanitizer")
 
@@ -61,7 +62,10 @@ RUNTIME_COPTS = [
 })
 
 # Internal headers have inline functions, so the runtime and its tests must agree on XTC_DEBUG.
-LOCAL_DEFINES = ["_GNU_SOURCE"] + select({
+LOCAL_DEFINES = select({
+    _ILLUMOS: ["_XOPEN_SOURCE=700", "__EXTENSIONS__"],
+    "//conditions:default": ["_GNU_SOURCE"],
+}) + select({
     _DBG: ["XTC_DEBUG=1"],
     _SANITIZER: ["XTC_DEBUG=1"],
     "//conditions:default": [],

@@ -9,6 +9,9 @@
  * restarts, such as nanosleep() and poll(), can fail with EINTR on a ticking thread. The signal
  * arrives on the running fiber's stack, so leave that MINSIGSTKSZ bytes and 1 KiB more to spare.
  * A loop with nothing to do takes one tick and then no more. A forked child starts with no tick.
+ *
+ * Only Linux has the tick. Elsewhere, outside a simulation, asking for it or for reports of hogs
+ * gives XTC_E_NOSYS.
  */
 #ifndef XTC_PREEMPT_H
 #define XTC_PREEMPT_H

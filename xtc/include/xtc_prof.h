@@ -40,7 +40,8 @@ typedef struct xtc_prof_opts {
 /*
  * Starts the program's one profile, over all its loops, present and future. `opts` may be NULL. A
  * thread of the library writes the file meanwhile. XTC_E_INVAL if a profile is running,
- * XTC_E_RANGE above XTC_PROF_HZ_MAX, XTC_E_IO if the file cannot be made.
+ * XTC_E_RANGE above XTC_PROF_HZ_MAX, XTC_E_IO if the file cannot be made. Off Linux, any mode
+ * but XTC_PROF_PARKED gives XTC_E_NOSYS.
  *
  * A profile that is running at exit() is finished then. A forked child starts with none.
  */

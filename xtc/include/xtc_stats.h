@@ -5,8 +5,7 @@
  *
  * In the text, each character of a name or a label's name that Prometheus does not allow becomes
  * "_". A counter's name gains "_total" and a histogram's "_seconds", unless it ends so; a
- * histogram's
- * "_ns" is dropped.
+ * histogram's "_ns" is dropped.
  */
 #ifndef XTC_STATS_H
 #define XTC_STATS_H

@@ -174,6 +174,9 @@ int xtc_preempt_set_hog_threshold(int64_t threshold_ns) {
     }
     if (threshold_ns != 0) {
         xtc__guard_real("a real clock, in xtc_preempt_set_hog_threshold");
+        if (xtc__tick_check_system(__func__) != XTC_OK) {
+            return XTC_E_NOSYS;
+        }
     }
     xtc__fork_watch(XTC__FORK_HOGS, hog_fork);
     (void)pthread_mutex_lock(&hog_mutex);

@@ -63,21 +63,21 @@ void xtc__overflow_install(void) {
     struct sigaction now;
 
     /* Going on top of a handler that passes faults to ours would make a cycle. */
-    if (sigaction(SIGSEGV, NULL, &now) != 0 || now.sa_sigaction == overflow_handle ||
+    if (sigaction(XTC_GUARD_SIGNAL, NULL, &now) != 0 || now.sa_sigaction == overflow_handle ||
         (overflow_in_chain && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)) {
         return;
     }
     overflow_earlier = now;
     ours.sa_mask = now.sa_mask;
     ours.sa_flags |= now.sa_flags & SA_NODEFER;
-    overflow_in_chain = sigaction(SIGSEGV, &ours, NULL) == 0;
+    overflow_in_chain = sigaction(XTC_GUARD_SIGNAL, &ours, NULL) == 0;
 }
 
 void xtc__overflow_uninstall(void) {
     struct sigaction now;
 
-    if (sigaction(SIGSEGV, NULL, &now) == 0 && now.sa_sigaction == overflow_handle) {
-        overflow_in_chain = sigaction(SIGSEGV, &overflow_earlier, NULL) != 0;
+    if (sigaction(XTC_GUARD_SIGNAL, NULL, &now) == 0 && now.sa_sigaction == overflow_handle) {
+        overflow_in_chain = sigaction(XTC_GUARD_SIGNAL, &overflow_earlier, NULL) != 0;
     }
 }
 

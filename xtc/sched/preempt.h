@@ -26,6 +26,9 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context);
 /* In the handler of `signo`: lets the others run. It does not return if the fiber is killed. */
 void xtc__preempt_switch(struct xtc__task *task, void *context, int signo);
 
+/* XTC_OK, or fails `call` with XTC_E_NOSYS on a system that cannot interrupt a thread. */
+int xtc__tick_check_system(const char *call);
+
 /* Makes the calling thread's timer what `loop` needs. NULL: it is leaving its loop. */
 void xtc__tick_follow(struct xtc_loop *loop);
 

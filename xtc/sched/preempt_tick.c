@@ -258,6 +258,12 @@ void xtc__tick_follow(struct xtc_loop *loop) {
     }
 }
 
+int xtc__tick_check_system(const char *call) {
+    return xtc__interrupt_has_timers()
+               ? XTC_OK
+               : xtc__fail(XTC_E_NOSYS, call, "only Linux has the timers that this needs");
+}
+
 int xtc_exec_set_preempt(xtc_exec_t *exec, int64_t interval_ns) {
     struct xtc_loop *here = XTC_THREAD(loop);
     int status;
@@ -271,6 +277,10 @@ int xtc_exec_set_preempt(xtc_exec_t *exec, int64_t interval_ns) {
     status = XTC_LOAD(&exec->status, RELAXED);
     if (status == XTC__EXEC_FINISHED || status == XTC__EXEC_INHERITED) {
         return xtc__exec_fail_closed(__func__, exec);
+    }
+    if (interval_ns != 0 && !exec->loops->is_simulated &&
+        xtc__tick_check_system(__func__) != XTC_OK) {
+        return XTC_E_NOSYS;
     }
     XTC_STORE(&exec->tick_ns, interval_ns, RELAXED);
     if (here != NULL && here->exec == exec) {
@@ -292,6 +302,9 @@ int xtc_preempt_arm(int64_t interval_ns) {
     if (xtc__this_sim() != NULL) {
         xtc__this_thread()->virtual_tick.armed_ns = interval_ns;
         return XTC_OK;
+    }
+    if (xtc__tick_check_system(__func__) != XTC_OK) {
+        return XTC_E_NOSYS;
     }
     tick = tick_own();
     if (tick == NULL) {
@@ -337,16 +350,11 @@ int xtc_preempt_signal(void) {
     return XTC_LOAD(&ticks.signo, RELAXED);
 }
 
-static bool tick_can_use(int signo) {
-    return signo == SIGURG || signo == SIGUSR1 || signo == SIGUSR2 || signo == SIGALRM ||
-           signo == SIGVTALRM || signo == SIGPROF || (signo >= SIGRTMIN && signo <= SIGRTMAX);
-}
-
 int xtc_preempt_set_signal(int signo) {
     bool in_use;
 
     signo = signo != 0 ? signo : SIGURG;
-    if (!tick_can_use(signo)) {
+    if (signo != SIGURG && !xtc__interrupt_is_spare(signo)) {
         return xtc__fail_with(XTC_E_INVAL, __func__, "signal %" PRId64 " cannot be the tick's",
                               (uint64_t)(int64_t)signo, 0);
     }

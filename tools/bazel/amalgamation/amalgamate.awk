@@ -7,6 +7,10 @@ BEGIN {
     condition["x86_64"] = "defined(__x86_64__)"
     condition["aarch64"] = "defined(__aarch64__)"
     condition["linux"] = "defined(__linux__)"
+    condition["generic"] = "!defined(__linux__)"
+    condition["freebsd"] = "defined(__FreeBSD__)"
+    condition["macos"] = "defined(__APPLE__)"
+    condition["illumos"] = "defined(__sun)"
     condition["elf"] = "defined(__ELF__)"
     condition["posix"] = "defined(__unix__) || defined(__APPLE__)"
     condition["uring"] = "defined(XTC_HAVE_LIBURING)"
@@ -86,6 +90,8 @@ END {
 
     write_banner(source, "All of libxtc: cc -c xtc.c.")
     print "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif" > source
+    print "#if defined(__sun) && !defined(_XOPEN_SOURCE)" > source
+    print "#define _XOPEN_SOURCE 700\n#define __EXTENSIONS__ 1\n#endif" > source
     print "#define XTC_AMALGAMATION 1\n#include \"xtc.h\"" > source
     for (i = 1; i <= n_units; i++)
         if (condition_of(units[i]) == "")

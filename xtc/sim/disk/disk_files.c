@@ -84,7 +84,7 @@ static bool disk_file_allows(const struct xtc__disk_file *file, int access) {
 }
 
 static int disk_file_check(const struct xtc__disk_file *file) {
-    return file->inode == NULL ? -EIO : (file->flags & O_PATH) != 0 ? -EBADF : 0;
+    return file->inode == NULL ? -EIO : (file->flags & XTC_O_PATH) != 0 ? -EBADF : 0;
 }
 
 /* ---- Reading and writing ---- */
@@ -106,7 +106,7 @@ static int disk_job_measure(struct disk_job *job) {
 }
 
 static int64_t disk_job_alignment(const struct disk_job *job) {
-    return (job->file->flags & O_DIRECT) != 0 ? XTC__DISK_SECTOR : 1;
+    return (job->file->flags & XTC_O_DIRECT) != 0 ? XTC__DISK_SECTOR : 1;
 }
 
 static int disk_job_check_buffers(const struct disk_job *job) {
@@ -324,9 +324,9 @@ static struct stat disk_status_of(const struct xtc__disk_inode *inode) {
         .st_size = is_directory ? XTC__DISK_PAGE : inode->contents.now.size,
         .st_blksize = XTC__DISK_PAGE,
         .st_blocks = (used + XTC__DISK_PAGE - 1) / XTC__DISK_PAGE * (XTC__DISK_PAGE / 512),
-        .st_atim = modified,
-        .st_mtim = modified,
-        .st_ctim = modified,
+        .XTC_STAT_TIME(a) = modified,
+        .XTC_STAT_TIME(m) = modified,
+        .XTC_STAT_TIME(c) = modified,
     };
 }
 

@@ -172,7 +172,7 @@ static int disk_open_existing(struct xtc__sim *sim, struct xtc__disk_inode *inod
     if (S_ISDIR(inode->mode)) {
         bool would_change = (flags & (O_ACCMODE | O_TRUNC | O_CREAT)) != 0;
 
-        return would_change ? -EISDIR : (flags & O_DIRECT) != 0 ? -EINVAL : 0;
+        return would_change ? -EISDIR : (flags & XTC_O_DIRECT) != 0 ? -EINVAL : 0;
     }
     if ((flags & O_DIRECTORY) != 0) {
         return -ENOTDIR;
@@ -213,7 +213,7 @@ static int disk_open_inode(struct xtc__sim *sim, const char *path, int flags, un
     if ((flags & O_CREAT) != 0 && (flags & O_DIRECTORY) != 0) {
         return -EINVAL;
     }
-    if ((flags & O_TMPFILE) == O_TMPFILE) {
+    if ((flags & XTC_O_TMPFILE) != 0) {
         return -EOPNOTSUPP; /* as on any file system that lacks it */
     }
     if ((result = disk_admit(sim, path, false)) != 0) {
@@ -232,7 +232,7 @@ int xtc__sim_disk_open(struct xtc__sim *sim, const char *path, int flags, unsign
     uint64_t serial = 0;
     int number, result;
 
-    flags &= (flags & O_PATH) != 0 ? O_PATH | O_DIRECTORY : ~0;
+    flags &= (flags & XTC_O_PATH) != 0 ? XTC_O_PATH | O_DIRECTORY : ~0;
     /* The number comes first, so that nothing is created when there is none. */
     result = number = xtc__disk_file_new(sim, flags, &file);
     if (number >= 0 && (result = disk_open_inode(sim, path, flags, mode, &inode)) == 0) {

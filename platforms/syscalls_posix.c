@@ -14,7 +14,7 @@ static ssize_t sys_result(ssize_t result) {
 }
 
 static int sys_socket(int domain, int type) {
-    return (int)sys_result(socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    return (int)sys_result(xtc__os_socket(domain, type));
 }
 
 static int sys_bind(int fd, const struct xtc__address *address) {
@@ -30,7 +30,7 @@ static int sys_connect(int fd, const struct xtc__address *address) {
 }
 
 static int sys_accept(int fd) {
-    return (int)sys_result(accept4(fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    return (int)sys_result(xtc__os_accept(fd, false));
 }
 
 static ssize_t sys_recv(int fd, void *buf, size_t cap) {
@@ -121,24 +121,42 @@ static int sys_resolve(const char *host, int domain, struct xtc__address *out, i
     return count;
 }
 
+/* Linux's own bound on one transfer. Others would return a count that no int holds, or refuse. */
+enum { SYS_TRANSFER_MAX = 0x7ffff000 };
+
+static bool sys_vector_fits(const struct iovec *iov, uint32_t count) {
+#ifdef __linux__
+    (void)iov, (void)count;
+#else
+    size_t left = SYS_TRANSFER_MAX;
+
+    for (uint32_t i = 0; i < count; left -= iov[i++].iov_len) {
+        if (iov[i].iov_len > left) {
+            errno = EINVAL;
+            return false;
+        }
+    }
+#endif
+    return true;
+}
+
 static ssize_t sys_transfer_once(const struct xtc__io_request *request) {
+    size_t len = request->len < SYS_TRANSFER_MAX ? request->len : SYS_TRANSFER_MAX;
+
     switch (request->op) {
     case XTC__OP_PREAD:
-        return pread(request->fd, request->buf, request->len, request->offset);
+        return pread(request->fd, request->buf, len, request->offset);
     case XTC__OP_PWRITE:
-        return pwrite(request->fd, request->buf, request->len, request->offset);
+        return pwrite(request->fd, request->buf, len, request->offset);
     case XTC__OP_PREADV:
-        return preadv(request->fd, request->buf, (int)request->len, request->offset);
+        return sys_vector_fits(request->buf, request->len) ? preadv(request->fd, request->buf, (int)len, request->offset) : -1;
     case XTC__OP_PWRITEV:
-        return pwritev(request->fd, request->buf, (int)request->len, request->offset);
-    case XTC__OP_FSYNC:
-        return fsync(request->fd);
+        return sys_vector_fits(request->buf, request->len) ? pwritev(request->fd, request->buf, (int)len, request->offset) : -1;
     default:
-        return fdatasync(request->fd);
+        return xtc__os_sync(request->fd, request->op == XTC__OP_FDATASYNC);
     }
 }
 
-/* Linux moves under 2 GiB at a time, so the count fits. */
 static int sys_transfer(const struct xtc__io_request *request) {
     int result;
 

@@ -1,0 +1,18 @@
+/* POSIX cannot list a program's modules. Stacks are then walked by frame pointers alone. */
+#include "platforms/modules.h"
+
+#include <errno.h>
+
+uint64_t xtc__modules_version(void) {
+    return 1;
+}
+
+int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user) {
+    (void)fn, (void)user;
+    return ENOSYS;
+}
+
+void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
+                                    void *user) {
+    (void)address, (void)fn, (void)user;
+}

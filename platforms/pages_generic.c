@@ -1,0 +1,39 @@
+#include "platforms/pages.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+void *xtc__pages_map(size_t bytes) {
+#ifdef MAP_NORESERVE
+    const int flags = MAP_PRIVATE | MAP_ANON | MAP_NORESERVE;
+#else
+    const int flags = MAP_PRIVATE | MAP_ANON;
+#endif
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+
+    return start != MAP_FAILED ? start : NULL;
+}
+
+/* There are no guard regions to keep apart. */
+void xtc__pages_keep_apart(void *start, size_t bytes) {
+    (void)start, (void)bytes;
+}
+
+/* The system takes the pages when it needs them. MADV_DONTNEED would keep their contents. */
+void xtc__pages_discard(void *start, size_t bytes) {
+    (void)madvise(start, bytes, MADV_FREE);
+}
+
+bool xtc__guard_regions_work(void) {
+    return false;
+}
+
+int xtc__guard_region_install(void *start, size_t bytes) {
+    (void)start, (void)bytes;
+    return ENOSYS;
+}
+
+size_t xtc__mappings_max(void) {
+    return INT_MAX;
+}

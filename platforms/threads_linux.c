@@ -1,0 +1,68 @@
+/* What only Linux tells or lets us ask about a thread. */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "platforms/os.h"
+
+uint32_t xtc__os_current_cpu(void) {
+    int cpu = sched_getcpu();
+
+    return cpu > 0 ? (uint32_t)cpu : 0;
+}
+
+/* Since Linux 6.12, a thread with a shorter time slice preempts one with a longer. */
+void xtc__os_wake_promptly(void) {
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t slice_ns, deadline_ns, period_ns;
+    } attributes = {
+        .size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
+
+    if (sched_getscheduler(0) == SCHED_OTHER) {
+        (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+/* A main thread that has ended is still counted, as a zombie. */
+int xtc__os_n_threads_after_main(void) {
+    FILE *status = fopen("/proc/self/status", "re");
+    bool has_ended = false;
+    long n_threads = 0;
+    char line[128];
+
+    while (status != NULL && fgets(line, sizeof line, status) != NULL) {
+        has_ended = has_ended || strncmp(line, "State:\tZ", 8) == 0;
+        n_threads = strncmp(line, "Threads:", 8) == 0 ? strtol(line + 8, NULL, 10) : n_threads;
+    }
+    if (status != NULL) {
+        (void)fclose(status);
+    }
+    return has_ended ? (int)n_threads - 1 : -1;
+}
+
+/* The file reads "running", or else a system call and its arguments, and then the two registers. */
+bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
+    char line[256], *last = NULL;
+    FILE *file;
+
+    (void)snprintf(line, sizeof line, "/proc/self/task/%d/syscall", thread_id);
+    if ((file = fopen(line, "re")) == NULL) {
+        return false;
+    }
+    if (fgets(line, sizeof line, file) != NULL && (last = strrchr(line, ' ')) != NULL) {
+        *pc = strtoull(last, NULL, 16);
+        *last = '\0';
+        last = strrchr(line, ' ');
+        *sp = last != NULL ? strtoull(last, NULL, 16) : 0;
+    }
+    (void)fclose(file);
+    return last != NULL;
+}
