@@ -1,8 +1,13 @@
 # shellcheck shell=bash
 # What libxtc.so and libxtc.a show to a linker.
 
+# As NAME@@VERSION. GNU ld adds an absolute symbol for each version.
+versioned_symbols() {
+    nm -D --defined-only --with-symbol-versions "$SHARED" | awk '$2 != "A" { print $3 }'
+}
+
 exported_symbols() {
-    nm -D --defined-only "$SHARED" | awk '{ print $3 }' | sort
+    versioned_symbols | sed 's/@.*//' | sort
 }
 
 # The functions and variables that the public headers mark XTC_API.
@@ -28,6 +33,19 @@ test_exports_only_public_names() {
 test_exports_exactly_what_the_headers_declare() {
     need nm
     diff <(declared_functions) <(exported_symbols) || fail "< is only declared, > only exported"
+}
+
+test_every_symbol_has_a_version() {
+    need nm
+    expect_equal "symbols with none" "" "$(versioned_symbols | awk '!/@@XTC_1\.[0-9]+$/')"
+}
+
+test_runs_processes_after_dlopen_and_outlives_dlclose() {
+    local first
+    read -r first _ <<<"$HEADERS"
+    "$CC" -std=c11 -Wall -Wextra -Werror -I"${first%/*}" xtc/dlopen_fixture.c -o "$SCRATCH/host" \
+        -pthread -ldl
+    expect_equal output "42 42" "$("$SCRATCH/host" "$PWD/$SHARED")"
 }
 
 test_has_its_soname() {

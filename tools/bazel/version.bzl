@@ -2,4 +2,7 @@
 
 VERSION = "1.0.0"
 
+# The date of its man pages.
+RELEASE_DATE = "December 29, 2026"
+
 SONAME = "libxtc.so." + VERSION.split(".")[0]
