@@ -5,8 +5,9 @@ def _dist_archive_impl(ctx):
     arguments.add_all([ctx.file._pack, ctx.outputs.out, ctx.attr.top])
     for target, destination in ctx.attr.files.items():
         for file in target.files.to_list():
-            path = destination + file.basename if destination.endswith("/") else destination
-            arguments.add_all(["copy", file, path])
+            is_named = destination.endswith("/") and not file.is_directory
+            path = destination + file.basename if is_named else destination
+            arguments.add_all(["merge" if file.is_directory else "copy", file.path, path])
     for path, target in ctx.attr.symlinks.items():
         arguments.add_all(["link", target, path])
     ctx.actions.run_shell(
@@ -23,7 +24,7 @@ dist_archive = rule(
     attrs = {
         "files": attr.label_keyed_string_dict(
             allow_files = True,
-            doc = "Where each target goes: a path, or a directory if it ends in a slash.",
+            doc = "Where each target goes: a path, or a directory if it ends in a slash. A folder gives its files.",
         ),
         "out": attr.output(mandatory = True),
         "symlinks": attr.string_dict(doc = "Each link's path, and what it points to."),

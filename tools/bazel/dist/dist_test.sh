@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The dist archive serves a program wherever it is unpacked.
+# What the dist archive holds. testdata/consumers builds programs against it.
 
 # Unpacks the archive, renames its top directory to PREFIX and points pkg-config at it.
 unpack() {
@@ -7,34 +7,6 @@ unpack() {
     PREFIX=$SCRATCH/moved
     mv "$SCRATCH"/libxtc-* "$PREFIX"
     export PKG_CONFIG_LIBDIR=$PREFIX/lib/pkgconfig
-}
-
-# build_consumer PKG_CONFIG_OPTIONS [CC_OPTION]...
-build_consumer() {
-    local flags
-    read -r -a flags <<<"$(pkg-config "$1" --cflags --libs xtc)"
-    "$CC" -std=c11 -Wall -Wextra -Werror "${@:2}" -o "$SCRATCH/consumer" "$CONSUMER" "${flags[@]}"
-}
-
-test_shared_library_links_through_pkg_config() {
-    need pkg-config readelf
-    unpack
-    build_consumer --print-errors
-    [[ $(readelf -d "$SCRATCH/consumer") == *"[libxtc.so.1]"* ]] || fail "libxtc.so.1 is not needed"
-    local printed
-    printed=$(LD_LIBRARY_PATH=$PREFIX/lib "$SCRATCH/consumer")
-    expect_equal version "$(pkg-config --modversion xtc)" "$printed"
-}
-
-test_static_library_links_through_pkg_config() {
-    need pkg-config
-    unpack
-    build_consumer --static -static
-    rm "$PREFIX"/lib/libxtc*
-    [[ $(readelf -lW "$SCRATCH/consumer") == *GNU_EH_FRAME* ]] || fail "the profiler has no tables"
-    local printed
-    printed=$("$SCRATCH/consumer")
-    expect_equal version "$(pkg-config --modversion xtc)" "$printed"
 }
 
 test_the_command_runs_and_has_its_page() {
@@ -64,6 +36,7 @@ test_holds_the_tracing_scripts_with_a_launcher_that_runs() {
     local share=$PREFIX/share/libxtc
     expect_equal "bpftrace scripts" 5 "$(find "$share/bpftrace" -name 'xtc_*.bt' | wc -l)"
     expect_equal "D scripts" 5 "$(find "$share/dtrace" -name 'xtc_*.d' | wc -l)"
+    [[ -f $share/gdb/xtc_gdb.py && -f $share/gdb/xtcgdb/__init__.py ]] || fail "gdb's are missing"
     [[ -x $share/bpftrace/xtc-bpftrace ]] || fail "the launcher is not executable"
 }
 

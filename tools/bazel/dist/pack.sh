@@ -1,5 +1,5 @@
 #!/bin/sh
-# pack.sh OUTPUT TOP [copy FILE PATH | link TARGET PATH]...
+# pack.sh OUTPUT TOP [copy FILE PATH | merge FOLDER PATH | link TARGET PATH]...
 # Writes a .tar.gz with a fixed order, owner, time and modes. It needs GNU tar.
 set -eu
 umask 022
@@ -17,9 +17,10 @@ while [ $# -gt 0 ]; do
     # Bazel marks all of its outputs executable, so the mode goes by where a file is put.
     case $1:$3 in
     link:*) ln -s "$2" "$path" ;;
+    merge:*) mkdir -p "$path" && install -m 644 "$2"/* "$path" ;;
     copy:bin/* | copy:lib/*.so* | copy:*/xtc-bpftrace) install -m 755 "$2" "$path" ;;
     copy:*) install -m 644 "$2" "$path" ;;
-    *) echo "pack.sh: '$1' is neither copy nor link" >&2 && exit 2 ;;
+    *) echo "pack.sh: '$1' is not copy, merge or link" >&2 && exit 2 ;;
     esac
     shift 3
 done

@@ -1,0 +1,94 @@
+# shellcheck shell=bash
+# Bazel projects that take libxtc from a git repository. It runs Bazel, so .ci/full runs it directly.
+
+# shellcheck source=testdata/consumers/common.sh
+source testdata/consumers/common.sh
+
+CHECKOUT=$PWD
+
+# A repository with the checkout's files as they are now, committed or not.
+publish() {
+    local git=(git -C "$SCRATCH/libxtc" -c user.name=test -c user.email=test@localhost)
+    mkdir "$SCRATCH/libxtc"
+    git ls-files -z --cached --others --exclude-standard |
+        tar --null --ignore-failed-read -T - -cf - | tar -C "$SCRATCH/libxtc" -xf -
+    "${git[@]}" init -q
+    "${git[@]}" add -A
+    "${git[@]}" commit -qm snapshot
+    "${git[@]}" rev-parse HEAD
+}
+
+# start ROUTE: makes the project, with only the file for that route.
+# Its .bazelrc has what this machine needs to run Bazel at all, and no way to get GoogleTest.
+start() {
+    local commit machine=$CHECKOUT/.bazelrc.machine
+    tools/bazelw version >/dev/null
+    commit=$(publish)
+    enter bazel
+    sed -i "s|LIBXTC_COMMIT|$commit|; s|LIBXTC_GIT_URL|file://$SCRATCH/libxtc|" MODULE.bazel WORKSPACE
+    cp "$CHECKOUT/.bazelversion" .
+    grep -E '^(startup|common)' "$machine" | grep -v googletest >.bazelrc || true
+    if [[ $1 == bzlmod ]]; then
+        rm WORKSPACE
+    else
+        rm MODULE.bazel
+        sed -i '/override_module/d; s/^common:workspace/common/' .bazelrc
+        echo "common --noenable_bzlmod --enable_workspace" >>.bazelrc
+    fi
+    BAZEL=("$(sed -n 's/^# bazel: //p' "$machine")" --output_base="$SCRATCH/output")
+    trap '"${BAZEL[@]}" clean --expunge' EXIT
+}
+
+# check MODE OPTION...
+check() {
+    "${BAZEL[@]}" build --noshow_progress //:app //:app_cxx "${@:2}" 2>&1 | tee log
+    ! grep -i warning: log || fail "the build warned"
+    expect_answers "$1" bazel-bin/app bazel-bin/app_cxx
+    if [[ $1 == none ]]; then
+        expect_probes none bazel-bin/app bazel-bin/app_cxx
+    else
+        [[ $(readelf -n bazel-bin/app) == *msg__send* ]] || fail "the C program has no probes"
+        [[ $(readelf -n bazel-bin/app_cxx) == *fiber__park* ]] || fail "nor has the C++ one"
+        [[ $(readelf -SW bazel-bin/app) == *.stapsdt.base* ]] || fail "tracers cannot place them"
+    fi
+}
+
+check_the_writer_alone() {
+    "${BAZEL[@]}" build --noshow_progress //:writer
+    expect_equal "objects of the runtime" "" "$(find -L bazel-bin/ -name '*.o' -path '*/xtc/*')"
+    bazel-bin/writer perf.data
+    expect_equal "the sample" "7/7" "$(perf script -i perf.data -F pid,tid | tr -d ' ')"
+}
+
+expect_nothing_fetched_for_tests() {
+    [[ -n $(find "$SCRATCH/output/external" -maxdepth 1 -name 'libxtc*') ]] || fail "no libxtc there"
+    expect_equal "fetched" "" "$(find "$SCRATCH/output/external" -maxdepth 1 -name '*googletest*')"
+}
+
+test_bzlmod() {
+    need git perf readelf dtrace
+    start bzlmod
+    check_the_writer_alone
+    check none
+    check sdt --define probes=sdt -c opt
+    check dtrace --define probes=dtrace -c opt
+    expect_nothing_fetched_for_tests
+}
+
+test_workspace() {
+    need git perf readelf dtrace
+    start workspace
+    check_the_writer_alone
+    check sdt --define probes=sdt --define io_uring=no
+    [[ $(readelf -d bazel-bin/app) != *liburing* ]] || fail "it links liburing"
+    check dtrace --define probes=dtrace -c opt
+    expect_nothing_fetched_for_tests
+}
+
+test_the_manual_shows_these_projects() {
+    local file
+    for file in MODULE.bazel WORKSPACE BUILD.bazel; do
+        expect_listed docs/using.md "$CONSUMERS/bazel/$file"
+    done
+    expect_listed README.md "$CONSUMERS/bazel/MODULE.bazel"
+}

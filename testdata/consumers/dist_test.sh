@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Projects that take libxtc from the dist archive.
+
+# shellcheck source=testdata/consumers/common.sh
+source testdata/consumers/common.sh
+
+MODE=$(probes/mode.sh)
+export CFLAGS="-std=c11 -Wall -Wextra -pedantic -Werror"
+export CXXFLAGS="-std=c++17 -Wall -Wextra -pedantic -Werror"
+
+# unpack [FOLDER]
+unpack() {
+    PREFIX=$SCRATCH/${1:-unpacked}
+    mkdir "$PREFIX"
+    tar -C "$PREFIX" -xzf "$ARCHIVE" --strip-components=1
+    export PKG_CONFIG_LIBDIR=$PREFIX/lib/pkgconfig
+}
+
+expect_shared() {
+    local program
+    for program; do
+        [[ $(readelf -d "$program") == *"[libxtc.so.1]"* ]] || fail "$program has no libxtc.so.1"
+    done
+    expect_answers "$MODE" "$@"
+}
+
+# A static link takes only the objects that a program uses, and so only their probes.
+expect_static() {
+    rm -f "$PREFIX"/lib/libxtc*
+    expect_answers "$MODE" "$@"
+    [[ $MODE == none || $(readelf -n "$1") == *msg__send* ]] || fail "$1 has no probes"
+}
+
+test_pkg_config_shared() {
+    need pkg-config make c++
+    unpack
+    enter pkg-config
+    make
+    expect_shared ./app ./app_cxx
+    expect_equal version "C 42 $(pkg-config --modversion xtc) $MODE" "$(./app)"
+}
+
+test_pkg_config_static() {
+    need pkg-config make c++
+    unpack
+    enter pkg-config
+    make PACKAGE=xtc-static
+    expect_static ./app ./app_cxx
+}
+
+test_pkg_config_with_a_static_libc() {
+    local flags
+    need pkg-config c++
+    unpack
+    enter
+    read -r -a flags <<<"$(pkg-config --static --cflags --libs xtc)"
+    "$CC" -static app.c "${flags[@]}" -o app
+    c++ -static app.cc "${flags[@]}" -o app_cxx
+    expect_static ./app ./app_cxx
+    [[ $(readelf -lW app) == *GNU_EH_FRAME* ]] || fail "the profiler has no tables"
+}
+
+test_cmake_shared_and_static() {
+    need cmake make c++
+    unpack "a folder with spaces"
+    enter cmake
+    cmake -B build -DCMAKE_PREFIX_PATH="$PREFIX" -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+    cmake --build build
+    expect_equal "protected compilations" 4 "$(grep -c stack-clash build/compile_commands.json)"
+    expect_shared build/app build/app_cxx
+    expect_static build/app_static build/app_cxx_static
+}
+
+# finds VERSION
+finds() {
+    rm -rf build
+    printf 'cmake_minimum_required(VERSION 3.19)\nproject(p NONE)\n' >CMakeLists.txt
+    printf 'find_package(xtc %s REQUIRED)\n' "$1" "$1" >>CMakeLists.txt
+    cmake -B build -DCMAKE_PREFIX_PATH="$PREFIX" -Wno-dev &>cmake.log
+}
+
+test_cmake_weighs_the_version() {
+    local version
+    need cmake make
+    unpack
+    enter
+    for version in "" 1 1.0 "1.0...<2"; do
+        finds "$version" || fail "'$version' is refused: $(<cmake.log)"
+    done
+    for version in 0.9 1.999 2; do
+        ! finds "$version" || fail "$version is accepted"
+    done
+}
+
+test_the_manual_shows_these_projects() {
+    expect_listed docs/using.md "$CONSUMERS/cmake/CMakeLists.txt"
+    expect_listed docs/using.md "$CONSUMERS/pkg-config/Makefile"
+}
