@@ -12,12 +12,16 @@ source tools/bazel/setup/conda.sh
 passed=0
 failed=0
 skipped=0
+n_steps=0
 failed_steps=()
+only_steps=${1:-.} # the script's argument, a pattern
 scratch=$(mktemp -d)
 
 # A step that fails with no failed test case, such as a linter or a build, counts as one failure.
 step() {
     local name=$1 failed_before=$failed started=$SECONDS
+    [[ $name =~ $only_steps ]] || return 0
+    n_steps=$((n_steps + 1))
     echo "=== $name"
     if ! "${@:2}" || ((failed > failed_before)); then
         failed_steps+=("$name")
@@ -49,11 +53,23 @@ bazel_test() {
     return "$status"
 }
 
+# shell_cases FILE: runs the cases of a shell test that cannot run under Bazel.
+shell_cases() {
+    local status=0 folder
+    folder=$(mktemp -dp "$scratch")
+    TEST_TMPDIR=$folder TEST_TARGET=$1 XML_OUTPUT_FILE=$folder/report.xml \
+        bash tools/bazel/run_shell_test.sh "$1" || status=$?
+    passed=$((passed + $(grep -c '"></testcase>' "$folder/report.xml")))
+    failed=$((failed + $(grep -c '<failure/>' "$folder/report.xml")))
+    skipped=$((skipped + $(grep -c '<skipped/>' "$folder/report.xml")))
+    return "$status"
+}
+
 # Prints the last line and exits, also when the script stops early.
 report() {
     local status=$? name
     rm -rf "$scratch"
-    ((status == 0)) || failed=$((failed + 1))
+    ((status == 0 && n_steps > 0)) || failed=$((failed + 1))
     for name in "${failed_steps[@]}"; do
         echo "FAILED: $name"
     done
