@@ -196,7 +196,11 @@ TEST(Walk, WorksPastTheMemoryCap) {
 // Each of these walks copies over 70 KB and is abandoned. ASan finds such a leak by itself.
 void ExpectNoLeakFrom(const Body &abandon_a_walk) {
     constexpr int kRounds = 100;
+#ifdef __GLIBC__
     const auto heap_bytes = [] { return static_cast<int64_t>(mallinfo2().uordblks); };
+#else
+    const auto heap_bytes = ResidentBytes;
+#endif
     const Reports quiet;
     Loop unrun;
     SpawnIdle(unrun, 1000);

@@ -8,10 +8,13 @@ XTC_BEGIN_DECLS
 
 struct pollfd;
 
-/* These three are as socket(), accept() and fsync(): -1 sets errno. The socket does not block. */
+/* These three are as socket(), accept() and fsync(): -1 sets errno. No socket blocks. */
 int xtc__os_socket(int domain, int type);
-int xtc__os_accept(int listener, bool blocks);
+int xtc__os_accept(int listener);
 int xtc__os_sync(int fd, bool data_only);
+
+/* After ENOTCONN: whether a connect was still under way, for which Linux gives EAGAIN. */
+bool xtc__os_was_connecting(int fd);
 
 /* poll() in nanoseconds. Returns its count or a negative errno. */
 int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns);

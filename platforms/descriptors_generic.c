@@ -3,22 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { DESCRIPTOR_NS_PER_MS = 1000000 };
 
-/*
- * Passes -1 through. An accepted socket inherits O_NONBLOCK on some systems, so it is set either
- * way. An exec on another thread just before this leaks the descriptor into that program.
- */
-static int descriptor_prepare(int fd, bool blocks) {
+/* Passes -1 through. An exec on another thread just before this leaks the descriptor. */
+static int descriptor_prepare(int fd) {
     int flags = fd >= 0 ? fcntl(fd, F_GETFL) : -1;
     int errnum;
 
     if (fd < 0 || (flags >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 &&
-                   fcntl(fd, F_SETFL, blocks ? flags & ~O_NONBLOCK : flags | O_NONBLOCK) == 0)) {
+                   fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0)) {
         return fd;
     }
     errnum = errno;
@@ -28,11 +27,32 @@ static int descriptor_prepare(int fd, bool blocks) {
 }
 
 int xtc__os_socket(int domain, int type) {
-    return descriptor_prepare(socket(domain, type, 0), false);
+    return descriptor_prepare(socket(domain, type, 0));
 }
 
-int xtc__os_accept(int listener, bool blocks) {
-    return descriptor_prepare(accept(listener, NULL, NULL), blocks);
+int xtc__os_accept(int listener) {
+    return descriptor_prepare(accept(listener, NULL, NULL));
+}
+
+/* Any state past those of a closed socket and a listener, since it may have connected since. */
+bool xtc__os_was_connecting(int fd) {
+#if defined(__APPLE__)
+    const int option = TCP_CONNECTION_INFO;
+    struct tcp_connection_info info;
+#elif defined(__FreeBSD__)
+    const int option = TCP_INFO;
+    struct tcp_info info;
+#endif
+#if defined(__APPLE__) || defined(__FreeBSD__)
+    enum { TCP_STATE_LISTEN = 1 };
+    socklen_t bytes = sizeof info;
+
+    return getsockopt(fd, IPPROTO_TCP, option, &info, &bytes) == 0 &&
+           info.tcpi_state > TCP_STATE_LISTEN;
+#else
+    (void)fd;
+    return false;
+#endif
 }
 
 int xtc__os_sync(int fd, bool data_only) {
@@ -63,8 +83,8 @@ int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
     if (pipe(ends) != 0) {
         return errno;
     }
-    doorbell->in = descriptor_prepare(ends[0], false);
-    doorbell->out = descriptor_prepare(ends[1], false);
+    doorbell->in = descriptor_prepare(ends[0]);
+    doorbell->out = descriptor_prepare(ends[1]);
     if (doorbell->in >= 0 && doorbell->out >= 0) {
         return 0;
     }

@@ -11,8 +11,13 @@ int xtc__os_socket(int domain, int type) {
     return socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 }
 
-int xtc__os_accept(int listener, bool blocks) {
-    return accept4(listener, NULL, NULL, (blocks ? 0 : SOCK_NONBLOCK) | SOCK_CLOEXEC);
+int xtc__os_accept(int listener) {
+    return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+}
+
+bool xtc__os_was_connecting(int fd) {
+    (void)fd;
+    return false;
 }
 
 int xtc__os_sync(int fd, bool data_only) {

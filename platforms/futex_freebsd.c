@@ -13,7 +13,8 @@ void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     int saved_errno = errno;
 
     (void)_umtx_op(word, UMTX_OP_WAIT_UINT_PRIVATE, expected,
-                   (void *)(uintptr_t)(is_timed ? sizeof deadline : 0), is_timed ? &deadline : NULL);
+                   (void *)(uintptr_t)(is_timed ? sizeof deadline : 0),
+                   is_timed ? &deadline : NULL);
     errno = saved_errno;
 }
 

@@ -120,8 +120,9 @@ static int interrupt_name_module(struct dl_phdr_info *module, size_t size, void 
     for (int i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == PT_LOAD &&
             offset - module->dlpi_phdr[i].p_vaddr < module->dlpi_phdr[i].p_memsz) {
-            const char *path =
-                module->dlpi_name[0] != '\0' ? module->dlpi_name : program_invocation_short_name;
+            bool is_program = module->dlpi_name[0] == '\0' || /* or, in a static musl program: */
+                              strcmp(module->dlpi_name, "/proc/self/exe") == 0;
+            const char *path = is_program ? program_invocation_short_name : module->dlpi_name;
             const char *slash = strrchr(path, '/');
 
             (void)snprintf(search->out, search->cap, "%.40s+0x%" PRIxPTR,

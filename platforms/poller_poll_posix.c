@@ -4,6 +4,7 @@
  * `fds` has the doorbell first, then one element for each such descriptor, at its `index`.
  */
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -27,6 +28,11 @@ static void pollset_close(struct xtc__poller *poller) {
 }
 
 static bool pollset_add(struct pollset *set, int fd, short events) {
+#ifdef __APPLE__
+    if (set->n_fds == OPEN_MAX) {
+        return false; /* its poll() takes no more, whatever the limit on descriptors */
+    }
+#endif
     if (set->n_fds == set->cap) {
         uint32_t cap = set->cap != 0 ? 2 * set->cap : POLLSET_FIRST_CAP;
         struct pollfd *fds = realloc(set->fds, cap * sizeof *fds);

@@ -42,6 +42,13 @@
 
 XTC_BEGIN_DECLS
 
+/* FreeBSD spreads connections over the listeners only with an option of its own. */
+#ifdef SO_REUSEPORT_LB
+#define XTC_SO_REUSEPORT SO_REUSEPORT_LB
+#else
+#define XTC_SO_REUSEPORT SO_REUSEPORT
+#endif
+
 struct xtc__address {
     struct sockaddr_storage storage;
     socklen_t len;

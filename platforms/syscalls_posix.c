@@ -30,23 +30,28 @@ static int sys_connect(int fd, const struct xtc__address *address) {
 }
 
 static int sys_accept(int fd) {
-    return (int)sys_result(xtc__os_accept(fd, false));
+    return (int)sys_result(xtc__os_accept(fd));
+}
+
+static ssize_t sys_stream_result(int fd, ssize_t result) {
+    result = sys_result(result);
+    return result == -ENOTCONN && xtc__os_was_connecting(fd) ? -EAGAIN : result;
 }
 
 static ssize_t sys_recv(int fd, void *buf, size_t cap) {
-    return sys_result(recv(fd, buf, cap, MSG_DONTWAIT));
+    return sys_stream_result(fd, recv(fd, buf, cap, MSG_DONTWAIT));
 }
 
 static ssize_t sys_send(int fd, const void *buf, size_t len) {
-    return sys_result(send(fd, buf, len, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return sys_stream_result(fd, send(fd, buf, len, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 static ssize_t sys_recvmsg(int fd, struct msghdr *message) {
-    return sys_result(recvmsg(fd, message, MSG_DONTWAIT));
+    return sys_stream_result(fd, recvmsg(fd, message, MSG_DONTWAIT));
 }
 
 static ssize_t sys_sendmsg(int fd, const struct msghdr *message) {
-    return sys_result(sendmsg(fd, message, MSG_DONTWAIT | MSG_NOSIGNAL));
+    return sys_stream_result(fd, sendmsg(fd, message, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 static int sys_shutdown(int fd, int how) {
@@ -149,9 +154,13 @@ static ssize_t sys_transfer_once(const struct xtc__io_request *request) {
     case XTC__OP_PWRITE:
         return pwrite(request->fd, request->buf, len, request->offset);
     case XTC__OP_PREADV:
-        return sys_vector_fits(request->buf, request->len) ? preadv(request->fd, request->buf, (int)len, request->offset) : -1;
+        return sys_vector_fits(request->buf, request->len)
+                   ? preadv(request->fd, request->buf, (int)len, request->offset)
+                   : -1;
     case XTC__OP_PWRITEV:
-        return sys_vector_fits(request->buf, request->len) ? pwritev(request->fd, request->buf, (int)len, request->offset) : -1;
+        return sys_vector_fits(request->buf, request->len)
+                   ? pwritev(request->fd, request->buf, (int)len, request->offset)
+                   : -1;
     default:
         return xtc__os_sync(request->fd, request->op == XTC__OP_FDATASYNC);
     }

@@ -16,8 +16,8 @@ def page_examples(name, programs, failing = [], data = []):
     for program in listed:
         xtc_binary(
             name = program,
-            srcs = [program + ".c", Label(":check.h")],
-            deps = [Label("//xtc:libxtc")],
+            srcs = [program + ".c"],
+            deps = [Label(":check"), Label("//xtc:libxtc")],
         )
     xtc_shell_test(
         name = name + "_test",

@@ -153,11 +153,11 @@ static bool admin_accept(void) {
     int fd;
 
     admin_lock();
-    fd = xtc__os_accept(admin.listener, true);
+    fd = xtc__os_accept(admin.listener);
     if (fd < 0 && errno == EMFILE && admin.spare >= 0) {
         (void)close(admin.spare);
         admin.spare = -1;
-        fd = xtc__os_accept(admin.listener, true);
+        fd = xtc__os_accept(admin.listener);
     }
     is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (fd >= 0 && (refusal = admin_admit(fd)) != NULL) {

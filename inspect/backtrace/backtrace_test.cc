@@ -112,6 +112,9 @@ __attribute__((noinline)) void PollBesideABuffer(int fd) {
 
 TEST(Backtrace, OfABlockedTimerCallbackLeavesItsSystemCallAlone) {
     SKIP_UNLESS_THREADS_CAN_BE_SAMPLED();
+    if (!kGlibc) {
+        GTEST_SKIP() << "musl has no unwind tables";
+    }
     int fds[2];
     ASSERT_EQ(pipe(fds), 0);
     Loop loop;

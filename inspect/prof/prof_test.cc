@@ -212,6 +212,9 @@ TEST_F(Prof, CountsTheSamplesThatFindNoRoom) {
     if (kTsan) {
         GTEST_SKIP() << "TSan delivers signals too late for a stack to be read";
     }
+    if (!kGlibc) {
+        GTEST_SKIP() << "a static musl program has no loader to hold up";
+    }
     Start();
     InProcess([] {
         char deep[20 << 10];
@@ -281,9 +284,11 @@ TEST_F(Prof, SamplesInMallocDlopenThrowsSwitchesAndTicksHarmNothing) {
     const Body steps[] = {
         [] { free(memset(malloc(5000), 1, 5000)); },
         [&] {
-            void *const handle = dlopen(library, RTLD_NOW);
-            ASSERT_NE(handle, nullptr);
-            dlclose(handle);
+            if (void *const handle = dlopen(library, RTLD_NOW)) {
+                dlclose(handle);
+            } else {
+                ASSERT_FALSE(kGlibc) << "only a static musl program cannot load one";
+            }
         },
         [] { EXPECT_THROW(throw 1, int); },
         [&] {

@@ -1,7 +1,7 @@
 """Usage: abi.py GCC INCLUDE_FOLDER LIBRARY
 
 Prints all that a compiled program depends on: each exported symbol with its version and type, each
-struct's layout, and each typedef, enumerator and macro. gcc and binutils are the only readers of
+struct's layout, and each typedef, enumerator, macro and inline function. gcc and binutils are the only readers of
 the headers here.
 """
 
@@ -74,21 +74,32 @@ def _spell(node: Node | None) -> str:
     return _spell(node.type) + suffix[node.tag] if node.tag in suffix else node.name
 
 
+def _oddities(node: Node) -> str:
+    names = ("alignment", "bit_size", "data_bit_offset")
+    return "".join(f", {name} {node.number(name)}" for name in names if name in node.attributes)
+
+
+def _inline_functions(source: str) -> Iterator[str]:
+    for text in re.findall(r"(?ms)^static inline [^(]*\bxtc_.*?^}", source):
+        yield " ".join(text.split())
+
+
 def _types(nodes: list[Node]) -> Iterator[str]:
     for node in nodes:
         if node.tag == "enumeration_type":
-            for value in node.children:
-                if value.name.startswith("XTC_"):
-                    yield f"enumerator {value.name} = {value.number('const_value')}"
+            for value in (each for each in node.children if each.name.startswith("XTC_")):
+                size = node.number("byte_size")
+                yield f"enumerator {value.name} = {value.number('const_value')}, in {size} bytes"
         elif not node.name.startswith("xtc_"):
             continue
         elif node.tag == "typedef":
             yield f"typedef {node.name}: {_spell(node.type)}"
         elif node.tag in _KEYWORDS and node.children:
-            yield f"{_spell(node)}: {node.number('byte_size')} bytes"
+            yield f"{_spell(node)}: {node.number('byte_size')} bytes{_oddities(node)}"
             for member in node.children:
                 offset = member.number("data_member_location")
-                yield f"{_spell(node)}: at {offset:4} {member.name}: {_spell(member.type)}"
+                spelling = _spell(member.type) + _oddities(member)
+                yield f"{_spell(node)}: at {offset:4} {member.name}: {spelling}"
 
 
 def _symbols(library: str, prototypes: str) -> Iterator[str]:
@@ -119,6 +130,7 @@ def main(gcc: str, include_folder: str, library: str) -> None:
         lines = {
             *_symbols(library, prototypes.read_text()),
             *_types(_read_debug_info(obj)),
+            *_inline_functions(_run(*command, "-P", "-E")),
             *_macros(_run(*command, "-dM", "-E")),
         }
     print("\n".join(sorted(lines)))

@@ -60,21 +60,19 @@ def _describe(entry: Entry) -> Iterator[str]:
         yield from mdoc.prose(more)
     definitions = entry.definitions + [text + ";" for text in entry.variables.values()]
     if entry.functions:
-        yield ".Bl -tag -width 4n"
-        yield ".It Xo"
-        for index, function in enumerate(entry.functions):
-            if index > 0:
-                yield ".br"
+        yield ".Pp"
+        yield ".Bl -tag -width 4n -compact"
+        for function in entry.functions:
             parameters = " ".join(f'"{parameter}"' for parameter in function.parameters)
-            yield f'.Ft "{function.result}" Fn {function.name} {parameters}'
-        yield ".Xc"
+            yield f'.It Ft "{function.result}" Fn {function.name} {parameters}'
         yield from mdoc.comment(entry.comment)
         yield ".El"
-    elif entry.comment:
-        yield ".Pp"
-        yield from mdoc.comment(entry.comment)
     if definitions:
         yield from mdoc.literal("\n".join(definitions))
+    if entry.comment and not entry.functions:
+        yield ".Bd -ragged -offset 6n -compact" if definitions else ".Bd -ragged"
+        yield from mdoc.comment(entry.comment)
+        yield ".Ed"
 
 
 def _references(name: str, text: str, homes: dict[str, str]) -> list[str]:

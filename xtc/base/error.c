@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xtc_orc.h>
 
 #include "xtc/base/hooks.h"
 #include "xtc/base/text.h"
@@ -33,6 +34,7 @@ XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, u
         error->cause = cause;
         error->numbers[0] = first;
         error->numbers[1] = second;
+        error->code = code;
         error->errnum = 0;
     }
     return code;
@@ -68,6 +70,7 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
     }
     error->call = call;
     error->cause = NULL;
+    error->code = code;
     error->errnum = errnum;
     return code;
 }
@@ -122,5 +125,14 @@ const char *xtc_strerror(int code) {
         [-XTC_E_IO] = "input/output error",
     };
 
-    return code <= XTC_OK && code >= XTC_E_IO ? descriptions[-code] : "unknown error";
+    switch (code) {
+    case XTC_DOWN_NOPROC:
+        return "no such process";
+    case XTC_EXIT_SHUTDOWN:
+        return "shut down";
+    case XTC_EXIT_GAVE_UP:
+        return "the supervisor gave up";
+    default:
+        return code <= XTC_OK && code >= XTC_E_IO ? descriptions[-code] : "unknown error";
+    }
 }

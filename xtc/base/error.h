@@ -17,6 +17,7 @@ struct xtc__error {
     const char *call;  /* NULL until the first failure */
     const char *cause; /* a format for `numbers`; NULL once `text` is made */
     uint64_t numbers[2];
+    int code;
     int errnum;
     char text[256];
 };

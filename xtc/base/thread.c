@@ -9,10 +9,6 @@ XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
 
 struct xtc__hooks xtc__hooks;
 
-static pthread_once_t thread_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t thread_key;
-static bool thread_key_made;
-
 void xtc__thread_release_own(struct xtc__thread *thread) {
     if (thread->holder != NULL) {
         XTC_HOOK(release_holder)(thread->holder, NULL);
@@ -39,15 +35,35 @@ static void thread_exiting(void *arg) {
     }
 }
 
+#ifdef __APPLE__
+
+/* Thread-locals are freed there before a key's destructor runs. C++'s destructors use this. */
+void thread_tlv_atexit(void (*fn)(void *arg), void *arg) __asm__("__tlv_atexit");
+
+static bool thread_call_at_exit(struct xtc__thread *thread) {
+    thread_tlv_atexit(thread_exiting, thread);
+    return true;
+}
+
+#else
+
+static pthread_once_t thread_key_once = PTHREAD_ONCE_INIT;
+static pthread_key_t thread_key;
+static bool thread_key_made;
+
 static void thread_key_make(void) {
     thread_key_made = pthread_key_create(&thread_key, thread_exiting) == 0;
 }
 
+static bool thread_call_at_exit(struct xtc__thread *thread) {
+    (void)pthread_once(&thread_key_once, thread_key_make);
+    return thread_key_made && pthread_setspecific(thread_key, thread) == 0;
+}
+
+#endif
+
 bool xtc__thread_hook_exit(struct xtc__thread *thread) {
-    if (!thread->exit_hooked) {
-        (void)pthread_once(&thread_key_once, thread_key_make);
-        thread->exit_hooked = thread_key_made && pthread_setspecific(thread_key, thread) == 0;
-    }
+    thread->exit_hooked = thread->exit_hooked || thread_call_at_exit(thread);
     return thread->exit_hooked;
 }
 

@@ -56,7 +56,7 @@ enum {
 #define XTC_SEC INT64_C(1000000000)
 #define XTC_FOREVER INT64_C(-1)
 
-/* A static description of an error code. Never NULL. */
+/* A static description of an error code, or of an exit reason of the library's. Never NULL. */
 XTC_API const char *xtc_strerror(int code);
 
 /* The version of the library that is linked, which may be later than the headers'. */

@@ -234,7 +234,7 @@ TEST(Listen, ABusyPortIsNamedUnlessBothShareIt) {
     int fd = 0;
     EXPECT_FAILS(xtc_net_listen(XTC_NET_INET, kLoopback, first.Port(), nullptr, &fd), XTC_E_IO);
     EXPECT_EQ(xtc_last_error(),
-              "xtc_net_listen: bind " + At(first.Port()) + ": address already in use");
+              "xtc_net_listen: bind " + At(first.Port()) + ": " + Wording(EADDRINUSE));
     EXPECT_EQ(xtc_last_errno(), EADDRINUSE);
     EXPECT_EQ(fd, -1);
     opts.reuseport = 1;
@@ -268,7 +268,7 @@ TEST(Unix, RefusalsLeaveWhatIsThereAlone) {
     int fd = 0;
     close(creat(file.c_str(), 0600));
     EXPECT_FAILS(xtc_net_unix_listen(file.c_str(), &fd), XTC_E_IO);
-    EXPECT_TRUE(Mentions(xtc_last_error(), "bind " + file + ": address already in use"));
+    EXPECT_TRUE(Mentions(xtc_last_error(), "bind " + file + ": " + Wording(EADDRINUSE)));
     EXPECT_EQ(access(file.c_str(), F_OK), 0);
     EXPECT_FAILS(xtc_net_unix_dial(live.c_str(), &fd), XTC_E_NOTFOUND);
     EXPECT_FAILS(xtc_net_unix_listen((dir / std::string(200, 'x')).c_str(), &fd), XTC_E_RANGE);
@@ -457,7 +457,7 @@ TEST(Resolve, ConnectTriesEachAddressInTurn) {
     loop.Run([&] {
         Socket client;
         EXPECT_FAILS(xtc_net_connect("a.invalid", 2, nullptr, 200 * XTC_MS, &client.fd), XTC_E_IO);
-        EXPECT_TRUE(Mentions(xtc_last_error(), "connect 127.0.0.1:2: network is unreachable"));
+        EXPECT_TRUE(Mentions(xtc_last_error(), "connect 127.0.0.1:2: " + Wording(ENETUNREACH)));
         EXPECT_OK(xtc_net_connect("a.invalid", 1, nullptr, 200 * XTC_MS, &client.fd));
         EXPECT_EQ(TextOf(xtc_net_peer_addr, client), At(listener_port));
     });

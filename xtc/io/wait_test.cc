@@ -390,7 +390,7 @@ TEST_P(Wait, AnAcceptorRestsAtTheDescriptorLimitAndRecovers) {
         for (const int result : results) {
             EXPECT_EQ(result, XTC_E_RESOURCE);
         }
-        EXPECT_TRUE(Mentions(xtc_last_error(), "too many open files"));
+        EXPECT_TRUE(Mentions(xtc_last_error(), Wording(EMFILE)));
         EXPECT_TRUE(rested);
         EXPECT_TRUE(EndedCleanly(Join(acceptor)));
     });

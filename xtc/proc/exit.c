@@ -10,6 +10,9 @@
 XTC_COLD static void exit_report(struct xtc__proc *self) {
     const struct xtc__task *task = &self->task;
     const char *name = xtc__proc_name(self);
+    const struct xtc__error *error = task->fiber != NULL ? &task->fiber->error : NULL;
+    bool has_cause = !task->exit_by_kill && error != NULL && error->call != NULL &&
+                     error->code == task->exit_reason;
 
     /* The program asked for its loop to finish, so what that kills is no news. */
     if (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED) {
@@ -20,9 +23,10 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
         (task->exit_reason == XTC_EXIT_GAVE_UP && !task->exit_by_kill)) {
         return;
     }
-    xtc__report("process %" PRIu64 "%s%s%s %s with reason %d", task->id,
+    xtc__report("process %" PRIu64 "%s%s%s %s with reason %d%s%s", task->id,
                 name[0] != '\0' ? " (" : "", name, name[0] != '\0' ? ")" : "",
-                task->exit_by_kill ? "was killed" : "exited", task->exit_reason);
+                task->exit_by_kill ? "was killed" : "exited", task->exit_reason,
+                has_cause ? ": " : "", has_cause ? xtc_last_error() : "");
 }
 
 XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {

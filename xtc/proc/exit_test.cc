@@ -44,6 +44,24 @@ TEST(Exit, AnAbnormalOneIsReportedOnceWithNameAndReason) {
     EXPECT_TRUE(Mentions(reports.Lines("victim").at(0), "123456"));
 }
 
+TEST(Exit, AReportGivesTheErrorWhoseCodeIsTheReason) {
+    const Reports reports;
+    InProcess([] {
+        Join(SpawnMonitored([] { xtc_exit_self(xtc_mem_set_cap(-1)); }, Options().Name("same")));
+        Join(SpawnMonitored([] { xtc_exit_self(xtc_mem_set_cap(-1) - 1); },
+                            Options().Name("other")));
+    });
+    EXPECT_TRUE(
+        Mentions(reports.Lines("same").at(0), "reason -1: xtc_mem_set_cap: the cap is neg"));
+    EXPECT_EQ(reports.Lines("xtc_mem_set_cap").size(), 1U);
+}
+
+TEST(Exit, TheLibrarysOwnReasonsHaveDescriptions) {
+    EXPECT_STREQ(xtc_strerror(XTC_EXIT_SHUTDOWN), "shut down");
+    EXPECT_STREQ(xtc_strerror(XTC_EXIT_GAVE_UP), "the supervisor gave up");
+    EXPECT_STREQ(xtc_strerror(XTC_DOWN_NOPROC), "no such process");
+}
+
 TEST(Exit, AReportIsOnePrintableLineWhateverTheName) {
     const Reports reports;
     std::string name = "odd\n\x1b[2J%s";

@@ -326,7 +326,7 @@ static int child_await_ready(struct xtc_supervisor *sup, struct xtc__child *chil
     if (!child->ready && child->reason != 0) {
         xtc__child_clear_ended(child);
         return xtc__fail_with(XTC_E_ABORTED, "xtc_sup_ready",
-                              "not called before the child ended with reason %" PRId64,
+                              "the child ended first, with reason %" PRId64,
                               (uint64_t)(int64_t)child->reason, 0);
     }
     return XTC_OK;

@@ -1,5 +1,8 @@
 #include "xtc/testing/checks.h"
 
+#include <cctype>
+#include <cstring>
+
 namespace xtc_test {
 
 using testing::AssertionFailure;
@@ -23,6 +26,14 @@ AssertionResult Failed(std::string_view call, int result, int expected) {
 
 void ReplaceLastError() {
     EXPECT_EQ(xtc_runtime_info(nullptr), XTC_E_INVAL);
+}
+
+std::string Wording(int errnum) {
+    std::string text = std::strerror(errnum);
+    if (std::islower(text.at(1)) != 0) {
+        text[0] = static_cast<char>(std::tolower(text[0]));
+    }
+    return text;
 }
 
 AssertionResult Mentions(std::string_view text, std::string_view part) {

@@ -27,6 +27,9 @@ void ReplaceLastError();
 
 testing::AssertionResult Mentions(std::string_view text, std::string_view part);
 
+// How the last error words an errno, which depends on the libc.
+std::string Wording(int errnum);
+
 // A DOWN or an EXIT has this kind and reason.
 testing::AssertionResult EndedAs(const xtc_down_info_t &info, xtc_down_kind_t kind, int reason);
 testing::AssertionResult EndedCleanly(const xtc_down_info_t &info);

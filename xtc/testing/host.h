@@ -30,6 +30,12 @@ inline constexpr bool kTsan = true;
 inline constexpr bool kTsan = false;
 #endif
 
+#ifdef __GLIBC__
+inline constexpr bool kGlibc = true;
+#else
+inline constexpr bool kGlibc = false;
+#endif
+
 inline constexpr bool kSanitized = kAsan || kTsan;
 
 // A count of fibers or rounds, cut to what a sanitizer gets through in the same time.

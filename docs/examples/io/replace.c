@@ -3,7 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../check.h"
+#include "check.h"
 
 static void replace(void *arg) {
     const char *text = arg;

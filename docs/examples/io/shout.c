@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <signal.h>
 
-#include "../check.h"
+#include "check.h"
 
 static void close_socket(void *fd) {
     xtc_net_close((int)(intptr_t)fd);

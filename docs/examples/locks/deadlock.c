@@ -1,5 +1,5 @@
 /* deadlock.c: two transactions lock two rows in opposite orders, and one of them starts over. */
-#include "../check.h"
+#include "check.h"
 
 static xtc_lockmgr_t *manager;
 static int n_commits, n_retries;

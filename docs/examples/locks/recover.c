@@ -1,5 +1,5 @@
 /* recover.c: the holder of a mutex is killed half way, and the next one repairs the damage. */
-#include "../check.h"
+#include "check.h"
 
 static xtc_amutex_t *mutex;
 static int checking = 100, savings = 0; /* they add up to 100 */

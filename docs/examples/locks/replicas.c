@@ -1,5 +1,5 @@
 /* replicas.c: asks two replicas, and takes the first answer. */
-#include "../check.h"
+#include "check.h"
 
 static void drop(void *promise) {
     xtc_promise_drop(promise);

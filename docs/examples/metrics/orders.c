@@ -1,7 +1,7 @@
 /* orders.c: counts and times some work, and prints the counter as Prometheus reads it. */
 #include <string.h>
 
-#include "../check.h"
+#include "check.h"
 
 int main(void) {
     xtc_metric_label_t by_card = {"payment", "card"};

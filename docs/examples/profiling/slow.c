@@ -1,5 +1,5 @@
 /* slow.c: four workers serve 400 requests, hardly faster than one would. */
-#include "../check.h"
+#include "check.h"
 
 /* So that each keeps a frame of its own in this small program. */
 #define STEP __attribute__((noinline)) static

@@ -1,7 +1,7 @@
 /* overdraft.c: two customers draw on one account, at nearly the same time. */
 #include <fcntl.h>
 
-#include "../check.h"
+#include "check.h"
 
 struct account {
     int balance;

@@ -1,5 +1,5 @@
 /* give_up.c: a child that always crashes makes the program fail. */
-#include "docs/examples/check.h"
+#include "check.h"
 
 static void database(void *unused) {
     (void)unused;

@@ -1,5 +1,5 @@
 /* restart.c: a parser crashes, and the writer that depends on it restarts too. */
-#include "docs/examples/check.h"
+#include "check.h"
 
 static xtc_supervisor_t *sup;
 

@@ -1,5 +1,5 @@
 /* tree.c: a pool of jobs, under a root that also has the process that fills it. */
-#include "docs/examples/check.h"
+#include "check.h"
 
 static xtc_supervisor_t *root;
 

@@ -1,5 +1,5 @@
 /* details.c: says who waits for a lock, and who has it. */
-#include "../check.h"
+#include "check.h"
 
 static void take_and_keep(void *mutex) {
     check(xtc_amutex_lock(mutex, XTC_FOREVER));

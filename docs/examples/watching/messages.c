@@ -1,5 +1,5 @@
 /* messages.c: lists each receive with its send. */
-#include "../check.h"
+#include "check.h"
 
 static void receive_two(void *unused) {
     char text[8];
