@@ -1,8 +1,6 @@
 # shellcheck shell=bash
 # The checks of other systems and CPUs.
 
-RUNTIME=(//inspect/... //platforms/... //probes/... //xtc/...)
-
 export ZIG=$XTC_CACHE/zig/bin/zig ZIG_GLOBAL_CACHE_DIR=$XTC_CACHE/zig-cache
 
 with_zig() {

@@ -8,7 +8,7 @@ vendor() {
     local files
     read -r -a files <<<"$AMALGAMATION"
     files=("${files[@]/#/$PWD/}")
-    enter
+    enter ""
     cp -L "${files[@]}" .
 }
 

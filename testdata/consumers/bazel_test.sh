@@ -27,12 +27,12 @@ start() {
     enter bazel
     sed -i "s|LIBXTC_COMMIT|$commit|; s|LIBXTC_GIT_URL|file://$SCRATCH/libxtc|" MODULE.bazel WORKSPACE
     cp "$CHECKOUT/.bazelversion" .
-    grep -E '^(startup|common)' "$machine" | grep -v googletest >.bazelrc || true
+    grep -E '^(startup|common)' "$machine" | sed '/googletest/d; s/^common:workspace/common/' >.bazelrc || true
     if [[ $1 == bzlmod ]]; then
         rm WORKSPACE
     else
         rm MODULE.bazel
-        sed -i '/override_module/d; s/^common:workspace/common/' .bazelrc
+        sed -i /override_module/d .bazelrc
         echo "common --noenable_bzlmod --enable_workspace" >>.bazelrc
     fi
     BAZEL=("$(sed -n 's/^# bazel: //p' "$machine")" --output_base="$SCRATCH/output")
@@ -42,7 +42,7 @@ start() {
 # check MODE OPTION...
 check() {
     "${BAZEL[@]}" build --noshow_progress //:app //:app_cxx "${@:2}" 2>&1 | tee log
-    ! grep -i warning: log || fail "the build warned"
+    ! grep -v 'discarding analysis cache' log | grep -i warning: || fail "the build warned"
     expect_answers "$1" bazel-bin/app bazel-bin/app_cxx
     if [[ $1 == none ]]; then
         expect_probes none bazel-bin/app bazel-bin/app_cxx

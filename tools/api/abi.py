@@ -1,8 +1,8 @@
 """Usage: abi.py GCC INCLUDE_FOLDER LIBRARY
 
 Prints all that a compiled program depends on: each exported symbol with its version and type, each
-struct's layout, and each typedef, enumerator, macro and inline function. gcc and binutils are the only readers of
-the headers here.
+struct's layout, and each typedef, enumerator, macro and inline function. gcc and binutils are the
+only readers of the headers here.
 """
 
 from __future__ import annotations
