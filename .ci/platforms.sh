@@ -24,6 +24,6 @@ links_for() {
 # The test that reads the notes is built for aarch64 too, but runs on the host.
 aarch64_has_its_probes() {
     bazel_test --config=aarch64 --test_lang_filters= --test_tag_filters= --run_under=env \
-        //probes/abi:sdt_notes_test &&
+        --remote_download_outputs=all //probes/abi:sdt_notes_test &&
         [[ $(readelf -h bazel-bin/probes/abi/sdt_products/libxtc.so) == *AArch64* ]]
 }
