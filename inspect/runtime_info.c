@@ -19,7 +19,7 @@ int xtc_runtime_info(xtc_runtime_info_t *out) {
         .n_cpus_effic = topology.n_cpus_effic,
         .numa_nodes = topology.numa_nodes,
         .mem_cap_bytes = XTC_LOAD(&xtc__mem_cap_bytes, RELAXED),
-        .mem_used_bytes = xtc__mem_used_bytes(),
+        .mem_used_bytes = xtc_mem_used(),
     };
     xtc__registry_lock();
     out->n_loops = xtc__registry_n_loops();

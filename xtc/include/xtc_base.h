@@ -90,6 +90,9 @@ XTC_API void xtc_free(void *ptr);
  */
 XTC_API int xtc_mem_set_cap(int64_t bytes);
 
+/* The bytes that count against that cap, set or not. It is quick enough to shed load by. */
+XTC_API int64_t xtc_mem_used(void);
+
 /* The clock of all timeouts, and the time since 1970. */
 XTC_API int64_t xtc_clock_mono(void);
 XTC_API int64_t xtc_clock_real(void);

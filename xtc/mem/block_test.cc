@@ -30,9 +30,9 @@ std::vector<size_t> EdgeSizes() {
 
 // What one block of this size counts for.
 int64_t Charge(size_t size) {
-    const int64_t before = xtc__mem_used_bytes();
+    const int64_t before = xtc_mem_used();
     void *data = xtc_malloc(size);
-    const int64_t charge = xtc__mem_used_bytes() - before;
+    const int64_t charge = xtc_mem_used() - before;
     xtc_free(data);
     return charge;
 }
@@ -238,7 +238,7 @@ TEST_F(Block, TheCapIsExactAcrossThreads) {
 TEST_F(Block, TheCapCountsWhatCameBeforeItAndNamesItself) {
     void *early = nullptr;
     OnThreads(1, [&](int) { early = xtc_malloc(1000); });
-    const int64_t cap = xtc__mem_used_bytes();
+    const int64_t cap = xtc_mem_used();
     ASSERT_EQ(xtc_mem_set_cap(cap), XTC_OK);
     EXPECT_EQ(xtc_malloc(1000), nullptr);
     EXPECT_EQ(xtc_last_error(), "xtc_malloc: 1000 more bytes would pass the memory cap of " +

@@ -96,7 +96,7 @@ XTC_NOINLINE bool xtc__mem_charge_shared(int64_t bytes, bool checked) {
     return true;
 }
 
-int64_t xtc__mem_used_bytes(void) {
+int64_t xtc_mem_used(void) {
     int64_t bytes;
 
     account_lock();

@@ -82,8 +82,6 @@ XTC_INLINE void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
     }
 }
 
-int64_t xtc__mem_used_bytes(void);
-
 /*
  * Fires alloc__fail and sets the last error of `call`, which may be NULL. `errnum` is the system's
  * refusal, or 0 for the cap. Returns XTC_E_NOMEM.

@@ -25,16 +25,16 @@ class AccountTest : public testing::Test {
     }
 
     // Bytes charged since the test began. The offset keeps an undercount from being clamped to 0.
-    int64_t Used() const { return xtc__mem_used_bytes() - start_bytes_; }
+    int64_t Used() const { return xtc_mem_used() - start_bytes_; }
 
     static void AllowOnly(int64_t more_bytes) {
-        ASSERT_EQ(xtc_mem_set_cap(xtc__mem_used_bytes() + more_bytes), XTC_OK);
+        ASSERT_EQ(xtc_mem_set_cap(xtc_mem_used() + more_bytes), XTC_OK);
     }
 
   private:
     static int64_t ChargeOffset() {
         EXPECT_TRUE(xtc__mem_charge_shared(1 << 20, false));
-        return xtc__mem_used_bytes();
+        return xtc_mem_used();
     }
 
     int64_t start_bytes_ = ChargeOffset();

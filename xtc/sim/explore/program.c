@@ -169,7 +169,7 @@ static void finish(void) {
 }
 
 int program_run(uint64_t seed, void *user) {
-    int64_t used_bytes = xtc__mem_used_bytes();
+    int64_t used_bytes = xtc_mem_used();
 
     reports_hold();
     set_up(seed);
@@ -184,7 +184,7 @@ int program_run(uint64_t seed, void *user) {
         (void)fprintf(user, "%" PRIu64 " %016" PRIx64 "\n", seed, xtc_sim_state_hash(program.exec));
     }
     finish();
-    REQUIRE(xtc__mem_used_bytes() == used_bytes, "memory has leaked");
+    REQUIRE(xtc_mem_used() == used_bytes, "memory has leaked");
     reports_release();
     return 0;
 }
