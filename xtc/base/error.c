@@ -22,7 +22,12 @@ static struct xtc__error *error_record(bool make) {
     if (thread->error == NULL && make && xtc__thread_hook_exit(thread)) {
         thread->error = calloc(1, sizeof *thread->error);
     }
+    thread->error_was_lost = make ? thread->error == NULL : thread->error_was_lost;
     return thread->error;
+}
+
+static bool error_was_lost(void) {
+    return xtc__this_thread()->error_was_lost;
 }
 
 XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first,
@@ -93,6 +98,9 @@ static void error_format(struct xtc__error *error) {
 const char *xtc_last_error(void) {
     struct xtc__error *error = error_record(false);
 
+    if (error == NULL && error_was_lost()) {
+        return "libxtc: out of memory, even for the text of this error";
+    }
     if (error == NULL || error->call == NULL) {
         return "";
     }
@@ -105,7 +113,10 @@ const char *xtc_last_error(void) {
 int xtc_last_errno(void) {
     const struct xtc__error *error = error_record(false);
 
-    return error != NULL && error->call != NULL ? error->errnum : 0;
+    if (error == NULL) {
+        return error_was_lost() ? ENOMEM : 0;
+    }
+    return error->call != NULL ? error->errnum : 0;
 }
 
 const char *xtc_strerror(int code) {

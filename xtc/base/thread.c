@@ -16,6 +16,7 @@ void xtc__thread_release_own(struct xtc__thread *thread) {
     }
     free(thread->error);
     thread->error = NULL;
+    thread->error_was_lost = false;
 }
 
 /* A later destructor may use the library again; it then hooks anew and this runs once more. */
@@ -47,17 +48,23 @@ static bool thread_call_at_exit(struct xtc__thread *thread) {
 
 #else
 
-static pthread_once_t thread_key_once = PTHREAD_ONCE_INIT;
-static pthread_key_t thread_key;
-static bool thread_key_made;
-
-static void thread_key_make(void) {
-    thread_key_made = pthread_key_create(&thread_key, thread_exiting) == 0;
-}
+/* The key plus 1, so that a failure to make it is not for ever. */
+static uint64_t thread_key;
 
 static bool thread_call_at_exit(struct xtc__thread *thread) {
-    (void)pthread_once(&thread_key_once, thread_key_make);
-    return thread_key_made && pthread_setspecific(thread_key, thread) == 0;
+    uint64_t known = XTC_LOAD(&thread_key, ACQUIRE); /* pairs with the CAS, after the making */
+    pthread_key_t key;
+
+    if (known == 0) {
+        if (pthread_key_create(&key, thread_exiting) != 0) {
+            return false;
+        }
+        if (!XTC_CAS(&thread_key, &known, (uint64_t)key + 1, RELEASE)) {
+            (void)pthread_key_delete(key);
+        }
+        known = XTC_LOAD(&thread_key, ACQUIRE);
+    }
+    return pthread_setspecific((pthread_key_t)(known - 1), thread) == 0;
 }
 
 #endif

@@ -27,6 +27,7 @@ struct xtc__thread {
     struct xtc__sim_sweep *sweep;    /* the sweep or the check that it is making, or NULL */
     void *signal_stack;              /* ours, if the thread had none when it first ran a loop */
     bool outside_runtime;            /* atomic; see xtc__runtime_enter() */
+    bool error_was_lost;             /* its last failure found no memory for `error` */
     bool signal_stack_checked;
     bool exit_hooked;
     bool is_of_pool;
