@@ -4,6 +4,7 @@
 
 #include "docs/examples/kv/processes.h"
 #include "docs/examples/kv/reply.h"
+#include "docs/examples/kv/room.h"
 
 /* How much of a client's own words an error repeats. */
 enum { MAX_QUOTED_BYTES = 128 };
@@ -78,11 +79,21 @@ static void reject_subcommand(const struct call *call) {
 
 /* ---- Reads ---- */
 
+static void reply_if_room(const struct call *call, struct kv_bytes value) {
+    size_t len = call->out->len + value.len;
+
+    if (len <= KV_SMALL_BYTES || kv_room_for_client(2 * len)) {
+        kv_reply_bulk(call->out, value);
+    } else {
+        kv_reply_error(call->out, KV_NO_ROOM);
+    }
+}
+
 static void reply_value(const struct call *call, size_t key_index) {
     const struct kv_entry *entry = kv_txn_get(call->txn, arg(call, key_index));
 
     if (entry != NULL) {
-        kv_reply_bulk(call->out, kv_entry_value(entry));
+        reply_if_room(call, kv_entry_value(entry));
     } else {
         kv_reply_nil(call->out);
     }
@@ -207,7 +218,7 @@ static void run_incr(const struct call *call) {
 /* ---- The conversation ---- */
 
 static void run_echo(const struct call *call) {
-    kv_reply_bulk(call->out, arg(call, 1));
+    reply_if_room(call, arg(call, 1));
 }
 
 static void run_ping(const struct call *call) {
@@ -269,29 +280,31 @@ static void run_config(const struct call *call) {
 
 /* ---- Dispatch ---- */
 
+enum effect { READS, DELETES, ADDS };
+
 static const struct command {
     const char *name;
     void (*run)(const struct call *call);
     size_t min_args, max_args; /* with the name */
-    bool writes;
+    enum effect effect;
 } commands[] = {
-    {"get", run_get, 2, 2, false},
-    {"set", run_set, 3, SIZE_MAX, true},
-    {"incr", run_incr, 2, 2, true},
-    {"del", run_del, 2, SIZE_MAX, true},
-    {"mget", run_mget, 2, SIZE_MAX, false},
-    {"mset", run_mset, 3, SIZE_MAX, true},
-    {"exists", run_exists, 2, SIZE_MAX, false},
-    {"dbsize", run_dbsize, 1, 1, false},
-    {"ping", run_ping, 1, 2, false},
-    {"echo", run_echo, 2, 2, false},
-    {"processes", run_processes, 1, 1, false},
-    {"quit", run_quit, 1, SIZE_MAX, false},
-    {"command", run_command, 1, SIZE_MAX, false},
-    {"config", run_config, 2, SIZE_MAX, false},
+    {"get", run_get, 2, 2, READS},
+    {"set", run_set, 3, SIZE_MAX, ADDS},
+    {"incr", run_incr, 2, 2, ADDS},
+    {"del", run_del, 2, SIZE_MAX, DELETES},
+    {"mget", run_mget, 2, SIZE_MAX, READS},
+    {"mset", run_mset, 3, SIZE_MAX, ADDS},
+    {"exists", run_exists, 2, SIZE_MAX, READS},
+    {"dbsize", run_dbsize, 1, 1, READS},
+    {"ping", run_ping, 1, 2, READS},
+    {"echo", run_echo, 2, 2, READS},
+    {"processes", run_processes, 1, 1, READS},
+    {"quit", run_quit, 1, SIZE_MAX, READS},
+    {"command", run_command, 1, SIZE_MAX, READS},
+    {"config", run_config, 2, SIZE_MAX, READS},
     /* A web page can make a browser send HTTP here. Its body must not run as commands. */
-    {"post", hang_up, 1, SIZE_MAX, false},
-    {"host:", hang_up, 1, SIZE_MAX, false},
+    {"post", hang_up, 1, SIZE_MAX, READS},
+    {"host:", hang_up, 1, SIZE_MAX, READS},
 };
 
 static const struct command *find_command(const struct call *call) {
@@ -301,6 +314,16 @@ static const struct command *find_command(const struct call *call) {
         }
     }
     return NULL;
+}
+
+/* Once for the entries, and twice for the log's record of the group, whose buffer doubles. */
+static bool has_room(const struct call *call, enum effect effect) {
+    size_t n_bytes = call->txn->n_bytes;
+
+    for (size_t i = 1; i < call->request.n_args; i++) {
+        n_bytes += sizeof(struct kv_entry) + arg(call, i).len;
+    }
+    return (effect == ADDS ? kv_room_for_write : kv_room_for_delete)(3 * n_bytes);
 }
 
 static bool run(struct kv_batch *batch, struct kv_txn *txn, bool stops_at_write,
@@ -319,11 +342,13 @@ static bool run(struct kv_batch *batch, struct kv_txn *txn, bool stops_at_write,
             reject_command(&call);
         } else if (n_args < command->min_args || n_args > command->max_args) {
             reject_arity(&call, command->name);
-        } else if (command->writes && stops_at_write) {
+        } else if (command->effect != READS && stops_at_write) {
             return true;
-        } else if (command->writes && refusal != NULL) {
+        } else if (command->effect != READS && refusal != NULL) {
             kv_error_begin(call.out, "MISCONF Errors writing to the AOF file: ");
             kv_error_end(call.out, refusal);
+        } else if (command->effect != READS && !has_room(&call, command->effect)) {
+            kv_reply_error(call.out, KV_NO_ROOM);
         } else {
             command->run(&call);
         }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "docs/examples/kv/reply.h"
+#include "docs/examples/kv/room.h"
 
 enum {
     MIN_READ_BYTES = 448,
@@ -30,11 +31,18 @@ struct connection {
 /* Appends to the input. Returns the number of bytes, 0 at the end of the stream, or an error. */
 static int read_some(struct connection *self, int64_t timeout_ns) {
     struct kv_buffer *input = &self->batch.parser.input;
-    char *room = kv_buffer_reserve(input, MIN_READ_BYTES);
-    size_t cap = input->cap - input->len, n;
-    int rc =
-        xtc_net_read(self->fd, room, cap < MAX_BATCH_BYTES ? cap : MAX_BATCH_BYTES, &n, timeout_ns);
+    bool doubles = input->cap - input->len < MIN_READ_BYTES && input->cap > KV_SMALL_BYTES;
+    size_t cap, n;
+    char *room;
+    int rc;
 
+    if (doubles && !kv_room_for_client(2 * kv_parser_footprint(&self->batch.parser))) {
+        return XTC_E_NOMEM;
+    }
+    room = kv_buffer_reserve(input, MIN_READ_BYTES);
+    cap = input->cap - input->len;
+    rc =
+        xtc_net_read(self->fd, room, cap < MAX_BATCH_BYTES ? cap : MAX_BATCH_BYTES, &n, timeout_ns);
     input->len += n;
     return rc != XTC_OK ? rc : (int)n;
 }
@@ -44,8 +52,8 @@ static void trim_buffers(struct kv_batch *batch, size_t keep) {
     kv_buffer_trim(&batch->replies, keep);
 }
 
-/* Waits for input. False if the client has gone. */
-static bool receive(struct connection *self) {
+/* Waits for input, and returns as read_some() does. */
+static int receive(struct connection *self) {
     struct kv_batch *batch = &self->batch;
     const struct kv_buffer *input = &batch->parser.input;
     bool is_large = kv_parser_footprint(&batch->parser) + batch->replies.cap > QUIET_KEEP_BYTES;
@@ -59,7 +67,7 @@ static bool receive(struct connection *self) {
     for (int more = n; more > 0 && input->len == input->cap && input->len < MAX_BATCH_BYTES;) {
         more = read_some(self, 0);
     }
-    return n > 0;
+    return n;
 }
 
 /* Reads run here, straight on the store. From its first write on, a batch is the writer's. */
@@ -119,6 +127,12 @@ static void linger(struct connection *self) {
     } while (read_some(self, left_ns) > 0 && (left_ns = deadline_ns - xtc_clock_mono()) > 0);
 }
 
+static void refuse(int fd) {
+    static const char error[] = "-" KV_NO_ROOM "\r\n";
+
+    xtc_net_write(fd, error, sizeof error - 1, NULL, 0);
+}
+
 static void release(void *arg) {
     struct connection *self = arg;
 
@@ -130,28 +144,34 @@ static void release(void *arg) {
 
 void kv_connection_main(void *arg) {
     struct connection *self = arg;
+    int n;
 
     if (xtc_proc_at_exit(release, self) != XTC_OK) {
         release(self);
         return;
     }
-    while (receive(self)) {
-        if (!answer(self)) {
-            linger(self);
-            return;
-        }
+    do {
+        n = receive(self);
+    } while (n > 0 && answer(self));
+    if (n == XTC_E_NOMEM) {
+        refuse(self->fd);
+    }
+    if (n > 0 || n == XTC_E_NOMEM) {
+        linger(self);
     }
 }
 
 int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct kv_writer *writer,
                         int fd) {
     char name[sizeof "kv.conn " + XTC_NET_ADDR_TEXT_MAX] = "kv.conn ";
-    struct connection *self = xtc_malloc(sizeof *self);
+    struct connection *self =
+        kv_room_for_client(xtc_stack_size()) ? xtc_malloc(sizeof *self) : NULL;
     xtc_child_spec_t spec = {.name = name, .arg = self, .loop = loop};
     xtc_net_addr_t peer;
     int rc;
 
     if (self == NULL) {
+        refuse(fd);
         xtc_net_close(fd);
         return XTC_E_NOMEM;
     }

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "docs/examples/kv/options.h"
+#include "docs/examples/kv/room.h"
 #include "docs/examples/kv/server.h"
 
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...) {
@@ -78,6 +79,16 @@ static void raise_descriptor_limit(void) {
     }
 }
 
+/* Half of a limit on the address space is left for code, threads and the allocator's waste. */
+static int64_t memory_cap(int given_mib) {
+    struct rlimit limit;
+
+    if (given_mib == 0 && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+        return (int64_t)(limit.rlim_cur / 2);
+    }
+    return (int64_t)given_mib << 20;
+}
+
 /* It stays subscribed, so that a second signal does not cut the stop short. */
 static void stop_on_signal(void *server) {
     xtc_signal_msg_t message;
@@ -105,6 +116,7 @@ int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
+    kv_room_set(memory_cap(options.max_memory_mib));
     claim_dir(config->dir);
 
     check(xtc_exec_init(&exec, options.n_loops));

@@ -9,7 +9,10 @@
 
 #include "docs/examples/kv/parser.h"
 
-#define USAGE "usage: kv --port N --dir DIR [--bind HOST] [--loops N] [--fsync always|no]\n"
+#define USAGE                                                                                      \
+    "usage: kv --port N --dir DIR [--bind HOST] [--loops N] [--memory MIB] [--fsync always|no]\n"
+
+enum { MIN_MEMORY_MIB = 32 };
 
 static const char help[] =
     USAGE "\n"
@@ -20,6 +23,7 @@ static const char help[] =
           "  --dir DIR       where the log is kept; made if it is missing\n"
           "  --bind HOST     the address to listen on (127.0.0.1)\n"
           "  --loops N       how many threads serve clients (1)\n"
+          "  --memory MIB    the most memory to use, half of it for data (no limit)\n"
           "  --fsync always  a write is synced before it is acknowledged (the default)\n"
           "  --fsync no      it is only written: safe if kv dies, but not if the machine does\n";
 
@@ -60,13 +64,10 @@ static bool syncs(const char *text) {
 
 struct kv_options kv_options_parse(int argc, char **argv) {
     static const struct option known[] = {
-        {"port", required_argument, NULL, 'p'},
-        {"dir", required_argument, NULL, 'd'},
-        {"bind", required_argument, NULL, 'b'},
-        {"loops", required_argument, NULL, 'l'},
-        {"fsync", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"port", required_argument, NULL, 'p'},   {"dir", required_argument, NULL, 'd'},
+        {"bind", required_argument, NULL, 'b'},   {"loops", required_argument, NULL, 'l'},
+        {"memory", required_argument, NULL, 'm'}, {"fsync", required_argument, NULL, 'f'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     struct kv_options options = {{.host = "127.0.0.1", .port = -1, .syncs = true}, .n_loops = 1};
 
@@ -83,6 +84,9 @@ struct kv_options kv_options_parse(int argc, char **argv) {
             break;
         case 'l':
             options.n_loops = number("--loops", optarg, 1, XTC_EXEC_LOOPS_MAX);
+            break;
+        case 'm':
+            options.max_memory_mib = number("--memory", optarg, MIN_MEMORY_MIB, INT32_MAX);
             break;
         case 'f':
             options.config.syncs = syncs(optarg);

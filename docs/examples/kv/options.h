@@ -7,6 +7,7 @@
 struct kv_options {
     struct kv_config config; /* without its seed and callbacks */
     int n_loops;
+    int max_memory_mib; /* 0 if it was not given */
 };
 
 /* Exits with status 0 after --help, and with a message and status 2 for a bad argument. */

@@ -44,8 +44,9 @@ static void accept_clients(void *arg) {
             server->config.report("%s", xtc_last_error());
             xtc_exit_self(rc);
         }
-        if (kv_connection_start(server->pool, loop, &server->writer, fd) != XTC_OK) {
-            server->config.report("dropped a client: %s", xtc_last_error());
+        if ((rc = kv_connection_start(server->pool, loop, &server->writer, fd)) != XTC_OK) {
+            server->config.report("dropped a client: %s",
+                                  rc == XTC_E_NOMEM ? xtc_strerror(rc) : xtc_last_error());
             xtc_proc_sleep(ACCEPT_PAUSE_NS);
         }
     }

@@ -39,6 +39,7 @@ void kv_txn_put(struct kv_txn *txn, struct kv_bytes key, struct kv_bytes value,
     memcpy(entry->bytes, key.data, key.len);
     memcpy(entry->bytes + key.len, value.data, value.len);
     txn->n_added += kv_entry_is_live(entry, txn->now_ms) - kv_entry_is_live(old, txn->now_ms);
+    txn->n_bytes += key.len + value.len;
     if (changed != NULL) {
         kv_table_remove(&txn->changes, changed);
         xtc_free(changed);
@@ -100,6 +101,7 @@ void kv_txn_commit(struct kv_txn *txn) {
 void kv_txn_abort(struct kv_txn *txn) {
     kv_table_clear(&txn->changes);
     txn->n_added = 0;
+    txn->n_bytes = 0;
 }
 
 bool kv_store_reclaim(struct kv_store *store, int64_t now_ms, size_t max) {

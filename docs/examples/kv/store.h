@@ -26,6 +26,7 @@ struct kv_txn {
     int64_t now_ms;
     struct kv_table changes;
     int64_t n_added; /* live keys, less those deleted */
+    size_t n_bytes;  /* of all the keys and values that were put */
 };
 
 struct kv_txn kv_txn_begin(struct kv_store *store);
