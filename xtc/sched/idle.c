@@ -4,6 +4,15 @@
  * lock orders them), so at least one side sees the other. Whoever clears the flag makes the one
  * system call: to the futex, or, if the loop has I/O pending, to the poller's doorbell.
  *
+ *   the producer writes                   and the sleeper reads it in
+ *   `inbox`, in xtc__runq_post()          runq_has_pinned()
+ *   `backlog.count`, in backlog_push()    xtc__runq_n_stealable()
+ *   `ending`, `n_holds`, in lifecycle.c   idle_is_needed()
+ *   the wheel, under its lock             xtc__timers_earliest()
+ *
+ * The ring is filled only by the loop itself. The relaxed loads of a spin or a thief are hints, and
+ * the loop goes through the handshake before it sleeps.
+ *
  * The watch. Waking a peer for every migratable task would cost far more than the task, and most
  * are run by their own loop within nanoseconds. So a loop only says, once per busy spell, that it
  * is `offering`. While any loop is, one sleeper has the watch: it wakes now and then to steal what

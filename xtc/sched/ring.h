@@ -2,9 +2,14 @@
  * A loop's queue of stealable tasks. Only the owner pushes. Anyone takes from the front, by reading
  * the entries and then moving `head` past them; if that fails, what was read is thrown away.
  *
- * `tail` is stored with release and loaded with acquire, which publishes an entry and its task.
- * `head` likewise, so the owner overwrites an entry only after its taker has read it. The counters
- * have 64 bits, so they never come round to a value that a slow thief still holds.
+ *   release               acquire                 so that
+ *   the push of `tail`    a thief's load of it    the thief sees the entry and its task
+ *   any take of `head`    the push's load of it   an entry is read before it is overwritten
+ *   any take of `head`    a thief's load of it    the `tail` that it loads next is not below that
+ *
+ * Takes are read-modify-writes, so a load that sees one is ordered after all earlier ones too. The
+ * owner's own loads of `tail` and the entries are relaxed, since it wrote them. The counters have
+ * 64 bits, so they never come round to a value that a slow thief still holds.
  */
 #ifndef XTC_SCHED_RING_H
 #define XTC_SCHED_RING_H

@@ -14,8 +14,12 @@
  * parks, each cost one atomic operation. Nobody else changes it while it is LOCKED, and the holder
  * makes its own transition with the store that unlocks.
  *
- * Every transition acquires and releases, so a task that resumes sees all that its wakers did
- * before they woke it, and a waker sees all that the task did before it parked.
+ * Every transition but the end acquires and releases: a wake or a park with one operation, and a
+ * holder with the lock and then the unlock. Each reads the word that the one before wrote, so they
+ * form one chain. A task that resumes therefore sees all that its wakers did before they woke it,
+ * and a waker sees all that the task did before it parked. A wake writes even when NOTIFIED is set
+ * already, or it would be missing from the chain. A relaxed load either guesses a word for a CAS,
+ * or finds the task ended, which orders nothing.
  */
 #ifndef XTC_SCHED_STATE_H
 #define XTC_SCHED_STATE_H
