@@ -98,7 +98,7 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
         *deadline_ns = xtc__deadline_after(timeout_ns);
     }
     if (*deadline_ns != XTC_NEVER) {
-        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, *deadline_ns);
+        xtc__timer_arm_briefly(XTC_LOAD(&task->loop, RELAXED), task, *deadline_ns);
     }
     rc = recv_wait(self, end, *deadline_ns != XTC_NEVER);
     if (*deadline_ns != XTC_NEVER) {

@@ -19,6 +19,41 @@ int Take(int &wanted, int64_t timeout_ns) {
     return result;
 }
 
+// Some are answered within the batch in which they began, some after it, and the rest never.
+TEST(Recv, TimeoutsOfOneBatchFireInOrderUnlessMailComes) {
+    for (const uint64_t seed : Seeds(20)) {
+        Random random(seed);
+        std::vector<int> timed_out, unanswered;
+        InProcess([&] {
+            std::vector<Child> children;
+            std::vector<int> fates;
+            for (int i = 0; i < 12; i++) {
+                fates.push_back(random.Below(3));
+                children.push_back(SpawnMonitored([&, i] {
+                    const int64_t timeout_ns = fates[i] == 0 ? XTC_MS : 3600 * XTC_SEC;
+                    if (xtc_recv_into(nullptr, 0, nullptr, timeout_ns) == XTC_E_AGAIN) {
+                        timed_out.push_back(i);
+                    }
+                }));
+            }
+            for (const int fate : {1, 2}) {
+                EXPECT_OK(xtc_proc_sleep(fate == 1 ? 0 : 1));
+                for (int i = 0; i < 12; i++) {
+                    if (fates[i] == fate) {
+                        EXPECT_OK(xtc_send(children[i].pid, nullptr, 0));
+                    } else if (fates[i] == 0 && fate == 1) {
+                        unanswered.push_back(i);
+                    }
+                }
+            }
+            for (const Child &child : children) {
+                EXPECT_TRUE(EndedCleanly(Join(child)));
+            }
+        });
+        EXPECT_EQ(timed_out, unanswered) << "seed " << seed;
+    }
+}
+
 TEST(Receive, RefusesNullAndKeepsTheMessage) {
     InProcess([] {
         void *msg = nullptr;

@@ -88,12 +88,44 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     return rc == XTC_E_AGAIN && !can_wait && timeout_ns != 0 ? xtc__fail_cannot_wait(call) : rc;
 }
 
+/* The same, with only tail calls if the mailbox has room and is not locked. */
+XTC_INLINE int send_message_quickly(struct xtc__proc *target, xtc_pid_t to,
+                                    struct xtc__block *message, const char *call,
+                                    int64_t timeout_ns) {
+    const uint64_t in_the_way = XTC__STATE_LOCKED | XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK;
+    /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
+    uint64_t state = XTC_LOAD(&target->task.state, RELAXED);
+
+    if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
+                   xtc__state_try_lock(&target->task.state, state))) {
+        if (XTC_LIKELY(target->task.id == to &&
+                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.room)) {
+            return xtc__mailbox_deliver(target, state, message);
+        }
+        xtc__proc_unlock(target, state);
+    }
+    return send_message(to, message, call, timeout_ns);
+}
+
 XTC_NOINLINE static int send_any(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns,
                                  const char *call) {
     int rc;
     struct xtc__block *message = send_prepare(call, to, data, size, &rc);
 
     return message != NULL ? send_message(to, message, call, timeout_ns) : rc;
+}
+
+/* For data that is not NULL, and a pid that has a slot. */
+XTC_NOINLINE static int send_long(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns,
+                                  const char *call, struct xtc__proc *target) {
+    struct xtc__block *message = xtc__block_alloc(call, size);
+
+    if (XTC_UNLIKELY(message == NULL)) {
+        return XTC_E_NOMEM;
+    }
+    message->from = xtc__message_sender(xtc__current());
+    memcpy(xtc__block_data(message), data, size);
+    return send_message_quickly(target, to, message, call, timeout_ns);
 }
 
 int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, const void *data,
@@ -132,13 +164,14 @@ int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
 /* A short message, to a mailbox that has room and is not locked, is sent with only tail calls. */
 XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const void *data,
                             size_t size, int64_t timeout_ns, const char *call) {
-    const uint64_t in_the_way = XTC__STATE_LOCKED | XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK;
     struct xtc__proc *target = xtc__proc_find(to);
     struct xtc__block *message;
-    uint64_t state;
 
-    if (XTC_UNLIKELY(target == NULL || data == NULL || size - 1 >= XTC__SHORT_MESSAGE_BYTES)) {
+    if (XTC_UNLIKELY(target == NULL || data == NULL)) {
         return send_any(to, data, size, timeout_ns, call);
+    }
+    if (XTC_UNLIKELY(size - 1 >= XTC__SHORT_MESSAGE_BYTES)) {
+        return send_long(to, data, size, timeout_ns, call, target);
     }
     message = xtc__block_alloc_quickly(xtc__cache_enter(), size);
     if (XTC_UNLIKELY(message == NULL)) {
@@ -146,17 +179,7 @@ XTC_INLINE int send_quickly(const struct xtc__task *self, xtc_pid_t to, const vo
     }
     message->from = xtc__message_sender(self);
     xtc__copy_short(xtc__block_data(message), data, size);
-    /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
-    state = XTC_LOAD(&target->task.state, RELAXED);
-    if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
-                   xtc__state_try_lock(&target->task.state, state))) {
-        if (XTC_LIKELY(target->task.id == to &&
-                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.room)) {
-            return xtc__mailbox_deliver(target, state, message);
-        }
-        xtc__proc_unlock(target, state);
-    }
-    return send_message(to, message, call, timeout_ns);
+    return send_message_quickly(target, to, message, call, timeout_ns);
 }
 
 int xtc_send(xtc_pid_t to, const void *data, size_t size) {

@@ -8,6 +8,9 @@
 /* No task's token and no address has these top bits. */
 enum { TIMER_TOKEN_TAG = 0x4000 };
 
+/* The `order` of a fresh timer's node. */
+#define TIMER_FRESH UINT64_MAX
+
 struct timer_callback {
     struct xtc__slot slot;
     struct xtc__timer timer;
@@ -19,15 +22,22 @@ static bool timer_is_callback(uint64_t id) {
     return id >> XTC__TOKEN_TAG_SHIFT == TIMER_TOKEN_TAG;
 }
 
-/* These three hold the timers lock, which keeps one timer's probes in order. */
+/* Unless the timer is fresh, these three hold the timers lock, which keeps its probes in order. */
 
 XTC_PROBE_SITE static void timer_enlist(struct xtc_loop *loop, struct xtc__timer *timer,
-                                        uint64_t id, int64_t deadline_ns, uint64_t task_id) {
+                                        uint64_t id, int64_t deadline_ns, uint64_t task_id,
+                                        bool is_fresh) {
     XTC_PROBE(TIMER_ARM, (uintptr_t)id, deadline_ns, (uintptr_t)task_id);
     (void)task_id;
     XTC_STORE(&timer->loop, loop, RELEASE);
     XTC_STORE(&timer->id, id, RELEASE);
-    xtc__wheel_insert(&loop->timers.wheel, &timer->node, deadline_ns);
+    if (is_fresh) {
+        timer->node.deadline_ns = deadline_ns;
+        timer->node.order = TIMER_FRESH;
+        xtc__wheel_link(&loop->timers.fresh, &timer->node);
+    } else {
+        xtc__wheel_insert(&loop->timers.wheel, &timer->node, deadline_ns);
+    }
 }
 
 XTC_PROBE_SITE static void timer_delist(struct xtc_loop *loop, struct xtc__timer *timer) {
@@ -53,19 +63,59 @@ XTC_INLINE void timers_unlock(struct xtc_loop *loop) {
 
 void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns) {
     timers_lock(loop);
-    timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id);
+    timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, false);
     timers_unlock(loop);
 }
 
+/* A simulation has equal deadlines, whose order it takes from the wheel. */
+void xtc__timer_arm_briefly(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns) {
+    if (XTC_UNLIKELY(task->migratable || loop->is_simulated)) {
+        xtc__timer_arm_task(loop, task, deadline_ns);
+    } else {
+        xtc__runtime_enter();
+        timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, true);
+    }
+}
+
+void xtc__timers_settle(struct xtc_loop *loop) {
+    struct xtc__wheel_node *oldest = NULL;
+
+    if (loop->timers.fresh == NULL) {
+        return;
+    }
+    while (loop->timers.fresh != NULL) {
+        struct xtc__wheel_node *node = loop->timers.fresh;
+
+        loop->timers.fresh = node->next;
+        node->next = oldest;
+        oldest = node;
+    }
+    timers_lock(loop);
+    for (struct xtc__wheel_node *node = oldest; node != NULL; node = oldest) {
+        oldest = node->next;
+        xtc__wheel_insert(&loop->timers.wheel, node, node->deadline_ns);
+    }
+    timers_unlock(loop);
+}
+
+XTC_NOINLINE static void timer_cancel_on_wheel(struct xtc_loop *loop, struct xtc__timer *timer) {
+    timers_lock(loop);
+    if (xtc__timer_is_armed(timer)) {
+        timer_delist(loop, timer);
+    }
+    timers_unlock(loop);
+}
+
+/* Only the task's owner writes its node's `order`, since a fresh timer's task is pinned. */
 void xtc__timer_cancel_task(struct xtc__task *task) {
     if (xtc__timer_is_armed(&task->timer)) {
         struct xtc_loop *loop = XTC_LOAD(&task->timer.loop, RELAXED);
 
-        timers_lock(loop);
-        if (xtc__timer_is_armed(&task->timer)) {
+        if (task->timer.node.order == TIMER_FRESH) {
             timer_delist(loop, &task->timer);
+        } else {
+            timer_cancel_on_wheel(loop, &task->timer);
         }
-        timers_unlock(loop);
     }
 }
 
@@ -109,7 +159,7 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
         if (out != NULL) {
             *out = (xtc_timer_t *)(uintptr_t)callback->slot.token;
         }
-        timer_enlist(loop, &callback->timer, callback->slot.token, deadline_ns, 0);
+        timer_enlist(loop, &callback->timer, callback->slot.token, deadline_ns, 0, false);
         if (!action->daemon && loop->timers.n_holding++ == 0) {
             xtc__exec_hold(loop->exec);
         }
@@ -236,6 +286,7 @@ int64_t xtc__timers_earliest(struct xtc_loop *loop) {
 void xtc__timers_open(struct xtc_loop *loop) {
     timers_lock(loop);
     xtc__wheel_init(&loop->timers.wheel);
+    loop->timers.fresh = NULL;
     loop->timers.open = true;
     timers_unlock(loop);
 }
@@ -292,7 +343,7 @@ void xtc__timers_restart(struct xtc_loop *loop) {
 
         gathered = gathered->next;
         timer_enlist(loop, &callback->timer, callback->slot.token,
-                     xtc__deadline(xtc__loop_clock(loop), callback->delay_ns), 0);
+                     xtc__deadline(xtc__loop_clock(loop), callback->delay_ns), 0, false);
         callback->timer.node.order = order;
     }
     loop->timers.wheel.n_inserted = n_inserted;

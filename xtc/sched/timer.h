@@ -3,6 +3,9 @@
  *
  * The wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
  * may resume far from the loop where it parked. Arming and cancelling never allocate.
+ *
+ * Most timed receives end within the batch in which they began, and no timer fires during a batch.
+ * So a pinned task's is *fresh* at first: in a list that needs no lock, until the batch ends.
  */
 #ifndef XTC_SCHED_TIMER_H
 #define XTC_SCHED_TIMER_H
@@ -31,10 +34,17 @@ struct xtc__timers {
     bool open;            /* to new callback timers */
     size_t n_holding;     /* callbacks, armed or running, that keep a run going */
     struct xtc__wheel wheel;
+    struct xtc__wheel_node *fresh; /* the loop's own thread's, with no lock; the latest first */
 };
 
 /* The running task, on its own loop. Its timer must be idle. */
 void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
+
+/* The same, for a task that stays as pinned or as migratable as it is until the cancel. */
+void xtc__timer_arm_briefly(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
+
+/* The loop's own thread, at the end of a batch: puts the fresh timers on the wheel. */
+void xtc__timers_settle(struct xtc_loop *loop);
 
 /* The task's owner. Does nothing if the timer has fired. */
 void xtc__timer_cancel_task(struct xtc__task *task);

@@ -13,15 +13,6 @@ void xtc__wheel_init(struct xtc__wheel *wheel) {
     XTC_STORE(&wheel->earliest_ns, INT64_MAX, RELAXED);
 }
 
-XTC_INLINE void wheel_link(struct xtc__wheel_node **at, struct xtc__wheel_node *node) {
-    node->next = *at;
-    node->link = at;
-    if (node->next != NULL) {
-        node->next->link = &node->next;
-    }
-    *at = node;
-}
-
 XTC_INLINE void wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node) {
     uint64_t own_tick = (uint64_t)node->deadline_ns >> XTC__WHEEL_TICK_BITS;
     uint64_t tick = own_tick > wheel->tick ? own_tick : wheel->tick;
@@ -34,7 +25,7 @@ XTC_INLINE void wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *no
         wheel->bucket_earliest_ns[bucket] = node->deadline_ns;
     }
     wheel->occupied[level] |= UINT64_C(1) << digit;
-    wheel_link(&wheel->buckets[bucket], node);
+    xtc__wheel_link(&wheel->buckets[bucket], node);
 }
 
 void xtc__wheel_insert(struct xtc__wheel *wheel, struct xtc__wheel_node *node,

@@ -39,6 +39,16 @@ struct xtc__wheel {
     int64_t bucket_earliest_ns[XTC__WHEEL_BUCKETS]; /* a removal does not raise it */
 };
 
+/* Puts a node at the front of a list, from which xtc__wheel_remove() can take it. */
+XTC_INLINE void xtc__wheel_link(struct xtc__wheel_node **at, struct xtc__wheel_node *node) {
+    node->next = *at;
+    node->link = at;
+    if (node->next != NULL) {
+        node->next->link = &node->next;
+    }
+    *at = node;
+}
+
 void xtc__wheel_init(struct xtc__wheel *wheel);
 
 /* `deadline_ns` is not negative. */

@@ -75,6 +75,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
         xtc__stackless_run(loop, task);
         xtc__runq_offer_surplus(loop);
     }
+    xtc__timers_settle(loop);
     if (xtc__has_lanes(loop)) {
         xtc__lanes_settle(loop);
     }
