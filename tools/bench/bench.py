@@ -6,7 +6,7 @@ Programs
     ends the benchmark. libxtc's, in libxtc/, uses the public API with default options, and receives
     with xtc_recv and xtc_free throughout. The peers', in peers/, are built into
     ${XDG_CACHE_HOME:-~/.cache}/libxtc and use what a user who cares for speed would: pooled stacks
-    in Boost, reused timers in Go and Tokio, and Tokio's single-threaded scheduler on one thread.
+    in Boost, whose tree runs each child at once; pooled buffers in Go; reused timers in Go and Tokio, and Tokio's single-threaded scheduler on one thread.
     Erlang has no bounded mailbox, so its fanin senders keep to the capacity by asking for credit.
 
 Speed
@@ -16,6 +16,7 @@ Speed
     the machine's pace falls on all alike. The table holds the medians, and libxtc's divided by the
     fastest peer's. A run on N threads is confined to N CPUs. With more than one thread, libxtc's
     processes are migratable and first placed round-robin, and the peers place tasks as they like.
+    A workload of a fixed size runs in the first five rounds only.
 
 Memory
     On one thread, --processes tasks each wait on a mailbox or a channel of their own. The figure is

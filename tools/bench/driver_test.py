@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xtcbench import install, measure, report
 from xtcbench.build import build
-from xtcbench.catalog import LIBXTC, Footprint, Workload
+from xtcbench.catalog import FIXED_ROUNDS_MAX, LIBXTC, MEAN_OF, Footprint, Workload
 from xtcbench.peers import PEERS, Peer
 from xtcbench.program import BenchError, Program, output_of, parse_figures
 from xtcbench.results import Bytes, Idle, Memory, Results, Speed
@@ -86,6 +86,15 @@ class MeasureTest(unittest.TestCase):
         slow = Speed(workload, 1, {LIBXTC: [40.0]}, [25.0])
         self.assertEqual((slow.ratio, slow.met), (1.6, False))
 
+    def test_a_fixed_size_has_no_pilot_and_few_rounds(self) -> None:
+        log: list[str] = []
+        late = Workload("late", "", {}, fixed_ops=3000, per_op=False)
+        elsewhere = Workload("across", "", {}, threads=2)
+        programs = [steady_program(LIBXTC, 20, log)]
+        [row] = measure.speeds(programs, [late, elsewhere], threads=1, rounds=9, seconds=0.1)
+        self.assertEqual(log, ["libxtc late 1"] * FIXED_ROUNDS_MAX)
+        self.assertEqual(row.medians, {LIBXTC: 60_000})
+
     def test_memory_is_per_process_in_the_runtimes_that_have_the_measure(self) -> None:
         line = "ops=1000 resident_bytes=300000 page_table_bytes=8000"
         programs = [Program(name, lambda *_: ["echo", line]) for name in (LIBXTC, "go", "boost")]
@@ -97,10 +106,21 @@ class ResultsTest(unittest.TestCase):
     def test_the_ratio_is_to_the_peer_with_the_lowest_median(self) -> None:
         self.assertEqual((speed(10).fastest_peer, speed(10).ratio), ("boost", 0.25))
 
-    def test_a_named_rival_counts_in_place_of_the_fastest(self) -> None:
-        workload = Workload("hold", "a hold", {2: 1.0}, rivals={2: "go"})
-        self.assertEqual(Speed(workload, 2, speed(30).samples).ratio, 0.5)
-        self.assertIsNone(Speed(workload, 2, {LIBXTC: [30.0], "boost": [40.0]}).met)
+    def test_the_mean_is_geometric_and_needs_every_basic_workload(self) -> None:
+        ours = [5.0, 320.0, *[40.0] * (len(MEAN_OF) - 2)]
+        speeds = [
+            Speed(Workload(name, "", {}), 1, {LIBXTC: [ns], "go": [80.0]})
+            for name, ns in zip(MEAN_OF, ours)
+        ]
+        self.assertAlmostEqual(Results("", {}, speeds=speeds).mean_ratio, 0.5)
+        self.assertIsNone(Results("", {}, speeds=speeds[1:]).mean_ratio)
+
+    def test_a_speed_up_compares_us_with_ourselves(self) -> None:
+        workload = Workload("crunch", "", {}, speed_up=1.8)
+        speeds = [Speed(workload, 1, {LIBXTC: [30.0]}), Speed(workload, 2, {LIBXTC: [20.0]})]
+        text = report.as_markdown(Results("", {}, speeds=speeds))
+        self.assertIn("- crunch is 1.50x as fast on two threads; target 1.80x, met: NO", text)
+        self.assertEqual(Results("", {}, speeds=speeds[1:]).speed_ups, [])
 
     def test_the_verdict_is_not_rounded(self) -> None:
         self.assertIs(speed(20).met, True)
@@ -124,6 +144,7 @@ class ReportTest(unittest.TestCase):
         speeds=[speed(30), speed(10, threads=2)],
         memories=[Memory(FOOTPRINT, 1000, {LIBXTC: {"early": Bytes(300, 8)}})],
         idle=Idle(cpu_us=9000, sleeps=100),
+        switch_ns=4.0,
     )
 
     def test_columns_line_up(self) -> None:
@@ -133,10 +154,10 @@ class ReportTest(unittest.TestCase):
     def test_markdown_has_every_result(self) -> None:
         lines = [" ".join(line.split()) for line in report.as_markdown(self.results).splitlines()]
         for line in (
-            "| workload | libxtc | Go | Boost.Fiber | against | ratio | target | met |",
-            "| hop | 30.0 | 60.0 | 40.0 | Boost.Fiber | 0.75x | 0.50x | NO |",
+            "| workload | libxtc | Go | Boost.Fiber | against | ratio | target | met | switches |",
+            "| hop | 30.0 | 60.0 | 40.0 | Boost.Fiber | 0.75x | 0.50x | NO | 7.5 |",
             "Nanoseconds per operation on 2 threads, median of 3:",
-            "| hop | 10.0 | 60.0 | 40.0 | Boost.Fiber | 0.25x | - | - |",
+            "| hop | 10.0 | 60.0 | 40.0 | Boost.Fiber | 0.25x | - | - | 2.5 |",
             "| asleep | 300 (+8) | 512 | yes |",
             "| libxtc | 100 | 9,000 | 500 | NO |",
             "- Machine: an abacus",

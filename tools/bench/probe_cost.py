@@ -8,39 +8,14 @@ import argparse
 import re
 import statistics
 import sys
-import tempfile
-from collections import Counter
 from pathlib import Path
 
+from xtcbench.callgrind import instruction_counts
 from xtcbench.program import BenchError, Program, native_command, output_of
 
 WORKLOAD = "pingpong"
 COUNTED_OPS = 200_000
 TIMED_OPS = 200_000
-
-
-def instruction_counts(program: Path) -> Counter[int]:
-    """Returns how often each instruction of the program's own file ran."""
-    with tempfile.TemporaryDirectory() as directory:
-        profile = Path(directory, "profile")
-        options = ["dump-instr=yes", "dump-line=no", "compress-pos=no", "compress-strings=no"]
-        output_of(
-            ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile}"]
-            + [f"--{option}" for option in options]
-            + native_command(program)(WORKLOAD, COUNTED_OPS, 1)
-        )
-        lines = iter(profile.read_text().splitlines())
-    counts: Counter[int] = Counter()
-    in_program = False
-    for line in lines:
-        if line.startswith("ob="):
-            in_program = line.endswith("/" + program.name)
-        elif line.startswith("calls="):
-            next(lines)  # the callee's cost, which is counted where it runs
-        elif in_program and line.startswith("0x"):
-            address, count = line.split()
-            counts[int(address, 16)] += int(count)
-    return counts
 
 
 def site_addresses(program: Path) -> list[int]:
@@ -75,11 +50,11 @@ def main() -> int:
         parser.error("--rounds must be at least 1")
     without, with_probes = arguments.none.resolve(), arguments.sdt.resolve()
     try:
-        counts = instruction_counts(with_probes)
+        counts = instruction_counts(with_probes, WORKLOAD, COUNTED_OPS)
         crossed = sum(counts[address] for address in site_addresses(with_probes))
         if crossed == 0:
             raise BenchError(f"{with_probes} crossed no probe site")
-        extra = counts.total() - instruction_counts(without).total()
+        extra = counts.total() - instruction_counts(without, WORKLOAD, COUNTED_OPS).total()
         print(f"instructions per site crossed: {extra / crossed:+.1f} ({crossed:,} crossings)")
         print(f"time: {time_ratio(without, with_probes, arguments.rounds) - 1:+.1%}")
     except BenchError as error:

@@ -21,6 +21,9 @@ class WorkloadsTest(unittest.TestCase):
                     [elapsed_ns] = self.program.run(workload.name, OPS, threads, ["elapsed_ns"])
                     self.assertGreater(elapsed_ns, 0)
 
+    def test_the_floor_between_cores_passes_its_check(self) -> None:
+        self.assertGreater(self.program.run("cacheline", OPS, 2, ["elapsed_ns"])[0], 0)
+
     def test_waiting_processes_take_memory_and_answer(self) -> None:
         for variant in (name for each in catalog.FOOTPRINTS for name in each.variants):
             with self.subTest(variant=variant):

@@ -1,7 +1,6 @@
 #include "tools/bench/libxtc/harness.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +9,8 @@ static xtc_loop_t *only_loop;
 static xtc_exec_t *executor;
 static int n_threads;
 
-static atomic_uint n_placed;
+/* Each thread goes round the loops by itself, so that placing shares no cache line. */
+static _Thread_local unsigned n_placed;
 
 void bench_run(int threads, xtc_proc_fn lead, void *arg) {
     n_threads = threads;
@@ -31,17 +31,32 @@ int bench_threads(void) {
     return n_threads;
 }
 
-xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg) {
+/* Never inlined, since a caller that migrates would keep the address of the thread-local. */
+__attribute__((noinline)) xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg) {
     static const xtc_proc_opts_t migratable = {.migratable = 1};
     xtc_pid_t pid = XTC_PID_NONE;
     if (only_loop != NULL) {
         bench_check(xtc_proc_spawn(only_loop, fn, arg, NULL, &pid));
     } else {
-        unsigned turn = atomic_fetch_add_explicit(&n_placed, 1, memory_order_relaxed);
-        xtc_loop_t *loop = xtc_exec_loop(executor, (int)(turn % (unsigned)n_threads));
+        xtc_loop_t *loop = xtc_exec_loop(executor, (int)(n_placed++ % (unsigned)n_threads));
         bench_check(xtc_proc_spawn(loop, fn, arg, &migratable, &pid));
     }
     return pid;
+}
+
+xtc_pid_t bench_spawn_pinned(int index, xtc_proc_fn fn, void *arg) {
+    xtc_loop_t *loop = only_loop != NULL ? only_loop : xtc_exec_loop(executor, index);
+    xtc_pid_t pid = XTC_PID_NONE;
+    bench_check(xtc_proc_spawn(loop, fn, arg, NULL, &pid));
+    return pid;
+}
+
+void *bench_allocate(size_t bytes) {
+    void *memory = malloc(bytes);
+    if (memory == NULL) {
+        bench_fail("malloc", "out of memory");
+    }
+    return memory;
 }
 
 void bench_fail(const char *what, const char *why) {

@@ -7,6 +7,13 @@
 /* OPS is a multiple of this, so that it divides evenly into laps, batches and senders. */
 #define BENCH_OPS_UNIT 1000
 
+/* A helper's share of the work: the numbers from `first` to `last`, and where they go. */
+typedef struct bench_job {
+    xtc_pid_t to;
+    uint64_t first;
+    uint64_t last;
+} bench_job_t;
+
 /* Runs `lead` as a process until all processes end: on a plain loop, or on an executor. */
 void bench_run(int threads, xtc_proc_fn lead, void *arg);
 
@@ -14,6 +21,12 @@ int bench_threads(void);
 
 /* With several threads the process is migratable, and goes to the next loop in turn. */
 xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg);
+
+/* A process that stays on the loop with this index, or on the only one. */
+xtc_pid_t bench_spawn_pinned(int index, xtc_proc_fn fn, void *arg);
+
+/* malloc(), which does not fail. */
+void *bench_allocate(size_t bytes);
 
 /* Ends the program with a failure. */
 _Noreturn void bench_fail(const char *what, const char *why);

@@ -4,8 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/bench/libxtc/floor.h"
 #include "tools/bench/libxtc/footprint.h"
 #include "tools/bench/libxtc/harness.h"
+#include "tools/bench/libxtc/mixed.h"
 #include "tools/bench/libxtc/speed.h"
 
 #define OPS_MAX UINT64_C(1000000000000)
@@ -28,6 +30,15 @@ static const workload_t workloads[] = {
     {.name = "timeout", .time = bench_time_timeout},
     {.name = "call", .time = bench_time_call},
     {.name = "mutex", .time = bench_time_mutex},
+    {.name = "tree", .time = bench_time_tree},
+    {.name = "pairs", .time = bench_time_pairs},
+    {.name = "uneven", .time = bench_time_uneven},
+    {.name = "4k", .time = bench_time_4k},
+    {.name = "64k", .time = bench_time_64k},
+    {.name = "timers", .time = bench_timer_lateness},
+    {.name = "crossing", .time = bench_time_crossing},
+    {.name = "switch", .time = bench_time_switch},
+    {.name = "cacheline", .time = bench_time_cacheline},
     {.name = "parked", .measure = bench_measure_parked},
     {.name = "hibernate-at-once", .measure = bench_measure_hibernate_at_once},
     {.name = "hibernate-after-park", .measure = bench_measure_hibernate_after_park},

@@ -4,18 +4,11 @@
 
 enum { YIELDERS = 2, RING_SIZE = 1000, SENDERS = 8, PACKET_WORDS = 8, SPAWN_BATCH = 1000 };
 
-/* A helper's share of the work: the numbers from `first` to `last`, and where they go. */
-typedef struct job {
-    xtc_pid_t to;
-    uint64_t first;
-    uint64_t last;
-} job_t;
-
 /* Divides the numbers from 1 to `ops` among `n` new processes. */
-static void spawn_shares(xtc_proc_fn fn, job_t *jobs, uint64_t n, uint64_t ops) {
+static void spawn_shares(xtc_proc_fn fn, bench_job_t *jobs, uint64_t n, uint64_t ops) {
     uint64_t share = ops / n;
     for (uint64_t i = 0; i < n; i++) {
-        jobs[i] = (job_t){.to = xtc_self(), .first = i * share + 1, .last = (i + 1) * share};
+        jobs[i] = (bench_job_t){.to = xtc_self(), .first = i * share + 1, .last = (i + 1) * share};
         bench_spawn(fn, &jobs[i]);
     }
 }
@@ -27,7 +20,7 @@ static const void *last_to_run;
 static uint64_t handovers;
 
 static void yielder(void *arg) {
-    const job_t job = *(const job_t *)arg;
+    const bench_job_t job = *(const bench_job_t *)arg;
     const int one_thread = bench_threads() == 1;
     uint64_t sum = 0;
     for (uint64_t i = job.first; i <= job.last; i++) {
@@ -42,7 +35,7 @@ static void yielder(void *arg) {
 }
 
 int64_t bench_time_yield(uint64_t ops) {
-    job_t jobs[YIELDERS];
+    bench_job_t jobs[YIELDERS];
     uint64_t sum = 0;
     last_to_run = NULL;
     handovers = 0;
@@ -74,9 +67,9 @@ static void echo(void *arg) {
     }
 }
 
-static int64_t time_round_trips(uint64_t ops, int64_t timeout_ns) {
-    echo_job_t job = {.client = xtc_self(), .ops = ops, .timeout_ns = timeout_ns};
-    xtc_pid_t server = bench_spawn(echo, &job);
+static int64_t time_round_trips(xtc_pid_t server, const echo_job_t *job) {
+    const uint64_t ops = job->ops;
+    const int64_t timeout_ns = job->timeout_ns;
     uint64_t sum = 0;
     int64_t start_ns = xtc_clock_mono();
     for (uint64_t i = 1; i <= ops; i++) {
@@ -89,17 +82,34 @@ static int64_t time_round_trips(uint64_t ops, int64_t timeout_ns) {
 }
 
 int64_t bench_time_pingpong(uint64_t ops) {
-    return time_round_trips(ops, XTC_FOREVER);
+    echo_job_t job = {.client = xtc_self(), .ops = ops, .timeout_ns = XTC_FOREVER};
+    return time_round_trips(bench_spawn(echo, &job), &job);
 }
 
 int64_t bench_time_timeout(uint64_t ops) {
-    return time_round_trips(ops, XTC_SEC);
+    echo_job_t job = {.client = xtc_self(), .ops = ops, .timeout_ns = XTC_SEC};
+    return time_round_trips(bench_spawn(echo, &job), &job);
+}
+
+/* ---- crossing ---- */
+
+static void crossing_client(void *arg) {
+    const bench_job_t job = *(const bench_job_t *)arg;
+    echo_job_t servers_job = {.client = xtc_self(), .ops = job.last, .timeout_ns = XTC_FOREVER};
+    bench_send(job.to,
+               (uint64_t)time_round_trips(bench_spawn_pinned(1, echo, &servers_job), &servers_job));
+}
+
+int64_t bench_time_crossing(uint64_t ops) {
+    bench_job_t job = {.to = xtc_self(), .last = ops};
+    bench_spawn_pinned(0, crossing_client, &job);
+    return (int64_t)bench_recv(XTC_FOREVER);
 }
 
 /* ---- ring ---- */
 
 static void relay(void *arg) {
-    const job_t job = *(const job_t *)arg;
+    const bench_job_t job = *(const bench_job_t *)arg;
     for (uint64_t lap = job.first; lap <= job.last; lap++) {
         bench_send(job.to, bench_recv(XTC_FOREVER) + 1);
     }
@@ -116,12 +126,12 @@ static uint64_t go_round(xtc_pid_t next, uint64_t laps) {
 }
 
 int64_t bench_time_ring(uint64_t ops) {
-    static job_t jobs[RING_SIZE - 1];
+    static bench_job_t jobs[RING_SIZE - 1];
     uint64_t laps = ops / RING_SIZE;
     xtc_pid_t next = xtc_self();
     for (int i = 0; i < RING_SIZE - 1; i++) {
         /* The relays start in one untimed lap and end in another. */
-        jobs[i] = (job_t){.to = next, .first = 1, .last = laps + 2};
+        jobs[i] = (bench_job_t){.to = next, .first = 1, .last = laps + 2};
         next = bench_spawn(relay, &jobs[i]);
     }
     go_round(next, 1);
@@ -142,7 +152,7 @@ typedef struct packet {
 _Static_assert(XTC_MAILBOX_DEFAULT_CAP == 4096, "the peers' channels hold 4,096 packets");
 
 static void sender(void *arg) {
-    const job_t job = *(const job_t *)arg;
+    const bench_job_t job = *(const bench_job_t *)arg;
     packet_t packet = {{0}};
     for (uint64_t i = job.first; i <= job.last; i++) {
         packet.words[PACKET_WORDS - 1] = i;
@@ -151,7 +161,7 @@ static void sender(void *arg) {
 }
 
 int64_t bench_time_fanin(uint64_t ops) {
-    job_t jobs[SENDERS];
+    bench_job_t jobs[SENDERS];
     uint64_t sum = 0;
     int64_t start_ns = xtc_clock_mono();
     spawn_shares(sender, jobs, SENDERS, ops);
@@ -168,18 +178,18 @@ int64_t bench_time_fanin(uint64_t ops) {
 /* ---- spawn ---- */
 
 static void send_once(void *arg) {
-    const job_t *job = arg;
+    const bench_job_t *job = arg;
     bench_send(job->to, job->first);
 }
 
 int64_t bench_time_spawn(uint64_t ops) {
-    static job_t jobs[SPAWN_BATCH];
+    static bench_job_t jobs[SPAWN_BATCH];
     xtc_pid_t self = xtc_self();
     uint64_t sum = 0;
     int64_t start_ns = xtc_clock_mono();
     for (uint64_t done = 0; done < ops; done += SPAWN_BATCH) {
         for (uint64_t i = 0; i < SPAWN_BATCH; i++) {
-            jobs[i] = (job_t){.to = self, .first = done + i + 1};
+            jobs[i] = (bench_job_t){.to = self, .first = done + i + 1};
             bench_spawn(send_once, &jobs[i]);
         }
         for (int i = 0; i < SPAWN_BATCH; i++) {
@@ -230,7 +240,7 @@ static uint64_t guarded_sum;
 
 /* The sum is read before the yield and written after it, so it is wrong without exclusion. */
 static void locker(void *arg) {
-    const job_t job = *(const job_t *)arg;
+    const bench_job_t job = *(const bench_job_t *)arg;
     uint64_t holds = 0;
     for (uint64_t i = job.first; i <= job.last; i += LOCKERS) {
         bench_check(xtc_amutex_lock(mutex, XTC_FOREVER));
@@ -245,13 +255,13 @@ static void locker(void *arg) {
 }
 
 int64_t bench_time_mutex(uint64_t ops) {
-    job_t jobs[LOCKERS];
+    bench_job_t jobs[LOCKERS];
     uint64_t holds = 0;
     guarded_sum = 0;
     bench_check(xtc_amutex_create(&mutex));
     int64_t start_ns = xtc_clock_mono();
     for (uint64_t i = 0; i < LOCKERS; i++) {
-        jobs[i] = (job_t){.to = xtc_self(), .first = i + 1, .last = ops};
+        jobs[i] = (bench_job_t){.to = xtc_self(), .first = i + 1, .last = ops};
         bench_spawn(locker, &jobs[i]);
     }
     for (int i = 0; i < LOCKERS; i++) {

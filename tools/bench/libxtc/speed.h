@@ -9,6 +9,7 @@
 
 int64_t bench_time_yield(uint64_t ops);
 int64_t bench_time_pingpong(uint64_t ops);
+int64_t bench_time_crossing(uint64_t ops);
 int64_t bench_time_ring(uint64_t ops);
 int64_t bench_time_fanin(uint64_t ops);
 int64_t bench_time_spawn(uint64_t ops);

@@ -17,12 +17,18 @@ class Workload:
     operation: str
     # By number of threads: the highest allowed ratio of our time to the baseline's.
     targets: Mapping[int, float]
-    # By number of threads: the peer that is the baseline, where that is not the fastest one.
-    rivals: Mapping[int, str] = field(default_factory=dict)
     # By peer that has no such workload: why not.
     left_out: Mapping[str, str] = field(default_factory=dict)
     # Another workload of libxtc's that is the baseline. No peer runs this one then.
     own_baseline: str | None = None
+    # The only number of threads that it runs on, if there is one.
+    threads: int | None = None
+    # The number of operations, where that is part of the workload. Its runs are long, so few.
+    fixed_ops: int | None = None
+    # False if the program's figure is not to be divided by the operations.
+    per_op: bool = True
+    # The least allowed ratio of our time on one thread to ours on two.
+    speed_up: float | None = None
 
     def runs_on(self, runtime: str) -> bool:
         """Whether that runtime's program has this workload."""
@@ -39,22 +45,57 @@ class Footprint:
     target_bytes: int
 
 
+BASIC = {1: 0.9, 2: 1.0}
+MIXED = {1: 1.0, 2: 1.0}
+
 WORKLOADS = (
-    Workload("yield", "a yield, as two tasks alternate", {1: 0.6}),
-    Workload("pingpong", "an 8-byte round trip", {1: 0.6}),
-    Workload("ring", "a hop of a token through 1,000 tasks", {1: 0.9}),
-    Workload("fanin", "a 64-byte message from one of 8 senders, at capacity 4,096", {1: 1.0}),
-    Workload("spawn", "a task that sends once and exits, in batches of 1,000", {1: 0.8}),
-    Workload("timeout", "an 8-byte round trip with a 1 s timeout on each receive", {1: 0.7}),
-    Workload("call", "an 8-byte call to a server and its reply", {1: 1.5}, own_baseline="pingpong"),
+    Workload("yield", "a yield, as two tasks alternate", BASIC),
+    Workload("pingpong", "an 8-byte round trip", BASIC),
+    Workload("ring", "a hop of a token through 1,000 tasks", BASIC),
+    Workload("fanin", "a 64-byte message from one of 8 senders, at capacity 4,096", BASIC),
+    Workload("spawn", "a task that sends once and exits, in batches of 1,000", BASIC),
+    Workload("timeout", "an 8-byte round trip with a 1 s timeout on each receive", BASIC),
     Workload(
         "mutex",
         "a hold of a mutex by one of 64 tasks, which yields in each 16th",
-        {1: 0.8, 2: 1.0},
-        rivals={2: "go"},
+        BASIC,
         left_out={"erlang": "it has no mutex"},
     ),
+    Workload("tree", "one of a million leaves, summed ten to a task", MIXED, fixed_ops=10**6),
+    Workload("pairs", "a round trip in one of 64 independent pairs", MIXED),
+    Workload(
+        "uneven",
+        "100 steps of arithmetic in one of 50 tasks, half of which have 39 times as many",
+        MIXED,
+        speed_up=1.8,
+    ),
+    Workload("4k", "a copy of a 4 KiB buffer sent, and an 8-byte answer", MIXED),
+    Workload("64k", "the same with 64 KiB", MIXED),
+    Workload(
+        "timers",
+        "the lateness at p99 of 100,000 sleeps that end within a second",
+        MIXED,
+        fixed_ops=10**5,
+        per_op=False,
+    ),
+    Workload("call", "an 8-byte call to a server and its reply", {1: 1.5}, own_baseline="pingpong"),
+    Workload(
+        "crossing",
+        "pingpong between processes pinned to two loops",
+        {},
+        own_baseline="cacheline",
+        threads=2,
+    ),
 )
+
+# The workloads whose ratios on one thread have a geometric mean, and its highest allowed value.
+MEAN_OF = tuple(workload.name for workload in WORKLOADS if workload.targets is BASIC)
+MEAN_TARGET = 0.5
+
+FIXED_ROUNDS_MAX = 5
+
+# libxtc's program times this too: a switch between two stacks, with no scheduler.
+SWITCH = "switch"
 
 FOOTPRINTS = (
     Footprint("parked", ("parked",), ("go", "tokio", "erlang"), 4800),

@@ -86,6 +86,7 @@ def _run(options: argparse.Namespace) -> Results:
     if timed := [workload for workload in catalog.WORKLOADS if workload.name in options.workloads]:
         for n in dict.fromkeys(options.threads):
             results.speeds += measure.speeds(programs, timed, n, options.rounds, options.seconds)
+        results.switch_ns = measure.bare_switch(libxtc, options.rounds, options.seconds)
     for footprint in catalog.FOOTPRINTS:
         if footprint.name in options.workloads:
             results.memories.append(measure.memory(programs, footprint, options.processes))

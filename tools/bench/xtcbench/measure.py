@@ -1,5 +1,6 @@
 """Taking the measurements."""
 
+import statistics
 import sys
 from collections.abc import Sequence
 from typing import TypeVar
@@ -51,8 +52,10 @@ def speeds(
 ) -> list[Speed]:
     """Times the workloads in interleaved rounds."""
     progress(f"pilot runs, {threads} thread(s)")
+    workloads = [workload for workload in workloads if workload.threads in (None, threads)]
     ops = {
-        (workload.name, program.runtime): calibrate(program, workload.name, threads, seconds)
+        (workload.name, program.runtime): workload.fixed_ops
+        or calibrate(program, workload.name, threads, seconds)
         for workload in workloads
         for program in programs
         if workload.runs_on(program.runtime)
@@ -64,15 +67,25 @@ def speeds(
     for turn in range(rounds):
         progress(f"round {turn + 1} of {rounds}")
         for row in rows:
-            name = row.workload.name
+            if row.workload.fixed_ops and turn >= catalog.FIXED_ROUNDS_MAX:
+                continue
             for program in rotated(programs, turn):
-                if program.runtime not in row.samples:
-                    continue
-                n_ops = ops[name, program.runtime]
-                row.samples[program.runtime].append(_ns_per_op(program, name, n_ops, threads))
-                if baseline := row.workload.own_baseline:
-                    row.own_baseline_samples.append(_ns_per_op(program, baseline, n_ops, threads))
+                if program.runtime in row.samples:
+                    _add_sample(row, program, ops[row.workload.name, program.runtime])
     return rows
+
+
+def _add_sample(row: Speed, program: Program, ops: int) -> None:
+    ns = _ns_per_op(program, row.workload.name, ops, row.threads)
+    row.samples[program.runtime].append(ns if row.workload.per_op else ns * ops)
+    if baseline := row.workload.own_baseline:
+        row.own_baseline_samples.append(_ns_per_op(program, baseline, ops, row.threads))
+
+
+def bare_switch(libxtc: Program, rounds: int, seconds: float) -> float:
+    """Returns the median time of a switch between two stacks."""
+    ops = calibrate(libxtc, catalog.SWITCH, 1, seconds)
+    return statistics.median(_ns_per_op(libxtc, catalog.SWITCH, ops, 1) for _ in range(rounds))
 
 
 def _bytes_each(program: Program, variant: str, processes: int) -> Bytes:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+import statistics
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
-from xtcbench.catalog import IDLE_TARGET_CPU_US, IDLE_THREADS, LIBXTC
+from xtcbench.catalog import IDLE_TARGET_CPU_US, IDLE_THREADS, LIBXTC, MEAN_OF, MEAN_TARGET
 from xtcbench.peers import PEERS
 from xtcbench.results import Bytes, Idle, Memory, Results, Speed
 
@@ -38,14 +39,21 @@ def times(ratio: float | None) -> str:
 
 def _baseline(speed: Speed) -> str:
     if speed.workload.own_baseline:
-        return f"our {speed.workload.own_baseline}"
-    return _title(speed.rival) if speed.rival else ABSENT
+        baseline_ns = statistics.median(speed.own_baseline_samples)
+        return f"{speed.workload.own_baseline}, {baseline_ns:,.1f}"
+    return _title(speed.fastest_peer) if speed.fastest_peer else ABSENT
 
 
-def _speed_section(speeds: Sequence[Speed]) -> str:
+def _in_switches(speed: Speed, switch_ns: float | None) -> str:
+    if switch_ns is None or not speed.workload.per_op:
+        return ABSENT
+    return f"{speed.medians[LIBXTC] / switch_ns:,.1f}"
+
+
+def _speed_section(speeds: Sequence[Speed], switch_ns: float | None) -> str:
     first = speeds[0]
     runtimes = list(dict.fromkeys(runtime for speed in speeds for runtime in speed.samples))
-    rows = [["workload", *map(_title, runtimes), "against", "ratio", "target", "met"]]
+    rows = [["workload", *map(_title, runtimes), "against", "ratio", "target", "met", "switches"]]
     rows += [
         [
             speed.workload.name,
@@ -54,12 +62,27 @@ def _speed_section(speeds: Sequence[Speed]) -> str:
             times(speed.ratio),
             times(speed.target),
             VERDICTS[speed.met],
+            _in_switches(speed, switch_ns),
         ]
         for speed in speeds
     ]
     threads = "one thread" if first.threads == 1 else f"{first.threads} threads"
     rounds = len(first.samples[LIBXTC])
     return f"Nanoseconds per operation on {threads}, median of {rounds}:\n\n{table(rows)}"
+
+
+def _derived(results: Results) -> list[str]:
+    lines = []
+    if results.switch_ns is not None:
+        lines.append(f"- A bare switch takes {results.switch_ns:.1f} ns")
+    if (mean := results.mean_ratio) is not None:
+        verdict = f"target {times(MEAN_TARGET)}, met: {VERDICTS[mean <= MEAN_TARGET]}"
+        lines.append(f"- Geometric mean of {', '.join(MEAN_OF)}: {times(mean)}; {verdict}")
+    for workload, ratio in results.speed_ups:
+        least = workload.speed_up or 0
+        verdict = f"target {times(least)}, met: {VERDICTS[ratio >= least]}"
+        lines.append(f"- {workload.name} is {times(ratio)} as fast on two threads; {verdict}")
+    return lines
 
 
 def _bytes(each: Bytes | None) -> str:
@@ -94,12 +117,12 @@ def _idle_section(idle: Idle) -> str:
 def as_markdown(results: Results) -> str:
     """Returns the tables, and what they were measured on."""
     by_threads = groupby(results.speeds, key=lambda speed: speed.threads)
-    sections = [_speed_section(list(speeds)) for _, speeds in by_threads]
+    sections = [_speed_section(list(speeds), results.switch_ns) for _, speeds in by_threads]
     if results.memories:
         sections.append(_memory_section(results.memories))
     if results.idle:
         sections.append(_idle_section(results.idle))
-    notes = [f"- Machine: {results.machine}"]
+    notes = [*_derived(results), f"- Machine: {results.machine}"]
     notes += [f"- {_title(name)}: {version}" for name, version in results.versions.items()]
     notes += [f"- {_title(name)}: **not run**; {fix}" for name, fix in results.missing.items()]
     notes += dict.fromkeys(
@@ -115,9 +138,10 @@ def as_json(results: Results) -> str:
     document = asdict(results)
     for entry, speed in zip(document["speeds"], results.speeds):
         entry.update(medians=speed.medians, fastest_peer=speed.fastest_peer, ratio=speed.ratio)
-        entry.update(rival=speed.rival, target=speed.target, met=speed.met)
+        entry.update(target=speed.target, met=speed.met)
     for entry, memory in zip(document["memories"], results.memories):
         entry.update(met=memory.met)
+    document.update(mean_ratio=results.mean_ratio)
     if results.idle:
         document["idle"].update(met=results.idle.met)
     return json.dumps(document, indent=2)

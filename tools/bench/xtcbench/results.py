@@ -5,7 +5,7 @@ from __future__ import annotations
 import statistics
 from dataclasses import dataclass, field
 
-from xtcbench.catalog import IDLE_TARGET_CPU_US, LIBXTC, Footprint, Workload
+from xtcbench.catalog import IDLE_TARGET_CPU_US, LIBXTC, MEAN_OF, Footprint, Workload
 
 
 @dataclass(frozen=True)
@@ -31,17 +31,11 @@ class Speed:
         return min(peers, key=peers.__getitem__, default=None)
 
     @property
-    def rival(self) -> str | None:
-        """The peer to compare with, if it ran."""
-        peer = self.workload.rivals.get(self.threads, self.fastest_peer)
-        return peer if peer in self.samples else None
-
-    @property
     def ratio(self) -> float | None:
         """Our median divided by the baseline's."""
         if self.own_baseline_samples:
             return self.medians[LIBXTC] / statistics.median(self.own_baseline_samples)
-        peer = self.rival
+        peer = self.fastest_peer
         return None if peer is None else self.medians[LIBXTC] / self.medians[peer]
 
     @property
@@ -108,3 +102,24 @@ class Results:
     speeds: list[Speed] = field(default_factory=list)
     memories: list[Memory] = field(default_factory=list)
     idle: Idle | None = None
+    switch_ns: float | None = None
+
+    @property
+    def mean_ratio(self) -> float | None:
+        """The geometric mean of the basic workloads' ratios on one thread, if all have one."""
+        ratios = [
+            speed.ratio
+            for speed in self.speeds
+            if speed.threads == 1 and speed.workload.name in MEAN_OF and speed.ratio
+        ]
+        return statistics.geometric_mean(ratios) if len(ratios) == len(MEAN_OF) else None
+
+    @property
+    def speed_ups(self) -> list[tuple[Workload, float]]:
+        """Our time on one thread over ours on two, for the workloads with a target for that."""
+        ours = {(s.workload.name, s.threads): s.medians[LIBXTC] for s in self.speeds}
+        return [
+            (speed.workload, ours[speed.workload.name, 1] / ours[speed.workload.name, 2])
+            for speed in self.speeds
+            if speed.workload.speed_up and speed.threads == 2 and (speed.workload.name, 1) in ours
+        ]

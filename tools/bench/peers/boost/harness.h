@@ -9,6 +9,11 @@
 
 namespace bench {
 
+constexpr std::uint64_t kOpsUnit = 1000;
+
+// A channel's size is a power of two, and it holds one item fewer.
+constexpr std::size_t kOneItem = 2;
+
 // Has this thread and `threads` - 1 others steal fibers from one another. One thread keeps the
 // default round-robin scheduler.
 void use_threads(unsigned threads);

@@ -5,13 +5,14 @@
 #include <string_view>
 
 #include "harness.h"
+#include "mixed.h"
 #include "speed.h"
 
 namespace {
 
 using Workload = std::chrono::nanoseconds (*)(std::uint64_t ops);
 
-constexpr std::uint64_t kOpsUnit = 1000;
+using bench::kOpsUnit;
 
 [[noreturn]] void usage() {
     bench::fail("usage: workloads NAME OPS [THREADS], with OPS a multiple of 1000");
@@ -19,10 +20,19 @@ constexpr std::uint64_t kOpsUnit = 1000;
 
 Workload find_workload(std::string_view name) {
     const std::map<std::string_view, Workload> workloads = {
-        {"yield", bench::time_yield}, {"pingpong", bench::time_pingpong},
-        {"ring", bench::time_ring},   {"fanin", bench::time_fanin},
-        {"spawn", bench::time_spawn}, {"timeout", bench::time_timeout},
+        {"yield", bench::time_yield},
+        {"pingpong", bench::time_pingpong},
+        {"ring", bench::time_ring},
+        {"fanin", bench::time_fanin},
+        {"spawn", bench::time_spawn},
+        {"timeout", bench::time_timeout},
         {"mutex", bench::time_mutex},
+        {"tree", bench::time_tree},
+        {"pairs", bench::time_pairs},
+        {"uneven", bench::time_uneven},
+        {"4k", bench::time_4k},
+        {"64k", bench::time_64k},
+        {"timers", bench::timer_lateness},
     };
     const auto found = workloads.find(name);
     if (found == workloads.end()) {

@@ -26,8 +26,6 @@ constexpr uint64_t kSpawnBatch = 1000;
 constexpr uint64_t kLockers = 64;
 constexpr uint64_t kHoldsPerYield = 16;
 
-// A channel's size is a power of two, and it holds one item fewer.
-constexpr std::size_t kOneItem = 2;
 constexpr std::size_t kFaninCapacity = 4096;
 constexpr std::size_t kSpawnCapacity = 1024;
 

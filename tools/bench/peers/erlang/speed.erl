@@ -1,6 +1,7 @@
 %% The timed workloads. Each returns nanoseconds.
 -module(speed).
 -export([yield/1, pingpong/1, ring/1, fanin/1, spawning/1, timeout/1]).
+-export([timed/1, timed_sum/2, collect/2]).
 
 -define(YIELDERS, 2).
 -define(RING_SIZE, 1000).

@@ -23,6 +23,12 @@ run("ring", Ops) -> time(fun speed:ring/1, Ops);
 run("fanin", Ops) -> time(fun speed:fanin/1, Ops);
 run("spawn", Ops) -> time(fun speed:spawning/1, Ops);
 run("timeout", Ops) -> time(fun speed:timeout/1, Ops);
+run("tree", Ops) -> time(fun mixed:tree/1, Ops);
+run("pairs", Ops) -> time(fun mixed:pairs/1, Ops);
+run("uneven", Ops) -> time(fun mixed:uneven/1, Ops);
+run("4k", Ops) -> time(fun(N) -> mixed:copies(4096, N) end, Ops);
+run("64k", Ops) -> time(fun(N) -> mixed:copies(65536, N) end, Ops);
+run("timers", Ops) -> time(fun mixed:timers/1, Ops);
 run("parked", N) -> footprint:measure(park, N);
 run("hibernate-at-once", N) -> footprint:measure(hibernate, N);
 run("hibernate-after-park", N) -> footprint:measure(park_then_hibernate, N).

@@ -20,6 +20,12 @@ var timed = map[string]func(ops uint64) time.Duration{
 	"spawn":    timeSpawn,
 	"timeout":  timeTimeout,
 	"mutex":    timeMutex,
+	"tree":     timeTree,
+	"pairs":    timePairs,
+	"uneven":   timeUneven,
+	"4k":       timeCopies(512),
+	"64k":      timeCopies(8192),
+	"timers":   timerLateness,
 }
 
 func expect(got, want uint64) {

@@ -1,6 +1,7 @@
 //! The Tokio side of the benchmark: `workloads NAME OPS [THREADS]`. The method is in bench.py.
 
 mod footprint;
+mod mixed;
 mod speed;
 
 use std::future::Future;
@@ -39,6 +40,12 @@ async fn lead(name: String, ops: u64) {
         "spawn" => time(speed::spawning, ops).await,
         "timeout" => time(speed::timeout, ops).await,
         "mutex" => time(speed::mutex, ops).await,
+        "tree" => time(mixed::tree, ops).await,
+        "pairs" => time(mixed::pairs, ops).await,
+        "uneven" => time(mixed::uneven, ops).await,
+        "4k" => time(mixed::copies::<512>, ops).await,
+        "64k" => time(mixed::copies::<8192>, ops).await,
+        "timers" => time(mixed::timers, ops).await,
         "parked" => footprint::parked(ops).await,
         _ => usage(),
     }
@@ -60,7 +67,7 @@ fn main() {
     };
     builder.worker_threads(threads as usize);
     // The timer driver slows the scheduler down, so it is on only where it is needed.
-    if matches!(name.as_str(), "timeout" | "parked") {
+    if matches!(name.as_str(), "timeout" | "timers" | "parked") {
         builder.enable_time();
     }
     let runtime = builder.build().expect("no runtime");
