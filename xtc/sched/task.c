@@ -44,6 +44,9 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
     (void)id;
     if (XTC_LIKELY(how == XTC__HOW_LOCAL && !task->migratable &&
                    !xtc__loop_has_detour(target, XTC__DETOURS_OF_WAKE))) {
+        /* Among many fibers, the top of its stack is out of the cache and the TLB. */
+        __builtin_prefetch(task->sp);
+        __builtin_prefetch((const void *)((uintptr_t)task->sp + 2 * (uintptr_t)XTC_CACHE_LINE - 1));
         xtc__fifo_push(&target->pinned, task);
         return XTC_OK;
     }
