@@ -16,7 +16,7 @@ Speed
     the machine's pace falls on all alike. The table holds the medians, and libxtc's divided by the
     fastest peer's. A run on N threads is confined to N CPUs. With more than one thread, libxtc's
     processes are migratable and first placed round-robin, and the peers place tasks as they like.
-    A workload of a fixed size runs in the first five rounds only.
+    A workload of a fixed size runs in the first three rounds only.
 
 Memory
     On one thread, --processes tasks each wait on a mailbox or a channel of their own. The figure is

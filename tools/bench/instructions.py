@@ -22,7 +22,7 @@ SHORT_OPS, LONG_OPS = 20_000, 120_000
 # A program warms up on a tenth more.
 COUNTED_OPS = (LONG_OPS - SHORT_OPS) * 1.1
 # The loop's batches follow the clock, so counts vary a little.
-TOLERANCE = 0.03
+TOLERANCE = 0.05
 
 
 def toolchain(program: Path) -> str:

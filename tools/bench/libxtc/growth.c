@@ -241,6 +241,7 @@ static void measure(void *unused) {
         miss_ns = i == 0 ? large_ns - small_ns : miss_ns;
         printf("| %s | %.0f | %.0f | %.0f | %.1f |\n", rows[i].operation, small_ns, medium_ns,
                large_ns, (large_ns - small_ns) / miss_ns);
+        (void)fflush(stdout);
     }
 }
 

@@ -92,7 +92,7 @@ WORKLOADS = (
 MEAN_OF = tuple(workload.name for workload in WORKLOADS if workload.targets is BASIC)
 MEAN_TARGET = 0.5
 
-FIXED_ROUNDS_MAX = 5
+FIXED_ROUNDS_MAX = 3
 
 # libxtc's program times this too: a switch between two stacks, with no scheduler.
 SWITCH = "switch"

@@ -121,8 +121,8 @@ class Erlang(Peer):
 
     def command(self, directory: Path) -> Command:
         def erl(workload: str, ops: int, threads: int) -> list[str]:
-            # A larger process table slows spawns down, so only the memory measures get one.
-            crowded = any(workload in footprint.variants for footprint in FOOTPRINTS)
+            # A larger process table slows spawns down, so only those that need one get it.
+            crowded = workload == "tree" or any(workload in each.variants for each in FOOTPRINTS)
             limit = self._DEFAULT_PROCESS_LIMIT + (ops if crowded else 0)
             return [
                 *("erl", "-noinput", "+S", f"{threads}:{threads}", "+P", str(limit)),
