@@ -6,8 +6,9 @@ Programs
     ends the benchmark. libxtc's, in libxtc/, uses the public API with default options, and receives
     with xtc_recv and xtc_free throughout. The peers', in peers/, are built into
     ${XDG_CACHE_HOME:-~/.cache}/libxtc and use what a user who cares for speed would: pooled stacks
-    in Boost, whose tree runs each child at once; pooled buffers in Go; reused timers in Go and Tokio, and Tokio's single-threaded scheduler on one thread.
-    Erlang has no bounded mailbox, so its fanin senders keep to the capacity by asking for credit.
+    in Boost, whose tree runs each child at once; pooled buffers in Go; reused timers in Go and
+    Tokio, and Tokio's single-threaded scheduler on one thread. Erlang has no bounded mailbox, so
+    its fanin senders keep to the capacity by asking for credit.
 
 Speed
     A program warms up on a tenth of the operations, then times the workload alone. Pilot runs

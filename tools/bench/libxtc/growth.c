@@ -26,7 +26,8 @@ static double median_ns(int64_t (*round)(void *state, uint64_t n), void *state, 
         times_ns[i] = round(state, n);
     }
     qsort(times_ns, ROUNDS, sizeof *times_ns, compare);
-    return (double)times_ns[ROUNDS / 2] / OPS;
+    const int64_t middle_ns = times_ns[ROUNDS / 2];
+    return (double)middle_ns / OPS;
 }
 
 /* ---- a miss ---- */
