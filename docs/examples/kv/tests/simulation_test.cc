@@ -304,8 +304,16 @@ class Scenario {
 
     static string Key(int pair, char side) { return side + std::to_string(pair); }
 
+    // The acceptor had no memory for the connection, so the request was never run.
+    static bool WasTurnedAway(const std::optional<string> &reply) {
+        return reply && reply->rfind("-OOM", 0) == 0;
+    }
+
     bool Read(Connection &connection, int pair, int64_t timeout_ns) {
         const auto reply = connection.Ask({"MGET", Key(pair, 'a'), Key(pair, 'b')}, timeout_ns);
+        if (WasTurnedAway(reply)) {
+            return false;
+        }
         if (reply) {
             EXPECT_TRUE(pairs_[pair].Read(*reply)) << "pair " << pair << " in life " << life_;
             coverage_.reads++;
@@ -322,6 +330,9 @@ class Scenario {
         const int first_life = life_;
         const auto reply = deletes ? connection.Ask({"DEL", a, b}, kClientTimeoutNs)
                                    : connection.Ask({"MSET", a, value, b, value}, kClientTimeoutNs);
+        if (WasTurnedAway(reply)) {
+            return;
+        }
         if (!reply) {
             pairs_[pair].MayHaveWritten(state, life_);
         } else if (reply->rfind("-MISCONF", 0) == 0) {
