@@ -168,10 +168,19 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
     return idle_is_needed(loop) || now_ns >= until_ns;
 }
 
+/* A real sleep overruns by more than a whole spin, so a timer that near is spun for. */
+static bool idle_should_spin(const struct xtc_loop *loop, int64_t now_ns) {
+    if (loop->polling.poller != NULL && loop->polling.poller->n_writes != 0) {
+        return false;
+    }
+    return loop->spin_pays ||
+           (!loop->is_simulated &&
+            XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED) - now_ns < IDLE_SPIN_NS);
+}
+
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     int64_t start_ns = loop->seam->clock_mono();
-    bool spin =
-        loop->spin_pays && (loop->polling.poller == NULL || loop->polling.poller->n_writes == 0);
+    bool spin = idle_should_spin(loop, start_ns);
     bool slept = false;
 
     XTC_STORE(&loop->idling, true, RELAXED);

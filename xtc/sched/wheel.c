@@ -13,28 +13,50 @@ void xtc__wheel_init(struct xtc__wheel *wheel) {
     XTC_STORE(&wheel->earliest_ns, INT64_MAX, RELAXED);
 }
 
-XTC_INLINE void wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node) {
+/* Which of a level's buckets a tick is in, counting on past the end of the ring. */
+XTC_INLINE uint64_t wheel_step(uint64_t tick, unsigned level) {
+    return tick >> level * XTC__WHEEL_LEVEL_BITS;
+}
+
+XTC_INLINE unsigned wheel_bucket(uint64_t step, unsigned level) {
+    return level * XTC__WHEEL_RING + (unsigned)(step % XTC__WHEEL_RING);
+}
+
+/* Puts a node on the level that suits it, up to `max_level`. Returns its bucket's earliest. */
+XTC_INLINE int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
+                               unsigned max_level) {
     uint64_t own_tick = (uint64_t)node->deadline_ns >> XTC__WHEEL_TICK_BITS;
     uint64_t tick = own_tick > wheel->tick ? own_tick : wheel->tick;
-    unsigned top_bit = 63 - (unsigned)__builtin_clzll((tick ^ wheel->tick) | 1);
-    unsigned level = top_bit / XTC__WHEEL_DIGIT_BITS;
-    unsigned digit = (unsigned)(tick >> level * XTC__WHEEL_DIGIT_BITS) % XTC__WHEEL_DIGITS;
-    unsigned bucket = level * XTC__WHEEL_DIGITS + digit;
+    unsigned by_distance =
+        (63 - (unsigned)__builtin_clzll((tick - wheel->tick) | 1)) / XTC__WHEEL_LEVEL_BITS;
+    unsigned level = by_distance < max_level ? by_distance : max_level;
+    uint64_t step = wheel_step(tick, level);
+    unsigned bucket = wheel_bucket(step, level);
+    int64_t *earliest_ns = &wheel->bucket_earliest_ns[bucket];
 
-    if (wheel->buckets[bucket] == NULL || node->deadline_ns < wheel->bucket_earliest_ns[bucket]) {
-        wheel->bucket_earliest_ns[bucket] = node->deadline_ns;
+    if (wheel->buckets[bucket] == NULL) {
+        wheel->occupied[level] |= UINT64_C(1) << step % XTC__WHEEL_RING;
+        wheel->n_joined[bucket] = 1;
+        *earliest_ns = node->deadline_ns;
+    } else if (++wheel->n_joined[bucket] == XTC__WHEEL_CROWD && level != 0) {
+        *earliest_ns =
+            (int64_t)((step - 1) << (level * XTC__WHEEL_LEVEL_BITS + XTC__WHEEL_TICK_BITS));
+    } else if (node->deadline_ns < *earliest_ns) {
+        *earliest_ns = node->deadline_ns;
     }
-    wheel->occupied[level] |= UINT64_C(1) << digit;
     xtc__wheel_link(&wheel->buckets[bucket], node);
+    return *earliest_ns;
 }
 
 void xtc__wheel_insert(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
                        int64_t deadline_ns) {
+    int64_t earliest_ns;
+
     node->deadline_ns = deadline_ns;
     node->order = wheel->n_inserted++;
-    wheel_place(wheel, node);
-    if (deadline_ns < XTC_LOAD(&wheel->earliest_ns, RELAXED)) {
-        XTC_STORE(&wheel->earliest_ns, deadline_ns, RELAXED);
+    earliest_ns = wheel_place(wheel, node, XTC__WHEEL_LEVELS);
+    if (earliest_ns < XTC_LOAD(&wheel->earliest_ns, RELAXED)) {
+        XTC_STORE(&wheel->earliest_ns, earliest_ns, RELAXED);
     }
 }
 
@@ -45,7 +67,7 @@ void xtc__wheel_remove(struct xtc__wheel *wheel, struct xtc__wheel_node *node) {
     if (node->next != NULL) {
         node->next->link = node->link;
     } else if (bucket < XTC__WHEEL_BUCKETS) {
-        wheel->occupied[bucket / XTC__WHEEL_DIGITS] &= ~(UINT64_C(1) << bucket % XTC__WHEEL_DIGITS);
+        wheel->occupied[bucket / XTC__WHEEL_RING] &= ~(UINT64_C(1) << bucket % XTC__WHEEL_RING);
     }
     node->link = NULL;
 }
@@ -94,59 +116,93 @@ static void wheel_sorter_finish(struct wheel_sorter *sorter, struct xtc__wheel_n
     }
 }
 
-/* The buckets of `level` that start at or before `tick`, which is not before `from`. */
-static uint64_t wheel_reached(uint64_t from, uint64_t tick, unsigned level) {
-    unsigned shift = level * XTC__WHEEL_DIGIT_BITS;
+/* A level's occupied buckets, with that of `step` as bit 0. */
+static uint64_t wheel_occupied_from(const struct xtc__wheel *wheel, unsigned level, uint64_t step) {
+    uint64_t occupied = wheel->occupied[level];
 
-    if ((from ^ tick) >> shift >= XTC__WHEEL_DIGITS) {
-        return UINT64_MAX;
-    }
-    return UINT64_MAX >> (XTC__WHEEL_DIGITS - 1 - (tick >> shift) % XTC__WHEEL_DIGITS);
+    return occupied >> step % XTC__WHEEL_RING | occupied << -step % XTC__WHEEL_RING;
 }
 
-static int64_t wheel_earliest(const struct xtc__wheel *wheel) {
-    for (unsigned level = 0; level < XTC__WHEEL_LEVELS; level++) {
-        if (wheel->occupied[level] != 0) {
-            unsigned digit = (unsigned)__builtin_ctzll(wheel->occupied[level]);
+/* Empties the buckets that the wheel has reached since it was at the tick `from`. */
+static void wheel_pass(struct xtc__wheel *wheel, unsigned level, uint64_t from, int64_t now_ns,
+                       struct wheel_sorter *due) {
+    uint64_t first = wheel_step(from, level);
+    uint64_t n_steps = wheel_step(wheel->tick, level) - first + 1;
+    uint64_t reached = wheel_occupied_from(wheel, level, first) &
+                       (n_steps < XTC__WHEEL_RING ? (UINT64_C(1) << n_steps) - 1 : UINT64_MAX);
 
-            return wheel->bucket_earliest_ns[level * XTC__WHEEL_DIGITS + digit];
+    for (; reached != 0; reached &= reached - 1) {
+        unsigned bucket = wheel_bucket(first + (unsigned)__builtin_ctzll(reached), level);
+        struct xtc__wheel_node *next = wheel->buckets[bucket];
+
+        wheel->buckets[bucket] = NULL;
+        wheel->occupied[level] &= ~(UINT64_C(1) << bucket % XTC__WHEEL_RING);
+        while (next != NULL) {
+            struct xtc__wheel_node *node = next;
+
+            next = node->next;
+            if (node->deadline_ns <= now_ns) {
+                wheel_sorter_add(due, node);
+            } else {
+                (void)wheel_place(wheel, node, level);
+            }
         }
     }
-    return INT64_MAX;
+}
+
+/* Only a crowd's earliest comes before its bucket does. */
+static void wheel_thin_next(struct xtc__wheel *wheel, unsigned level, int64_t now_ns) {
+    unsigned bucket = wheel_bucket(wheel_step(wheel->tick, level) + 1, level);
+
+    for (int n_moved = 0; n_moved < XTC__WHEEL_CROWD && wheel->buckets[bucket] != NULL &&
+                          wheel->bucket_earliest_ns[bucket] <= now_ns;
+         n_moved++) {
+        struct xtc__wheel_node *node = wheel->buckets[bucket];
+
+        xtc__wheel_remove(wheel, node);
+        (void)wheel_place(wheel, node, level - 1);
+    }
+}
+
+/* The earliest of a level's first occupied bucket, or of a crowd just behind that. */
+static int64_t wheel_earliest(const struct xtc__wheel *wheel, unsigned level) {
+    uint64_t step = wheel_step(wheel->tick, level);
+    uint64_t first = step + (unsigned)__builtin_ctzll(wheel_occupied_from(wheel, level, step));
+    int64_t earliest_ns = wheel->bucket_earliest_ns[wheel_bucket(first, level)];
+    unsigned second = wheel_bucket(first + 1, level);
+
+    return wheel->buckets[second] != NULL && wheel->bucket_earliest_ns[second] < earliest_ns
+               ? wheel->bucket_earliest_ns[second]
+               : earliest_ns;
 }
 
 void xtc__wheel_advance(struct xtc__wheel *wheel, int64_t now_ns) {
     uint64_t from = wheel->tick;
     uint64_t now_tick = (uint64_t)now_ns >> XTC__WHEEL_TICK_BITS;
-    struct wheel_sorter sorter;
+    int64_t earliest_ns = INT64_MAX;
+    unsigned n_levels = 0;
+    struct wheel_sorter due;
 
     XTC_ASSERT(wheel->due == NULL);
-    sorter.n_runs = 0;
+    due.n_runs = 0;
     wheel->tick = now_tick > from ? now_tick : from;
     /* A node that is not due yet only moves down, to a bucket that this pass has dealt with. */
     for (unsigned level = 0; level < XTC__WHEEL_LEVELS; level++) {
-        uint64_t reached = wheel->occupied[level] & wheel_reached(from, wheel->tick, level);
-
-        wheel->occupied[level] &= ~reached;
-        for (; reached != 0; reached &= reached - 1) {
-            unsigned bucket = level * XTC__WHEEL_DIGITS + (unsigned)__builtin_ctzll(reached);
-            struct xtc__wheel_node *next = wheel->buckets[bucket];
-
-            wheel->buckets[bucket] = NULL;
-            while (next != NULL) {
-                struct xtc__wheel_node *node = next;
-
-                next = node->next;
-                if (node->deadline_ns <= now_ns) {
-                    wheel_sorter_add(&sorter, node);
-                } else {
-                    wheel_place(wheel, node);
-                }
+        if (wheel->occupied[level] != 0) {
+            wheel_pass(wheel, level, from, now_ns, &due);
+            if (level != 0) {
+                wheel_thin_next(wheel, level, now_ns);
             }
+            n_levels = level + 1;
         }
     }
-    wheel_sorter_finish(&sorter, &wheel->due);
-    XTC_STORE(&wheel->earliest_ns, wheel_earliest(wheel), RELAXED);
+    wheel_sorter_finish(&due, &wheel->due);
+    for (unsigned level = 0; level < n_levels; level++) {
+        int64_t level_ns = wheel->occupied[level] != 0 ? wheel_earliest(wheel, level) : INT64_MAX;
+
+        earliest_ns = level_ns < earliest_ns ? level_ns : earliest_ns;
+    }
+    XTC_STORE(&wheel->earliest_ns, earliest_ns, RELAXED);
 }
 
 void xtc__wheel_each(struct xtc__wheel *wheel, void (*visit)(struct xtc__wheel_node *, void *),

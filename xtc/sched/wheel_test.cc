@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <random>
@@ -70,6 +71,32 @@ TEST(Wheel, ANodeThatIsDueCanStillBeRemoved) {
     EXPECT_EQ(nodes[1].link, nullptr);
 }
 
+TEST(Wheel, ACrowdMovesDownAFewNodesAtATime) {
+    Wheel wheel;
+    std::vector<xtc__wheel_node> nodes(2000);
+    for (size_t i = 0; i < nodes.size(); i++) {
+        const auto turn = static_cast<int64_t>(i * 7919 % nodes.size());
+        xtc__wheel_insert(wheel.get(), &nodes[i], 5000000000 + turn * 10000);
+    }
+    size_t n_fired = 0;
+    while (wheel.get()->earliest_ns != INT64_MAX) {
+        const std::vector<xtc__wheel_node> before = nodes;
+        const int64_t now =
+            std::max<int64_t>(wheel.get()->earliest_ns,
+                              static_cast<int64_t>(wheel.get()->tick << XTC__WHEEL_TICK_BITS));
+        for (const xtc__wheel_node *node : wheel.Advance(now)) {
+            ASSERT_EQ(node->deadline_ns, now);
+            n_fired++;
+        }
+        int n_touched = 0;
+        for (size_t i = 0; i < nodes.size(); i++) {
+            n_touched += nodes[i].link != before[i].link ? 1 : 0;
+        }
+        ASSERT_LE(n_touched, 6 * XTC__WHEEL_CROWD) << now;
+    }
+    EXPECT_EQ(n_fired, nodes.size());
+}
+
 TEST(Wheel, AgreesWithASortedMap) {
     for (uint64_t seed = 1; seed <= 200; seed++) {
         SCOPED_TRACE(seed);
@@ -78,9 +105,10 @@ TEST(Wheel, AgreesWithASortedMap) {
             return static_cast<int64_t>(random() % (uint64_t{2} << random() % bits));
         };
         Wheel wheel;
-        std::vector<xtc__wheel_node> nodes(64);
+        std::vector<xtc__wheel_node> nodes(seed % 2 == 0 ? 64 : 500);
         std::map<std::pair<int64_t, uint64_t>, xtc__wheel_node *> model;
         int64_t now = span(60);
+        int64_t crowd = now;
         for (int step = 0; step < 1000; step++) {
             xtc__wheel_node *node = &nodes[random() % nodes.size()];
             if (random() % 4 == 0) {
@@ -91,13 +119,18 @@ TEST(Wheel, AgreesWithASortedMap) {
                     expected.push_back(model.begin()->second);
                 }
                 ASSERT_EQ(wheel.Advance(now), expected);
-                ASSERT_GT(wheel.get()->earliest_ns, now); // or its loop would spin
+                for (size_t n = 0; wheel.get()->earliest_ns <= now && random() % 64 != 0; n++) {
+                    ASSERT_LE(n, model.size()); // or its loop would spin
+                    ASSERT_TRUE(wheel.Advance(now).empty());
+                }
             } else if (node->link != nullptr) {
                 model.erase({node->deadline_ns, node->order});
                 xtc__wheel_remove(wheel.get(), node);
             } else {
                 const int64_t past = std::max<int64_t>(0, now - span(20));
-                const int64_t future = random() % 50 == 0 ? INT64_MAX : now + span(40);
+                crowd = crowd > now ? crowd : now + span(42);
+                const int64_t near = random() % 2 == 0 ? crowd + span(24) : now + span(40);
+                const int64_t future = random() % 50 == 0 ? INT64_MAX : near;
                 xtc__wheel_insert(wheel.get(), node, random() % 10 == 0 ? past : future);
                 model[{node->deadline_ns, node->order}] = node;
             }
