@@ -37,18 +37,13 @@ void xtc__counter_unref(void *handle) {
 
 void xtc__counter_destroy(void *handle) {
     struct xtc__counter *counter = handle;
-    struct xtc__picks picks = {0};
-    struct xtc__sleeper *sleeper;
 
     if (counter == NULL) {
         return;
     }
     xtc__waitq_lock(&counter->queue);
     counter->destroyed = true;
-    while ((sleeper = xtc__waitq_first(&counter->queue)) != NULL) {
-        xtc__pick_out(&picks, sleeper, COUNTER_GONE);
-    }
-    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    xtc__waitq_unlock_and_wake_all(&counter->queue, COUNTER_GONE);
     xtc__counter_unref(counter);
 }
 

@@ -1,5 +1,4 @@
-/* The gate. The value is how many are inside, and the limit how many may be: 0 once it is closed.
- */
+/* The gate. The value is how many are inside, and the limit how many may be: 0 once closed. */
 #include <limits.h>
 
 #include "xtc/lock/counter.h"

@@ -1,5 +1,4 @@
-/* What a fiber, a task or a thread holds. Only it touches this, but for a hold's place in a lock.
- */
+/* What a fiber, task or thread holds. Only it touches this, but for a hold's place in a lock. */
 #ifndef XTC_LOCK_HOLDER_H
 #define XTC_LOCK_HOLDER_H
 
@@ -18,8 +17,8 @@ struct xtc__hold {
 
 struct xtc__holder {
     struct xtc__list held;
-    struct xtc__hold
-        *spare;       /* linked through in_holder.next, so that taking a lock seldom allocates */
+    /* Linked through in_holder.next, so that taking a lock seldom allocates. */
+    struct xtc__hold *spare;
     uint64_t task_id; /* immutable, as is the next; 0 for a thread */
     bool is_proc;
 };

@@ -131,8 +131,7 @@ static int lock_fail_gone(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the lock has been destroyed");
 }
 
-/* With the queue locked, and the holder's spare hold filled in. `is_try` never calls it a deadlock.
- */
+/* With the queue locked, and the holder's spare hold filled in. A try is never a deadlock. */
 XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
                                    struct xtc__holder *holder, const char *call, bool is_try) {
     struct lock_sleeper self = {.hold = holder->spare};

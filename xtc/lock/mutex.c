@@ -1,4 +1,5 @@
 /* The public faces of the one lock: mutex, read-write lock and lwlock. */
+#include <string.h>
 #include <xtc_lwlock.h>
 
 #include "xtc/base/report.h"
@@ -12,17 +13,19 @@ XTC_INLINE struct xtc__lock *mutex_core(void *handle) {
     return handle;
 }
 
-/* NULL leaves the reason in `*rc`. */
-static void *mutex_make(const char *call, bool has_out, enum xtc__lock_kind kind, int *rc) {
-    struct xtc__lock *lock = has_out ? xtc__alloc(call, sizeof *lock) : NULL;
+/* `out` points to a handle of either public type. */
+static int mutex_create(const char *call, enum xtc__lock_kind kind, void *out) {
+    struct xtc__lock *lock;
 
-    *rc = lock != NULL ? XTC_OK
-          : has_out    ? XTC_E_NOMEM
-                       : xtc__fail(XTC_E_INVAL, call, "the output is NULL");
+    if (out == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "the output is NULL");
+    }
+    lock = xtc__alloc(call, sizeof *lock);
     if (lock != NULL) {
         xtc__lock_init(lock, kind, 0);
     }
-    return lock;
+    memcpy(out, &lock, sizeof(void *));
+    return lock != NULL ? XTC_OK : XTC_E_NOMEM;
 }
 
 static void mutex_destroy(void *handle) {
@@ -32,13 +35,7 @@ static void mutex_destroy(void *handle) {
 }
 
 int xtc_amutex_create(xtc_amutex_t **out) {
-    int rc;
-    xtc_amutex_t *mutex = mutex_make(__func__, out != NULL, XTC__LOCK_AMUTEX, &rc);
-
-    if (out != NULL) {
-        *out = mutex;
-    }
-    return rc;
+    return mutex_create(__func__, XTC__LOCK_AMUTEX, out);
 }
 
 void xtc_amutex_destroy(xtc_amutex_t *mutex) {
@@ -70,13 +67,7 @@ int xtc_amutex_holders(xtc_amutex_t *mutex, xtc_lock_holder_t *out, int cap) {
 }
 
 int xtc_arwlock_create(xtc_arwlock_t **out) {
-    int rc;
-    xtc_arwlock_t *lock = mutex_make(__func__, out != NULL, XTC__LOCK_ARWLOCK, &rc);
-
-    if (out != NULL) {
-        *out = lock;
-    }
-    return rc;
+    return mutex_create(__func__, XTC__LOCK_ARWLOCK, out);
 }
 
 void xtc_arwlock_destroy(xtc_arwlock_t *lock) {

@@ -92,6 +92,12 @@ XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
     }
 }
 
+/* The same, having picked out every sleeper. */
+void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict);
+
+/* For one that finds itself picked. Its picker, on another thread, may have yet to reach it. */
+void xtc__sleeper_await_picker(const struct xtc__sleeper *sleeper);
+
 /*
  * Call it with the lock, and with the sleeper linked into `sleepers` or into another list that
  * the lock guards.
@@ -106,8 +112,7 @@ int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
 /* Acts on the kill, or sets the error of a timeout. The caller must hold no reference by now. */
 int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc);
 
-/* For a primitive that can be destroyed under its sleepers: taken under the lock, before a sleep.
- */
+/* For a primitive that can be destroyed under its sleepers: taken before a sleep. */
 XTC_INLINE void xtc__waitq_ref(struct xtc__waitq *queue) {
     (void)XTC_FETCH_ADD(&queue->n_refs, 1, RELAXED);
 }

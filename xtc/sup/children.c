@@ -49,7 +49,7 @@ static void ticket_child_main(void *arg) {
     bool nests = rc == XTC_OK && fn == xtc_sup_main;
 
     if (nests) {
-        xtc__waitq_ref(&((struct xtc_supervisor *)fn_arg)->queue);
+        xtc__sup_ref(fn_arg);
     }
     ticket_let_go(ticket);
     XTC_POKE(&xtc__current()->fn.proc, fn); /* for inspection to show */
@@ -74,7 +74,7 @@ static int ticket_issue(struct xtc__child *child) {
     }
     *child->ticket = (struct xtc__child_ticket){child->spec.fn, child->spec.arg, xtc_self(), 0};
     if (child->spec.fn == xtc_sup_main) {
-        xtc__waitq_ref(&((struct xtc_supervisor *)child->spec.arg)->queue);
+        xtc__sup_ref(child->spec.arg);
     }
     return XTC_OK;
 }

@@ -13,23 +13,12 @@ static int sup_fail_null(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the supervisor is NULL");
 }
 
-static bool sup_is_live(xtc_pid_t pid) {
-    struct xtc__proc *proc = xtc__proc_find(pid);
-    uint64_t state;
-
-    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
-        return false;
-    }
-    xtc__proc_unlock(proc, state);
-    return true;
-}
-
 /* Locks a handle, and brings it up to date if its process has ended without starting. */
 static struct xtc_supervisor *sup_lock(const struct xtc_supervisor *handle) {
     struct xtc_supervisor *sup = (struct xtc_supervisor *)(uintptr_t)handle;
 
     xtc__waitq_lock(&sup->queue);
-    if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE && !sup_is_live(sup->pid)) {
+    if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE && !xtc__pid_is_live(sup->pid)) {
         sup->phase = XTC__SUP_IDLE;
         sup->pid = XTC_PID_NONE;
         sup->result.reason = XTC_E_ABORTED;
@@ -41,7 +30,7 @@ static struct xtc_supervisor *sup_lock(const struct xtc_supervisor *handle) {
 static void sup_process_main(void *arg) {
     struct xtc_supervisor *sup = arg;
 
-    xtc__waitq_ref(&sup->queue);
+    xtc__sup_ref(sup);
     xtc__sup_run(sup);
 }
 
@@ -62,7 +51,7 @@ XTC_NOINLINE int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts,
     }
     sup = *out;
     sup->phase = XTC__SUP_SPAWNED;
-    xtc__waitq_ref(&sup->queue); /* a child may hand it to a joiner before the spawn returns */
+    xtc__sup_ref(sup); /* a child may hand it to a joiner before the spawn returns */
     rc = xtc__proc_spawn_at(XTC__CALL_SITE(), loop, sup_process_main, sup, &proc_opts, &pid);
     if (rc != XTC_OK) {
         char cause[256];
@@ -122,7 +111,7 @@ static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__t
     if (fiber != NULL && !xtc__checkpoint_passes(fiber)) {
         return xtc__waitq_give_way(call, fiber, &sup->queue, sup_unref_queue);
     }
-    xtc__waitq_ref(&sup->queue);
+    xtc__sup_ref(sup);
     return XTC_OK;
 }
 
@@ -202,8 +191,7 @@ int xtc_sup_join_ex(xtc_supervisor_t *sup, int64_t timeout_ns, xtc_sup_result_t 
     return sup_join(__func__, sup, timeout_ns, out);
 }
 
-/* Whether `sup` waits for the caller to be ready, itself or through supervisors that are starting.
- */
+/* Whether `sup` waits for the caller to be ready, itself or through starting supervisors. */
 static bool sup_awaits_caller(struct xtc_supervisor *sup) {
     xtc_pid_t parent = xtc__ready_owed_to();
     struct xtc_supervisor *at = parent != XTC_PID_NONE ? sup : NULL;
@@ -218,7 +206,7 @@ static bool sup_awaits_caller(struct xtc_supervisor *sup) {
         found = is_awaited && at->pid == parent;
         below = is_awaited && !found && at->awaited != sup ? at->awaited : NULL;
         if (below != NULL) {
-            xtc__waitq_ref(&below->queue);
+            xtc__sup_ref(below);
         }
         xtc__waitq_unlock(&at->queue);
         if (at != sup) {
@@ -240,7 +228,7 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
                        xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
         rc = rc == XTC_E_AGAIN ? XTC_OK : rc;
     }
-    if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__sup_tell(sup->pid, doorbell)) {
+    if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__pid_tell(sup->pid, doorbell)) {
         doorbell = NULL;
         rc = sup_sleep(sup, &sup->requests, &request->sleeper, XTC_NEVER);
     }

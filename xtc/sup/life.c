@@ -32,11 +32,10 @@ xtc_pid_t xtc__ready_owed_to(void) {
                : XTC_PID_NONE;
 }
 
-bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word) {
-    struct xtc__proc *proc = xtc__proc_find(supervisor);
+bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *word) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
 
-    return proc != NULL &&
-           xtc__mailbox_put(proc, supervisor, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
+    return proc != NULL && xtc__mailbox_put(proc, pid, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
 }
 
 int xtc_sup_ready(void) {
@@ -51,7 +50,7 @@ int xtc_sup_ready(void) {
         return XTC_E_NOMEM;
     }
     word->from = xtc_self();
-    if (!xtc__sup_tell(supervisor, word)) {
+    if (!xtc__pid_tell(supervisor, word)) {
         xtc__block_free(word);
     }
     return xtc_fls_set(ready_key, NULL);

@@ -1,4 +1,4 @@
-/* What supervisors and servers share: a process telling of its start, and a wait for its end. */
+/* What supervisors, servers and the registry share: the start and the end of a process. */
 #ifndef XTC_SUP_LIFE_H
 #define XTC_SUP_LIFE_H
 
@@ -8,8 +8,19 @@
 
 XTC_BEGIN_DECLS
 
+static inline bool xtc__pid_is_live(xtc_pid_t pid) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+    uint64_t state;
+
+    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
+        return false;
+    }
+    xtc__proc_unlock(proc, state);
+    return true;
+}
+
 /* Queues an empty message, however full the mailbox. False leaves it with the caller. */
-bool xtc__sup_tell(xtc_pid_t supervisor, struct xtc__block *word);
+bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *word);
 
 /* A supervisor calls the first before it spawns a child, which then calls the second. */
 int xtc__ready_prepare(void);

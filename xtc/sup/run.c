@@ -11,15 +11,6 @@ static struct xtc__child *supervise_child_of(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc__child, order);
 }
 
-static void supervise_unlock_and_wake_all(struct xtc_supervisor *sup) {
-    struct xtc__picks picks = {0};
-
-    for (struct xtc__sleeper *sleeper; (sleeper = xtc__waitq_first(&sup->queue)) != NULL;) {
-        xtc__pick_out(&picks, sleeper, 1);
-    }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
-}
-
 /* ---- Requests ---- */
 
 /* Under the lock, as are the next two. */
@@ -134,7 +125,7 @@ static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
     xtc__waitq_lock(&sup->queue);
     sup->phase = XTC__SUP_IDLE;
     sup->pid = XTC_PID_NONE;
-    supervise_unlock_and_wake_all(sup);
+    xtc__waitq_unlock_and_wake_all(&sup->queue, 1);
     xtc__sup_unref(sup);
 }
 
@@ -284,7 +275,7 @@ static bool supervise_claim(struct xtc_supervisor *sup) {
         sup->pid = xtc_self();
         sup->starting = true;
     }
-    supervise_unlock_and_wake_all(sup);
+    xtc__waitq_unlock_and_wake_all(&sup->queue, 1);
     return claimed;
 }
 
@@ -325,7 +316,7 @@ void xtc_sup_main(void *sup) {
     } else if (nested == NULL || !nested->nested) {
         (void)xtc_exit_self(XTC_E_INVAL);
     } else {
-        xtc__waitq_ref(&nested->queue);
+        xtc__sup_ref(nested);
         xtc__sup_run(nested);
     }
 }

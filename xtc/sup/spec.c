@@ -75,7 +75,7 @@ static int spec_copy(const char *call, struct xtc__child *child, const xtc_child
         child->spec.ready_timeout_ns = XTC_FOREVER;
     }
     if (nests) {
-        xtc__waitq_ref(&((struct xtc_supervisor *)spec->arg)->queue);
+        xtc__sup_ref(spec->arg);
     }
     xtc__list_init(&child->ended);
     return XTC_OK;

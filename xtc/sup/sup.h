@@ -96,6 +96,11 @@ struct xtc__sup_request {
 /* A supervisor that is idle, with one reference. Errors are those of `call`. */
 int xtc__sup_make(const char *call, const xtc_sup_opts_t *opts, const xtc_child_spec_t *children,
                   int n, struct xtc_supervisor **out);
+
+XTC_INLINE void xtc__sup_ref(struct xtc_supervisor *sup) {
+    xtc__waitq_ref(&sup->queue);
+}
+
 void xtc__sup_unref(struct xtc_supervisor *sup);
 
 /* A child to be added, and the end of one that is in no list. */

@@ -1,5 +1,4 @@
-/* Who may hold an object, and the changes to its holds and waits. All under the partition's lock.
- */
+/* Who may hold an object, and changes to its holds and waits. All under the partition's lock. */
 #ifndef XTC_LOCK_LOCKMGR_GRANT_H
 #define XTC_LOCK_LOCKMGR_GRANT_H
 

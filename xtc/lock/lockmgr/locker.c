@@ -81,13 +81,13 @@ int xtc__lm_locker_retire(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker) {
     struct xtc__lm_dues dues = {0};
     int n_released = lm_sweep(mgr, locker, 0, true, &dues);
 
-    xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_lock_lockers(mgr);
     xtc__lm_unlink(&locker->in_user);
     locker->user = NULL;
     xtc__list_remove(&locker->in_owner);
     xtc__list_append(mgr->free_lockers.next, &locker->in_owner);
     mgr->n_lockers--;
-    xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_unlock_lockers(mgr);
     xtc__lm_pay(&dues);
     return n_released;
 }
@@ -136,7 +136,7 @@ static int lm_add_chunk(const char *call, xtc_lockmgr_t *mgr, uint32_t n) {
         }
         xtc__list_append(&made, &locker->in_owner);
     }
-    xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_lock_lockers(mgr);
     if (mgr->next_chunk == n && xtc__list_empty(&mgr->free_lockers)) {
         xtc__list_append(&made, &mgr->free_lockers);
         xtc__list_remove(&made);
@@ -144,7 +144,7 @@ static int lm_add_chunk(const char *call, xtc_lockmgr_t *mgr, uint32_t n) {
         XTC_STORE(&mgr->chunks[n], chunk, RELEASE);
         chunk = NULL;
     }
-    xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_unlock_lockers(mgr);
     xtc_free(chunk);
     return XTC_OK;
 }
@@ -173,10 +173,10 @@ int xtc__lm_locker_make(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t *out)
         xtc_locker_t token;
         uint32_t next_chunk;
 
-        xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
+        xtc__lm_lock_lockers(mgr);
         token = xtc__list_empty(&mgr->free_lockers) ? 0 : lm_issue(mgr);
         next_chunk = mgr->next_chunk;
-        xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
+        xtc__lm_unlock_lockers(mgr);
         if (token != 0) {
             *out = token;
             break;

@@ -176,9 +176,9 @@ static xtc_lockmgr_stat_t lm_figures(xtc_lockmgr_t *mgr) {
         stat.n_timeouts += partition->n_timeouts;
     }
     stat.n_deadlocks_found = mgr->n_victims;
-    xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_lock_lockers(mgr);
     stat.n_lockers = (int)mgr->n_lockers;
-    xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
+    xtc__lm_unlock_lockers(mgr);
     xtc__lm_unlock_all(mgr);
     return stat;
 }

@@ -106,8 +106,7 @@ struct xtc__lm_locker {
     struct xtc__lm_share *shares; /* immutable: one for each partition */
     uint64_t user_id;             /* atomic; changed under `lockers_lock`; see locker.h */
     uint32_t index;
-    bool is_waiting; /* atomic; changed under the lock of the wait's partition, which guards `wait`
-                      */
+    bool is_waiting; /* atomic; changed under the wait's partition's lock, as is `wait` */
     struct xtc__lm_wait wait;
     uint64_t serial; /* fixed while it has a token */
 
@@ -177,6 +176,14 @@ XTC_INLINE void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
 
 void xtc__lm_lock_all(xtc_lockmgr_t *mgr);
 void xtc__lm_unlock_all(xtc_lockmgr_t *mgr);
+
+XTC_INLINE void xtc__lm_lock_lockers(xtc_lockmgr_t *mgr) {
+    xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
+}
+
+XTC_INLINE void xtc__lm_unlock_lockers(xtc_lockmgr_t *mgr) {
+    xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
+}
 
 XTC_INLINE void xtc__lm_ref(xtc_lockmgr_t *mgr) {
     (void)XTC_FETCH_ADD(&mgr->n_refs, 1, RELAXED);

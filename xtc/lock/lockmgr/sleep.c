@@ -31,10 +31,7 @@ static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
         return false;
     }
     xtc__waitq_unlock(queue);
-    /* A picker on another thread may have yet to reach it. */
-    for (unsigned turn = 0; XTC_LOAD(&sleeper->waiter.granted, ACQUIRE) == 0; turn++) {
-        xtc__this_seam()->relax(turn);
-    }
+    xtc__sleeper_await_picker(sleeper);
     return true;
 }
 

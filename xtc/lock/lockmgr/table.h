@@ -1,5 +1,4 @@
-/* A partition's table of objects, and its spare records. Unless noted, call these under its lock.
- */
+/* A partition's table of objects, and its spare records. All under its lock, unless noted. */
 #ifndef XTC_LOCK_LOCKMGR_TABLE_H
 #define XTC_LOCK_LOCKMGR_TABLE_H
 

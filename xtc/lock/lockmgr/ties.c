@@ -21,14 +21,6 @@ struct xtc__lm_ties {
 
 static xtc_fls_key_t lm_ties_key; /* atomic; set once */
 
-static void lm_lock_lockers(xtc_lockmgr_t *mgr) {
-    xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
-}
-
-static void lm_unlock_lockers(xtc_lockmgr_t *mgr) {
-    xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
-}
-
 /* The next three are called under `lockers_lock`. `ties` is NULL unless it is for a fiber. */
 static void lm_set_user(struct xtc__lm_locker *locker, struct xtc__lm_ties *ties, uint64_t id) {
     xtc__lm_unlink(&locker->in_user);
@@ -62,19 +54,19 @@ static bool lm_bequeath(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker
 static int lm_leave_owned(struct xtc__lm_ties *ties, bool failed) {
     int n_released = 0;
 
-    lm_lock_lockers(ties->mgr);
+    xtc__lm_lock_lockers(ties->mgr);
     while (!xtc__list_empty(&ties->owned)) {
         struct xtc__lm_locker *locker =
             XTC_CONTAINER_OF(ties->owned.next, struct xtc__lm_locker, in_owner);
 
         lm_set_owner(locker, NULL);
         if (lm_bequeath(ties, locker, failed)) {
-            lm_unlock_lockers(ties->mgr);
+            xtc__lm_unlock_lockers(ties->mgr);
             n_released += xtc__lm_locker_retire(ties->mgr, locker);
-            lm_lock_lockers(ties->mgr);
+            xtc__lm_lock_lockers(ties->mgr);
         }
     }
-    lm_unlock_lockers(ties->mgr);
+    xtc__lm_unlock_lockers(ties->mgr);
     return n_released;
 }
 
@@ -82,7 +74,7 @@ static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
     struct xtc__lm_dues dues = {0};
     int n_released = 0;
 
-    lm_lock_lockers(ties->mgr);
+    xtc__lm_lock_lockers(ties->mgr);
     while (!xtc__list_empty(&ties->used)) {
         struct xtc__lm_locker *locker =
             XTC_CONTAINER_OF(ties->used.next, struct xtc__lm_locker, in_user);
@@ -93,16 +85,16 @@ static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
 
             (void)XTC_CAS(&locker->loan, &lent, XTC__LM_LOST, RELAXED);
             lm_set_user(locker, NULL, XTC__LM_FAILING);
-            lm_unlock_lockers(ties->mgr);
+            xtc__lm_unlock_lockers(ties->mgr);
             n_released += xtc__lm_locker_fail(ties->mgr, locker, token, &dues);
-            lm_lock_lockers(ties->mgr);
+            xtc__lm_lock_lockers(ties->mgr);
             if (!xtc__lm_locker_is(locker, token)) {
                 continue;
             }
         }
         lm_set_user(locker, NULL, XTC__LM_NOBODY);
     }
-    lm_unlock_lockers(ties->mgr);
+    xtc__lm_unlock_lockers(ties->mgr);
     xtc__lm_pay(&dues);
     return n_released;
 }
@@ -204,14 +196,14 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
     const struct xtc__task *task = xtc__current();
     bool exists, is_waiting, is_lost;
 
-    lm_lock_lockers(mgr);
+    xtc__lm_lock_lockers(mgr);
     /* The one that is failing it runs on another thread, and does not wait. */
     for (unsigned turn = 0; (exists = xtc__lm_locker_is(locker, token)) &&
                             XTC_LOAD(&locker->user_id, RELAXED) == XTC__LM_FAILING;
          turn++) {
-        lm_unlock_lockers(mgr);
+        xtc__lm_unlock_lockers(mgr);
         xtc__this_seam()->relax(turn);
-        lm_lock_lockers(mgr);
+        xtc__lm_lock_lockers(mgr);
     }
     is_waiting = exists && XTC_LOAD(&locker->is_waiting, RELAXED);
     is_lost = exists && !as_owner && XTC_LOAD(&locker->loan, RELAXED) == XTC__LM_LOST;
@@ -224,7 +216,7 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
             lm_set_owner(locker, ties);
         }
     }
-    lm_unlock_lockers(mgr);
+    xtc__lm_unlock_lockers(mgr);
     if (!exists) {
         return xtc__lm_fail_stale(call);
     }

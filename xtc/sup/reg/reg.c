@@ -8,7 +8,7 @@
 #include <string.h>
 #include <xtc_reg.h>
 
-#include "xtc/proc/proc.h"
+#include "xtc/sup/life.h"
 
 enum { REG_FIRST_BUCKETS = XTC_CAPACITY(16, 1) };
 
@@ -25,17 +25,6 @@ struct xtc_reg {
     size_t n_buckets; /* a power of two */
     struct reg_entry **buckets;
 };
-
-static bool reg_is_live(xtc_pid_t pid) {
-    struct xtc__proc *proc = xtc__proc_find(pid);
-    uint64_t state;
-
-    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
-        return false;
-    }
-    xtc__proc_unlock(proc, state);
-    return true;
-}
 
 /* FNV-1a, folded so that the low bits depend on all of each byte. */
 static uint64_t reg_hash(const char *name) {
@@ -90,7 +79,7 @@ static void reg_remove(xtc_reg_t *reg, struct reg_entry **at, struct reg_entry *
 static void reg_sweep(xtc_reg_t *reg, struct reg_entry **garbage) {
     for (size_t i = 0; i < reg->n_buckets; i++) {
         for (struct reg_entry **at = &reg->buckets[i]; *at != NULL;) {
-            if (reg_is_live((*at)->pid)) {
+            if (xtc__pid_is_live((*at)->pid)) {
                 at = &(*at)->next;
             } else {
                 reg_remove(reg, at, garbage);
@@ -139,7 +128,7 @@ static xtc_pid_t reg_insert(xtc_reg_t *reg, struct reg_entry *entry) {
             reg_sweep(reg, &garbage);
             wanted_buckets = reg->n_entries > reg->n_buckets / 2 ? reg->n_buckets * 2 : 0;
         }
-    } else if (reg_is_live((*at)->pid)) {
+    } else if (xtc__pid_is_live((*at)->pid)) {
         holder = (*at)->pid;
     } else {
         (*at)->pid = entry->pid;
@@ -191,7 +180,7 @@ int xtc_reg_register(xtc_reg_t *reg, const char *name, xtc_pid_t pid) {
         return xtc__fail_with(XTC_E_RANGE, __func__, "the name is longer than %" PRIu64 " bytes",
                               XTC_PROC_NAME_MAX, 0);
     }
-    if (!reg_is_live(pid)) {
+    if (!xtc__pid_is_live(pid)) {
         return xtc__fail_dead(__func__, pid);
     }
     entry = xtc__alloc(__func__, sizeof *entry + length + 1);
@@ -224,7 +213,7 @@ static int reg_look_up(const char *call, xtc_reg_t *reg, const char *name, bool 
     xtc__spin_lock(&reg->lock, XTC__RANK_WAITQ);
     at = reg_find(reg, name, hash);
     if (*at != NULL) {
-        *out = reg_is_live((*at)->pid) ? (*at)->pid : XTC_PID_NONE;
+        *out = xtc__pid_is_live((*at)->pid) ? (*at)->pid : XTC_PID_NONE;
         if (removes || *out == XTC_PID_NONE) {
             reg_remove(reg, at, &garbage);
         }

@@ -201,7 +201,6 @@ XTC_NOINLINE int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *call
 
 int xtc_svr_stop(xtc_svr_t *svr) {
     struct xtc__block *stop;
-    struct xtc__proc *server;
     xtc_pid_t pid;
 
     if (svr == NULL) {
@@ -211,9 +210,8 @@ int xtc_svr_stop(xtc_svr_t *svr) {
     pid = svr->pid;
     stop = XTC_SWAP(&svr->stop, NULL, ACQ_REL);
     if (stop != NULL) {
-        server = xtc__proc_find(pid);
         stop->from = xtc_self();
-        if (server == NULL || xtc__mailbox_put(server, pid, stop, XTC__PUT_ALWAYS, NULL) < XTC_OK) {
+        if (!xtc__pid_tell(pid, stop)) {
             xtc__block_free(stop);
         }
     }
