@@ -58,12 +58,9 @@
  */
 #ifdef XTC_EXPLORING
 #define XTC_CAPACITY(usual, tiny) (tiny)
+void xtc__before_atomic(void); /* in xtc/base/seam.c */
 #else
 #define XTC_CAPACITY(usual, tiny) (usual)
-#endif
-
-#ifdef XTC_EXPLORING
-void xtc__before_atomic(void); /* in xtc/base/seam.c */
 #endif
 
 #ifdef XTC_SWITCH_POINTS

@@ -24,8 +24,7 @@ XTC_HIDDEN XTC_NORETURN void xtc__context_restart(void *top, void (*entry)(void 
 /* Where a suspended context will go on, and its stack and frame pointers there. */
 void xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp);
 
-/* Whether the CPU is checking this thread's returns against a shadow stack, which no switch moves.
- */
+/* Whether the CPU checks this thread's returns against a shadow stack, which no switch moves. */
 bool xtc__context_has_shadow_stack(void);
 
 XTC_END_DECLS

@@ -52,11 +52,7 @@ void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, si
     if (((unsigned)earlier.sa_flags & SA_RESETHAND) != 0) {
         (void)sigaction(signo, &fatal, NULL);
     }
-    if ((earlier.sa_flags & SA_SIGINFO) != 0) {
-        earlier.sa_sigaction(signo, info, context);
-    } else {
-        earlier.sa_handler(signo);
-    }
+    xtc__interrupt_pass_on(&earlier, signo, info, context);
 }
 
 /* Code without frame pointers leaves anything in that register, so this may read any stack word. */

@@ -18,15 +18,13 @@ uint32_t xtc__os_current_cpu(void);
 /* The bounds of a thread's own stack; both 0 if they cannot be had. */
 void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
 
-/* Asks that the calling thread run as soon as it wakes, even on a busy CPU. It needs no privilege.
- */
+/* Asks that the calling thread run as soon as it wakes, even on a busy CPU. Needs no privilege. */
 void xtc__os_wake_promptly(void);
 
 /* How many threads live on after pthread_exit() in main(); -1 while it does, or if unknown. */
 int xtc__os_n_threads_after_main(void);
 
-/* Where a thread of ours is, if it is blocked in the kernel; false if not, or if that is unknown.
- */
+/* Where a thread of ours is, if it is blocked in the kernel; false if not, or if unknown. */
 bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
 
 /* Who made the other end of a Unix socket; its pid is 0 if that is unknown. 0 or an errno. */

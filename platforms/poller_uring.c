@@ -33,8 +33,7 @@
 enum {
     /* Since Linux 6.13, one entry to the kernel runs at most this many deferred completions. */
     URING_WORK_PER_ENTRY = 20,
-    /* The kernel copies cached data within the call. Past these, its own threads do, not the loop.
-     */
+    /* The kernel copies cached data within the call. Past these, its own threads do instead. */
     URING_INLINE_BYTES_EACH = 256 << 10,
     URING_INLINE_BYTES_IN_ALL = 2 << 20,
     URING_NAP_NS = 5000000,

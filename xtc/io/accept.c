@@ -12,8 +12,7 @@ enum { ACCEPT_PAUSE_MIN_NS = 1000000, ACCEPT_PAUSE_MAX_NS = 100000000 };
 
 static int64_t accept_next_report_ns; /* atomic */
 
-/* Linux passes on the error of a connection that failed in the backlog. It is not the listener's.
- */
+/* Linux passes on the error of a connection that failed in the backlog, not the listener's. */
 static bool accept_error_is_the_peers(int errnum) {
     return errnum == ECONNABORTED || errnum == EPROTO || errnum == ENETDOWN ||
            errnum == ENETUNREACH || errnum == EHOSTDOWN || errnum == EHOSTUNREACH ||
@@ -69,8 +68,7 @@ static void accept_report_shortage(const struct xtc__fd_use *use, int errnum) {
     }
 }
 
-/* XTC_OK to try again, XTC_E_AGAIN if the time is up or the caller cannot wait, or XTC_E_ABORTED.
- */
+/* XTC_OK to try again, XTC_E_AGAIN if time is up or the caller cannot wait, or XTC_E_ABORTED. */
 static int accept_pause(struct xtc__fd_call *call, int errnum, int64_t pause_ns) {
     int64_t deadline_ns = xtc__fd_call_deadline(call);
     int64_t now_ns = xtc_clock_mono();

@@ -24,8 +24,7 @@ struct xtc__request {
 /* The running task, whose loop has a poller. `io` and `waiter.task` are set. 0 or an errno. */
 int xtc__request_submit(struct xtc__request *request);
 
-/* On the loop's thread. False if a file operation or a receive has begun, and must be waited for.
- */
+/* On the loop's thread. False if a file operation or receive has begun, and must be awaited. */
 bool xtc__request_withdraw(struct xtc__request *request);
 
 /* The task, once the request is no longer pending. */

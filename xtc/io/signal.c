@@ -62,12 +62,15 @@ static void signal_fork(enum xtc__fork_phase phase) {
         (void)pthread_mutex_lock(&signals.mutex);
         return;
     }
-    for (int signo = 1; phase == XTC__FORK_CHILD && signo < SIGNAL_LIMIT; signo++) {
-        if (signals.n_wanting[signo] != 0) {
-            signal_uninstall(signo);
+    if (phase == XTC__FORK_CHILD) {
+        for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
+            if (signals.n_wanting[signo] != 0) {
+                signal_uninstall(signo);
+            }
+            signals.n_wanting[signo] = 0;
+            signals.raised[signo] = false;
         }
-        signals.n_wanting[signo] = 0;
-        signals.raised[signo] = signals.has_courier = false;
+        signals.has_courier = false;
         xtc__list_init(&signals.subscribers);
     }
     (void)pthread_mutex_unlock(&signals.mutex);

@@ -47,6 +47,12 @@ static int transfer_check(const char *name, const struct iovec *iov, int n_iov) 
     return XTC_OK;
 }
 
+/* The error of a retry that ended in `rc`, or else of its system call. It may act on a kill. */
+static int transfer_fail(const struct xtc__fd_call *call, int rc, const char *what,
+                         ssize_t result) {
+    return rc != XTC_OK ? xtc__fd_call_end(call, rc) : xtc__fd_fail(&call->use, what, (int)-result);
+}
+
 /*
  * A TCP read that does not fill its buffer has taken all there was. Until the loop sees another
  * event for the socket, the next read can go straight to waiting, which saves a system call for
@@ -90,8 +96,7 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
     if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
         *n = call.received > 0 ? (size_t)call.received : 0; /* taken just before a close */
-        return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
-                            : xtc__fd_fail(&call.use, "recv", (int)-result);
+        return transfer_fail(&call, rc, "recv", result);
     }
     *n = (size_t)result;
     if ((watched = transfer_watched(&call.use)) != NULL) {
@@ -152,8 +157,7 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
             rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
         }
         if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
-            return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
-                                : xtc__fd_fail(&call.use, "send", (int)-result);
+            return transfer_fail(&call, rc, "send", result);
         }
         *n += (size_t)result;
         skip += (size_t)result;
@@ -192,10 +196,7 @@ int xtc_net_udp_send(int fd, const void *buf, size_t len, const xtc_net_addr_t *
         return rc;
     }
     rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
-    if (rc != XTC_OK) {
-        return xtc__fd_call_end(&call, rc);
-    }
-    return result < 0 ? xtc__fd_fail(&call.use, "sendmsg", (int)-result) : XTC_OK;
+    return rc != XTC_OK || result < 0 ? transfer_fail(&call, rc, "sendmsg", result) : XTC_OK;
 }
 
 int xtc_net_udp_recv(int fd, void *buf, size_t cap, size_t *n, xtc_net_addr_t *from,
@@ -219,8 +220,7 @@ int xtc_net_udp_recv(int fd, void *buf, size_t cap, size_t *n, xtc_net_addr_t *f
     }
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, transfer_recv, &message, &result);
     if (rc != XTC_OK || result < 0) {
-        return rc != XTC_OK ? xtc__fd_call_end(&call, rc)
-                            : xtc__fd_fail(&call.use, "recvmsg", (int)-result);
+        return transfer_fail(&call, rc, "recvmsg", result);
     }
     *n = (size_t)result;
     if (from != NULL) {

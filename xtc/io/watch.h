@@ -40,8 +40,7 @@ XTC_INLINE int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool 
     uint32_t ready;
     int rc = waits_first ? xtc__fd_wait(call, interest, true, &ready) : XTC_OK;
 
-    /* The attempt follows a timeout too, since data may have come that the loop has not yet seen.
-     */
+    /* An attempt follows a timeout too, since data may have come that the loop has not seen. */
     while (rc == XTC_OK || rc == XTC_E_AGAIN) {
         if (call->into != NULL && call->received != -EAGAIN) {
             *result = call->received;
