@@ -64,18 +64,13 @@ static bool sample_await(void) {
 }
 
 static bool sample_by_signal(const struct xtc__crew_member *member, int signo) {
-    struct sigaction ours = {.sa_sigaction = sample_handle,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     bool is_sampled;
     int timer;
 
     if (xtc__interrupt_cpu_timer_make(member->thread, member->id, signo, &sample, &timer) != 0) {
         return false;
     }
-    (void)sigfillset(
-        &ours.sa_mask); /* a preemption tick must not switch fibers on the signal stack */
-    (void)sigaction(signo, NULL, &sample.earlier);
-    (void)sigaction(signo, &ours, NULL);
+    xtc__signal_install(signo, sample_handle, &sample.earlier);
     XTC_STORE(&sample.state, SAMPLE_WANTED, RELEASE);
     /* Long enough not to have run out as it is set, which would signal at once. */
     xtc__interrupt_timer_start(timer, XTC_MS, 0);

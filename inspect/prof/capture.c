@@ -6,7 +6,8 @@
 /* A sanitizer would object to red zones, and to a stack that another thread has just left. */
 #define CAPTURE_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
-CAPTURE_UNCHECKED uintptr_t xtc__capture_fiber_top(const struct xtc__task *task, uintptr_t sp) {
+/* Where the frames of `task` end, if it has a stack and `sp` is in it; else 0. */
+CAPTURE_UNCHECKED static uintptr_t capture_fiber_top(const struct xtc__task *task, uintptr_t sp) {
     uintptr_t top = (uintptr_t)task->fiber;
 
     return top > sp && top - sp < xtc__stack_bytes(task->stack_class) ? top : 0;
@@ -49,7 +50,7 @@ CAPTURE_UNCHECKED bool xtc__capture_running(struct xtc__capture *capture,
                                             const struct xtc__task *task, uintptr_t thread_bottom,
                                             uintptr_t thread_top) {
     uintptr_t sp = capture->at.sp;
-    uintptr_t top = task != NULL ? xtc__capture_fiber_top(task, sp) : 0;
+    uintptr_t top = task != NULL ? capture_fiber_top(task, sp) : 0;
 
     xtc__capture_stack(capture,
                        top == 0 && sp >= thread_bottom && sp < thread_top ? thread_top : top);
@@ -59,7 +60,7 @@ CAPTURE_UNCHECKED bool xtc__capture_running(struct xtc__capture *capture,
 CAPTURE_UNCHECKED bool xtc__capture_suspended(struct xtc__capture *capture,
                                               const struct xtc__task *task) {
     const void *sp = *(void *const volatile *)&task->sp;
-    uintptr_t top = xtc__capture_fiber_top(task, (uintptr_t)sp);
+    uintptr_t top = capture_fiber_top(task, (uintptr_t)sp);
 
     if (top == 0) {
         return false;

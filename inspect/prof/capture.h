@@ -46,9 +46,6 @@ enum {
 
 /* The rest is safe in a signal handler. */
 
-/* Where the frames of `task` end, if it has a stack and `sp` is in it; else 0. */
-uintptr_t xtc__capture_fiber_top(const struct xtc__task *task, uintptr_t sp);
-
 /* Copies from `at.sp` towards `top`, which is 0 if nothing may be read. It sets `bytes`. */
 void xtc__capture_stack(struct xtc__capture *capture, uintptr_t top);
 

@@ -182,15 +182,10 @@ static void cpu_check_in(struct xtc__crew_member *member) {
 }
 
 int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
-    struct sigaction ours = {.sa_sigaction = cpu_handle,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     struct xtc__list *members = xtc__crew_lock();
     int errnum = 0;
 
-    /* A preemption tick must not switch fibers on the signal stack. */
-    (void)sigfillset(&ours.sa_mask);
-    (void)sigaction(signo, NULL, &cpu.earlier);
-    (void)sigaction(signo, &ours, NULL);
+    xtc__signal_install(signo, cpu_handle, &cpu.earlier);
     cpu.period_ns = period_ns;
     XTC_STORE(&xtc__crew_signo, signo, RELAXED);
     XTC_HOOK_SET(crew_changed, cpu_crew_changed);
@@ -208,6 +203,17 @@ int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
     }
     xtc__crew_check_in();
     return XTC_OK;
+}
+
+void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
+                         struct sigaction *earlier) {
+    struct sigaction action = {.sa_sigaction = ours,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+
+    /* A preemption tick must not switch fibers on the signal stack. */
+    (void)sigfillset(&action.sa_mask);
+    (void)sigaction(signo, NULL, earlier);
+    (void)sigaction(signo, &action, NULL);
 }
 
 /* Ignoring the signal for a moment drops those that are pending, which by default would kill. */

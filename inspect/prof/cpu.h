@@ -21,8 +21,9 @@ void xtc__cpu_stop(void);
 /* In a forked child. */
 void xtc__cpu_forget(void);
 
-/* Under the crew's lock: gives a sampling signal its earlier handler, unless ours has been
- * replaced. */
+/* For a sampling signal, under the crew's lock. A handler that has replaced `ours` stays. */
+void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
+                         struct sigaction *earlier);
 void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
                          const struct sigaction *earlier);
 

@@ -1,4 +1,4 @@
-/* The tasks of a timeline, each with a number and a name. All of it is safe in a signal handler. */
+/* The tasks of a timeline, each with a number and a name. */
 #ifndef XTC_INSPECT_TAIL_TRACKS_H
 #define XTC_INSPECT_TAIL_TRACKS_H
 
@@ -22,7 +22,7 @@ struct xtc__tracks {
     struct xtc__track all[];
 };
 
-/* NULL if there is no memory. With `is_crash`, names are read with no lock. */
+/* NULL if there is no memory. With `is_crash` it takes no lock, and is safe in a signal handler. */
 struct xtc__tracks *xtc__tracks_make(const struct xtc__copy *copy, bool is_crash);
 void xtc__tracks_free(struct xtc__tracks *tracks);
 
