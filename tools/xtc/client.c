@@ -19,6 +19,7 @@ struct client {
 /* What to do with the frames of an answer. Those that nothing is set for are passed over. */
 struct answer {
     struct program *program;
+    struct stack *stack;
     xtc_proc_detail_fn on_task;
     xtc_loop_detail_fn on_loop;
     client_module_fn on_module;
@@ -57,19 +58,19 @@ static int read_module(struct xtc__wire *body, const struct answer *answer) {
     return answer->on_module(&module, answer->user);
 }
 
-static int read_stack(struct xtc__wire *body, const struct answer *answer) {
-    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+static void read_stack(struct xtc__wire *body, struct stack *out) {
     struct xtc__wire_stack told;
 
     xtc__wire_pass_stack(body, &told);
+    out->n_frames = told.n_frames;
     for (int i = 0; i < told.n_frames; i++) {
-        frames[i] = (uintptr_t)told.frames[i];
+        out->frames[i] = (uintptr_t)told.frames[i];
     }
-    return answer->on_stack(&answer->task, frames, told.n_frames, answer->user);
 }
 
 static int read_frame(int type, struct xtc__wire *body, struct answer *answer) {
     xtc_loop_detail_t loop;
+    struct stack stack;
 
     if (type == XTC__WIRE_TASK) {
         xtc__wire_pass_task(body, &answer->task);
@@ -85,9 +86,12 @@ static int read_frame(int type, struct xtc__wire *body, struct answer *answer) {
         return read_module(body, answer);
     }
     if (type == XTC__WIRE_STACK && answer->on_stack != NULL) {
-        return read_stack(body, answer);
+        read_stack(body, &stack);
+        return answer->on_stack(&answer->task, stack.frames, stack.n_frames, answer->user);
     }
-    if (type == XTC__WIRE_PROGRAM && answer->program != NULL) {
+    if (type == XTC__WIRE_STACK && answer->stack != NULL) {
+        read_stack(body, answer->stack);
+    } else if (type == XTC__WIRE_PROGRAM && answer->program != NULL) {
         read_program(body, answer->program);
     } else if (type == XTC__WIRE_DATA && answer->file != NULL) {
         (void)fwrite(body->at, 1, (size_t)(body->end - body->at), answer->file);
@@ -199,26 +203,15 @@ int client_stacks(struct client *client, xtc_pid_t pid, client_stack_fn cb, void
                     &(struct answer){.on_stack = cb, .user = user});
 }
 
-struct kept_stack {
-    uintptr_t *frames;
-    int *n_frames;
-};
-
-static int keep_stack(const xtc_proc_detail_t *unused, const uintptr_t *frames, int n_frames,
-                      void *user) {
-    const struct kept_stack *kept = user;
-
-    (void)unused;
-    memcpy(kept->frames, frames, (size_t)(n_frames > 0 ? n_frames : 0) * sizeof *frames);
-    *kept->n_frames = n_frames;
-    return EXIT_OK;
+int client_task_stack(struct client *client, xtc_pid_t pid, struct stack *out) {
+    out->n_frames = XTC_E_NOTFOUND;
+    return exchange(client, XTC__ASK_STACKS, pid, 0, &(struct answer){.stack = out});
 }
 
-int client_loop_stack(struct client *client, int loop_number, uintptr_t *frames, int *n_frames) {
-    *n_frames = XTC_E_NOTFOUND;
-    return exchange(
-        client, XTC__ASK_LOOP_STACK, (uint64_t)loop_number, 0,
-        &(struct answer){.on_stack = keep_stack, .user = &(struct kept_stack){frames, n_frames}});
+int client_loop_stack(struct client *client, int loop_number, struct stack *out) {
+    out->n_frames = XTC_E_NOTFOUND;
+    return exchange(client, XTC__ASK_LOOP_STACK, (uint64_t)loop_number, 0,
+                    &(struct answer){.stack = out});
 }
 
 int client_metrics(struct client *client, FILE *out) {

@@ -32,6 +32,11 @@ struct module {
     uint8_t build_id_size; /* 0 if it has none */
 };
 
+struct stack {
+    int n_frames; /* or an XTC_E_ code */
+    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+};
+
 /* `n_frames` is an XTC_E_ code if there is no stack to be had. */
 typedef int (*client_stack_fn)(const xtc_proc_detail_t *task, const uintptr_t *frames, int n_frames,
                                void *user);
@@ -63,8 +68,9 @@ int client_modules(struct client *client, client_module_fn cb, void *user);
 /* Of one task, with no callback if it has ended; or of all, for XTC_PID_NONE. */
 int client_stacks(struct client *client, xtc_pid_t pid, client_stack_fn cb, void *user);
 
-/* `frames` has room for XTC_STACK_FRAMES_MAX. `*n_frames` is as above. */
-int client_loop_stack(struct client *client, int loop_number, uintptr_t *frames, int *n_frames);
+/* `n_frames` is XTC_E_NOTFOUND if the task has ended, or no thread is running the loop. */
+int client_task_stack(struct client *client, xtc_pid_t pid, struct stack *out);
+int client_loop_stack(struct client *client, int loop_number, struct stack *out);
 
 /* Each of these three appends to `out`, and leaves a failed write on that stream. */
 int client_metrics(struct client *client, FILE *out);

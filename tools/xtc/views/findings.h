@@ -26,7 +26,7 @@ struct findings {
 struct finding *findings_add(struct findings *findings, const char *kind, const char *hint,
                              struct words headline);
 
-/* These do nothing with a NULL finding or task, or one task too many. */
+/* It does nothing with a NULL finding or task, or one task too many. */
 void finding_blame(struct finding *finding, const struct task *task);
 
 /* In stuck.c: cycles of waits, and locks and calls that are held up for long. */

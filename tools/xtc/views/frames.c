@@ -3,24 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/xtc/command.h"
 #include "tools/xtc/text/escape.h"
 #include "tools/xtc/views/memory.h"
-
-static int keep_frames(const xtc_proc_detail_t *task, const uintptr_t *frames, int n_frames,
-                       void *user) {
-    struct stack *stack = user;
-
-    (void)task;
-    stack->n_frames = n_frames;
-    memcpy(stack->frames, frames, (size_t)(n_frames > 0 ? n_frames : 0) * sizeof *frames);
-    return EXIT_OK;
-}
-
-int stack_fetch(struct target *target, xtc_pid_t pid, struct stack *out) {
-    out->n_frames = XTC_E_NOTFOUND;
-    return client_stacks(target->client, pid, keep_frames, out);
-}
 
 /* Without debug information a static function of the library's cannot be told from the program's.
  */
@@ -102,6 +86,16 @@ void frames_print(struct shown shown, int n_frames, const char *indent) {
         print_line(indent, n_frames < 0 ? frames_excuse(n_frames) : "...");
     }
     free(shown.places);
+}
+
+void json_place(struct json *json, const struct place *place) {
+    json_string(json, "function", place->function);
+    json_string(json, "file", place->file);
+    if (place->file != NULL) {
+        json_int(json, "line", place->line);
+    } else {
+        json_null(json, "line");
+    }
 }
 
 void json_frames(struct json *json, struct shown shown) {

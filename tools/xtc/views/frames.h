@@ -2,18 +2,10 @@
 #ifndef XTC_TOOLS_XTC_VIEWS_FRAMES_H
 #define XTC_TOOLS_XTC_VIEWS_FRAMES_H
 
+#include "tools/xtc/text/json.h"
 #include "tools/xtc/views/words.h"
 
-struct stack {
-    int n_frames; /* or an XTC_E_ code */
-    uintptr_t frames[XTC_STACK_FRAMES_MAX];
-};
-
-/* An exit code. `n_frames` is XTC_E_NOTFOUND if the task has ended. */
-int stack_fetch(struct target *target, xtc_pid_t pid, struct stack *out);
-
-/* Its functions, innermost first. Unless `shows_all`, those within the library's calls are left
- * out. */
+/* A stack's functions, innermost first; those within the library's calls only with `shows_all`. */
 struct shown {
     const struct place **places; /* from malloc */
     size_t count;
@@ -31,6 +23,9 @@ const char *frames_excuse(int n_frames);
 /* Each frees `shown`. The first writes a line for each, escaped. */
 void frames_print(struct shown shown, int n_frames, const char *indent);
 void json_frames(struct json *json, struct shown shown);
+
+/* The members of an object, for a place. */
+void json_place(struct json *json, const struct place *place);
 
 /* A line of standard output, escaped. */
 void print_line(const char *indent, const char *text);

@@ -1,10 +1,12 @@
 /* xtc ps and xtc loops */
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "tools/xtc/command.h"
 #include "tools/xtc/text/options.h"
 #include "tools/xtc/views/columns.h"
+#include "tools/xtc/views/frames.h"
 #include "tools/xtc/views/memory.h"
 
 #define INTERVAL_NS (XTC_SEC / 4)
@@ -17,6 +19,70 @@
 
 static void print_table(struct table *table) {
     (void)must(table_print(table, stdout) ? table : NULL);
+}
+
+static void json_wait(struct json *json, struct target *target, const struct task *task) {
+    if (task->waits_for == XTC_WAITS_NOTHING) {
+        json_null(json, "wait");
+        return;
+    }
+    json_begin_object(json, "wait");
+    json_string(json, "kind", words_wait_kind(task->waits_for));
+    json_string(json, "text", words_wait(target, task).text);
+    json_string(json, "object", words_format("%" PRIu64, task->wait_object).text);
+    json_bool(json, "has_timeout", task->has_timeout);
+    json_int(json, "parked_ns", task->parked_ns);
+    json_begin_array(json, "blockers");
+    for (int i = 0; i < task->n_blockers; i++) {
+        json_pid(json, NULL, task->blockers[i]);
+    }
+    json_end_array(json);
+    json_end_object(json);
+}
+
+static void json_mailbox(struct json *json, const xtc_proc_info_t *info) {
+    json_begin_object(json, "mailbox");
+    json_uint(json, "length", info->mbox_len);
+    json_uint(json, "peak", info->mbox_peak);
+    if (info->mbox_cap != XTC_MAILBOX_UNBOUNDED) {
+        json_uint(json, "capacity", info->mbox_cap);
+    } else {
+        json_null(json, "capacity");
+    }
+    json_uint(json, "passed_over", info->mbox_saved);
+    json_uint(json, "accepted", info->mbox_recv_total);
+    json_uint(json, "refused", info->mbox_drop_total);
+    json_end_object(json);
+}
+
+static void json_task(struct json *json, struct target *target, const struct task *task) {
+    const struct place *places;
+
+    json_begin_object(json, NULL);
+    json_pid(json, "pid", task->info.pid);
+    json_string(json, "name", task->name);
+    json_string(json, "kind",
+                task->kind == XTC_KIND_PROC    ? "process"
+                : task->kind == XTC_KIND_FIBER ? "fiber"
+                                               : "task");
+    json_int(json, "loop", task->loop);
+    json_string(json, "state", words_state(task));
+    json_bool(json, "kill_pending", task->info.kill_pending != 0);
+    json_bool(json, "migratable", task->migratable);
+    json_bool(json, "daemon", task->daemon);
+    json_string(json, "entry", words_entry(target, task));
+    if (task->spawn_site != 0 && target_places(target, task->spawn_site, &places) != 0) {
+        json_begin_object(json, "spawn_site");
+        json_place(json, places);
+        json_end_object(json);
+    } else {
+        json_null(json, "spawn_site");
+    }
+    json_int(json, "run_ns", task->run_ns);
+    json_real(json, "share", target->look.n_looks > 1 ? task->share : NAN, 3);
+    json_mailbox(json, &task->info);
+    json_wait(json, target, task);
+    json_end_object(json);
 }
 
 static void print_tasks(struct target *target, const struct task **tasks, size_t count,

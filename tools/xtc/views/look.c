@@ -32,6 +32,10 @@ struct task task_from_detail(const xtc_proc_detail_t *detail) {
                          .daemon = detail->daemon != 0};
 }
 
+bool task_waits_for_lock(const struct task *task) {
+    return task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR;
+}
+
 const struct task *look_find(const struct look *look, xtc_pid_t pid) {
     size_t place = index_find(&look->by_pid, pid);
 

@@ -67,5 +67,6 @@ const struct task *look_find(const struct look *look, xtc_pid_t pid);
 
 /* A task that borrows from `detail`. */
 struct task task_from_detail(const xtc_proc_detail_t *detail);
+bool task_waits_for_lock(const struct task *task);
 
 #endif

@@ -93,10 +93,6 @@ static void search_from(const struct search *search, size_t start) {
     }
 }
 
-static bool waits_for_lock(const struct task *task) {
-    return task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR;
-}
-
 static struct words others_behind(size_t count) {
     return count == 0 ? (struct words){""}
                       : words_format(" %zu more task%s stuck behind that.", count,
@@ -113,7 +109,7 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         const struct task *task = &search->look->tasks[at];
 
         count++;
-        n_locks += waits_for_lock(task);
+        n_locks += task_waits_for_lock(task);
         n_calls += task->waits_for == XTC_WAITS_REPLY;
         has_timeout = has_timeout || task->has_timeout;
         since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
@@ -160,8 +156,8 @@ static void tally(const struct search *search, size_t at) {
     struct node *cause = &search->nodes[search->nodes[at].cause];
 
     cause->n_behind += search->nodes[at].cause != at && search->nodes[at].next_member == INDEX_NONE;
-    if ((waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) && has_stayed(search, task) &&
-        task->n_blockers != 0 && task->parked_ns >= LONG_WAIT_NS &&
+    if ((task_waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) &&
+        has_stayed(search, task) && task->n_blockers != 0 && task->parked_ns >= LONG_WAIT_NS &&
         (cause->longest == NULL || task->parked_ns > cause->longest->parked_ns)) {
         cause->longest = task;
     }

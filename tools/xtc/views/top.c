@@ -44,7 +44,9 @@ static void start_over(struct screen *screen) {
 static int fetch_stack(struct screen *screen) {
     int code = target_list_code(&screen->target);
 
-    return code == EXIT_OK ? stack_fetch(&screen->target, screen->followed, &screen->stack) : code;
+    return code == EXIT_OK
+               ? client_task_stack(screen->target.client, screen->followed, &screen->stack)
+               : code;
 }
 
 static int look_and_sort(struct screen *screen) {

@@ -34,13 +34,12 @@ static int observe(struct target *target, int64_t span_ns) {
 
 static int gather_evidence(struct target *target, const struct finding *finding,
                            struct evidence *out) {
-    struct stack *last = &out->stacks[FINDING_TASKS];
     int code = finding->loop >= 0
-                   ? client_loop_stack(target->client, finding->loop, last->frames, &last->n_frames)
+                   ? client_loop_stack(target->client, finding->loop, &out->stacks[FINDING_TASKS])
                    : EXIT_OK;
 
     for (int i = 0; i < finding->n_tasks && code == EXIT_OK; i++) {
-        code = stack_fetch(target, finding->tasks[i]->info.pid, &out->stacks[i]);
+        code = client_task_stack(target->client, finding->tasks[i]->info.pid, &out->stacks[i]);
     }
     return code;
 }

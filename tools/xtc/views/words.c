@@ -1,7 +1,6 @@
 #include "tools/xtc/views/words.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -17,16 +16,16 @@ struct words words_format(const char *format, ...) {
     return words;
 }
 
-static const struct place *outermost(struct target *target, uintptr_t address) {
+const char *words_entry(struct target *target, const struct task *task) {
     const struct place *places;
-    size_t count = target_places(target, address, &places);
+    size_t count = target_places(target, task->entry, &places);
 
-    return &places[count - 1];
+    return places[count - 1].function;
 }
 
 struct words words_label(struct target *target, const struct task *task) {
     return task->name[0] != '\0' ? words_format("%s", task->name)
-                                 : words_format("[%s]", outermost(target, task->entry)->function);
+                                 : words_format("[%s]", words_entry(target, task));
 }
 
 struct words words_who(struct target *target, xtc_pid_t pid) {
@@ -112,8 +111,7 @@ struct words words_wait(struct target *target, const struct task *task) {
 }
 
 struct words words_short_wait(struct target *target, const struct task *task) {
-    if (task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR &&
-        task->n_blockers != 0) {
+    if (task_waits_for_lock(task) && task->n_blockers != 0) {
         return words_format("%s%s", words_wait_kind(task->waits_for),
                             name_holders(target, task).text + 1);
     }
@@ -147,78 +145,4 @@ struct words words_spawn_site(struct target *target, const struct task *task) {
     return places->file != NULL
                ? words_format("%s:%d", slash != NULL ? slash + 1 : places->file, places->line)
                : words_format("%s", places->function);
-}
-
-void json_place(struct json *json, const struct place *place) {
-    json_string(json, "function", place->function);
-    json_string(json, "file", place->file);
-    if (place->file != NULL) {
-        json_int(json, "line", place->line);
-    } else {
-        json_null(json, "line");
-    }
-}
-
-static void json_wait(struct json *json, struct target *target, const struct task *task) {
-    if (task->waits_for == XTC_WAITS_NOTHING) {
-        json_null(json, "wait");
-        return;
-    }
-    json_begin_object(json, "wait");
-    json_string(json, "kind", words_wait_kind(task->waits_for));
-    json_string(json, "text", words_wait(target, task).text);
-    json_string(json, "object", words_format("%" PRIu64, task->wait_object).text);
-    json_bool(json, "has_timeout", task->has_timeout);
-    json_int(json, "parked_ns", task->parked_ns);
-    json_begin_array(json, "blockers");
-    for (int i = 0; i < task->n_blockers; i++) {
-        json_pid(json, NULL, task->blockers[i]);
-    }
-    json_end_array(json);
-    json_end_object(json);
-}
-
-static void json_mailbox(struct json *json, const xtc_proc_info_t *info) {
-    json_begin_object(json, "mailbox");
-    json_uint(json, "length", info->mbox_len);
-    json_uint(json, "peak", info->mbox_peak);
-    if (info->mbox_cap != XTC_MAILBOX_UNBOUNDED) {
-        json_uint(json, "capacity", info->mbox_cap);
-    } else {
-        json_null(json, "capacity");
-    }
-    json_uint(json, "passed_over", info->mbox_saved);
-    json_uint(json, "accepted", info->mbox_recv_total);
-    json_uint(json, "refused", info->mbox_drop_total);
-    json_end_object(json);
-}
-
-void json_task(struct json *json, struct target *target, const struct task *task) {
-    const struct place *places;
-
-    json_begin_object(json, NULL);
-    json_pid(json, "pid", task->info.pid);
-    json_string(json, "name", task->name);
-    json_string(json, "kind",
-                task->kind == XTC_KIND_PROC    ? "process"
-                : task->kind == XTC_KIND_FIBER ? "fiber"
-                                               : "task");
-    json_int(json, "loop", task->loop);
-    json_string(json, "state", words_state(task));
-    json_bool(json, "kill_pending", task->info.kill_pending != 0);
-    json_bool(json, "migratable", task->migratable);
-    json_bool(json, "daemon", task->daemon);
-    json_string(json, "entry", outermost(target, task->entry)->function);
-    if (task->spawn_site != 0 && target_places(target, task->spawn_site, &places) != 0) {
-        json_begin_object(json, "spawn_site");
-        json_place(json, places);
-        json_end_object(json);
-    } else {
-        json_null(json, "spawn_site");
-    }
-    json_int(json, "run_ns", task->run_ns);
-    json_real(json, "share", target->look.n_looks > 1 ? task->share : NAN, 3);
-    json_mailbox(json, &task->info);
-    json_wait(json, target, task);
-    json_end_object(json);
 }

@@ -2,7 +2,6 @@
 #ifndef XTC_TOOLS_XTC_VIEWS_WORDS_H
 #define XTC_TOOLS_XTC_VIEWS_WORDS_H
 
-#include "tools/xtc/text/json.h"
 #include "tools/xtc/views/target.h"
 
 struct words {
@@ -11,6 +10,8 @@ struct words {
 
 struct words words_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The name of its entry function. It lasts until the close. */
+const char *words_entry(struct target *target, const struct task *task);
 /* Its name, or else its entry function in brackets. */
 struct words words_label(struct target *target, const struct task *task);
 
@@ -23,7 +24,7 @@ const char *words_state(const struct task *task);
 /* One word for each xtc_waits_for_t. */
 const char *words_wait_kind(xtc_waits_for_t waits_for);
 
-/* "the mutex 0x..., held by name (pid)"; empty if it is not parked. */
+/* "mutex 0x..., held by name (pid)"; empty if it is not parked. */
 struct words words_wait(struct target *target, const struct task *task);
 
 /* The same without the address of a lock whose holders are known. */
@@ -37,11 +38,5 @@ struct words words_place(const struct place *place);
 
 /* Where it was spawned; empty unless it is a process. */
 struct words words_spawn_site(struct target *target, const struct task *task);
-
-/* An object with all that is known of it. */
-void json_task(struct json *json, struct target *target, const struct task *task);
-
-/* The members of an object, for a place. */
-void json_place(struct json *json, const struct place *place);
 
 #endif
