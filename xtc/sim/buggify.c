@@ -5,7 +5,6 @@
 
 #include "probes/probes.h"
 #include "xtc/sched/loop.h"
-#include "xtc/sim/chance.h"
 #include "xtc/sim/trace.h"
 
 enum { SITES_FIRST_CAP = 16, SITE_ACTS_ODDS = 32 };

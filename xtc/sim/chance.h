@@ -1,17 +1,10 @@
-/* Seeding the generators. Drawing from them is in world.h. */
+/* Seeding the generators, and the schedule's draws. Those that all parts make are in world.h. */
 #ifndef XTC_SIM_CHANCE_H
 #define XTC_SIM_CHANCE_H
 
 #include "xtc/sim/world.h"
 
 XTC_BEGIN_DECLS
-
-/* SplitMix64's finaliser: every bit of the result depends on every bit of `value`. */
-XTC_INLINE uint64_t xtc__sim_mix(uint64_t value) {
-    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
-    return value ^ value >> 31;
-}
 
 /* The generators start anew, from this seed and any before it. */
 void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed);

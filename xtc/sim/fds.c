@@ -82,8 +82,7 @@ static void fds_answer(struct xtc__sim *sim, struct xtc__sim_fd *fd, uint32_t re
 }
 
 void xtc__sim_fd_changed(struct xtc__sim *sim, struct xtc__sim_fd *fd) {
-    uint32_t ready =
-        fd->ops != NULL && !xtc__list_empty(&fd->watches) ? fd->ops->readiness(sim, fd) : 0;
+    uint32_t ready = fd->ops != NULL && !xtc__list_empty(&fd->watches) ? fd->ops->readiness(fd) : 0;
 
     if (ready != 0) {
         fds_answer(sim, fd, ready);

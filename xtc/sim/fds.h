@@ -12,7 +12,7 @@ struct xtc__sim_fd;
 struct xtc__sim_fd_ops {
     bool is_socket;
     /* The XTC__READY_ bits that are true now. */
-    uint32_t (*readiness)(struct xtc__sim *sim, const struct xtc__sim_fd *fd);
+    uint32_t (*readiness)(const struct xtc__sim_fd *fd);
     /* Its number is gone, and so are its watches. The owner may keep the record for longer. */
     void (*close)(struct xtc__sim *sim, struct xtc__sim_fd *fd);
     /* For the report of a deadlock: "the socket 10.0.0.1:80", or the like. */

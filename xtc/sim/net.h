@@ -11,8 +11,8 @@
 XTC_BEGIN_DECLS
 
 int xtc__sim_net_socket(struct xtc__sim *sim, int domain, int type);
-int xtc__sim_net_resolve(struct xtc__sim *sim, const char *host, int domain,
-                         struct xtc__address *out, int cap, const char **why);
+int xtc__sim_net_resolve(const char *host, int domain, struct xtc__address *out, int cap,
+                         const char **why);
 
 /* For the rest, `fd` is an open socket. */
 int xtc__sim_net_bind(struct xtc__sim *sim, struct xtc__sim_fd *fd,

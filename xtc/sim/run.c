@@ -10,7 +10,6 @@
 #include "xtc/sim/chance.h"
 #include "xtc/sim/life.h"
 #include "xtc/sim/tasks.h"
-#include "xtc/sim/threads.h"
 
 enum { RUN_DEFAULT_LOOPS = 2 };
 

@@ -7,8 +7,8 @@
 #include "xtc/sim/threads.h"
 #include "xtc/sim/turns.h"
 
-/* 2020-01-01, less the clock at the start. */
-#define VIRTUAL_EPOCH_NS (INT64_C(1577836800) * XTC_SEC - XTC__SIM_START_NS)
+/* How far the real clock is ahead of the monotonic one. */
+#define VIRTUAL_EPOCH_NS (XTC__SIM_START_REAL_SEC * XTC_SEC - XTC__SIM_START_NS)
 
 /* How long a finish waits for the pool, with no task to run. */
 #define VIRTUAL_FINISH_PATIENCE_NS (XTC_SEC * 3600 * 6)

@@ -124,8 +124,7 @@ static int simsys_poll(int fd, uint32_t interest, const struct xtc__doorbell *do
         return target.error != 0 ? target.error
                                  : xtc__real_syscalls.poll(fd, interest, doorbell, timeout_ns);
     }
-    ready = target.fd->ops->readiness(target.sim, target.fd) &
-            (interest | XTC__READY_HUP | XTC__READY_ERR);
+    ready = target.fd->ops->readiness(target.fd) & (interest | XTC__READY_HUP | XTC__READY_ERR);
     if (ready == 0 && timeout_ns != 0) {
         xtc__list_append(&target.fd->watches, &watch.link);
         xtc__sim_sleep(target.sim, &watch, xtc__deadline(xtc__sim_now(target.sim), timeout_ns));
@@ -153,7 +152,8 @@ static struct xtc__sim *simsys_delay(void) {
 
 static int simsys_resolve(const char *host, int domain, struct xtc__address *out, int cap,
                           const char **why) {
-    return xtc__sim_net_resolve(simsys_delay(), host, domain, out, cap, why);
+    (void)simsys_delay();
+    return xtc__sim_net_resolve(host, domain, out, cap, why);
 }
 
 #define SIMSYS_ON_FILE(simulated, real, number, if_socket, argument)                               \

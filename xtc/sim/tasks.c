@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "xtc/sched/loop.h"
-#include "xtc/sim/chance.h"
 #include "xtc/sim/threads.h"
 
 enum { TASKS_FIRST_CAP = 32 };

@@ -5,7 +5,6 @@
 
 #include "xtc/base/report.h"
 #include "xtc/proc/proc.h"
-#include "xtc/sim/chance.h"
 #include "xtc/sim/sweep.h"
 #include "xtc/sim/tasks.h"
 #include "xtc/sim/threads.h"

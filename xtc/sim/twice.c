@@ -4,7 +4,6 @@
 
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
-#include "xtc/sim/chance.h"
 #include "xtc/sim/sweep.h"
 
 /* Past this many events, only their number and a hash of them all are compared. */

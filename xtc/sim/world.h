@@ -17,8 +17,9 @@
 
 XTC_BEGIN_DECLS
 
-/* The clock at the start. */
+/* The clocks at the start. The real one is at 2020-01-01. */
 #define XTC__SIM_START_NS XTC_SEC
+#define XTC__SIM_START_REAL_SEC INT64_C(1577836800)
 
 enum { XTC__SIM_FORCED_MAX = 64, XTC__SIM_SITE_BYTES = 64, XTC__SIM_RECENT_FIBERS = 8 };
 
@@ -122,6 +123,13 @@ XTC_INLINE void xtc__sim_advance(struct xtc__sim *sim, int64_t ns) {
 }
 
 /* ---- Chance ---- */
+
+/* SplitMix64's finaliser: every bit of the result depends on every bit of `value`. */
+XTC_INLINE uint64_t xtc__sim_mix(uint64_t value) {
+    value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
+    return value ^ value >> 31;
+}
 
 /* Below `bound`, or any number for 0. */
 uint64_t xtc__sim_draw(struct xtc__sim *sim, enum xtc__sim_stream stream, uint64_t bound);

@@ -10,9 +10,6 @@
 /* Linux moves no more than this in one call. */
 enum { DISK_TRANSFER_MAX = 0x7ffff000 };
 
-/* The real clock's reading when a simulation starts: the start of 2020. */
-#define DISK_EPOCH_SEC INT64_C(1577836800)
-
 /* A read or a write, with one buffer as a vector of one. */
 struct disk_job {
     struct xtc__disk_file *file;
@@ -28,8 +25,8 @@ static struct xtc__disk_file *disk_file_of(struct xtc__sim_fd *fd) {
     return XTC_CONTAINER_OF(fd, struct xtc__disk_file, fd);
 }
 
-static uint32_t disk_file_readiness(struct xtc__sim *sim, const struct xtc__sim_fd *fd) {
-    (void)sim, (void)fd;
+static uint32_t disk_file_readiness(const struct xtc__sim_fd *fd) {
+    (void)fd;
     return XTC__READY_READ | XTC__READY_WRITE;
 }
 
@@ -313,7 +310,7 @@ static struct stat disk_status_of(const struct xtc__disk_inode *inode) {
     bool has_name = inode->entry != NULL || inode->parent == NULL;
     int64_t used = is_directory ? XTC__DISK_PAGE : inode->contents.used;
     int64_t age_ns = inode->modified_ns - XTC__SIM_START_NS;
-    struct timespec modified = {DISK_EPOCH_SEC + age_ns / XTC_SEC, age_ns % XTC_SEC};
+    struct timespec modified = {XTC__SIM_START_REAL_SEC + age_ns / XTC_SEC, age_ns % XTC_SEC};
     size_t n_links = is_directory ? 2 + inode->n_subdirectories : 1;
 
     return (struct stat){

@@ -1,12 +1,10 @@
 /* A treap whose priorities are hashes of the keys, so that it takes no draw. */
 #include "xtc/sim/disk/disk_tree.h"
 
-static uint64_t treap_priority(const struct xtc__disk_node *node) {
-    uint64_t bits = node->key;
+#include "xtc/sim/world.h"
 
-    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ (bits >> 31);
+static uint64_t treap_priority(const struct xtc__disk_node *node) {
+    return xtc__sim_mix(node->key);
 }
 
 static struct xtc__disk_node **treap_toward(struct xtc__disk_node *node, uint64_t key) {

@@ -118,11 +118,10 @@ struct xtc__address xtc__simnet_path_export(const char *path) {
                                  (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)};
 }
 
-int xtc__sim_net_resolve(struct xtc__sim *sim, const char *host, int domain,
-                         struct xtc__address *out, int cap, const char **why) {
+int xtc__sim_net_resolve(const char *host, int domain, struct xtc__address *out, int cap,
+                         const char **why) {
     int count = 0;
 
-    (void)sim;
     if (strcasecmp(host, "localhost") != 0) {
         *why = "in a simulation the only name is \"localhost\"";
         return 0;

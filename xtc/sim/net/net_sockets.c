@@ -17,11 +17,10 @@ static bool simnet_is_bound(const struct xtc__simnet_socket *socket) {
     return socket->port != NULL || socket->name != NULL;
 }
 
-static uint32_t simnet_socket_readiness(struct xtc__sim *sim, const struct xtc__sim_fd *fd) {
+static uint32_t simnet_socket_readiness(const struct xtc__sim_fd *fd) {
     const struct xtc__simnet_socket *socket = simnet_socket_of(fd);
     uint32_t ready = xtc__list_empty(&socket->queue) ? 0 : XTC__READY_READ;
 
-    (void)sim;
     if (socket->end != NULL) {
         return xtc__simnet_stream_readiness(socket->end);
     }

@@ -64,7 +64,7 @@ int xtc__simnet_stream_take_error(struct xtc__simnet_end *end) {
 static size_t simnet_meet_fault(struct xtc__sim *sim, struct xtc__simnet_end *end, size_t count) {
     unsigned possible = (count > 1 ? XTC_SIM_FAULT_NET_SHORT : 0) |
                         (end->state != XTC__SIMNET_OVER ? XTC_SIM_FAULT_NET_RESET : 0);
-    unsigned fault = possible != 0 ? xtc__sim_fault(sim, possible) : 0;
+    unsigned fault = xtc__sim_fault(sim, possible);
 
     if (fault == XTC_SIM_FAULT_NET_RESET) {
         xtc__sim_trace(sim, "fault: reset of socket %" PRIu64, end->socket->fd.serial, 0, 0);
