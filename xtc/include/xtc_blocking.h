@@ -45,7 +45,7 @@ XTC_API int xtc_blocking_pool_size(int n_threads);
  */
 XTC_API void xtc_blocking_shutdown(void);
 
-typedef struct xtc_blocking_stat {
+typedef struct xtc_blocking_figures {
     int n_threads;
     int max_threads;
     int n_running; /* calls, each on a thread */

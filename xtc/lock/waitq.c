@@ -21,12 +21,6 @@ void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict) 
     xtc__waitq_unlock_and_wake(queue, &picks);
 }
 
-void xtc__sleeper_await_picker(const struct xtc__sleeper *sleeper) {
-    for (unsigned turn = 0; XTC_LOAD(&sleeper->waiter.granted, ACQUIRE) == 0; turn++) {
-        xtc__this_seam()->relax(turn);
-    }
-}
-
 XTC_PROBE_SITE static void waitq_announce_start(const struct xtc__sleep_label *label,
                                                 uint64_t task_id) {
     XTC_PROBE(LOCK_WAIT_START, label->lock, label->lock_kind, label->lock_mode, (uintptr_t)task_id);
@@ -65,7 +59,7 @@ int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
         return rc;
     }
     xtc__waitq_unlock(queue);
-    xtc__sleeper_await_picker(sleeper);
+    (void)xtc__waiter_spin(waiter);
     return XTC_OK;
 }
 

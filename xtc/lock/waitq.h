@@ -95,9 +95,6 @@ XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
 /* The same, having picked out every sleeper. */
 void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict);
 
-/* For one that finds itself picked. Its picker, on another thread, may have yet to reach it. */
-void xtc__sleeper_await_picker(const struct xtc__sleeper *sleeper);
-
 /*
  * Call it with the lock, and with the sleeper linked into `sleepers` or into another list that
  * the lock guards.

@@ -140,22 +140,12 @@ static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, 
     return xtc__list_empty(&mailbox->blocked) ? state & ~XTC__MAIL_BLOCKED : state;
 }
 
-/* The process is closing on another thread, and is about to reach this waiter. */
-static uint32_t mailbox_await_closer(const struct xtc__waiter *waiter) {
-    uint32_t granted;
-
-    for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
-        xtc__this_seam()->relax(turn);
-    }
-    return granted;
-}
-
 uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher) {
     uint32_t granted;
     uint64_t state;
 
     if (!xtc__proc_lock_live(proc, pid, &state)) {
-        return mailbox_await_closer(&watcher->waiter);
+        return xtc__waiter_spin(&watcher->waiter); /* it is closing on another thread */
     }
     granted = XTC_LOAD(&watcher->waiter.granted, RELAXED);
     if (granted == 0) {
@@ -170,7 +160,7 @@ uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc_
     uint64_t state;
 
     if (!xtc__proc_lock_live(proc, pid, &state)) {
-        return mailbox_await_closer(waiter);
+        return xtc__waiter_spin(waiter); /* it is closing on another thread */
     }
     granted = XTC_LOAD(&waiter->granted, RELAXED);
     if (granted == 0) {

@@ -84,6 +84,15 @@ void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_
     }
 }
 
+uint32_t xtc__waiter_spin(const struct xtc__waiter *waiter) {
+    uint32_t granted;
+
+    for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
+        xtc__this_seam()->relax(turn);
+    }
+    return granted;
+}
+
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     if (wakeup->task != NULL) {
         (void)xtc__task_wake(wakeup->task, wakeup->task_id, 0);

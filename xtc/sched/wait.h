@@ -69,6 +69,9 @@ int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t ob
 /* The same for a request that cannot be withdrawn: nothing ends it but the grant. */
 void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object);
 
+/* Returns the grant of one that a granter on another thread has unlinked, and is about to reach. */
+uint32_t xtc__waiter_spin(const struct xtc__waiter *waiter);
+
 /* Under the source's lock. The waiter may be gone as soon as this returns. */
 XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};

@@ -31,7 +31,7 @@ static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
         return false;
     }
     xtc__waitq_unlock(queue);
-    xtc__sleeper_await_picker(sleeper);
+    (void)xtc__waiter_spin(&sleeper->waiter);
     return true;
 }
 
