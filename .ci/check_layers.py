@@ -8,6 +8,7 @@ from pathlib import Path
 
 PAGE = Path("docs/architecture.md")
 QUERY = 'kind("cc_library", deps(//xtc:libxtc)) intersect //...'
+PLAIN_GRAPH = ["--output=graph", "--nograph:factored", "--graph:conditional_edges_limit=0"]
 
 
 def in_full(label: str) -> str:
@@ -21,7 +22,7 @@ def listed() -> list[str]:
 
 
 def main() -> int:
-    command = ["tools/bazelw", "query", QUERY, "--output=graph", "--nograph:factored"]
+    command = ["tools/bazelw", "query", QUERY, *PLAIN_GRAPH]
     graph = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     built = set(re.findall(r'"(//[^"]*)"', graph))
     place = {label: index for index, label in enumerate(listed())}
