@@ -10,9 +10,11 @@
 #include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "platforms/poller.h"
+#include "platforms/sanitizer.h"
 
 enum {
     EPOLLER_BATCH = 256,
@@ -59,6 +61,15 @@ static int epoller_open(bool one_thread, struct xtc__poller **out, const char **
     return errnum;
 }
 
+/*
+ * Another thread may be closing `fd`. That does no harm, since only this one changes the set and a
+ * new owner of the number registers anew. TSan would report it, so there the call goes round libc.
+ */
+static int epoller_control(const struct epoller *self, int op, int fd, struct epoll_event *event) {
+    return XTC_TSAN ? (int)syscall(SYS_epoll_ctl, self->fd, op, fd, event)
+                    : epoll_ctl(self->fd, op, fd, event);
+}
+
 static int epoller_register(struct epoller *self, struct xtc__watched *watched,
                             const struct xtc__io_request *request) {
     bool is_same = request->generation != 0 && request->generation == watched->generation;
@@ -71,10 +82,10 @@ static int epoller_register(struct epoller *self, struct xtc__watched *watched,
     };
     bool seems_known = watched->interest != 0 && (is_same || request->generation == 0);
 
-    if (epoll_ctl(self->fd, seems_known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, request->fd, &event) !=
+    if (epoller_control(self, seems_known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, request->fd, &event) !=
             0 &&
         ((errno != ENOENT && errno != EEXIST) ||
-         epoll_ctl(self->fd, seems_known ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, request->fd, &event) !=
+         epoller_control(self, seems_known ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, request->fd, &event) !=
              0)) {
         return errno;
     }
@@ -121,7 +132,7 @@ static void epoller_take(struct epoller *self, const struct epoll_event *event) 
     watched->never_drained |= (event->events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
     if (!xtc__watched_answer(&self->poller, watched, xtc__poll_readiness(event->events)) &&
         xtc__list_empty(&watched->requests) && ++watched->n_unclaimed == EPOLLER_UNCLAIMED_MAX) {
-        (void)epoll_ctl(self->fd, EPOLL_CTL_DEL, fd, NULL);
+        (void)epoller_control(self, EPOLL_CTL_DEL, fd, NULL);
         watched->generation = 0;
         watched->interest = 0;
     }

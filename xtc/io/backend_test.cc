@@ -225,6 +225,31 @@ TEST_P(Poller, AStoppedRunGoesOnOrIsFinishedOnAnotherThread) {
     EXPECT_EQ(DescriptorCount(), before);
 }
 
+// For TSan. Nothing that it can see orders the close after the poller's last use of the number.
+TEST_P(Poller, ASocketThatItsReaderHasLeftMayBeClosedOnAnotherThread) {
+    std::atomic<bool> may_close{false};
+    Connection tcp;
+    const int fd = std::exchange(tcp.near.fd, -1);
+    const Connection quiet;
+    Loop loop;
+    InProcess(loop, [&] {
+        EXPECT_EQ(TryRead(fd, XTC_MS), XTC_E_AGAIN);
+        Thread closer([&] {
+            while (!may_close.load(std::memory_order_relaxed)) {
+                usleep(1000);
+            }
+            xtc_net_close(fd);
+        });
+        for (int i = 0; i < 12; i++) {
+            Write(tcp.far, "x");
+            EXPECT_EQ(TryRead(quiet.near, XTC_MS), XTC_E_AGAIN);
+        }
+        may_close.store(true, std::memory_order_relaxed);
+        closer.Join();
+        EXPECT_EQ(TryRead(tcp.far, kPatience), XTC_E_IO); // reset, since its bytes were unread
+    });
+}
+
 TEST_P(Poller, SingleStepsMayComeFromThreadsThatEnd) {
     const Connection tcp;
     const int before = DescriptorCount();
