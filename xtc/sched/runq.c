@@ -64,15 +64,21 @@ XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
     loop->pinned.last = last;
 }
 
-/* Moves the front of the backlog to the empty ring. The batch is small, as this is a fiber's stack.
+/*
+ * Moves the backlog to the empty ring: all of it if it fits, or a busy loop would never get back to
+ * its ring. Of a longer one it moves a few, since each is a cache miss under the lock.
  */
 XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
-    struct xtc__task *tasks[XTC_CAPACITY(16, 2)];
-    size_t count = xtc__runq_take_backlog(loop, tasks, sizeof tasks / sizeof(void *));
+    size_t count;
 
+    xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
+    count = XTC_LOAD(&loop->backlog.count, RELAXED);
+    count = count <= XTC__RING_SLOTS ? count : XTC_CAPACITY(16, 2);
     for (size_t i = 0; i < count; i++) {
-        (void)xtc__ring_push(&loop->ring, tasks[i]);
+        (void)xtc__ring_push(&loop->ring, xtc__fifo_pop(&loop->backlog.tasks));
     }
+    (void)XTC_FETCH_SUB(&loop->backlog.count, count, RELAXED);
+    xtc__spin_unlock(&loop->backlog.lock, XTC__RANK_BACKLOG);
     if (count > 1) {
         (void)xtc__loop_offer(loop);
     }

@@ -2,6 +2,7 @@
 #include <atomic>
 #include <vector>
 
+#include "xtc/sched/loop.h"
 #include "xtc/testing/testing.h"
 
 namespace xtc_test {
@@ -25,6 +26,34 @@ TEST(Steal, AnIdleLoopTakesAllThatABusyOneSpawns) {
             });
         }
         EXPECT_TRUE(BusyUntil([&] { return ran == kCount; })) << "only " << ran << " ran";
+    });
+}
+
+TEST(Steal, ABusyLoopGetsBackToItsRingAfterABurst) {
+    constexpr int kStayers = XTC__RING_SLOTS / 2;
+    std::atomic<bool> peer_is_held{false}, over{false};
+    Executor exec(2);
+    Spawn(exec.loop(1), [&] {
+        peer_is_held = true;
+        BusyUntil([&] { return over.load(); });
+    });
+    InProcess(exec, [&] {
+        const Body stay = [&] {
+            while (!over) {
+                xtc_yield();
+            }
+        };
+        const size_t *n_in_backlog = &exec.loop(0)->backlog.count;
+        EXPECT_TRUE(BusyUntil([&] { return peer_is_held.load(); }));
+        for (int i = 0; i < XTC__RING_SLOTS + kStayers; i++) {
+            Spawn(i < XTC__RING_SLOTS ? Body([] {}) : stay, Options().Migratable());
+        }
+        EXPECT_NE(XTC_PEEK(n_in_backlog), 0U);
+        for (int i = 0; i < 2 * XTC__RING_SLOTS; i++) {
+            xtc_yield();
+        }
+        EXPECT_EQ(XTC_PEEK(n_in_backlog), 0U);
+        over = true;
     });
 }
 
