@@ -2,6 +2,8 @@
 #ifndef XTC_PLATFORMS_PAGES_H
 #define XTC_PLATFORMS_PAGES_H
 
+#include <sys/uio.h>
+
 #include "platforms/compiler.h"
 
 XTC_BEGIN_DECLS
@@ -24,6 +26,12 @@ void xtc__pages_unmap(void *start, size_t bytes);
 
 /* Gives the memory back but keeps the addresses and any guards among them. */
 void xtc__pages_discard(void *start, size_t bytes);
+
+/*
+ * The same for many ranges in one call, which interrupts the program's other CPUs only once. False
+ * if the system cannot. Only a kernel that has guard regions is worth asking.
+ */
+bool xtc__pages_discard_together(const struct iovec *ranges, size_t count);
 
 /* Whether this kernel has guard regions, which cost no mapping. It asks the kernel each time. */
 bool xtc__guard_regions_work(void);

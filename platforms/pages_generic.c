@@ -25,6 +25,11 @@ void xtc__pages_discard(void *start, size_t bytes) {
     (void)madvise(start, bytes, MADV_FREE);
 }
 
+bool xtc__pages_discard_together(const struct iovec *ranges, size_t count) {
+    (void)ranges, (void)count;
+    return false;
+}
+
 bool xtc__guard_regions_work(void) {
     return false;
 }

@@ -9,6 +9,8 @@
 
 enum {
     ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, Linux 6.13 */
+    CALL_PROCESS_MADVISE = 440, /* on every CPU */
+    PIDFD_OF_CALLER = -10000,   /* PIDFD_SELF, Linux 6.15 */
     DEFAULT_MAX_MAP_COUNT = 65530,
 };
 
@@ -30,6 +32,16 @@ void xtc__pages_keep_apart(void *start, size_t bytes) {
 
 void xtc__pages_discard(void *start, size_t bytes) {
     (void)madvise(start, bytes, MADV_DONTNEED);
+}
+
+bool xtc__pages_discard_together(const struct iovec *ranges, size_t count) {
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bytes += ranges[i].iov_len;
+    }
+    return syscall(CALL_PROCESS_MADVISE, PIDFD_OF_CALLER, ranges, count, MADV_DONTNEED, 0) ==
+           (long)bytes;
 }
 
 int xtc__guard_region_install(void *start, size_t bytes) {

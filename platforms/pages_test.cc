@@ -1,5 +1,6 @@
 #include "platforms/pages.h"
 
+#include <cstring>
 #include <gtest/gtest.h>
 
 #include <cerrno>
@@ -49,6 +50,21 @@ TEST(Pages, ARefusalSetsErrno) {
     errno = 0;
     EXPECT_EQ(xtc__pages_map_aligned(size_t{1} << 60), nullptr);
     EXPECT_EQ(errno, ENOMEM);
+}
+
+TEST(Pages, DiscardingTogetherSparesWhatLiesBetween) {
+    const size_t page = xtc__page_size();
+    auto *pages = static_cast<char *>(xtc__pages_map(4 * page));
+    ASSERT_NE(pages, nullptr);
+    memset(pages, 1, 4 * page);
+    const iovec ranges[] = {{pages, page}, {pages + 2 * page, page}};
+    const bool can = xtc__pages_discard_together(ranges, 2);
+    const std::string firsts = {pages[0], pages[page], pages[2 * page], pages[3 * page]};
+    xtc__pages_unmap(pages, 4 * page);
+    if (!can) {
+        GTEST_SKIP() << "it takes Linux 6.15";
+    }
+    EXPECT_EQ(firsts, std::string("\0\1\0\1", 4));
 }
 
 } // namespace

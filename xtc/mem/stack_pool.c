@@ -38,7 +38,7 @@ struct stack_class {
 static struct {
     xtc__spinlock_t lock; /* over the rest */
     bool probed;
-    bool has_regions;
+    bool has_regions; /* set with `probed`, and changed only by tests */
     bool guards_off;
     size_t guard_bytes; /* set with `probed`, then immutable */
     size_t n_protected;
@@ -129,6 +129,7 @@ static int pool_grow(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     size_t stride = pool_stride(size_class);
     size_t bytes = stacks->capacity * stride;
+    bool under_valgrind = xtc__under_valgrind();
     size_t count;
     uintptr_t *cold;
     char *arena;
@@ -157,7 +158,10 @@ static int pool_grow(unsigned size_class) {
     for (size_t i = count; i > 0; i--) {
         char *top = arena + i * stride;
 
-        xtc__valgrind_add_stack(top - xtc__stack_bytes(size_class), xtc__stack_bytes(size_class));
+        if (under_valgrind) {
+            xtc__valgrind_add_stack(top - xtc__stack_bytes(size_class),
+                                    xtc__stack_bytes(size_class));
+        }
         cold[stacks->n_cold++] = (uintptr_t)top | (stack_pool.has_regions ? ENTRY_NEEDS_GUARD : 0);
     }
     stacks->capacity += count;
@@ -246,9 +250,11 @@ char *xtc__stack_pool_take(unsigned size_class) {
     return top;
 }
 
-/* Gives the memory of some stacks back to the system, neighbours in one call. */
+/* Gives the memory of some stacks back to the system, neighbours as one range. */
 static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
     size_t stride = pool_stride(size_class);
+    struct iovec ranges[POOL_COOL_BATCH];
+    size_t n_ranges = 0;
 
     for (size_t i = 1; i < count; i++) {
         for (size_t at = i; at > 0 && tops[at - 1] > tops[at]; at--) {
@@ -264,7 +270,13 @@ static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
         while (last + 1 < count && tops[last + 1] == tops[last] + stride) {
             last++;
         }
-        xtc__pages_discard((void *)start, tops[last] - start);
+        ranges[n_ranges++] = (struct iovec){(void *)start, tops[last] - start};
+    }
+    if (n_ranges > 1 && stack_pool.has_regions && xtc__pages_discard_together(ranges, n_ranges)) {
+        return;
+    }
+    for (size_t i = 0; i < n_ranges; i++) {
+        xtc__pages_discard(ranges[i].iov_base, ranges[i].iov_len);
     }
 }
 
