@@ -231,8 +231,7 @@ TEST_P(Poller, ASocketThatItsReaderHasLeftMayBeClosedOnAnotherThread) {
     Connection tcp;
     const int fd = std::exchange(tcp.near.fd, -1);
     const Connection quiet;
-    Loop loop;
-    InProcess(loop, [&] {
+    InProcess([&] {
         EXPECT_EQ(TryRead(fd, XTC_MS), XTC_E_AGAIN);
         Thread closer([&] {
             while (!may_close.load(std::memory_order_relaxed)) {

@@ -174,7 +174,7 @@ static bool idle_should_spin(const struct xtc_loop *loop, int64_t now_ns) {
         return false;
     }
     return loop->spin_pays ||
-           (!loop->is_simulated &&
+           (loop->seam == &xtc__real_seam &&
             XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED) - now_ns < IDLE_SPIN_NS);
 }
 

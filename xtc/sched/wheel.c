@@ -38,7 +38,8 @@ XTC_INLINE int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node 
         wheel->occupied[level] |= UINT64_C(1) << step % XTC__WHEEL_RING;
         wheel->n_joined[bucket] = 1;
         *earliest_ns = node->deadline_ns;
-    } else if (++wheel->n_joined[bucket] == XTC__WHEEL_CROWD && level != 0) {
+    } else if (node->deadline_ns != INT64_MAX && /* which is never, and must wake nobody */
+               ++wheel->n_joined[bucket] == XTC__WHEEL_CROWD && level != 0) {
         *earliest_ns =
             (int64_t)((step - 1) << (level * XTC__WHEEL_LEVEL_BITS + XTC__WHEEL_TICK_BITS));
     } else if (node->deadline_ns < *earliest_ns) {

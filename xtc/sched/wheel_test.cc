@@ -97,6 +97,17 @@ TEST(Wheel, ACrowdMovesDownAFewNodesAtATime) {
     EXPECT_EQ(n_fired, nodes.size());
 }
 
+TEST(Wheel, ACrowdThatIsNeverDueAsksForNoWake) {
+    Wheel wheel;
+    std::vector<xtc__wheel_node> nodes(100);
+    for (xtc__wheel_node &node : nodes) {
+        xtc__wheel_insert(wheel.get(), &node, INT64_MAX);
+    }
+    EXPECT_EQ(wheel.get()->earliest_ns, INT64_MAX);
+    EXPECT_TRUE(wheel.Advance(1000000).empty());
+    EXPECT_EQ(wheel.get()->earliest_ns, INT64_MAX);
+}
+
 TEST(Wheel, AgreesWithASortedMap) {
     for (uint64_t seed = 1; seed <= 200; seed++) {
         SCOPED_TRACE(seed);
