@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "platforms/sanitizer.h"
 #include "tools/endurance/run.h"
 
 /* A shorter run has not filled the pools and the allocator by its second quarter. */
@@ -20,6 +21,15 @@ static int64_t read_account_kib(void) {
     return xtc_mem_used() / 1024;
 }
 
+#if XTC_SANITIZED
+/* Most pages and mappings are then the sanitizer's, and grow with its history. It knows the heap.
+ */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
+static int64_t read_heap_kib(void) {
+    return (int64_t)(__sanitizer_get_current_allocated_bytes() / 1024);
+}
+#else
 static int64_t read_resident_kib(void) {
     FILE *statm = fopen("/proc/self/statm", "r");
     char line[128], *second_figure;
@@ -41,6 +51,7 @@ static int64_t count_mappings(void) {
     (void)fclose(maps);
     return count;
 }
+#endif
 
 static int is_a_descriptor(const struct dirent *entry) {
     return entry->d_name[0] != '.';
@@ -67,8 +78,12 @@ static struct gauge {
 } gauges[] = {
     {.name = "KiB in use", .read = read_account_kib, .slack = 512},
     {.name = "descriptors", .read = count_descriptors, .slack = 8},
+#if XTC_SANITIZED
+    {.name = "KiB on the heap", .read = read_heap_kib, .slack = 8192, .settles_slowly = true},
+#else
     {.name = "KiB resident", .read = read_resident_kib, .slack = 8192, .settles_slowly = true},
     {.name = "mappings", .read = count_mappings, .slack = 64, .settles_slowly = true},
+#endif
 };
 
 #define GAUGES_END (gauges + sizeof gauges / sizeof *gauges)
