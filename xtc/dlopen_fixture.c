@@ -23,7 +23,7 @@ static void require(int holds, const char *what) {
 }
 
 static void *find(const char *name) {
-    void *function = dlvsym(library, name, "XTC_1.0");
+    void *function = dlvsym(library, name, "XTC_2.0");
 
     require(function != NULL, name);
     return function;

@@ -37,7 +37,7 @@ test_exports_exactly_what_the_headers_declare() {
 
 test_every_symbol_has_a_version() {
     need nm
-    expect_equal "symbols with none" "" "$(versioned_symbols | awk '!/@@XTC_1\.[0-9]+$/')"
+    expect_equal "symbols with none" "" "$(versioned_symbols | awk '!/@@XTC_2\.[0-9]+$/')"
 }
 
 test_runs_processes_after_dlopen_and_outlives_dlclose() {
@@ -50,7 +50,7 @@ test_runs_processes_after_dlopen_and_outlives_dlclose() {
 
 test_has_its_soname() {
     need readelf
-    expect_equal soname libxtc.so.1 "$(dynamic_entries SONAME)"
+    expect_equal soname libxtc.so.2 "$(dynamic_entries SONAME)"
 }
 
 # The dynamic loader is part of libc, as are libpthread, libdl and librt before glibc 2.34.

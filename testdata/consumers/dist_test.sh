@@ -19,7 +19,7 @@ unpack() {
 expect_shared() {
     local program
     for program; do
-        [[ $(readelf -d "$program") == *"[libxtc.so.1]"* ]] || fail "$program has no libxtc.so.1"
+        [[ $(readelf -d "$program") == *"[libxtc.so.2]"* ]] || fail "$program has no libxtc.so.2"
     done
     expect_answers "$MODE" "$@"
 }
@@ -84,10 +84,10 @@ test_cmake_weighs_the_version() {
     need cmake make
     unpack
     enter
-    for version in "" 1 1.0 "1.0...<2"; do
+    for version in "" 2 2.0 "2.0...<3"; do
         finds "$version" || fail "'$version' is refused: $(<cmake.log)"
     done
-    for version in 0.9 1.999 2; do
+    for version in 1.0 2.999 3; do
         ! finds "$version" || fail "$version is accepted"
     done
 }

@@ -1,8 +1,8 @@
 """The version of the packaged library. The dist test holds it to xtc_version_string()."""
 
-VERSION = "1.0.0"
+VERSION = "2.0.0"
 
 # The date of its man pages.
-RELEASE_DATE = "December 29, 2026"
+RELEASE_DATE = "December 30, 2026"
 
 SONAME = "libxtc.so." + VERSION.split(".")[0]

@@ -52,7 +52,7 @@ test_every_command_has_help_and_refuses_mistakes() {
     done
     expect_failure 2 "is no command" "$XTC" bogus
     expect_failure 2 "Usage" "$XTC"
-    expect_failure 0 "xtc 1." "$XTC" --version
+    expect_failure 0 "xtc 2." "$XTC" --version
 }
 
 test_ls_finds_a_program_until_it_exits_and_removes_its_socket() {

@@ -137,6 +137,8 @@ const char *xtc_strerror(int code) {
     };
 
     switch (code) {
+    case XTC_E_POISONED:
+        return "poisoned lock";
     case XTC_DOWN_NOPROC:
         return "no such process";
     case XTC_EXIT_SHUTDOWN:

@@ -22,6 +22,8 @@ TEST(Error, CodesHaveTheirFixedValuesAndDistinctDescriptions) {
         EXPECT_TRUE(seen.insert(xtc_strerror(code)).second) << code;
     }
     EXPECT_STREQ(xtc_strerror(XTC_E_NOMEM), "out of memory");
+    EXPECT_EQ(XTC_E_POISONED, -15);
+    EXPECT_STREQ(xtc_strerror(XTC_E_POISONED), "poisoned lock");
 }
 
 TEST(Error, AnyOtherCodeIsUnknown) {

@@ -29,10 +29,10 @@
 extern "C" {
 #endif
 
-#define XTC_VERSION_MAJOR 1
+#define XTC_VERSION_MAJOR 2
 #define XTC_VERSION_MINOR 0
 #define XTC_VERSION_PATCH 0
-#define XTC_VERSION_STRING "1.0.0"
+#define XTC_VERSION_STRING "2.0.0"
 
 enum {
     XTC_OK = 0,
@@ -47,7 +47,8 @@ enum {
     XTC_E_VERSION = -9,   /* an unknown version of a format */
     XTC_E_ABORTED = -10,  /* ended by a kill or a shutdown */
     XTC_E_NOTFOUND = -11, /* no such thing */
-    XTC_E_IO = -12        /* the system refused; see xtc_last_errno() */
+    XTC_E_IO = -12,       /* the system refused; see xtc_last_errno() */
+    XTC_E_POISONED = -15  /* a process ended while it held this lock */
 };
 
 /* Time units, and the timeout that never ends: xtc_proc_sleep(5 * XTC_MS). */

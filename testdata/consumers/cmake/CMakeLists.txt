@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.13)
 project(app C CXX)
 
-find_package(xtc 1.0 REQUIRED)
+find_package(xtc 2.0 REQUIRED)
 
 add_executable(app app.c)
 target_link_libraries(app PRIVATE xtc::xtc)
