@@ -100,9 +100,17 @@ XTC_INLINE bool xtc__misbehaves(const char *site) {
     return XTC_SIM_ANY_OPEN() && xtc__misbehaves_slowly(site);
 }
 
-/* `now_ns + delay_ns`, saturating. A delay below 0 never ends. */
+/* Whether a timeout or a delay leaves no time to wait: it is 0 or less, and not XTC_FOREVER. */
+XTC_INLINE bool xtc__has_expired(int64_t timeout_ns) {
+    return timeout_ns <= 0 && timeout_ns != XTC_FOREVER;
+}
+
+/* When a delay that starts at `now_ns` ends: never before `now_ns`, and at most at XTC_NEVER. */
 XTC_INLINE int64_t xtc__deadline(int64_t now_ns, int64_t delay_ns) {
-    return delay_ns < 0 || delay_ns > XTC_NEVER - now_ns ? XTC_NEVER : now_ns + delay_ns;
+    if (XTC_UNLIKELY(delay_ns < 0)) {
+        return delay_ns == XTC_FOREVER ? XTC_NEVER : now_ns;
+    }
+    return delay_ns > XTC_NEVER - now_ns ? XTC_NEVER : now_ns + delay_ns;
 }
 
 XTC_END_DECLS

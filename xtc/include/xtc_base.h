@@ -3,7 +3,9 @@
  *
  * Rules for the whole library:
  *  - A call returns XTC_OK or a negative XTC_E_ code, and xtc_last_error() then says why.
- *  - Times are nanoseconds. A timeout below 0 waits forever and 0 polls. Nothing times out early.
+ *  - Times are nanoseconds, and nothing times out early. Only XTC_FOREVER waits for ever. Any other
+ *    timeout, sleep or delay of 0 or less has expired, so the call does what it can without
+ * waiting.
  *  - A call that waits parks a fiber and blocks a plain thread. It never blocks a loop: in a
  *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.

@@ -83,8 +83,8 @@ XTC_API int xtc_waker_wake(const xtc_waker_t *waker);
 
 /*
  * Wakes the calling stackless task after `delay_ns`; it should now return XTC_TASK_PENDING. A task
- * has one such timer: another call replaces it, an earlier wake leaves it armed, and a delay below
- * 0 only cancels it.
+ * has one such timer: another call replaces it, an earlier wake leaves it armed, and XTC_FOREVER
+ * only cancels it.
  */
 XTC_API int xtc_task_park_on_timer(xtc_task_t *self, int64_t delay_ns);
 
@@ -99,7 +99,7 @@ XTC_API int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest);
 typedef void (*xtc_timer_fn)(void *user);
 
 /*
- * Calls `fn` once on `loop` after `delay_ns`, which may not be negative. Timers fire in order of
+ * Calls `fn` once on `loop` after `delay_ns`, which may not be XTC_FOREVER. Timers fire in order of
  * deadline, then of arming. `out` may be NULL, and the token needs no release.
  */
 XTC_API int xtc_timer_set(xtc_loop_t *loop, int64_t delay_ns, xtc_timer_fn fn, void *user,

@@ -105,7 +105,7 @@ XTC_API int xtc_send(xtc_pid_t to, const void *data, size_t size);
 XTC_API int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns);
 
 /*
- * Copies the message now and queues it after `delay_ns`, which may not be negative, even into a
+ * Copies the message now and queues it after `delay_ns`, which may not be XTC_FOREVER, even into a
  * full mailbox. The timer is on the loop where `to` was spawned, and keeps its run going until it
  * fires or is cancelled, unless `to` is a daemon.
  */
@@ -151,8 +151,8 @@ XTC_API int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns);
 /* ---- Waiting ---- */
 
 /*
- * Waits for `ns`, whatever mail arrives. 0 yields and, as with any timeout, less than 0 is forever.
- * Works in any fiber and on a plain thread.
+ * Waits for `ns`, whatever mail arrives. A time that has expired only yields. Works in
+ * any fiber and on a plain thread.
  */
 XTC_API int xtc_proc_sleep(int64_t ns);
 

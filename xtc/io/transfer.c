@@ -91,8 +91,8 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
     }
     call.into = message.msg_iovlen == 1 ? message.msg_iov : NULL;
     watched = transfer_watched(&call.use);
-    is_drained = watched != NULL && watched->drained == call.use.word && timeout_ns != 0 &&
-                 xtc__current_fiber() != NULL;
+    is_drained = watched != NULL && watched->drained == call.use.word &&
+                 !xtc__has_expired(timeout_ns) && xtc__current_fiber() != NULL;
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
     if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
         *n = call.received > 0 ? (size_t)call.received : 0; /* taken just before a close */
@@ -124,7 +124,7 @@ static int transfer_pause(struct xtc__fd_call *call) {
     if (call->timeout_ns > 0 && xtc__fd_call_deadline(call) <= xtc_clock_mono()) {
         return XTC_E_AGAIN;
     }
-    if (task != NULL && call->timeout_ns != 0) {
+    if (task != NULL && !xtc__has_expired(call->timeout_ns)) {
         xtc__fiber_yield(task);
     }
     return XTC_OK;

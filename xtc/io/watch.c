@@ -212,7 +212,7 @@ static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, u
         if (*ready != 0) {
             return XTC_OK;
         }
-        if (rc == XTC_E_AGAIN || timeout_ns == 0) {
+        if (rc == XTC_E_AGAIN || xtc__has_expired(timeout_ns)) {
             *ready = XTC_WAIT_TIMEOUT;
             return xtc__fd_call_end(&call, XTC_E_AGAIN);
         }

@@ -56,7 +56,7 @@ XTC_INLINE int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool 
             return XTC_OK;
         }
         if (*result == -EAGAIN) {
-            if (rc == XTC_E_AGAIN || call->timeout_ns == 0) {
+            if (rc == XTC_E_AGAIN || xtc__has_expired(call->timeout_ns)) {
                 return XTC_E_AGAIN;
             }
             rc = xtc__fd_wait(call, interest, true, &ready);

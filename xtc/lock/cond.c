@@ -74,8 +74,8 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     }
     self.can_wait = xtc__waiter_init(&self.sleeper.waiter);
     if (!self.can_wait) {
-        return timeout_ns == 0 ? xtc__fail(XTC_E_AGAIN, __func__, "timed out")
-                               : xtc__fail_cannot_wait(__func__);
+        return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, __func__, "timed out")
+                                            : xtc__fail_cannot_wait(__func__);
     }
     xtc__waitq_lock(&wait.counter->queue);
     xtc__waitq_ref(&wait.counter->queue);

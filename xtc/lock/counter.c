@@ -97,7 +97,7 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
     int rc = XTC_E_AGAIN;
 
     xtc__waitq_ref(&counter->queue);
-    if (timeout_ns != 0 && self->can_wait) {
+    if (!xtc__has_expired(timeout_ns) && self->can_wait) {
         xtc__list_append(&counter->queue.sleepers, &self->sleeper.waiter.link);
         rc = xtc__waitq_sleep(&counter->queue, &self->sleeper, &label,
                               xtc__deadline_after(timeout_ns));
@@ -110,8 +110,9 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
     }
     xtc__counter_unref(counter);
     if (rc != XTC_OK) {
-        return timeout_ns != 0 && !self->can_wait ? xtc__fail_cannot_wait(call)
-                                                  : xtc__sleep_fail(call, &self->sleeper, rc);
+        return !xtc__has_expired(timeout_ns) && !self->can_wait
+                   ? xtc__fail_cannot_wait(call)
+                   : xtc__sleep_fail(call, &self->sleeper, rc);
     }
     return self->sleeper.verdict == COUNTER_THROUGH ? XTC_OK : counter_fail_gone(call);
 }

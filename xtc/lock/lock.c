@@ -144,7 +144,7 @@ XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
         (self.hold->exclusive || own != NULL || xtc__list_empty(&lock->queue.sleepers))) {
         return lock_enter_at_once(lock, holder);
     }
-    if (destroyed || own != NULL || timeout_ns == 0 || !can_wait) {
+    if (destroyed || own != NULL || xtc__has_expired(timeout_ns) || !can_wait) {
         xtc__waitq_unlock(&lock->queue);
         if (destroyed) {
             return lock_fail_gone(call);
@@ -152,8 +152,8 @@ XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
         if (own != NULL && !is_try) {
             return xtc__fail(XTC_E_DEADLK, call, "the caller holds the lock already");
         }
-        return timeout_ns == 0 ? xtc__fail(XTC_E_AGAIN, call, "the lock is taken")
-                               : xtc__fail_cannot_wait(call);
+        return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, call, "the lock is taken")
+                                            : xtc__fail_cannot_wait(call);
     }
     /* An lwlock is never freed under its sleepers, and may be as soon as one has left it. */
     if (lock->kind == XTC__LOCK_LWLOCK) {

@@ -90,9 +90,9 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
     if (!seems_empty && recv_poll(self)) {
         return XTC_OK;
     }
-    if (XTC_UNLIKELY(timeout_ns == 0 || task->fiber == NULL)) {
-        return timeout_ns == 0 ? recv_give_up(call, self, XTC_E_AGAIN)
-                               : xtc__fail_cannot_wait(call);
+    if (XTC_UNLIKELY(xtc__has_expired(timeout_ns) || task->fiber == NULL)) {
+        return xtc__has_expired(timeout_ns) ? recv_give_up(call, self, XTC_E_AGAIN)
+                                            : xtc__fail_cannot_wait(call);
     }
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
         *deadline_ns = xtc__deadline_after(timeout_ns);
@@ -221,7 +221,7 @@ int xtc_recv(void **msg, size_t *size, int64_t timeout_ns) {
         if (self->mailbox.own.first != NULL) {
             return recv_take_front(msg, size, self);
         }
-        if (timeout_ns < 0 && XTC_LIKELY(self->task.fiber != NULL)) {
+        if (timeout_ns == XTC_FOREVER && XTC_LIKELY(self->task.fiber != NULL)) {
             return recv_untimed(msg, size, self);
         }
         return recv_timed(msg, size, timeout_ns, self);
@@ -310,7 +310,8 @@ static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
         *deadline_ns = xtc__deadline_after(timeout_ns);
     }
-    if (timeout_ns == 0 || (*deadline_ns != XTC_NEVER && xtc_clock_mono() >= *deadline_ns)) {
+    if (xtc__has_expired(timeout_ns) ||
+        (*deadline_ns != XTC_NEVER && xtc_clock_mono() >= *deadline_ns)) {
         return recv_give_up(call, self, XTC_E_AGAIN);
     }
     return xtc__checkpoint(call, &self->task);

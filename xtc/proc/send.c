@@ -62,8 +62,9 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     struct xtc__proc *target = xtc__proc_find(to);
     struct xtc__waiter waiter;
     bool can_wait = xtc__waiter_init(&waiter);
-    bool is_endless = waiter.task == &target->task && (timeout_ns < 0 || timeout_ns == INT64_MAX);
-    bool waits = can_wait && timeout_ns != 0 && !is_endless;
+    bool is_endless =
+        waiter.task == &target->task && (timeout_ns == XTC_FOREVER || timeout_ns == INT64_MAX);
+    bool waits = can_wait && !xtc__has_expired(timeout_ns) && !is_endless;
     int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
 
     if (rc == XTC_E_AGAIN && waits) {
@@ -85,7 +86,9 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     if (rc == XTC_E_AGAIN && is_endless) {
         return xtc__fail(XTC_E_DEADLK, call, "the caller's own mailbox is full");
     }
-    return rc == XTC_E_AGAIN && !can_wait && timeout_ns != 0 ? xtc__fail_cannot_wait(call) : rc;
+    return rc == XTC_E_AGAIN && !can_wait && !xtc__has_expired(timeout_ns)
+               ? xtc__fail_cannot_wait(call)
+               : rc;
 }
 
 /* The same, with only tail calls if the mailbox has room and is not locked. */

@@ -37,7 +37,8 @@ int xtc_loop_run(xtc_loop_t *loop) {
 static int loop_step(struct xtc_loop *loop, int64_t timeout_ns) {
     int64_t limit_ns = xtc__deadline(loop->seam->clock_mono(), timeout_ns);
 
-    for (bool time_is_up = timeout_ns == 0;; time_is_up = loop->seam->clock_mono() >= limit_ns) {
+    for (bool time_is_up = xtc__has_expired(timeout_ns);;
+         time_is_up = loop->seam->clock_mono() >= limit_ns) {
         bool had_work = XTC_LOAD(&loop->exec->n_holds, ACQUIRE) != 0;
 
         if (XTC_LOAD(&loop->exec->ending, ACQUIRE) != 0) {

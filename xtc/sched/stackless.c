@@ -107,7 +107,7 @@ int xtc_task_park_on_timer(xtc_task_t *self, int64_t delay_ns) {
         return xtc__fail(XTC_E_INVAL, __func__, "only a stackless task may call this, on itself");
     }
     xtc__timer_cancel_task(task);
-    if (delay_ns >= 0) {
+    if (delay_ns != XTC_FOREVER) {
         xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, xtc__deadline_after(delay_ns));
     }
     return XTC_OK;

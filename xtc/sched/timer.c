@@ -142,8 +142,8 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
     bool open;
     int rc;
 
-    if (delay_ns < 0) {
-        return xtc__fail(XTC_E_INVAL, call, "the delay is negative");
+    if (delay_ns == XTC_FOREVER) {
+        return xtc__fail(XTC_E_INVAL, call, "the delay is XTC_FOREVER, so it would never fire");
     }
     rc = xtc__slot_alloc(XTC__SLOTS_TIMERS, sizeof *callback, TIMER_TOKEN_TAG, call, &slot);
     if (rc != XTC_OK) {

@@ -110,13 +110,13 @@ int xtc_proc_sleep(int64_t ns) {
     int rc;
 
     if (!xtc__waiter_init(&waiter)) {
-        return ns == 0 ? XTC_OK : xtc__fail_cannot_wait(__func__);
+        return xtc__has_expired(ns) ? XTC_OK : xtc__fail_cannot_wait(__func__);
     }
     rc = waiter.task != NULL ? xtc__checkpoint(__func__, waiter.task) : XTC_OK;
     if (rc != XTC_OK) {
         return rc;
     }
-    if (ns != 0) {
+    if (!xtc__has_expired(ns)) {
         (void)xtc__waiter_wait(&waiter, XTC__WHY_SLEEP, 0, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
         xtc__fiber_yield(waiter.task);

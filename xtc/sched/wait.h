@@ -23,7 +23,8 @@ XTC_INLINE int xtc__wait_verdict(const struct xtc__task *task, uint64_t state, b
 
 /* The deadline of a timeout that starts now. It reads the clock only if there is one. */
 XTC_INLINE int64_t xtc__deadline_after(int64_t timeout_ns) {
-    return timeout_ns < 0 ? XTC_NEVER : xtc__deadline(xtc__this_seam()->clock_mono(), timeout_ns);
+    return timeout_ns == XTC_FOREVER ? XTC_NEVER
+                                     : xtc__deadline(xtc__this_seam()->clock_mono(), timeout_ns);
 }
 
 /* A fiber or a plain thread that waits. It lives on the waiter's own stack. */

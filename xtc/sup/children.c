@@ -220,7 +220,7 @@ static int64_t child_press(struct xtc_supervisor *sup, struct xtc__child *child,
             child_note_gone(sup, child);
         }
     }
-    if (child->doomed || timeout_ns < 0) {
+    if (child->doomed || timeout_ns == XTC_FOREVER) {
         return XTC_NEVER;
     }
     if (now_ns < xtc__deadline(killed_ns, timeout_ns)) {

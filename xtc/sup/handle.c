@@ -161,8 +161,8 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
     sup->joining = true;
     (void)xtc__waitq_unref(&sup->queue); /* the handle's own is now this caller's to drop */
     while (rc == XTC_OK && sup->phase != XTC__SUP_IDLE) {
-        if (timeout_ns == 0 || !can_wait) {
-            rc = timeout_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
+        if (xtc__has_expired(timeout_ns) || !can_wait) {
+            rc = xtc__has_expired(timeout_ns) ? XTC_E_AGAIN : XTC_E_INVAL;
         } else if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE) {
             rc = sup_watch(sup, deadline_ns);
         } else {

@@ -143,7 +143,7 @@ static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
     xtc__waitq_lock(&future->queue);
     if (future->n_missing == 0) {
         rc = XTC_OK;
-    } else if (timeout_ns == 0) {
+    } else if (xtc__has_expired(timeout_ns)) {
         rc = XTC_E_AGAIN;
     } else if (!can_wait) {
         rc = XTC_E_INVAL;

@@ -58,7 +58,7 @@ XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr,
     struct xtc__lm_target target = *found;
     struct xtc__list *before = xtc__lm_place(mgr, target.object, target.own, mode);
 
-    if (before != NULL && timeout_ns != 0) {
+    if (before != NULL && !xtc__has_expired(timeout_ns)) {
         return xtc__lm_sleep(call, mgr, found, mode, before, timeout_ns);
     }
     if (before != NULL) {

@@ -246,7 +246,7 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
         return rc;
     }
     rc = xtc__await_end(svr->pid, (uintptr_t)svr,
-                        timeout_ns != 0 ? xtc__deadline_after(timeout_ns) : 0);
+                        !xtc__has_expired(timeout_ns) ? xtc__deadline_after(timeout_ns) : 0);
     if (rc == XTC_OK) {
         svr_free(svr);
         return XTC_OK;
