@@ -1,6 +1,11 @@
-/* Calls on descriptors that Linux does better than POSIX. New descriptors are close-on-exec. */
+/*
+ * Making descriptors, and the calls on them that Linux does better than POSIX. A new descriptor is
+ * close-on-exec, and is never 0, 1 or 2: what is printed to a closed stream would end up in it.
+ */
 #ifndef XTC_PLATFORMS_DESCRIPTORS_H
 #define XTC_PLATFORMS_DESCRIPTORS_H
+
+#include <stdio.h>
 
 #include "platforms/compiler.h"
 
@@ -8,10 +13,28 @@ XTC_BEGIN_DECLS
 
 struct pollfd;
 
-/* These three are as socket(), accept() and fsync(): -1 sets errno. No socket blocks. */
+enum { XTC__FIRST_OWN_FD = 3 };
+
+/*
+ * Opens /dev/null on each of 0, 1 and 2 that is closed. Call it before anything that makes a
+ * descriptor, other than the functions here. It keeps errno, and is safe in a signal handler.
+ */
+void xtc__os_reserve_stdio(void);
+
+/*
+ * Moves a new descriptor that is 0, 1 or 2 all the same, because there is no /dev/null or another
+ * thread has just closed that number. It passes -1 through, and closes `fd` if it fails.
+ */
+int xtc__os_above_stdio(int fd);
+
+/* These four are as open(), socket(), accept() and fsync(): -1 sets errno. No socket blocks. */
+int xtc__os_open(const char *path, int flags, unsigned mode);
 int xtc__os_socket(int domain, int type);
 int xtc__os_accept(int listener);
 int xtc__os_sync(int fd, bool data_only);
+
+/* As fopen() for reading. */
+FILE *xtc__os_open_stream(const char *path);
 
 /* After ENOTCONN: whether a connect was still under way, for which Linux gives EAGAIN. */
 bool xtc__os_was_connecting(int fd);

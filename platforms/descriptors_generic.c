@@ -12,7 +12,8 @@
 enum { DESCRIPTOR_NS_PER_MS = 1000000 };
 
 /* Passes -1 through. An exec on another thread just before this leaks the descriptor. */
-static int descriptor_prepare(int fd) {
+static int descriptor_prepare(int made) {
+    int fd = xtc__os_above_stdio(made);
     int flags = fd >= 0 ? fcntl(fd, F_GETFL) : -1;
     int errnum;
 
@@ -27,10 +28,12 @@ static int descriptor_prepare(int fd) {
 }
 
 int xtc__os_socket(int domain, int type) {
+    xtc__os_reserve_stdio();
     return descriptor_prepare(socket(domain, type, 0));
 }
 
 int xtc__os_accept(int listener) {
+    xtc__os_reserve_stdio();
     return descriptor_prepare(accept(listener, NULL, NULL));
 }
 
@@ -80,6 +83,7 @@ int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
     int ends[2];
     int errnum;
 
+    xtc__os_reserve_stdio();
     if (pipe(ends) != 0) {
         return errno;
     }

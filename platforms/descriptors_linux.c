@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 int xtc__os_socket(int domain, int type) {
-    return socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    xtc__os_reserve_stdio();
+    return xtc__os_above_stdio(socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
 int xtc__os_accept(int listener) {
-    return accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    xtc__os_reserve_stdio();
+    return xtc__os_above_stdio(accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
 bool xtc__os_was_connecting(int fd) {
@@ -32,7 +34,8 @@ int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns) {
 }
 
 int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
-    doorbell->in = doorbell->out = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    xtc__os_reserve_stdio();
+    doorbell->in = doorbell->out = xtc__os_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     return doorbell->in < 0 ? errno : 0;
 }
 

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "platforms/descriptors.h"
+
 /* For the segments of one type in the module whose code meets a range of addresses. */
 struct module_search {
     uintptr_t start, end;
@@ -88,7 +90,7 @@ static bool module_parse(char *line, struct xtc__code_mapping *out) {
 
 /* The kernel's list has whole paths and file offsets, which the loader's lacks. */
 int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user) {
-    FILE *maps = fopen("/proc/self/maps", "re");
+    FILE *maps = xtc__os_open_stream("/proc/self/maps");
     char *line = NULL;
     size_t cap = 0;
 

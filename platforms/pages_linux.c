@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "platforms/descriptors.h"
+
 enum {
     ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, Linux 6.13 */
     CALL_PROCESS_MADVISE = 440, /* on every CPU */
@@ -65,7 +67,7 @@ bool xtc__guard_regions_work(void) {
 
 size_t xtc__mappings_max(void) {
     char text[24] = {0};
-    int fd = open("/proc/sys/vm/max_map_count", O_RDONLY | O_CLOEXEC);
+    int fd = xtc__os_open("/proc/sys/vm/max_map_count", O_RDONLY, 0);
     long count = 0;
 
     if (fd >= 0) {

@@ -179,7 +179,7 @@ static int sys_open(const char *path, int flags, unsigned mode) {
     int result;
 
     do {
-        result = (int)sys_result(open(path, flags | O_CLOEXEC, mode));
+        result = (int)sys_result(xtc__os_open(path, flags, mode));
     } while (result == -EINTR);
     return result;
 }

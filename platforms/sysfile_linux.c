@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "platforms/descriptors.h"
+
 void xtc__sysfile_open(struct xtc__sysfile *file, const char *format, ...) {
     char path[PATH_MAX];
     va_list args;
@@ -15,7 +17,7 @@ void xtc__sysfile_open(struct xtc__sysfile *file, const char *format, ...) {
     va_start(args, format);
     length = vsnprintf(path, sizeof path, format, args);
     va_end(args);
-    file->fd = length >= 0 && length < PATH_MAX ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    file->fd = length >= 0 && length < PATH_MAX ? xtc__os_open(path, O_RDONLY, 0) : -1;
     file->at = 0;
     file->filled = 0;
 }

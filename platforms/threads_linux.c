@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "platforms/descriptors.h"
 #include "platforms/os.h"
 
 uint32_t xtc__os_current_cpu(void) {
@@ -33,7 +34,7 @@ void xtc__os_wake_promptly(void) {
 
 /* A main thread that has ended is still counted, as a zombie. */
 int xtc__os_n_threads_after_main(void) {
-    FILE *status = fopen("/proc/self/status", "re");
+    FILE *status = xtc__os_open_stream("/proc/self/status");
     bool has_ended = false;
     long n_threads = 0;
     char line[128];
@@ -54,7 +55,7 @@ bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
     FILE *file;
 
     (void)snprintf(line, sizeof line, "/proc/self/task/%d/syscall", thread_id);
-    if ((file = fopen(line, "re")) == NULL) {
+    if ((file = xtc__os_open_stream(line)) == NULL) {
         return false;
     }
     if (fgets(line, sizeof line, file) != NULL && (last = strrchr(line, ' ')) != NULL) {

@@ -96,7 +96,9 @@ static void admin_lock(void) {
 
 /* With the mutex, as is the next. */
 static void admin_take_spare(void) {
-    admin.spare = admin.spare >= 0 ? admin.spare : fcntl(admin.listener, F_DUPFD_CLOEXEC, 0);
+    if (admin.spare < 0) {
+        admin.spare = fcntl(admin.listener, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD);
+    }
 }
 
 /* Another program may have had the path cleared, and taken it. */

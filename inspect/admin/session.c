@@ -16,6 +16,7 @@
 #include "inspect/stats/exposition.h"
 #include "inspect/tail/tail.h"
 #include "inspect/tail/timeline.h"
+#include "platforms/descriptors.h"
 #include "platforms/modules.h"
 #include "platforms/os.h"
 #include "xtc/base/error.h"
@@ -265,7 +266,7 @@ static int session_take_profile(struct session *session) {
     int rc = session->profiles ? xtc__prof_stop_writing(SESSION_CALL, path)
                                : xtc__fail(XTC_E_INVAL, SESSION_CALL, "no profile has begun");
 
-    if (rc == XTC_OK && (rc = open(path, O_RDONLY | O_CLOEXEC)) < 0) {
+    if (rc == XTC_OK && (rc = xtc__os_open(path, O_RDONLY, 0)) < 0) {
         rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot open the profile");
     }
     if (session->profiles) {

@@ -10,6 +10,25 @@
 
 enum { PD_DRAFT_TRIES = 1000 };
 
+/* The writer is also linked without the runtime, so it cannot call xtc__os_open(). */
+int xtc__pd_open(int folder_fd, const char *path, int flags) {
+    int fd = openat(folder_fd, path, flags | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int moved;
+
+    if (fd < 0 || fd > STDERR_FILENO) {
+        return fd;
+    }
+    moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    (void)close(fd);
+    if (moved < 0) {
+        if ((flags & O_EXCL) != 0) {
+            (void)unlinkat(folder_fd, path, 0);
+        }
+        errno = EMFILE;
+    }
+    return moved;
+}
+
 /* A link is followed, and only a regular file is replaced: never /dev/null or a pipe. */
 static int pd_file_locate(struct xtc__pd_file *file, const char *path) {
     struct stat status;
@@ -28,7 +47,7 @@ static int pd_file_locate(struct xtc__pd_file *file, const char *path) {
         *slash = '\0';
     }
     path = slash == NULL ? "." : slash == file->name ? "/" : file->name;
-    file->folder_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    file->folder_fd = xtc__pd_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
     if (slash != NULL) {
         memmove(file->name, slash + 1, strlen(slash + 1) + 1);
     }
@@ -39,8 +58,7 @@ static int pd_file_make_draft(struct xtc__pd_file *file) {
     for (int n = 0; n < PD_DRAFT_TRIES; n++) {
         (void)snprintf(file->draft_name, sizeof file->draft_name, ".perfdata-%ld-%d.part",
                        (long)getpid(), n);
-        file->fd = openat(file->folder_fd, file->draft_name,
-                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+        file->fd = xtc__pd_open(file->folder_fd, file->draft_name, O_WRONLY | O_CREAT | O_EXCL);
         if (file->fd >= 0 || errno != EEXIST) {
             return file->fd >= 0 ? 0 : errno;
         }

@@ -24,6 +24,9 @@ struct xtc__pd_file {
     uint8_t buffer[XTC__PD_BUFFER_BYTES];
 };
 
+/* As openat(), but close-on-exec, and never 0, 1 or 2. A new file is its owner's alone. */
+int xtc__pd_open(int folder_fd, const char *path, int flags);
+
 /* 0 or an errno, as is the result of the finish. */
 int xtc__pd_file_open(struct xtc__pd_file *file, const char *path);
 

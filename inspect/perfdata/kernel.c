@@ -1,8 +1,10 @@
 /* The mapping through which perf finds the kernel's symbols. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "inspect/perfdata/writer.h"
 
@@ -15,7 +17,8 @@
 
 /* Lines read "ffffffff81000000 T _text". Without the privilege, every address is 0. */
 static void pd_find_kernel_text(const char *path, uint64_t *start, uint64_t *end) {
-    FILE *symbols = fopen(path, "re");
+    int fd = xtc__pd_open(AT_FDCWD, path, O_RDONLY);
+    FILE *symbols = fd >= 0 ? fdopen(fd, "r") : NULL;
     char line[640];
 
     while (symbols != NULL && (*start == 0 || *end == 0) && fgets(line, sizeof line, symbols)) {
@@ -31,6 +34,8 @@ static void pd_find_kernel_text(const char *path, uint64_t *start, uint64_t *end
     }
     if (symbols != NULL) {
         (void)fclose(symbols);
+    } else if (fd >= 0) {
+        (void)close(fd);
     }
 }
 

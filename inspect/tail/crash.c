@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "inspect/tail/timeline.h"
+#include "platforms/descriptors.h"
 #include "platforms/interrupt.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
@@ -51,8 +52,7 @@ static void crash_unlock(void) {
 
 /* Only a regular file, since a FIFO's reader could hold up the end for ever. */
 static void crash_write(void) {
-    int fd =
-        open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    int fd = xtc__os_open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK, 0600);
     struct stat file;
     int errnum = fd < 0 || fstat(fd, &file) != 0 ? errno
                  : !S_ISREG(file.st_mode)        ? EINVAL

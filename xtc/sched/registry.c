@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "platforms/context.h"
+#include "platforms/descriptors.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/hooks.h"
 #include "xtc/sched/fiber.h"
@@ -200,6 +201,7 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     struct xtc_exec *exec;
     int rc;
 
+    xtc__os_reserve_stdio(); /* so that no file opened from now on receives the reports */
     /* Our own objects never claim support, but the amalgamation's are the user's to compile. */
     if (xtc__context_has_shadow_stack()) {
         return xtc__fail(
