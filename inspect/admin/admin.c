@@ -28,6 +28,7 @@
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
 #include "xtc/base/seam.h"
+#include "xtc/base/setting.h"
 
 /* A scraper comes back within this time, and should find scheduling delays sampled meanwhile. */
 #define ADMIN_LINGER_NS (120 * XTC_SEC)
@@ -325,18 +326,15 @@ int xtc_admin_stop(void) {
 }
 
 void xtc__admin_start_from_environment(void) {
-    const char *setting = xtc__os_setting("XTC_ADMIN");
     bool is_on;
 
-    if (setting == NULL || strcmp(setting, "0") == 0) {
+    if (!xtc__setting_switch("XTC_ADMIN")) {
         return;
     }
     admin_lock();
     is_on = admin.state == ADMIN_ON;
     admin_unlock();
-    if (strcmp(setting, "1") != 0) {
-        xtc__report("XTC_ADMIN is \"%s\", and is ignored; use 1 or 0", setting);
-    } else if (!is_on && admin_start("XTC_ADMIN", NULL, true) != XTC_OK) {
+    if (!is_on && admin_start("XTC_ADMIN", NULL, true) != XTC_OK) {
         xtc__report("the admin socket is off: %s", xtc_last_error());
     }
 }

@@ -5,10 +5,10 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/crash.h"
-#include "platforms/os.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
+#include "xtc/base/setting.h"
 #include "xtc/sched/registry.h"
 
 static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
@@ -126,11 +126,14 @@ int xtc_tail_dump_at_crash(const char *path) {
 }
 
 void xtc__tail_start_from_environment(void) {
-    const char *path = xtc__os_setting("XTC_TAIL");
+    char path[PATH_MAX];
 
-    if (path != NULL && xtc_tail_dump_at_crash(path) != XTC_OK) {
+    if (!xtc__setting_path("XTC_TAIL", "crash-%p.json", path)) {
+        return;
+    }
+    if (xtc_tail_dump_at_crash(path) != XTC_OK) {
         xtc__report("XTC_TAIL is ignored: %s", xtc_last_error());
-    } else if (path != NULL) {
+    } else {
         (void)xtc_tail_enable(XTC_TAIL_ALL);
     }
 }

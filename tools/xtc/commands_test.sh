@@ -69,10 +69,10 @@ test_ls_finds_a_program_until_it_exits_and_removes_its_socket() {
 }
 
 test_a_program_without_the_socket_gets_advice() {
-    export XTC_ADMIN=yes
+    export XTC_ADMIN=maybe
     prepare && start
     expect_failure 3 "XTC_ADMIN=1" "$XTC" metrics "$PROGRAM"
-    grep -q 'XTC_ADMIN is "yes"' "$SCRATCH/reports" || fail "$(<"$SCRATCH/reports")"
+    grep -q 'XTC_ADMIN is "maybe"' "$SCRATCH/reports" || fail "$(<"$SCRATCH/reports")"
 }
 
 test_a_program_may_move_the_socket_that_the_variable_started() {

@@ -119,6 +119,23 @@ TEST(Backend, AMisspeltOneIsRefused) {
     unsetenv("XTC_IO_BACKEND");
 }
 
+TEST(Backend, EachUsualSpellingIsUnderstood) {
+    const auto outcome = [](const char *spelling) {
+        xtc_loop_t *loop = nullptr;
+        setenv("XTC_IO_BACKEND", spelling, 1);
+        std::string got =
+            xtc_loop_init(&loop) == XTC_OK ? xtc_io_backend_name(loop) : xtc_last_error();
+        unsetenv("XTC_IO_BACKEND");
+        EXPECT_TRUE(loop == nullptr || xtc_loop_fini(loop) == XTC_OK);
+        return got;
+    };
+    EXPECT_EQ(outcome(" Poll\r"), "poll");
+    EXPECT_EQ(outcome("io_uring"), outcome("uring"));
+    EXPECT_EQ(outcome("IO-URING"), outcome("uring"));
+    EXPECT_EQ(outcome("auto"), outcome(""));
+    EXPECT_EQ(outcome("0"), outcome(""));
+}
+
 TEST_P(Poller, SaysThatItWasForced) {
     const Loop loop;
     char text[4];

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "xtc/base/error.h"
+#include "xtc/base/setting.h"
 
 static const struct xtc__poller_ops *const polling_backends[] = {&xtc__uring_ops, &xtc__epoll_ops,
                                                                  &xtc__poll_ops, NULL};
@@ -66,20 +67,26 @@ int xtc__polling_choose(const char *call, struct xtc_loop *loop) {
 }
 
 int xtc__polling_reset(const char *call, struct xtc_exec *exec) {
-    const char *name = exec->loops->is_simulated ? NULL : xtc__os_setting("XTC_IO_BACKEND");
+    struct xtc__setting name = xtc__setting_read("XTC_IO_BACKEND");
+    bool is_forced = !exec->loops->is_simulated && !xtc__setting_is_off(name) &&
+                     !xtc__setting_is(name, "auto|default");
     const struct xtc__poller_ops *const *forced = polling_backends;
 
-    while (*forced != NULL && (name == NULL || strcmp((*forced)->name, name) != 0)) {
+    if (xtc__setting_is(name, "io_uring|io-uring|iouring")) {
+        name = (struct xtc__setting){sizeof "uring" - 1, "uring"};
+    }
+    while (*forced != NULL && !(is_forced && xtc__setting_is(name, (*forced)->name))) {
         forced++;
     }
-    if (name != NULL && *forced == NULL) {
+    if (is_forced && *forced == NULL) {
         return xtc__fail_now(XTC_E_INVAL, 0, call,
-                             "XTC_IO_BACKEND is \"%s\"; use uring, epoll or poll", name);
+                             "XTC_IO_BACKEND is \"%.*s\"; use uring, epoll or poll", name.length,
+                             name.text);
     }
     for (int i = 0; i < exec->n_loops; i++) {
         exec->loops[i].polling = (struct xtc__polling){.forced = *forced};
     }
-    return name != NULL ? xtc__polling_choose(call, exec->loops) : XTC_OK;
+    return is_forced ? xtc__polling_choose(call, exec->loops) : XTC_OK;
 }
 
 int xtc__polling_wait(struct xtc_loop *loop, int64_t timeout_ns) {

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "xtc/base/report.h"
+#include "xtc/base/setting.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sim/buggify.h"
@@ -86,7 +87,6 @@ static struct xtc__sim *life_take(void) {
 }
 
 int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out) {
-    const char *trace = xtc__os_setting("XTC_SIM_TRACE");
     struct xtc__sim *sim;
     int rc;
 
@@ -110,7 +110,7 @@ int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out) {
         XTC_STORE(&life_is_taken[sim->number], false, RELEASE);
         return rc;
     }
-    sim->prints_events = trace != NULL && strcmp(trace, "0") != 0;
+    sim->prints_events = xtc__setting_switch("XTC_SIM_TRACE");
     sim->is_checked = xtc__sim_twice_join();
     sim->hash = 1;
     sim->seed = seed;

@@ -5,11 +5,11 @@
 #include <stdlib.h>
 
 #include "platforms/interrupt.h"
-#include "platforms/os.h"
 #include "platforms/sanitizer.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
+#include "xtc/base/setting.h"
 #include "xtc/base/spinlock.h"
 #include "xtc/base/text.h"
 #include "xtc/sim/life.h"
@@ -122,38 +122,23 @@ int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_tes
     return *result != 0 ? XTC_OK : XTC_E_INVAL;
 }
 
-/* Reads a number in decimal, or in hexadecimal after 0x. NULL if `text` does not start with one. */
-static const char *sweep_parse(const char *text, uint64_t *out) {
-    char *end;
-
-    if (text[0] < '0' || text[0] > '9') {
-        return NULL;
-    }
-    errno = 0;
-    *out = strtoull(text, &end, text[0] == '0' && text[1] == 'x' ? 16 : 10);
-    return errno == 0 ? end : NULL;
-}
-
+/* 0 is a seed like any other, though it turns other variables off. */
 static int sweep_read_environment(const char *call, uint64_t *first, uint64_t *count) {
-    const char *one = xtc__os_setting("XTC_SIM_SEED");
-    const char *range = xtc__os_setting("XTC_SIM_SEEDS");
-    const char *rest;
+    struct xtc__setting one = xtc__setting_read("XTC_SIM_SEED");
+    struct xtc__setting range = xtc__setting_read("XTC_SIM_SEEDS");
     uint64_t last = 0;
 
-    if (one != NULL) {
-        rest = sweep_parse(one, first);
+    if (xtc__setting_number(one, first)) {
         *count = 1;
-        if (rest == NULL || *rest != '\0') {
-            return xtc__fail_now(XTC_E_INVAL, 0, call, "XTC_SIM_SEED is \"%s\", not a number", one);
-        }
-    } else if (range != NULL) {
-        rest = sweep_parse(range, first);
-        rest = rest != NULL && *rest == '-' ? sweep_parse(rest + 1, &last) : NULL;
+    } else if (!xtc__setting_is_off(one)) {
+        return xtc__fail_now(XTC_E_INVAL, 0, call, "XTC_SIM_SEED is \"%.*s\", not a number",
+                             one.length, one.text);
+    } else if (xtc__setting_range(range, first, &last) && last >= *first) {
         *count = last - *first + (last - *first != UINT64_MAX);
-        if (rest == NULL || *rest != '\0' || last < *first) {
-            return xtc__fail_now(XTC_E_INVAL, 0, call,
-                                 "XTC_SIM_SEEDS is \"%s\", not a range such as 1-1000", range);
-        }
+    } else if (!xtc__setting_is_off(range)) {
+        return xtc__fail_now(XTC_E_INVAL, 0, call,
+                             "XTC_SIM_SEEDS is \"%.*s\", not a range such as 1-1000", range.length,
+                             range.text);
     }
     return XTC_OK;
 }

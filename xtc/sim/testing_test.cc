@@ -304,8 +304,10 @@ TEST(Sweep, TakesItsSeedsFromTheEnvironment) {
     EXPECT_THAT(SeedsWith("XTC_SIM_SEED", "0xff"), ElementsAre(255));
     EXPECT_THAT(SeedsWith("XTC_SIM_SEED", "18446744073709551615"), ElementsAre(UINT64_MAX));
     EXPECT_THAT(SeedsWith("XTC_SIM_SEED", ""), ElementsAre(1, 2));
+    EXPECT_THAT(SeedsWith("XTC_SIM_SEED", " 0\r"), ElementsAre(0));
+    EXPECT_THAT(SeedsWith("XTC_SIM_SEED", "Off"), ElementsAre(1, 2));
     EXPECT_THAT(SeedsWith("XTC_SIM_SEEDS", "0-2"), ElementsAre(0, 1, 2));
-    for (const char *bad : {"x", "-1", "1x", " 1", "18446744073709551616"}) {
+    for (const char *bad : {"x", "-1", "1x", "1 1", "18446744073709551616"}) {
         EXPECT_THAT(SeedsWith("XTC_SIM_SEED", bad), IsEmpty()) << bad;
     }
     for (const char *bad : {"5", "5-", "5-4", "1--2", "1-2-3"}) {

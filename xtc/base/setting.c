@@ -1,0 +1,137 @@
+#include "xtc/base/setting.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "platforms/os.h"
+#include "xtc/base/report.h"
+
+static char *setting_directory; /* atomic; set once, and never freed */
+
+/* Not isspace() and tolower(), which follow the program's locale. */
+static bool setting_is_space(char c) {
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+static int setting_lower(char c) {
+    return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+}
+
+static struct xtc__setting setting_trim(const char *text, const char *end) {
+    while (text < end && setting_is_space(text[0])) {
+        text++;
+    }
+    while (text < end && setting_is_space(end[-1])) {
+        end--;
+    }
+    return (struct xtc__setting){(int)(end - text), text};
+}
+
+struct xtc__setting xtc__setting_read(const char *name) {
+    const char *text = xtc__os_setting(name);
+
+    return text != NULL ? setting_trim(text, text + strlen(text)) : (struct xtc__setting){0, ""};
+}
+
+bool xtc__setting_is(struct xtc__setting setting, const char *words) {
+    for (;; words++) {
+        int length = (int)strcspn(words, "|");
+        bool is_same = length == setting.length;
+
+        for (int i = 0; is_same && i < length; i++) {
+            is_same = setting_lower(setting.text[i]) == words[i];
+        }
+        words += length;
+        if (is_same || *words == '\0') {
+            return is_same;
+        }
+    }
+}
+
+bool xtc__setting_is_on(struct xtc__setting setting) {
+    return xtc__setting_is(setting, "1|true|yes|on");
+}
+
+bool xtc__setting_is_off(struct xtc__setting setting) {
+    return setting.length == 0 || xtc__setting_is(setting, "0|false|no|off");
+}
+
+bool xtc__setting_switch(const char *name) {
+    struct xtc__setting setting = xtc__setting_read(name);
+
+    if (!xtc__setting_is_on(setting) && !xtc__setting_is_off(setting)) {
+        xtc__report("%s is \"%.*s\", and is ignored; use 1 or 0", name, setting.length,
+                    setting.text);
+    }
+    return xtc__setting_is_on(setting);
+}
+
+bool xtc__setting_number(struct xtc__setting setting, uint64_t *out) {
+    const char *text = setting.text;
+    char *end;
+
+    if (setting.length == 0 || text[0] < '0' || text[0] > '9') {
+        return false;
+    }
+    errno = 0;
+    *out = strtoull(text, &end, text[0] == '0' && setting_lower(text[1]) == 'x' ? 16 : 10);
+    return errno == 0 && end == text + setting.length;
+}
+
+bool xtc__setting_range(struct xtc__setting setting, uint64_t *first, uint64_t *last) {
+    const char *dash = memchr(setting.text, '-', (size_t)setting.length);
+
+    return dash != NULL && xtc__setting_number(setting_trim(setting.text, dash), first) &&
+           xtc__setting_number(setting_trim(dash + 1, setting.text + setting.length), last);
+}
+
+void xtc__setting_fix_directory(void) {
+    char *known = XTC_LOAD(&setting_directory, RELAXED);
+    char *here = known == NULL ? realpath(".", NULL) : NULL;
+
+    if (here != NULL && !XTC_CAS(&setting_directory, &known, here, RELEASE)) {
+        free(here);
+    }
+}
+
+/* Writes the directory that relative paths start from, with a '/'. Returns its length, or -1. */
+static int setting_put_directory(char path[PATH_MAX]) {
+    const char *fixed = XTC_LOAD(&setting_directory, ACQUIRE);
+    size_t length;
+
+    if (fixed != NULL) {
+        (void)snprintf(path, PATH_MAX - 1, "%s", fixed);
+    } else if (getcwd(path, PATH_MAX - 1) == NULL) {
+        return -1;
+    }
+    length = strlen(path);
+    if (path[length - 1] != '/') {
+        path[length++] = '/';
+    }
+    return (int)length;
+}
+
+bool xtc__setting_path(const char *name, const char *usual, char path[PATH_MAX]) {
+    struct xtc__setting setting = xtc__setting_read(name);
+    int used;
+
+    if (xtc__setting_is_off(setting) || (xtc__setting_is_on(setting) && usual == NULL)) {
+        return false;
+    }
+    if (xtc__setting_is_on(setting)) {
+        setting = (struct xtc__setting){(int)strlen(usual), usual};
+    }
+    used = setting.text[0] == '/' ? 0 : setting_put_directory(path);
+    if (used < 0 || setting.length >= PATH_MAX - used) {
+        xtc__report("%s is ignored: %s", name,
+                    used < 0 ? "it is relative, and the working directory cannot be found"
+                             : "it is longer than a path may be");
+        return false;
+    }
+    memcpy(path + used, setting.text, (size_t)setting.length);
+    path[used + setting.length] = '\0';
+    return true;
+}
