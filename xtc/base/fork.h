@@ -35,6 +35,7 @@ enum xtc__fork_module {
     XTC__FORK_SIM_SETTINGS,
     XTC__FORK_SWEEPS,
     XTC__FORK_REPORTS,
+    XTC__FORK_STDERR,
     XTC__FORK_BACKGROUND,
     XTC__FORK_MODULE_COUNT,
 };

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <xtc_base.h>
@@ -10,7 +11,9 @@
 #include "xtc/base/fork.h"
 #include "xtc/base/seam.h"
 #include "xtc/base/spinlock.h"
+#include "xtc/base/stderr_queue.h"
 #include "xtc/base/text.h"
+#include "xtc/base/writer.h"
 
 enum {
     REPORT_RAW_BYTES = 1024,
@@ -34,9 +37,12 @@ static struct {
 static void report_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         xtc__spin_lock(&reports.lock, XTC__RANK_LEAF);
-    } else {
-        xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+        return;
     }
+    if (phase == XTC__FORK_CHILD) {
+        reports.n_left_out = 0; /* the parent tells of those */
+    }
+    xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
 }
 
 static void report_lock(void) {
@@ -50,25 +56,32 @@ void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user) {
     xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
 }
 
-/* One write, so lines from several threads do not mix. stdio would want 8 KiB of the stack. */
-static void report_to_stderr(char *line) {
+/* Puts a newline in place of the string's end, and returns the length with it. */
+static size_t report_end_line(char *line) {
     size_t length = strlen(line);
-    int saved_errno = errno;
 
     line[length] = '\n';
-    while (write(STDERR_FILENO, line, length + 1) < 0 && errno == EINTR) {
-    }
-    errno = saved_errno;
+    return length + 1;
 }
 
 void xtc__report_to_stderr(const char *text) {
     char line[REPORT_RAW_BYTES] = "xtc: ";
 
     xtc__text_add(line, sizeof line, text);
-    report_to_stderr(line);
+    xtc__stderr_put_last(line, report_end_line(line));
 }
 
-void xtc__report_flush(void) {
+void xtc__report_trace(const char *text) {
+    char line[REPORT_RAW_BYTES] = "xtc: ";
+    int saved_errno = errno;
+
+    xtc__text_add(line, sizeof line, text);
+    xtc__stderr_flush();
+    (void)xtc__write_all(STDERR_FILENO, line, report_end_line(line));
+    errno = saved_errno;
+}
+
+static void report_count_left_out(void) {
     char line[80] = "xtc: ";
     uint64_t n_left_out;
 
@@ -79,8 +92,17 @@ void xtc__report_flush(void) {
     if (n_left_out != 0) {
         xtc__text_add_number(line, sizeof line, n_left_out);
         xtc__text_add(line, sizeof line, " more reports were left out");
-        report_to_stderr(line);
+        xtc__stderr_put(line, report_end_line(line));
     }
+}
+
+void xtc__report_flush(void) {
+    report_count_left_out();
+    xtc__stderr_flush();
+}
+
+static void report_flush_at_exit(void) {
+    (void)atexit(xtc__report_flush);
 }
 
 /* Whether the next line may go out, and to where. */
@@ -110,6 +132,9 @@ XTC_PRINTF(2, 0) static void report_line(bool is_limited, const char *format, va
 
     XTC_ASSERT(xtc__no_lock_held());
     if (!report_admit(&sink, is_limited)) {
+        static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+        (void)pthread_once(&once, report_flush_at_exit);
         return;
     }
     (void)vsnprintf(raw, sizeof raw, format, args);
@@ -118,8 +143,8 @@ XTC_PRINTF(2, 0) static void report_line(bool is_limited, const char *format, va
     if (sink.fn != NULL) {
         sink.fn(line, sink.user);
     } else {
-        xtc__report_flush();
-        report_to_stderr(line);
+        report_count_left_out();
+        xtc__stderr_put(line, report_end_line(line));
     }
 }
 
@@ -137,4 +162,5 @@ void xtc__report_always(const char *format, ...) {
     va_start(args, format);
     report_line(false, format, args);
     va_end(args);
+    xtc__stderr_flush();
 }

@@ -24,26 +24,37 @@ static int writer_push(int fd, const char *data, size_t size) {
     return 0;
 }
 
-static bool writer_sigpipe_is_pending(void) {
-    sigset_t pending;
+void xtc__write_shield_raise(struct xtc__write_shield *shield) {
+    sigset_t both;
 
-    return sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
+    (void)sigemptyset(&both);
+    (void)sigaddset(&both, SIGPIPE);
+    (void)sigaddset(&both, SIGXFSZ);
+    (void)pthread_sigmask(SIG_BLOCK, &both, &shield->mask);
+    (void)sigpending(&shield->pending);
+}
+
+void xtc__write_shield_lower(const struct xtc__write_shield *shield, int errnum) {
+    int signo = errnum == EPIPE ? SIGPIPE : SIGXFSZ;
+    sigset_t set;
+
+    /* One that was pending before is the program's own. */
+    if ((errnum == EPIPE || errnum == EFBIG) && sigismember(&shield->pending, signo) == 0 &&
+        sigpending(&set) == 0 && sigismember(&set, signo) == 1) {
+        (void)sigemptyset(&set);
+        (void)sigaddset(&set, signo);
+        (void)sigwait(&set, &signo);
+    }
+    (void)pthread_sigmask(SIG_SETMASK, &shield->mask, NULL);
 }
 
 int xtc__write_all(int fd, const void *data, size_t size) {
-    sigset_t pipe_only, before;
-    bool was_pending;
-    int errnum, signo;
+    struct xtc__write_shield shield;
+    int errnum;
 
-    (void)sigemptyset(&pipe_only);
-    (void)sigaddset(&pipe_only, SIGPIPE);
-    (void)pthread_sigmask(SIG_BLOCK, &pipe_only, &before);
-    was_pending = writer_sigpipe_is_pending();
+    xtc__write_shield_raise(&shield);
     errnum = writer_push(fd, data, size);
-    if (errnum == EPIPE && !was_pending && writer_sigpipe_is_pending()) {
-        (void)sigwait(&pipe_only, &signo);
-    }
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    xtc__write_shield_lower(&shield, errnum);
     return errnum;
 }
 

@@ -104,6 +104,10 @@ XTC_API int64_t xtc_clock_real(void);
  * Sends reports, such as abnormal exits, to `fn` as single lines of printable UTF-8 with no
  * newline. `fn` gets every line, may run on several threads at once, and must not wait. NULL
  * restores the default: stderr, at most 20 lines a second, with a count of the lines left out.
+ *
+ * A reader of stderr that is slow or gone holds up no loop and raises no SIGPIPE. Up to 64 KiB of
+ * lines wait for it; later ones are dropped, and a line gives their count. The end of a run and
+ * exit() wait for that queue for at most a second.
  */
 XTC_API void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user);
 

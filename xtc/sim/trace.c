@@ -43,7 +43,7 @@ XTC_NOINLINE static void trace_record(struct xtc__sim *sim, const struct xtc__ta
         char text[XTC__SIM_EVENT_TEXT_BYTES];
 
         xtc__sim_record_text(&record, text);
-        xtc__report_to_stderr(text);
+        xtc__report_trace(text);
     }
     if (sim->is_checked) {
         xtc__sim_twice_see(&record, sim->hash);

@@ -1,0 +1,343 @@
+/*
+ * While the queue is empty, a caller writes its own line if that cannot block. Any other line goes
+ * into a ring of bytes, and a thread is started, which ends when it has emptied the ring.
+ *
+ * Callers add at `tail`, under the lock. Only whoever has set `is_draining` takes from `head`, and
+ * moves it after the write, so an empty ring means that everything has been written.
+ *
+ * The atomics here depend on the real world, so they are not the macros at which a simulation may
+ * switch threads.
+ */
+#include "xtc/base/stderr_queue.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "platforms/futex.h"
+#include "platforms/nowait.h"
+#include "xtc/base/background.h"
+#include "xtc/base/fork.h"
+#include "xtc/base/seam.h"
+#include "xtc/base/spinlock.h"
+#include "xtc/base/text.h"
+#include "xtc/base/writer.h"
+
+/* The most that a caller waits for the thread to write its line to a healthy stderr. */
+#define STDERR_HANDOVER_NS (20 * XTC_MS)
+/* A flush ends when stderr has taken nothing for the first, and at the latest after the second. */
+#define STDERR_STALL_NS (500 * XTC_MS)
+#define STDERR_FLUSH_NS XTC_SEC
+
+enum {
+    STDERR_NOTICE_BYTES = 80,
+    STDERR_PIECE_BYTES = 4096, /* a pipe of Linux's never splits a write of this size */
+};
+
+static struct {
+    xtc__spinlock_t lock; /* over all but the bytes that are being written */
+    uint32_t head, tail;  /* atomic: counts of bytes, which wrap around */
+    int64_t progress_ns;  /* atomic: when the ring was last empty, or stderr last took from it */
+    uint64_t n_dropped;   /* since the last notice of that */
+    bool is_draining;     /* also atomic */
+    bool is_behind;       /* atomic: no caller waits for the thread until the ring is empty */
+    char ring[XTC__STDERR_QUEUE_BYTES];
+} stderr_queue;
+
+static int64_t stderr_now(void) {
+    return xtc__real_seam.clock_mono();
+}
+
+static uint32_t stderr_head(void) {
+    return __atomic_load_n(&stderr_queue.head, __ATOMIC_ACQUIRE);
+}
+
+static uint32_t stderr_n_queued(void) {
+    uint32_t head = stderr_head();
+
+    return __atomic_load_n(&stderr_queue.tail, __ATOMIC_ACQUIRE) - head;
+}
+
+/* Waits until stderr has room, or has failed. False at the deadline. */
+static bool stderr_await_room(int64_t deadline_ns) {
+    struct pollfd entry = {.fd = STDERR_FILENO, .events = POLLOUT};
+    int n_ready;
+
+    do {
+        int64_t left_ns = deadline_ns - stderr_now();
+
+        n_ready = poll(&entry, 1, left_ns > 0 ? (int)((left_ns + XTC_MS - 1) / XTC_MS) : 0);
+    } while (n_ready < 0 && errno == EINTR);
+    return n_ready != 0;
+}
+
+/* As xtc__write_nowait(). A file has no reader to wait for, so a plain write serves there. */
+static ssize_t stderr_write_now(const char *data, size_t size) {
+    struct stat status;
+
+    if (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode)) {
+        return write(STDERR_FILENO, data, size);
+    }
+    return xtc__write_nowait(STDERR_FILENO, data, size);
+}
+
+/* What to do where the system has no write that cannot block. */
+enum stderr_way {
+    STDERR_GIVE_UP,
+    STDERR_WRITE_WHAT_FITS, /* after a poll; on a terminal, which promises no more, one byte */
+    STDERR_WRITE_ALL,       /* after a poll; only the thread can afford this */
+};
+
+/* Returns how many bytes are dealt with by the deadline. What stderr refuses is thrown away. */
+static size_t stderr_write(const char *data, size_t size, enum stderr_way way,
+                           int64_t deadline_ns) {
+    struct xtc__write_shield shield;
+    size_t done = 0;
+    int errnum = 0;
+
+    xtc__write_shield_raise(&shield);
+    while (done < size) {
+        ssize_t n = stderr_write_now(data + done, size - done);
+
+        if (n < 0 && errno == ENOTSUP) {
+            if (way == STDERR_GIVE_UP || !stderr_await_room(deadline_ns)) {
+                break;
+            }
+            n = write(STDERR_FILENO, data + done,
+                      way == STDERR_WRITE_WHAT_FITS && isatty(STDERR_FILENO) ? 1 : size - done);
+        }
+        if (n > 0) {
+            done += (size_t)n;
+        } else if (n < 0 && errno != EAGAIN && errno != EINTR) {
+            errnum = errno;
+            done = size;
+        } else if (stderr_now() >= deadline_ns || !stderr_await_room(deadline_ns)) {
+            break;
+        }
+    }
+    xtc__write_shield_lower(&shield, errnum);
+    return done;
+}
+
+/* With the lock, as is the next. The ring has room. */
+static void stderr_append(const char *data, size_t size) {
+    uint32_t tail = stderr_queue.tail;
+
+    if (tail == stderr_head()) {
+        XTC_POKE(&stderr_queue.progress_ns, stderr_now());
+    }
+    for (size_t i = 0; i < size; i++) {
+        stderr_queue.ring[tail++ % XTC__STDERR_QUEUE_BYTES] = data[i];
+    }
+    __atomic_store_n(&stderr_queue.tail, tail, __ATOMIC_RELEASE);
+}
+
+static void stderr_append_notice(void) {
+    char notice[STDERR_NOTICE_BYTES] = "xtc: ";
+    size_t length;
+
+    if (stderr_queue.n_dropped != 0) {
+        xtc__text_add_number(notice, sizeof notice, stderr_queue.n_dropped);
+        xtc__text_add(notice, sizeof notice, " lines were dropped, as stderr was not being read");
+        length = strlen(notice);
+        notice[length] = '\n';
+        stderr_append(notice, length + 1);
+        stderr_queue.n_dropped = 0;
+    }
+}
+
+/* Writes the oldest line, in one piece so that it mixes with no other. False at the deadline. */
+static bool stderr_drain_line(enum stderr_way way, int64_t deadline_ns) {
+    static char line[STDERR_PIECE_BYTES]; /* off the stack, which may be a fiber's */
+    uint32_t head = stderr_head();
+    size_t n_queued = stderr_n_queued();
+    size_t size = 0;
+    size_t done;
+
+    while (size < n_queued && size < sizeof line && (size == 0 || line[size - 1] != '\n')) {
+        line[size] = stderr_queue.ring[(head + size) % XTC__STDERR_QUEUE_BYTES];
+        size++;
+    }
+    done = stderr_write(line, size, way, deadline_ns);
+    if (done != 0) {
+        XTC_POKE(&stderr_queue.progress_ns, stderr_now());
+    }
+    xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
+    if (head + done == stderr_queue.tail) {
+        stderr_append_notice();
+    }
+    __atomic_store_n(&stderr_queue.head, head + (uint32_t)done, __ATOMIC_RELEASE);
+    xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+    xtc__futex_wake(&stderr_queue.head);
+    return done == size;
+}
+
+/* True if the caller is now the one to drain the ring. */
+static bool stderr_begin_draining(void) {
+    bool begins;
+
+    xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
+    begins = !stderr_queue.is_draining && stderr_n_queued() != 0;
+    XTC_POKE(&stderr_queue.is_draining, stderr_queue.is_draining || begins);
+    xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+    return begins;
+}
+
+/* Ends the caller's draining if the ring is empty or it `gives_up`, and says whether it did. */
+static bool stderr_end_draining(bool gives_up) {
+    bool is_empty;
+
+    xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
+    is_empty = stderr_n_queued() == 0;
+    XTC_POKE(&stderr_queue.is_behind, stderr_queue.is_behind && !is_empty);
+    XTC_POKE(&stderr_queue.is_draining, !is_empty && !gives_up);
+    xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+    return is_empty || gives_up;
+}
+
+static void *stderr_thread_main(void *unused) {
+    bool gives_up;
+
+    xtc__background_enter("xtc-stderr");
+    do {
+        gives_up = !stderr_drain_line(STDERR_WRITE_ALL, stderr_now() + XTC__BACKGROUND_CHECK_NS) &&
+                   xtc__background_is_alone();
+    } while (!stderr_end_draining(gives_up));
+    xtc__background_leave();
+    return unused;
+}
+
+/* If no thread can be had, the caller writes what stderr takes at once, and the rest stays. */
+static void stderr_see_to_draining(void) {
+    pthread_t thread;
+
+    if (!stderr_begin_draining()) {
+        return;
+    }
+    if (xtc__thread_start(&thread, stderr_thread_main, NULL) == 0) {
+        (void)pthread_detach(thread);
+        return;
+    }
+    while (!stderr_end_draining(!stderr_drain_line(STDERR_WRITE_WHAT_FITS, 0))) {
+    }
+}
+
+/* A wake reaches only one of those who wait, so each also looks every millisecond. */
+static void stderr_await_progress(void) {
+    uint32_t head = stderr_head();
+
+    if (stderr_n_queued() != 0) {
+        xtc__futex_wait(&stderr_queue.head, head, stderr_now() + XTC_MS);
+    }
+}
+
+/*
+ * A terminal has no write that cannot block, so even a healthy one gets its lines from the thread.
+ * The caller waits a moment for that, unless stderr is full or has already kept someone waiting.
+ */
+static void stderr_hand_over(void) {
+    int64_t deadline_ns = stderr_now() + STDERR_HANDOVER_NS;
+
+    if (!XTC_PEEK(&stderr_queue.is_behind) && !stderr_await_room(0)) {
+        XTC_POKE(&stderr_queue.is_behind, true);
+    }
+    stderr_see_to_draining();
+    while (stderr_n_queued() != 0 && !XTC_PEEK(&stderr_queue.is_behind)) {
+        if (stderr_now() >= deadline_ns) {
+            XTC_POKE(&stderr_queue.is_behind, true);
+        } else {
+            stderr_await_progress();
+        }
+    }
+}
+
+/* The lines in the ring are the parent's to write. */
+static void stderr_fork(enum xtc__fork_phase phase) {
+    if (phase == XTC__FORK_PREPARE) {
+        xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
+        return;
+    }
+    if (phase == XTC__FORK_CHILD) {
+        stderr_queue.head = stderr_queue.tail;
+        stderr_queue.n_dropped = 0;
+        stderr_queue.is_draining = stderr_queue.is_behind = false;
+    }
+    xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+}
+
+static void stderr_flush_at_exit(void) {
+    (void)atexit(xtc__stderr_flush);
+}
+
+static void stderr_enqueue(const char *data, size_t size) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)pthread_once(&once, stderr_flush_at_exit);
+    xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
+    /* There is room for a notice before this line, and there will be for one after it. */
+    if (stderr_n_queued() + size + (size_t)2 * STDERR_NOTICE_BYTES <= XTC__STDERR_QUEUE_BYTES) {
+        stderr_append_notice();
+        stderr_append(data, size);
+    } else {
+        stderr_queue.n_dropped++;
+    }
+    xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+}
+
+void xtc__stderr_put(const char *line, size_t length) {
+    int saved_errno = errno;
+    int cancel_state;
+    size_t done;
+
+    xtc__fork_watch(XTC__FORK_STDERR, stderr_fork);
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    done = stderr_n_queued() == 0 ? stderr_write(line, length, STDERR_GIVE_UP, 0) : 0;
+    if (done < length) {
+        stderr_enqueue(line + done, length - done);
+        stderr_hand_over();
+    }
+    (void)pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+static bool stderr_flush_goes_on(int64_t start_ns) {
+    int64_t now_ns = stderr_now();
+
+    return stderr_n_queued() != 0 && now_ns - start_ns < STDERR_FLUSH_NS &&
+           now_ns - XTC_PEEK(&stderr_queue.progress_ns) < STDERR_STALL_NS;
+}
+
+void xtc__stderr_flush(void) {
+    int saved_errno = errno;
+    int cancel_state;
+
+    xtc__fork_watch(XTC__FORK_STDERR, stderr_fork);
+    if (stderr_n_queued() == 0) {
+        return;
+    }
+    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    if (stderr_await_room(0)) { /* a reader that has just come back gets its chance */
+        XTC_POKE(&stderr_queue.progress_ns, stderr_now());
+    }
+    for (int64_t start_ns = stderr_now(); stderr_flush_goes_on(start_ns);) {
+        stderr_see_to_draining();
+        stderr_await_progress();
+    }
+    (void)pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+void xtc__stderr_put_last(const char *line, size_t length) {
+    int saved_errno = errno;
+    int64_t start_ns = stderr_now();
+
+    while (XTC_PEEK(&stderr_queue.is_draining) && stderr_flush_goes_on(start_ns)) {
+        stderr_await_progress();
+    }
+    (void)stderr_write(line, length, STDERR_WRITE_WHAT_FITS,
+                       stderr_n_queued() == 0 ? stderr_now() + STDERR_STALL_NS : 0);
+    errno = saved_errno;
+}
