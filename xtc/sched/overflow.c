@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "platforms/interrupt.h"
 #include "platforms/pages.h"
 #include "xtc/base/hooks.h"
+#include "xtc/base/stderr_queue.h"
 #include "xtc/base/text.h"
 #include "xtc/mem/stack.h"
 #include "xtc/sched/fiber.h"
@@ -39,8 +39,7 @@ static void overflow_report(const struct xtc__task *task) {
     xtc__text_add(line, sizeof line, " KiB; see stack_size and xtc_set_stack_size()");
     length = strlen(line);
     line[length] = '\n';
-    while (write(STDERR_FILENO, line, length + 1) < 0 && errno == EINTR) {
-    }
+    xtc__stderr_put_last(line, length + 1);
 }
 
 static void overflow_handle(int signo, siginfo_t *info, void *context) {
