@@ -13,7 +13,7 @@ _VARIABLE = re.compile(r"XTC_API (extern .*\b(xtc_\w+));")
 # What only a compiler needs to see. Of an #if, the manual keeps the part for any compiler.
 _SCAFFOLDING = re.compile(
     r"^#ifdef __cplusplus\n.*?^#endif\n|^#if defined\(__GNUC__\)\n.*?^#else\n"
-    r"|^(?:#(?:include|ifndef|endif|pragma)|#define XTC_(?:\w+_)?H$|#define XTC_API$"
+    r"|^(?:#(?:include|ifndef|endif|pragma|undef)|#define XTC_(?:\w+_)?H$|#define XTC_API$"
     r"|/\* clang-format |/\* g\+\+ -Wshadow )"
     r"[^\n]*\n",
     re.DOTALL | re.MULTILINE,

@@ -18,6 +18,7 @@
 #ifndef XTC_BASE_H
 #define XTC_BASE_H
 
+#include <errno.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -77,9 +78,30 @@ XTC_API const char *xtc_last_error(void);
 XTC_API int xtc_last_errno(void);
 
 /*
+ * The address of the calling thread's errno. The C library lets a compiler keep that address across
+ * calls, and it would be another thread's once a process has migrated. So this header redefines
+ * errno to look it up at each use, whether <errno.h> comes before or after.
+ *
+ * The value is still the thread's, and any call that waits may change it. Code that the compiler
+ * reads before this header keeps the C library's definition, so include this first if migratable
+ * code inlines functions that use errno, such as std::stoi. Safe in a signal handler.
+ */
+XTC_API int *xtc_errno_location(void);
+#pragma push_macro("errno")
+#undef errno
+#define errno (*xtc_errno_location())
+
+/*
  * Memory that counts against the cap. It is 16-byte aligned, as is every buffer that the library
  * hands out. Release any of them with xtc_free(), from any thread, even after the loops are gone.
  * A size of 0 gives a valid pointer. On failure the result is NULL and `ptr` is left as it was.
+ *
+ * Freeing or resizing a buffer that is already free, or is not the library's, aborts the program
+ * with a line on stderr. As with malloc, a second free cannot be told once the memory is in use
+ * again.
+ *
+ * When 8 MiB or more of buffers, stacks and slabs have lain free for a second or two, a short-lived
+ * thread gives that memory back to the system. With glibc it calls malloc_trim().
  */
 XTC_API void *xtc_malloc(size_t size);
 XTC_API void *xtc_calloc(size_t count, size_t size);

@@ -53,9 +53,10 @@ typedef struct xtc_proc_opts {
     void (*mailbox_watermark_fn)(xtc_pid_t self, size_t depth, size_t cap, void *user);
     void *mailbox_watermark_user;
     /*
-     * Not 0: any wait or yield may return on another thread of the executor. Compilers keep the
-     * addresses of errno and thread-locals across calls, so a function that waits must not use
-     * them, nor hold a pthread lock while it waits. Use xtc_fls_get() and xtc_last_errno().
+     * Not 0: any wait or yield may return on another thread of the executor. errno is then that
+     * thread's (see xtc_errno_location()). Thread-locals, pthread_self() and pthread locks belong
+     * to a thread too, and compilers keep the first two across calls, so a function that waits must
+     * not use them. Use xtc_fls_get() and the locks of <xtc_sync.h>, which follow the process.
      */
     int migratable;
     /* NULL, or a class of the loop. A migratable process cannot have one. */

@@ -1,9 +1,11 @@
 // What a switch between fibers must preserve. Built with optimisation, so that values stay in
 // registers and the compiler reuses whatever it may.
 #include <link.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include <array>
+#include <cerrno>
 #include <cfenv>
 #include <cstdint>
 #include <exception>
@@ -51,6 +53,19 @@ TEST(Switch, AFiberKnowsItselfAndItsLoopAfterEveryMigration) {
             ASSERT_TRUE(whereabouts.AreRightFor(self));
         }
     };
+    InProcess(exec, body, Options().Migratable());
+}
+
+TEST(Switch, ErrnoIsTheNewThreadsAfterAMigration) {
+    const Body body = [] {
+        errno = 0;
+        Migrate();
+        const int result = close(-1);
+        const int seen = errno;
+        EXPECT_EQ(result, -1);
+        EXPECT_EQ(seen, EBADF);
+    };
+    Executor exec(2);
     InProcess(exec, body, Options().Migratable());
 }
 
