@@ -82,7 +82,7 @@ bool AskAChild(xtc_loop_t *loop, size_t size) {
     xtc_proc_opts_t opts{};
     xtc_pid_t child = XTC_PID_NONE;
     opts.name = "a name that is too long for the slot of a process";
-    opts.stack_size = size > 8 ? 256 << 10 : 0;
+    opts.stack_size = size > 8 ? 512 << 10 : 0;
     echo.client = xtc_self();
     PERSIST(xtc_proc_spawn_monitor(loop, EchoOnce, &echo, &opts, &child, nullptr));
     if (const int rc = xtc_send(child, bytes.data(), size); rc == XTC_E_NOMEM) {

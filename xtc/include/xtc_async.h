@@ -1,6 +1,10 @@
 /*
  * Fibers: functions with a stack of their own, which can wait without blocking their loop.
  * A process (<xtc_proc.h>) is a fiber with a mailbox, so all from xtc_yield() on applies to it too.
+ *
+ * Each fiber has its own C++ exceptions, in the C++ runtime that the program is linked with or, on
+ * Linux, else in the first that dlopen() brings in. That one then stays loaded. A runtime that a
+ * library keeps to itself is out of reach: its code must not wait while it handles an exception.
  */
 #ifndef XTC_ASYNC_H
 #define XTC_ASYNC_H
@@ -51,15 +55,19 @@ XTC_API int xtc_yield_if_due(void);
 #define XTC_STACK_MAX ((size_t)1 << 30)
 
 /*
- * The stack size of fibers spawned from now on; 64 KiB at first, and again after a size of 0.
+ * The stack size of fibers spawned from now on; 256 KiB at first, and again after a size of 0.
  * Sizes are rounded up to a power of two, and up to 2 KiB of that is the library's. Only the pages
  * that a fiber touches take memory. XTC_E_RANGE outside XTC_STACK_MIN to XTC_STACK_MAX.
+ *
+ * Below each stack lies a guard of 64 KiB. Running into it crashes the program, with a line that
+ * names the fiber. After mlockall(), a stack's pages are locked as they are first touched, but all
+ * of it and its guard count against RLIMIT_MEMLOCK; a spawn past that limit fails and names it.
  */
 XTC_API size_t xtc_stack_size(void);
 XTC_API int xtc_set_stack_size(size_t bytes);
 
 /*
- * With 0, stacks made from now on may go without a guard page where a guard costs a mapping
+ * With 0, stacks made from now on may go without a guard where a guard costs a mapping
  * (everywhere but Linux 6.13 and later). That lifts the limit of about 30,000 fibers that
  * vm.max_map_count sets there, and lets an overflow silently overwrite a neighbour.
  */

@@ -47,11 +47,15 @@ XTC_API void *xtc_slab_alloc(xtc_slab_t *slab);
 
 /*
  * Returns an object to the slab that it came from, from any thread. NULL does nothing. A pointer
- * that is another slab's, inside an object, or already free is reported and ignored.
+ * that is another slab's, inside an object, or already free aborts the program, with a line on
+ * stderr.
  */
 XTC_API void xtc_slab_free(xtc_slab_t *slab, void *obj);
 
-/* Gives empty chunks back to the system. Returns how many, or a negative error. */
+/*
+ * Frees the empty chunks, so that they no longer count against the cap. Returns how many, or a
+ * negative error. After a burst their memory goes back to the system without this call too.
+ */
 XTC_API int xtc_slab_reap(xtc_slab_t *slab);
 
 XTC_API int xtc_slab_stat(xtc_slab_t *slab, xtc_slab_stats_t *out);

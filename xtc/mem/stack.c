@@ -6,7 +6,7 @@
 #include "xtc/base/error.h"
 #include "xtc/mem/stack_pool.h"
 
-enum { STACK_DEFAULT_CLASS = 2 }; /* 64 KiB */
+enum { STACK_DEFAULT_CLASS = 4 }; /* 256 KiB */
 
 _Static_assert(XTC_STACK_MIN << (XTC__STACK_CLASSES - 1) == XTC_STACK_MAX, "a class for each size");
 

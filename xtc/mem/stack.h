@@ -14,6 +14,12 @@
 
 XTC_BEGIN_DECLS
 
+/*
+ * How far below a stack its guard reaches: a whole number of pages on every system. The C library
+ * has frames of tens of KiB that it does not probe, and they would step over a smaller guard.
+ */
+enum { XTC__STACK_GUARD_BYTES = 64 << 10 };
+
 XTC_INLINE size_t xtc__stack_bytes(unsigned size_class) {
     return XTC_STACK_MIN << size_class;
 }
@@ -30,7 +36,10 @@ XTC_INLINE int xtc__stack_class(const char *call, size_t bytes) {
 
 /* How many stacks or reservations move at a time. A thread keeps at most twice as many. */
 XTC_INLINE uint32_t xtc__stack_batch(unsigned size_class) {
-    return (uint32_t)((2 << 20) / XTC_STACK_MIN) >> size_class | 1;
+    static const uint8_t batches[XTC__STACK_CLASSES] = {129, 65, 33, 33, 33, 9, 3, 1, 1,
+                                                        1,   1,  1,  1,  1,  1, 1, 1};
+
+    return batches[size_class];
 }
 
 int xtc__stack_reserve_slow(const char *call, unsigned size_class);
@@ -65,9 +74,6 @@ char *xtc__stack_take(unsigned size_class);
 
 /* Gives back a stack and its reservation. */
 void xtc__stack_give(unsigned size_class, char *top);
-
-/* How far below a stack's memory its guard reaches. */
-size_t xtc__stack_guard_bytes(void);
 
 /* For tests: act as on a kernel with no guard regions. Call it before the first reservation. */
 void xtc__stack_force_mprotect(void);

@@ -12,14 +12,16 @@
 #include "xtc/mem/stack.h"
 
 enum {
-    ARENA_MIN_BYTES = 2 << 20,
+    ARENA_MIN_BYTES = 8 << 20,
     ARENA_MAX_BYTES = 256 << 20,
-    /* The first touch of a page costs microseconds, so this much of each class stays resident. */
-    POOL_WARM_BYTES = 64 << 20,
+    /* The first touch of a page costs microseconds, so this much of each class stays warm. */
+    POOL_WARM_BYTES = 256 << 20,
     POOL_COOL_BATCH = 64,
     /* The share of vm.max_map_count that guards leave to malloc, threads and libraries. */
     MAPPINGS_SPARE_DIVISOR = 16,
 };
+
+_Static_assert(XTC__STACK_GUARD_BYTES >= XTC_STACK_PROBE_STEP, "a probed frame touches the guard");
 
 /* An entry's low bit: the stack has never been used, and its guard region is yet to be installed.
  */
@@ -40,7 +42,6 @@ static struct {
     bool probed;
     bool has_regions; /* set with `probed`, and changed only by tests */
     bool guards_off;
-    size_t guard_bytes; /* set with `probed`, then immutable */
     size_t n_protected;
     struct stack_class classes[XTC__STACK_CLASSES];
 } stack_pool;
@@ -57,21 +58,14 @@ static void pool_lock(void) {
     xtc__fork_watch(XTC__FORK_STACKS, pool_fork);
     xtc__spin_lock(&stack_pool.lock, XTC__RANK_POOL);
     if (XTC_UNLIKELY(!stack_pool.probed)) {
-        size_t page = xtc__page_size();
-
         stack_pool.probed = true;
         /* valgrind does not know guard regions, and faults when its leak check reads one. */
         stack_pool.has_regions = !xtc__under_valgrind() && xtc__guard_regions_work();
-        stack_pool.guard_bytes = page > XTC_STACK_PROBE_STEP ? page : XTC_STACK_PROBE_STEP;
     }
 }
 
 static void pool_unlock(void) {
     xtc__spin_unlock(&stack_pool.lock, XTC__RANK_POOL);
-}
-
-size_t xtc__stack_guard_bytes(void) {
-    return stack_pool.guard_bytes;
 }
 
 void xtc__stack_force_mprotect(void) {
@@ -91,7 +85,7 @@ int xtc_set_stack_guards(int enabled) {
 static size_t pool_stride(unsigned size_class) {
     size_t page = xtc__page_size();
 
-    return stack_pool.guard_bytes + (xtc__stack_bytes(size_class) + page - 1) / page * page;
+    return XTC__STACK_GUARD_BYTES + (xtc__stack_bytes(size_class) + page - 1) / page * page;
 }
 
 /* The entry of a stack, a warm one if there is any. */
@@ -114,7 +108,7 @@ static size_t pool_protect(char *arena, size_t stride, size_t count) {
     size_t done = 0;
 
     while (done < count && stack_pool.n_protected < budget &&
-           xtc__guard_protect(arena + done * stride, stack_pool.guard_bytes) == 0) {
+           xtc__guard_protect(arena + done * stride, XTC__STACK_GUARD_BYTES) == 0) {
         stack_pool.n_protected++;
         done++;
     }
@@ -210,7 +204,7 @@ int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t want
     }
     if (rc != XTC_OK && call != NULL) {
         return xtc__fail_with(rc, call,
-                              "the guard pages of %" PRIu64 " stacks have used up vm.max_map_count "
+                              "the guards of %" PRIu64 " stacks have used up vm.max_map_count "
                               "(%" PRIu64 "); raise it, call xtc_set_stack_guards(0), or use "
                               "Linux 6.13 or later",
                               n_protected, xtc__mappings_max());
@@ -239,8 +233,8 @@ char *xtc__stack_pool_take(unsigned size_class) {
         char *guard = top - pool_stride(size_class);
 
         /* The kernel refuses a guard region in memory that mlockall() has locked. */
-        if (xtc__guard_region_install(guard, stack_pool.guard_bytes) != 0 &&
-            xtc__guard_protect(guard, stack_pool.guard_bytes) != 0) {
+        if (xtc__guard_region_install(guard, XTC__STACK_GUARD_BYTES) != 0 &&
+            xtc__guard_protect(guard, XTC__STACK_GUARD_BYTES) != 0) {
             pool_lock();
             stacks->cold[stacks->n_cold++] = entry;
             pool_unlock();
@@ -265,7 +259,7 @@ static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
         }
     }
     for (size_t first = 0, last = 0; first < count; first = ++last) {
-        uintptr_t start = tops[first] - stride + stack_pool.guard_bytes;
+        uintptr_t start = tops[first] - stride + XTC__STACK_GUARD_BYTES;
 
         while (last + 1 < count && tops[last + 1] == tops[last] + stride) {
             last++;

@@ -10,7 +10,7 @@
 namespace xtc_test {
 namespace {
 
-constexpr int64_t kStack = int64_t{64} << 10;
+constexpr int64_t kStack = int64_t{256} << 10;
 
 class MemoryCap : public testing::Test {
   protected:

@@ -166,19 +166,19 @@ class StackSize : public testing::Test {
     void TearDown() override { EXPECT_OK(xtc_set_stack_size(0)); }
 };
 
-TEST_F(StackSize, Is64KiBAtFirstAndAfterZero) {
-    EXPECT_EQ(xtc_stack_size(), 64 * kKiB);
+TEST_F(StackSize, Is256KiBAtFirstAndAfterZero) {
+    EXPECT_EQ(xtc_stack_size(), 256 * kKiB);
     EXPECT_OK(xtc_set_stack_size(XTC_STACK_MAX));
     EXPECT_EQ(xtc_stack_size(), XTC_STACK_MAX);
     EXPECT_OK(xtc_set_stack_size(0));
-    EXPECT_EQ(xtc_stack_size(), 64 * kKiB);
+    EXPECT_EQ(xtc_stack_size(), 256 * kKiB);
 }
 
 TEST_F(StackSize, IsRoundedUpToAPowerOfTwo) {
     EXPECT_OK(xtc_set_stack_size(XTC_STACK_MIN));
     EXPECT_EQ(xtc_stack_size(), XTC_STACK_MIN);
-    EXPECT_OK(xtc_set_stack_size(128 * kKiB + 1));
-    EXPECT_EQ(xtc_stack_size(), 256 * kKiB);
+    EXPECT_OK(xtc_set_stack_size(64 * kKiB + 1));
+    EXPECT_EQ(xtc_stack_size(), 128 * kKiB);
 }
 
 TEST_F(StackSize, OutOfRangeIsRefusedWithTheLimit) {
@@ -187,7 +187,7 @@ TEST_F(StackSize, OutOfRangeIsRefusedWithTheLimit) {
     EXPECT_FAILS(xtc_set_stack_size(XTC_STACK_MAX + 1), XTC_E_RANGE);
     EXPECT_TRUE(Mentions(xtc_last_error(), "1 GiB"));
     EXPECT_FAILS(xtc_set_stack_size(SIZE_MAX), XTC_E_RANGE);
-    EXPECT_EQ(xtc_stack_size(), 64 * kKiB);
+    EXPECT_EQ(xtc_stack_size(), 256 * kKiB);
 }
 
 TEST_F(StackSize, IsFixedAtTheSpawnAndNearlyAllUsable) {

@@ -25,7 +25,7 @@ static bool overflow_is_in_guard(const struct xtc__task *task, uintptr_t address
         return false;
     }
     bottom = (uintptr_t)task->fiber->stack_top - xtc__stack_bytes(task->stack_class);
-    return address < bottom && bottom - address <= xtc__stack_guard_bytes();
+    return address < bottom && bottom - address <= XTC__STACK_GUARD_BYTES;
 }
 
 /* Straight to stderr: the program's report function need not be safe in a signal handler. */
@@ -80,6 +80,17 @@ void xtc__overflow_uninstall(void) {
     }
 }
 
+/* A signal stack with a guard below it, or NULL. */
+static char *overflow_map_stack(void) {
+    char *guard = xtc__pages_map(XTC__STACK_GUARD_BYTES + SIGNAL_STACK_BYTES);
+
+    if (guard != NULL && xtc__guard_protect(guard, XTC__STACK_GUARD_BYTES) != 0) {
+        xtc__pages_unmap(guard, XTC__STACK_GUARD_BYTES + SIGNAL_STACK_BYTES);
+        return NULL;
+    }
+    return guard != NULL ? guard + XTC__STACK_GUARD_BYTES : NULL;
+}
+
 static void overflow_release_thread(struct xtc__thread *thread) {
     stack_t off = {.ss_flags = SS_DISABLE};
     stack_t now;
@@ -87,7 +98,8 @@ static void overflow_release_thread(struct xtc__thread *thread) {
     if (sigaltstack(NULL, &now) == 0 && now.ss_sp == thread->signal_stack) {
         (void)sigaltstack(&off, NULL);
     }
-    xtc__pages_unmap(thread->signal_stack, SIGNAL_STACK_BYTES);
+    xtc__pages_unmap((char *)thread->signal_stack - XTC__STACK_GUARD_BYTES,
+                     XTC__STACK_GUARD_BYTES + SIGNAL_STACK_BYTES);
     thread->signal_stack = NULL;
     thread->signal_stack_checked = false;
 }
@@ -104,7 +116,7 @@ void xtc__overflow_prepare_thread(struct xtc__thread *thread) {
         !xtc__thread_hook_exit(thread)) {
         return;
     }
-    stack = (stack_t){.ss_sp = xtc__pages_map(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES};
+    stack = (stack_t){.ss_sp = overflow_map_stack(), .ss_size = SIGNAL_STACK_BYTES};
     if (stack.ss_sp != NULL) {
         XTC_HOOK_SET(release_signal_stack, overflow_release_thread);
         thread->signal_stack = stack.ss_sp;

@@ -1,4 +1,4 @@
-/* Naming the fiber that ran into its guard page, before the usual crash. */
+/* Naming the fiber that ran into its guard, before the usual crash. */
 #ifndef XTC_SCHED_OVERFLOW_H
 #define XTC_SCHED_OVERFLOW_H
 

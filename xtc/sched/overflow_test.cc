@@ -1,13 +1,17 @@
 // Stack overflows, other faults, and the handler that was there before.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <regex>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 #include "xtc/testing/testing.h"
@@ -54,12 +58,20 @@ void RecurseForever() {
     Recurse(0);
 }
 
-// Writes only at the far end of a frame larger than the whole stack.
+// Writes only at the far end of a frame larger than the whole stack and its guard.
 [[gnu::noinline]] void EnterHugeFrame() {
-    std::array<char, size_t{72} << 10> frame;
+    std::array<char, size_t{360} << 10> frame;
     // Through a pointer that the compiler cannot follow, or it keeps only the byte that is used.
     volatile char *volatile far_end = frame.data();
     *far_end = 1;
+}
+
+// Writes where a frame of almost 64 KiB would, if it began at the stack's end and was not probed.
+void WriteFarPastTheEnd() {
+    const auto page = static_cast<uintptr_t>(getpagesize());
+    const uintptr_t top =
+        (reinterpret_cast<uintptr_t>(__builtin_frame_address(0)) | (page - 1)) + 1;
+    *reinterpret_cast<volatile char *>(top - xtc_stack_size() - (size_t{56} << 10)) = 1;
 }
 
 void Dive(const Body &overflow, void (*earlier_handler)(int) = SIG_DFL) {
@@ -133,6 +145,11 @@ TEST_P(OverflowDeathTest, AHugeFrameDoesNotJumpTheGuard) {
                 kOverflowLine);
 }
 
+TEST_P(OverflowDeathTest, AFrameThatIsNotProbedLandsInTheGuard) {
+    EXPECT_EXIT((ChooseGuards(), DiveAmongNeighbours(WriteFarPastTheEnd)), ExitedWithCode(kHandled),
+                kOverflowLine);
+}
+
 TEST_P(OverflowDeathTest, NeighboursAreIntactWhenTheEarlierHandlerRuns) {
     EXPECT_EXIT((ChooseGuards(), DiveAmongNeighbours(RecurseForever)), ExitedWithCode(kHandled),
                 kOverflowLine);
@@ -151,6 +168,36 @@ TEST_P(OverflowDeathTest, IsReportedOnAnExecutorsOtherThreads) {
 
 INSTANTIATE_TEST_SUITE_P(Guards, OverflowDeathTest, testing::Bool(),
                          [](const auto &guards) { return guards.param ? "Mappings" : "Default"; });
+
+TEST(Overflow, TheSignalStackHasAGuardToo) {
+    EXPECT_TRUE(PassesInChild([] {
+        const Thread with_no_signal_stack([] {
+            const stack_t none = {nullptr, SS_DISABLE, 0};
+            ASSERT_EQ(sigaltstack(&none, nullptr), 0);
+            InProcess([] {
+                stack_t stack{};
+                ASSERT_EQ(sigaltstack(nullptr, &stack), 0);
+                for (const int below : {1, 64 << 10}) {
+                    char *address = static_cast<char *>(stack.ss_sp) - below;
+                    // Mapped, so that nothing else can come there, and yet not readable.
+                    EXPECT_EQ(
+                        madvise(address - reinterpret_cast<uintptr_t>(address) % getpagesize(), 1,
+                                MADV_NORMAL),
+                        0);
+                    EXPECT_EQ(syscall(SYS_faccessat, AT_FDCWD, address, F_OK), -1);
+                    EXPECT_EQ(errno, EFAULT);
+                }
+            });
+        });
+    }));
+}
+
+TEST(Overflow, TheDefaultStackHoldsARegexMatchOfAHundredCharacters) {
+#ifdef __SANITIZE_ADDRESS__
+    GTEST_SKIP() << "ASan's frames are several times as large";
+#endif
+    InProcess([] { EXPECT_TRUE(std::regex_match(std::string(100, 'a'), std::regex("(a|b)*"))); });
+}
 
 TEST(FaultDeathTest, AnOverflowInAPlainFiberIsReported) {
     const Body dive = [] {
