@@ -9,6 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
+
 enum { DESCRIPTOR_NS_PER_MS = 1000000 };
 
 /* Passes -1 through. An exec on another thread just before this leaks the descriptor. */
@@ -99,6 +101,7 @@ int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
 
 /* A full pipe is ringing already. */
 void xtc__doorbell_ring(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
 
     while (write(doorbell->out, "", 1) < 0 && errno == EINTR) {
@@ -114,6 +117,7 @@ void xtc__doorbell_clear(const struct xtc__doorbell *doorbell) {
 }
 
 void xtc__doorbell_close(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
     (void)close(doorbell->in);
     (void)close(doorbell->out);
 }

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
+
 int xtc__os_socket(int domain, int type) {
     xtc__os_reserve_stdio();
     return xtc__os_above_stdio(socket(domain, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -40,6 +42,7 @@ int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
 }
 
 void xtc__doorbell_ring(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
 
     (void)eventfd_write(doorbell->out, 1);
@@ -53,5 +56,6 @@ void xtc__doorbell_clear(const struct xtc__doorbell *doorbell) {
 }
 
 void xtc__doorbell_close(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
     (void)close(doorbell->in);
 }

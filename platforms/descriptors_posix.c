@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
 #include "platforms/descriptors.h"
 
 /*
@@ -20,6 +21,7 @@ static void stdio_open_placeholder(int number) {
 
 /* One poll() looks at all three. */
 void xtc__os_reserve_stdio(void) {
+    XTC_HOLD_OFF_CANCEL;
     struct pollfd streams[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
     int saved_errno = errno;
 

@@ -38,4 +38,15 @@ XTC_INLINE void xtc__list_remove(struct xtc__list *node) {
     node->next->prev = node->prev;
 }
 
+/* Moves all of `from` to the back of `to`. */
+XTC_INLINE void xtc__list_splice(struct xtc__list *to, struct xtc__list *from) {
+    if (!xtc__list_empty(from)) {
+        from->next->prev = to->prev;
+        to->prev->next = from->next;
+        from->prev->next = to;
+        to->prev = from->prev;
+        xtc__list_init(from);
+    }
+}
+
 #endif

@@ -1,8 +1,9 @@
 /*
  * Pollers: waiting for descriptors, and for file operations where the system can do those.
  *
- * A poller belongs to the thread that is running its loop; only ring() is for other threads.
- * A request that submit() accepts is the poller's until it comes out in `done` or is withdrawn.
+ * One thread at a time uses a poller, as xtc/sched/polling.h arranges; only ring() is for any
+ * thread. A request that submit() accepts is the poller's until it comes out in `done` or is
+ * withdrawn.
  */
 #ifndef XTC_PLATFORMS_POLLER_H
 #define XTC_PLATFORMS_POLLER_H
@@ -71,7 +72,9 @@ struct xtc__io_request {
      */
     uint32_t generation;
     bool is_of_listener; /* so the kernel must not keep the socket open for it */
-    uint32_t len;        /* bytes, or elements of a vector */
+    /* A watch for reading that competes with others for the data, so an event need not wake all. */
+    bool is_exclusive;
+    uint32_t len; /* bytes, or elements of a vector */
     void *buf;
     int64_t offset;
     struct xtc__fd_guard *guard; /* a receive's, whose word was `generation` */
@@ -79,42 +82,60 @@ struct xtc__io_request {
 
 /* What a poller knows about one descriptor number. */
 struct xtc__watched {
-    struct xtc__list requests; /* its watches; unused by io_uring */
-    uint32_t drained;          /* the generation that was read to its end, with no event since */
-    uint32_t generation;       /* this and the rest are the backend's */
-    uint32_t index;
-    uint16_t interest;
-    uint8_t n_unclaimed;
+    struct xtc__list requests;  /* its watches, but for the next; none that an io_uring has */
+    struct xtc__list exclusive; /* its exclusive watches */
+    uint32_t n_reading, n_writing;
+    uint32_t drained;   /* the generation that was read to its end, with no event since */
+    uint8_t wake_shift; /* the next event answers 1 << this of the exclusive watches */
     bool never_drained; /* a short read may leave more behind: an end, an error or urgent data */
+    /* The rest is the backend's. */
+    bool missed_event;
+    uint8_t n_unclaimed;
+    uint32_t interest;
+    uint32_t generation;
+    uint32_t index;
+    struct xtc__list recheck;
 };
 
 struct xtc__poller {
     const struct xtc__poller_ops *ops;
     size_t n_pending; /* while it is not 0, wait() has something to wait for */
     size_t n_writes;  /* and syncs, for which a thread of the kernel may need this CPU */
+    size_t n_scanned; /* descriptors that each wait() goes through, whether or not they are ready */
+    bool does_files;
     bool does_receives;
-    bool has_file_queue; /* file operations are waiting for the next wait() to start them */
+    bool needs_its_thread; /* no thread but the one that opened it can use it */
+    bool has_file_queue;   /* file operations are waiting for the next wait() to start them */
+    bool is_visited;       /* this wait() is another thread's, so the loop may be running a task */
+    int failure;           /* the errno with which `failed_call` has made it useless, or 0 */
+    const char *failed_call;
     struct xtc__list done;
     struct xtc__doorbell doorbell;
     struct xtc__watched **pages;
     size_t n_pages;
 };
 
+/* Which threads will use a poller. */
+enum xtc__poller_use {
+    XTC__POLLER_PRIVATE, /* only the one that opens it, which also closes it */
+    XTC__POLLER_SHARED,  /* any that runs a loop of the executor */
+    XTC__POLLER_GUEST,   /* the program's, which do other things between waits and may end */
+};
+
 struct xtc__poller_ops {
     const char *name;
-    bool does_files;
-    /*
-     * 0, or an errno and the name of what failed. `one_thread`: no other thread will use it, and
-     * this one outlives it.
-     */
-    int (*open)(bool one_thread, struct xtc__poller **out, const char **what);
+    /* 0, or an errno and the name of what failed. */
+    int (*open)(enum xtc__poller_use use, struct xtc__poller **out, const char **what);
     int (*submit)(struct xtc__poller *poller, struct xtc__io_request *request); /* 0 or an errno */
     /* True if the request is withdrawn, as a watch always is. Else it comes out soon. */
     bool (*cancel)(struct xtc__poller *poller, struct xtc__io_request *request);
     /* Fills `done`. It may return early. A timeout below 0 is none. */
     void (*wait)(struct xtc__poller *poller, int64_t timeout_ns);
     void (*ring)(struct xtc__poller *poller);
-    /* Moves every request to `done`, once the kernel has finished with it. */
+    /*
+     * Moves every request to `done`, once the kernel has finished with it. After a `failure`, file
+     * operations whose end cannot be known stay pending.
+     */
     void (*give_back)(struct xtc__poller *poller);
     void (*close)(struct xtc__poller *poller);
 };
@@ -147,13 +168,27 @@ void xtc__poller_ring(struct xtc__poller *poller);
 /* NULL if there is no memory. */
 struct xtc__watched *xtc__watched_make(struct xtc__poller *poller, int fd);
 
-/* What its watches ask for, together. */
-uint32_t xtc__watched_interest(const struct xtc__watched *watched);
+void xtc__watched_add(struct xtc__poller *poller, struct xtc__watched *watched,
+                      struct xtc__io_request *request);
+void xtc__watched_remove(struct xtc__poller *poller, struct xtc__watched *watched,
+                         struct xtc__io_request *request);
 
-/* Finishes the watches that `ready` answers. False if there was none. */
+/* What its watches ask for, together. 0 if it has none. */
+XTC_INLINE uint32_t xtc__watched_interest(const struct xtc__watched *watched) {
+    return (watched->n_reading != 0 ? XTC__READY_READ : 0) |
+           (watched->n_writing != 0 ? XTC__READY_WRITE : 0);
+}
+
+/*
+ * Finishes the watches that `ready` answers, and returns false if there was none. It may leave
+ * exclusive ones, which must be answered again if the descriptor is still ready at the next wait.
+ */
 bool xtc__watched_answer(struct xtc__poller *poller, struct xtc__watched *watched, uint32_t ready);
 
-/* give_back() for a backend that keeps its requests there. */
+/* Finishes its watches unanswered. */
+void xtc__watched_drop(struct xtc__poller *poller, struct xtc__watched *watched);
+
+/* That for every descriptor: give_back() for a backend that keeps its requests there. */
 void xtc__watched_give_back(struct xtc__poller *poller);
 
 XTC_INLINE void xtc__poller_finish(struct xtc__poller *poller, struct xtc__io_request *request,

@@ -3,8 +3,8 @@
 
 #include <errno.h>
 
-static int noepoll_open(bool one_thread, struct xtc__poller **out, const char **what) {
-    (void)one_thread, (void)out;
+static int noepoll_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
+    (void)use, (void)out;
     *what = "only Linux has it";
     return ENOSYS;
 }

@@ -5,8 +5,8 @@
 
 unsigned xtc__uring_entries;
 
-static int nouring_open(bool one_thread, struct xtc__poller **out, const char **what) {
-    (void)one_thread, (void)out;
+static int nouring_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
+    (void)use, (void)out;
     *what = "this libxtc was built without liburing";
     return ENOSYS;
 }

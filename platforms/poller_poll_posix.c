@@ -10,7 +10,7 @@
 
 #include "platforms/poller.h"
 
-enum { POLLSET_FIRST_CAP = 64 };
+enum { POLLSET_FIRST_CAP = 64, POLLSET_NAP_NS = 5000000 };
 
 struct pollset {
     struct xtc__poller poller;
@@ -44,13 +44,14 @@ static bool pollset_add(struct pollset *set, int fd, short events) {
         set->cap = cap;
     }
     set->fds[set->n_fds++] = (struct pollfd){.fd = fd, .events = events};
+    set->poller.n_scanned = set->n_fds;
     return true;
 }
 
-static int pollset_open(bool one_thread, struct xtc__poller **out, const char **what) {
+static int pollset_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
     int errnum = xtc__poller_make(&xtc__poll_ops, sizeof(struct pollset), out, what);
 
-    (void)one_thread;
+    (void)use;
     if (errnum == 0 && !pollset_add(pollset_of(*out), (*out)->doorbell.in, POLLIN)) {
         pollset_close(*out);
         *what = "realloc";
@@ -63,8 +64,9 @@ static int pollset_open(bool one_thread, struct xtc__poller **out, const char **
 static void pollset_narrow(struct pollset *set, struct xtc__watched *watched) {
     struct pollfd *own = &set->fds[watched->index];
 
-    if (xtc__list_empty(&watched->requests)) {
+    if (xtc__watched_interest(watched) == 0) {
         *own = set->fds[--set->n_fds];
+        set->poller.n_scanned = set->n_fds;
         xtc__watched_find(&set->poller, own->fd)->index = watched->index;
     } else {
         own->events = xtc__poll_events(xtc__watched_interest(watched));
@@ -79,7 +81,7 @@ static int pollset_submit(struct xtc__poller *poller, struct xtc__io_request *re
     if (watched == NULL) {
         return ENOMEM;
     }
-    if (xtc__list_empty(&watched->requests)) {
+    if (xtc__watched_interest(watched) == 0) {
         watched->index = set->n_fds;
         if (!pollset_add(set, request->fd, 0)) {
             return ENOMEM;
@@ -87,22 +89,29 @@ static int pollset_submit(struct xtc__poller *poller, struct xtc__io_request *re
     }
     own = &set->fds[watched->index];
     own->events = (short)(own->events | xtc__poll_events(request->interest));
-    xtc__list_append(&watched->requests, &request->link);
-    poller->n_pending++;
+    xtc__watched_add(poller, watched, request);
     return 0;
 }
 
 static bool pollset_cancel(struct xtc__poller *poller, struct xtc__io_request *request) {
-    xtc__list_remove(&request->link);
-    poller->n_pending--;
-    pollset_narrow(pollset_of(poller), xtc__watched_find(poller, request->fd));
+    struct xtc__watched *watched = xtc__watched_find(poller, request->fd);
+
+    xtc__watched_remove(poller, watched, request);
+    pollset_narrow(pollset_of(poller), watched);
     return true;
 }
 
 static void pollset_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     struct pollset *set = pollset_of(poller);
+    int count = xtc__os_poll(set->fds, set->n_fds, timeout_ns);
 
-    if (xtc__os_poll(set->fds, set->n_fds, timeout_ns) <= 0) {
+    /* Short of memory, or past a limit on descriptors that was lowered. Its waiters try again. */
+    if (count < 0 && count != -EINTR) {
+        poller->failure = -count;
+        poller->failed_call = "poll";
+        (void)xtc__os_poll(NULL, 0, POLLSET_NAP_NS);
+    }
+    if (count <= 0) {
         return;
     }
     if (set->fds[0].revents != 0) {

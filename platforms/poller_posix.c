@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { WATCHED_WAKE_SHIFT_MAX = 10 };
+
 int xtc__poller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc__poller **out,
                      const char **what) {
     struct xtc__poller *poller = calloc(1, bytes);
@@ -23,7 +25,10 @@ int xtc__poller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc
 }
 
 void xtc__poller_free(struct xtc__poller *poller) {
-    xtc__doorbell_close(&poller->doorbell);
+    /* After EBADF the program has closed our descriptors, and the number may be another's now. */
+    if (poller->failure != EBADF) {
+        xtc__doorbell_close(&poller->doorbell);
+    }
     for (size_t page = 0; page < poller->n_pages; page++) {
         free(poller->pages[page]);
     }
@@ -58,49 +63,75 @@ struct xtc__watched *xtc__watched_make(struct xtc__poller *poller, int fd) {
         poller->pages[page] = calloc(XTC__WATCHED_PER_PAGE, sizeof(struct xtc__watched));
         for (int i = 0; poller->pages[page] != NULL && i < XTC__WATCHED_PER_PAGE; i++) {
             xtc__list_init(&poller->pages[page][i].requests);
+            xtc__list_init(&poller->pages[page][i].exclusive);
+            xtc__list_init(&poller->pages[page][i].recheck);
         }
     }
     return xtc__watched_find(poller, fd);
 }
 
-uint32_t xtc__watched_interest(const struct xtc__watched *watched) {
-    uint32_t interest = 0;
-
-    XTC_LIST_EACH(node, &watched->requests) {
-        interest |= XTC_CONTAINER_OF(node, struct xtc__io_request, link)->interest;
-    }
-    return interest;
+void xtc__watched_add(struct xtc__poller *poller, struct xtc__watched *watched,
+                      struct xtc__io_request *request) {
+    xtc__list_append(request->is_exclusive ? &watched->exclusive : &watched->requests,
+                     &request->link);
+    watched->n_reading += (request->interest & XTC__READY_READ) != 0;
+    watched->n_writing += (request->interest & XTC__READY_WRITE) != 0;
+    watched->wake_shift = request->is_exclusive ? 0 : watched->wake_shift;
+    poller->n_pending++;
 }
 
-/* `ready` 0 gives every watch back. */
-static bool watched_finish(struct xtc__poller *poller, struct xtc__watched *watched,
-                           uint32_t ready) {
-    size_t n_before = poller->n_pending;
+void xtc__watched_remove(struct xtc__poller *poller, struct xtc__watched *watched,
+                         struct xtc__io_request *request) {
+    xtc__list_remove(&request->link);
+    watched->n_reading -= (request->interest & XTC__READY_READ) != 0;
+    watched->n_writing -= (request->interest & XTC__READY_WRITE) != 0;
+    poller->n_pending--;
+}
 
-    for (struct xtc__list *node = watched->requests.next, *next; node != &watched->requests;
-         node = next) {
+/* Finishes up to `limit` watches of one list that `ready` answers. `ready` 0 gives them back. */
+static void watched_finish(struct xtc__poller *poller, struct xtc__watched *watched,
+                           struct xtc__list *list, uint32_t ready, size_t limit) {
+    for (struct xtc__list *node = list->next, *next; node != list && limit != 0; node = next) {
         struct xtc__io_request *request = XTC_CONTAINER_OF(node, struct xtc__io_request, link);
         uint32_t answer = ready & (request->interest | XTC__READY_HUP | XTC__READY_ERR);
 
         next = node->next;
         if (answer != 0 || ready == 0) {
-            xtc__list_remove(node);
+            xtc__watched_remove(poller, watched, request);
             xtc__poller_finish(poller, request, (int)answer);
-            poller->n_pending--;
+            limit--;
         }
+    }
+}
+
+/*
+ * An event does not say how many connections or datagrams have come. So it wakes one exclusive
+ * watch, and each further event twice as many, until one of them finds nothing and waits again.
+ */
+bool xtc__watched_answer(struct xtc__poller *poller, struct xtc__watched *watched, uint32_t ready) {
+    size_t n_before = poller->n_pending;
+
+    watched->drained = 0;
+    if (ready != 0) {
+        watched_finish(poller, watched, &watched->requests, ready, SIZE_MAX);
+    }
+    if ((ready & ~(uint32_t)XTC__READY_WRITE) != 0 && !xtc__list_empty(&watched->exclusive)) {
+        watched_finish(poller, watched, &watched->exclusive, ready,
+                       (size_t)1 << watched->wake_shift);
+        watched->wake_shift += watched->wake_shift < WATCHED_WAKE_SHIFT_MAX;
     }
     return poller->n_pending != n_before;
 }
 
-bool xtc__watched_answer(struct xtc__poller *poller, struct xtc__watched *watched, uint32_t ready) {
-    watched->drained = 0;
-    return ready != 0 && watched_finish(poller, watched, ready);
+void xtc__watched_drop(struct xtc__poller *poller, struct xtc__watched *watched) {
+    watched_finish(poller, watched, &watched->requests, 0, SIZE_MAX);
+    watched_finish(poller, watched, &watched->exclusive, 0, SIZE_MAX);
 }
 
 void xtc__watched_give_back(struct xtc__poller *poller) {
     for (size_t page = 0; page < poller->n_pages; page++) {
         for (int i = 0; poller->pages[page] != NULL && i < XTC__WATCHED_PER_PAGE; i++) {
-            (void)watched_finish(poller, &poller->pages[page][i], 0);
+            xtc__watched_drop(poller, &poller->pages[page][i]);
         }
     }
 }

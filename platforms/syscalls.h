@@ -4,7 +4,7 @@
  *
  * Each returns a negative errno on failure and leaves errno unread, which a migratable fiber may
  * not rely on. The socket calls never block and never raise SIGPIPE. New descriptors are
- * close-on-exec.
+ * close-on-exec. Only a poll that waits and the calls on files are cancellation points.
  */
 #ifndef XTC_PLATFORMS_SYSCALLS_H
 #define XTC_PLATFORMS_SYSCALLS_H

@@ -9,6 +9,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
+
 static ssize_t sys_result(ssize_t result) {
     return result < 0 ? -errno : result;
 }
@@ -26,10 +28,12 @@ static int sys_listen(int fd, int backlog) {
 }
 
 static int sys_connect(int fd, const struct xtc__address *address) {
+    XTC_HOLD_OFF_CANCEL;
     return (int)sys_result(connect(fd, (const struct sockaddr *)&address->storage, address->len));
 }
 
 static int sys_accept(int fd) {
+    XTC_HOLD_OFF_CANCEL;
     return (int)sys_result(xtc__os_accept(fd));
 }
 
@@ -39,18 +43,22 @@ static ssize_t sys_stream_result(int fd, ssize_t result) {
 }
 
 static ssize_t sys_recv(int fd, void *buf, size_t cap) {
+    XTC_HOLD_OFF_CANCEL;
     return sys_stream_result(fd, recv(fd, buf, cap, MSG_DONTWAIT));
 }
 
 static ssize_t sys_send(int fd, const void *buf, size_t len) {
+    XTC_HOLD_OFF_CANCEL;
     return sys_stream_result(fd, send(fd, buf, len, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
 static ssize_t sys_recvmsg(int fd, struct msghdr *message) {
+    XTC_HOLD_OFF_CANCEL;
     return sys_stream_result(fd, recvmsg(fd, message, MSG_DONTWAIT));
 }
 
 static ssize_t sys_sendmsg(int fd, const struct msghdr *message) {
+    XTC_HOLD_OFF_CANCEL;
     return sys_stream_result(fd, sendmsg(fd, message, MSG_DONTWAIT | MSG_NOSIGNAL));
 }
 
@@ -86,7 +94,7 @@ static int sys_set_nonblocking(int fd) {
     return (int)sys_result(fcntl(fd, F_SETFL, flags | O_NONBLOCK));
 }
 
-static int sys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
+static int sys_wait(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
                     int64_t timeout_ns) {
     struct pollfd fds[] = {{.fd = fd, .events = xtc__poll_events(interest)},
                            {.fd = doorbell != NULL ? doorbell->in : -1, .events = POLLIN}};
@@ -99,13 +107,25 @@ static int sys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorb
                                             : (int)xtc__poll_readiness((uint16_t)fds[0].revents);
 }
 
+static int sys_look(int fd, uint32_t interest) {
+    XTC_HOLD_OFF_CANCEL;
+    return sys_wait(fd, interest, NULL, 0);
+}
+
+static int sys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
+                    int64_t timeout_ns) {
+    return timeout_ns == 0 ? sys_look(fd, interest) : sys_wait(fd, interest, doorbell, timeout_ns);
+}
+
 /* The descriptor is gone even after EINTR. */
 static int sys_close(int fd) {
+    XTC_HOLD_OFF_CANCEL;
     return close(fd) == 0 || errno == EINTR ? 0 : -errno;
 }
 
 static int sys_resolve(const char *host, int domain, struct xtc__address *out, int cap,
                        const char **why) {
+    XTC_HOLD_OFF_CANCEL;
     struct addrinfo hints = {.ai_family = domain, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
     int status = getaddrinfo(host, NULL, &hints, &found);

@@ -38,19 +38,18 @@ static int aio_run_natively(const char *call, struct xtc__request *request) {
 
     request->loop = loop;
     waiter->granted = 0;
-    if (xtc__polling_open(call, loop) != XTC_OK || !loop->polling.poller->ops->does_files ||
+    if (xtc__polling_open(call, loop) != XTC_OK || !loop->polling.poller->does_files ||
         xtc__request_submit(request) != 0) {
         return AIO_REFUSED;
     }
     aio_announce(request, request->io.op <= XTC__OP_PWRITE ? request->io.len : 0);
     if (XTC_UNLIKELY(xtc__waiter_wait(waiter, XTC__WHY_AIO, (uintptr_t)request, XTC_NEVER) != 0)) {
-        if (!request->is_pending || !xtc__request_withdraw(request)) {
-            xtc__waiter_outlast(waiter, XTC__WHY_AIO, (uintptr_t)request);
-        } else {
+        if (!xtc__request_withdraw(request)) {
+            xtc__request_outlast(request, XTC__WHY_AIO, (uintptr_t)request);
+        } else if (XTC_LOAD(&waiter->granted, ACQUIRE) != XTC__REQUEST_COMPLETED) {
             request->io.result = -ECANCELED;
         }
     }
-    xtc__request_end(request);
     return aio_conclude(request);
 }
 

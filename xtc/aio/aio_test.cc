@@ -227,15 +227,15 @@ TEST_P(HeldRead, AProcessThatUnwindsGetsEcanceled) {
     });
 }
 
-TEST_P(HeldRead, GoesOnAfterEachKindOfRunOnAThreadThatEnds) {
+TEST_P(HeldRead, GoesOnAfterRunsOnThreadsThatEnd) {
     char byte = 0;
     int result = 0;
     Loop loop;
     Spawn(loop, [&] { result = xtc_aio_pread(pipe_[0], &byte, 1, 0); });
-    Thread([&] { loop.RunReady(); }).Join();
-    SetTimer(loop, XTC_MS, [&] { EXPECT_OK(xtc_loop_stop(loop)); });
-    Thread([&] { loop.Run(); }).Join();
-    Thread([&] { loop.RunReady(); }).Join();
+    for (int run = 0; run < 2; run++) {
+        SetTimer(loop, XTC_MS, [&] { EXPECT_OK(xtc_loop_stop(loop)); });
+        Thread([&] { loop.Run(); }).Join();
+    }
     ASSERT_EQ(write(pipe_[1], "x", 1), 1);
     loop.Run();
     EXPECT_EQ(result, 1);

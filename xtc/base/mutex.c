@@ -2,11 +2,15 @@
 
 enum { MUTEX_FREE, MUTEX_HELD, MUTEX_CONTENDED };
 
-void xtc__mutex_lock(xtc__mutex_t *mutex, const struct xtc__seam *seam) {
+bool xtc__mutex_try_lock(xtc__mutex_t *mutex) {
     uint32_t state = MUTEX_FREE;
 
     xtc__runtime_enter();
-    if (XTC_CAS(&mutex->state, &state, MUTEX_HELD, ACQUIRE)) {
+    return XTC_CAS(&mutex->state, &state, MUTEX_HELD, ACQUIRE);
+}
+
+void xtc__mutex_lock(xtc__mutex_t *mutex, const struct xtc__seam *seam) {
+    if (xtc__mutex_try_lock(mutex)) {
         return;
     }
     while (XTC_SWAP(&mutex->state, MUTEX_CONTENDED, ACQUIRE) != MUTEX_FREE) {

@@ -13,6 +13,7 @@ typedef struct xtc__mutex {
 
 /* All who use one mutex give the same seam. */
 void xtc__mutex_lock(xtc__mutex_t *mutex, const struct xtc__seam *seam);
+bool xtc__mutex_try_lock(xtc__mutex_t *mutex);
 void xtc__mutex_unlock(xtc__mutex_t *mutex, const struct xtc__seam *seam);
 
 XTC_END_DECLS

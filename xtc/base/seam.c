@@ -5,6 +5,7 @@
 #include <time.h>
 #include <xtc_base.h>
 
+#include "platforms/cancel.h"
 #include "platforms/cpu.h"
 #include "platforms/futex.h"
 
@@ -37,6 +38,7 @@ static void real_relax(unsigned turn) {
         (void)sched_yield();
     } else {
         /* Yielding does not let a lock holder of lower priority run; sleeping does. */
+        XTC_HOLD_OFF_CANCEL;
         struct timespec nap = {0, RELAX_SLEEP_NS};
         int saved_errno = errno;
 
@@ -58,6 +60,7 @@ static int real_thread_start(union xtc__thread_id *out, void *(*main)(void *arg)
 }
 
 static void real_thread_join(union xtc__thread_id thread) {
+    XTC_HOLD_OFF_CANCEL;
     (void)pthread_join(thread.real, NULL);
 }
 

@@ -100,6 +100,10 @@ XTC_INLINE bool xtc__misbehaves(const char *site) {
     return XTC_SIM_ANY_OPEN() && xtc__misbehaves_slowly(site);
 }
 
+XTC_INLINE int64_t xtc__earlier(int64_t a_ns, int64_t b_ns) {
+    return a_ns < b_ns ? a_ns : b_ns;
+}
+
 /* Whether a timeout or a delay leaves no time to wait: it is 0 or less, and not XTC_FOREVER. */
 XTC_INLINE bool xtc__has_expired(int64_t timeout_ns) {
     return timeout_ns <= 0 && timeout_ns != XTC_FOREVER;

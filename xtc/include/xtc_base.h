@@ -4,12 +4,13 @@
  * Rules for the whole library:
  *  - A call returns XTC_OK or a negative XTC_E_ code, and xtc_last_error() then says why.
  *  - Times are nanoseconds, and nothing times out early. Only XTC_FOREVER waits for ever. Any other
- *    timeout, sleep or delay of 0 or less has expired, so the call does what it can without
- * waiting.
+ *    timeout, sleep or delay of 0 or less has expired, and the call does what it can at once.
  *  - A call that waits parks a fiber and blocks a plain thread. It never blocks a loop: in a
  *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
  *  - Any thread may make any call, unless its comment says otherwise. None is async-signal-safe.
+ *  - pthread_cancel() ends a plain thread's wait on a descriptor, and cleans up after it. Through
+ *    any other wait, and the run of a loop, the cancel stays pending.
  *  - No C++ exception and no longjmp may leave a function that the library has called.
  *  - Pids, tasks, wakers and timers are tokens: a stale one gives an error and harms nothing.
  *  - NULL or zeroed options mean the defaults. Leave `reserved` fields zero.

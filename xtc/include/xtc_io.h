@@ -2,7 +2,7 @@
  * What I/O has in common: readiness bits, the backend, and signals as messages.
  *
  * Each loop waits through the best backend that works: io_uring, else epoll, else poll. It opens
- * that at its first I/O, with one or two descriptors, and closes it when the run ends. To force
+ * that at its first I/O, with up to three descriptors, and closes it when the run ends. To force
  * one, set XTC_IO_BACKEND to uring, epoll or poll before the loop is made; a set-uid program
  * ignores that.
  */
@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-/* An interest is one or both of the first two. HUP and ERR are reported without being asked for. */
+/* An interest has one or both of the first two. HUP and ERR are reported, asked for or not. */
 #define XTC_IO_READABLE 0x01u
 #define XTC_IO_WRITABLE 0x02u
 #define XTC_IO_HUP 0x04u

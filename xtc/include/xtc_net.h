@@ -1,16 +1,16 @@
 /*
  * TCP, UDP and Unix sockets. They are ordinary descriptors, non-blocking and close-on-exec.
  *
- *  - Close one that this library made with xtc_net_close(), never with close(): loops remember it.
- *    The calls below also take sockets made elsewhere, at the price of a system call for each wait.
+ *  - xtc_net_close() also fails the calls that are waiting on a socket; close() does for one that
+ *    nobody is using. The calls also take sockets made elsewhere, for a system call at each wait.
  *  - A call with a timeout parks a fiber or blocks a plain thread, whatever mail arrives. The
  *    timeout is for the whole call, and passing it is XTC_E_AGAIN.
  *  - When the system refuses, the result is XTC_E_IO, with the reason in xtc_last_errno() and the
  *    call and address in xtc_last_error(). A limit on descriptors is XTC_E_RESOURCE, a descriptor
  *    that is not an open socket XTC_E_INVAL, and an unknown host XTC_E_NOTFOUND.
  *  - No call raises SIGPIPE or fails with EINTR. After a failure, an output descriptor is -1.
- *  - Any number of callers on any threads may wait on one socket. Writes that have to wait may
- *    interleave.
+ *  - Any number of callers on any threads may wait on one socket. A connection or a datagram wakes
+ *    few of those that are fibers. Writes to a stream take turns, so each arrives in one piece.
  *  - A read that is killed may still return bytes, and the kill then lands at the next wait.
  *    To hand a stream on after a kill, unwind and keep them, or use xtc_net_wait() and then a
  *    timeout of 0.

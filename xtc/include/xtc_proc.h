@@ -152,8 +152,8 @@ XTC_API int xtc_recv_ex(xtc_msg_t *out, int64_t timeout_ns);
 /* ---- Waiting ---- */
 
 /*
- * Waits for `ns`, whatever mail arrives. A time that has expired only yields. Works in
- * any fiber and on a plain thread.
+ * Waits for `ns`, whatever mail arrives. A time that has expired only yields. Works in any fiber
+ * and on a plain thread.
  */
 XTC_API int xtc_proc_sleep(int64_t ns);
 

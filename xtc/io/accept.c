@@ -5,7 +5,7 @@
 #include "xtc/io/watch.h"
 
 /* A listener stays readable while accept() fails for want of descriptors, so that is timed. */
-enum { ACCEPT_PAUSE_MIN_NS = 1000000, ACCEPT_PAUSE_MAX_NS = 100000000 };
+enum { ACCEPT_PAUSE_MAX_NS = 100000000 };
 
 /* A server at its limit meets it again with each connection that it lets go. */
 #define ACCEPT_REPORT_INTERVAL_NS (10 * XTC_SEC)
@@ -14,6 +14,11 @@ static int64_t accept_next_report_ns; /* atomic */
 
 /* Linux passes on the error of a connection that failed in the backlog, not the listener's. */
 static bool accept_error_is_the_peers(int errnum) {
+#ifdef ENONET
+    if (errnum == ENONET) {
+        return true;
+    }
+#endif
     return errnum == ECONNABORTED || errnum == EPROTO || errnum == ENETDOWN ||
            errnum == ENETUNREACH || errnum == EHOSTDOWN || errnum == EHOSTUNREACH ||
            errnum == ENOPROTOOPT;
@@ -23,8 +28,9 @@ static bool accept_error_is_a_shortage(int errnum) {
     return errnum == EMFILE || errnum == ENFILE || errnum == ENOBUFS || errnum == ENOMEM;
 }
 
+/* Even a listener that the library made may have been replaced by one that blocks. */
 static ssize_t accept_attempt(const struct xtc__fd_use *use, void *unused) {
-    int result = (use->word & XTC__FD_OURS) != 0 ? 0 : use->sys->set_nonblocking(use->fd);
+    int result = use->sys->set_nonblocking(use->fd);
 
     (void)unused;
     result = result < 0 ? result : use->sys->accept(use->fd);
@@ -69,20 +75,14 @@ static void accept_report_shortage(const struct xtc__fd_use *use, int errnum) {
 }
 
 /* XTC_OK to try again, XTC_E_AGAIN if time is up or the caller cannot wait, or XTC_E_ABORTED. */
-static int accept_pause(struct xtc__fd_call *call, int errnum, int64_t pause_ns) {
-    int64_t deadline_ns = xtc__fd_call_deadline(call);
-    int64_t now_ns = xtc_clock_mono();
-    struct xtc__waiter waiter;
+static int accept_pause(struct xtc__fd_call *call, int errnum) {
+    bool can_wait = xtc__current_fiber() != NULL || XTC_THREAD(loop) == NULL;
 
-    if (now_ns >= deadline_ns || !xtc__waiter_init(&waiter)) {
+    if (!can_wait || xtc_clock_mono() >= xtc__fd_call_deadline(call)) {
         return XTC_E_AGAIN;
     }
     accept_report_shortage(&call->use, errnum);
-    deadline_ns = deadline_ns - now_ns < pause_ns ? deadline_ns : now_ns + pause_ns;
-    return xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)call->use.fd, deadline_ns) ==
-                   XTC_E_ABORTED
-               ? XTC_E_ABORTED
-               : XTC_OK;
+    return xtc__fd_pause(call, ACCEPT_PAUSE_MAX_NS);
 }
 
 int xtc_net_accept_wait(int listener, int *fd, int64_t timeout_ns) {
@@ -97,19 +97,19 @@ int xtc_net_accept_wait(int listener, int *fd, int64_t timeout_ns) {
     if ((rc = xtc__fd_call_begin(&call, __func__, listener, timeout_ns)) != XTC_OK) {
         return rc;
     }
-    for (int64_t pause_ns = ACCEPT_PAUSE_MIN_NS;;) {
+    call.is_accepting = call.competes = true;
+    for (;;) {
         rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, accept_attempt, NULL, &result);
         if (rc == XTC_E_RESOURCE) { /* the loop's poller needs descriptors too */
             result = -xtc_last_errno();
         } else if (rc != XTC_OK) {
             return xtc__fd_call_end(&call, rc);
         }
-        rc = accept_error_is_a_shortage((int)-result) ? accept_pause(&call, (int)-result, pause_ns)
+        rc = accept_error_is_a_shortage((int)-result) ? accept_pause(&call, (int)-result)
                                                       : XTC_E_AGAIN;
         if (rc != XTC_OK) {
             return rc == XTC_E_ABORTED ? xtc__fd_call_end(&call, rc)
                                        : accept_finish(&call.use, (int)result, fd);
         }
-        pause_ns = pause_ns < ACCEPT_PAUSE_MAX_NS / 2 ? 2 * pause_ns : ACCEPT_PAUSE_MAX_NS;
     }
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -89,19 +90,43 @@ TEST_F(Fallback, ASandboxThatRefusesABackendLeavesTheNext) {
             xtc_loop_t *loop = nullptr;
             Refuse(SYS_io_uring_setup, errnum);
             ExpectToWorkOn("epoll", reason);
-            Refuse(SYS_epoll_create1, errnum);
-            ExpectToWorkOn("poll", reason);
             setenv("XTC_IO_BACKEND", "uring", 1);
             EXPECT_FAILS(xtc_loop_init(&loop), XTC_E_NOSYS);
             EXPECT_TRUE(Mentions(xtc_last_error(), "XTC_IO_BACKEND=uring: io_uring_setup: "));
             EXPECT_EQ(xtc_last_errno(), errnum);
+            unsetenv("XTC_IO_BACKEND");
+            Refuse(SYS_epoll_create1, errnum);
+            ExpectToWorkOn("poll", std::string("epoll_create1: ") + std::strerror(errnum));
         }));
     }
 }
 
+TEST_F(Fallback, ASandboxMayRefuseOnlyTheUseOfARing) {
+    EXPECT_TRUE(PassesInChild([&] {
+        Refuse(SYS_io_uring_enter, EPERM);
+        ExpectToWorkOn("epoll", std::string("io_uring_enter: ") + std::strerror(EPERM));
+    }));
+}
+
+TEST_F(Fallback, WaitersOutliveARingThatIsRefusedUnderThem) {
+    EXPECT_TRUE(PassesInChild([&] {
+        const Reports reports;
+        InProcess([&] {
+            const Connection tcp;
+            const Child reader = SpawnWaiter([&] { EXPECT_EQ(Read(tcp.near), "x"); });
+            Refuse(SYS_io_uring_enter, EPERM);
+            ServeOneRead();
+            Write(tcp.far, "x");
+            EXPECT_TRUE(EndedCleanly(Join(reader)));
+            EXPECT_STREQ(xtc_io_backend_name(xtc_loop_current()), "epoll");
+        });
+        EXPECT_EQ(reports.Lines("has failed, and is opened anew: io_uring_enter: ").size(), 1U);
+    }));
+}
+
 TEST_F(Fallback, OnlyTheLoopThatGetsNoRingFallsBack) {
     Executor exec(4);
-    rings_until_refusal = 3;
+    rings_until_refusal = 2; // this thread has its ring already
     InProcess(exec, [&] {
         for (int i = 0; i < 4; i++) {
             EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(exec.loop(i), ServeOneRead))));
@@ -153,8 +178,8 @@ TEST(Seam, ALoopWaitsThroughItsPoller) {
     substitute = &ops;
     n_watches = 0;
     ops.name = "substitute";
-    ops.open = [](bool one_thread, xtc__poller **out, const char **what) {
-        const int errnum = xtc__poll_ops.open(one_thread, out, what);
+    ops.open = [](xtc__poller_use use, xtc__poller **out, const char **what) {
+        const int errnum = xtc__poll_ops.open(use, out, what);
         (*out)->ops = substitute;
         return errnum;
     };
@@ -294,6 +319,44 @@ TEST_P(Poller, SingleStepsMayComeFromThreadsThatEnd) {
     EXPECT_EQ(DescriptorCount(), before);
 }
 
+// The kernel tears a ring down within some tens of milliseconds, and then interrupts its users.
+void ExpectNoInterruption() {
+    epoll_event event{};
+    Socket epoll;
+    epoll.fd = epoll_create1(EPOLL_CLOEXEC);
+    EXPECT_EQ(epoll_wait(epoll, &event, 1, 60), 0) << std::strerror(errno);
+}
+
+TEST_P(Poller, ItsEndDoesNotInterruptTheProgramsOwnCalls) {
+    const ScratchDir dir;
+    Thread([&] {
+        InProcess(ServeOneRead);
+        ExpectNoInterruption();
+        Executor exec(2);
+        const Body sync_a_file = [&] {
+            Socket file;
+            EXPECT_OK(xtc_aio_open((dir / "file").c_str(), O_CREAT | O_RDWR, 0600, &file.fd));
+            EXPECT_EQ(xtc_aio_fsync(file), 0);
+        };
+        InProcess(exec, sync_a_file, Options().Migratable());
+        ExpectNoInterruption();
+    }).Join();
+}
+
+TEST_P(Poller, AnEventBetweenSingleStepsDoesNotInterruptThemEither) {
+    const Connection tcp;
+    Loop loop;
+    Spawn(loop, [&] { EXPECT_EQ(Read(tcp.near), "x"); });
+    while (xtc_loop_run_once(loop, XTC_MS) == XTC_OK) {
+    }
+    const Thread writer([&] {
+        usleep(10000);
+        Write(tcp.far, "x");
+    });
+    ExpectNoInterruption();
+    loop.Run();
+}
+
 std::set<int> DescriptorsThatSurviveExec() {
     std::set<int> found;
     for (int fd = 0; fd < 256; fd++) {
@@ -309,8 +372,6 @@ TEST_P(Poller, AForkedChildUsesANewOneAndLeavesTheParentsAlone) {
     Connection tcp;
     bool is_done = false;
     Loop loop;
-    // With io_uring, a writer to a half-closed peer has a descriptor of its own.
-    EXPECT_OK(xtc_net_shutdown(tcp.far, XTC_IO_WRITABLE));
     Spawn(loop, [&] {
         Write(tcp.near, Flood());
         is_done = true;

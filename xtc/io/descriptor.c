@@ -5,6 +5,7 @@
 #include <xtc_net.h>
 
 #include "xtc/base/fork.h"
+#include "xtc/io/writers.h"
 
 /* Room for 67 million descriptors. Pages are made on demand and never freed. */
 enum { DESCRIPTORS_PER_PAGE = 1024, DESCRIPTOR_PAGES = 65536 };
@@ -21,6 +22,7 @@ static void descriptor_fork(enum xtc__fork_phase phase) {
             *descriptor =
                 (struct xtc__descriptor){.guard.word = descriptor->guard.word & ~XTC__FD_CHANGING};
             xtc__list_init(&descriptor->watches);
+            xtc__list_init(&descriptor->writers);
         }
     }
 }
@@ -37,6 +39,7 @@ XTC_COLD static struct xtc__descriptor *descriptor_make_page(int page) {
     }
     for (int i = 0; i < DESCRIPTORS_PER_PAGE; i++) {
         xtc__list_init(&made[i].watches);
+        xtc__list_init(&made[i].writers);
     }
     while (n_pages <= page && !XTC_CAS(&descriptor_n_pages, &n_pages, page + 1, RELAXED)) {
     }
@@ -85,6 +88,13 @@ int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd) {
     return XTC_OK;
 }
 
+static void descriptor_count_reader(struct xtc__descriptor *descriptor,
+                                    const struct xtc__watch *watch, int change) {
+    if ((watch->request.io.interest & XTC__READY_READ) != 0) {
+        XTC_POKE(&descriptor->n_readers, descriptor->n_readers + change);
+    }
+}
+
 bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     bool is_open;
 
@@ -92,6 +102,7 @@ bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     is_open = !xtc__fd_was_closed(use);
     if (is_open) {
         xtc__list_append(&use->descriptor->watches, &watch->request.waiter.link);
+        descriptor_count_reader(use->descriptor, watch, 1);
     }
     xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
     return is_open;
@@ -100,6 +111,7 @@ bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
 void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     xtc__spin_lock(&use->descriptor->lock, XTC__RANK_WAITQ);
     xtc__list_remove(&watch->request.waiter.link);
+    descriptor_count_reader(use->descriptor, watch, -1);
     xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
 }
 
@@ -111,18 +123,20 @@ XTC_COLD int xtc__fd_fail_closed(const struct xtc__fd_use *use) {
 /* Under the lock, which its waiter takes before it goes. */
 static void descriptor_fail_watch(struct xtc__watch *watch) {
     struct xtc__request *request = &watch->request;
+    struct xtc__task *task = request->waiter.task;
+    uint32_t waiting = 0;
 
     xtc__list_remove(&request->waiter.link);
     xtc__list_init(&request->waiter.link);
     if (watch->doorbell != NULL) {
         xtc__doorbell_ring(watch->doorbell);
-    } else if (request->waiter.task != NULL && XTC_LOAD(&request->waiter.granted, RELAXED) == 0) {
-        struct xtc__wakeup wakeup = xtc__waiter_grant(&request->waiter, 1);
-
-        if (request->loop == XTC_THREAD(loop)) {
-            (void)xtc__request_withdraw(request); /* or the kernel would keep the socket open */
+    } else if (task != NULL &&
+               XTC_CAS(&request->waiter.granted, &waiting, XTC__REQUEST_FD_CLOSED, RELEASE)) {
+        /* Or a ring would keep the socket open. A shared poller has no watch in a ring. */
+        if (request->loop == XTC_THREAD(loop) && !request->loop->polling.is_shared) {
+            (void)xtc__request_withdraw(request);
         }
-        xtc__wakeup_send(&wakeup);
+        (void)xtc__task_wake(task, task->id, 0);
     }
 }
 
@@ -138,6 +152,7 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
         descriptor_fail_watch(
             XTC_CONTAINER_OF(descriptor->watches.next, struct xtc__watch, request.waiter.link));
     }
+    xtc__writers_dismiss(descriptor);
     xtc__spin_unlock(&descriptor->lock, XTC__RANK_WAITQ);
     for (unsigned turn = 0; XTC_LOAD(&descriptor->guard.n_busy, SEQ_CST) != 0;) {
         xtc__this_seam()->relax(turn++);

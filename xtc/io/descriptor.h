@@ -16,7 +16,7 @@ XTC_BEGIN_DECLS
 /* The word: a count of owners, above these bits. */
 enum {
     XTC__FD_CHANGING = 1,
-    XTC__FD_OURS = 2, /* so its close will be seen */
+    XTC__FD_OURS = 2, /* the library made it, though close() may have ended it since */
     XTC__FD_TCP = 4,
     XTC__FD_LISTENER = 8,
     XTC__FD_DATAGRAMS = 16,
@@ -26,7 +26,10 @@ enum {
 struct xtc__descriptor {
     struct xtc__fd_guard guard;
     xtc__spinlock_t lock;
+    int n_readers; /* atomic, and changed under the lock: tasks that wait to read */
     struct xtc__list watches;
+    int writer; /* under the lock; see writers.h, as for the next */
+    struct xtc__list writers;
 };
 
 /* A task or a thread that waits on a descriptor. It is linked through `request.waiter.link`. */
@@ -42,6 +45,7 @@ struct xtc__fd_use {
     struct xtc__descriptor *descriptor;
     uint32_t word;
     int fd;
+    bool is_writer; /* it has the turn to write (writers.h) */
 };
 
 /* Fails, as an error of `call`, for a number that cannot be a descriptor or for want of memory. */

@@ -482,6 +482,7 @@ TEST(Seam, ASocketNeedsNothingOfTheSystem) {
         return 0;
     };
     loop.sys.listen = [](int, int) { return 0; };
+    loop.sys.set_nonblocking = [](int) { return 0; };
     loop.sys.accept = [](int fd) { return fd + 1; };
     loop.sys.recv = [](int, void *buf, size_t) -> ssize_t { return *static_cast<char *>(buf) = 1; };
     loop.sys.send = [](int, const void *buf, size_t) -> ssize_t {

@@ -4,6 +4,7 @@
 #include <xtc_io.h>
 
 #include "probes/probes.h"
+#include "xtc/sched/rescue.h"
 
 _Static_assert(XTC__READY_READ == XTC_IO_READABLE && XTC__READY_WRITE == XTC_IO_WRITABLE &&
                    XTC__READY_HUP == XTC_IO_HUP && XTC__READY_ERR == XTC_IO_ERR,
@@ -24,50 +25,66 @@ static uint32_t request_flags(const struct xtc__io_request *io) {
 XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     struct xtc__request *request = XTC_CONTAINER_OF(io, struct xtc__request, io);
     struct xtc__task *task = request->waiter.task;
+    uint64_t task_id = task->id;
     uint32_t flags = request_flags(io);
     int fd = io->op >= XTC__OP_WATCH ? io->fd : -1;
-    uint64_t seen;
 
     XTC_OPAQUE(fd);
     XTC_OPAQUE(flags);
-    XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task->id);
+    XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task_id);
     if (xtc__journal_wants(XTC_TAIL_IO) && fd >= 0) {
-        xtc__journal_add(XTC_TAIL_FD_READY, task->id, 0, fd);
+        xtc__journal_add(XTC_TAIL_FD_READY, task_id, 0, fd);
     }
     request->is_pending = false;
-    if (XTC_LOAD(&request->waiter.granted, RELAXED) != 0) {
-        return; /* a close has woken it */
+    /* The request may be gone after this. If a close has granted it, that has woken its task. */
+    if (XTC_SWAP(&request->waiter.granted, XTC__REQUEST_COMPLETED, RELEASE) == 0) {
+        (void)xtc__task_wake(task, task_id, 0);
     }
-    XTC_STORE(&request->waiter.granted, 1, RELEASE);
-    /* Pinned, the task cannot run before this thread lets it. */
-    if (xtc__state_wake(&task->state, task->id, 0, &seen) == XTC__WAKE_ENQUEUE) {
-        xtc__request_end(request);
-    }
-    (void)xtc__task_woken(task, task->id, seen);
 }
 
 int xtc__request_submit(struct xtc__request *request) {
-    struct xtc__task *task = request->waiter.task;
-    struct xtc__poller *poller = request->loop->polling.poller;
+    struct xtc_loop *loop = request->loop;
+    struct xtc__poller *poller = loop->polling.poller;
     int errnum;
 
     request->io.complete = request_complete;
+    xtc__polling_lock(loop);
     errnum = poller->ops->submit(poller, &request->io);
     request->is_pending = errnum == 0;
-    request->unpins = errnum == 0 && task->migratable;
-    if (request->unpins) {
-        XTC_STORE(&task->migratable, false, RELAXED);
+    xtc__polling_unlock(loop);
+    if (request->waiter.task->migratable) {
+        xtc__rescue_expose(loop);
     }
     return errnum;
 }
 
 bool xtc__request_withdraw(struct xtc__request *request) {
+    struct xtc_loop *loop = request->loop;
+    bool is_withdrawn;
+
+    if (XTC_LIKELY(XTC_LOAD(&request->waiter.granted, ACQUIRE) == XTC__REQUEST_COMPLETED)) {
+        return true;
+    }
+    if (loop == XTC_THREAD(loop)) {
+        xtc__polling_lock(loop);
+    } else {
+        xtc__polling_lock_from_afar(loop);
+    }
     if (request->is_pending) {
-        struct xtc__poller *poller = request->loop->polling.poller;
+        struct xtc__poller *poller = loop->polling.poller;
 
         request->is_pending = !poller->ops->cancel(poller, &request->io);
     }
-    return !request->is_pending;
+    is_withdrawn = !request->is_pending;
+    xtc__polling_unlock(loop);
+    return is_withdrawn;
+}
+
+void xtc__request_outlast(struct xtc__request *request, enum xtc__why why, uintptr_t object) {
+    uint32_t closed = XTC__REQUEST_FD_CLOSED;
+
+    (void)XTC_CAS(&request->waiter.granted, &closed, 0, RELAXED);
+    xtc__waiter_outlast(&request->waiter, why, object);
 }
 
 int xtc__code_of_errno(int errnum) {

@@ -1,8 +1,8 @@
 /*
  * A task's request to its loop's poller.
  *
- * Only the loop's thread may touch the poller, so a migratable task is pinned while its request is
- * pending. The completion frees it again before it is queued, so that a peer can still steal it.
+ * A migratable task may resume on another loop while its request is pending. It then withdraws the
+ * request from there, under the poller's lock (xtc/sched/polling.h).
  */
 #ifndef XTC_IO_REQUEST_H
 #define XTC_IO_REQUEST_H
@@ -13,26 +13,27 @@
 
 XTC_BEGIN_DECLS
 
+/* Values of its waiter's `granted`. */
+enum { XTC__REQUEST_COMPLETED = 1, XTC__REQUEST_FD_CLOSED = 2 };
+
 struct xtc__request {
     struct xtc__io_request io;
-    struct xtc__waiter waiter; /* granted at the completion */
+    struct xtc__waiter waiter;
     struct xtc_loop *loop;
-    bool is_pending; /* the loop's thread's */
-    bool unpins;
+    bool is_pending; /* under the poller's lock */
 };
 
-/* The running task, whose loop has a poller. `io` and `waiter.task` are set. 0 or an errno. */
+/* The running task, whose loop has a poller. `io`, `loop` and `waiter` are set. 0 or an errno. */
 int xtc__request_submit(struct xtc__request *request);
 
-/* On the loop's thread. False if a file operation or receive has begun, and must be awaited. */
+/*
+ * Its task, or the thread of its loop. False if a file operation or a receive has begun, and must
+ * be awaited.
+ */
 bool xtc__request_withdraw(struct xtc__request *request);
 
-/* The task, once the request is no longer pending. */
-XTC_INLINE void xtc__request_end(struct xtc__request *request) {
-    if (XTC_UNLIKELY(request->unpins)) {
-        XTC_STORE(&request->waiter.task->migratable, true, RELAXED);
-    }
-}
+/* Its task, after that false: waits for the completion, whatever happens. */
+void xtc__request_outlast(struct xtc__request *request, enum xtc__why why, uintptr_t object);
 
 /* The system calls of the caller's world. */
 XTC_INLINE const struct xtc__syscalls *xtc__this_syscalls(void) {

@@ -257,7 +257,7 @@ int xtc_net_setnonblock(int fd) {
 int xtc_net_shutdown(int fd, uint32_t directions) {
     struct xtc__fd_use use;
     int how = directions == XTC_IO_READABLE ? SHUT_RD : SHUT_WR;
-    int result = xtc__check_interest(__func__, directions);
+    int result = xtc__check_interest(__func__, &directions);
 
     if (result != XTC_OK || (result = xtc__fd_use_begin(&use, __func__, fd)) != XTC_OK) {
         return result;

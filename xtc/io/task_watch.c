@@ -60,7 +60,7 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
     if (interest == 0) {
         return XTC_OK;
     }
-    if ((rc = xtc__check_interest(__func__, interest)) != XTC_OK) {
+    if ((rc = xtc__check_interest(__func__, &interest)) != XTC_OK) {
         return rc;
     }
     if ((own = task_watch_of(__func__, task)) == NULL) {
@@ -78,7 +78,7 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
         (void)xtc__task_wake(task, task->id, 0);
         return XTC_OK;
     }
-    rc = xtc__watch_begin(&own->use, &own->watch, interest, 0, NULL);
+    rc = xtc__watch_begin(&own->use, &own->watch, &(struct xtc__io_request){.interest = interest});
     task->locals->watched_fd = rc == XTC_OK ? fd + 1 : 0;
     return rc;
 }

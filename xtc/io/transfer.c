@@ -4,6 +4,7 @@
 #include <xtc_net.h>
 
 #include "xtc/io/watch.h"
+#include "xtc/io/writers.h"
 
 static ssize_t transfer_recv(const struct xtc__fd_use *use, void *arg) {
     const struct msghdr *message = arg;
@@ -56,19 +57,46 @@ static int transfer_fail(const struct xtc__fd_call *call, int rc, const char *wh
 /*
  * A TCP read that does not fill its buffer has taken all there was. Until the loop sees another
  * event for the socket, the next read can go straight to waiting, which saves a system call for
- * each request. NULL where that does not apply.
+ * each request. This gives the loop that keeps that knowledge, or NULL where it does not apply.
  */
-static struct xtc__watched *transfer_watched(const struct xtc__fd_use *use) {
-    const struct xtc_loop *loop = XTC_THREAD(loop);
+static struct xtc_loop *transfer_tracker(const struct xtc__fd_use *use) {
+    struct xtc_loop *loop = XTC_THREAD(loop);
 
-    return (use->word & XTC__FD_TCP) != 0 && loop != NULL && loop->polling.poller != NULL
-               ? xtc__watched_find(loop->polling.poller, use->fd)
-               : NULL;
+    return (use->word & XTC__FD_TCP) != 0 && loop != NULL && loop->polling.poller != NULL ? loop
+                                                                                          : NULL;
+}
+
+static bool transfer_is_drained(const struct xtc__fd_use *use) {
+    struct xtc_loop *loop = transfer_tracker(use);
+    bool is_drained = false;
+
+    if (loop != NULL) {
+        const struct xtc__watched *watched;
+
+        xtc__polling_lock(loop);
+        watched = xtc__watched_find(loop->polling.poller, use->fd);
+        is_drained = watched != NULL && watched->drained == use->word;
+        xtc__polling_unlock(loop);
+    }
+    return is_drained;
+}
+
+static void transfer_note_read(const struct xtc__fd_use *use, bool was_short) {
+    struct xtc_loop *loop = transfer_tracker(use);
+
+    if (loop != NULL) {
+        struct xtc__watched *watched;
+
+        xtc__polling_lock(loop);
+        if ((watched = xtc__watched_find(loop->polling.poller, use->fd)) != NULL) {
+            watched->drained = was_short && !watched->never_drained ? use->word : 0;
+        }
+        xtc__polling_unlock(loop);
+    }
 }
 
 static int transfer_read(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
                          int64_t timeout_ns) {
-    struct xtc__watched *watched;
     struct xtc__fd_call call;
     struct msghdr message;
     ssize_t result = 0;
@@ -90,19 +118,16 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
         return rc;
     }
     call.into = message.msg_iovlen == 1 ? message.msg_iov : NULL;
-    watched = transfer_watched(&call.use);
-    is_drained = watched != NULL && watched->drained == call.use.word &&
-                 !xtc__has_expired(timeout_ns) && xtc__current_fiber() != NULL;
+    call.competes = true;
+    is_drained = !xtc__has_expired(timeout_ns) && xtc__current_fiber() != NULL &&
+                 transfer_is_drained(&call.use);
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
     if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
         *n = call.received > 0 ? (size_t)call.received : 0; /* taken just before a close */
         return transfer_fail(&call, rc, "recv", result);
     }
     *n = (size_t)result;
-    if ((watched = transfer_watched(&call.use)) != NULL) {
-        is_drained = result != 0 && *n < message.msg_iov->iov_len && !watched->never_drained;
-        watched->drained = is_drained ? call.use.word : 0;
-    }
+    transfer_note_read(&call.use, result != 0 && *n < message.msg_iov->iov_len);
     return XTC_OK;
 }
 
@@ -125,25 +150,21 @@ static int transfer_pause(struct xtc__fd_call *call) {
         return XTC_E_AGAIN;
     }
     if (task != NULL && !xtc__has_expired(call->timeout_ns)) {
+        xtc__writers_will_wait(&call->use);
         xtc__fiber_yield(task);
     }
     return XTC_OK;
 }
 
-static int transfer_write(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
-                          int64_t timeout_ns) {
+/* As xtc__fd_retry(), until all is written or `*result` is an error. */
+static int transfer_write_all(struct xtc__fd_call *call, const struct iovec *iov, int n_iov,
+                              size_t *n, ssize_t *result) {
     size_t skip = 0; /* of the first element */
-    struct xtc__fd_call call;
-    int rc = transfer_check(name, iov, n_iov);
+    int rc = XTC_OK;
 
-    *n = 0;
-    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
-        return rc;
-    }
     for (;;) {
         struct iovec rest;
         struct msghdr message;
-        ssize_t result = 0;
 
         for (; n_iov > 0 && skip >= iov->iov_len; iov++, n_iov--) {
             skip -= iov->iov_len;
@@ -153,15 +174,32 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
         }
         rest = (struct iovec){(char *)iov->iov_base + skip, iov->iov_len - skip};
         message = skip != 0 ? transfer_message(&rest, 1) : transfer_message(iov, n_iov);
-        if (*n == 0 || (rc = transfer_pause(&call)) == XTC_OK) {
-            rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
+        if (*n == 0 || (rc = transfer_pause(call)) == XTC_OK) {
+            rc = xtc__fd_retry(call, XTC_IO_WRITABLE, false, transfer_send, &message, result);
         }
-        if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
-            return transfer_fail(&call, rc, "send", result);
+        if (XTC_UNLIKELY(rc != XTC_OK || *result < 0)) {
+            return rc;
         }
-        *n += (size_t)result;
-        skip += (size_t)result;
+        *n += (size_t)*result;
+        skip += (size_t)*result;
     }
+}
+
+static int transfer_write(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
+                          int64_t timeout_ns) {
+    struct xtc__fd_call call;
+    ssize_t result = 0;
+    int rc = transfer_check(name, iov, n_iov);
+
+    *n = 0;
+    if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
+        return rc;
+    }
+    rc = xtc__writers_enter(&call.use, timeout_ns, &call.deadline_ns);
+    rc = rc != XTC_OK ? rc : transfer_write_all(&call, iov, n_iov, n, &result);
+    xtc__writers_leave(&call.use);
+    return XTC_UNLIKELY(rc != XTC_OK || result < 0) ? transfer_fail(&call, rc, "send", result)
+                                                    : XTC_OK;
 }
 
 int xtc_net_write(int fd, const void *buf, size_t len, size_t *n, int64_t timeout_ns) {
@@ -218,6 +256,7 @@ int xtc_net_udp_recv(int fd, void *buf, size_t cap, size_t *n, xtc_net_addr_t *f
     if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, __func__, fd, timeout_ns)) != XTC_OK) {
         return rc;
     }
+    call.competes = true;
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, transfer_recv, &message, &result);
     if (rc != XTC_OK || result < 0) {
         return transfer_fail(&call, rc, "recvmsg", result);

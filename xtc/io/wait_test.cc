@@ -397,6 +397,267 @@ TEST_P(Wait, AnAcceptorRestsAtTheDescriptorLimitAndRecovers) {
     EXPECT_LE(reports.Lines("ulimit -n").size(), 1U);
 }
 
+TEST_P(Wait, ATimeoutBelowZeroHasExpired) {
+    EveryWait every;
+    InProcess([&] {
+        for (const WaitingCall &call : every.calls) {
+            EXPECT_EQ(call.run(-2), XTC_E_AGAIN) << call.name;
+            EXPECT_EQ(call.run(INT64_MIN), XTC_E_AGAIN) << call.name;
+        }
+    });
+}
+
+TEST_P(Wait, AnInterestMayNameWhatIsReportedAnyway) {
+    const Connection tcp;
+    InProcess([&] {
+        const uint32_t always = XTC_IO_HUP | XTC_IO_ERR;
+        uint32_t ready = 0;
+        const Child waiter = SpawnWaiter([&] {
+            EXPECT_OK(xtc_proc_wait_fd(tcp.near, XTC_IO_READABLE | always, kPatience, &ready));
+        });
+        Write(tcp.far, "x");
+        EXPECT_TRUE(EndedCleanly(Join(waiter)));
+        EXPECT_EQ(ready, XTC_IO_READABLE);
+        EXPECT_OK(xtc_net_wait(tcp.near, XTC_IO_WRITABLE | always, 0, &ready));
+        EXPECT_EQ(ready, XTC_IO_WRITABLE);
+        EXPECT_FAILS(xtc_net_wait(tcp.near, always, 0, &ready), XTC_E_INVAL);
+    });
+}
+
+TEST_P(Wait, ANumberThatWasReusedBehindItsBackIsWatchedAnew) {
+    InProcess([&] {
+        const Connection tcp;
+        Socket ends[2];
+        int made[2];
+        EXPECT_EQ(TryRead(tcp.near, XTC_MS), XTC_E_AGAIN);
+        ASSERT_EQ(socketpair(AF_UNIX, SOCK_DGRAM, 0, made), 0);
+        ends[0].fd = made[0], ends[1].fd = made[1];
+        ASSERT_EQ(dup2(ends[0], tcp.near), tcp.near.fd);
+        const Child reader = SpawnWaiter([&] {
+            EXPECT_EQ(Read(tcp.near), "a");
+            EXPECT_EQ(Read(tcp.near), "b");
+        });
+        Write(ends[1], "a");
+        Write(ends[1], "b");
+        EXPECT_TRUE(EndedCleanly(Join(reader)));
+
+        const Listener replaced, blocking;
+        ASSERT_EQ(fcntl(blocking, F_SETFL, 0), 0);
+        ASSERT_EQ(dup2(blocking, replaced), replaced.fd);
+        EXPECT_EQ(xtc_net_accept_wait(replaced, Socket().Out(), XTC_MS), XTC_E_AGAIN);
+    });
+}
+
+TEST_P(Wait, AConnectionWakesFewOfManyAcceptorsAndABurstIsServedWhole) {
+    constexpr int kAcceptors = 120, kSingles = 20;
+    static int n_attempts;
+    const Listener listener;
+    SeamLoop loop;
+    loop.sys.accept = [](int fd) {
+        n_attempts++;
+        return xtc__real_syscalls.accept(fd);
+    };
+    loop.Run([&] {
+        const xtc_pid_t parent = xtc_self();
+        const Body accept_once = [&] {
+            EXPECT_OK(xtc_net_accept_wait(listener, Socket().Out(), kPatience));
+            Send(parent, 1);
+        };
+        const auto dial = [&] {
+            EXPECT_OK(
+                xtc_net_dial(XTC_NET_INET, kLoopback, listener.Port(), nullptr, Socket().Out()));
+        };
+        EXPECT_OK(xtc_demonitor(SpawnWaiter(accept_once).ref));
+        const int n_descriptors = DescriptorCount();
+        for (int i = 1; i < kAcceptors; i++) {
+            Spawn(accept_once);
+        }
+        Settle();
+        EXPECT_EQ(DescriptorCount(), n_descriptors);
+        n_attempts = 0;
+        for (int i = 0; i < kSingles; i++) {
+            dial();
+            EXPECT_EQ(Receive(), 1);
+            Settle();
+        }
+        EXPECT_LE(n_attempts, 5 * kSingles);
+        const Stopwatch watch;
+        for (int i = kSingles; i < kAcceptors; i++) {
+            dial();
+        }
+        for (int i = kSingles; i < kAcceptors; i++) {
+            EXPECT_EQ(Receive(), 1);
+        }
+        EXPECT_LT(watch.ElapsedNs(), kPatience / 2) << "some were served only by their timeouts";
+    });
+}
+
+TEST_P(Wait, AnAcceptorThatIsKilledAsItIsWokenPassesTheConnectionOn) {
+    const Listener listener;
+    InProcess([&] {
+        std::vector<Child> acceptors(4);
+        for (Child &each : acceptors) {
+            each = SpawnWaiter(
+                [&] { EXPECT_OK(xtc_net_accept_wait(listener, Socket().Out(), kHour)); });
+        }
+        Socket client;
+        EXPECT_OK(xtc_net_dial(XTC_NET_INET, kLoopback, listener.Port(), nullptr, &client.fd));
+        for (int i = 0; i < 3; i++) {
+            EXPECT_OK(xtc_exit_pid(acceptors[i].pid, 0));
+        }
+        EXPECT_TRUE(EndedCleanly(Join(acceptors[3])));
+    });
+}
+
+TEST_P(Wait, AnAcceptGoesOnAfterAnErrorOfTheConnection) {
+    static int errnum;
+    const Listener listener;
+    SeamLoop loop;
+    loop.sys.accept = [](int fd) {
+        return errnum != 0 ? -std::exchange(errnum, 0) : xtc__real_syscalls.accept(fd);
+    };
+    loop.Run([&] {
+        for (const int each : {ENONET, ECONNABORTED, EPROTO, EHOSTUNREACH}) {
+            Socket client;
+            errnum = each;
+            EXPECT_OK(xtc_net_dial(XTC_NET_INET, kLoopback, listener.Port(), nullptr, &client.fd));
+            EXPECT_OK(xtc_net_accept_wait(listener, Socket().Out(), kPatience));
+        }
+    });
+}
+
+// Such a sender always polls as writable, since the kernel does not know whom it will send to.
+TEST_P(Wait, ASenderOfDatagramsRestsWhileItsReceiverIsFull) {
+    Socket receiver, sender;
+    xtc_net_addr_t to{};
+    const sockaddr any_name{AF_UNIX, {}};
+    receiver.fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    ASSERT_EQ(bind(receiver, &any_name, sizeof any_name.sa_family), 0);
+    ASSERT_OK(xtc_net_local_addr(receiver, &to));
+    for (bool was_taken = true; was_taken;) {
+        sender.Close();
+        sender.fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+        was_taken = xtc_net_udp_send(sender, "x", 1, &to, 0) == XTC_OK;
+    }
+    SeamLoop loop;
+    loop.Run([&] {
+        const Child child =
+            SpawnWaiter([&] { EXPECT_OK(xtc_net_udp_send(sender, "y", 1, &to, kPatience)); });
+        EXPECT_TRUE(SeamLoop::Rests());
+        EXPECT_EQ(xtc_net_udp_send(sender, "z", 1, &to, XTC_MS), XTC_E_AGAIN);
+        EXPECT_EQ(Read(receiver), "x");
+        EXPECT_TRUE(EndedCleanly(Join(child)));
+    });
+}
+
+// Returns whether the thread ended by its cancel.
+bool CancelThreadIn(const Body &body, const std::function<bool()> &is_time) {
+    pthread_t thread{};
+    void *result = nullptr;
+    const auto run = [](void *kept) -> void * {
+        Call(kept);
+        return nullptr;
+    };
+    EXPECT_EQ(pthread_create(&thread, nullptr, run, Keep(body)), 0);
+    EXPECT_TRUE(Eventually(is_time));
+    pthread_cancel(thread);
+    pthread_join(thread, &result);
+    return result == PTHREAD_CANCELED;
+}
+
+TEST(Cancel, EndsAThreadsWaitAndLeavesNoWaiter) {
+    if (kSanitized) {
+        GTEST_SKIP() << "the sanitizers lose track of a stack that a cancel unwinds";
+    }
+    EveryWait every;
+    const int before = DescriptorCount();
+    for (const WaitingCall &call : every.calls) {
+        SCOPED_TRACE(call.name);
+        if (call.fd < 0)
+            continue; // XXX
+        xtc__fd_use use{};
+        ASSERT_OK(xtc__fd_use_begin(&use, "test", std::max(call.fd, 0)));
+        EXPECT_TRUE(CancelThreadIn([&] { call.run(XTC_FOREVER); },
+                                   [&] { return DescriptorCount() != before; }));
+        EXPECT_TRUE(xtc__list_empty(&use.descriptor->watches));
+        EXPECT_EQ(use.descriptor->guard.n_busy, 0U);
+        EXPECT_EQ(DescriptorCount(), before);
+    }
+}
+
+TEST_P(Wait, ACancelStaysPendingThroughCallsThatDoNotWaitAndThroughARun) {
+    if (kSanitized) {
+        GTEST_SKIP() << "the sanitizers lose track of a stack that a cancel unwinds";
+    }
+    const Connection quiet;
+    bool got_through = false;
+    Loop loop;
+    const xtc_pid_t sleeper = Spawn(loop, [&] {
+        EXPECT_OK(xtc_proc_wait_fd(quiet.near, XTC_IO_READABLE, kPatience, nullptr));
+    });
+    const Thread runner([&] { loop.Run(); });
+    const Body body = [&] {
+        EXPECT_TRUE(Eventually([&] { return WaitsOnDescriptor(sleeper); }));
+        {
+            const Connection tcp;
+            pthread_cancel(pthread_self());
+            Write(tcp.far, "x");
+            (void)TryRead(tcp.near, 0);
+            Send(sleeper, 1);
+            InProcess([&] { EXPECT_EQ(TryRead(tcp.far, XTC_MS), XTC_E_AGAIN); });
+        }
+        got_through = true;
+        pthread_testcancel();
+    };
+    EXPECT_TRUE(CancelThreadIn(body, [&] { return !IsAlive(sleeper); }));
+    EXPECT_TRUE(got_through);
+}
+
+TEST_P(Wait, WritesThatWaitAreNotSpliced) {
+    constexpr size_t kBytes = 300000;
+    const Connection tcp;
+    const auto write_all = [&](char letter) { Write(tcp.near, std::string(kBytes, letter)); };
+    Executor exec(2);
+    for (const char letter : {'a', 'b', 'c', 'd'}) {
+        Spawn(exec.loop(letter % 2), [&, letter] { write_all(letter); });
+    }
+    Spawn(exec.loop(0), [&] {
+        for (std::string got; got.size() < 5 * kBytes;) {
+            const size_t before = got.size();
+            got += Read(tcp.far);
+            ASSERT_GT(got.size(), before);
+            for (size_t i = before; i < got.size(); i++) {
+                ASSERT_EQ(got[i], got[i - i % kBytes]) << i;
+            }
+        }
+    });
+    const Thread plain([&] { write_all('e'); });
+    exec.Run();
+}
+
+TEST_P(Wait, WritersThatQueueTimeOutDieAndHearOfAClose) {
+    Connection tcp;
+    InProcess([&] {
+        const int fd = tcp.near;
+        const Body fails = [&] { EXPECT_EQ(TryFlood(fd, kPatience), XTC_E_IO); };
+        const Body dies = [&] { TryFlood(fd, XTC_FOREVER); };
+        const Child first = SpawnWaiter(dies), second = SpawnWaiter(dies);
+        const Child third = SpawnWaiter(fails), fourth = SpawnWaiter(fails);
+        EXPECT_FAILS(xtc_net_write(fd, "x", 1, nullptr, 0), XTC_E_AGAIN);
+        EXPECT_FAILS(xtc_net_write(fd, "x", 1, nullptr, XTC_MS), XTC_E_AGAIN);
+        for (const Child &each : {second, first}) {
+            EXPECT_OK(xtc_exit_pid(each.pid, 0));
+            EXPECT_TRUE(WasKilled(Join(each), 0));
+        }
+        tcp.near.Close();
+        const Connection next;
+        EXPECT_OK(xtc_net_write(next.near, "x", 1, nullptr, 0));
+        EXPECT_OK(xtc_net_write(next.far, "x", 1, nullptr, 0));
+        EXPECT_TRUE(EndedCleanly(Join(third)));
+        EXPECT_TRUE(EndedCleanly(Join(fourth)));
+    });
+}
+
 TEST_P(Wait, AStacklessTaskHasOneWatch) {
     Connection first, second, third;
     Loop loop;

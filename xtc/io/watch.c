@@ -1,7 +1,9 @@
 #include "xtc/io/watch.h"
 
+#include <pthread.h>
 #include <xtc_net.h>
 
+#include "xtc/io/writers.h"
 #include "xtc/proc/proc.h"
 
 enum {
@@ -9,6 +11,8 @@ enum {
     WATCH_CALL_COST = 16,
     /* How often a thread that could get no doorbell looks whether the descriptor was closed. */
     WATCH_DEAF_SLICE_NS = 20000000,
+    WATCH_PAUSE_MIN_NS = 100000,
+    WATCH_PAUSE_MAX_NS = 10000000,
 };
 
 int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns) {
@@ -17,7 +21,8 @@ int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int6
 
     call->timeout_ns = timeout_ns;
     call->deadline_ns = -1;
-    call->hears_mail = false;
+    call->hears_mail = call->is_accepting = call->competes = false;
+    call->pause_ns = 0;
     call->into = NULL;
     call->received = -EAGAIN;
     if (rc != XTC_OK || task == NULL) {
@@ -50,17 +55,21 @@ XTC_COLD int xtc__fd_fail(const struct xtc__fd_use *use, const char *what, int e
                          use->fd);
 }
 
-int xtc__check_interest(const char *call, uint32_t interest) {
-    if (interest == 0 || (interest & ~(XTC_IO_READABLE | XTC_IO_WRITABLE)) != 0) {
+int xtc__check_interest(const char *call, uint32_t *interest) {
+    const uint32_t directions = XTC_IO_READABLE | XTC_IO_WRITABLE;
+
+    if ((*interest & directions) == 0 ||
+        (*interest & ~(directions | XTC_IO_HUP | XTC_IO_ERR)) != 0) {
         return xtc__fail_with(XTC_E_INVAL, call,
                               "%#" PRIx64 " is not XTC_IO_READABLE, XTC_IO_WRITABLE or both",
-                              interest, 0);
+                              *interest, 0);
     }
+    *interest &= directions;
     return XTC_OK;
 }
 
-int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, uint32_t interest,
-                     uint32_t generation, const struct iovec *into) {
+int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch,
+                     const struct xtc__io_request *wish) {
     struct xtc__request *request = &watch->request;
     struct xtc_loop *loop = XTC_THREAD(loop);
     int rc = xtc__polling_open(use->call, loop);
@@ -69,16 +78,13 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
     if (rc != XTC_OK) {
         return rc;
     }
-    *watch = (struct xtc__watch){0};
+    *watch = (struct xtc__watch){.request.io = *wish};
     request->io.op = XTC__OP_WATCH;
     request->io.fd = use->fd;
-    request->io.interest = interest;
-    request->io.generation = generation;
-    request->io.is_of_listener = (use->word & XTC__FD_LISTENER) != 0;
-    if (into != NULL && generation != 0 && loop->polling.poller->does_receives) {
+    request->io.is_of_listener |= (use->word & XTC__FD_LISTENER) != 0;
+    if (wish->buf != NULL && wish->generation != 0 && !wish->is_exclusive &&
+        loop->polling.poller->does_receives) {
         request->io.op = XTC__OP_RECV;
-        request->io.buf = into->iov_base;
-        request->io.len = into->iov_len < INT32_MAX ? (uint32_t)into->iov_len : INT32_MAX;
         request->io.guard = &use->descriptor->guard;
         request->io.result = -ECANCELED;
     }
@@ -90,8 +96,7 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
                                        : xtc__fd_fail(use, loop->polling.poller->ops->name, errnum);
     }
     if (!xtc__fd_join(use, watch)) {
-        (void)xtc__request_withdraw(request);
-        xtc__request_end(request);
+        (void)xtc__request_withdraw(request); /* a receive has not left the poller's queue yet */
         return xtc__fd_fail_closed(use);
     }
     return XTC_OK;
@@ -100,20 +105,35 @@ int xtc__watch_begin(const struct xtc__fd_use *use, struct xtc__watch *watch, ui
 void xtc__watch_end(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     xtc__fd_leave(use, watch);
     if (XTC_UNLIKELY(!xtc__request_withdraw(&watch->request))) {
-        XTC_STORE(&watch->request.waiter.granted, 0, RELAXED);
-        xtc__waiter_outlast(&watch->request.waiter, XTC__WHY_FD, (uintptr_t)use->fd);
+        xtc__request_outlast(&watch->request, XTC__WHY_FD, (uintptr_t)use->fd);
     }
-    xtc__request_end(&watch->request);
+}
+
+static struct xtc__io_request watch_wish(const struct xtc__fd_call *call, uint32_t interest,
+                                         bool was_refused) {
+    const struct xtc__fd_use *use = &call->use;
+    struct xtc__io_request wish = {
+        .interest = interest,
+        .generation = was_refused && (use->word & XTC__FD_OURS) != 0 ? use->word : 0,
+        .is_of_listener = call->is_accepting,
+        .is_exclusive = call->competes && XTC_PEEK(&use->descriptor->n_readers) != 0,
+    };
+
+    if (call->into != NULL) {
+        wish.buf = call->into->iov_base;
+        wish.len = call->into->iov_len < INT32_MAX ? (uint32_t)call->into->iov_len : INT32_MAX;
+    }
+    return wish;
 }
 
 static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
                           uint32_t *ready) {
     const struct xtc__fd_use *use = &call->use;
     int64_t deadline_ns = xtc__fd_call_deadline(call);
-    bool is_known = was_refused && (use->word & XTC__FD_OURS) != 0;
+    struct xtc__io_request wish = watch_wish(call, interest, was_refused);
     struct xtc__watch watch;
     struct xtc__waiter *waiter = &watch.request.waiter;
-    int rc = xtc__watch_begin(use, &watch, interest, is_known ? use->word : 0, call->into);
+    int rc = xtc__watch_begin(use, &watch, &wish);
     int result;
 
     if (rc != XTC_OK) {
@@ -133,31 +153,62 @@ static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was
     return xtc__kill_is_due(waiter->task) ? XTC_E_ABORTED : rc;
 }
 
+/* What a plain thread must undo after its wait, also if pthread_cancel() ends that. */
+struct watch_of_thread {
+    struct xtc__fd_use *use;
+    struct xtc__watch watch;
+    struct xtc__doorbell doorbell;
+    bool has_joined;
+};
+
+static void watch_end_as_thread(struct watch_of_thread *own) {
+    if (own->has_joined) {
+        xtc__fd_leave(own->use, &own->watch);
+    }
+    if (own->watch.doorbell != NULL) {
+        xtc__doorbell_close(&own->doorbell);
+    }
+}
+
+static void watch_cancel_as_thread(void *arg) {
+    struct watch_of_thread *own = arg;
+
+    watch_end_as_thread(own);
+    xtc__writers_leave(own->use);
+}
+
+/* A cancellation point. */
+static int watch_poll_as_thread(struct watch_of_thread *own, uint32_t interest,
+                                int64_t timeout_ns) {
+    int result;
+
+    pthread_cleanup_push(watch_cancel_as_thread, own);
+    result = own->has_joined
+                 ? own->use->sys->poll(own->use->fd, interest, own->watch.doorbell, timeout_ns)
+                 : 0;
+    pthread_cleanup_pop(0);
+    watch_end_as_thread(own);
+    return result;
+}
+
 XTC_NOINLINE static int watch_as_thread(struct xtc__fd_call *call, uint32_t interest,
                                         uint32_t *ready) {
     const struct xtc__fd_use *use = &call->use;
     int64_t deadline_ns = xtc__fd_call_deadline(call);
     int64_t left_ns = deadline_ns == XTC_NEVER ? XTC_NEVER : deadline_ns - xtc_clock_mono();
-    struct xtc__doorbell doorbell;
-    struct xtc__watch watch = {0};
-    int result = 0;
+    struct watch_of_thread own = {.use = &call->use};
+    int result;
 
     if (left_ns <= 0) {
         return XTC_E_AGAIN;
     }
-    if (xtc__doorbell_open(&doorbell) == 0) {
-        watch.doorbell = &doorbell;
+    if (xtc__doorbell_open(&own.doorbell) == 0) {
+        own.watch.doorbell = &own.doorbell;
     } else if (left_ns > WATCH_DEAF_SLICE_NS) {
         left_ns = WATCH_DEAF_SLICE_NS;
     }
-    if (xtc__fd_join(use, &watch)) {
-        result =
-            use->sys->poll(use->fd, interest, watch.doorbell, left_ns == XTC_NEVER ? -1 : left_ns);
-        xtc__fd_leave(use, &watch);
-    }
-    if (watch.doorbell != NULL) {
-        xtc__doorbell_close(&doorbell);
-    }
+    own.has_joined = xtc__fd_join(use, &own.watch);
+    result = watch_poll_as_thread(&own, interest, left_ns == XTC_NEVER ? -1 : left_ns);
     if (result < 0 && !xtc__fd_was_closed(use)) {
         return xtc__fd_fail(use, "poll", -result);
     }
@@ -169,6 +220,7 @@ int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
     int rc;
 
     *ready = 0;
+    xtc__writers_will_wait(&call->use);
     if (XTC_LIKELY(xtc__current_fiber() != NULL)) {
         rc = watch_as_fiber(call, interest, was_refused, ready);
     } else if (XTC_THREAD(loop) == NULL) {
@@ -196,11 +248,50 @@ static int watch_look(const struct xtc__fd_use *use, uint32_t interest, uint32_t
     return result < 0 ? xtc__fd_fail(use, "poll", -result) : XTC_OK;
 }
 
+int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
+    int64_t deadline_ns = xtc__fd_call_deadline(call);
+    int64_t now_ns = xtc_clock_mono();
+    int64_t pause_ns = call->pause_ns > WATCH_PAUSE_MIN_NS ? call->pause_ns : WATCH_PAUSE_MIN_NS;
+    struct xtc__waiter waiter;
+
+    if (now_ns >= deadline_ns) {
+        return XTC_E_AGAIN;
+    }
+    if (!xtc__waiter_init(&waiter)) {
+        return xtc__fail_cannot_wait(call->use.call);
+    }
+    call->pause_ns = xtc__earlier(2 * pause_ns, max_ns);
+    deadline_ns = xtc__earlier(deadline_ns, now_ns + pause_ns);
+    return xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)call->use.fd, deadline_ns) ==
+                   XTC_E_ABORTED
+               ? XTC_E_ABORTED
+               : XTC_OK;
+}
+
+/* Refusals also come from rivals that were quicker. Those leave the descriptor not ready. */
+int xtc__fd_wait_after_refusals(struct xtc__fd_call *call, uint32_t interest) {
+    uint32_t ready = 0;
+    int rc = watch_look(&call->use, interest, &ready);
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (ready == 0) {
+        call->pause_ns = 0;
+        return xtc__fd_wait(call, interest, true, &ready);
+    }
+    if (call->pause_ns == 0) { /* it may have become ready just now */
+        call->pause_ns = WATCH_PAUSE_MIN_NS;
+        return XTC_OK;
+    }
+    return xtc__fd_pause(call, WATCH_PAUSE_MAX_NS);
+}
+
 /* `self` is the caller if it hears its mail. */
 static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, uint32_t interest,
                              int64_t timeout_ns, uint32_t *ready) {
     struct xtc__fd_call call;
-    int rc = xtc__check_interest(name, interest);
+    int rc = xtc__check_interest(name, &interest);
 
     *ready = 0;
     if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {

@@ -240,6 +240,7 @@ int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns
     if (xtc__proc_lock_live(target, to, &state)) {
         home = target->task.home;
         action.daemon = target->task.daemon;
+        action.is_shared = XTC_PEEK(&target->task.migratable);
         xtc__proc_unlock(target, state);
     }
     rc = home == NULL ? xtc__fail_dead(__func__, to)

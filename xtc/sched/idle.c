@@ -25,6 +25,7 @@
 #include "probes/probes.h"
 #include "xtc/sched/observe.h"
 #include "xtc/sched/polling.h"
+#include "xtc/sched/rescue.h"
 #include "xtc/sched/runq.h"
 #include "xtc/sched/steal.h"
 
@@ -54,17 +55,22 @@ bool xtc__loop_ring(struct xtc_loop *loop) {
     return how != XTC__AWAKE;
 }
 
+void xtc__loop_ring_a_peer(struct xtc_loop *loop) {
+    struct xtc_exec *exec = loop->exec;
+
+    for (int step = 1; step < exec->n_loops; step++) {
+        if (xtc__loop_ring(&exec->loops[(loop->index + step) % exec->n_loops])) {
+            return;
+        }
+    }
+}
+
 /* Wakes a sleeper, other than `busy`, if there are offers and nobody has the watch. */
 static void idle_find_watcher(struct xtc_loop *busy) {
     struct xtc_exec *exec = busy->exec;
 
-    if (XTC_LOAD(&exec->n_offering, SEQ_CST) <= 0 || XTC_LOAD(&exec->watched, SEQ_CST)) {
-        return;
-    }
-    for (int step = 1; step < exec->n_loops; step++) {
-        if (xtc__loop_ring(&exec->loops[(busy->index + step) % exec->n_loops])) {
-            return;
-        }
+    if (XTC_LOAD(&exec->n_offering, SEQ_CST) > 0 && !XTC_LOAD(&exec->watched, SEQ_CST)) {
+        xtc__loop_ring_a_peer(busy);
     }
 }
 
@@ -97,15 +103,11 @@ static bool idle_is_needed(const struct xtc_loop *loop) {
             (XTC_LOAD(&exec->ending, SEQ_CST) != 0 || XTC_LOAD(&exec->n_holds, SEQ_CST) == 0));
 }
 
-static int64_t idle_earlier(int64_t a_ns, int64_t b_ns) {
-    return a_ns < b_ns ? a_ns : b_ns;
-}
-
 /* True if the loop has something to do, or its time is up, before the spin ends. */
 static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns) {
     for (int64_t now_ns = start_ns; now_ns - start_ns < IDLE_SPIN_NS;
          now_ns = loop->seam->clock_mono()) {
-        if (now_ns >= idle_earlier(limit_ns, XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED))) {
+        if (now_ns >= xtc__earlier(limit_ns, xtc__timers_peek_earliest(loop))) {
             return true;
         }
         if (xtc__polling_is_pending(loop)) {
@@ -121,12 +123,13 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
     return false;
 }
 
-XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, int64_t now_ns, int64_t until_ns) {
+XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, bool polls, int64_t now_ns,
+                                      int64_t until_ns) {
     int64_t timeout_ns = until_ns == XTC_NEVER ? -1 : until_ns - now_ns;
     int n_events = 0;
 
     XTC_OPAQUE(timeout_ns);
-    if (xtc__polling_is_pending(loop)) {
+    if (polls) {
         n_events = xtc__polling_wait(loop, timeout_ns);
     } else {
         loop->seam->futex_wait(&loop->sleeping, XTC__SLEEP_ON_FUTEX, until_ns);
@@ -135,28 +138,38 @@ XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, int64_t now_ns, int
     XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, n_events);
 }
 
+/* Blocks until `until_ns`, or less long if it takes on the watch or stands by for busy peers. */
+static void idle_block_on_duty(struct xtc_loop *loop, bool polls, int64_t now_ns,
+                               int64_t until_ns) {
+    struct xtc_exec *exec = loop->exec;
+    bool stands_by = xtc__rescue_begin_sleep(loop, now_ns);
+    bool watching =
+        XTC_LOAD(&exec->n_offering, SEQ_CST) > 0 && !XTC_SWAP(&exec->watched, true, SEQ_CST);
+
+    until_ns = stands_by ? xtc__earlier(until_ns, now_ns + XTC__RESCUE_INTERVAL_NS) : until_ns;
+    until_ns = watching ? xtc__earlier(until_ns, now_ns + loop->watch_ns) : until_ns;
+    idle_block(loop, polls, now_ns, until_ns);
+    if (watching) {
+        loop->watch_ns = xtc__earlier(2 * loop->watch_ns, WATCH_MAX_NS);
+        XTC_STORE(&exec->watched, false, SEQ_CST);
+    }
+    if (stands_by) {
+        xtc__rescue_stand_down(loop);
+    }
+}
+
 /* Sleeps once. True if the loop has something to do, or its time is up. */
 static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
-    struct xtc_exec *exec = loop->exec;
     int64_t now_ns = loop->seam->clock_mono();
     bool polls = xtc__polling_is_pending(loop);
     bool blocks;
     int64_t until_ns;
 
     XTC_STORE(&loop->sleeping, polls ? XTC__SLEEP_ON_POLLER : XTC__SLEEP_ON_FUTEX, SEQ_CST);
-    until_ns = idle_earlier(limit_ns, xtc__timers_earliest(loop));
+    until_ns = xtc__earlier(limit_ns, xtc__timers_earliest(loop));
     blocks = now_ns < until_ns && !idle_is_needed(loop) && !XTC_LOAD(&loop->offering, SEQ_CST);
     if (blocks) {
-        bool watching =
-            XTC_LOAD(&exec->n_offering, SEQ_CST) > 0 && !XTC_SWAP(&exec->watched, true, SEQ_CST);
-
-        if (watching) {
-            idle_block(loop, now_ns, idle_earlier(until_ns, now_ns + loop->watch_ns));
-            loop->watch_ns = idle_earlier(2 * loop->watch_ns, WATCH_MAX_NS);
-            XTC_STORE(&exec->watched, false, SEQ_CST);
-        } else {
-            idle_block(loop, now_ns, until_ns);
-        }
+        idle_block_on_duty(loop, polls, now_ns, until_ns);
     }
     if (XTC_SWAP(&loop->sleeping, XTC__AWAKE, SEQ_CST) == XTC__AWAKE && polls) {
         loop->polling.n_rings_owed++;
@@ -170,12 +183,11 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
 
 /* A real sleep overruns by more than a whole spin, so a timer that near is spun for. */
 static bool idle_should_spin(const struct xtc_loop *loop, int64_t now_ns) {
-    if (loop->polling.poller != NULL && loop->polling.poller->n_writes != 0) {
+    if (xtc__polling_has(loop, XTC__POLLING_WRITES)) {
         return false;
     }
-    return loop->spin_pays ||
-           (loop->seam == &xtc__real_seam &&
-            XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED) - now_ns < IDLE_SPIN_NS);
+    return loop->spin_pays || (loop->seam == &xtc__real_seam &&
+                               xtc__timers_peek_earliest(loop) - now_ns < IDLE_SPIN_NS);
 }
 
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
@@ -190,6 +202,7 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
         struct xtc__steal_marks marks;
 
         idle_withdraw_offer(loop);
+        xtc__rescue_look(loop, now_ns);
         if (xtc__steal_mark(loop, &marks) || spin) {
             if (idle_spin(loop, now_ns, limit_ns) || xtc__steal_stale(loop, &marks)) {
                 break;
@@ -205,4 +218,5 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     loop->spin_pays = !xtc__runq_is_empty(loop) &&
                       (!slept || loop->seam->clock_mono() - start_ns < IDLE_SHORT_WAIT_NS);
     idle_find_watcher(loop);
+    xtc__rescue_begin_work(loop);
 }

@@ -15,6 +15,9 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns);
 /* Any thread, after giving the loop something to do. True if this call woke it. */
 bool xtc__loop_ring(struct xtc_loop *loop);
 
+/* Any thread. Wakes one sleeping loop of the same executor, other than this, if there is one. */
+void xtc__loop_ring_a_peer(struct xtc_loop *loop);
+
 /* Any thread: the loop may be too busy for its stealable tasks. False if that was known. */
 bool xtc__loop_offer(struct xtc_loop *loop);
 

@@ -1,4 +1,5 @@
 /* The public calls on a standalone loop. */
+#include "platforms/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/sched/idle.h"
 #include "xtc/sched/lifecycle.h"
@@ -7,6 +8,7 @@
 #include "xtc/sched/worker.h"
 
 int xtc_loop_init(xtc_loop_t **out) {
+    XTC_HOLD_OFF_CANCEL;
     struct xtc_exec *exec = NULL;
     int rc;
 
@@ -29,6 +31,7 @@ static int loop_check_standalone(const char *call, const struct xtc_loop *loop) 
 }
 
 int xtc_loop_run(xtc_loop_t *loop) {
+    XTC_HOLD_OFF_CANCEL;
     int rc = loop_check_standalone(__func__, loop);
 
     return rc != XTC_OK ? rc : xtc__exec_run(__func__, loop->exec);
@@ -58,6 +61,7 @@ static int loop_step(struct xtc_loop *loop, int64_t timeout_ns) {
 }
 
 int xtc_loop_run_once(xtc_loop_t *loop, int64_t timeout_ns) {
+    XTC_HOLD_OFF_CANCEL;
     int rc = loop_check_standalone(__func__, loop);
 
     rc = rc != XTC_OK ? rc : xtc__exec_claim(__func__, loop->exec, XTC__EXEC_RUNNING);
@@ -89,6 +93,7 @@ int xtc_loop_stop(xtc_loop_t *loop) {
 }
 
 int xtc_loop_fini(xtc_loop_t *loop) {
+    XTC_HOLD_OFF_CANCEL;
     int rc = loop_check_standalone(__func__, loop);
 
     return rc != XTC_OK ? rc : xtc__exec_finish(__func__, loop->exec);

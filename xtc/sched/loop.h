@@ -15,6 +15,7 @@
 #include "platforms/list.h"
 #include "platforms/poller.h"
 #include "platforms/sanitizer.h"
+#include "xtc/base/mutex.h"
 #include "xtc/base/seam.h"
 #include "xtc/sched/ring.h"
 #include "xtc/sched/timer.h"
@@ -48,6 +49,10 @@ struct xtc__polling {
     struct xtc__poller *poller; /* fixed while a ring is owed */
     int64_t next_look_ns;
     bool has_one_thread; /* until the poller closes */
+    bool is_shared;      /* atomic, and set at most once in a use: `lock` is over the poller */
+    uint8_t activity;    /* atomic: XTC__POLLING_ bits, as the poller's last user left it */
+    xtc__mutex_t lock;
+    uint32_t n_visitors; /* atomic: other threads that are waiting for the lock */
     uint32_t n_rings_owed;
     uint32_t n_rings_made;                /* atomic */
     const struct xtc__poller_ops *forced; /* fixed for this use of the loop */
@@ -106,9 +111,10 @@ struct xtc_loop {
     void *scheduler_sp;
     uint64_t steals; /* atomic */
     uint64_t random_state;
-    int64_t watch_ns;      /* how long it sleeps between looks at busy peers */
-    int64_t full_batch_ns; /* when the last batch began, if that used all its turns; else -1 */
-    bool spin_pays;        /* the last wait was short and was ended by another thread */
+    int64_t watch_ns;       /* how long it sleeps between looks at busy peers */
+    int64_t full_batch_ns;  /* when the last batch began, if that used all its turns; else -1 */
+    int64_t next_rescue_ns; /* when it may next look for peers that are held */
+    bool spin_pays;         /* the last wait was short and was ended by another thread */
     struct xtc__cxx_exceptions no_exceptions;
     struct xtc__san_stack san;
     union xtc__thread_id thread;        /* for whoever runs the executor */
@@ -139,11 +145,13 @@ struct xtc_loop {
     XTC_CACHE_ALIGNED struct xtc__task *inbox; /* atomic: pinned tasks posted, the latest first */
     uint32_t sleeping;                         /* atomic; see idle.c, as for the next */
     bool offering;                             /* atomic */
+    int64_t exposed_until_ns;                  /* atomic; see rescue.h */
     struct xtc__backlog backlog;
 
     XTC_CACHE_ALIGNED struct xtc__roster roster;
     XTC_CACHE_ALIGNED struct xtc__ring ring;
     XTC_CACHE_ALIGNED struct xtc__timers timers;
+    XTC_CACHE_ALIGNED struct xtc__timers shared_timers; /* those that any loop may fire */
 };
 
 enum xtc__exec_status {
@@ -164,6 +172,8 @@ struct xtc_exec {
     int n_holds;               /* atomic: rosters and wheels that keep a run going */
     int n_offering;            /* atomic; see idle.c, as for the next */
     bool watched;              /* atomic */
+    bool was_exposed;          /* atomic; see rescue.h, as for the next */
+    int n_standing_by;         /* atomic */
     unsigned n_placed;         /* atomic: spawns from outside, which go round the loops */
     int64_t tick_ns;           /* atomic: the interval of its threads' ticks, or 0 */
     int n_loops;               /* immutable, as is the next */

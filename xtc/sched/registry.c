@@ -44,8 +44,8 @@ static void registry_disown(struct xtc__list *list) {
         for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
             loop->roster.lock.held = 0;
             loop->roster.open = false;
-            loop->timers.lock.held = 0;
-            loop->timers.open = false;
+            loop->timers.lock.held = loop->shared_timers.lock.held = 0;
+            loop->timers.open = loop->shared_timers.open = false;
         }
     }
 }
@@ -170,6 +170,7 @@ static struct xtc_exec *registry_allocate(int n_loops, bool standalone) {
     exec->n_loops = n_loops;
     for (int i = 0; i < n_loops; i++) {
         loops[i].exec = exec;
+        loops[i].timers.loop = loops[i].shared_timers.loop = &loops[i];
         loops[i].seam = &xtc__real_seam;
         loops[i].index = standalone ? -1 : i;
         loops[i].number = first_number + i;
@@ -188,6 +189,8 @@ static void registry_reset_loop(struct xtc_loop *loop) {
     loop->batch_turns = XTC__BATCH_TURNS_INITIAL;
     loop->stealable_turn = false;
     loop->spin_pays = false;
+    loop->next_rescue_ns = 0;
+    XTC_STORE(&loop->exposed_until_ns, 0, RELAXED);
     loop->random_state = (uint64_t)loop->index + 1;
     xtc__lanes_reset(loop);
     xtc__timers_open(loop);
@@ -227,6 +230,7 @@ int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xt
     }
     XTC_STORE(&exec->ending, 0, RELAXED);
     XTC_STORE(&exec->n_placed, 0, RELAXED);
+    XTC_STORE(&exec->was_exposed, false, RELAXED);
     XTC_STORE(&exec->tick_ns, 0, RELAXED);
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     xtc__registry_lock();

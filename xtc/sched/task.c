@@ -30,8 +30,12 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
     if (XTC_UNLIKELY((seen & XTC__STATE_PARKED) == 0)) {
         how = XTC__HOW_LATCHED;
     } else if (XTC_UNLIKELY(target != here)) {
-        /* A migratable task joins its waker, so those that talk to each other share a loop. */
-        bool joins = task->migratable && here != NULL && here->exec == target->exec;
+        /*
+         * A migratable task joins its waker, so those that talk to each other share a loop. One
+         * that waits for I/O does not, since withdrawing its request from afar is slow.
+         */
+        bool joins = task->migratable && here != NULL && here->exec == target->exec &&
+                     task->park_why != XTC__WHY_FD && task->park_why != XTC__WHY_AIO;
 
         target = joins ? here : target;
         how = joins ? XTC__HOW_LOCAL : XTC__HOW_REMOTE;

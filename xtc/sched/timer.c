@@ -3,6 +3,7 @@
 #include "probes/probes.h"
 #include "xtc/base/error.h"
 #include "xtc/sched/idle.h"
+#include "xtc/sched/rescue.h"
 #include "xtc/sched/task.h"
 
 /* No task's token and no address has these top bits. */
@@ -24,47 +25,52 @@ static bool timer_is_callback(uint64_t id) {
 
 /* Unless the timer is fresh, these three hold the timers lock, which keeps its probes in order. */
 
-XTC_PROBE_SITE static void timer_enlist(struct xtc_loop *loop, struct xtc__timer *timer,
+XTC_PROBE_SITE static void timer_enlist(struct xtc__timers *timers, struct xtc__timer *timer,
                                         uint64_t id, int64_t deadline_ns, uint64_t task_id,
                                         bool is_fresh) {
     XTC_PROBE(TIMER_ARM, (uintptr_t)id, deadline_ns, (uintptr_t)task_id);
     (void)task_id;
-    XTC_STORE(&timer->loop, loop, RELEASE);
+    XTC_STORE(&timer->timers, timers, RELEASE);
     XTC_STORE(&timer->id, id, RELEASE);
     if (is_fresh) {
         timer->node.deadline_ns = deadline_ns;
         timer->node.order = TIMER_FRESH;
-        xtc__wheel_link(&loop->timers.fresh, &timer->node);
+        xtc__wheel_link(&timers->fresh, &timer->node);
     } else {
-        xtc__wheel_insert(&loop->timers.wheel, &timer->node, deadline_ns);
+        xtc__wheel_insert(&timers->wheel, &timer->node, deadline_ns);
     }
 }
 
-XTC_PROBE_SITE static void timer_delist(struct xtc_loop *loop, struct xtc__timer *timer) {
+XTC_PROBE_SITE static void timer_delist(struct xtc__timers *timers, struct xtc__timer *timer) {
     XTC_PROBE(TIMER_CANCEL, (uintptr_t)timer->id);
-    xtc__wheel_remove(&loop->timers.wheel, &timer->node);
+    xtc__wheel_remove(&timers->wheel, &timer->node);
     XTC_STORE(&timer->id, 0, RELEASE);
 }
 
-XTC_PROBE_SITE static void timer_expire(struct xtc_loop *loop, struct xtc__timer *timer,
+XTC_PROBE_SITE static void timer_expire(struct xtc__timers *timers, struct xtc__timer *timer,
                                         int64_t now_ns) {
     XTC_PROBE(TIMER_FIRE, (uintptr_t)timer->id, timer->node.deadline_ns, now_ns);
     (void)now_ns;
-    xtc__wheel_remove(&loop->timers.wheel, &timer->node);
+    xtc__wheel_remove(&timers->wheel, &timer->node);
 }
 
-XTC_INLINE void timers_lock(struct xtc_loop *loop) {
-    xtc__spin_lock(&loop->timers.lock, XTC__RANK_TIMERS);
+XTC_INLINE void timers_lock(struct xtc__timers *timers) {
+    xtc__spin_lock(&timers->lock, XTC__RANK_TIMERS);
 }
 
-XTC_INLINE void timers_unlock(struct xtc_loop *loop) {
-    xtc__spin_unlock(&loop->timers.lock, XTC__RANK_TIMERS);
+XTC_INLINE void timers_unlock(struct xtc__timers *timers) {
+    xtc__spin_unlock(&timers->lock, XTC__RANK_TIMERS);
 }
 
 void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns) {
-    timers_lock(loop);
-    timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, false);
-    timers_unlock(loop);
+    struct xtc__timers *timers = task->migratable ? &loop->shared_timers : &loop->timers;
+
+    timers_lock(timers);
+    timer_enlist(timers, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, false);
+    timers_unlock(timers);
+    if (task->migratable) {
+        xtc__rescue_expose(loop);
+    }
 }
 
 /* A simulation has equal deadlines, whose order it takes from the wheel. */
@@ -73,57 +79,60 @@ void xtc__timer_arm_briefly(struct xtc_loop *loop, struct xtc__task *task, int64
         xtc__timer_arm_task(loop, task, deadline_ns);
     } else {
         xtc__runtime_enter();
-        timer_enlist(loop, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, true);
+        timer_enlist(&loop->timers, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id,
+                     true);
     }
 }
 
 void xtc__timers_settle(struct xtc_loop *loop) {
+    struct xtc__timers *timers = &loop->timers;
     struct xtc__wheel_node *oldest = NULL;
 
-    if (loop->timers.fresh == NULL) {
+    if (timers->fresh == NULL) {
         return;
     }
-    while (loop->timers.fresh != NULL) {
-        struct xtc__wheel_node *node = loop->timers.fresh;
+    while (timers->fresh != NULL) {
+        struct xtc__wheel_node *node = timers->fresh;
 
-        loop->timers.fresh = node->next;
+        timers->fresh = node->next;
         node->next = oldest;
         oldest = node;
     }
-    timers_lock(loop);
+    timers_lock(timers);
     for (struct xtc__wheel_node *node = oldest; node != NULL; node = oldest) {
         oldest = node->next;
-        xtc__wheel_insert(&loop->timers.wheel, node, node->deadline_ns);
+        xtc__wheel_insert(&timers->wheel, node, node->deadline_ns);
     }
-    timers_unlock(loop);
+    timers_unlock(timers);
 }
 
-XTC_NOINLINE static void timer_cancel_on_wheel(struct xtc_loop *loop, struct xtc__timer *timer) {
-    timers_lock(loop);
+XTC_NOINLINE static void timer_cancel_on_wheel(struct xtc__timers *timers,
+                                               struct xtc__timer *timer) {
+    timers_lock(timers);
     if (xtc__timer_is_armed(timer)) {
-        timer_delist(loop, timer);
+        timer_delist(timers, timer);
     }
-    timers_unlock(loop);
+    timers_unlock(timers);
 }
 
 /* Only the task's owner writes its node's `order`, since a fresh timer's task is pinned. */
 void xtc__timer_cancel_task(struct xtc__task *task) {
     if (xtc__timer_is_armed(&task->timer)) {
-        struct xtc_loop *loop = XTC_LOAD(&task->timer.loop, RELAXED);
+        struct xtc__timers *timers = XTC_LOAD(&task->timer.timers, RELAXED);
 
         if (task->timer.node.order == TIMER_FRESH) {
-            timer_delist(loop, &task->timer);
+            timer_delist(timers, &task->timer);
         } else {
-            timer_cancel_on_wheel(loop, &task->timer);
+            timer_cancel_on_wheel(timers, &task->timer);
         }
     }
 }
 
 /* Under the timers lock, when a callback has run or is cancelled. */
-static void timer_callback_over(struct xtc_loop *loop, const struct xtc__timer *timer) {
+static void timer_callback_over(struct xtc__timers *timers, const struct xtc__timer *timer) {
     if (!XTC_CONTAINER_OF(timer, struct timer_callback, timer)->action.daemon &&
-        --loop->timers.n_holding == 0) {
-        xtc__exec_release(loop->exec);
+        --timers->n_holding == 0) {
+        xtc__exec_release(timers->loop->exec);
     }
 }
 
@@ -136,6 +145,7 @@ static void timer_callback_drop(struct timer_callback *callback) {
 
 int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
                    const struct xtc__timer_action *action, xtc_timer_t **out) {
+    struct xtc__timers *timers = action->is_shared ? &loop->shared_timers : &loop->timers;
     struct timer_callback *callback;
     int64_t deadline_ns;
     void *slot = NULL;
@@ -153,21 +163,24 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
     callback->action = *action;
     callback->delay_ns = delay_ns;
     deadline_ns = xtc__deadline(xtc__loop_clock(loop), delay_ns);
-    timers_lock(loop);
-    open = loop->timers.open;
+    timers_lock(timers);
+    open = timers->open;
     if (open) {
         if (out != NULL) {
             *out = (xtc_timer_t *)(uintptr_t)callback->slot.token;
         }
-        timer_enlist(loop, &callback->timer, callback->slot.token, deadline_ns, 0, false);
-        if (!action->daemon && loop->timers.n_holding++ == 0) {
+        timer_enlist(timers, &callback->timer, callback->slot.token, deadline_ns, 0, false);
+        if (!action->daemon && timers->n_holding++ == 0) {
             xtc__exec_hold(loop->exec);
         }
     }
-    timers_unlock(loop);
+    timers_unlock(timers);
     if (!open) {
         xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
         return xtc__exec_fail_closed(call, loop->exec);
+    }
+    if (action->is_shared) {
+        xtc__rescue_expose(loop);
     }
     (void)xtc__loop_ring(loop);
     return XTC_OK;
@@ -185,27 +198,27 @@ int xtc_timer_set(xtc_loop_t *loop, int64_t delay_ns, xtc_timer_fn fn, void *use
 /* As xtc_timer_try_cancel(), but only XTC_E_INVAL sets the last error. */
 static int timer_cancel(const char *call, uint64_t token) {
     struct timer_callback *callback = xtc__slot_find(XTC__SLOTS_TIMERS, sizeof *callback, token);
-    struct xtc_loop *loop;
+    struct xtc__timers *timers;
     int rc = XTC_OK;
 
     if (callback == NULL || !timer_is_callback(token)) {
         return xtc__fail(XTC_E_INVAL, call, "this is not a timer, or it is from before a fork");
     }
-    /* If `id` is the token both before and after, then `loop` was that timer's loop. */
+    /* If `id` is the token both before and after, then `timers` was that timer's wheel. */
     if (XTC_LOAD(&callback->timer.id, ACQUIRE) != token) {
         return XTC_E_NOTFOUND;
     }
-    loop = XTC_LOAD(&callback->timer.loop, ACQUIRE);
-    timers_lock(loop);
+    timers = XTC_LOAD(&callback->timer.timers, ACQUIRE);
+    timers_lock(timers);
     if (XTC_LOAD(&callback->timer.id, RELAXED) != token) {
         rc = XTC_E_NOTFOUND;
     } else if (callback->timer.node.link == NULL) {
         rc = XTC_E_AGAIN;
     } else {
-        timer_delist(loop, &callback->timer);
-        timer_callback_over(loop, &callback->timer);
+        timer_delist(timers, &callback->timer);
+        timer_callback_over(timers, &callback->timer);
     }
-    timers_unlock(loop);
+    timers_unlock(timers);
     if (rc == XTC_OK) {
         timer_callback_drop(callback);
     }
@@ -227,20 +240,20 @@ int xtc_timer_try_cancel(xtc_timer_t *timer) {
 }
 
 /* Called with the timers lock, which it releases. */
-static void timer_run(struct xtc_loop *loop, struct xtc__timer *timer) {
+static void timer_run(struct xtc__timers *timers, struct xtc__timer *timer) {
     if (timer_is_callback(timer->id)) {
         struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
 
-        timers_unlock(loop);
-        if (XTC_UNLIKELY(loop->is_simulated)) {
-            loop->seam->sim->timer_fires(callback);
+        timers_unlock(timers);
+        if (XTC_UNLIKELY(timers->loop->is_simulated)) {
+            timers->loop->seam->sim->timer_fires(callback);
         }
         callback->action.fn(callback->action.user);
         xtc__exit_if_forked();
-        timers_lock(loop);
+        timers_lock(timers);
         XTC_STORE(&timer->id, 0, RELEASE);
-        timer_callback_over(loop, timer);
-        timers_unlock(loop);
+        timer_callback_over(timers, timer);
+        timers_unlock(timers);
         xtc__slot_free(XTC__SLOTS_TIMERS, sizeof *callback, callback);
     } else {
         struct xtc__task *task = XTC_CONTAINER_OF(timer, struct xtc__task, timer);
@@ -248,47 +261,82 @@ static void timer_run(struct xtc_loop *loop, struct xtc__timer *timer) {
 
         /* The task may go on at once. A late wake then only makes its next wait look again. */
         XTC_STORE(&timer->id, 0, RELEASE);
-        timers_unlock(loop);
+        timers_unlock(timers);
         (void)xtc__task_wake(task, task_id, 0);
     }
 }
 
-bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns) {
-    struct xtc__wheel *wheel = &loop->timers.wheel;
+/* One thread at a time fires a wheel, which keeps its timers in order. */
+static bool timers_fire_due(struct xtc__timers *timers, int64_t now_ns) {
+    struct xtc__wheel *wheel = &timers->wheel;
     bool fired = false;
 
-    if (now_ns < XTC_LOAD(&wheel->earliest_ns, RELAXED)) {
-        return false;
-    }
-    timers_lock(loop);
-    xtc__wheel_advance(wheel, now_ns);
-    while (wheel->due != NULL) {
-        struct xtc__timer *timer = XTC_CONTAINER_OF(wheel->due, struct xtc__timer, node);
+    timers_lock(timers);
+    if (!timers->is_firing) {
+        timers->is_firing = true;
+        xtc__wheel_advance(wheel, now_ns);
+        while (wheel->due != NULL) {
+            struct xtc__timer *timer = XTC_CONTAINER_OF(wheel->due, struct xtc__timer, node);
 
-        timer_expire(loop, timer, now_ns);
-        timer_run(loop, timer);
-        fired = true;
-        timers_lock(loop);
+            timer_expire(timers, timer, now_ns);
+            timer_run(timers, timer);
+            fired = true;
+            timers_lock(timers);
+        }
+        timers->is_firing = false;
     }
-    timers_unlock(loop);
+    timers_unlock(timers);
     return fired;
 }
 
-int64_t xtc__timers_earliest(struct xtc_loop *loop) {
+static int64_t timers_peek(const struct xtc__timers *timers) {
+    return XTC_LOAD(&timers->wheel.earliest_ns, RELAXED);
+}
+
+static bool timers_fire_if_due(struct xtc__timers *timers, int64_t now_ns) {
+    return now_ns >= timers_peek(timers) && timers_fire_due(timers, now_ns);
+}
+
+/* The shared wheel goes first, since a user's callback on the other may take long. */
+bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns) {
+    bool fired = loop->has_peers && timers_fire_if_due(&loop->shared_timers, now_ns);
+
+    return timers_fire_if_due(&loop->timers, now_ns) || fired;
+}
+
+void xtc__timers_fire_shared(struct xtc_loop *loop, int64_t now_ns) {
+    (void)timers_fire_if_due(&loop->shared_timers, now_ns);
+}
+
+static int64_t timers_peek_locked(struct xtc__timers *timers) {
     int64_t earliest_ns;
 
-    timers_lock(loop);
-    earliest_ns = XTC_LOAD(&loop->timers.wheel.earliest_ns, RELAXED);
-    timers_unlock(loop);
+    timers_lock(timers);
+    earliest_ns = timers_peek(timers);
+    timers_unlock(timers);
     return earliest_ns;
 }
 
+int64_t xtc__timers_earliest(struct xtc_loop *loop) {
+    return xtc__earlier(timers_peek_locked(&loop->timers),
+                        loop->has_peers ? timers_peek_locked(&loop->shared_timers) : XTC_NEVER);
+}
+
+int64_t xtc__timers_peek_earliest(const struct xtc_loop *loop) {
+    return xtc__earlier(timers_peek(&loop->timers), timers_peek(&loop->shared_timers));
+}
+
+static void timers_open(struct xtc__timers *timers) {
+    timers_lock(timers);
+    xtc__wheel_init(&timers->wheel);
+    timers->fresh = NULL;
+    timers->open = true;
+    timers_unlock(timers);
+}
+
 void xtc__timers_open(struct xtc_loop *loop) {
-    timers_lock(loop);
-    xtc__wheel_init(&loop->timers.wheel);
-    loop->timers.fresh = NULL;
-    loop->timers.open = true;
-    timers_unlock(loop);
+    timers_open(&loop->timers);
+    timers_open(&loop->shared_timers);
 }
 
 /* Cancels a callback timer onto a list, to be dropped once the lock is released. */
@@ -297,20 +345,20 @@ static void timer_collect(struct xtc__wheel_node *node, void *user) {
     struct xtc__wheel_node **cancelled = user;
 
     if (timer_is_callback(timer->id)) {
-        timer_delist(timer->loop, timer);
-        timer_callback_over(timer->loop, timer);
+        timer_delist(timer->timers, timer);
+        timer_callback_over(timer->timers, timer);
         node->next = *cancelled;
         *cancelled = node;
     }
 }
 
-void xtc__timers_close(struct xtc_loop *loop) {
+static void timers_close(struct xtc__timers *timers) {
     struct xtc__wheel_node *cancelled = NULL;
 
-    timers_lock(loop);
-    loop->timers.open = false;
-    xtc__wheel_each(&loop->timers.wheel, timer_collect, &cancelled);
-    timers_unlock(loop);
+    timers_lock(timers);
+    timers->open = false;
+    xtc__wheel_each(&timers->wheel, timer_collect, &cancelled);
+    timers_unlock(timers);
     while (cancelled != NULL) {
         struct xtc__wheel_node *node = cancelled;
 
@@ -319,33 +367,43 @@ void xtc__timers_close(struct xtc_loop *loop) {
     }
 }
 
+void xtc__timers_close(struct xtc_loop *loop) {
+    timers_close(&loop->timers);
+    timers_close(&loop->shared_timers);
+}
+
 static void timer_gather(struct xtc__wheel_node *node, void *user) {
     struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
     struct xtc__wheel_node **gathered = user;
 
-    timer_delist(timer->loop, timer);
+    timer_delist(timer->timers, timer);
     node->next = *gathered;
     *gathered = node;
 }
 
-void xtc__timers_restart(struct xtc_loop *loop) {
+static void timers_restart(struct xtc__timers *timers) {
     struct xtc__wheel_node *gathered = NULL;
     uint64_t n_inserted;
 
-    timers_lock(loop);
-    xtc__wheel_each(&loop->timers.wheel, timer_gather, &gathered);
-    n_inserted = loop->timers.wheel.n_inserted;
-    xtc__wheel_init(&loop->timers.wheel); /* which forgets the real deadlines */
+    timers_lock(timers);
+    xtc__wheel_each(&timers->wheel, timer_gather, &gathered);
+    n_inserted = timers->wheel.n_inserted;
+    xtc__wheel_init(&timers->wheel); /* which forgets the real deadlines */
     while (gathered != NULL) {
         struct timer_callback *callback =
             XTC_CONTAINER_OF(gathered, struct timer_callback, timer.node);
         uint64_t order = gathered->order;
 
         gathered = gathered->next;
-        timer_enlist(loop, &callback->timer, callback->slot.token,
-                     xtc__deadline(xtc__loop_clock(loop), callback->delay_ns), 0, false);
+        timer_enlist(timers, &callback->timer, callback->slot.token,
+                     xtc__deadline(xtc__loop_clock(timers->loop), callback->delay_ns), 0, false);
         callback->timer.node.order = order;
     }
-    loop->timers.wheel.n_inserted = n_inserted;
-    timers_unlock(loop);
+    timers->wheel.n_inserted = n_inserted;
+    timers_unlock(timers);
+}
+
+void xtc__timers_restart(struct xtc_loop *loop) {
+    timers_restart(&loop->timers);
+    timers_restart(&loop->shared_timers);
 }

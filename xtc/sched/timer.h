@@ -1,7 +1,9 @@
 /*
- * Timers on a loop's wheel: the one inside each task, which wakes it, and callback timers.
+ * Timers on a loop's wheels: the one inside each task, which wakes it, and callback timers. Those
+ * of migratable tasks are on a second, shared wheel, which a peer fires while the loop is held
+ * (rescue.h).
  *
- * The wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
+ * Each wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
  * may resume far from the loop where it parked. Arming and cancelling never allocate.
  *
  * Most timed receives end within the batch in which they began, and no timer fires during a batch.
@@ -20,8 +22,8 @@ XTC_BEGIN_DECLS
 struct xtc__task;
 
 struct xtc__timer {
-    struct xtc__wheel_node node; /* under the loop's timers lock */
-    struct xtc_loop *loop;       /* atomic; set before `id` */
+    struct xtc__wheel_node node; /* under its wheel's lock */
+    struct xtc__timers *timers;  /* atomic; set before `id` */
     /*
      * Atomic, changed under that lock, and 0 when idle. A callback's token, kept while it runs, or
      * the address of a task's timer. It is what the probes pass.
@@ -30,9 +32,11 @@ struct xtc__timer {
 };
 
 struct xtc__timers {
-    xtc__spinlock_t lock; /* over the rest */
-    bool open;            /* to new callback timers */
-    size_t n_holding;     /* callbacks, armed or running, that keep a run going */
+    struct xtc_loop *loop; /* set before the first use, and never changed */
+    xtc__spinlock_t lock;  /* over the rest */
+    bool open;             /* to new callback timers */
+    bool is_firing;        /* a thread is working through `wheel.due` */
+    size_t n_holding;      /* callbacks, armed or running, that keep a run going */
     struct xtc__wheel wheel;
     struct xtc__wheel_node *fresh; /* the loop's own thread's, with no lock; the latest first */
 };
@@ -58,7 +62,8 @@ struct xtc__timer_action {
     xtc_timer_fn fn;
     xtc_timer_fn drop;
     void *user;
-    bool daemon; /* it does not keep a run going */
+    bool daemon;    /* it does not keep a run going */
+    bool is_shared; /* any loop of the executor may call `fn`, which is then quick */
 };
 
 /* xtc_timer_set(). If it fails, neither function is called. */
@@ -68,8 +73,14 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
 /* The loop's own thread, on the scheduler's stack. True if any timer fired. */
 bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns);
 
-/* No timer is due before this. It takes the lock, as the sleep handshake needs (idle.c). */
+/* The same for the shared wheel alone, by any loop of the executor. */
+void xtc__timers_fire_shared(struct xtc_loop *loop, int64_t now_ns);
+
+/* No timer is due before this. It takes the locks, as the sleep handshake needs (idle.c). */
 int64_t xtc__timers_earliest(struct xtc_loop *loop);
+
+/* The same without them, so it may miss a timer that another thread has just set. */
+int64_t xtc__timers_peek_earliest(const struct xtc_loop *loop);
 
 /* Starts the delays of a loop that has never run anew, on the clock of its new seam. */
 void xtc__timers_restart(struct xtc_loop *loop);

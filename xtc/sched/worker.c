@@ -8,6 +8,7 @@
 #include "xtc/sched/overflow.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/preempt.h"
+#include "xtc/sched/rescue.h"
 #include "xtc/sched/stackless.h"
 
 /*
@@ -87,7 +88,9 @@ void xtc__worker_run(struct xtc_loop *loop) {
     struct xtc_exec *exec = loop->exec;
 
     xtc__worker_enter(loop);
+    xtc__polling_close(loop); /* one that single steps have left, and that suits only them */
     loop->polling.has_one_thread = true;
+    xtc__rescue_begin_work(loop);
     while (XTC_LOAD(&exec->ending, ACQUIRE) == 0) {
         (void)xtc__worker_batch(loop);
         if (XTC_LOAD(&exec->n_holds, ACQUIRE) == 0) {

@@ -33,11 +33,12 @@ static struct simpoll *simpoll_of(struct xtc__poller *poller) {
     return XTC_CONTAINER_OF(poller, struct simpoll, poller);
 }
 
-static int simpoll_open(bool one_thread, struct xtc__poller **out, const char **what) {
+static int simpoll_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
     struct simpoll *self = xtc__sim_alloc(sizeof *self);
 
-    (void)one_thread, (void)what;
+    (void)use, (void)what;
     self->poller.ops = &xtc__sim_poller_ops;
+    self->poller.does_files = true;
     xtc__list_init(&self->poller.done);
     xtc__list_init(&self->flying);
     xtc__list_init(&self->landed);
@@ -188,7 +189,6 @@ static void simpoll_close(struct xtc__poller *poller) {
 
 const struct xtc__poller_ops xtc__sim_poller_ops = {
     .name = "sim",
-    .does_files = true,
     .open = simpoll_open,
     .submit = simpoll_submit,
     .cancel = simpoll_cancel,

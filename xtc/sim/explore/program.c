@@ -127,6 +127,7 @@ static void require_loops_empty(void) {
 
         REQUIRE(loop->roster.n_alive == 0, "a task has outlived the run");
         xtc__wheel_each(&loop->timers.wheel, fail_for_timer, NULL);
+        xtc__wheel_each(&loop->shared_timers.wheel, fail_for_timer, NULL);
         tally_if(loop->steals != 0, SAW_STEAL);
     }
 }
