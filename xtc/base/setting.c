@@ -30,10 +30,14 @@ static struct xtc__setting setting_trim(const char *text, const char *end) {
     return (struct xtc__setting){(int)(end - text), text};
 }
 
+struct xtc__setting xtc__setting_of(const char *text) {
+    return setting_trim(text, text + strlen(text));
+}
+
 struct xtc__setting xtc__setting_read(const char *name) {
     const char *text = xtc__os_setting(name);
 
-    return text != NULL ? setting_trim(text, text + strlen(text)) : (struct xtc__setting){0, ""};
+    return xtc__setting_of(text != NULL ? text : "");
 }
 
 bool xtc__setting_is(struct xtc__setting setting, const char *words) {
@@ -97,41 +101,33 @@ void xtc__setting_fix_directory(void) {
     }
 }
 
-/* Writes the directory that relative paths start from, with a '/'. Returns its length, or -1. */
-static int setting_put_directory(char path[PATH_MAX]) {
+/*
+ * What a relative path needs in front: nothing while the program is still in the fixed directory,
+ * since the user may be unable to reach that by its absolute path. It writes over `scratch`.
+ */
+static const char *setting_prefix(char scratch[PATH_MAX]) {
     const char *fixed = XTC_LOAD(&setting_directory, ACQUIRE);
-    size_t length;
 
-    if (fixed != NULL) {
-        (void)snprintf(path, PATH_MAX - 1, "%s", fixed);
-    } else if (getcwd(path, PATH_MAX - 1) == NULL) {
-        return -1;
-    }
-    length = strlen(path);
-    if (path[length - 1] != '/') {
-        path[length++] = '/';
-    }
-    return (int)length;
+    return fixed == NULL || (getcwd(scratch, PATH_MAX) != NULL && strcmp(scratch, fixed) == 0)
+               ? ""
+               : fixed;
 }
 
 bool xtc__setting_path(const char *name, const char *usual, char path[PATH_MAX]) {
     struct xtc__setting setting = xtc__setting_read(name);
-    int used;
+    const char *prefix;
 
     if (xtc__setting_is_off(setting) || (xtc__setting_is_on(setting) && usual == NULL)) {
         return false;
     }
     if (xtc__setting_is_on(setting)) {
-        setting = (struct xtc__setting){(int)strlen(usual), usual};
+        setting = xtc__setting_of(usual);
     }
-    used = setting.text[0] == '/' ? 0 : setting_put_directory(path);
-    if (used < 0 || setting.length >= PATH_MAX - used) {
-        xtc__report("%s is ignored: %s", name,
-                    used < 0 ? "it is relative, and the working directory cannot be found"
-                             : "it is longer than a path may be");
+    prefix = setting.text[0] != '/' ? setting_prefix(path) : "";
+    if (snprintf(path, PATH_MAX, "%s%s%.*s", prefix, prefix[0] != '\0' ? "/" : "", setting.length,
+                 setting.text) >= PATH_MAX) {
+        xtc__report("%s is ignored: it is longer than a path may be", name);
         return false;
     }
-    memcpy(path + used, setting.text, (size_t)setting.length);
-    path[used + setting.length] = '\0';
     return true;
 }

@@ -17,6 +17,9 @@ struct xtc__setting {
 
 struct xtc__setting xtc__setting_read(const char *name);
 
+/* The same from a value that is at hand. */
+struct xtc__setting xtc__setting_of(const char *text);
+
 /* Whether the value is one of `words`, which are in lower case and divided by '|'. */
 bool xtc__setting_is(struct xtc__setting setting, const char *words);
 
@@ -34,7 +37,7 @@ bool xtc__setting_number(struct xtc__setting setting, uint64_t *out);
 bool xtc__setting_range(struct xtc__setting setting, uint64_t *first, uint64_t *last);
 
 /*
- * A variable that names a file, as an absolute path. "On" stands for `usual`. False if it is off,
+ * A variable that names a file. "On" stands for `usual`. False if it is off,
  * or on with a NULL `usual`, or cannot be used, which is reported.
  */
 bool xtc__setting_path(const char *name, const char *usual, char path[PATH_MAX]);

@@ -73,8 +73,8 @@ TEST_F(Setting, APathMayBeOnOrOffAndKeepsItsCase) {
 
 TEST_F(Setting, ARelativePathStaysWhereTheDirectoryWasFixed) {
     const std::string here = std::filesystem::current_path();
-    EXPECT_EQ(Path("./0"), here + "/./0");
     xtc__setting_fix_directory();
+    EXPECT_EQ(Path("./0"), "./0");
     ASSERT_EQ(chdir("/"), 0);
     xtc__setting_fix_directory();
     EXPECT_EQ(Path("file"), here + "/file");
