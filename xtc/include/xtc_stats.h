@@ -69,6 +69,9 @@ XTC_API void xtc_hist_destroy(xtc_hist_t *hist);
 /* Blocks the calling thread until all is written. XTC_E_IO if a write fails. */
 XTC_API int xtc_metrics_dump_prometheus(int fd);
 
+/* The Content-Type of that text. Prometheus 3 refuses an HTTP answer that has none. */
+#define XTC_METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
+
 /*
  * The same text, ending in a NUL, for a process that sends it itself. Release it with xtc_free().
  * `size` may be NULL. Both calls read every task, without giving way: 0.1 s for a million.
