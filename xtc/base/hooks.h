@@ -29,8 +29,8 @@ struct xtc__hooks {
 };
 
 /*
- * Called as the program makes its first loop, and defined in //inspect. It is no entry of the
- * table, since only a reference by name makes a static link take that code.
+ * Called as the program, or a forked child, makes its first loop, and defined in //inspect. It is
+ * no entry of the table, since only a reference by name makes a static link take that code.
  */
 void xtc__start_from_environment(void);
 

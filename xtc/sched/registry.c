@@ -29,6 +29,9 @@ struct xtc__registry {
     .inherited = XTC_LIST_INIT(xtc__registry.inherited),
 };
 
+/* A forked child starts up anew, as a daemon must. */
+static pthread_once_t registry_once = PTHREAD_ONCE_INIT;
+
 static struct xtc_exec *registry_exec(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc_exec, registry);
 }
@@ -59,6 +62,7 @@ static void registry_fork(enum xtc__fork_phase phase) {
         registry_disown(&xtc__registry.live);
         registry_disown(&xtc__registry.spare);
         xtc__registry.n_loops = xtc__registry.n_numbered = 0;
+        registry_once = (pthread_once_t)PTHREAD_ONCE_INIT;
         xtc__worker_leave();
         xtc__this_thread()->seam = NULL;
     }
@@ -118,9 +122,7 @@ static void registry_start_up(void) {
 }
 
 void xtc__registry_start_up(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-    (void)pthread_once(&once, registry_start_up);
+    (void)pthread_once(&registry_once, registry_start_up);
 }
 
 /* A late waker may still read a loop's seam, so between real uses it is not written. */
