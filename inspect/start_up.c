@@ -3,8 +3,24 @@
 #include "inspect/prof/prof.h"
 #include "inspect/tail/tail.h"
 #include "xtc/base/hooks.h"
+#include "xtc/base/setting.h"
+
+/*
+ * Whoever set a relative path meant the directory that the program started in, which a daemon
+ * leaves before it makes a loop. So this also runs as the library is loaded.
+ */
+__attribute__((constructor)) static void start_up_fix_directory(void) {
+    static const char *const paths[] = {"XTC_PROFILE", "XTC_TAIL", "XTC_ADMIN_DIR"};
+
+    for (size_t i = 0; i < sizeof paths / sizeof paths[0]; i++) {
+        if (!xtc__setting_is_off(xtc__setting_read(paths[i]))) {
+            xtc__setting_fix_directory();
+        }
+    }
+}
 
 void xtc__start_from_environment(void) {
+    start_up_fix_directory();
     xtc__prof_start_from_environment();
     xtc__tail_start_from_environment();
     xtc__admin_start_from_environment();

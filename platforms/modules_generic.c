@@ -16,3 +16,14 @@ void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t 
                                     void *user) {
     (void)address, (void)fn, (void)user;
 }
+
+bool xtc__modules_is_deleted(const struct xtc__code_mapping *mapping) {
+    (void)mapping;
+    return false;
+}
+
+int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping, int *fd) {
+    (void)pid, (void)mapping;
+    *fd = -1;
+    return ENOSYS;
+}

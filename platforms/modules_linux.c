@@ -1,10 +1,16 @@
 #include "platforms/modules.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "platforms/descriptors.h"
 
@@ -88,12 +94,49 @@ static bool module_parse(char *line, struct xtc__code_mapping *out) {
     return line[0] == '/' || strcmp(line, "[vdso]") == 0;
 }
 
-/* The kernel's list has whole paths and file offsets, which the loader's lacks. */
+struct module_listener {
+    void (*fn)(const struct xtc__code_mapping *mapping, void *user);
+    void *user;
+    bool is_past_program; /* which the loader lists first */
+};
+
+static int module_tell_segments(struct dl_phdr_info *module, size_t size, void *arg) {
+    struct module_listener *listener = arg;
+    const uintptr_t page_mask = getauxval(AT_PAGESZ) - 1;
+    const char *path =
+        listener->is_past_program ? module->dlpi_name : (const char *)getauxval(AT_EXECFN);
+
+    listener->is_past_program = true;
+    for (const ElfW(Phdr) *each = module->dlpi_phdr;
+         path != NULL && each < module->dlpi_phdr + module->dlpi_phnum; each++) {
+        uintptr_t start = module->dlpi_addr + each->p_vaddr;
+        struct xtc__code_mapping mapping = {.start = start & ~page_mask,
+                                            .end =
+                                                (start + each->p_filesz + page_mask) & ~page_mask,
+                                            .offset = each->p_offset & ~page_mask,
+                                            .is_from_loader = true};
+        struct module_search search = {mapping.start, mapping.end, PT_NOTE, module_read_build_id,
+                                       &mapping};
+
+        if (each->p_type == PT_LOAD && (each->p_flags & PF_X) != 0) {
+            mapping.path = mapping.start == getauxval(AT_SYSINFO_EHDR) ? "[vdso]" : path;
+            (void)module_visit(module, size, &search);
+            listener->fn(&mapping, listener->user);
+        }
+    }
+    return 0;
+}
+
+/* The kernel's list has whole paths, and marks deleted files. A chroot() may have only the
+ * loader's. */
 int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user) {
     FILE *maps = xtc__os_open_stream("/proc/self/maps");
     char *line = NULL;
     size_t cap = 0;
 
+    if (maps == NULL && (errno == ENOENT || errno == EACCES)) {
+        return dl_iterate_phdr(module_tell_segments, &(struct module_listener){fn, user, false});
+    }
     if (maps == NULL) {
         return errno;
     }
@@ -111,6 +154,58 @@ int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *
     free(line);
     (void)fclose(maps);
     return 0;
+}
+
+bool xtc__modules_is_deleted(const struct xtc__code_mapping *mapping) {
+    static const char mark[] = " (deleted)";
+    size_t length = strlen(mapping->path);
+
+    return length >= sizeof mark && strcmp(mapping->path + length - (sizeof mark - 1), mark) == 0;
+}
+
+static bool module_is_same_file(const char *first, const char *second) {
+    struct stat one, other;
+
+    return stat(first, &one) == 0 && stat(second, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+/* Writes the path under `proc` that leads to a mapping's file. Only root may follow map_files. */
+static void module_find_file(const char *proc, const struct xtc__code_mapping *mapping,
+                             char out[PATH_MAX + 32]) {
+    char program[PATH_MAX] = "";
+
+    (void)snprintf(out, PATH_MAX + 32, "%s/exe", proc);
+    if (readlink(out, program, sizeof program - 1) > 0 && strcmp(program, mapping->path) == 0) {
+        return;
+    }
+    (void)snprintf(out, PATH_MAX + 32, "%s/root%s", proc, mapping->path);
+    if (mapping->path[0] != '/' || access(out, F_OK) != 0) {
+        (void)snprintf(out, PATH_MAX + 32, "%s/map_files/%" PRIxPTR "-%" PRIxPTR, proc,
+                       mapping->start, mapping->end);
+    }
+}
+
+int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping, int *fd) {
+    const char *path = mapping->path;
+    char proc[24] = "/proc/self", real[PATH_MAX + 32];
+    int errnum;
+
+    *fd = -1;
+    if (pid != 0) {
+        (void)snprintf(proc, sizeof proc, "/proc/%d", pid);
+    }
+    module_find_file(proc, mapping, real);
+    if (path[0] == '[' || (path[0] == '/' && module_is_same_file(real, path)) ||
+        (*fd = xtc__os_open(real, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0)) >= 0) {
+        return 0;
+    }
+    errnum = errno;
+    /* Code that is made at run time never had a file, and one that we cannot check may be right. */
+    return strncmp(path, "/memfd:", 7) == 0 || strncmp(path, "/dev/zero", 9) == 0 ||
+                   (path[0] == '/' && access(path, F_OK) == 0)
+               ? 0
+               : errnum;
 }
 
 struct module_table_user {

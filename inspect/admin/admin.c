@@ -2,6 +2,10 @@
  * The listener. Its thread accepts clients and gives each a thread, which it joins once that has
  * said that it is done. On its way out it shuts every connection down, which ends those threads.
  *
+ * The same thread keeps the program within reach. It makes a socket again that has been removed,
+ * and opens a second one while the first cannot serve the program's user: after a setuid(), or in
+ * a forked child whose parent still has the path.
+ *
  * Descriptors are opened and closed under the mutex, so that a forked child can close them all.
  */
 #include "inspect/admin/admin.h"
@@ -13,15 +17,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xtc_admin.h>
 #include <xtc_inspect.h>
 
 #include "inspect/admin/place.h"
 #include "inspect/admin/session.h"
-#include "inspect/prof/prof.h"
 #include "platforms/descriptors.h"
+#include "platforms/memory_file.h"
 #include "platforms/os.h"
 #include "xtc/base/background.h"
 #include "xtc/base/error.h"
@@ -36,6 +39,8 @@
 /* At the descriptor limit the listener stays readable. */
 enum { ADMIN_RETRY_MS = 100 };
 
+enum { ADMIN_FIRST, ADMIN_SECOND, ADMIN_N_PLACES };
+
 struct admin_client {
     enum { ADMIN_FREE, ADMIN_SERVED, ADMIN_DONE } state;
     int fd;
@@ -46,10 +51,12 @@ static struct {
     pthread_mutex_t mutex; /* over the rest, which the threads may read while it is on */
     enum { ADMIN_OFF, ADMIN_ON, ADMIN_STOPPING } state;
     bool has_exit_hook;
-    char path[XTC__PLACE_PATH_MAX + 1];
-    struct stat file; /* of the socket, as it was made */
-    bool is_from_environment;
-    int listener;
+    bool is_exiting;
+    bool is_automatic; /* the program did not ask for this socket, and may move it */
+    bool is_inherited; /* it was on before a fork, so this child's first loop turns it on */
+    pid_t parent;      /* which keeps the first place for as long as it lives; or -1 */
+    pid_t forker;      /* the latest caller of fork() */
+    struct xtc__place places[ADMIN_N_PLACES];
     int spare; /* given up for a client at the descriptor limit, and then -1 for a while */
     struct xtc__doorbell doorbell;
     pthread_t thread;
@@ -70,7 +77,8 @@ static void admin_close_all(void) {
         }
         client->state = ADMIN_FREE;
     }
-    (void)close(admin.listener);
+    xtc__place_close(&admin.places[ADMIN_FIRST]);
+    xtc__place_close(&admin.places[ADMIN_SECOND]);
     if (admin.spare >= 0) {
         (void)close(admin.spare);
     }
@@ -81,9 +89,12 @@ static void admin_close_all(void) {
 static void admin_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         (void)pthread_mutex_lock(&admin.mutex);
+        admin.forker = getpid();
         return;
     }
     if (phase == XTC__FORK_CHILD && admin.state != ADMIN_OFF) {
+        admin.is_inherited = admin.state == ADMIN_ON;
+        admin.parent = admin.forker;
         admin_close_all();
         xtc__session_forget();
     }
@@ -98,18 +109,24 @@ static void admin_lock(void) {
 /* With the mutex, as is the next. */
 static void admin_take_spare(void) {
     if (admin.spare < 0) {
-        admin.spare = fcntl(admin.listener, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD);
+        admin.spare = fcntl(admin.doorbell.in, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD);
     }
 }
 
-/* Another program may have had the path cleared, and taken it. */
-static void admin_remove_socket(void) {
-    struct stat now;
+static void admin_remove_sockets(void) {
+    xtc__place_remove(&admin.places[ADMIN_FIRST]);
+    xtc__place_remove(&admin.places[ADMIN_SECOND]);
+}
 
-    if (lstat(admin.path, &now) == 0 && now.st_ino == admin.file.st_ino &&
-        now.st_dev == admin.file.st_dev) {
-        (void)unlink(admin.path);
-    }
+/* On a disk if it can be, since a profile grows for as long as its client likes. */
+static int admin_make_scratch(void) {
+    int fd;
+
+    admin_lock();
+    fd = xtc__place_make_scratch(&admin.places[ADMIN_FIRST]);
+    fd = fd >= 0 ? fd : xtc__place_make_scratch(&admin.places[ADMIN_SECOND]);
+    admin_unlock();
+    return fd >= 0 ? fd : xtc__os_memory_file();
 }
 
 static void *admin_client_main(void *arg) {
@@ -128,12 +145,12 @@ static void *admin_client_main(void *arg) {
 }
 
 /* With the mutex. NULL if it has a thread now; else why not. */
-static const char *admin_admit(int fd) {
+static const char *admin_admit(int fd, uid_t owner) {
     struct admin_client *client = admin.clients;
     uint32_t uid = 0;
     int pid;
 
-    if (xtc__os_peer(fd, &uid, &pid) != 0 || (uid != admin.file.st_uid && uid != 0)) {
+    if (xtc__os_peer(fd, &uid, &pid) != 0 || (uid != owner && uid != 0)) {
         return "the program serves only its own user and root";
     }
     while (client->state != ADMIN_FREE) {
@@ -150,20 +167,20 @@ static const char *admin_admit(int fd) {
 }
 
 /* False if there is a client that cannot be accepted for now. */
-static bool admin_accept(void) {
+static bool admin_accept(const struct xtc__place *place) {
     const char *refusal;
     bool is_short;
     int fd;
 
     admin_lock();
-    fd = xtc__os_accept(admin.listener);
+    fd = xtc__os_accept(place->listener);
     if (fd < 0 && errno == EMFILE && admin.spare >= 0) {
         (void)close(admin.spare);
         admin.spare = -1;
-        fd = xtc__os_accept(admin.listener);
+        fd = xtc__os_accept(place->listener);
     }
     is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
-    if (fd >= 0 && (refusal = admin_admit(fd)) != NULL) {
+    if (fd >= 0 && (refusal = admin_admit(fd, place->owner)) != NULL) {
         xtc__session_refuse(fd, XTC_E_RESOURCE, refusal);
         (void)close(fd);
     }
@@ -206,19 +223,66 @@ static bool admin_keep_watch(bool has_watch, bool wants_watch) {
     return wants_watch && (has_watch || xtc_inspect_watch_begin() == XTC_OK);
 }
 
+/* With the mutex. */
+static int admin_renew(struct xtc__place *place, bool moves_to_usual) {
+    xtc__place_remove(place);
+    xtc__place_close(place);
+    if (moves_to_usual) {
+        xtc__place_choose_usual(place);
+    }
+    return xtc__place_open("the admin socket", place);
+}
+
+/* With the mutex. An error means that the program's user cannot reach it. */
+static int admin_tend_places(void) {
+    struct xtc__place *first = &admin.places[ADMIN_FIRST], *second = &admin.places[ADMIN_SECOND];
+    uid_t uid = geteuid();
+
+    if (uid == first->owner &&
+        (!xtc__place_is_gone(first) ||
+         (getppid() != admin.parent && admin_renew(first, false) == XTC_OK))) {
+        return XTC_OK;
+    }
+    if (uid != first->owner && uid != getuid()) {
+        return XTC_OK; /* a server that acts for a user with seteuid() has not become theirs */
+    }
+    return second->owner != uid || xtc__place_is_gone(second) ? admin_renew(second, true) : XTC_OK;
+}
+
+/* Returns whether the present failure, if any, has been reported. */
+static bool admin_tend(bool has_reported) {
+    int rc;
+
+    admin_lock();
+    rc = admin.state == ADMIN_ON && !admin.is_exiting ? admin_tend_places() : XTC_OK;
+    admin_unlock();
+    if (rc != XTC_OK && !has_reported) {
+        xtc__report("user %u cannot reach the program for now: %s", (unsigned)geteuid(),
+                    xtc_last_error());
+    }
+    return rc != XTC_OK;
+}
+
+/* While it runs, no other thread changes the places. */
 static void *admin_main(void *unused) {
-    bool has_watch = false, may_accept = true;
+    bool has_watch = false, has_reported = false, may_accept = true;
 
     xtc__background_enter("xtc-admin");
     while (admin_reap(false) == ADMIN_ON && !xtc__background_is_alone()) {
-        struct pollfd fds[] = {{.fd = admin.doorbell.in, .events = POLLIN},
-                               {.fd = admin.listener, .events = POLLIN}};
+        struct pollfd fds[1 + ADMIN_N_PLACES] = {{.fd = admin.doorbell.in, .events = POLLIN}};
 
-        (void)poll(fds, may_accept ? 2 : 1,
+        has_reported = admin_tend(has_reported);
+        for (int i = 0; i < ADMIN_N_PLACES; i++) {
+            fds[1 + i] = (struct pollfd){.fd = admin.places[i].listener, .events = POLLIN};
+        }
+        (void)poll(fds, may_accept ? 1 + ADMIN_N_PLACES : 1,
                    may_accept ? XTC__BACKGROUND_CHECK_NS / XTC_MS : ADMIN_RETRY_MS);
         xtc__doorbell_clear(&admin.doorbell);
         (void)admin_reap(false);
-        may_accept = fds[1].revents == 0 || admin_accept();
+        may_accept = true;
+        for (int i = 0; i < ADMIN_N_PLACES; i++) {
+            may_accept &= fds[1 + i].revents == 0 || admin_accept(&admin.places[i]);
+        }
         has_watch = admin_keep_watch(has_watch,
                                      xtc_clock_mono() < XTC_LOAD(&admin.watch_until_ns, RELAXED));
     }
@@ -230,34 +294,27 @@ static void *admin_main(void *unused) {
 
 /* The threads run on to the end, since the caller of exit() may hold what one of them waits for. */
 static void admin_at_exit(void) {
-    bool is_on;
-
     admin_lock();
-    is_on = admin.state != ADMIN_OFF;
+    admin.is_exiting = true;
     if (admin.state == ADMIN_ON) {
-        admin_remove_socket();
+        admin_remove_sockets();
     }
     admin_unlock();
-    if (is_on) {
-        (void)xtc__prof_stop_writing("exit", admin.terms.profile_path);
-        (void)unlink(admin.terms.profile_path);
-    }
 }
 
-/* With the mutex. It takes over the listener. */
-static int admin_launch(const char *call, const char *path, int listener,
-                        bool is_from_environment) {
-    int errnum = admin.state != ADMIN_OFF        ? EBUSY
-                 : lstat(path, &admin.file) == 0 ? xtc__doorbell_open(&admin.doorbell)
-                                                 : errno;
+/* With the mutex. It takes over the place, which its thread opens later if that is not open. */
+static int admin_launch(const char *call, struct xtc__place *place, bool is_automatic) {
+    int errnum = admin.state != ADMIN_OFF ? EBUSY : xtc__doorbell_open(&admin.doorbell);
 
     if (errnum == 0) {
-        admin.listener = listener;
-        admin.is_from_environment = is_from_environment;
+        admin.parent = place->listener < 0 ? admin.parent : -1;
+        admin.places[ADMIN_FIRST] = *place;
+        admin.places[ADMIN_SECOND] = (struct xtc__place){.listener = -1};
+        admin.is_automatic = is_automatic;
+        admin.is_inherited = admin.is_exiting = false;
         admin.terms = (struct xtc__admin_terms){.started_ns = xtc__real_seam.clock_mono(),
+                                                .make_scratch = admin_make_scratch,
                                                 .linger_watching = admin_linger_watching};
-        (void)snprintf(admin.terms.profile_path, sizeof admin.terms.profile_path, "%s.perf", path);
-        memcpy(admin.path, path, sizeof admin.path);
         XTC_STORE(&admin.watch_until_ns, 0, RELAXED);
         if ((errnum = xtc__thread_start(&admin.thread, admin_main, NULL)) == 0) {
             admin.state = ADMIN_ON;
@@ -268,33 +325,34 @@ static int admin_launch(const char *call, const char *path, int listener,
         }
         xtc__doorbell_close(&admin.doorbell);
     }
-    (void)close(listener);
-    (void)unlink(path);
+    xtc__place_remove(place);
+    xtc__place_close(place);
     return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the socket's thread");
 }
 
-static int admin_start(const char *call, const char *given, bool is_from_environment) {
-    char path[XTC__PLACE_PATH_MAX + 1] = "";
-    int rc = xtc__place_choose(call, given, path);
+static int admin_start(const char *call, const char *given, bool is_automatic) {
+    const struct xtc__place *first = &admin.places[ADMIN_FIRST];
+    struct xtc__place place;
+    int rc = xtc__place_choose(call, given, &place);
+    bool is_there;
 
     if (rc != XTC_OK) {
         return rc;
     }
     admin_lock();
-    if (admin.state == ADMIN_ON && strcmp(path, admin.path) == 0) {
-        admin.is_from_environment = false;
-    } else if (admin.state == ADMIN_OFF || admin.is_from_environment) {
-        rc = xtc__place_listen(call, path);
-        if (rc >= 0 &&
-            admin.state !=
-                ADMIN_OFF) { /* the variable must not break a program that has its own place */
+    is_there = admin.state == ADMIN_ON && strcmp(place.wanted, first->wanted) == 0;
+    if (is_there && first->listener >= 0) {
+        admin.is_automatic = false;
+    } else if (admin.state == ADMIN_OFF || admin.is_automatic || is_there) {
+        rc = xtc__place_open(call, &place);
+        if (rc == XTC_OK && admin.state != ADMIN_OFF) {
             admin_unlock();
             (void)xtc_admin_stop();
             admin_lock();
         }
-        rc = rc >= 0 ? admin_launch(call, path, rc, is_from_environment) : rc;
+        rc = rc == XTC_OK ? admin_launch(call, &place, is_automatic) : rc;
     } else {
-        rc = xtc__fail_now(XTC_E_INVAL, 0, call, "the socket is on already, at %s", admin.path);
+        rc = xtc__fail_now(XTC_E_INVAL, 0, call, "the socket is on already, at %s", first->wanted);
     }
     admin_unlock();
     return rc;
@@ -309,13 +367,14 @@ int xtc_admin_stop(void) {
     pthread_t thread;
 
     admin_lock();
+    admin.is_inherited = false;
     if (admin.state != ADMIN_ON) {
         admin_unlock();
         return xtc__fail(XTC_E_INVAL, __func__, "the socket is not on");
     }
     admin.state = ADMIN_STOPPING;
     thread = admin.thread;
-    admin_remove_socket();
+    admin_remove_sockets();
     xtc__doorbell_ring(&admin.doorbell);
     admin_unlock();
     (void)pthread_join(thread, NULL);
@@ -326,15 +385,19 @@ int xtc_admin_stop(void) {
 }
 
 void xtc__admin_start_from_environment(void) {
-    bool is_on;
+    bool is_wanted = xtc__setting_switch("XTC_ADMIN");
+    const char *call = is_wanted ? "XTC_ADMIN" : "after a fork";
+    struct xtc__place inherited;
+    int rc = XTC_OK;
 
-    if (!xtc__setting_switch("XTC_ADMIN")) {
-        return;
-    }
     admin_lock();
-    is_on = admin.state == ADMIN_ON;
+    inherited = admin.places[ADMIN_FIRST];
+    if (admin.is_inherited && inherited.kind == XTC__PLACE_GIVEN) {
+        rc = admin_launch(call, &inherited, true);
+    }
+    is_wanted = (is_wanted || admin.is_inherited) && admin.state != ADMIN_ON;
     admin_unlock();
-    if (!is_on && admin_start("XTC_ADMIN", NULL, true) != XTC_OK) {
+    if (rc != XTC_OK || (is_wanted && admin_start(call, NULL, true) != XTC_OK)) {
         xtc__report("the admin socket is off: %s", xtc_last_error());
     }
 }

@@ -5,7 +5,7 @@
 
 XTC_BEGIN_DECLS
 
-/* Does what XTC_ADMIN asks for, if anything. A mistake is reported. */
+/* Does what XTC_ADMIN asks for, or goes on from before a fork. A mistake is reported. */
 void xtc__admin_start_from_environment(void);
 
 XTC_END_DECLS

@@ -128,6 +128,19 @@ TEST_F(Admin, ReplacesADeadSocketButNotALiveOne) {
     EXPECT_OK(xtc_admin_start(path_.c_str()));
 }
 
+TEST_F(Admin, MakesARemovedSocketAgainAndKeepsItsClients) {
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    Client early(path_);
+    ASSERT_EQ(early.Ask(Request(XTC__ASK_LOOPS)), XTC_OK);
+    ASSERT_EQ(unlink(path_.c_str()), 0);
+    ASSERT_TRUE(Eventually([&] { return std::filesystem::is_socket(path_); }));
+    EXPECT_OK(xtc_admin_start(path_.c_str())); // which waits until the socket listens
+    EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_LOOPS)), XTC_OK);
+    EXPECT_EQ(early.Ask(Request(XTC__ASK_LOOPS)), XTC_OK);
+    EXPECT_OK(xtc_admin_stop());
+    EXPECT_TRUE(std::filesystem::is_empty(directory_));
+}
+
 TEST_F(Admin, SaysWhatItDoesNotSpeak) {
     ASSERT_OK(xtc_admin_start(path_.c_str()));
     Client client(path_);

@@ -3,7 +3,6 @@
 #include "inspect/admin/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdio.h>
@@ -16,7 +15,6 @@
 #include "inspect/stats/exposition.h"
 #include "inspect/tail/tail.h"
 #include "inspect/tail/timeline.h"
-#include "platforms/descriptors.h"
 #include "platforms/modules.h"
 #include "platforms/os.h"
 #include "xtc/base/error.h"
@@ -31,6 +29,7 @@ struct session {
     const struct xtc__admin_terms *terms;
     bool is_lost;
     bool watches, records, profiles;
+    int profile_fd; /* while it profiles */
     size_t used;
     uint8_t out[2 * (XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX)];
 };
@@ -242,11 +241,11 @@ static int session_tell_stacks(struct session *session, xtc_pid_t pid) {
 
 /* ---- Profiles and timelines ---- */
 
-/* Atomic: a client has the profile's path, from its begin until it has taken the file away. */
+/* Atomic: a client has the profiler, from its begin until it has taken the file. */
 static bool session_has_profile;
 
 static int session_begin_profile(struct session *session, uint64_t mode, uint64_t hz) {
-    xtc_prof_opts_t opts = {.path = session->terms->profile_path,
+    xtc_prof_opts_t opts = {.path = "a file for the xtc command",
                             .mode = (xtc_prof_mode_t)(mode < INT_MAX ? mode : INT_MAX),
                             .hz = hz < INT_MAX ? (int)hz : INT_MAX};
     int rc;
@@ -254,27 +253,29 @@ static int session_begin_profile(struct session *session, uint64_t mode, uint64_
     if (XTC_SWAP(&session_has_profile, true, ACQUIRE)) {
         return xtc__fail(XTC_E_INVAL, SESSION_CALL, "another client is recording a profile");
     }
-    rc = xtc__prof_start(SESSION_CALL, &opts);
+    if ((session->profile_fd = session->terms->make_scratch()) < 0) {
+        rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot make a file for the profile");
+    } else if ((rc = xtc__prof_start_into(SESSION_CALL, &opts, session->profile_fd)) != XTC_OK) {
+        (void)close(session->profile_fd);
+    }
     session->profiles = rc == XTC_OK;
     XTC_STORE(&session_has_profile, session->profiles, RELEASE);
     return rc;
 }
 
-/* The finished file, which has no name any more, or an error. */
+/* The finished file, or an error. */
 static int session_take_profile(struct session *session) {
-    const char *path = session->terms->profile_path;
-    int rc = session->profiles ? xtc__prof_stop_writing(SESSION_CALL, path)
-                               : xtc__fail(XTC_E_INVAL, SESSION_CALL, "no profile has begun");
+    int rc;
 
-    if (rc == XTC_OK && (rc = xtc__os_open(path, O_RDONLY, 0)) < 0) {
-        rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot open the profile");
+    if (!session->profiles) {
+        return xtc__fail(XTC_E_INVAL, SESSION_CALL, "no profile has begun");
     }
-    if (session->profiles) {
-        (void)unlink(path);
-        session->profiles = false;
-        XTC_STORE(&session_has_profile, false, RELEASE);
+    if ((rc = xtc__prof_stop_writing(SESSION_CALL, session->profile_fd)) != XTC_OK) {
+        (void)close(session->profile_fd);
     }
-    return rc;
+    session->profiles = false;
+    XTC_STORE(&session_has_profile, false, RELEASE);
+    return rc == XTC_OK ? session->profile_fd : rc;
 }
 
 static int session_end_profile(struct session *session) {

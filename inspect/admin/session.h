@@ -9,7 +9,7 @@ XTC_BEGIN_DECLS
 /* What the socket lends to each session. */
 struct xtc__admin_terms {
     int64_t started_ns;
-    char profile_path[128]; /* beside the socket, so nobody else can reach it */
+    int (*make_scratch)(void); /* an empty file with no name; -1 sets errno */
     void (*linger_watching)(void);
 };
 

@@ -115,7 +115,10 @@ void xtc__wire_pass_loop(struct xtc__wire *wire, xtc_loop_detail_t *loop);
 void xtc__wire_pass_module(struct xtc__wire *wire, struct xtc__wire_module *module);
 void xtc__wire_pass_stack(struct xtc__wire *wire, struct xtc__wire_stack *stack);
 
-/* The default directory of a user's sockets, and the socket of a program in it. */
+/*
+ * The default directory of a user's sockets, and the socket of a program in it. Where programs of
+ * several pid namespaces have the same pid, the later ones take PID-2.sock, PID-3.sock and so on.
+ */
 #define XTC__WIRE_DIRECTORY_VARIABLE "XTC_ADMIN_DIR"
 #define XTC__WIRE_DIRECTORY_FORMAT "/tmp/xtc-%u"
 #define XTC__WIRE_SOCKET_FORMAT "%s/%d.sock"

@@ -1,7 +1,4 @@
-/*
- * A buffered file that takes its path only when it is complete. Until then it has a hidden name
- * beside that path. Its first error is kept, and every later write does nothing.
- */
+/* A buffered file. Its first error is kept, and every later write does nothing. */
 #ifndef XTC_INSPECT_PERFDATA_FILE_H
 #define XTC_INSPECT_PERFDATA_FILE_H
 
@@ -12,13 +9,10 @@
 /* Larger than any record, whose size has 16 bits. */
 enum { XTC__PD_BUFFER_BYTES = 256 << 10 };
 
+/* Start it with `fd`, and the rest zeroed. */
 struct xtc__pd_file {
     int errnum;
     int fd;
-    int folder_fd; /* so that a chdir() changes nothing */
-    bool replaces;
-    char *name;
-    char draft_name[48];
     uint64_t n_flushed;
     size_t n_buffered;
     uint8_t buffer[XTC__PD_BUFFER_BYTES];
@@ -27,14 +21,15 @@ struct xtc__pd_file {
 /* As openat(), but close-on-exec, and never 0, 1 or 2. A new file is its owner's alone. */
 int xtc__pd_open(int folder_fd, const char *path, int flags);
 
-/* 0 or an errno, as is the result of the finish. */
-int xtc__pd_file_open(struct xtc__pd_file *file, const char *path);
+/* All of `bytes`. 0 or an errno. */
+int xtc__pd_write_at(int fd, const void *bytes, size_t count, uint64_t offset);
 
-/* Writes `head` over the file's first bytes and puts it in place; or, after an error, removes it.
- */
-int xtc__pd_file_finish(struct xtc__pd_file *file, const uint8_t *head, size_t head_bytes);
-
+void xtc__pd_file_add(struct xtc__pd_file *file, const uint8_t *bytes, size_t count);
 void xtc__pd_file_flush(struct xtc__pd_file *file);
+
+/* Flushes, and then changes bytes that were added before. */
+void xtc__pd_file_overwrite(struct xtc__pd_file *file, uint64_t offset, const uint8_t *bytes,
+                            size_t count);
 
 static inline void xtc__pd_file_fail(struct xtc__pd_file *file, int errnum) {
     file->errnum = file->errnum != 0 ? file->errnum : errnum;

@@ -113,6 +113,20 @@ static void pd_keep_meta(xtc_perfdata_t *writer, xtc_perfdata_meta_t meta) {
     writer->num_cpus = meta.num_cpus != 0 ? meta.num_cpus : n_cpus > 0 ? (uint32_t)n_cpus : 1;
 }
 
+xtc_perfdata_t *xtc__pd_open_into(int fd, const xtc_perfdata_event_t *event,
+                                  const xtc_perfdata_meta_t *meta) {
+    xtc_perfdata_t *writer = calloc(1, sizeof *writer);
+
+    if (writer != NULL) {
+        writer->file.fd = fd;
+        writer->event = *event;
+        pd_name_event(writer);
+        pd_keep_meta(writer, meta != NULL ? *meta : (xtc_perfdata_meta_t){0});
+        (void)xtc__pd_file_append(&writer->file, PD_DATA_OFFSET);
+    }
+    return writer;
+}
+
 int xtc_perfdata_open(const char *path, const xtc_perfdata_event_t *event,
                       const xtc_perfdata_meta_t *meta, xtc_perfdata_t **out) {
     xtc_perfdata_t *writer;
@@ -124,16 +138,15 @@ int xtc_perfdata_open(const char *path, const xtc_perfdata_event_t *event,
     if (path == NULL || event == NULL || out == NULL) {
         return xtc__pd_result(EINVAL);
     }
-    writer = calloc(1, sizeof *writer);
-    errnum = writer != NULL ? xtc__pd_file_open(&writer->file, path) : ENOMEM;
-    if (errnum != 0) {
+    if ((writer = xtc__pd_open_into(-1, event, meta)) == NULL) {
+        return xtc__pd_result(ENOMEM);
+    }
+    if ((errnum = xtc__pd_draft_locate(&writer->draft, path)) != 0 ||
+        (errnum = xtc__pd_draft_make(&writer->draft, &writer->file.fd)) != 0) {
+        xtc__pd_draft_release(&writer->draft);
         free(writer);
         return xtc__pd_result(errnum);
     }
-    writer->event = *event;
-    pd_name_event(writer);
-    pd_keep_meta(writer, meta != NULL ? *meta : (xtc_perfdata_meta_t){0});
-    (void)xtc__pd_file_append(&writer->file, PD_DATA_OFFSET);
     *out = writer;
     return XTC_OK;
 }
@@ -204,13 +217,6 @@ static uint8_t *pd_put_feature(uint8_t *at, const xtc_perfdata_t *writer, int fe
     }
 }
 
-static void pd_append(struct xtc__pd_file *file, const uint8_t *bytes, size_t count) {
-    for (size_t done = 0, part; done < count; done += part) {
-        part = count - done < XTC__PD_BUFFER_BYTES ? count - done : XTC__PD_BUFFER_BYTES;
-        memcpy(xtc__pd_file_append(file, part), bytes + done, part);
-    }
-}
-
 static void pd_append_features(xtc_perfdata_t *writer) {
     struct xtc__pd_file *file = &writer->file;
     uint8_t *index = xtc__pd_file_append(file, (size_t)PD_FEATURES * PD_SECTION_BYTES);
@@ -225,9 +231,10 @@ static void pd_append_features(xtc_perfdata_t *writer) {
         index = pd_put_section(index, offset, bytes);
         offset += bytes;
     }
-    pd_append(file, writer->build_ids, writer->build_ids_bytes);
+    xtc__pd_file_add(file, writer->build_ids, writer->build_ids_bytes);
     for (int feature = PD_BUILD_IDS + 1; feature < PD_FEATURES; feature++) {
-        pd_append(file, payload, (size_t)(pd_put_feature(payload, writer, feature) - payload));
+        xtc__pd_file_add(file, payload,
+                         (size_t)(pd_put_feature(payload, writer, feature) - payload));
     }
 }
 
@@ -251,7 +258,12 @@ int xtc_perfdata_close(xtc_perfdata_t *writer) {
     at = pd_put_attr(xtc__pd_put(header + PD_ID_OFFSET, PD_EVENT_ID, 8), writer);
     (void)pd_put_section(at, PD_ID_OFFSET, 8);
     pd_append_features(writer);
-    errnum = xtc__pd_file_finish(&writer->file, header, sizeof header);
+    xtc__pd_file_overwrite(&writer->file, 0, header, sizeof header);
+    errnum = writer->file.errnum;
+    if (writer->draft.name != NULL) {
+        errnum = xtc__pd_draft_finish(&writer->draft, writer->file.fd, errnum);
+        xtc__pd_draft_release(&writer->draft);
+    }
     free(writer->build_ids);
     free(writer);
     return xtc__pd_result(errnum);

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <xtc_perfdata.h>
 
+#include "inspect/perfdata/draft.h"
 #include "inspect/perfdata/file.h"
 
 #ifdef __cplusplus
@@ -31,8 +32,13 @@ struct xtc_perfdata {
     char event_name[XTC_PERFDATA_NAME_MAX + 1];
     uint8_t *build_ids; /* their section, as it will be written */
     size_t build_ids_bytes, build_ids_cap;
+    struct xtc__pd_draft draft; /* its name is NULL if the file is the caller's */
     struct xtc__pd_file file;
 };
+
+/* A writer into an empty file of the caller's, which stays open. NULL without memory. */
+xtc_perfdata_t *xtc__pd_open_into(int fd, const xtc_perfdata_event_t *event,
+                                  const xtc_perfdata_meta_t *meta);
 
 /* Each stores at `at`, least significant byte first, and returns what follows. */
 static inline uint8_t *xtc__pd_put(uint8_t *at, uint64_t value, size_t bytes) {

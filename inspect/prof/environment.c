@@ -46,7 +46,7 @@ void xtc__prof_start_from_environment(void) {
     }
     if (!xtc__text_expand_pid(path, sizeof path, pattern)) {
         xtc__report("no profile is made: XTC_PROFILE is longer than a path may be");
-    } else if (xtc__prof_start("XTC_PROFILE", &opts) != XTC_OK) {
+    } else if (xtc__prof_start_shared("XTC_PROFILE", &opts) != XTC_OK) {
         xtc__report("no profile is made: %s", xtc_last_error());
     }
 }

@@ -7,10 +7,10 @@
 #include <unistd.h>
 #include <xtc_perfdata.h>
 
+#include "inspect/perfdata/writer.h"
 #include "inspect/prof/unwind.h"
 #include "platforms/modules.h"
 #include "platforms/os.h"
-#include "xtc/base/error.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/mem/cache.h"
@@ -43,7 +43,10 @@ struct output_thread {
 /* The mappings that the reader believes in, by a hash of each. */
 struct output_mappings {
     size_t count;
-    uint64_t keys[OUTPUT_MAPPINGS_REMEMBERED];
+    struct output_mapping {
+        uint64_t key;
+        uintptr_t start, end;
+    } all[OUTPUT_MAPPINGS_REMEMBERED];
 };
 
 struct xtc__output {
@@ -77,42 +80,21 @@ static void output_name(struct xtc__output *output, uint32_t tid, const char *na
     xtc_perfdata_add_comm(output->writer, &(xtc_perfdata_comm_t){output->pid, tid, shown});
 }
 
-int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, struct xtc__output **out) {
-    static const char *const names[] = {[XTC_PROF_CPU] = "cpu-clock",
-                                        [XTC_PROF_PARKED] = "parked-clock",
-                                        [XTC_PROF_WALL] = "wall-clock"};
-    xtc_perfdata_event_t event = {.type = OUTPUT_SOFTWARE_EVENT,
-                                  .sample_period = (uint64_t)(XTC_SEC / opts->hz)};
-    struct xtc__output *output = calloc(1, sizeof *output);
-    int rc;
-
-    if (output == NULL) {
-        return xtc__mem_fail(call, sizeof *output, ENOMEM);
-    }
-    rc = xtc_perfdata_open(opts->path, &event, NULL, &output->writer);
-    if (rc != XTC_OK) {
-        (void)xtc__fail_now(rc, errno, call, "cannot make %s%s", opts->path,
-                            rc == XTC_E_INVAL ? ", which is not a regular file" : "");
-        free(output);
-        return rc;
-    }
-    output->pid = (uint32_t)getpid();
-    xtc_perfdata_set_event_name(output->writer, names[opts->mode]);
-    output_name(output, output->pid, xtc__program_name());
-    *out = output;
-    return XTC_OK;
-}
-
 static void output_add_mapping(const struct xtc__code_mapping *mapping, void *user) {
     struct xtc__output *output = user;
     uint64_t key = output_hash(mapping->start ^ mapping->inode << 44, mapping->path);
     xtc_perfdata_build_id_t id = {-1, {0}, mapping->build_id_size, mapping->path};
 
     if (output->found.count < OUTPUT_MAPPINGS_REMEMBERED) {
-        output->found.keys[output->found.count++] = key;
+        output->found.all[output->found.count++] =
+            (struct output_mapping){key, mapping->start, mapping->end};
     }
     for (size_t i = 0; i < output->known.count; i++) {
-        if (output->known.keys[i] == key) {
+        const struct output_mapping *known = &output->known.all[i];
+
+        /* The loader's name for code must not replace the kernel's, which is better. */
+        if (known->key == key || (mapping->is_from_loader && known->start == mapping->start &&
+                                  known->end == mapping->end)) {
             return;
         }
     }
@@ -135,12 +117,13 @@ static void output_add_mapping(const struct xtc__code_mapping *mapping, void *us
     }
 }
 
-void xtc__output_begin_round(struct xtc__output *output) {
+/* Tells the reader of any code that is new. 0 or an errno. */
+static int output_list_code(struct xtc__output *output) {
     uint64_t version = xtc__modules_version();
     int errnum;
 
     if (version == output->modules_version) {
-        return;
+        return 0;
     }
     memset(&output->rules, 0, sizeof output->rules);
     output->found.count = 0;
@@ -148,7 +131,35 @@ void xtc__output_begin_round(struct xtc__output *output) {
     if (errnum == 0) {
         output->known = output->found;
         output->modules_version = version;
-    } else if (!output->has_complained) {
+    }
+    return errnum;
+}
+
+int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, int fd,
+                     struct xtc__output **out) {
+    static const char *const names[] = {[XTC_PROF_CPU] = "cpu-clock",
+                                        [XTC_PROF_PARKED] = "parked-clock",
+                                        [XTC_PROF_WALL] = "wall-clock"};
+    xtc_perfdata_event_t event = {.type = OUTPUT_SOFTWARE_EVENT,
+                                  .sample_period = (uint64_t)(XTC_SEC / opts->hz)};
+    struct xtc__output *output = calloc(1, sizeof *output);
+
+    if (output == NULL || (output->writer = xtc__pd_open_into(fd, &event, NULL)) == NULL) {
+        free(output);
+        return xtc__mem_fail(call, sizeof *output, ENOMEM);
+    }
+    output->pid = (uint32_t)getpid();
+    xtc_perfdata_set_event_name(output->writer, names[opts->mode]);
+    output_name(output, output->pid, xtc__program_name());
+    (void)output_list_code(output); /* now, before a chroot() hides /proc */
+    *out = output;
+    return XTC_OK;
+}
+
+void xtc__output_begin_round(struct xtc__output *output) {
+    int errnum = output_list_code(output);
+
+    if (errnum != 0 && !output->has_complained) {
         output->has_complained = true;
         xtc__report("the profile may lack symbols, as the program's mappings cannot be read: %s",
                     strerror(errnum));

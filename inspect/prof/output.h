@@ -12,8 +12,9 @@ XTC_BEGIN_DECLS
 /* For one thread at a time. */
 struct xtc__output;
 
-/* `opts` has its defaults filled in. Fails as an error of `call`. */
-int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, struct xtc__output **out);
+/* `opts` has its defaults filled in. The file stays the caller's. Fails as an error of `call`. */
+int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, int fd,
+                     struct xtc__output **out);
 
 /* A round holds the captures that are ready at one time, in any order. */
 void xtc__output_begin_round(struct xtc__output *output);

@@ -1,17 +1,24 @@
 /*
  * Starting and stopping. A profile has a thread, which does all its writing. Whoever takes the
- * running profile out of `prof.running` stops it, joins that thread and frees it.
+ * running profile out of `prof.running` stops it, joins that thread and frees it. A signal that
+ * ends the program (ending.h) stops it too.
  */
 #include "inspect/prof/prof.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <xtc_preempt.h>
 
+#include "inspect/perfdata/writer.h"
 #include "inspect/prof/cpu.h"
+#include "inspect/prof/destination.h"
+#include "inspect/prof/ending.h"
 #include "inspect/prof/parked.h"
+#include "platforms/descriptors.h"
 #include "platforms/futex.h"
 #include "platforms/interrupt.h"
 #include "platforms/os.h"
@@ -34,9 +41,11 @@ struct profile {
     struct xtc__parked_scan scan;
     int64_t period_start_ns, look_ns; /* the next look, and the period that it lies in */
     uint64_t random_state;
-    uint32_t is_stopping;       /* atomic */
-    struct xtc__waiter stopper; /* made before that is set */
+    struct xtc__waiter stopper; /* made before `prof_is_stopping` is set */
     int errnum;                 /* of its file, once the thread has ended */
+    int fd;                     /* of that file; closed under the round's mutex, and then -1 */
+    int callers_fd;             /* the same file, if the caller gave it; else -1 */
+    struct xtc__destination destination; /* unless the caller gave the file */
     char path[];
 };
 
@@ -51,6 +60,23 @@ static struct {
 /* Held for each round, so that no child is forked with the loader's lock taken. */
 static pthread_mutex_t prof_round_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+static uint32_t prof_is_stopping; /* atomic; not in the profile, since a signal's handler sets it */
+
+static void prof_tell_to_stop(void) {
+    XTC_STORE(&prof_is_stopping, 1, RELEASE);
+    xtc__futex_wake(&prof_is_stopping);
+}
+
+static void prof_close_files(struct profile *profile) {
+    if (profile->fd >= 0) {
+        (void)close(profile->fd);
+    }
+    profile->fd = -1;
+    if (profile->callers_fd < 0) {
+        xtc__destination_close(&profile->destination);
+    }
+}
+
 /* The child leaves the parent's profile as it is, so that it never touches the file. */
 static void prof_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
@@ -60,6 +86,10 @@ static void prof_fork(enum xtc__fork_phase phase) {
     }
     if (phase == XTC__FORK_CHILD) {
         xtc__cpu_forget();
+        xtc__ending_forget();
+        if (prof.written != NULL) {
+            prof_close_files(prof.written);
+        }
         prof.finished = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
         prof.running = prof.written = NULL;
     }
@@ -120,11 +150,11 @@ static void prof_sample_until_stopped(struct profile *profile) {
         prof_plan_look(profile, now_ns);
     }
     for (bool is_last = false; !is_last;) {
-        xtc__futex_wait(&profile->is_stopping, 0,
+        xtc__futex_wait(&prof_is_stopping, 0,
                         profile->look_ns < now_ns + pause_ns ? profile->look_ns
                                                              : now_ns + pause_ns);
         now_ns = xtc_clock_mono();
-        is_last = XTC_LOAD(&profile->is_stopping, ACQUIRE) != 0;
+        is_last = XTC_LOAD(&prof_is_stopping, ACQUIRE) != 0;
         if (!is_last && now_ns >= check_ns) {
             check_ns = now_ns + XTC__BACKGROUND_CHECK_NS;
             is_last = xtc__background_is_alone();
@@ -147,6 +177,27 @@ static void prof_free(struct profile *profile) {
     free(profile);
 }
 
+/* It does not return if a signal is waiting to end the program. */
+static void prof_complete_file(struct profile *profile) {
+    (void)pthread_mutex_lock(&prof_round_mutex);
+    profile->errnum = xtc__output_close(profile->output);
+    if (profile->errnum == 0 && profile->callers_fd < 0) {
+        profile->errnum = xtc__destination_fill(&profile->destination, profile->fd);
+    }
+    prof_close_files(profile);
+    (void)pthread_mutex_unlock(&prof_round_mutex);
+    if (profile->destination.note[0] != '\0') {
+        xtc__report_always("%s", profile->destination.note);
+    }
+    if (xtc__ending_is_due()) {
+        if (prof_verdict("the profiler", profile) != XTC_OK) {
+            xtc__report_always("%s", xtc_last_error());
+        }
+        xtc__report_flush();
+    }
+    xtc__ending_release();
+}
+
 static void *prof_thread_main(void *unused) {
     struct xtc__wakeup wakeup;
     struct profile *profile;
@@ -157,7 +208,7 @@ static void *prof_thread_main(void *unused) {
     profile = prof.written;
     prof_unlock();
     prof_sample_until_stopped(profile);
-    profile->errnum = xtc__output_close(profile->output);
+    prof_complete_file(profile);
     prof_lock();
     is_alone = prof.running != NULL;
     prof.running = prof.written = NULL;
@@ -176,14 +227,14 @@ static void *prof_thread_main(void *unused) {
     return unused;
 }
 
-/* `stopper` is the calling fiber, or NULL to block the thread. A NULL `path` is any. */
-static int prof_finish(const char *call, struct xtc__task *stopper, const char *path) {
+/* `stopper` is the calling fiber, or NULL to block the thread. An `fd` of -1 is any. */
+static int prof_finish(const char *call, struct xtc__task *stopper, int fd) {
     struct profile *profile;
     int rc;
 
     prof_lock();
     profile = prof.running;
-    if (profile != NULL && (path == NULL || strcmp(path, profile->path) == 0)) {
+    if (profile != NULL && (fd < 0 || fd == profile->callers_fd)) {
         prof.running = NULL;
     } else {
         profile = NULL;
@@ -193,8 +244,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper, const char *
         return xtc__fail(XTC_E_INVAL, call, "no profile is running");
     }
     profile->stopper.task = stopper;
-    XTC_STORE(&profile->is_stopping, 1, RELEASE);
-    xtc__futex_wake(&profile->is_stopping);
+    prof_tell_to_stop();
     if (stopper != NULL) {
         xtc__waiter_outlast(&profile->stopper, XTC__WHY_FUTURE, 0);
     }
@@ -205,7 +255,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper, const char *
 }
 
 static void prof_at_exit(void) {
-    if (prof_finish("the profiler", NULL, NULL) == XTC_E_IO) {
+    if (prof_finish("the profiler", NULL, -1) == XTC_E_IO) {
         xtc__report("%s", xtc_last_error());
     }
     prof_lock();
@@ -218,12 +268,12 @@ static void prof_at_exit(void) {
 int xtc_prof_stop(void) {
     struct xtc__waiter self;
 
-    return xtc__waiter_init(&self) ? prof_finish(__func__, self.task, NULL)
+    return xtc__waiter_init(&self) ? prof_finish(__func__, self.task, -1)
                                    : xtc__fail_cannot_wait(__func__);
 }
 
-int xtc__prof_stop_writing(const char *call, const char *path) {
-    return prof_finish(call, NULL, path);
+int xtc__prof_stop_writing(const char *call, int fd) {
+    return prof_finish(call, NULL, fd);
 }
 
 bool xtc__prof_can_use(int signo) {
@@ -273,14 +323,33 @@ static struct profile *prof_make(const xtc_prof_opts_t *opts) {
     return profile;
 }
 
+/* Whatever the result, prof_close_files() may follow. */
+static int prof_open_files(const char *call, struct profile *profile, int fd, bool is_shared) {
+    int errnum;
+
+    profile->callers_fd = fd;
+    profile->fd = -1;
+    if (fd >= 0) { /* the caller may close its own while another thread is stopping the profile */
+        errnum = (profile->fd = fcntl(fd, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD)) >= 0 ? 0 : errno;
+    } else {
+        errnum =
+            xtc__destination_open(&profile->destination, profile->path, is_shared, &profile->fd);
+    }
+    return errnum == 0 ? XTC_OK
+                       : xtc__fail_now(xtc__pd_result(errnum), errnum, call, "cannot make %s%s",
+                                       profile->path,
+                                       errnum == EINVAL ? ", which is not a regular file" : "");
+}
+
 /* With the mutex. */
 static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct profile *profile) {
-    int rc = xtc__output_open(call, opts, &profile->output);
+    int rc = xtc__output_open(call, opts, profile->fd, &profile->output);
     int errnum;
 
     if (rc != XTC_OK) {
         return rc;
     }
+    XTC_STORE(&prof_is_stopping, 0, RELAXED);
     if (profile->samples_cpu && (rc = xtc__cpu_start(call, opts->signo, XTC_SEC / opts->hz)) != 0) {
         xtc__output_discard(profile->output);
         return rc;
@@ -290,6 +359,9 @@ static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct pro
         xtc__cpu_drain(NULL);
         xtc__output_discard(profile->output);
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the profiler's thread");
+    }
+    if (profile->callers_fd < 0) {
+        xtc__ending_hold(prof_tell_to_stop);
     }
     prof.running = prof.written = profile;
     prof.has_exit_hook = prof.has_exit_hook || atexit(prof_at_exit) == 0;
@@ -306,7 +378,7 @@ static void prof_watch_forks_below(void) {
     xtc__report_flush();
 }
 
-int xtc__prof_start(const char *call, const xtc_prof_opts_t *given) {
+static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bool is_shared) {
     xtc_prof_opts_t opts = given != NULL ? *given : (xtc_prof_opts_t){0};
     struct profile *profile;
     int rc = prof_check(call, &opts);
@@ -322,7 +394,9 @@ int xtc__prof_start(const char *call, const xtc_prof_opts_t *given) {
                            prof.written->path);
     } else if ((profile = prof_make(&opts)) == NULL) {
         rc = xtc__mem_fail(call, XTC__CAPTURE_BYTES_MAX, ENOMEM);
-    } else if ((rc = prof_launch(call, &opts, profile)) != XTC_OK) {
+    } else if ((rc = prof_open_files(call, profile, fd, is_shared)) != XTC_OK ||
+               (rc = prof_launch(call, &opts, profile)) != XTC_OK) {
+        prof_close_files(profile);
         prof_free(profile);
     }
     prof_unlock();
@@ -330,5 +404,13 @@ int xtc__prof_start(const char *call, const xtc_prof_opts_t *given) {
 }
 
 int xtc_prof_start(const xtc_prof_opts_t *opts) {
-    return xtc__prof_start(__func__, opts);
+    return prof_start(__func__, opts, -1, false);
+}
+
+int xtc__prof_start_shared(const char *call, const xtc_prof_opts_t *given) {
+    return prof_start(call, given, -1, true);
+}
+
+int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd) {
+    return prof_start(call, given, fd, false);
 }

@@ -7,11 +7,14 @@
 
 XTC_BEGIN_DECLS
 
-/* xtc_prof_start(), as `call`. */
-int xtc__prof_start(const char *call, const xtc_prof_opts_t *given);
+/* xtc_prof_start(), as `call`, for a path that other programs may have inherited too. */
+int xtc__prof_start_shared(const char *call, const xtc_prof_opts_t *given);
 
-/* xtc_prof_stop() for a thread, if the profile is the one of this path. */
-int xtc__prof_stop_writing(const char *call, const char *path);
+/* The same into an empty file, which stays the caller's, and with no regard for the path. */
+int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd);
+
+/* xtc_prof_stop() for a thread, if the profile is the one that goes into `fd`. */
+int xtc__prof_stop_writing(const char *call, int fd);
 
 /* Calls `fn`, which may take the loader's lock, so that no child is forked with that taken. */
 int xtc__prof_holding_off_forks(int (*fn)(void *user), void *user);

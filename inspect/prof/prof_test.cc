@@ -245,6 +245,24 @@ TEST_F(Prof, AFailedWriteIsTheStopsErrorAndKeepsTheOldFile) {
     EXPECT_EQ(std::ifstream(path_).get(), 'o');
 }
 
+TEST_F(Prof, TakesOnlyTheSignalsThatWouldEndTheProgramAndGivesThemBack) {
+    void (*const own)(int) = [](int) {};
+    const auto interrupt = std::signal(SIGINT, own), terminate = std::signal(SIGTERM, SIG_DFL);
+    Start(XTC_PROF_PARKED);
+    EXPECT_EQ(HandlerOf(SIGINT), own);
+    struct sigaction ours = {};
+    sigaction(SIGTERM, nullptr, &ours);
+    ASSERT_NE(ours.sa_handler, SIG_DFL);
+    const auto hang_up = std::signal(SIGHUP, own);
+    std::signal(SIGTERM, own);
+    ours.sa_sigaction(SIGTERM, nullptr, nullptr); // as a handler that passes signals on would
+    sigaction(SIGTERM, &ours, nullptr);
+    Stop();
+    EXPECT_EQ(std::signal(SIGTERM, terminate), SIG_DFL);
+    EXPECT_EQ(std::signal(SIGINT, interrupt), own);
+    EXPECT_EQ(std::signal(SIGHUP, hang_up == SIG_IGN ? SIG_IGN : SIG_DFL), own);
+}
+
 TEST_F(Prof, AForkedChildLeavesTheProfileAloneAndCanMakeItsOwn) {
     if (!ChildCanStartThreads()) {
         GTEST_SKIP() << "a forked child cannot start threads here";

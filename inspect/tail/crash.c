@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -33,8 +34,13 @@ static struct {
     int64_t next_dump_ns; /* under the lock below */
 } crash_handlers[CRASH_N_SIGNALS];
 
-static bool crash_is_busy; /* atomic: a lock over the path, and over its file */
+static bool crash_is_busy; /* atomic: a lock over the next three, and over the file */
 static char crash_path[PATH_MAX];
+static int crash_folder_fd = -1; /* of that path, which a chroot() may hide */
+static struct stat crash_folder;
+
+/* The path with its "%p" still in it, which a forked child keeps. */
+static char crash_pattern[PATH_MAX];
 
 static bool crash_lock(void) {
     for (int ms = 0; __atomic_exchange_n(&crash_is_busy, true, __ATOMIC_ACQUIRE); ms++) {
@@ -50,9 +56,51 @@ static void crash_unlock(void) {
     __atomic_store_n(&crash_is_busy, false, __ATOMIC_RELEASE);
 }
 
+/* The program may have closed every descriptor, and have opened something else. */
+static bool crash_has_folder(void) {
+    struct stat now;
+
+    return crash_folder_fd >= 0 && fstat(crash_folder_fd, &now) == 0 &&
+           now.st_dev == crash_folder.st_dev && now.st_ino == crash_folder.st_ino;
+}
+
+static void crash_close_folder(void) {
+    if (crash_has_folder()) {
+        (void)close(crash_folder_fd);
+    }
+    crash_folder_fd = -1;
+}
+
+/* A program that can no longer write at its path, as after setuid(), gets a file in `spare`. */
+static int crash_open(char *spare, size_t cap) {
+    const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    int fd = -1, errnum;
+
+    if (crash_has_folder()) {
+        fd =
+            xtc__os_above_stdio(openat(crash_folder_fd, strrchr(crash_path, '/') + 1, flags, 0600));
+        if (fd < 0 && errno == EMFILE) {
+            crash_close_folder(); /* which frees a descriptor */
+        }
+    }
+    fd = fd >= 0 ? fd : xtc__os_open(crash_path, flags, 0600);
+    errnum = errno;
+    if (fd >= 0 || (errnum != EACCES && errnum != EPERM && errnum != ENOENT)) {
+        return fd;
+    }
+    (void)xtc__text_expand_pid(spare, cap, "/tmp/xtc-crash-%p.json");
+    (void)unlink(spare);
+    if ((fd = xtc__os_open(spare, flags | O_EXCL, 0600)) < 0) {
+        spare[0] = '\0';
+        errno = errnum;
+    }
+    return fd;
+}
+
 /* Only a regular file, since a FIFO's reader could hold up the end for ever. */
 static void crash_write(void) {
-    int fd = xtc__os_open(crash_path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_NONBLOCK, 0600);
+    char spare[48] = "";
+    int fd = crash_open(spare, sizeof spare);
     struct stat file;
     int errnum = fd < 0 || fstat(fd, &file) != 0 ? errno
                  : !S_ISREG(file.st_mode)        ? EINVAL
@@ -69,7 +117,7 @@ static void crash_write(void) {
     xtc__text_add(line, sizeof line,
                   errnum == 0 ? "the flight recorder's timeline is in "
                               : " kept the flight recorder's timeline from ");
-    xtc__text_add(line, sizeof line, crash_path);
+    xtc__text_add(line, sizeof line, spare[0] != '\0' ? spare : crash_path);
     xtc__report_to_stderr(line);
 }
 
@@ -117,27 +165,31 @@ static void crash_uninstall(int i) {
 }
 
 /* The path is absolute, since the program may change its directory. */
-static int crash_make_path(const char *call, const char *pattern, char path[PATH_MAX]) {
+static int crash_make_path(const char *call, const char *pattern, char absolute[PATH_MAX],
+                           char path[PATH_MAX]) {
     size_t length = 0;
 
     if (pattern[0] == '\0') {
         return xtc__fail(XTC_E_INVAL, call, "the path is empty");
     }
     if (pattern[0] != '/') {
-        if (getcwd(path, PATH_MAX - 1) == NULL) {
+        if (getcwd(absolute, PATH_MAX - 1) == NULL) {
             return xtc__fail_now(XTC_E_IO, errno, call, "cannot find the working directory");
         }
-        length = strlen(path);
-        path[length++] = '/';
+        length = strlen(absolute);
+        absolute[length++] = '/';
     }
-    return xtc__text_expand_pid(path + length, PATH_MAX - length, pattern)
+    memcpy(path, absolute, length);
+    return (size_t)snprintf(absolute + length, PATH_MAX - length, "%s", pattern) <
+                       PATH_MAX - length &&
+                   xtc__text_expand_pid(path + length, PATH_MAX - length, pattern)
                ? XTC_OK
                : xtc__fail_with(XTC_E_RANGE, call, "the path is longer than %" PRIu64 " bytes",
                                 PATH_MAX - 1, 0);
 }
 
 /* Now is the time to say that the file cannot be made. */
-static int crash_check_directory(const char *call, const char *pattern, char *path) {
+static int crash_open_folder(const char *call, const char *pattern, char *path, int *fd) {
     char *slash = strrchr(path, '/');
     char first = slash[1];
     int rc = XTC_OK;
@@ -145,22 +197,28 @@ static int crash_check_directory(const char *call, const char *pattern, char *pa
     slash[1] = '\0';
     if (access(path, W_OK | X_OK) != 0) {
         rc = xtc__fail_now(XTC_E_IO, errno, call, "cannot make %s", pattern);
+    } else {
+        *fd = xtc__os_open(path, O_RDONLY | O_DIRECTORY, 0); /* without it, the path will do */
     }
     slash[1] = first;
     return rc;
 }
 
 int xtc__crash_set_path(const char *call, const char *pattern) {
-    char path[PATH_MAX] = "";
-    int rc = pattern != NULL ? crash_make_path(call, pattern, path) : XTC_OK;
+    char absolute[PATH_MAX] = "", path[PATH_MAX] = "";
+    int rc = pattern != NULL ? crash_make_path(call, pattern, absolute, path) : XTC_OK;
+    int folder_fd = -1;
 
-    rc = rc == XTC_OK && pattern != NULL ? crash_check_directory(call, pattern, path) : rc;
+    rc = rc == XTC_OK && pattern != NULL ? crash_open_folder(call, pattern, path, &folder_fd) : rc;
     if (rc != XTC_OK) {
         return rc;
     }
     while (!crash_lock()) {
     }
+    memcpy(crash_pattern, absolute, sizeof absolute);
     memcpy(crash_path, path, sizeof path);
+    crash_close_folder();
+    crash_folder_fd = folder_fd >= 0 && fstat(folder_fd, &crash_folder) == 0 ? folder_fd : -1;
     crash_unlock();
     for (int i = 0; i < CRASH_N_SIGNALS; i++) {
         (pattern != NULL ? crash_install : crash_uninstall)(i);
@@ -171,4 +229,9 @@ int xtc__crash_set_path(const char *call, const char *pattern) {
 void xtc__crash_forget(void) {
     crash_is_busy = false;
     crash_path[0] = '\0';
+    crash_close_folder();
+}
+
+const char *xtc__crash_inherited_path(void) {
+    return crash_path[0] == '\0' && crash_pattern[0] != '\0' ? crash_pattern : NULL;
 }

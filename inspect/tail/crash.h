@@ -12,6 +12,9 @@ int xtc__crash_set_path(const char *call, const char *pattern);
 /* In a forked child. */
 void xtc__crash_forget(void);
 
+/* The path from before a fork, unless one has been set since; or NULL. */
+const char *xtc__crash_inherited_path(void);
+
 XTC_END_DECLS
 
 #endif

@@ -13,6 +13,7 @@
 
 static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
 static unsigned tail_mask;
+static unsigned tail_inherited_mask; /* from before a fork */
 static bool tail_traces;
 static uint64_t tail_n_holds;
 
@@ -22,6 +23,7 @@ static void tail_fork(enum xtc__fork_phase phase) {
         return;
     }
     if (phase == XTC__FORK_CHILD) {
+        tail_inherited_mask |= tail_mask;
         tail_mask = 0;
         tail_traces = false;
         tail_n_holds = 0;
@@ -62,6 +64,7 @@ unsigned xtc_tail_enable(unsigned mask) {
     tail_lock();
     before = tail_mask;
     tail_mask = mask & XTC_TAIL_ALL;
+    tail_inherited_mask = 0;
     tail_apply_and_unlock();
     return before;
 }
@@ -125,10 +128,29 @@ int xtc_tail_dump_at_crash(const char *path) {
     return rc;
 }
 
+/* Returns whether this is a forked child whose parent would have dumped at a crash. */
+static bool tail_resume(void) {
+    const char *path;
+    int rc = XTC_OK;
+
+    tail_lock();
+    path = xtc__crash_inherited_path();
+    if (path != NULL && (rc = xtc__crash_set_path("after a fork", path)) == XTC_OK) {
+        tail_mask |= tail_inherited_mask;
+        tail_apply_and_unlock();
+    } else {
+        tail_unlock();
+    }
+    if (rc != XTC_OK) {
+        xtc__report("a crash will leave no timeline: %s", xtc_last_error());
+    }
+    return path != NULL;
+}
+
 void xtc__tail_start_from_environment(void) {
     char path[PATH_MAX];
 
-    if (!xtc__setting_path("XTC_TAIL", "crash-%p.json", path)) {
+    if (tail_resume() || !xtc__setting_path("XTC_TAIL", "crash-%p.json", path)) {
         return;
     }
     if (xtc_tail_dump_at_crash(path) != XTC_OK) {

@@ -15,7 +15,7 @@ void xtc__tail_release(void);
 /* What the program itself has asked to be recorded. */
 unsigned xtc__tail_own_mask(void);
 
-/* Does what XTC_TAIL asks for, if anything. A mistake is reported. */
+/* Does what XTC_TAIL asks for, or goes on from before a fork. A mistake is reported. */
 void xtc__tail_start_from_environment(void);
 
 XTC_END_DECLS

@@ -13,14 +13,17 @@ prepare() {
     XTC=$PLACE/xtc
 }
 
-# start [LAUNCHER]...: sets PROGRAM to the fixture's pid. It ends with the test, or at `finish`.
+# start [LAUNCHER]...: sets PROGRAM to the fixture's pid, and SERVER to the one that it tells, which
+# differs in a daemon. It ends with the test, or at `finish`.
 start() {
     local line
+    rm -f "$SCRATCH/in" "$SCRATCH/out"
     mkfifo "$SCRATCH/in" "$SCRATCH/out"
     "$@" "$PLACE/fixture" <"$SCRATCH/in" >"$SCRATCH/out" 2>"$SCRATCH/reports" &
     PROGRAM=$!
     exec 3>"$SCRATCH/in"
-    read -r line <"$SCRATCH/out"
+    # shellcheck disable=SC2034
+    read -r line SERVER <"$SCRATCH/out"
     expect_equal "its first line" ready "$line"
 }
 

@@ -1,6 +1,7 @@
 #include "tools/xtc/connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
@@ -32,14 +33,10 @@ const char *connection_error(void) {
     return last_error;
 }
 
-/* 0 or an errno. It does not block, so a stopped program with a full backlog cannot hang it. */
-static int dial(struct connection *connection, const char *path) {
+static int dial_short(struct connection *connection, const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int errnum = 0;
 
-    if (strlen(path) >= sizeof address.sun_path) {
-        return ENAMETOOLONG;
-    }
     memcpy(address.sun_path, path, strlen(path));
     if ((connection->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) < 0) {
         return errno;
@@ -49,6 +46,24 @@ static int dial(struct connection *connection, const char *path) {
         (void)close(connection->fd);
         connection->fd = -1;
     }
+    return errnum;
+}
+
+/* 0 or an errno. It does not block, so a stopped program with a full backlog cannot hang it. */
+static int dial(struct connection *connection, const char *path) {
+    char alias[32];
+    int file, errnum;
+
+    if (strlen(path) < sizeof(struct sockaddr_un){0}.sun_path) {
+        return dial_short(connection, path);
+    }
+    /* With /proc/PID/root in front, a path may be too long for an address. */
+    if ((file = open(path, O_PATH | O_CLOEXEC)) < 0) {
+        return errno;
+    }
+    (void)snprintf(alias, sizeof alias, "/proc/self/fd/%d", file);
+    errnum = dial_short(connection, alias);
+    (void)close(file);
     return errnum;
 }
 
@@ -78,26 +93,50 @@ static int fail_to_dial(const struct connection *connection, const char *path, i
     }
 }
 
-static int open_by_pid(struct connection *connection, int pid) {
-    struct socket_place place;
+/*
+ * A socket has the user who made it, and that may have been root. A peer of 0 is in a pid namespace
+ * that we cannot see, or on a system that does not tell.
+ */
+static bool is_of_program(int fd, int pid, const struct socket_search *search) {
     uint32_t uid = 0;
-    int peer = 0, errnum;
+    int peer = 0;
+
+    return xtc__os_peer(fd, &uid, &peer) == 0 && (uid == search->uid || uid == 0) &&
+           (peer == pid || (peer == 0 && !search->is_in_proc));
+}
+
+/* 0, or the errno that best says why none of the sockets will do. */
+static int dial_any(struct connection *connection, int pid, const struct socket_search *search) {
+    int errnum = geteuid() == 0 || geteuid() == search->uid ? ENOENT : EACCES;
+
+    for (size_t i = 0; i < search->found.gl_pathc; i++) {
+        int result = dial(connection, search->found.gl_pathv[i]);
+
+        if (result == 0 && is_of_program(connection->fd, pid, search)) {
+            return 0;
+        }
+        if (result == 0) {
+            (void)close(connection->fd);
+            connection->fd = -1;
+        }
+        errnum = result == 0 || result == ECONNREFUSED || result == ENOENT ? errnum : result;
+    }
+    return errnum;
+}
+
+static int open_by_pid(struct connection *connection, int pid) {
+    struct socket_search search;
+    int errnum;
 
     (void)snprintf(connection->who, sizeof connection->who, "program %d", pid);
-    if (!sockets_of(pid, &place)) {
+    if (!sockets_of(pid, &search)) {
         return connection_fail(
             EXIT_UNREACHABLE, "no program has the pid %d; `xtc ls` lists those that can be reached",
             pid);
     }
-    if ((errnum = dial(connection, place.usual)) != 0 && dial(connection, place.own) != 0) {
-        return fail_to_dial(connection, place.usual, errnum);
-    }
-    if (xtc__os_peer(connection->fd, &uid, &peer) != 0 || uid != place.uid ||
-        (peer != 0 && peer != pid)) {
-        return connection_fail(EXIT_UNREACHABLE, "the socket at %s is not that of program %d",
-                               place.usual, pid);
-    }
-    return EXIT_OK;
+    errnum = dial_any(connection, pid, &search);
+    globfree(&search.found);
+    return errnum == 0 ? EXIT_OK : fail_to_dial(connection, search.usual, errnum);
 }
 
 int connection_open(struct connection *connection, const char *target) {

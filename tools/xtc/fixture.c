@@ -1,10 +1,14 @@
 /*
- * A program with metrics, awkward names and work to record. It says "ready", and ends at the end of
- * its input. With an argument, it leaves only the threads of the library running.
+ * A program with metrics, awkward names and work to record. It says "ready" and its pid, and ends
+ * at the end of its input. With an argument, it leaves only the threads of the library running.
+ * Variables have it do what servers do after they have made a loop; see settle_down().
  */
+#include <dlfcn.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <xtc.h>
 
@@ -15,10 +19,15 @@ __attribute__((noinline)) static void grind_away(void) {
     }
 }
 
+static uint64_t (*plugin_work)(uint64_t rounds);
+
 static void grind(void *unused) {
     (void)unused;
     for (char byte = 0; xtc_proc_sleep(XTC_MS / 4) == XTC_OK;) {
         grind_away();
+        if (plugin_work != NULL) {
+            (void)plugin_work(1000000);
+        }
         (void)xtc_send(xtc_self(), &byte, 1);
         (void)xtc_recv_into(&byte, 1, NULL, 0);
     }
@@ -31,9 +40,33 @@ static void hoard(void *unused) {
 
 static void await_end_of_input(void *unused) {
     (void)unused;
-    puts("ready");
+    printf("ready %d\n", (int)getpid());
     (void)fflush(stdout);
     (void)xtc_proc_wait_fd(STDIN_FILENO, XTC_IO_READABLE, XTC_FOREVER, NULL);
+}
+
+static bool has_step(const char *step) {
+    return getenv("STEPS") != NULL && strstr(getenv("STEPS"), step) != NULL;
+}
+
+/* False if a step fails. */
+static bool settle_down(xtc_loop_t **loop) {
+    enum { NOBODY = 65534 };
+
+    if (getenv("OWN_SOCKET") != NULL) {
+        (void)xtc_admin_start(getenv("OWN_SOCKET"));
+    }
+    if (getenv("OWN_DUMP") != NULL) {
+        (void)xtc_tail_enable(XTC_TAIL_ALL);
+        (void)xtc_tail_dump_at_crash(getenv("OWN_DUMP"));
+    }
+    if (getenv("PLUGIN") != NULL) {
+        *(void **)&plugin_work = dlsym(dlopen(getenv("PLUGIN"), RTLD_NOW), "burn_in_library");
+    }
+    return (!has_step("daemon") || (daemon(0, 1) == 0 && xtc_loop_init(loop) == XTC_OK)) &&
+           (getenv("JAIL") == NULL || (chroot(getenv("JAIL")) == 0 && chdir("/") == 0)) &&
+           (!has_step("setuid") || setuid(NOBODY) == 0) &&
+           (!has_step("seteuid") || seteuid(NOBODY) == 0);
 }
 
 static xtc_counter_t *counter;
@@ -52,8 +85,9 @@ int main(int argc, char **argv) {
         (void)fprintf(stderr, "%s\n", xtc_last_error());
         return 1;
     }
-    if (getenv("OWN_SOCKET") != NULL) {
-        (void)xtc_admin_start(getenv("OWN_SOCKET"));
+    if (!settle_down(&loop)) {
+        perror("fixture");
+        return 1;
     }
     if (argc > 1) {
         (void)xtc_inspect_watch_begin();
@@ -67,5 +101,8 @@ int main(int argc, char **argv) {
                          NULL);
     (void)xtc_proc_spawn(loop, hoard, NULL, &(xtc_proc_opts_t){.name = awkward, .daemon = 1}, NULL);
     (void)xtc_proc_spawn(loop, await_end_of_input, NULL, NULL, NULL);
-    return xtc_loop_run(loop) || xtc_loop_fini(loop);
+    if (xtc_loop_run(loop) != XTC_OK || has_step("abort")) {
+        abort();
+    }
+    return xtc_loop_fini(loop);
 }

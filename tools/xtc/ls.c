@@ -12,6 +12,7 @@
 
 struct listed {
     struct program program;
+    bool has_our_pid; /* the one that it has in our pid namespace, and not in its own */
     const char *socket;
 };
 
@@ -22,15 +23,31 @@ static int by_pid(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
+/* A program that has changed its user has two sockets. */
+static bool is_listed(const struct listed *all, size_t count, int pid) {
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].has_our_pid && all[i].program.pid == pid) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static size_t ask_each(const glob_t *sockets, struct listed *out) {
     size_t count = 0;
 
     for (size_t i = 0; i < sockets->gl_pathc; i++) {
         struct client *client;
+        struct listed *next = &out[count];
 
-        out[count].socket = sockets->gl_pathv[i];
-        count += client_open_briefly(out[count].socket, &client) == EXIT_OK &&
-                 client_program(client, &out[count].program) == EXIT_OK;
+        next->socket = sockets->gl_pathv[i];
+        if (client_open_briefly(next->socket, &client) == EXIT_OK &&
+            client_program(client, &next->program) == EXIT_OK &&
+            !is_listed(out, count, client_pid(client))) {
+            next->has_our_pid = client_pid(client) != 0;
+            next->program.pid = next->has_our_pid ? client_pid(client) : next->program.pid;
+            count++;
+        }
         client_close(client);
     }
     qsort(out, count, sizeof *out, by_pid);
@@ -82,10 +99,11 @@ int command_ls(int argc, char **argv) {
     bool wants_json = false;
     const struct option_spec options[] = {
         {.name = "json", .help = "write JSON", .flag = &wants_json}, {0}};
-    const struct usage usage = {.command = "ls",
-                                .about = "Lists the programs that answer at a socket in "
-                                         "$XTC_ADMIN_DIR, or else in /tmp/xtc-UID.",
-                                .options = options};
+    const struct usage usage = {
+        .command = "ls",
+        .about = "Lists the programs that answer at a socket in "
+                 "$XTC_ADMIN_DIR, or else in /tmp/xtc-UID,\nalso where /tmp is private.",
+        .options = options};
     glob_t sockets = {0};
     struct listed *all;
     int code;

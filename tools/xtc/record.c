@@ -1,5 +1,6 @@
 /* xtc record and xtc timeline */
 #include "tools/xtc/command.h"
+#include "tools/xtc/profile.h"
 #include "tools/xtc/recording.h"
 #include "tools/xtc/text/options.h"
 
@@ -15,7 +16,7 @@ int command_record(int argc, char **argv) {
     struct recording recording = {.path = "perf.data",
                                   .how_to_read = "read it with: perf report -i",
                                   .begin = begin_profile,
-                                  .fetch = client_end_profile,
+                                  .fetch = profile_fetch,
                                   .duration_ns = 10 * XTC_SEC};
     int64_t hz = XTC_PROF_HZ_DEFAULT;
     int mode = XTC_PROF_CPU, code;
@@ -68,11 +69,16 @@ static int begin_timeline(struct client *client, struct recording *recording) {
     return code == EXIT_OK && recording->duration_ns != 0 ? client_hold_recorder(client) : code;
 }
 
+static int fetch_timeline(struct client *client, FILE *out, const char *path) {
+    (void)path;
+    return client_timeline(client, out);
+}
+
 int command_timeline(int argc, char **argv) {
     struct recording recording = {.path = "trace.json",
                                   .how_to_read = "at https://ui.perfetto.dev, open",
                                   .begin = begin_timeline,
-                                  .fetch = client_timeline};
+                                  .fetch = fetch_timeline};
     const struct option_spec options[] = {
         {.name = "seconds",
          .value = "N",

@@ -31,6 +31,19 @@ struct destination {
     char temporary[PATH_MAX + 8]; /* or empty */
 };
 
+static bool make_absolute(const char *path, char out[PATH_MAX]) {
+    char here[PATH_MAX] = "";
+
+    if (realpath(path, out) != NULL) {
+        return true;
+    }
+    if (path[0] != '/' && getcwd(here, sizeof here) == NULL) {
+        return false;
+    }
+    errno = ENAMETOOLONG;
+    return snprintf(out, PATH_MAX, "%s%s%s", here, path[0] != '/' ? "/" : "", path) < PATH_MAX;
+}
+
 static bool destination_open(struct destination *to, const char *path) {
     struct stat found;
     int fd;
@@ -40,9 +53,7 @@ static bool destination_open(struct destination *to, const char *path) {
         fd = dup(STDOUT_FILENO);
     } else if (stat(path, &found) == 0 && !S_ISREG(found.st_mode)) {
         fd = open(path, O_WRONLY | O_CLOEXEC);
-    } else if (realpath(path, to->final) == NULL &&
-               snprintf(to->final, PATH_MAX, "%s", path) >= PATH_MAX) {
-        errno = ENAMETOOLONG;
+    } else if (!make_absolute(path, to->final)) {
         return false;
     } else {
         (void)snprintf(to->temporary, sizeof to->temporary, "%s.XXXXXX", to->final);
@@ -88,14 +99,14 @@ static void wait_with_progress(struct client *client, int64_t duration_ns) {
     }
 }
 
-static int record_into(struct recording *recording, FILE *out) {
+static int record_into(struct recording *recording, const struct destination *to) {
     struct client *client;
     int code = client_open(recording->target, &client);
 
     code = code == EXIT_OK ? recording->begin(client, recording) : code;
     if (code == EXIT_OK) {
         wait_with_progress(client, recording->duration_ns);
-        code = recording->fetch(client, out);
+        code = recording->fetch(client, to->file, to->temporary[0] != '\0' ? to->final : NULL);
     }
     client_close(client);
     return code;
@@ -103,6 +114,7 @@ static int record_into(struct recording *recording, FILE *out) {
 
 int recording_run(struct recording *recording) {
     const struct sigaction interrupt = {.sa_handler = on_interrupt, .sa_flags = SA_RESTART};
+    struct sigaction hang_up;
     struct destination to;
     long bytes;
     int code;
@@ -112,7 +124,10 @@ int recording_run(struct recording *recording) {
     }
     (void)sigaction(SIGINT, &interrupt, NULL);
     (void)sigaction(SIGTERM, &interrupt, NULL);
-    code = record_into(recording, to.file);
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) { /* nohup */
+        (void)sigaction(SIGHUP, &interrupt, NULL);
+    }
+    code = record_into(recording, &to);
     bytes = to.temporary[0] != '\0' ? ftell(to.file) : -1;
     if (!destination_close(&to, code == EXIT_OK)) {
         return code != EXIT_OK

@@ -6,6 +6,11 @@
  * It is a Unix socket in a directory that only its owner may enter, and serves that user and root.
  * A client can read, sample and record; it cannot send, kill or name a file. Threads of the library
  * serve it, so it answers while a loop is stuck.
+ *
+ * The program stays within reach. Within a second, a socket that was removed is made again, and a
+ * program that has changed its user gets a second one for that user, in /tmp/xtc-UID. A forked
+ * child gets a socket of its own with its first loop, and takes over a path that the program gave
+ * once its parent has ended. The socket's directory is held open, also across a chroot().
  */
 #ifndef XTC_ADMIN_H
 #define XTC_ADMIN_H
@@ -20,11 +25,11 @@ extern "C" {
 #define XTC_ADMIN_CLIENTS_MAX 32
 
 /*
- * NULL is PID.sock in $XTC_ADMIN_DIR, or else in /tmp/xtc-UID, where the command looks. The
- * directory is made if its parent exists. A socket that a dead program left is replaced. Ours is
- * removed at exit(), and a forked child starts with none.
+ * NULL is PID.sock in $XTC_ADMIN_DIR, or else in /tmp/xtc-UID, where the command looks; or
+ * PID-2.sock and so on, if a program of another pid namespace has that. The directory is made if
+ * its parent exists. A socket that a dead program left is replaced. Ours is removed at exit().
  *
- * XTC_OK if it is on at that path already. One that XTC_ADMIN started elsewhere is moved.
+ * XTC_OK if it is on at that path already. One that XTC_ADMIN or a fork started elsewhere is moved.
  * XTC_E_INVAL if the program has started it at another, if something else has the path, or if the
  * directory is a link, another user's, or open to others. XTC_E_RANGE for a path of more than 100
  * bytes. XTC_E_IO or XTC_E_RESOURCE if the system refuses.

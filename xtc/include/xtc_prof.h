@@ -2,9 +2,10 @@
  * The profiler. It needs no privilege and no probes, and writes a perf.data file in which each
  * process is a named thread and each sample's period is in nanoseconds.
  *
- * With no change to the code: XTC_PROFILE=FILE profiles a program from its first loop until it
- * calls exit() or returns from main(). Each "%p" in FILE becomes its pid. XTC_PROFILE_MODE is cpu,
- * parked or wall, and XTC_PROFILE_HZ the rate. A set-uid program ignores all three.
+ * With no change to the code: XTC_PROFILE=FILE profiles a program, and each forked child, from its
+ * first loop until it ends. Each "%p" in FILE becomes its pid, and 1 stands for perf.data.
+ * XTC_PROFILE_MODE is cpu, parked or wall, and XTC_PROFILE_HZ the rate. A set-uid program ignores
+ * all three.
  */
 #ifndef XTC_PROF_H
 #define XTC_PROF_H
@@ -43,14 +44,17 @@ typedef struct xtc_prof_opts {
  * XTC_E_RANGE above XTC_PROF_HZ_MAX, XTC_E_IO if the file cannot be made. Off Linux, any mode
  * but XTC_PROF_PARKED gives XTC_E_NOSYS.
  *
- * A profile that is running at exit() is finished then. A forked child starts with none.
+ * A profile that is running at exit() is finished then. So it is at SIGHUP, SIGINT, SIGQUIT,
+ * SIGPIPE or SIGTERM: the library handles each that has its default action, until the stop, and the
+ * program then dies of that signal. A forked child does not share the profile.
  */
 XTC_API int xtc_prof_start(const xtc_prof_opts_t *opts);
 
 /*
  * Waits until the file is complete; only then does it appear at its path. XTC_E_INVAL if no profile
  * is running, or if the caller is a stackless task or a timer callback. XTC_E_IO if a write failed,
- * which leaves the path as it was. A kill does not end this wait.
+ * which leaves the path as it was. If the program has lost the right to write there, the profile
+ * goes to /tmp, and a report names the file. A kill does not end this wait.
  */
 XTC_API int xtc_prof_stop(void);
 

@@ -3,8 +3,9 @@
  * more. It works in every probe mode, and its clock is the real one, also in a simulation.
  *
  * With no change to the code: XTC_TAIL=FILE records everything from the first loop on, and dumps it
- * there at a crash. A set-uid program ignores that. A forked child starts with the recorder off and
- * empty.
+ * there at a crash; 1 stands for crash-%p.json. A set-uid program ignores that. A forked child
+ * starts with the recorder off and empty. If its parent would have dumped at a crash, its first
+ * loop turns both the recorder and the dump on again.
  */
 #ifndef XTC_TAIL_H
 #define XTC_TAIL_H
@@ -88,8 +89,9 @@ XTC_API int xtc_tail_dump(int fd);
  * Has a crash write that dump to `path`, in which each "%p" becomes the program's pid; NULL turns
  * this off. Meanwhile the library handles SIGSEGV, SIGBUS, SIGILL, SIGFPE and SIGABRT, and passes
  * each on to the handler from before. If that recovers, the signal dumps at most every 5 s. Only a
- * regular file is written. XTC_E_IO if no file can be made there, XTC_E_RANGE for a path longer
- * than the system allows.
+ * regular file is written. Its directory is held open, also across a chroot(). A program that can
+ * no longer write there, as after setuid(), writes /tmp/xtc-crash-PID.json. XTC_E_IO if no file can
+ * be made there, XTC_E_RANGE for a path longer than the system allows.
  */
 XTC_API int xtc_tail_dump_at_crash(const char *path);
 

@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -82,6 +83,14 @@ struct object *object_open(int pid, const struct module *module) {
     }
     object = object != NULL ? object
                             : open_path(formatted("/proc/%d/root%s", pid, module->path), module);
+    /* Only root may follow this link, which is the one way to a deleted library. */
+    object = object != NULL ? object
+                            : open_path(formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+                                                  module->start, module->end),
+                                        module);
+    if (object == NULL && module->build_id_size != 0) { /* replaced since the code was listed */
+        object = open_path(formatted("/proc/%d/exe", pid), module);
+    }
     return object != NULL ? object : open_path(formatted("%s", module->path), module);
 }
 
