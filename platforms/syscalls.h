@@ -65,8 +65,8 @@ struct xtc__syscalls {
     ssize_t (*recvmsg)(int fd, struct msghdr *message);
     ssize_t (*sendmsg)(int fd, const struct msghdr *message);
     int (*shutdown)(int fd, int how);
-    int (*set_option)(int fd, int level, int name, int value);
-    int (*take_error)(int fd); /* 0 or the socket's pending error */
+    int (*set_option)(int fd, int level, int name, int value); /* for SO_LINGER, seconds */
+    int (*take_error)(int fd);                                 /* 0 or the socket's pending error */
     int (*get_address)(int fd, bool of_peer, struct xtc__address *out);
     int (*set_nonblocking)(int fd);
     /* XTC__READY_ bits, or 0 after the timeout or a ring. `doorbell` may be NULL. */

@@ -67,6 +67,11 @@ static int sys_shutdown(int fd, int how) {
 }
 
 static int sys_set_option(int fd, int level, int name, int value) {
+    if (level == SOL_SOCKET && name == SO_LINGER) {
+        struct linger linger = {.l_onoff = 1, .l_linger = value};
+
+        return (int)sys_result(setsockopt(fd, level, name, &linger, sizeof linger));
+    }
     return (int)sys_result(setsockopt(fd, level, name, &value, sizeof value));
 }
 
@@ -123,20 +128,60 @@ static int sys_close(int fd) {
     return close(fd) == 0 || errno == EINTR ? 0 : -errno;
 }
 
+static bool sys_is_shortage(int errnum) {
+    return errnum == EMFILE || errnum == ENFILE || errnum == ENOMEM || errnum == ENOBUFS;
+}
+
+/*
+ * The errno of what getaddrinfo() lacked, or 0. glibc says that a name is unknown when it cannot
+ * open its files or a socket, and does not promise to keep errno, so this also tries for a socket.
+ */
+static int sys_resolver_shortage(int status, int errnum) {
+    int fd;
+
+    if (status == EAI_MEMORY || sys_is_shortage(errnum)) {
+        return status == EAI_MEMORY ? ENOMEM : errnum;
+    }
+    fd = sys_socket(AF_UNIX, SOCK_DGRAM);
+    if (fd >= 0) {
+        (void)close(fd);
+    }
+    return sys_is_shortage(-fd) ? -fd : 0;
+}
+
+/* 0 if the name has no address, and otherwise a negative errno. */
+static int sys_resolver_failure(int status, int errnum, const char **why) {
+    int shortage = sys_resolver_shortage(status, errnum);
+
+    *why = shortage != 0 ? "the lookup could not be made" : gai_strerror(status);
+    if (shortage != 0) {
+        return -shortage;
+    }
+    switch (status) {
+    case EAI_AGAIN:
+        return -EHOSTUNREACH;
+    case EAI_FAIL:
+        return -EIO;
+    case EAI_SYSTEM: /* these two would read as an unknown host and as a timeout */
+        return errnum == 0 || errnum == ENOENT || errnum == EAGAIN ? -EIO : -errnum;
+    default:
+        return 0;
+    }
+}
+
 static int sys_resolve(const char *host, int domain, struct xtc__address *out, int cap,
                        const char **why) {
     XTC_HOLD_OFF_CANCEL;
     struct addrinfo hints = {.ai_family = domain, .ai_socktype = SOCK_STREAM};
     struct addrinfo *found = NULL;
-    int status = getaddrinfo(host, NULL, &hints, &found);
     int count = 0;
+    int status;
 
+    xtc__os_reserve_stdio();
+    errno = 0;
+    status = getaddrinfo(host, NULL, &hints, &found);
     if (status != 0) {
-        *why = gai_strerror(status);
-        if (status == EAI_SYSTEM) {
-            return errno != 0 ? -errno : -EIO;
-        }
-        return status == EAI_MEMORY ? -ENOMEM : status == EAI_AGAIN ? -EHOSTUNREACH : 0;
+        return sys_resolver_failure(status, errno, why);
     }
     for (const struct addrinfo *each = found; each != NULL && count < cap; each = each->ai_next) {
         out[count] = (struct xtc__address){.len = each->ai_addrlen};

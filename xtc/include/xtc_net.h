@@ -66,13 +66,18 @@ typedef struct xtc_net_addr {
 XTC_API int xtc_net_listen(xtc_net_family_t family, const char *host, int port,
                            const xtc_tcp_opts_t *opts, int *fd);
 
-/* Starts to connect, and returns. The first read or write waits for the outcome. */
+/*
+ * Starts to connect, and returns. The first read or write waits for the outcome, unless it is a
+ * failure that is known at once. Neither this call nor the next ever connects a socket to itself.
+ */
 XTC_API int xtc_net_dial(xtc_net_family_t family, const char *host, int port,
                          const xtc_tcp_opts_t *opts, int *fd);
 
 /*
- * Connects over TCP to a name or a number of either family. It tries each address in turn, for an
- * equal share of the time that is left, and fails with the last one's reason.
+ * Connects over TCP to a name or a number of either family. A name's addresses are tried with the
+ * families taking turns (RFC 8305). The next attempt starts when one fails, or alongside the others
+ * after 250 ms, or as soon as 10 ms if the timeout would otherwise leave an address untried. The
+ * first to connect wins. If all fail, the reason is that of the last to do so.
  */
 XTC_API int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts,
                             int64_t timeout_ns, int *fd);
@@ -152,6 +157,10 @@ XTC_API int xtc_net_wait(int fd, uint32_t interest, int64_t timeout_ns, uint32_t
 /*
  * Finds up to `cap` addresses of `host`, the preferred first. A name is looked up on the blocking
  * pool; a timeout or a kill leaves that to finish alone.
+ *
+ * Here and wherever a name is resolved, XTC_E_NOTFOUND means that it has no address. A shortage of
+ * descriptors or memory is XTC_E_RESOURCE or XTC_E_NOMEM, and a name server that fails or does not
+ * answer is XTC_E_IO.
  */
 XTC_API int xtc_net_resolve(const char *host, int port, xtc_net_addr_t *out, size_t cap, size_t *n,
                             int64_t timeout_ns);

@@ -221,6 +221,25 @@ static int address_port(const union address_view *view) {
     }
 }
 
+/* A wildcard, as a target, stands for this machine. */
+bool xtc__address_reaches(const struct xtc__address *target, const struct xtc__address *local) {
+    static const uint8_t mapped_wildcard[16] = {[10] = 0xff, [11] = 0xff}; /* ::ffff:0.0.0.0 */
+    const union address_view to = {target->storage};
+    const union address_view own = {local->storage};
+    const struct in6_addr *to6 = &to.v6.sin6_addr;
+
+    if (address_port(&to) != address_port(&own)) {
+        return false;
+    }
+    if (to.storage.ss_family == AF_INET) {
+        return to.v4.sin_addr.s_addr == own.v4.sin_addr.s_addr ||
+               to.v4.sin_addr.s_addr == htonl(INADDR_ANY);
+    }
+    return memcmp(to6, &own.v6.sin6_addr, sizeof *to6) == 0 ||
+           memcmp(to6, &in6addr_any, sizeof *to6) == 0 ||
+           memcmp(to6, mapped_wildcard, sizeof *to6) == 0;
+}
+
 static int address_format(const union address_view *view, char *text, size_t cap) {
     char host[INET6_ADDRSTRLEN] = "";
 

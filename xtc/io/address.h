@@ -24,6 +24,9 @@ struct xtc__addresses {
 int xtc__addresses_find(const char *call, int domain, const char *host, int port,
                         int64_t deadline_ns, struct xtc__addresses **out);
 
+/* Whether a connection to `target` arrives at `local`, an IP address of the same family. */
+bool xtc__address_reaches(const struct xtc__address *target, const struct xtc__address *local);
+
 /* As xtc_net_addr_format(), into XTC_NET_ADDR_TEXT_MAX bytes. */
 void xtc__address_text(const struct xtc__address *address, char *text);
 

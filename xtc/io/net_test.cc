@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <netinet/tcp.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -400,6 +401,33 @@ TEST(Resolve, AFailureNamesTheHostAndTheCause) {
     });
 }
 
+// The name is one that the hosts file has, and with no descriptor nothing can be sent anywhere.
+TEST(Resolve, AShortageOfDescriptorsIsNotAnUnknownHost) {
+    const ScratchDir dir;
+    const std::string stale = dir / "stale";
+    rlimit usual{};
+    EXPECT_OK(xtc_net_unix_listen(stale.c_str(), Socket().Out()));
+    ASSERT_EQ(getrlimit(RLIMIT_NOFILE, &usual), 0);
+    const auto leave_room_for = [&](int count) {
+        const int lowest_free = Listener();
+        const rlimit low = {rlim_t(lowest_free + count), usual.rlim_max};
+        EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &low), 0);
+    };
+    xtc_net_addr_t addr{};
+    size_t n = 0;
+    int fd = -1;
+    leave_room_for(0);
+    const int resolved = xtc_net_resolve("localhost", 1, &addr, 1, &n, XTC_FOREVER);
+    const int errnum = xtc_last_errno();
+    EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    EXPECT_EQ(resolved, XTC_E_RESOURCE);
+    EXPECT_EQ(errnum, EMFILE);
+    leave_room_for(1);
+    const int listened = xtc_net_unix_listen(stale.c_str(), &fd);
+    EXPECT_EQ(setrlimit(RLIMIT_NOFILE, &usual), 0);
+    EXPECT_EQ(listened, XTC_E_RESOURCE);
+}
+
 TEST(Resolve, ASlowLookupIsLeftBehindByATimeoutOrAKill) {
     static std::atomic<int> n_begun;
     static std::atomic<bool> may_answer;
@@ -431,37 +459,24 @@ TEST(Resolve, ASlowLookupIsLeftBehindByATimeoutOrAKill) {
     });
 }
 
-TEST(Resolve, ConnectTriesEachAddressInTurn) {
-    static int silent_port, listener_port;
-    static std::vector<std::string> tried;
-    const FullListener silent;
-    const Listener listener;
+// Binding the client to the port that it calls does what the kernel's choice does now and then.
+TEST(Connect, NeverToItselfAndThePortStaysFree) {
+    const int port = DeadPort().Port();
     SeamLoop loop;
-    silent_port = silent.Port();
-    listener_port = listener.Port();
-    tried.clear();
-    loop.sys.resolve = ResolveToThree;
-    // The first address refuses and the second never answers. The third listens on port 1 only.
     loop.sys.connect = [](int fd, const xtc__address *address) {
-        xtc__address real = *address;
-        auto *to = reinterpret_cast<sockaddr_in *>(&real.storage);
-        const uint32_t host = ntohl(to->sin_addr.s_addr) & 0xff;
-        tried.push_back(At(ntohs(to->sin_port), std::to_string(host)));
-        if (host == 3 || (host == 1 && to->sin_port != htons(1))) {
-            return host == 3 ? -ECONNREFUSED : -ENETUNREACH;
-        }
-        to->sin_addr.s_addr = htonl(INADDR_LOOPBACK);
-        to->sin_port = htons(uint16_t(host == 2 ? silent_port : listener_port));
-        return xtc__real_syscalls.connect(fd, &real);
+        EXPECT_EQ(xtc__real_syscalls.bind(fd, address), 0);
+        return xtc__real_syscalls.connect(fd, address);
     };
     loop.Run([&] {
-        Socket client;
-        EXPECT_FAILS(xtc_net_connect("a.invalid", 2, nullptr, 200 * XTC_MS, &client.fd), XTC_E_IO);
-        EXPECT_TRUE(Mentions(xtc_last_error(), "connect 127.0.0.1:2: " + Wording(ENETUNREACH)));
-        EXPECT_OK(xtc_net_connect("a.invalid", 1, nullptr, 200 * XTC_MS, &client.fd));
-        EXPECT_EQ(TextOf(xtc_net_peer_addr, client), At(listener_port));
+        xtc_tcp_opts_t opts{};
+        int fd = 0;
+        opts.reuseaddr = XTC_TCP_OFF;
+        EXPECT_FAILS(xtc_net_connect(kLoopback, port, nullptr, kPatience, &fd), XTC_E_IO);
+        EXPECT_EQ(xtc_last_errno(), ECONNREFUSED);
+        EXPECT_FAILS(xtc_net_dial(XTC_NET_INET, kLoopback, port, nullptr, &fd), XTC_E_IO);
+        EXPECT_EQ(xtc_last_errno(), ECONNREFUSED);
+        EXPECT_OK(xtc_net_listen(XTC_NET_INET, kLoopback, port, &opts, Socket().Out()));
     });
-    EXPECT_EQ(tried, (std::vector<std::string>{"3:2", "2:2", "1:2", "3:1", "2:1", "1:1"}));
 }
 
 // Also the only way to see a wildcard address without opening a port to other machines.

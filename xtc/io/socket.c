@@ -1,23 +1,13 @@
 /* Making sockets: listeners, connections and UDP. */
+#include "xtc/io/socket.h"
+
 #include <limits.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "xtc/io/address.h"
 #include "xtc/io/watch.h"
 
-enum socket_role { SOCKET_LISTENER, SOCKET_CLIENT, SOCKET_DATAGRAMS };
-
-/* A socket in the making. */
-struct socket_plan {
-    const char *call;
-    const struct xtc__syscalls *sys;
-    enum socket_role role;
-    xtc_tcp_opts_t opts;
-    const struct xtc__address *address;
-};
-
-XTC_COLD static int socket_fail(const struct socket_plan *plan, const char *what, int errnum) {
+XTC_COLD int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum) {
     char text[XTC_NET_ADDR_TEXT_MAX];
 
     xtc__address_text(plan->address, text);
@@ -28,11 +18,11 @@ XTC_COLD static int socket_fail(const struct socket_plan *plan, const char *what
     return xtc__fail_now(xtc__code_of_errno(errnum), errnum, plan->call, "%s %s", what, text);
 }
 
-static int socket_set_options(const struct socket_plan *plan, int fd) {
+static int socket_set_options(const struct xtc__socket_plan *plan, int fd) {
     const xtc_tcp_opts_t *opts = &plan->opts;
     int domain = plan->address->storage.ss_family;
-    bool is_tcp = plan->role != SOCKET_DATAGRAMS;
-    bool binds = plan->role != SOCKET_CLIENT;
+    bool is_tcp = plan->role != XTC__SOCKET_DATAGRAMS;
+    bool binds = plan->role != XTC__SOCKET_CLIENT;
     const struct {
         bool applies;
         int level, name, value;
@@ -52,58 +42,82 @@ static int socket_set_options(const struct socket_plan *plan, int fd) {
                                         : 0;
 
         if (result < 0) {
-            return socket_fail(plan, options[i].what, -result);
+            return xtc__socket_fail(plan, options[i].what, -result);
         }
     }
     return XTC_OK;
 }
 
-/* Removes the socket file of a listener that is gone. Only a refusal proves that. */
-static bool socket_remove_stale(const struct socket_plan *plan) {
+/*
+ * Binds in place of a listener that is gone and has left its socket file. Only a refused connection
+ * proves that. 0 or a negative errno.
+ */
+static int socket_replace_stale(const struct xtc__socket_plan *plan, int fd) {
     char path[XTC_NET_ADDR_TEXT_MAX];
     bool is_stale;
     int probe;
 
     xtc__address_text(plan->address, path);
-    if (!plan->sys->is_socket_file(path) || (probe = plan->sys->socket(AF_UNIX, SOCK_STREAM)) < 0) {
-        return false;
+    if (!plan->sys->is_socket_file(path)) {
+        return -EADDRINUSE;
+    }
+    if ((probe = plan->sys->socket(AF_UNIX, SOCK_STREAM)) < 0) {
+        return probe;
     }
     is_stale = plan->sys->connect(probe, plan->address) == -ECONNREFUSED;
     (void)plan->sys->close(probe);
-    return is_stale && plan->sys->unlink(path) == 0;
+    return is_stale && plan->sys->unlink(path) == 0 ? plan->sys->bind(fd, plan->address)
+                                                    : -EADDRINUSE;
 }
 
-static int socket_attach(const struct socket_plan *plan, int fd) {
+/*
+ * When nothing listens on a local port, the kernel may pick that very port for the client, and TCP
+ * then connects the socket to itself. That counts as the refusal that any other port would get.
+ */
+static int socket_start_connect(const struct xtc__socket_plan *plan, int fd) {
+    struct xtc__address local;
+    int result = plan->sys->connect(fd, plan->address);
+
+    if (result != 0 && result != -EINPROGRESS && result != -EINTR) {
+        return xtc__socket_fail(plan, "connect", -result);
+    }
+    if (plan->address->storage.ss_family != AF_UNIX &&
+        plan->sys->get_address(fd, false, &local) == 0 &&
+        xtc__address_reaches(plan->address, &local)) {
+        /* The close then resets it. TIME_WAIT would keep the port from its server for a minute. */
+        (void)plan->sys->set_option(fd, SOL_SOCKET, SO_LINGER, 0);
+        return xtc__socket_fail(plan, "connect", ECONNREFUSED);
+    }
+    return XTC_OK;
+}
+
+static int socket_attach(const struct xtc__socket_plan *plan, int fd) {
     int result;
 
-    if (plan->role == SOCKET_CLIENT) {
-        result = plan->sys->connect(fd, plan->address);
-        return result == 0 || result == -EINPROGRESS || result == -EINTR
-                   ? XTC_OK
-                   : socket_fail(plan, "connect", -result);
+    if (plan->role == XTC__SOCKET_CLIENT) {
+        return socket_start_connect(plan, fd);
     }
     result = plan->sys->bind(fd, plan->address);
-    if (result == -EADDRINUSE && plan->address->storage.ss_family == AF_UNIX &&
-        socket_remove_stale(plan)) {
-        result = plan->sys->bind(fd, plan->address);
+    if (result == -EADDRINUSE && plan->address->storage.ss_family == AF_UNIX) {
+        result = socket_replace_stale(plan, fd);
     }
     if (result < 0) {
-        return socket_fail(plan, "bind", -result);
+        return xtc__socket_fail(plan, "bind", -result);
     }
-    if (plan->role == SOCKET_LISTENER) {
+    if (plan->role == XTC__SOCKET_LISTENER) {
         result = plan->sys->listen(fd, plan->opts.backlog != 0 ? plan->opts.backlog : INT_MAX);
     }
-    return result < 0 ? socket_fail(plan, "listen", -result) : XTC_OK;
+    return result < 0 ? xtc__socket_fail(plan, "listen", -result) : XTC_OK;
 }
 
-static int socket_make(const struct socket_plan *plan, int *out) {
+int xtc__socket_make(const struct xtc__socket_plan *plan, int *out) {
     int domain = plan->address->storage.ss_family;
-    bool is_stream = plan->role != SOCKET_DATAGRAMS;
+    bool is_stream = plan->role != XTC__SOCKET_DATAGRAMS;
     int fd = plan->sys->socket(domain, is_stream ? SOCK_STREAM : SOCK_DGRAM);
     int rc;
 
     if (fd < 0) {
-        return socket_fail(plan, "socket for", -fd);
+        return xtc__socket_fail(plan, "socket for", -fd);
     }
     if ((rc = socket_set_options(plan, fd)) != XTC_OK || (rc = socket_attach(plan, fd)) != XTC_OK) {
         (void)plan->sys->close(fd);
@@ -113,13 +127,13 @@ static int socket_make(const struct socket_plan *plan, int *out) {
                        (!is_stream          ? XTC__FD_DATAGRAMS
                         : domain != AF_UNIX ? XTC__FD_TCP
                                             : 0) |
-                           (plan->role == SOCKET_LISTENER ? XTC__FD_LISTENER : 0));
+                           (plan->role == XTC__SOCKET_LISTENER ? XTC__FD_LISTENER : 0));
     *out = rc == XTC_OK ? fd : -1;
     return rc;
 }
 
-static int socket_plan(struct socket_plan *plan, const char *host, const xtc_tcp_opts_t *opts,
-                       int *fd) {
+int xtc__socket_plan_init(struct xtc__socket_plan *plan, const char *host,
+                          const xtc_tcp_opts_t *opts, int *fd) {
     xtc__runtime_enter();
     if (fd == NULL) {
         return xtc__fail(XTC_E_INVAL, plan->call, "the output is NULL");
@@ -133,19 +147,19 @@ static int socket_plan(struct socket_plan *plan, const char *host, const xtc_tcp
     if (plan->opts.backlog < 0) {
         return xtc__fail(XTC_E_INVAL, plan->call, "the backlog is negative");
     }
-    if (host == NULL && plan->role == SOCKET_CLIENT) {
+    if (host == NULL && plan->role == XTC__SOCKET_CLIENT) {
         return xtc__fail(XTC_E_INVAL, plan->call, "the host or path is NULL");
     }
     return XTC_OK;
 }
 
-static int socket_open(const char *call, enum socket_role role, xtc_net_family_t family,
+static int socket_open(const char *call, enum xtc__socket_role role, xtc_net_family_t family,
                        const char *host, int port, const xtc_tcp_opts_t *opts, int *fd) {
     static const int domains[] = {
         [XTC_NET_INET] = AF_INET, [XTC_NET_INET6] = AF_INET6, [XTC_NET_UNIX] = AF_UNIX};
-    struct socket_plan plan = {.call = call, .role = role};
+    struct xtc__socket_plan plan = {.call = call, .role = role};
     struct xtc__addresses *found = NULL;
-    int rc = socket_plan(&plan, host, opts, fd);
+    int rc = xtc__socket_plan_init(&plan, host, opts, fd);
 
     if (rc != XTC_OK) {
         return rc;
@@ -157,7 +171,7 @@ static int socket_open(const char *call, enum socket_role role, xtc_net_family_t
     rc = xtc__addresses_find(call, domains[family], host, port, XTC_NEVER, &found);
     if (rc == XTC_OK) {
         plan.address = found->items;
-        rc = socket_make(&plan, fd);
+        rc = xtc__socket_make(&plan, fd);
     }
     xtc_free(found);
     return rc;
@@ -165,86 +179,25 @@ static int socket_open(const char *call, enum socket_role role, xtc_net_family_t
 
 int xtc_net_listen(xtc_net_family_t family, const char *host, int port, const xtc_tcp_opts_t *opts,
                    int *fd) {
-    return socket_open(__func__, SOCKET_LISTENER, family, host, port, opts, fd);
+    return socket_open(__func__, XTC__SOCKET_LISTENER, family, host, port, opts, fd);
 }
 
 int xtc_net_dial(xtc_net_family_t family, const char *host, int port, const xtc_tcp_opts_t *opts,
                  int *fd) {
-    return socket_open(__func__, SOCKET_CLIENT, family, host, port, opts, fd);
+    return socket_open(__func__, XTC__SOCKET_CLIENT, family, host, port, opts, fd);
 }
 
 int xtc_net_udp_open(xtc_net_family_t family, const char *host, int port,
                      const xtc_tcp_opts_t *opts, int *fd) {
-    return socket_open(__func__, SOCKET_DATAGRAMS, family, host, port, opts, fd);
+    return socket_open(__func__, XTC__SOCKET_DATAGRAMS, family, host, port, opts, fd);
 }
 
 int xtc_net_unix_listen(const char *path, int *fd) {
-    return socket_open(__func__, SOCKET_LISTENER, XTC_NET_UNIX, path, 0, NULL, fd);
+    return socket_open(__func__, XTC__SOCKET_LISTENER, XTC_NET_UNIX, path, 0, NULL, fd);
 }
 
 int xtc_net_unix_dial(const char *path, int *fd) {
-    return socket_open(__func__, SOCKET_CLIENT, XTC_NET_UNIX, path, 0, NULL, fd);
-}
-
-static ssize_t socket_check_connected(const struct xtc__fd_use *use, void *unused) {
-    int ready = use->sys->poll(use->fd, XTC_IO_WRITABLE, NULL, 0);
-
-    (void)unused;
-    if (ready <= 0) {
-        return ready < 0 ? ready : -EAGAIN;
-    }
-    return use->sys->take_error(use->fd);
-}
-
-/* XTC_E_ABORTED is left to the caller. */
-static int socket_connect_one(const struct socket_plan *plan, int64_t timeout_ns, int *fd) {
-    struct xtc__fd_call call = {.timeout_ns = timeout_ns, .deadline_ns = -1};
-    ssize_t result = 0;
-    int rc = socket_make(plan, fd);
-
-    if (rc != XTC_OK) {
-        return rc;
-    }
-    if ((rc = xtc__fd_use_begin(&call.use, plan->call, *fd)) == XTC_OK) {
-        rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, socket_check_connected, NULL, &result);
-    }
-    if (rc == XTC_E_AGAIN) {
-        (void)socket_fail(plan, "connect", ETIMEDOUT);
-    } else if (rc == XTC_OK && result < 0) {
-        rc = socket_fail(plan, "connect", (int)-result);
-    }
-    if (rc != XTC_OK) {
-        xtc_net_close(*fd);
-        *fd = -1;
-    }
-    return rc;
-}
-
-int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
-                    int *fd) {
-    struct socket_plan plan = {.call = __func__, .role = SOCKET_CLIENT};
-    struct xtc__task *task = xtc__current_fiber();
-    int64_t deadline_ns = xtc__deadline_after(timeout_ns);
-    struct xtc__addresses *found = NULL;
-    int rc = socket_plan(&plan, host, opts, fd);
-
-    if (rc != XTC_OK || (task != NULL && (rc = xtc__checkpoint(__func__, task)) != XTC_OK) ||
-        (rc = xtc__addresses_find(__func__, AF_UNSPEC, host, port, deadline_ns, &found)) !=
-            XTC_OK) {
-        return rc;
-    }
-    for (int i = 0; i < found->count && (i == 0 || (rc != XTC_OK && rc != XTC_E_ABORTED)); i++) {
-        int64_t share_ns = XTC_FOREVER;
-
-        if (deadline_ns != XTC_NEVER) {
-            share_ns = (deadline_ns - xtc_clock_mono()) / (found->count - i);
-            share_ns = share_ns > 0 ? share_ns : 0;
-        }
-        plan.address = &found->items[i];
-        rc = socket_connect_one(&plan, share_ns, fd);
-    }
-    xtc_free(found);
-    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, task) : rc;
+    return socket_open(__func__, XTC__SOCKET_CLIENT, XTC_NET_UNIX, path, 0, NULL, fd);
 }
 
 int xtc_net_setnonblock(int fd) {

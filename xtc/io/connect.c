@@ -1,0 +1,199 @@
+/*
+ * Connecting to a name with several addresses, as RFC 8305 describes: attempts start one after
+ * another and run side by side, and the first to connect wins.
+ *
+ * A caller can wait on one descriptor at a time. So it waits on the newest attempt, and while there
+ * are older ones it wakes now and then to look at those.
+ */
+#include <string.h>
+
+#include "xtc/io/socket.h"
+#include "xtc/io/watch.h"
+
+/* The time between two starts: what the RFC recommends, and the least that it allows. */
+#define CONNECT_DELAY_NS (250 * XTC_MS)
+#define CONNECT_DELAY_MIN_NS (10 * XTC_MS)
+
+/* Looks are apart by this fraction of the time spent so far, which bounds what they add to it. */
+enum { CONNECT_LOOK_DIVISOR = 32 };
+
+struct connect_race {
+    struct xtc__socket_plan plan;
+    struct xtc__addresses *found;
+    int n_tried;
+    int failure; /* the code of the last attempt that failed */
+    int64_t start_ns, next_start_ns, deadline_ns;
+    int n_pending;
+    struct connect_attempt {
+        int fd;
+        int index;                 /* of its address */
+    } pending[XTC__ADDRESSES_MAX]; /* the oldest first */
+};
+
+static int64_t connect_min(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+/* Reorders them so that the families take turns. Each family keeps the resolver's order. */
+static void connect_interleave(struct xtc__addresses *found) {
+    struct xtc__address *items = found->items;
+
+    for (int i = 1; i < found->count; i++) {
+        int other = i;
+
+        while (other < found->count &&
+               items[other].storage.ss_family == items[i - 1].storage.ss_family) {
+            other++;
+        }
+        if (other < found->count) {
+            struct xtc__address moved = items[other];
+
+            memmove(&items[i + 1], &items[i], (size_t)(other - i) * sizeof *items);
+            items[i] = moved;
+        }
+    }
+}
+
+/* Takes an attempt out of the race, and returns its socket. */
+static int connect_take(struct connect_race *race, int i) {
+    int fd = race->pending[i].fd;
+
+    race->n_pending--;
+    memmove(&race->pending[i], &race->pending[i + 1],
+            (size_t)(race->n_pending - i) * sizeof race->pending[0]);
+    return fd;
+}
+
+static int connect_fail(struct connect_race *race, int i, int errnum) {
+    race->plan.address = &race->found->items[race->pending[i].index];
+    return xtc__socket_fail(&race->plan, "connect", errnum);
+}
+
+/* The usual delay, or less if the timeout would pass before each address had been tried. */
+static int64_t connect_delay(const struct connect_race *race, int64_t now_ns) {
+    int64_t share_ns = (race->deadline_ns - now_ns) / (race->found->count - race->n_tried + 1);
+
+    return share_ns < CONNECT_DELAY_MIN_NS ? CONNECT_DELAY_MIN_NS
+                                           : connect_min(share_ns, CONNECT_DELAY_NS);
+}
+
+static void connect_start_next(struct connect_race *race, int64_t now_ns) {
+    int fd = -1;
+    int rc;
+
+    race->plan.address = &race->found->items[race->n_tried];
+    rc = xtc__socket_make(&race->plan, &fd);
+    if (rc == XTC_OK) {
+        race->pending[race->n_pending++] = (struct connect_attempt){fd, race->n_tried++};
+        race->next_start_ns = now_ns + connect_delay(race, now_ns);
+    } else if (rc == XTC_E_RESOURCE && race->n_pending != 0) {
+        xtc_net_close(connect_take(race, 0)); /* the oldest gives its descriptor up */
+    } else {
+        race->failure = rc;
+        race->n_tried++;
+    }
+}
+
+static ssize_t connect_outcome(const struct xtc__fd_use *use, void *unused) {
+    int ready = use->sys->poll(use->fd, XTC_IO_WRITABLE, NULL, 0);
+
+    (void)unused;
+    if (ready <= 0) {
+        return ready < 0 ? ready : -EAGAIN;
+    }
+    return use->sys->take_error(use->fd);
+}
+
+/*
+ * Waits for an attempt to end. XTC_OK gives its socket in `*fd`. XTC_E_AGAIN if it goes on, or has
+ * failed and is taken out. Anything else ends the race.
+ */
+static int connect_await(struct connect_race *race, int i, int64_t timeout_ns, int *fd) {
+    struct xtc__fd_call call = {.timeout_ns = timeout_ns, .deadline_ns = -1};
+    ssize_t result = 0;
+    int rc = xtc__fd_use_begin(&call.use, race->plan.call, race->pending[i].fd);
+
+    if (rc == XTC_OK) {
+        rc = xtc__fd_retry(&call, XTC_IO_WRITABLE, false, connect_outcome, NULL, &result);
+    }
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (result == 0) {
+        *fd = connect_take(race, i);
+        return XTC_OK;
+    }
+    race->failure = connect_fail(race, i, (int)-result);
+    race->next_start_ns = 0;
+    xtc_net_close(connect_take(race, i));
+    return XTC_E_AGAIN;
+}
+
+/* How long the newest attempt may be waited for before something else is due. */
+static int64_t connect_patience(const struct connect_race *race, int64_t now_ns) {
+    int64_t until_ns = race->deadline_ns;
+
+    if (race->n_tried < race->found->count) {
+        until_ns = connect_min(until_ns, race->next_start_ns);
+    }
+    if (race->n_pending > 1) {
+        int64_t look_ns = (now_ns - race->start_ns) / CONNECT_LOOK_DIVISOR;
+
+        until_ns = connect_min(until_ns, now_ns + connect_min(look_ns, CONNECT_DELAY_NS));
+    }
+    return until_ns == XTC_NEVER ? XTC_FOREVER : until_ns > now_ns ? until_ns - now_ns : 0;
+}
+
+/* One wait on the newest attempt and one look at each older one. As connect_await(). */
+static int connect_await_any(struct connect_race *race, int64_t now_ns, int *fd) {
+    int64_t timeout_ns = connect_patience(race, now_ns);
+    int rc = XTC_E_AGAIN;
+
+    for (int i = race->n_pending - 1; i >= 0 && rc == XTC_E_AGAIN; i--, timeout_ns = 0) {
+        rc = connect_await(race, i, timeout_ns, fd);
+    }
+    return rc;
+}
+
+/* It leaves the attempts that lost open, and XTC_E_ABORTED without its error. */
+static int connect_run(struct connect_race *race, int *fd) {
+    for (;;) {
+        int64_t now_ns = xtc_clock_mono();
+        bool is_late = now_ns >= race->deadline_ns;
+        int rc;
+
+        if (race->n_tried < race->found->count &&
+            (race->n_pending == 0 || (!is_late && now_ns >= race->next_start_ns))) {
+            connect_start_next(race, now_ns);
+        } else if (race->n_pending == 0) {
+            return race->failure;
+        } else if ((rc = connect_await_any(race, now_ns, fd)) != XTC_E_AGAIN) {
+            return rc;
+        } else if (is_late && race->n_pending != 0) {
+            (void)connect_fail(race, 0, ETIMEDOUT);
+            return XTC_E_AGAIN;
+        }
+    }
+}
+
+int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
+                    int *fd) {
+    struct connect_race race = {.plan = {.call = __func__, .role = XTC__SOCKET_CLIENT},
+                                .deadline_ns = xtc__deadline_after(timeout_ns)};
+    struct xtc__task *task = xtc__current_fiber();
+    int rc = xtc__socket_plan_init(&race.plan, host, opts, fd);
+
+    if (rc != XTC_OK || (task != NULL && (rc = xtc__checkpoint(__func__, task)) != XTC_OK) ||
+        (rc = xtc__addresses_find(__func__, AF_UNSPEC, host, port, race.deadline_ns,
+                                  &race.found)) != XTC_OK) {
+        return rc;
+    }
+    connect_interleave(race.found);
+    race.start_ns = xtc_clock_mono();
+    rc = connect_run(&race, fd);
+    while (race.n_pending != 0) {
+        xtc_net_close(connect_take(&race, 0));
+    }
+    xtc_free(race.found);
+    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, task) : rc;
+}

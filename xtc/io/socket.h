@@ -1,0 +1,33 @@
+/* Starting a connection, for xtc_net_connect(). */
+#ifndef XTC_IO_SOCKET_H
+#define XTC_IO_SOCKET_H
+
+#include "xtc/io/address.h"
+
+XTC_BEGIN_DECLS
+
+enum xtc__socket_role { XTC__SOCKET_LISTENER, XTC__SOCKET_CLIENT, XTC__SOCKET_DATAGRAMS };
+
+/* A socket in the making. */
+struct xtc__socket_plan {
+    const char *call;
+    const struct xtc__syscalls *sys;
+    enum xtc__socket_role role;
+    xtc_tcp_opts_t opts;
+    const struct xtc__address *address;
+};
+
+/* Checks a call's arguments, and fills in `sys` and `opts`. The caller has set `call` and `role`.
+ */
+int xtc__socket_plan_init(struct xtc__socket_plan *plan, const char *host,
+                          const xtc_tcp_opts_t *opts, int *fd);
+
+/* Makes the socket, and binds it to the plan's address or starts to connect it there. */
+int xtc__socket_make(const struct xtc__socket_plan *plan, int *out);
+
+/* The error for a system call, `what`, that failed with `errnum` on the plan's address. */
+int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum);
+
+XTC_END_DECLS
+
+#endif
