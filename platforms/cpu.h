@@ -13,6 +13,13 @@ XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
+/* Gives the floating-point unit its default modes, and clears its exception flags. */
+XTC_INLINE void xtc__cpu_reset_fp(void) {
+    const uint32_t default_mxcsr = 0x1f80;
+
+    __asm__ volatile("fninit; ldmxcsr %0" : : "m"(default_mxcsr));
+}
+
 /* Where the caller is, and its stack and frame pointers there. */
 XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
     __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
@@ -38,6 +45,10 @@ XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
 
 XTC_INLINE void xtc__cpu_relax(void) {
     __asm__ volatile("isb");
+}
+
+XTC_INLINE void xtc__cpu_reset_fp(void) {
+    __asm__ volatile("msr fpcr, xzr\n\tmsr fpsr, xzr");
 }
 
 XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {

@@ -36,6 +36,15 @@ int xtc__os_sync(int fd, bool data_only);
 /* As fopen() for reading. */
 FILE *xtc__os_open_stream(const char *path);
 
+/* Whether it is a pipe, a socket or anything else that cannot seek. */
+bool xtc__os_is_stream(int fd);
+
+/* Whether a write to it could raise SIGPIPE or SIGXFSZ. */
+bool xtc__os_write_may_signal(int fd);
+
+/* Discards a SIGPIPE or a SIGXFSZ that a write of this thread raised while it was blocked. */
+void xtc__os_drop_write_signals(void);
+
 /* After ENOTCONN: whether a connect was still under way, for which Linux gives EAGAIN. */
 bool xtc__os_was_connecting(int fd);
 

@@ -4,12 +4,14 @@
 #include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "platforms/cancel.h"
+#include "platforms/interrupt.h"
 
 static ssize_t sys_result(ssize_t result) {
     return result < 0 ? -errno : result;
@@ -231,13 +233,29 @@ static ssize_t sys_transfer_once(const struct xtc__io_request *request) {
     }
 }
 
+/*
+ * Growing a file past RLIMIT_FSIZE raises SIGXFSZ, which by default ends the program. So a call
+ * that may grow one blocks that signal first, and passes its result through here.
+ */
+static int sys_end_growth(bool was_blocked, int result) {
+    if (result == -EFBIG) {
+        xtc__os_drop_write_signals();
+    }
+    if (!was_blocked) {
+        (void)xtc__interrupt_block(SIGXFSZ, false);
+    }
+    return result;
+}
+
 static int sys_transfer(const struct xtc__io_request *request) {
+    bool is_write = request->op == XTC__OP_PWRITE || request->op == XTC__OP_PWRITEV;
+    bool was_blocked = is_write && xtc__interrupt_block(SIGXFSZ, true);
     int result;
 
     do {
         result = (int)sys_result(sys_transfer_once(request));
     } while (result == -EINTR);
-    return result;
+    return is_write ? sys_end_growth(was_blocked, result) : result;
 }
 
 static int sys_open(const char *path, int flags, unsigned mode) {
@@ -262,12 +280,13 @@ static int sys_mkdir(const char *path, unsigned mode) {
 }
 
 static int sys_truncate(int fd, int64_t size) {
+    bool was_blocked = xtc__interrupt_block(SIGXFSZ, true);
     int result;
 
     do {
         result = (int)sys_result(ftruncate(fd, size));
     } while (result == -EINTR);
-    return result;
+    return sys_end_growth(was_blocked, result);
 }
 
 static int sys_status(int fd, struct stat *out) {

@@ -4,6 +4,7 @@
 #include <xtc_aio.h>
 
 #include "probes/probes.h"
+#include "xtc/aio/uses.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/io/request.h"
 
@@ -14,8 +15,14 @@ _Static_assert((int)XTC__OP_PREAD == XTC__AIO_PREAD && (int)XTC__OP_PWRITE == XT
                    (int)XTC__OP_PWRITEV == XTC__AIO_PWRITEV,
                "the poller's operations are the probes'");
 
-/* No operation has this result: the backend would not take it. */
-#define AIO_REFUSED INT_MIN
+/* No operation has this result: the call failed before any was made, and its error is set. */
+#define AIO_NOT_RUN INT_MIN
+
+/*
+ * The ring cancels an operation when a run of its loop ends, and also, every time, when the kernel
+ * cannot start a thread for it.
+ */
+enum { AIO_RING_TRIES = 3 };
 
 struct aio_job {
     const struct xtc__syscalls *sys;
@@ -27,22 +34,34 @@ XTC_PROBE_SITE static void aio_announce(const struct xtc__request *request, uint
     (void)request, (void)len;
 }
 
-XTC_PROBE_SITE static int aio_conclude(const struct xtc__request *request) {
-    XTC_PROBE(AIO_DONE, (uintptr_t)request, request->io.op, request->io.result);
-    return request->io.result;
+XTC_PROBE_SITE static void aio_conclude(const struct xtc__request *request, int result) {
+    XTC_PROBE(AIO_DONE, (uintptr_t)request, request->io.op, result);
+    (void)request, (void)result;
 }
 
-static int aio_run_natively(const char *call, struct xtc__request *request) {
-    struct xtc__waiter *waiter = &request->waiter;
+static bool aio_is_read(const struct xtc__io_request *io) {
+    return io->op == XTC__OP_PREAD || io->op == XTC__OP_PREADV;
+}
+
+/* The ring would raise a write's signal on the loop's thread. The pool's threads block it. */
+static bool aio_would_signal(const struct xtc__io_request *io) {
+    return (io->op == XTC__OP_PWRITE || io->op == XTC__OP_PWRITEV) && xtc__this_sim() == NULL &&
+           xtc__os_write_may_signal(io->fd);
+}
+
+/* False if the loop has no ring, or the ring cannot take it. */
+static bool aio_submit(const char *call, struct xtc__request *request) {
     struct xtc_loop *loop = XTC_THREAD(loop);
 
     request->loop = loop;
-    waiter->granted = 0;
-    if (xtc__polling_open(call, loop) != XTC_OK || !loop->polling.poller->does_files ||
-        xtc__request_submit(request) != 0) {
-        return AIO_REFUSED;
-    }
-    aio_announce(request, request->io.op <= XTC__OP_PWRITE ? request->io.len : 0);
+    request->waiter.granted = 0;
+    return xtc__polling_open(call, loop) == XTC_OK && loop->polling.poller->does_files &&
+           !aio_would_signal(&request->io) && xtc__request_submit(request) == 0;
+}
+
+static int aio_await(struct xtc__request *request) {
+    struct xtc__waiter *waiter = &request->waiter;
+
     if (XTC_UNLIKELY(xtc__waiter_wait(waiter, XTC__WHY_AIO, (uintptr_t)request, XTC_NEVER) != 0)) {
         if (!xtc__request_withdraw(request)) {
             xtc__request_outlast(request, XTC__WHY_AIO, (uintptr_t)request);
@@ -50,7 +69,7 @@ static int aio_run_natively(const char *call, struct xtc__request *request) {
             request->io.result = -ECANCELED;
         }
     }
-    return aio_conclude(request);
+    return request->io.result != -EINTR ? request->io.result : -ECANCELED;
 }
 
 static int aio_run_job(void *arg) {
@@ -59,19 +78,50 @@ static int aio_run_job(void *arg) {
     return job->sys->transfer(job->io);
 }
 
-/* True with the operation's result. False with a negative errno for a call that has its error. */
-XTC_NOINLINE static bool aio_run_on_pool(const char *call, const struct xtc__io_request *io,
-                                         int *result) {
+/* `announced` is the request, if it has fired aio__submit. -ECANCELED if a kill withdrew it. */
+XTC_NOINLINE static int aio_run_on_pool(const char *call, const struct xtc__io_request *io,
+                                        const struct xtc__request *announced) {
     struct aio_job job = {xtc__this_syscalls(), io};
-    struct xtc__work work = {.fn = aio_run_job, .arg = &job};
+    struct xtc__work work = {.fn = aio_run_job, .arg = &job, .aio = announced};
     int rc = xtc__work_call(call, &work);
 
-    if (rc == XTC_OK) {
-        *result = work.result;
-    } else {
-        *result = rc == XTC_E_ABORTED ? -ECANCELED : rc == XTC_E_INVAL ? -EINVAL : -EAGAIN;
+    return rc == XTC_OK ? work.result : rc == XTC_E_ABORTED ? -ECANCELED : AIO_NOT_RUN;
+}
+
+/* Sees a submitted operation through, on the pool if the ring hands it back undone. */
+static int aio_run_on_ring(const char *call, struct xtc__request *request) {
+    const struct xtc__io_request *io = &request->io;
+    int result = aio_await(request);
+
+    for (int n_tries = 1; XTC_UNLIKELY(result == -ECANCELED); n_tries++) {
+        if (xtc__kill_is_due(request->waiter.task)) {
+            return result;
+        }
+        /* Only the ring can read a pipe, and it needs no thread for that. */
+        if ((n_tries >= AIO_RING_TRIES && !(aio_is_read(io) && xtc__os_is_stream(io->fd))) ||
+            !aio_submit(call, request)) {
+            break;
+        }
+        result = aio_await(request);
     }
-    return rc == XTC_OK;
+    /* The last two are its answers for a file that it cannot serve without blocking. */
+    if (XTC_UNLIKELY(result == -ECANCELED || result == -EAGAIN || result == -EOPNOTSUPP)) {
+        return aio_run_on_pool(call, io, request);
+    }
+    return result;
+}
+
+/* It never acts on a kill. */
+static int aio_perform(const char *call, struct xtc__request *request) {
+    int result;
+
+    if (request->waiter.task == NULL || !aio_submit(call, request)) {
+        return aio_run_on_pool(call, &request->io, NULL);
+    }
+    aio_announce(request, request->io.op <= XTC__OP_PWRITE ? request->io.len : 0);
+    result = aio_run_on_ring(call, request);
+    aio_conclude(request, result != AIO_NOT_RUN ? result : -EAGAIN);
+    return result;
 }
 
 XTC_COLD static int aio_fail(const char *call, const struct xtc__io_request *io, int errnum) {
@@ -89,7 +139,8 @@ XTC_COLD static int aio_fail(const char *call, const struct xtc__io_request *io,
 static int aio_run(const char *call, int op, int fd, const void *buf, int64_t len, int64_t offset) {
     struct xtc__task *task = xtc__current_fiber();
     struct xtc__request request;
-    int result = task != NULL ? -ECANCELED : AIO_REFUSED;
+    struct xtc__file_use use;
+    int result = -EBADF;
 
     request.io = (struct xtc__io_request){
         .op = op, .fd = fd, .buf = (void *)(uintptr_t)buf, .len = (uint32_t)len, .offset = offset};
@@ -100,22 +151,20 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
         xtc__journal_add(XTC_TAIL_FILE_START, task->id, 0, fd);
     }
-    while (result == -ECANCELED || result == -EINTR) {
-        if (XTC_UNLIKELY(xtc__checkpoint(call, task) != XTC_OK)) {
-            return -ECANCELED;
-        }
-        result = aio_run_natively(call, &request);
+    if (task != NULL && XTC_UNLIKELY(xtc__kill_is_due(task))) {
+        result = -ECANCELED;
+    } else if (XTC_LIKELY(xtc__file_use_begin(&use, fd))) {
+        result = aio_perform(call, &request);
+        xtc__file_use_end(&use);
     }
-    /* The last two are a ring's answers for a file that it cannot serve without blocking. */
-    if ((result == AIO_REFUSED || result == -EAGAIN || result == -EOPNOTSUPP) &&
-        !aio_run_on_pool(call, &request.io, &result)) {
-        return result;
+    if (XTC_UNLIKELY(result == AIO_NOT_RUN)) {
+        return task != NULL ? -EAGAIN : -EINVAL;
     }
     if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
         xtc__journal_add(XTC_TAIL_FILE_DONE, task->id, 0, result);
     }
-    if (task != NULL && XTC_UNLIKELY(xtc__kill_is_fatal(task))) {
-        (void)xtc__kill_land(call, task);
+    if (xtc__file_call_end(call, task, result == -ECANCELED) != XTC_OK) {
+        return -ECANCELED;
     }
     return XTC_LIKELY(result >= 0) ? result : aio_fail(call, &request.io, -result);
 }

@@ -2,9 +2,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <utility>
 
@@ -81,6 +83,99 @@ TEST_P(Aio, FailuresAreNegativeErrnosThatNameTheCall) {
     body();
     InProcess(body);
     close(full);
+}
+
+TEST_P(Aio, AWriteToAPipeOrASocketIsAnErrorAndNoSignal) {
+    const auto earlier = signal(SIGPIPE, SIG_DFL);
+    InProcess([] {
+        for (const bool is_socket : {false, true}) {
+            char byte = 0;
+            const iovec one = {&byte, 1};
+            int ends[2];
+            ASSERT_EQ(is_socket ? socketpair(AF_UNIX, SOCK_STREAM, 0, ends) : pipe(ends), 0);
+            close(ends[0]);
+            EXPECT_FAILS(xtc_aio_pwrite(ends[1], &byte, 1, 0), -ESPIPE);
+            EXPECT_FAILS(xtc_aio_pwritev(ends[1], &one, 1, 0), -ESPIPE);
+            close(ends[1]);
+        }
+    });
+    (void)signal(SIGPIPE, earlier);
+}
+
+TEST_P(Aio, GrowingPastTheSizeLimitIsAnErrorAndNoSignal) {
+    constexpr int kLimit = 1 << 24; // above the size of the test's own log
+    alignas(4096) static char block[4096];
+    const int direct = open(path_.c_str(), O_WRONLY | O_DIRECT | O_CLOEXEC);
+    const Body body = [&] {
+        const iovec one = {block, sizeof block};
+        // The ring starts a direct write on the loop's own thread.
+        for (const int fd : {fd_, direct >= 0 ? direct : fd_}) {
+            EXPECT_FAILS(xtc_aio_pwrite(fd, block, sizeof block, kLimit), -EFBIG);
+            EXPECT_FAILS(xtc_aio_pwritev(fd, &one, 1, kLimit), -EFBIG);
+        }
+        EXPECT_FAILS(xtc_aio_truncate(fd_, kLimit + 1), XTC_E_IO);
+        EXPECT_EQ(xtc_last_errno(), EFBIG);
+        EXPECT_OK(xtc_blocking_run([](void *) { return 0; }, nullptr, nullptr));
+    };
+    rlimit usual = {};
+    ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    const rlimit low = {kLimit, usual.rlim_max};
+    const auto earlier = signal(SIGXFSZ, SIG_DFL);
+    ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &low), 0);
+    body();
+    InProcess(body);
+    EXPECT_EQ(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    (void)signal(SIGXFSZ, earlier);
+    close(direct);
+}
+
+// False if the limit does not bind this user.
+bool ForbidNewThreads() {
+    constexpr uid_t kNobody = 65534;
+    const rlimit none = {0, 0};
+    if ((getuid() == 0 && setuid(kNobody) != 0) || setrlimit(RLIMIT_NPROC, &none) != 0) {
+        return false;
+    }
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(0);
+    }
+    return child < 0;
+}
+
+TEST_P(Aio, AtTheLimitOnThreadsAnOperationEnds) {
+    if (kSanitized || !ChildCanStartThreads() ||
+        !PassesInChild([] { _exit(ForbidNewThreads() ? 0 : 1); })) {
+        GTEST_SKIP() << "RLIMIT_NPROC cannot be reached here";
+    }
+    for (const bool pool_has_thread : {false, true}) {
+        EXPECT_TRUE(PassesInChild([&] {
+            InProcess([&] {
+                if (pool_has_thread) {
+                    EXPECT_OK(xtc_aio_truncate(fd_, 1));
+                }
+                ASSERT_TRUE(ForbidNewThreads());
+                ASSERT_EQ(xtc_aio_fsync(fd_), pool_has_thread ? 0 : -EAGAIN);
+                EXPECT_TRUE(pool_has_thread || Mentions(xtc_last_error(), "cannot start a thread"));
+            });
+        }));
+    }
+}
+
+TEST_P(Aio, ACloseWaitsForTheCallsInProgressAndRefusesNewOnes) {
+    const int fd = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    int n_written = 0;
+    Loop loop;
+    for (int i = 0; i < 50; i++) {
+        Spawn(loop, [&, i] { n_written += xtc_aio_pwrite(fd, "x", 1, i); });
+    }
+    Spawn(loop, [&] {
+        EXPECT_OK(xtc_aio_close(fd));
+        EXPECT_EQ(n_written, 50);
+    });
+    Spawn(loop, [&] { EXPECT_FAILS(xtc_aio_pwrite(fd, "y", 1, 50), -EBADF); });
+    loop.Run();
+    EXPECT_EQ(lseek(fd_, 0, SEEK_END), 50);
 }
 
 TEST_P(Aio, AStacklessTaskIsRefused) {

@@ -1,7 +1,9 @@
 /* The calls on names and sizes, which always run on the pool. */
+#include <errno.h>
 #include <fcntl.h>
 #include <xtc_aio.h>
 
+#include "xtc/aio/uses.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/io/request.h"
 
@@ -24,6 +26,7 @@ struct file_job {
     unsigned mode;
     int64_t size;
     struct stat *status;
+    struct xtc__file_close *closing;
     const struct xtc__syscalls *sys;
 };
 
@@ -46,6 +49,7 @@ static int file_run(void *arg) {
     case FILE_OPEN:
         return job->fd = job->sys->open(job->path, job->flags, job->mode);
     case FILE_CLOSE:
+        xtc__file_close_end(job->closing);
         return job->sys->close(job->fd);
     case FILE_RENAME:
         return job->sys->rename(job->path, job->new_path);
@@ -73,32 +77,58 @@ static int file_fail(const char *call, const struct file_job *job, int errnum) {
                          job->new_path != NULL ? job->new_path : "");
 }
 
-static int file_call(const char *call, struct file_job *job) {
+/* As xtc__work_call(). XTC_OK gives the system call's `*result`. */
+static int file_perform(const char *call, struct file_job *job, int *result) {
     struct xtc__work work = {.fn = file_run, .arg = job, .must_run = job->op == FILE_CLOSE};
     int rc;
 
     job->sys = xtc__this_syscalls();
     rc = xtc__work_call(call, &work);
-    if (rc != XTC_OK && !work.must_run) {
-        return rc;
+    *result = work.result;
+    return rc;
+}
+
+static int file_conclude(const char *call, const struct file_job *job, int rc, int result) {
+    if (xtc__file_call_end(call, xtc__current_fiber(), rc == XTC_E_ABORTED) != XTC_OK) {
+        return XTC_E_ABORTED;
     }
-    if (rc != XTC_OK) {
-        work.result = file_run(job); /* holding the loop up is better than a leak */
+    return rc != XTC_OK || result >= 0 ? rc : file_fail(call, job, -result);
+}
+
+static int file_call_on_fd(const char *call, struct file_job *job) {
+    struct xtc__task *task = xtc__current_fiber();
+    struct xtc__file_use use;
+    int result = -EBADF;
+    int rc = XTC_OK;
+
+    if (task != NULL && xtc__kill_is_due(task)) {
+        rc = XTC_E_ABORTED;
+    } else if (xtc__file_use_begin(&use, job->fd)) {
+        rc = file_perform(call, job, &result);
+        xtc__file_use_end(&use);
     }
-    if (work.waiter.task != NULL && xtc__kill_is_fatal(work.waiter.task)) {
-        if (job->op == FILE_OPEN && work.result >= 0) {
-            (void)job->sys->close(work.result);
-        }
-        return xtc__kill_land(call, work.waiter.task);
-    }
-    return work.result >= 0 ? XTC_OK : file_fail(call, job, -work.result);
+    return file_conclude(call, job, rc, result);
 }
 
 static int file_call_on_path(const char *call, struct file_job *job) {
+    struct xtc__task *task = xtc__current_fiber();
+    int result = 0;
+    int rc;
+
     if (job->path == NULL || (job->op == FILE_RENAME && job->new_path == NULL)) {
         return xtc__fail(XTC_E_INVAL, call, "the path is NULL");
     }
-    return file_call(call, job);
+    if (task != NULL && (rc = xtc__checkpoint(call, task)) != XTC_OK) {
+        return rc;
+    }
+    rc = file_perform(call, job, &result);
+    if (task != NULL && (rc == XTC_E_ABORTED || xtc__kill_is_fatal(task))) {
+        if (job->op == FILE_OPEN && rc == XTC_OK && result >= 0) {
+            (void)job->sys->close(result);
+        }
+        return xtc__kill_land(call, task);
+    }
+    return rc != XTC_OK || result >= 0 ? rc : file_fail(call, job, -result);
 }
 
 int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd) {
@@ -116,7 +146,15 @@ int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd) {
 }
 
 int xtc_aio_close(int fd) {
-    return file_call(__func__, &(struct file_job){FILE_CLOSE, "close", .fd = fd});
+    struct xtc__file_close closing;
+    struct file_job job = {FILE_CLOSE, "close", .fd = fd, .closing = &closing};
+    int result = 0;
+
+    xtc__file_close_begin(&closing, fd);
+    if (file_perform(__func__, &job, &result) != XTC_OK) {
+        result = file_run(&job); /* holding the loop up is better than a leak */
+    }
+    return file_conclude(__func__, &job, XTC_OK, result);
 }
 
 int xtc_aio_rename(const char *from, const char *to) {
@@ -136,15 +174,16 @@ int xtc_aio_truncate(int fd, int64_t size) {
     if (size < 0) {
         return xtc__fail(XTC_E_INVAL, __func__, "the size is negative");
     }
-    return file_call(__func__,
-                     &(struct file_job){FILE_TRUNCATE, "ftruncate", .fd = fd, .size = size});
+    return file_call_on_fd(__func__,
+                           &(struct file_job){FILE_TRUNCATE, "ftruncate", .fd = fd, .size = size});
 }
 
 int xtc_aio_fstat(int fd, struct stat *out) {
     if (out == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
-    return file_call(__func__, &(struct file_job){FILE_FSTAT, "fstat", .fd = fd, .status = out});
+    return file_call_on_fd(__func__,
+                           &(struct file_job){FILE_FSTAT, "fstat", .fd = fd, .status = out});
 }
 
 int xtc_aio_sync_dir(const char *path) {

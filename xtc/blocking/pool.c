@@ -9,10 +9,8 @@
  */
 #include "xtc/blocking/pool.h"
 
-#include <signal.h>
 #include <stdlib.h>
 
-#include "platforms/interrupt.h"
 #include "platforms/os.h"
 #include "probes/probes.h"
 #include "xtc/base/crew.h"
@@ -97,11 +95,18 @@ static struct xtc__work *blocking_first(struct xtc__list *list) {
     return XTC_CONTAINER_OF(list->next, struct xtc__work, waiter.link);
 }
 
-XTC_PROBE_SITE static void blocking_enqueue(struct xtc__pool *pool, struct xtc__work *work) {
+XTC_PROBE_SITE static void blocking_announce(const struct xtc__work *work, int n_queued) {
+    XTC_PROBE(BLOCKING_ENQUEUE, (uintptr_t)work, n_queued);
+    (void)work, (void)n_queued;
+}
+
+static void blocking_enqueue(struct xtc__pool *pool, struct xtc__work *work) {
     work->state = WORK_QUEUED;
     xtc__list_append(&pool->queue, &work->waiter.link);
     pool->n_queued++;
-    XTC_PROBE(BLOCKING_ENQUEUE, (uintptr_t)work, pool->n_queued);
+    if (work->aio == NULL) {
+        blocking_announce(work, pool->n_queued);
+    }
 }
 
 static void blocking_dequeue(struct xtc__pool *pool, struct xtc__work *work) {
@@ -139,7 +144,11 @@ static void blocking_run_first(struct xtc__pool *pool) {
     if (pool->seam->sim != NULL) {
         pool->seam->sim->job_begins(work->waiter.task);
     }
-    blocking_call(work);
+    if (work->aio == NULL) {
+        blocking_call(work);
+    } else {
+        work->result = work->fn(work->arg);
+    }
     if (!xtc__this_thread()->is_of_pool) {
         xtc__exit_forked();
     }
@@ -189,8 +198,8 @@ static void *blocking_thread_main(void *arg) {
     xtc__this_thread()->is_of_pool = true;
     if (pool == &blocking_real) {
         xtc__os_name_thread("xtc-blocking");
-        (void)xtc__interrupt_block(SIGPROF, false); /* so a profile sees a job that is under way */
         xtc__crew_join();
+        xtc__crew_check_in();
     }
     blocking_lock(pool);
     while (blocking_await_work(pool)) {
@@ -280,15 +289,17 @@ int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns)
     int rc = blocking_submit(pool, call, work);
 
     if (rc == XTC_OK) {
+        enum xtc__why why = work->aio != NULL ? XTC__WHY_AIO : XTC__WHY_BLOCKING;
+        uintptr_t object = work->aio != NULL ? (uintptr_t)work->aio : (uintptr_t)work;
         int state = WORK_RUNNING;
 
-        rc = xtc__waiter_wait(&work->waiter, XTC__WHY_BLOCKING, (uintptr_t)work, deadline_ns);
+        rc = xtc__waiter_wait(&work->waiter, why, object, deadline_ns);
         if (rc == XTC_OK ||
             (!work->must_run && (state = blocking_withdraw(pool, work)) == WORK_ORPHANED)) {
             return rc;
         }
         if (state == WORK_RUNNING || state == WORK_DONE) {
-            xtc__waiter_outlast(&work->waiter, XTC__WHY_BLOCKING, (uintptr_t)work);
+            xtc__waiter_outlast(&work->waiter, why, object);
             return XTC_OK;
         }
     }

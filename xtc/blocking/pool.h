@@ -16,6 +16,11 @@ struct xtc__work {
      * returns XTC_OK this frees it, on some thread, once the pool is done with it.
      */
     void (*discard)(void *arg);
+    /*
+     * NULL, or the file operation that this work finishes. That has fired aio__submit, so the
+     * pool's probes stay silent and the caller parks as it did for the ring.
+     */
+    const void *aio;
     bool needs_room; /* fail if the queue is full */
     bool must_run;   /* a kill does not withdraw it */
     int result;
@@ -31,8 +36,8 @@ struct xtc__work {
 int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns);
 
 /*
- * The same as a whole public call makes it: in place off a loop, after a checkpoint, with every
- * error set. It leaves to the caller only a kill that came while the work ran.
+ * The same with no deadline, and in place off a loop. It makes the waiter itself. Only
+ * XTC_E_ABORTED comes with no error set, and it never acts on a kill.
  */
 int xtc__work_call(const char *call, struct xtc__work *work);
 

@@ -1,5 +1,11 @@
 // The blocking pool. Jobs are held at a gate, so that each test decides when they end.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <atomic>
+#include <cfenv>
+#include <clocale>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
@@ -87,18 +93,111 @@ TEST_F(Pool, RunsInPlaceOffALoopAndStartsThreadsOnDemand) {
     }
 }
 
-TEST_F(Pool, ItsThreadsTakeNoSignalAndCannotShutItDown) {
+// Runs `body` as a job, from a process.
+void OnPool(const Body &body) {
+    const auto job = [](void *kept) {
+        Call(kept);
+        return 0;
+    };
+    EXPECT_OK(xtc_blocking_run(job, Keep(body), nullptr));
+}
+
+sigset_t Only(int signo) {
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signo);
+    return set;
+}
+
+// Returns whether it was blocked.
+bool Block(int signo, bool blocked) {
+    const sigset_t one = Only(signo);
+    sigset_t before;
+    pthread_sigmask(blocked ? SIG_BLOCK : SIG_UNBLOCK, &one, &before);
+    return sigismember(&before, signo) == 1;
+}
+
+TEST_F(Pool, AJobCannotShutItDown) {
     InProcess([] {
-        int is_blocked = 0;
-        const auto job = [](void *) {
-            sigset_t mask;
-            xtc_blocking_shutdown();
-            pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-            return sigismember(&mask, SIGTERM) - sigismember(&mask, SIGSEGV);
-        };
-        EXPECT_OK(xtc_blocking_run(job, nullptr, &is_blocked));
-        EXPECT_EQ(is_blocked, 1);
+        OnPool(xtc_blocking_shutdown);
+        xtc_blocking_stat_t stat{};
+        EXPECT_OK(xtc_blocking_stat(&stat));
+        EXPECT_EQ(stat.n_threads, 1);
     });
+}
+
+TEST_F(Pool, AJobFindsNothingThatTheOneBeforeChanged) {
+    const locale_t own_locale = newlocale(LC_ALL_MASK, "C", nullptr);
+    EXPECT_OK(xtc_blocking_pool_size(1));
+    InProcess([&] {
+        OnPool([&] {
+            EXPECT_EQ(fesetround(FE_UPWARD), 0);
+            EXPECT_EQ(feraiseexcept(FE_DIVBYZERO), 0);
+            uselocale(own_locale);
+            Block(SIGPIPE, true);
+            EXPECT_EQ(raise(SIGPIPE), 0);
+            EXPECT_FAILS(xtc_aio_fsync(-1), -EBADF);
+        });
+        OnPool([] {
+            const int errnum = errno;
+            EXPECT_EQ(errnum, 0);
+            EXPECT_EQ(fegetround(), FE_TONEAREST);
+            EXPECT_EQ(fetestexcept(FE_DIVBYZERO), 0);
+            EXPECT_EQ(uselocale(nullptr), LC_GLOBAL_LOCALE);
+            EXPECT_FALSE(Block(SIGPIPE, false));
+            EXPECT_STREQ(xtc_last_error(), "");
+            EXPECT_EQ(xtc_last_errno(), 0);
+        });
+    });
+    freelocale(own_locale);
+}
+
+TEST_F(Pool, AJobDoesNotHoldTheLockOfTheOneBefore) {
+    const Reports reports;
+    xtc_amutex_t *mutex = nullptr;
+    ASSERT_OK(xtc_amutex_create(&mutex));
+    EXPECT_OK(xtc_blocking_pool_size(1));
+    InProcess([&] {
+        OnPool([&] { EXPECT_OK(xtc_amutex_lock(mutex, 0)); });
+        OnPool([&] { EXPECT_NE(xtc_amutex_unlock(mutex), XTC_OK); });
+    });
+    xtc_amutex_destroy(mutex);
+}
+
+TEST_F(Pool, AProgramThatAJobStartsCanBeStopped) {
+    InProcess([] {
+        pid_t child = 0;
+        int status = 0;
+        OnPool([&] {
+            char name[] = "sleep", seconds[] = "30";
+            char *const argv[] = {name, seconds, nullptr};
+            EXPECT_EQ(posix_spawnp(&child, name, nullptr, nullptr, argv, environ), 0);
+        });
+        ASSERT_GT(child, 0);
+        EXPECT_EQ(kill(child, SIGTERM), 0);
+        EXPECT_EQ(waitpid(child, &status, 0), child);
+        EXPECT_TRUE(WIFSIGNALED(status));
+    });
+}
+
+// A thread that took either signal would end the program.
+TEST_F(Pool, LeavesSignalsThatTheProgramBlocksToItsSigwait) {
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start threads here";
+    }
+    EXPECT_TRUE(PassesInChild([] {
+        InProcess([] {
+            OnPool([] { EXPECT_FALSE(Block(SIGUSR1, false)); });
+            for (const int signo : {SIGUSR1, SIGPROF}) {
+                const sigset_t one = Only(signo);
+                int taken = 0;
+                Block(signo, true);
+                EXPECT_EQ(kill(getpid(), signo), 0);
+                OnPool([=] { EXPECT_TRUE(Block(signo, true)); });
+                EXPECT_EQ(sigwait(&one, &taken), 0);
+            }
+        });
+    }));
 }
 
 TEST_F(Pool, MailNeitherEndsTheWaitNorMakesItSpin) {

@@ -1,8 +1,9 @@
 /* Work that a public call waits for. */
+#include "xtc/blocking/job.h"
 #include "xtc/blocking/pool.h"
 
 int xtc__work_call(const char *call, struct xtc__work *work) {
-    int rc = XTC_OK;
+    int rc;
 
     if (!xtc__waiter_init(&work->waiter)) {
         return xtc__fail_cannot_wait(call);
@@ -11,38 +12,46 @@ int xtc__work_call(const char *call, struct xtc__work *work) {
         work->result = work->fn(work->arg);
         return XTC_OK;
     }
-    if (!work->must_run && (rc = xtc__checkpoint(call, work->waiter.task)) != XTC_OK) {
-        return rc;
-    }
     rc = xtc__work_run(call, work, XTC_NEVER);
     if (rc == XTC_E_AGAIN) {
         return xtc__fail_with(rc, call, "the pool's queue is full, at %" PRIu64 " calls",
                               XTC_BLOCKING_QUEUE_CAP, 0);
     }
-    return rc == XTC_E_ABORTED ? xtc__kill_land(call, work->waiter.task) : rc;
+    return rc;
 }
 
-static int blocking_run(const char *call, struct xtc__work *work, int *result) {
-    int rc = work->fn != NULL ? xtc__work_call(call, work)
-                              : xtc__fail(XTC_E_INVAL, call, "the function is NULL");
+static int blocking_run(const char *call, xtc_blocking_fn fn, void *arg, bool needs_room,
+                        int *result) {
+    struct xtc__task *task = xtc__current_fiber();
+    struct xtc__work work = {.fn = fn, .arg = arg, .needs_room = needs_room};
+    struct xtc__job job;
+    int rc;
 
-    if (rc != XTC_OK) {
-        return rc;
+    if (fn == NULL) {
+        return xtc__fail(XTC_E_INVAL, call, "the function is NULL");
     }
-    if (result != NULL) {
-        *result = work->result;
+    if (task != NULL) {
+        if ((rc = xtc__checkpoint(call, task)) != XTC_OK) {
+            return rc;
+        }
+        xtc__job_init(&job, fn, arg);
+        work.fn = xtc__job_run;
+        work.arg = &job;
     }
-    if (work->waiter.task != NULL && xtc__kill_is_fatal(work->waiter.task)) {
-        return xtc__kill_land(call, work->waiter.task);
+    rc = xtc__work_call(call, &work);
+    if (rc == XTC_OK && result != NULL) {
+        *result = work.result;
     }
-    return XTC_OK;
+    if (task != NULL && (rc == XTC_E_ABORTED || xtc__kill_is_fatal(task))) {
+        return xtc__kill_land(call, task);
+    }
+    return rc;
 }
 
 int xtc_blocking_run(xtc_blocking_fn fn, void *arg, int *result) {
-    return blocking_run(__func__, &(struct xtc__work){.fn = fn, .arg = arg}, result);
+    return blocking_run(__func__, fn, arg, false, result);
 }
 
 int xtc_blocking_try_run(xtc_blocking_fn fn, void *arg, int *result) {
-    return blocking_run(__func__, &(struct xtc__work){.fn = fn, .arg = arg, .needs_room = true},
-                        result);
+    return blocking_run(__func__, fn, arg, true, result);
 }

@@ -3,7 +3,8 @@
  * arrives. Off a loop it runs in place, and in a stackless task or a timer callback it fails.
  *
  * A kill withdraws a call that has not begun and waits for one that has, so buffers may be on the
- * caller's stack. Keep a descriptor open until the calls on it have returned.
+ * caller's stack. No call raises SIGPIPE or SIGXFSZ: past the limit on a file's size, the errno is
+ * EFBIG.
  */
 #ifndef XTC_AIO_H
 #define XTC_AIO_H
@@ -19,11 +20,13 @@ extern "C" {
 /*
  * These six alone return as the system calls do: bytes, which may be fewer than asked for, or a
  * NEGATIVE ERRNO. xtc_last_error() has the text. -ECANCELED is a kill of a process that unwinds,
- * and -EINVAL includes a negative offset. They are for files that can seek; on any other descriptor
- * the backends differ.
+ * and -EINVAL includes a negative offset. -EAGAIN means that no thread could be started for the
+ * call. They are for files that can seek: a write to a pipe or a socket is -ESPIPE, and so is a
+ * read except with io_uring.
  *
  * With io_uring, the operations that a loop's fibers make in one batch go to the kernel in one
- * call. Otherwise they run on the blocking pool. O_DIRECT works on both, with its usual alignment.
+ * call. Otherwise they run on the blocking pool, as writes also do while RLIMIT_FSIZE is set.
+ * O_DIRECT works on both, with its usual alignment.
  */
 XTC_API int xtc_aio_pread(int fd, void *buf, uint32_t len, int64_t offset);
 XTC_API int xtc_aio_pwrite(int fd, const void *buf, uint32_t len, int64_t offset);
@@ -41,7 +44,10 @@ XTC_API int xtc_aio_fdatasync(int fd);
 /* `flags` and `mode` are open()'s, and O_CLOEXEC is added. On failure `*fd` is -1. */
 XTC_API int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd);
 
-/* The descriptor is closed whatever the result, even if the caller has been killed. */
+/*
+ * The calls of this header that are in progress on the file finish first, and later ones fail with
+ * EBADF. The descriptor is closed whatever the result, even if the caller has been killed.
+ */
 XTC_API int xtc_aio_close(int fd);
 
 XTC_API int xtc_aio_rename(const char *from, const char *to);

@@ -1,7 +1,15 @@
 /*
  * The blocking pool: threads for calls that would hold up a loop. There is one pool for the
- * program. It starts threads as work arrives, and each ends after ten idle seconds. They block
- * every signal but SIGPROF and those of faults. A forked child starts with an empty pool.
+ * program. It starts threads as work arrives, and each ends after ten idle seconds. A forked child
+ * starts with an empty pool.
+ *
+ * A call on the pool starts with the default floating-point modes, the program's locale, errno 0
+ * and no last error, whatever ran there before. It ends as a thread does: a lock of this library
+ * that it still holds is abandoned.
+ *
+ * It runs with the signal mask that its caller's thread has, which a program that it starts
+ * inherits. So it takes no signal that its caller blocks for sigwait() or a signalfd. Between
+ * calls, the pool's threads take none but those of faults and of a running profile.
  */
 #ifndef XTC_BLOCKING_H
 #define XTC_BLOCKING_H

@@ -1,6 +1,7 @@
 /* File operations on the ring, on the pool and on the simulator's disk; and the pool's queue. */
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "probes/conformance/workload/stage.h"
@@ -73,6 +74,44 @@ static void play_operation(const char *route, const char *backend, size_t index)
     }
 }
 
+static void start_pool(void *unused) {
+    (void)unused;
+    OK(xtc_aio_truncate(file, 10));
+}
+
+/* The ring hands a sync back if the kernel cannot start a thread for it. Root has no such limit. */
+static void sync_at_thread_limit(void *unused) {
+    const uid_t nobody = 65534;
+    bool is_root = getuid() == 0;
+    struct rlimit usual;
+
+    (void)unused;
+    REQUIRE(getrlimit(RLIMIT_NPROC, &usual) == 0);
+    REQUIRE(!is_root || setresuid(nobody, nobody, 0) == 0);
+    REQUIRE(setrlimit(RLIMIT_NPROC, &(struct rlimit){0, usual.rlim_max}) == 0);
+    REQUIRE(xtc_aio_fsync(file) == 0);
+    REQUIRE(setrlimit(RLIMIT_NPROC, &usual) == 0);
+    REQUIRE(!is_root || setresuid(0, 0, 0) == 0);
+}
+
+/* It comes before the other scenes, which leave the kernel idle threads. */
+static void play_handed_back(void) {
+    xtc_loop_t *loop = new_loop_on("uring");
+
+    if (loop != NULL) {
+        scene("refused_file truncate");
+        KNOW("result", 0);
+        open_file();
+        spawn("starter", loop, start_pool, NULL, NULL);
+        OK(xtc_loop_run(loop));
+        scene("handed_back uring");
+        KNOW("fd", file);
+        spawn("caller", loop, sync_at_thread_limit, NULL, NULL);
+        finish(loop);
+        remove_file();
+    }
+}
+
 static void play_simulated_operation(size_t index) {
     xtc_exec_t *exec = NULL;
 
@@ -122,6 +161,7 @@ static void play_queue(void) {
 }
 
 void play_files(void) {
+    play_handed_back();
     for (size_t i = 0; i < COUNT(operations); i++) {
         play_operation("native_file", "uring", i);
         play_operation("refused_file", "epoll", i);
