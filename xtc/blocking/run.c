@@ -1,4 +1,5 @@
 /* Work that a public call waits for. */
+#include "platforms/cancel.h"
 #include "xtc/blocking/job.h"
 #include "xtc/blocking/pool.h"
 
@@ -9,6 +10,8 @@ int xtc__work_call(const char *call, struct xtc__work *work) {
         return xtc__fail_cannot_wait(call);
     }
     if (work->waiter.task == NULL) {
+        XTC_HOLD_OFF_CANCEL;
+
         work->result = work->fn(work->arg);
         return XTC_OK;
     }

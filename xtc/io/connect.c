@@ -5,6 +5,7 @@
  * A caller can wait on one descriptor at a time. So it waits on the newest attempt, and while there
  * are older ones it wakes now and then to look at those.
  */
+#include <pthread.h>
 #include <string.h>
 
 #include "xtc/io/socket.h"
@@ -176,6 +177,25 @@ static int connect_run(struct connect_race *race, int *fd) {
     }
 }
 
+static void connect_release(void *arg) {
+    struct connect_race *race = arg;
+
+    while (race->n_pending != 0) {
+        xtc_net_close(connect_take(race, 0));
+    }
+    xtc_free(race->found);
+}
+
+/* pthread_cancel() can end a plain thread's wait. A fiber may not push a handler for that. */
+XTC_NOINLINE static int connect_run_as_thread(struct connect_race *race, int *fd) {
+    int rc;
+
+    pthread_cleanup_push(connect_release, race);
+    rc = connect_run(race, fd);
+    pthread_cleanup_pop(0);
+    return rc;
+}
+
 int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
                     int *fd) {
     struct connect_race race = {.plan = {.call = __func__, .role = XTC__SOCKET_CLIENT},
@@ -190,10 +210,8 @@ int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int6
     }
     connect_interleave(race.found);
     race.start_ns = xtc_clock_mono();
-    rc = connect_run(&race, fd);
-    while (race.n_pending != 0) {
-        xtc_net_close(connect_take(&race, 0));
-    }
-    xtc_free(race.found);
+    rc = task == NULL && xtc__this_sim() == NULL ? connect_run_as_thread(&race, fd)
+                                                 : connect_run(&race, fd);
+    connect_release(&race);
     return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, task) : rc;
 }

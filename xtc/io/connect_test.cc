@@ -130,6 +130,25 @@ TEST_F(Connect, ATimeoutOrAKillClosesEveryAttempt) {
     });
 }
 
+TEST_F(Connect, ACancelledThreadLeavesNoSocket) {
+    if (kSanitized) {
+        GTEST_SKIP() << "the sanitizers lose track of a stack that a cancel unwinds";
+    }
+    const auto connect = [](void *port) -> void * {
+        int fd = -1;
+        (void)xtc_net_connect(kLoopback, *static_cast<int *>(port), nullptr, XTC_FOREVER, &fd);
+        return nullptr;
+    };
+    const int before = DescriptorCount();
+    int port = silent_.Port();
+    pthread_t thread{};
+    ASSERT_EQ(pthread_create(&thread, nullptr, connect, &port), 0);
+    EXPECT_TRUE(Eventually([&] { return DescriptorCount() > before; }));
+    EXPECT_EQ(pthread_cancel(thread), 0);
+    EXPECT_EQ(pthread_join(thread, nullptr), 0);
+    EXPECT_EQ(DescriptorCount(), before);
+}
+
 TEST_F(Connect, OneSpareDescriptorIsEnough) {
     Run([&] {
         max_open_ = 0;
