@@ -5,12 +5,17 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Bytes that someone else owns. */
 struct kv_bytes {
     const char *data;
     size_t len;
 };
+
+static inline struct kv_bytes kv_text(const char *string) {
+    return (struct kv_bytes){string, strlen(string)};
+}
 
 /* Zeroed, it is empty and owns no memory. */
 struct kv_buffer {

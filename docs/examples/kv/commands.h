@@ -2,22 +2,16 @@
 #ifndef KV_COMMANDS_H
 #define KV_COMMANDS_H
 
-#include "docs/examples/kv/parser.h"
-#include "docs/examples/kv/store.h"
+#include "docs/examples/kv/session.h"
 
 /* A batch pauses once it has this much to send, which bounds what a slow reader costs. */
 enum { KV_REPLY_PAUSE_BYTES = 64 << 10 };
 
-/* How far a client's requests have got. Going back to an earlier copy undoes their replies. */
-struct kv_progress {
-    size_t n_done;
-    bool hangs_up;
-};
-
 /* The requests that a client has sent, and the replies that it is owed. */
 struct kv_batch {
     struct kv_parser parser;
-    struct kv_progress progress;
+    size_t n_done; /* how many of the requests have been answered */
+    struct kv_session session;
     struct kv_buffer replies;
 };
 

@@ -17,6 +17,8 @@ struct kv_config {
     void (*ready)(const char *address);
     /* Takes a line for the operator, with no newline. */
     __attribute__((format(printf, 1, 2))) void (*report)(const char *format, ...);
+    /* How many more bytes the disk of `dir` has room for. It is optional, and may wait. */
+    int64_t (*free_bytes)(const char *dir);
 };
 
 #endif

@@ -98,8 +98,8 @@ static bool answer(struct connection *self) {
     struct kv_batch *batch = &self->batch;
 
     kv_parse(&batch->parser);
-    while (batch->progress.n_done < batch->parser.n_requests) {
-        if (!run_batch(self) || !send_replies(self) || batch->progress.hangs_up) {
+    while (batch->n_done < batch->parser.n_requests) {
+        if (!run_batch(self) || !send_replies(self) || batch->session.state.hangs_up) {
             return false;
         }
     }
@@ -110,8 +110,9 @@ static bool answer(struct connection *self) {
         send_replies(self);
         return false;
     }
-    batch->progress.n_done = 0;
+    batch->n_done = 0;
     kv_parser_discard(&batch->parser);
+    kv_session_trim(&batch->session);
     trim_buffers(batch, BUSY_KEEP_BYTES);
     return true;
 }
@@ -138,6 +139,7 @@ static void release(void *arg) {
 
     xtc_net_close(self->fd);
     kv_parser_free(&self->batch.parser);
+    kv_session_free(&self->batch.session);
     kv_buffer_free(&self->batch.replies);
     xtc_free(self);
 }
@@ -162,7 +164,7 @@ void kv_connection_main(void *arg) {
 }
 
 int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct kv_writer *writer,
-                        int fd) {
+                        int fd, int64_t id) {
     char name[sizeof "kv.conn " + XTC_NET_ADDR_TEXT_MAX] = "kv.conn ";
     struct connection *self =
         kv_room_for_client(xtc_stack_size()) ? xtc_malloc(sizeof *self) : NULL;
@@ -175,7 +177,7 @@ int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct k
         xtc_net_close(fd);
         return XTC_E_NOMEM;
     }
-    *self = (struct connection){.fd = fd, .writer = writer};
+    *self = (struct connection){.fd = fd, .writer = writer, .batch.session.id = id};
     if (xtc_net_peer_addr(fd, &peer) == XTC_OK) {
         xtc_net_addr_format(&peer, name + strlen(name), XTC_NET_ADDR_TEXT_MAX);
     }

@@ -9,9 +9,11 @@
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "docs/examples/kv/options.h"
+#include "docs/examples/kv/repair.h"
 #include "docs/examples/kv/room.h"
 #include "docs/examples/kv/server.h"
 
@@ -32,6 +34,29 @@ static void announce(const char *address) {
     fflush(stdout);
 }
 
+struct disk_query {
+    const char *dir;
+    int64_t free_bytes;
+};
+
+static int query_disk(void *arg) {
+    struct disk_query *query = arg;
+    struct statvfs status;
+
+    /* A file system without a fixed size, such as ramfs, gives zeros. */
+    if (statvfs(query->dir, &status) == 0 && status.f_blocks != 0) {
+        query->free_bytes = (int64_t)status.f_bavail * (int64_t)status.f_frsize;
+    }
+    return 0;
+}
+
+static int64_t free_bytes(const char *dir) {
+    struct disk_query query = {dir, INT64_MAX};
+
+    xtc_blocking_run(query_disk, &query, NULL);
+    return query.free_bytes;
+}
+
 static void check(int rc) {
     if (rc != XTC_OK) {
         report("%s", xtc_last_error());
@@ -45,11 +70,11 @@ static _Noreturn void die(const char *doing, const char *what) {
 }
 
 /* Makes the directory if need be, and locks it until the program ends, however it ends. */
-static void claim_dir(const char *dir) {
-    bool is_new = mkdir(dir, 0777) == 0;
+static void claim_dir(const char *dir, bool may_make) {
+    bool is_new = may_make && mkdir(dir, 0777) == 0;
     int fd, parent;
 
-    if (!is_new && errno != EEXIST) {
+    if (may_make && !is_new && errno != EEXIST) {
         die("make the directory", dir);
     }
     if ((fd = open(dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0) {
@@ -100,6 +125,29 @@ static void stop_on_signal(void *server) {
     }
 }
 
+struct repair {
+    const struct kv_config *config;
+    bool is_done;
+};
+
+static void run_repair(void *arg) {
+    struct repair *repair = arg;
+
+    repair->is_done = kv_repair(repair->config);
+}
+
+static int repair_log(const struct kv_config *config) {
+    struct repair repair = {.config = config};
+    xtc_proc_opts_t opts = {.name = "kv.repair"};
+    xtc_loop_t *loop;
+
+    check(xtc_loop_init(&loop));
+    check(xtc_proc_spawn(loop, run_repair, &repair, &opts, NULL));
+    check(xtc_loop_run(loop));
+    check(xtc_loop_fini(loop));
+    return repair.is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
     struct kv_options options = kv_options_parse(argc, argv);
     struct kv_config *config = &options.config;
@@ -109,6 +157,7 @@ int main(int argc, char **argv) {
 
     config->ready = announce;
     config->report = report;
+    config->free_bytes = free_bytes;
     if (getentropy(&config->seed, sizeof config->seed) != 0) {
         die("get", "a random seed");
     }
@@ -117,7 +166,10 @@ int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     kv_room_set(memory_cap(options.max_memory_mib));
-    claim_dir(config->dir);
+    claim_dir(config->dir, !options.repairs);
+    if (options.repairs) {
+        return repair_log(config);
+    }
 
     check(xtc_exec_init(&exec, options.n_loops));
     if ((server = kv_server_start(exec, config)) == NULL) {

@@ -10,7 +10,8 @@
 #include "docs/examples/kv/parser.h"
 
 #define USAGE                                                                                      \
-    "usage: kv --port N --dir DIR [--bind HOST] [--loops N] [--memory MIB] [--fsync always|no]\n"
+    "usage: kv --port N --dir DIR [--bind HOST] [--loops N] [--memory MIB] [--fsync always|no]\n"  \
+    "       kv --repair --dir DIR\n"
 
 enum { MIN_MEMORY_MIB = 32 };
 
@@ -25,7 +26,8 @@ static const char help[] =
           "  --loops N       how many threads serve clients (1)\n"
           "  --memory MIB    the most memory to use, half of it for data (no limit)\n"
           "  --fsync always  a write is synced before it is acknowledged (the default)\n"
-          "  --fsync no      it is only written: safe if kv dies, but not if the machine does\n";
+          "  --fsync no      it is only written: safe if kv dies, but not if the machine does\n"
+          "  --repair        keep a copy of a damaged log, salvage its intact records and exit\n";
 
 __attribute__((format(printf, 1, 2))) static _Noreturn void reject(const char *format, ...) {
     va_list args;
@@ -64,10 +66,15 @@ static bool syncs(const char *text) {
 
 struct kv_options kv_options_parse(int argc, char **argv) {
     static const struct option known[] = {
-        {"port", required_argument, NULL, 'p'},   {"dir", required_argument, NULL, 'd'},
-        {"bind", required_argument, NULL, 'b'},   {"loops", required_argument, NULL, 'l'},
-        {"memory", required_argument, NULL, 'm'}, {"fsync", required_argument, NULL, 'f'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"port", required_argument, NULL, 'p'},
+        {"dir", required_argument, NULL, 'd'},
+        {"bind", required_argument, NULL, 'b'},
+        {"loops", required_argument, NULL, 'l'},
+        {"memory", required_argument, NULL, 'm'},
+        {"fsync", required_argument, NULL, 'f'},
+        {"repair", no_argument, NULL, 'r'},
+        {"help", no_argument, NULL, 'h'},
+        {0},
     };
     struct kv_options options = {{.host = "127.0.0.1", .port = -1, .syncs = true}, .n_loops = 1};
 
@@ -91,6 +98,9 @@ struct kv_options kv_options_parse(int argc, char **argv) {
         case 'f':
             options.config.syncs = syncs(optarg);
             break;
+        case 'r':
+            options.repairs = true;
+            break;
         case 'h':
             fputs(help, stdout);
             exit(0);
@@ -103,8 +113,11 @@ struct kv_options kv_options_parse(int argc, char **argv) {
     if (optind < argc) {
         reject("unexpected argument '%s'", argv[optind]);
     }
-    if (options.config.port < 0 || options.config.dir == NULL) {
-        reject("%s is required", options.config.port < 0 ? "--port" : "--dir");
+    if (options.config.port < 0 && !options.repairs) {
+        reject("--port is required");
+    }
+    if (options.config.dir == NULL) {
+        reject("--dir is required");
     }
     return options;
 }

@@ -6,6 +6,7 @@
 
 struct kv_options {
     struct kv_config config; /* without its seed and callbacks */
+    bool repairs;            /* repair the log instead of serving */
     int n_loops;
     int max_memory_mib; /* 0 if it was not given */
 };

@@ -1,164 +1,153 @@
+/*
+ * Records are written one at a time, over zeros or past the end of the file. So a crash leaves a
+ * single unfinished record, which stops short or has whole sectors that are still zero. That is a
+ * torn tail. Anything else is damage, may hold acknowledged writes, and is left to the operator.
+ *
+ * Some damage looks just like a tear, so even a torn tail is copied before it is cut.
+ */
 #include "docs/examples/kv/recover.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "docs/examples/kv/reader.h"
 #include "docs/examples/kv/record.h"
 
-enum { READ_BYTES = 1 << 20 };
+/* The smallest unit that a disk writes whole or not at all. */
+enum { SECTOR_BYTES = 512 };
 
-struct reader {
-    struct kv_log *log;
-    int64_t size;
-    struct kv_buffer window; /* the bytes of the file from `window_at` on */
-    int64_t window_at;
-    int error; /* the errno of a read that failed */
-    struct kv_txn txn;
-};
-
-/*
- * The `len` bytes at `offset`, until the next call. NULL if the file ends first, or after a failed
- * read.
- */
-static const char *view(struct reader *reader, int64_t offset, uint64_t len) {
-    struct kv_buffer *window = &reader->window;
-
-    if (reader->error != 0 || offset > reader->size || len > (uint64_t)(reader->size - offset)) {
-        return NULL;
-    }
-    if (offset < reader->window_at || offset + len > reader->window_at + window->len) {
-        reader->window_at = offset;
-        window->len = 0;
-        while (window->len < len) {
-            char *room = kv_buffer_reserve(window, READ_BYTES);
-            int n = xtc_aio_pread(reader->log->fd, room, READ_BYTES, offset + window->len);
-
-            if (n <= 0) {
-                reader->error = n < 0 ? -n : EIO;
-                return NULL;
-            }
-            window->len += (size_t)n;
-        }
-    }
-    return window->data + (offset - reader->window_at);
-}
+#define ADVICE                                                                                     \
+    "; the file is left as it is. To keep a copy of it and salvage its intact records, run "       \
+    "kv --repair --dir %s"
 
 /* Sets `log->end` past a good header. False, with a report, for a file that is not ours to read. */
-static bool read_file_header(struct reader *reader) {
+static bool read_file_header(struct kv_reader *reader) {
     struct kv_log *log = reader->log;
     size_t len = reader->size < KV_FILE_HEADER_BYTES ? reader->size : KV_FILE_HEADER_BYTES;
-    const char *header = len != 0 ? view(reader, 0, len) : NULL;
+    const char *header = len != 0 ? kv_reader_view(reader, 0, len) : NULL;
 
     if (header == NULL || memcmp(header, KV_FILE_HEADER, len) == 0) {
         log->end = len == KV_FILE_HEADER_BYTES ? KV_FILE_HEADER_BYTES : 0;
-        return true;
+        return reader->error == 0;
     }
     if (len == KV_FILE_HEADER_BYTES && memcmp(header, KV_FILE_HEADER, KV_MAGIC_BYTES) == 0) {
-        log->config->report(
-            "%s: unknown version %" PRIu64 " at offset %d; this kv reads version %d", log->path,
-            kv_load(header + KV_MAGIC_BYTES, 4), KV_MAGIC_BYTES, KV_VERSION);
+        log->config->report("%s: unknown version %" PRIu64
+                            " at offset %d; this kv reads version %d" ADVICE,
+                            log->path, kv_load(header + KV_MAGIC_BYTES, 4), KV_MAGIC_BYTES,
+                            KV_VERSION, log->config->dir);
     } else {
-        log->config->report("%s: not a kv log: wrong magic at offset 0", log->path);
+        log->config->report("%s: not a kv log: wrong magic at offset 0" ADVICE, log->path,
+                            log->config->dir);
     }
     return false;
 }
 
-/* Replays records until one is bad. Returns the first offset at which another could begin. */
-static int64_t replay_records(struct reader *reader) {
+/* Replays records until one is not intact. */
+static void replay_records(struct kv_reader *reader) {
     struct kv_log *log = reader->log;
+    const char *record;
+    int64_t size;
 
-    for (;;) {
-        const char *record = view(reader, log->end, KV_RECORD_HEADER_BYTES);
-        uint64_t len;
-
-        if (record == NULL || !kv_record_check_header(record, log->end, &len)) {
-            return log->end + 1;
-        }
-        if (len > (uint64_t)reader->size) {
-            return reader->size;
-        }
-        len += KV_RECORD_HEADER_BYTES;
-        record = view(reader, log->end, len);
-        if (record == NULL || !kv_record_replay(record, log->end, &reader->txn)) {
-            return log->end + (int64_t)len;
-        }
+    while ((record = kv_reader_record(reader, log->end, log->end, &size)) != NULL) {
+        kv_record_replay(record, &reader->txn);
         kv_txn_commit(&reader->txn);
-        log->last_start = log->end;
-        log->end += (int64_t)len;
+        log->is_sealed = size == KV_RECORD_HEADER_BYTES;
+        log->last_start = log->is_sealed ? log->last_start : log->end;
+        log->end += size;
     }
 }
 
-/* A crash tears only the last record. If another was begun after it, the bad one was once whole. */
-static bool has_record_from(struct reader *reader, int64_t offset) {
-    const char *header;
-    uint64_t len;
+/* ---- Telling a tear from damage ---- */
 
-    for (; (header = view(reader, offset, KV_RECORD_HEADER_BYTES)) != NULL; offset++) {
-        if (kv_record_check_header(header, offset, &len)) {
+static int64_t next_sector(int64_t offset) {
+    return offset - offset % SECTOR_BYTES + SECTOR_BYTES;
+}
+
+/* Whether a sector that a write from `start` to `end` touched holds only zeros from `start` on. */
+static bool has_unwritten_sector(struct kv_reader *reader, int64_t start, int64_t end) {
+    for (int64_t at = start; at < end; at = next_sector(at)) {
+        if (kv_reader_data_end(reader, at, next_sector(at)) == at) {
             return true;
         }
     }
     return false;
 }
 
-/* The length of the tail, without the zeros that were written ahead. */
-static int64_t count_torn_bytes(struct reader *reader) {
-    int64_t start = reader->log->end, end = start;
-    const char *byte;
+/* Checksums are no help here: they fail for a record that added or removed bytes have moved. */
+static bool has_header_after(struct kv_reader *reader, int64_t offset) {
+    const char *header;
 
-    for (int64_t at = start; (byte = view(reader, at, 1)) != NULL; at++) {
-        end = *byte != 0 ? at + 1 : end;
+    while ((header = kv_reader_view(reader, ++offset, KV_RECORD_HEADER_BYTES)) != NULL) {
+        if (kv_record_size(header) != 0) {
+            return true;
+        }
     }
-    return end - start;
+    return false;
 }
 
-static bool read_file(struct reader *reader) {
-    struct kv_log *log = reader->log;
-    int64_t n_torn;
+/* Whether a crash could have left the bytes from `start` to `data_end`, which only zeros follow. */
+static bool is_torn(struct kv_reader *reader, int64_t start, int64_t data_end) {
+    const char *header = kv_reader_view(reader, start, KV_RECORD_HEADER_BYTES);
+    int64_t end = start + KV_RECORD_HEADER_BYTES;
+    bool is_unfinished;
 
-    if (!read_file_header(reader)) {
-        return false;
+    if (header != NULL && kv_record_check_header(header, start)) {
+        end = start + kv_record_size(header);
+        is_unfinished =
+            data_end < end || (data_end == end && has_unwritten_sector(reader, start, end));
+    } else if (has_unwritten_sector(reader, start, end)) {
+        is_unfinished = true;
+    } else {
+        size_t len = data_end - start < KV_MARKER_BYTES ? data_end - start : KV_MARKER_BYTES;
+
+        header = kv_reader_view(reader, start, len);
+        is_unfinished = data_end < end && header != NULL && memcmp(header, KV_MARKER, len) == 0;
     }
-    if (log->end != 0 && has_record_from(reader, replay_records(reader))) {
-        log->config->report("%s: corrupt record at offset %" PRId64
-                            ", with more records after it; the file is left as it is",
-                            log->path, log->end);
-        return false;
-    }
-    n_torn = count_torn_bytes(reader);
+    return is_unfinished && !has_header_after(reader, start);
+}
+
+/* Deals with whatever follows the last intact record. */
+static bool read_tail(struct kv_reader *reader) {
+    const struct kv_log *log = reader->log;
+    int64_t data_end = kv_reader_data_end(reader, log->end, reader->size);
+    /* If it has the length that a clean stop left, no crash has touched it since. */
+    bool is_damaged = reader->size == log->stop_size
+                          ? log->end != reader->size
+                          : data_end != log->end && !is_torn(reader, log->end, data_end);
+    char copy[PATH_MAX];
+
     if (reader->error != 0) {
-        log->config->report("cannot read %s at offset %" PRId64 ": %s", log->path,
-                            reader->window_at + (int64_t)reader->window.len,
-                            strerror(reader->error));
         return false;
     }
-    if (n_torn != 0) {
-        log->config->report("%s: cutting a torn tail of %" PRId64 " bytes at offset %" PRId64,
-                            log->path, n_torn, log->end);
+    if (is_damaged) {
+        log->config->report("%s: corrupt record at offset %" PRId64 ADVICE, log->path, log->end,
+                            log->config->dir);
+        return false;
+    }
+    if (reader->size < log->stop_size) {
+        log->config->report("%s ends at offset %" PRId64 ", but had %" PRId64
+                            " bytes when kv stopped; any writes in the rest are missing",
+                            log->path, reader->size, log->stop_size);
+    }
+    if (data_end != log->end) {
+        if (!kv_reader_keep(reader, log->end, data_end, "torn", copy)) {
+            return false;
+        }
+        log->config->report("%s: cutting a torn tail of %" PRId64 " bytes at offset %" PRId64
+                            "; they are kept in %s",
+                            log->path, data_end - log->end, log->end, copy);
     }
     return true;
 }
 
-static void free_reader(void *arg) {
-    struct reader *reader = arg;
-
-    kv_txn_abort(&reader->txn);
-    kv_buffer_free(&reader->window);
+static bool read_file(struct kv_reader *reader) {
+    if (!read_file_header(reader)) {
+        return false;
+    }
+    replay_records(reader);
+    return reader->log->end == 0 || read_tail(reader);
 }
 
 bool kv_recover(struct kv_log *log) {
-    struct reader reader = {.log = log, .txn = kv_txn_begin(log->store)};
-    struct stat status;
-    bool is_good;
-
-    if (xtc_aio_fstat(log->fd, &status) != XTC_OK ||
-        xtc_defer_push(free_reader, &reader) != XTC_OK) {
-        log->config->report("cannot read %s: %s", log->path, xtc_last_error());
-        return false;
-    }
-    reader.size = status.st_size;
-    is_good = read_file(&reader);
-    xtc_defer_pop(1);
-    return is_good;
+    return kv_reader_run(log, read_file);
 }

@@ -6,9 +6,9 @@
 
 /*
  * Replays the open log into its store, and sets `log->end` to the end of the last whole record, or
- * to 0 if even the file's header is unfinished; `log->last_start` is where that record begins, or
- * 0. It changes no file. False, once it has reported why, if the log cannot be read or if what
- * follows `log->end` is more than a torn tail.
+ * to 0 if even the file's header is unfinished. A torn tail is copied to a file of its own, so that
+ * the caller may cut it off. The log is not changed. False, once it has reported why, if the log
+ * cannot be read or is damaged.
  */
 bool kv_recover(struct kv_log *log);
 

@@ -46,8 +46,25 @@ void kv_reply_bulk(struct kv_buffer *out, struct kv_bytes value) {
     kv_buffer_append(out, "\r\n", 2);
 }
 
-void kv_reply_nil(struct kv_buffer *out) {
-    add_number(out, '$', -1);
+void kv_reply_nil(struct kv_buffer *out, bool is_resp3) {
+    add_line(out, is_resp3 ? '_' : '$', kv_text(is_resp3 ? "" : "-1"));
+}
+
+void kv_reply_nil_array(struct kv_buffer *out, bool is_resp3) {
+    add_line(out, is_resp3 ? '_' : '*', kv_text(is_resp3 ? "" : "-1"));
+}
+
+void kv_reply_map(struct kv_buffer *out, size_t n_pairs, bool is_resp3) {
+    add_number(out, is_resp3 ? '%' : '*', (int64_t)(is_resp3 ? n_pairs : 2 * n_pairs));
+}
+
+void kv_reply_text(struct kv_buffer *out, struct kv_bytes text, bool is_resp3) {
+    struct kv_bytes format = kv_text(is_resp3 ? "txt:" : "");
+
+    add_number(out, is_resp3 ? '=' : '$', (int64_t)(format.len + text.len));
+    kv_buffer_append(out, format.data, format.len);
+    kv_buffer_append(out, text.data, text.len);
+    kv_buffer_append(out, "\r\n", 2);
 }
 
 void kv_reply_array(struct kv_buffer *out, size_t count) {

@@ -12,10 +12,15 @@ struct kv_bytes kv_format_integer(int64_t value, char room[KV_INTEGER_TEXT_MAX])
 void kv_reply_status(struct kv_buffer *out, const char *status);
 void kv_reply_integer(struct kv_buffer *out, int64_t value);
 void kv_reply_bulk(struct kv_buffer *out, struct kv_bytes value);
-void kv_reply_nil(struct kv_buffer *out);
 
 /* The header alone: `count` replies must follow. */
 void kv_reply_array(struct kv_buffer *out, size_t count);
+
+/* These differ between RESP2 and RESP3. A map's header is followed by its keys and values. */
+void kv_reply_nil(struct kv_buffer *out, bool is_resp3);
+void kv_reply_nil_array(struct kv_buffer *out, bool is_resp3);
+void kv_reply_map(struct kv_buffer *out, size_t n_pairs, bool is_resp3);
+void kv_reply_text(struct kv_buffer *out, struct kv_bytes text, bool is_resp3);
 
 void kv_reply_error(struct kv_buffer *out, const char *text);
 

@@ -22,6 +22,7 @@ struct kv_server {
     int listener; /* outlasts restarts, so that the port stays the same */
     char address[XTC_NET_ADDR_TEXT_MAX];
     bool was_ready;
+    int64_t n_accepted;
     struct kv_store store;
     struct kv_writer writer;
     xtc_svr_spec_t writer_spec;
@@ -44,7 +45,8 @@ static void accept_clients(void *arg) {
             server->config.report("%s", xtc_last_error());
             xtc_exit_self(rc);
         }
-        if ((rc = kv_connection_start(server->pool, loop, &server->writer, fd)) != XTC_OK) {
+        rc = kv_connection_start(server->pool, loop, &server->writer, fd, ++server->n_accepted);
+        if (rc != XTC_OK) {
             server->config.report("dropped a client: %s",
                                   rc == XTC_E_NOMEM ? xtc_strerror(rc) : xtc_last_error());
             xtc_proc_sleep(ACCEPT_PAUSE_NS);

@@ -12,12 +12,17 @@
 #include "docs/examples/kv/expiry.h"
 #include "docs/examples/kv/hash.h"
 
+enum { KV_REMOVAL_SLOTS = 4096 };
+
 struct kv_store {
     xtc_arwlock_t *lock;
     struct kv_seed seed;
     struct kv_table table;
     struct kv_expiry expiry;
-    size_t n_bytes; /* of keys and values */
+    size_t n_bytes;  /* of keys and values */
+    uint64_t n_puts; /* numbers the entries; only the writer uses it */
+    /* By hash, the version that a key had when it left the table. */
+    uint64_t removals[KV_REMOVAL_SLOTS];
 };
 
 /* The store at one instant, and changes to it. One that changed nothing needs no ending. */
@@ -34,6 +39,14 @@ struct kv_txn kv_txn_begin(struct kv_store *store);
 /* NULL if the key is missing or has expired. */
 const struct kv_entry *kv_txn_get(const struct kv_txn *txn, struct kv_bytes key);
 int64_t kv_txn_count(const struct kv_txn *txn);
+int64_t kv_txn_count_expiring(const struct kv_txn *txn);
+
+/*
+ * A number that changes whenever the key is set, is deleted or expires, and never changes back.
+ * Missing keys share their numbers, so one in KV_REMOVAL_SLOTS changes when another key is removed.
+ */
+uint64_t kv_txn_version(const struct kv_txn *txn, struct kv_bytes key);
+
 void kv_txn_put(struct kv_txn *txn, struct kv_bytes key, struct kv_bytes value,
                 int64_t deadline_ms);
 

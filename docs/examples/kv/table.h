@@ -13,6 +13,7 @@ struct kv_entry {
     struct kv_entry *next;
     uint64_t hash;
     int64_t deadline_ms;
+    uint64_t version;  /* see kv_txn_version() */
     size_t heap_index; /* see expiry.h */
     uint32_t key_len, value_len;
     char bytes[]; /* the key, then the value */

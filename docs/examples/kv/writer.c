@@ -15,8 +15,8 @@ struct member {
     xtc_svr_call_t *call;
     struct kv_batch *batch;
     /* The batch as it came, to go back to if the commit fails. */
-    struct kv_progress progress;
-    size_t replies_len;
+    size_t n_done, replies_len;
+    struct kv_state state;
 };
 
 int kv_writer_run(const struct kv_writer *writer, struct kv_batch *batch) {
@@ -32,7 +32,8 @@ int kv_writer_run(const struct kv_writer *writer, struct kv_batch *batch) {
 static int join_group(void *state, const void *request, size_t size, xtc_svr_call_t *call) {
     struct kv_writer *writer = state;
     struct kv_batch *batch = *(struct kv_batch *const *)request;
-    struct member member = {xtc_svr_call_save(call), batch, batch->progress, batch->replies.len};
+    struct member member = {xtc_svr_call_save(call), batch, batch->n_done, batch->replies.len,
+                            batch->session.state};
     int rc = XTC_OK;
 
     (void)size;
@@ -47,7 +48,8 @@ static int join_group(void *state, const void *request, size_t size, xtc_svr_cal
 
 /* Any reply may depend on the lost changes, so the batch runs again without them. */
 static void refuse(struct kv_writer *writer, const struct member *member, int error) {
-    member->batch->progress = member->progress;
+    member->batch->n_done = member->n_done;
+    member->batch->session.state = member->state;
     member->batch->replies.len = member->replies_len;
     kv_run_all(member->batch, &writer->txn, strerror(error));
 }
@@ -93,7 +95,9 @@ static int commit_group(void *state, const void *msg, size_t size) {
         rc = xtc_svr_reply(members[i].call, NULL, 0);
     }
     writer->group.len = 0;
-    kv_log_compact_if_due(&writer->log);
+    if (error == 0) {
+        kv_log_compact_if_due(&writer->log);
+    }
     xtc_mask_leave();
     return rc != XTC_OK ? rc : arm_tick(writer, TICK_NS);
 }

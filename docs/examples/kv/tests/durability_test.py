@@ -6,9 +6,11 @@ import resource
 import select
 import signal
 import struct
+import subprocess
 import threading
+from pathlib import Path
 
-from harness import SANITIZED, SETTINGS, Case, Client, Server, encode, main, wait_until
+from harness import SANITIZED, SETTINGS, TIMEOUT_S, Case, Client, Server, encode, main, wait_until
 
 FILE_HEADER = b"xtckvlog\1\0\0\0"
 NEVER = 2**63 - 1
@@ -47,7 +49,7 @@ def with_record(log: bytes, *changes: tuple[bytes, bytes]) -> bytes:
 
 
 class Writer(threading.Thread):
-    """Writes a new key, a pair of keys and a counter, over and over, until the server goes."""
+    """Writes a new key, a pair of keys and two counters, over and over, until the server goes."""
 
     def __init__(self, port: int, name: str) -> None:
         super().__init__(name=name)
@@ -63,9 +65,12 @@ class Writer(threading.Thread):
                 replies = self.client.pipeline(
                     ("SET", f"{self.name}/{n}", str(n) * 50),
                     ("MSET", f"{self.name}/a", n, f"{self.name}/b", n),
+                    ("MULTI",),
                     ("INCR", f"{self.name}/count"),
+                    ("DECR", f"{self.name}/debt"),
+                    ("EXEC",),
                 )
-                if replies == ["+OK", "+OK", n]:
+                if replies == ["+OK", "+OK", "+OK", "+QUEUED", "+QUEUED", [n, -n]]:
                     self.n_acknowledged = n
                 else:
                     self.wrong = replies
@@ -77,10 +82,10 @@ class Kills(Case):
         for writer in writers:
             self.assertIsNone(writer.wrong)
             numbers = range(1, writer.n_acknowledged + 1)
-            keys = [f"{writer.name}/{end}" for end in ("a", "b", "count", *numbers)]
-            a, b, count, *values = client.call("MGET", *keys)
+            keys = [f"{writer.name}/{end}" for end in ("a", "b", "count", "debt", *numbers)]
+            a, b, count, debt, *values = client.call("MGET", *keys)
             self.assertEqual(values, [b"%d" % n * 50 for n in numbers])
-            self.assertEqual(a, b)
+            self.assertEqual((a, int(count)), (b, -int(debt)))
             self.assertIn(int(a) - writer.n_acknowledged, (0, 1))
             self.assertIn(int(count) - writer.n_acknowledged, (0, 1))
 
@@ -141,7 +146,24 @@ class Recovery(Case):
         self.connect(server).call("SET", "key", "a value of some length")
         server.stop()
         expected = with_record(with_record(FILE_HEADER), (b"key", b"a value of some length"))
-        self.assertEqual(self.log.read_bytes(), expected)
+        self.assertEqual(self.log.read_bytes(), with_record(expected))
+        self.assertEqual((self.dir / "kv.log.size").read_text(), f"{len(expected) + 24}\n")
+
+    def test_a_log_that_release_1_wrote(self) -> None:
+        self.log.write_bytes((Path(__file__).parent / "written_by_1.0.0.bin").read_bytes())
+        expected = {
+            "a": b"1",
+            "b": None,
+            "n": b"2",
+            b"\0\xff": bytes(600),
+            "late": b"z",
+            "soon": None,
+        }
+        for _ in range(2):
+            server = self.start()
+            replies = self.connect(server).pipeline(("MGET", *expected), ("DBSIZE",))
+            self.assertEqual(replies, [list(expected.values()), 4])
+            self.assertEqual((server.stop(), server.errors), (0, ""))
 
     def test_a_tail_torn_at_every_length(self) -> None:
         for length in range(len(self.first) + 1, len(self.both), 5 if SANITIZED else 1):
@@ -151,17 +173,42 @@ class Recovery(Case):
                 replies = self.connect(server).pipeline(("MGET", *"abc"), ("SET", "d", 4))
                 self.assertEqual(replies, [[b"1", None, None], "+OK"])
                 server.kill()
-                self.assertRegex(server.errors, f"torn tail of .* at offset {len(self.first)}\n")
+                self.assertRegex(server.errors, f"torn tail of .* at offset {len(self.first)};")
                 self.assertEqual(self.log.read_bytes(), with_record(self.first, (b"d", b"4")))
+                kept = Path(server.errors.split("kept in ")[1].strip()).read_bytes()
+                self.assertEqual(kept, self.both[len(self.first) : length].rstrip(b"\0"))
 
-    def test_a_lost_header_before_a_value_that_looks_like_a_log(self) -> None:
-        log = bytearray(with_record(self.first, (b"copy", self.both)))
-        log[len(self.first) : len(self.first) + 24] = bytes(24)
-        self.log.write_bytes(log)
-        self.assertEqual(self.connect(self.start()).call("MGET", "a", "copy"), [b"1", None])
+    def test_a_tail_with_any_one_sector_unwritten(self) -> None:
+        # With the second length, the header of the torn record lies in two sectors.
+        for length in (1, 450):
+            first = with_record(FILE_HEADER, (b"a", b"1" * length))
+            for sector in range(0, 2048, 512):
+                log = bytearray(with_record(first, (b"b", b"2" * 2000)))
+                start = max(sector, len(first))
+                log[start : sector + 512] = bytes(sector + 512 - start)
+                self.log.write_bytes(log)
+                server = self.start()
+                self.assertEqual(self.connect(server).call("MGET", *"ab"), [b"1" * length, None])
+                server.kill()
+                self.assertIn("torn tail", server.errors)
 
-    def test_damage_to_any_byte_before_the_last_record(self) -> None:
-        for at in range(0, len(self.first), 5 if SANITIZED else 1):
+    def test_a_tail_that_cannot_be_kept_is_not_cut(self) -> None:
+        self.log.write_bytes(self.both[:-1])
+        self.program, self.env["KV_FAULTS"] = SETTINGS["faulty"], str(self.temporary)
+        (self.temporary / "fail-fsync").touch()
+        self.assert_refuses_to_start("kv.log.torn.1: Input/output error")
+        self.assertEqual(self.log.read_bytes(), self.both[:-1])
+
+    def test_a_log_that_has_shrunk_since_the_stop_is_reported(self) -> None:
+        self.log.write_bytes(self.both)
+        self.start().stop()
+        self.log.write_bytes(self.first)
+        server = self.start()
+        server.stop()
+        self.assertIn(f"had {len(self.both) + 24} bytes when kv stopped", server.errors)
+
+    def test_damage_to_any_byte(self) -> None:
+        for at in range(0, len(self.both), 5 if SANITIZED else 1):
             log = bytearray(self.both)
             log[at] ^= 0x10
             self.log.write_bytes(log)
@@ -170,7 +217,7 @@ class Recovery(Case):
                 if at < 8
                 else f"unknown version {1 ^ 0x10 << 8 * (at - 8)} at offset 8"
                 if at < 12
-                else "corrupt record at offset 12"
+                else f"corrupt record at offset {12 if at < len(self.first) else len(self.first)};"
             )
             self.assert_refuses_to_start(f"{self.log}: {message}")
             self.assertEqual(self.log.read_bytes(), log)
@@ -197,7 +244,131 @@ class Recovery(Case):
         self.assertEqual(client.pipeline(("DBSIZE",), ("MGET", 0, 2)), [1000, [None, b"3"]])
 
 
+def spoil(kind: str, log: bytes, at: int, rng: random.Random) -> bytes:
+    """Returns the log with damage from `at` on."""
+    n = rng.choice([1, 2, 30, 700])
+    if kind == "insert":
+        return log[:at] + rng.choice([rng.randbytes(n), b"x" * n]) + log[at:]
+    if kind == "repeat":
+        return log[:at] + log[max(at - n, 0) : at] + log[at:]
+    if kind == "delete":
+        end = min(at + n, len(log) - 24)  # to take the seal too would be to truncate
+        return log[:at] + log[end:]
+    new = {
+        "flip": bytes([log[at] ^ 1 << rng.randrange(8)]),
+        "overwrite": rng.randbytes(n),
+        "zero": bytes(rng.choice([512, 4096])),
+        "length": struct.pack("<Q", len(log) + rng.randrange(2 ** rng.randrange(1, 60))),
+    }[kind][: len(log) - at]
+    return log[:at] + new + log[at + len(new) :]
+
+
+class Damage(Case):
+    KINDS = ("insert", "repeat", "delete", "flip", "overwrite", "zero", "length")
+
+    def setUp(self) -> None:
+        super().setUp()
+        self.dir.mkdir()
+
+    def repair(self, status: int = 0) -> str:
+        command = [self.program, "--repair", "--dir", str(self.dir)]
+        done = subprocess.run(
+            command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False
+        )
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done.stderr
+
+    def assert_holds(self, expected: dict[bytes, bytes]) -> None:
+        server = self.start("--fsync", "no")
+        replies = self.connect(server).pipeline(("DBSIZE",), *[("GET", key) for key in expected])
+        server.kill()
+        self.assertEqual(replies, [len(expected), *expected.values()])
+        self.assertEqual(server.errors, "")
+
+    def check_seed(self, seed: int) -> None:
+        rng = random.Random(seed)
+        kind = self.KINDS[seed % len(self.KINDS)]
+        log, records = FILE_HEADER, []
+        for n in range(rng.randint(2, 30)):
+            value = rng.randbytes(rng.choice([0, 8, 300]))
+            changes = ((b"shared%d" % rng.randrange(3), b"%d" % n), (b"own%d" % n, value))
+            start, log = len(log), with_record(log, *changes)
+            records.append((start, log[start:], changes))
+        start = rng.choice([rng.choice(records)[0], records[-1][0], 0 if kind != "length" else 12])
+        at = start + 4 if kind == "length" else min(start + rng.randrange(1, 90), len(log) - 1)
+        log = with_record(log)
+        damaged = spoil(kind, log, at, rng)
+        if damaged == log:
+            return
+        self.log.write_bytes(damaged)
+        (self.dir / "kv.log.size").write_text(f"{len(log)}\n")
+
+        first = next(i for i, (a, b) in enumerate(zip(log, damaged + b"?")) if a != b)
+        starts = [0, 8, *[start for start, _, _ in records], len(log) - 24]
+        self.assert_refuses_to_start(f"at offset {max(s for s in starts if s <= first)};")
+        self.assertEqual(self.log.read_bytes(), damaged)
+
+        intact = [changes for _, record, changes in records if record in damaged]
+        if (
+            not intact
+            and not damaged.startswith(FILE_HEADER)
+            and log[-24:] != damaged[len(log) - 24 :]
+        ):
+            self.assertIn("neither the header nor any record", self.repair(1))
+            self.assertEqual(self.log.read_bytes(), damaged)
+            return
+        original = Path(self.repair().split("kept in ")[1].strip())
+        self.assertEqual(original.read_bytes(), damaged)
+        self.assert_holds(dict(change for changes in intact for change in changes))
+
+    def test_any_damage_is_refused_and_repair_salvages_each_intact_record(self) -> None:
+        for seed in range(int(SETTINGS.get("seeds", 14 if SANITIZED else 56))):
+            with self.subTest(seed=seed):
+                self.check_seed(seed)
+
+    def test_records_that_have_changed_places_apply_in_their_first_order(self) -> None:
+        first = with_record(FILE_HEADER, (b"k", b"old"))
+        both = with_record(first, (b"k", b"new"))
+        self.log.write_bytes(FILE_HEADER + both[len(first) :] + first[12:])
+        self.assertIn(f"the record at offset 12 was written at {len(first)}", self.repair())
+        self.assert_holds({b"k": b"new"})
+
+    def test_repair_takes_nothing_from_a_value_that_is_a_log(self) -> None:
+        first = with_record(FILE_HEADER, (b"a", b"1"))
+        inner = with_record(with_record(first, (b"a", b"inner")), (b"b", b"inner"))
+        middle = with_record(first, (b"copy", inner))
+        log = bytearray(with_record(middle, (b"c", b"3")))
+        log[len(first) : len(first) + 24] = bytes(24)
+        self.log.write_bytes(log)
+        gap = f"leaving out {len(middle) - len(first)} bytes at offset {len(first)}\n"
+        self.assertIn(gap, self.repair())
+        self.assert_holds({b"a": b"1", b"c": b"3"})
+
+    def test_repair_changes_nothing_that_it_need_not_or_cannot_mend(self) -> None:
+        self.assertIn("No such file", self.repair(1))
+        for log, status, message in [
+            (with_record(FILE_HEADER, (b"a", b"1")) + bytes(999), 0, "needs no repair"),
+            (b"xtckvlog\2\0\0\0 of some later release", 1, "left as it is"),
+        ]:
+            self.log.write_bytes(log)
+            self.assertIn(message, self.repair(status))
+            self.assertEqual((list(self.dir.iterdir()), self.log.read_bytes()), ([self.log], log))
+        self.log.unlink()
+        self.start()
+        self.assertIn("in use by another kv", self.repair(1))
+
+
 class FullDisk(Case):
+    def test_overwrites_are_compacted_away_to_make_room(self) -> None:
+        for mode in ("always", "no"):
+            server = self.start("--fsync", mode)
+            client = self.connect(server)
+            resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (9000, resource.RLIM_INFINITY))
+            for n in range(30):
+                self.assertEqual(client.call("SET", "k", f"{n:1000}"), "+OK")
+            server.kill()
+        self.assertEqual(int(self.connect(self.start()).call("GET", "k")), 29)
+
     def fill(self, *options: str) -> None:
         server = self.start(*options)
         client = self.connect(server)
@@ -288,6 +459,31 @@ class Faults(Case):
         self.assertEqual(steps, ["fsync", "rename", "sync_dir", "fdatasync"])
         server.kill()
         self.assertEqual(self.connect(self.start()).call("MGET", *"abc"), [b"1", None, b"1"])
+
+    def test_a_transaction_is_refused_whole_when_its_commit_fails(self) -> None:
+        client = self.connect(self.start())
+        client.pipeline(("SET", "a", 1), ("WATCH", "a"), ("MULTI",), ("INCR", "a"))
+        with self.fault("fail-pwrite"):
+            replies = client.pipeline(
+                *[("SET", "b", 1), ("EXEC",), ("GET", "z"), ("CLIENT", "GETNAME")],
+                *[("CLIENT", "SETNAME", "x"), ("MULTI",), ("INCR", "c")],
+            )
+        aborted = f"-EXECABORT Transaction discarded because of: {REFUSED[1:]}Input/output error"
+        self.assertEqual(replies, ["+QUEUED", aborted, None, None, "+OK", "+OK", "+QUEUED"])
+        replies = client.pipeline(("EXEC",), ("MGET", *"abc"), ("CLIENT", "GETNAME"))
+        self.assertEqual(replies, [[1], [b"1", None, b"1"], b"x"])
+
+    def test_a_transaction_is_one_record(self) -> None:
+        server = self.start()
+        client = self.connect(server)
+        client.call("SET", "big", bytes(100_000))  # its reply would pause a plain pipeline
+        client.pipeline(("MULTI",), ("SET", "a", 1), ("GET", "big"), ("SET", "b", 1))
+        with self.fault("none"):
+            self.assertEqual(client.call("EXEC"), ["+OK", bytes(100_000), "+OK"])
+        self.assertEqual(self.calls().count("fdatasync"), 1)
+        server.kill()
+        self.log.write_bytes(self.log.read_bytes().rstrip(b"\0")[:-1])
+        self.assertEqual(self.connect(self.start()).call("EXISTS", "big", "a", "b"), 1)
 
     def test_a_refused_write_stays_gone_after_a_kill(self) -> None:
         server = self.start()

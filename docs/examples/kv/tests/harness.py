@@ -27,7 +27,7 @@ os.environ["TSAN_OPTIONS"] = os.environ.get("TSAN_OPTIONS", "") + ":atexit_sleep
 
 Word = Union[bytes, str, int]
 # A status or an error is a str that keeps its + or -.
-Reply = Union[None, int, str, bytes, list["Reply"]]
+Reply = Union[None, int, str, bytes, list["Reply"], dict["Reply", "Reply"]]
 
 
 def encode(*words: Word) -> bytes:
@@ -63,9 +63,13 @@ class Client:
         kind, text = line[:1], line[1:-2]
         if kind == b":":
             return int(text)
+        if kind == b"_":
+            return None
         if kind == b"*":
-            return [self.read() for _ in range(int(text))]
-        if kind == b"$":
+            return None if int(text) < 0 else [self.read() for _ in range(int(text))]
+        if kind == b"%":
+            return {self.read(): self.read() for _ in range(int(text))}
+        if kind in (b"$", b"="):
             return None if int(text) < 0 else self.input.read(int(text) + 2)[:-2]
         return line[:-2].decode("latin-1")
 

@@ -69,6 +69,15 @@ class Overload(Case):
         self.assertEqual(client.call("ECHO", bytes(6 * MIB)), REFUSAL)
         self.assertEqual(self.connect(server).call("DEL", *keys[:10]), 10)
 
+    def test_a_transaction_that_does_not_fit_is_refused_whole(self) -> None:
+        client = self.connect(self.start("--fsync", "no", "--memory", "32"))
+        for count, last, why in [(100, "+QUEUED", REFUSAL[1:]), (400, "-OOM", "previous errors")]:
+            client.call("MULTI")
+            replies = [client.call("SET", key, VALUE) for key in range(count)]
+            self.assertIn(last, replies[-1])
+            self.assertRegex(client.call("EXEC"), f"^-EXECABORT .*{why}")
+            self.assertEqual(client.call("DBSIZE"), 0)
+
     def test_a_limit_on_the_address_space(self) -> None:
         if SANITIZED:
             self.skipTest("a sanitizer maps terabytes")

@@ -13,6 +13,9 @@ NOT_INTEGER = b"-ERR value is not an integer or out of range\r\n"
 SYNTAX = b"-ERR syntax error\r\n"
 BAD_EXPIRY = b"-ERR invalid expire time in 'set' command\r\n"
 OK = b"+OK\r\n"
+NIL = b"$-1\r\n"
+QUEUED = b"+QUEUED\r\n"
+ABORTED = "-EXECABORT Transaction discarded because of previous errors."
 
 
 def arity(name: bytes) -> bytes:
@@ -61,6 +64,24 @@ DIALOGUE = [
         (name.upper() + b"\r\n", arity(name))
         for name in b"get set del exists incr mget mset echo config".split()
     ],
+    (
+        b"SET s 1 XX\r\nSET s 2 NX\r\nSET s 3 NX\r\nSET s 4 XX GET\r\n",
+        NIL + OK + NIL + b"$1\r\n2\r\n",
+    ),
+    (b"SET s 5 NX XX\r\nSET s 5 KEEPTTL EX 1\r\nSET s 5 EX 1 PXAT 1\r\n", SYNTAX * 3),
+    (b"INCRBY s 6\r\nDECRBY s 3\r\nDECR s\r\nINCRBY s x\r\n", b":10\r\n:7\r\n:6\r\n" + NOT_INTEGER),
+    (b"SET s 1 EXAT 99999999999\r\nEXISTS s\r\n", OK + b":1\r\n"),
+    (b"SET s 1 PXAT 99999999999\r\nEXISTS s\r\n", OK + b":0\r\n"),
+    (b"EXEC\r\nDISCARD\r\n", b"-ERR EXEC without MULTI\r\n-ERR DISCARD without MULTI\r\n"),
+    (b"MULTI\r\nSET t 1\r\nDISCARD\r\nGET t\r\n", OK + QUEUED + OK + NIL),
+    (b"MULTI\r\nMULTI\r\nEXEC\r\n", OK + b"-ERR MULTI calls can not be nested\r\n*0\r\n"),
+    (b"MULTI\r\nINCR t\r\nINCR k\r\nDEL t\r\n", OK + QUEUED * 3),
+    (b"EXEC\r\n", b"*3\r\n:1\r\n" + NOT_INTEGER + b":1\r\n"),
+    (b"WATCH k\r\nSET k v\r\nMULTI\r\nDEL k\r\nEXEC\r\n", OK * 3 + QUEUED + b"*-1\r\n"),
+    (b"MULTI\r\nSET t 1\r\nRESET\r\nGET t\r\n", OK + QUEUED + b"+RESET\r\n" + NIL),
+    (b"SELECT 0\r\nCLIENT GETNAME\r\nCLIENT SETNAME me\r\n", OK + NIL + OK),
+    (b"CLIENT GETNAME\r\nCLIENT\r\n", b"$2\r\nme\r\n" + arity(b"client")),
+    (b"HELLO 4\r\n", b"-NOPROTO unsupported protocol version\r\n"),
     (b"GET a b\r\nDBSIZE x\r\n", arity(b"get") + arity(b"dbsize")),
     (b"CONFIG GET\r\nCONFIG GET nothing\r\n", arity(b"config|get") + b"*0\r\n"),
     (b"GE\r\nGETT a b\r\n", unknown(b"GE", b"") + unknown(b"GETT", b"'a' 'b' ")),
@@ -88,6 +109,10 @@ ENDINGS = [
 
 # Redis lets these pass, or waits for more.
 STRICTER_ENDINGS = [
+    (
+        b"CLIENT REPLY OFF\r\nDEL k\r\n",
+        b"-ERR kv cannot turn replies off; closing the connection\r\n",
+    ),
     (b"*1\r\n$4\r\nPINGxx", protocol(b"invalid CRLF in request")),
     (b"*1\n", protocol(b"invalid multibulk length")),
     (b"*1\r\n$" + b"1" * 100, protocol(b"invalid bulk length")),
@@ -150,6 +175,7 @@ class Commands(Case):
         client.pipeline(
             ("SET", "counter", 1, "PX", 300),
             ("INCR", "counter"),
+            ("SET", "counter", 1, "KEEPTTL"),
             ("SET", "kept", 1, "PX", 300),
             ("SET", "kept", 2),
             ("SET", "long", 1, "EX", 1000),
@@ -176,6 +202,92 @@ class Commands(Case):
         time.sleep(0.022)
         self.assertEqual(client.call("DBSIZE"), len(lasting))
         self.assertEqual(client.call("EXISTS", *range(1000)), len(lasting))
+
+
+class Transactions(Case):
+    def test_a_refused_command_discards_the_whole_transaction(self) -> None:
+        client = self.connect(self.start())
+        for bad in [
+            *["LPUSH l x", "GET", "SET b 1 FOO", "MSET b 1 c", "INCRBY b x"],
+            *["CLIENT KILL x", "WATCH a", "SELECT 1"],
+        ]:
+            replies = client.pipeline(("MULTI",), ("SET", "a", 1), bad.split(), ("EXEC",))
+            self.assertEqual((replies[2][:4], replies[3]), ("-ERR", ABORTED), bad)
+            self.assertEqual(client.pipeline(("SELECT", 0), ("DBSIZE",)), ["+OK", 0])
+
+    def test_nothing_shows_before_exec_or_after_a_hang_up(self) -> None:
+        server = self.start()
+        client, other = self.connect(server), self.connect(server)
+        client.pipeline(("MULTI",), ("SET", "a", 1))
+        self.assertIsNone(other.call("GET", "a"))
+        self.assertEqual((client.call("QUIT"), client.input.read()), ("+OK", b""))
+        self.assertIsNone(other.call("GET", "a"))
+
+    def test_watch_sees_each_kind_of_change(self) -> None:
+        server = self.start("--fsync", "no", "--loops", "2")
+        client, other = self.connect(server), self.connect(server)
+        for before, meanwhile, runs in [
+            ("SET k 1", ["SET other 1", "DEL other", "GET k", "SET k 2 NX"], True),
+            ("DEL k", ["SET other 1", "DEL k"], True),
+            ("SET k 1", ["SET k 1"], False),
+            ("SET k 1", ["DEL k"], False),
+            ("DEL k", ["INCR k"], False),
+            ("DEL k", ["SET k 1", "DEL k"], False),
+        ]:
+            client.pipeline(before.split(), ("WATCH", "k"))
+            for request in meanwhile:
+                other.call(*request.split())
+            replies = client.pipeline(("MULTI",), ("SET", "ran", 1), ("EXEC",), ("DEL", "ran"))
+            self.assertEqual(replies[2:], [["+OK"], 1] if runs else [None, 0], meanwhile)
+        client.pipeline(("SET", "k", 1, "PX", 5), ("WATCH", "k"))
+        wait_until(lambda: other.call("EXISTS", "k") == 0)
+        self.assertIsNone(client.pipeline(("MULTI",), ("EXEC",))[1])
+        client.pipeline(("WATCH", "k"), ("SET", "k", 1), ("UNWATCH",))
+        self.assertEqual(client.pipeline(("MULTI",), ("EXEC",))[1], [])
+
+
+class Handshake(Case):
+    def test_hello_switches_the_protocol(self) -> None:
+        client = self.connect(self.start())
+        probe = (
+            b"GET k\r\nCONFIG GET save\r\nINFO cluster\r\nWATCH w\r\nSET w 1\r\nMULTI\r\nEXEC\r\n"
+        )
+        save, info = b"$4\r\nsave\r\n$0\r\n\r\n", b"# Cluster\r\ncluster_enabled:0\r\n\r\n"
+        resp2 = NIL + b"*2\r\n" + save + b"$30\r\n" + info + OK * 3 + b"*-1\r\n"
+        resp3 = b"_\r\n%1\r\n" + save + b"=34\r\ntxt:" + info + OK * 3 + b"_\r\n"
+        hello = client.call("HELLO", 3, "SETNAME", "me")
+        self.assertEqual((hello[b"proto"], hello[b"id"]), (3, client.call("CLIENT", "ID")))
+        self.assertIn(
+            "no authentication", client.call("HELLO", 2, "SETNAME", "x", "AUTH", "u", "p")
+        )
+        self.assertEqual((client.call("HELLO"), client.call("CLIENT", "GETNAME")), (hello, b"me"))
+        client.send(probe)
+        self.assertEqual(client.input.read(len(resp3)), resp3)
+        self.assertEqual(client.call("HELLO", 2)[4:6], [b"proto", 2])
+        client.send(probe)
+        self.assertEqual(client.input.read(len(resp2)), resp2)
+
+    def test_info_and_client(self) -> None:
+        server = self.start()
+        client = self.connect(server)
+        info = client.pipeline(("SET", "a", 1), ("SET", "b", 1, "EX", 999), ("INFO",))[2]
+        for line in (b"loading:0", b"role:master", b"db0:keys=2,expires=1"):
+            self.assertIn(line, info.split(b"\r\n"))
+        self.assertEqual(client.call("INFO", "ALL")[-50:], info[-50:])
+        self.assertEqual(client.call("INFO", "nothing"), b"")
+        self.assertEqual(client.call("CLIENT", "SETINFO", "LIB-NAME", "any"), "+OK")
+        self.assertIn("cannot contain spaces", client.call("CLIENT", "SETNAME", "a b"))
+        self.assertIn("no authentication", client.call("AUTH", "secret"))
+        self.assertNotEqual(client.call("CLIENT", "ID"), self.connect(server).call("CLIENT", "ID"))
+
+    def test_requests_for_another_database_do_not_reach_this_one(self) -> None:
+        client = self.connect(self.start())
+        client.call("SET", "k", "kept")
+        replies = client.pipeline(("SELECT", 1), ("DEL", "k"), ("GET", "k"))
+        self.assertEqual(replies[0], "-ERR DB index is out of range")
+        for reply in replies[1:]:
+            self.assertIn("SELECT was refused", reply)
+        self.assertEqual(client.pipeline(("SELECT", 0), ("GET", "k")), ["+OK", b"kept"])
 
 
 class Tools(Case):

@@ -14,6 +14,7 @@
 #include "xtc/testing/testing.h"
 
 extern "C" {
+#include "docs/examples/kv/repair.h"
 #include "docs/examples/kv/server.h"
 }
 
@@ -42,6 +43,10 @@ bool OneIn(uint64_t odds) {
 
 void SleepUpTo(int64_t ns) {
     EXPECT_OK(xtc_proc_sleep(1 + static_cast<int64_t>(xtc_sim_rand(ns))));
+}
+
+kv_config Config(decltype(kv_config::report) report) {
+    return {kServerHost, kPort, "/data", true, {}, [](const char *) {}, report, nullptr};
 }
 
 // Zeros if it cannot be had.
@@ -220,6 +225,7 @@ class Scenario {
         EXPECT_OK(xtc_sim_disk_set_capacity(OneIn(6) ? 4000 + xtc_sim_rand(20000) : 0));
         life_ns_ = 80 * max_latency_ns;
         disk_is_sound_ = rate == 0;
+        has_short_writes_ = rate != 0 && (faults & XTC_SIM_FAULT_DISK_SHORT) != 0;
     }
 
     void Calm() {
@@ -256,6 +262,11 @@ class Scenario {
             SleepUpTo(kClientTimeoutNs);
         }
         Calm();
+        // A crash after a write that was cut short and then continued can leave half of a sector
+        // amid whole ones. kv takes that for damage. After any other crash it must start unaided.
+        if (has_short_writes_) {
+            (void)kv_repair(&config_); // it fails if there is no log yet
+        }
         kv_server *server = kv_server_start(sim_, &config_);
         ASSERT_NE(server, nullptr);
         ReadEverything();
@@ -350,7 +361,7 @@ class Scenario {
     static inline Scenario *current_; // for Report(), which takes no argument of ours
 
     Coverage &coverage_;
-    kv_config config_ = {kServerHost, kPort, "/data", true, {}, [](const char *) {}, Report};
+    kv_config config_ = Config(Report);
     Pair pairs_[kClients * kPairsPerClient];
     string said_;
     int life_ = 0; // how many times the server has ended
@@ -358,6 +369,7 @@ class Scenario {
     int n_writes_ = 0;
     int64_t life_ns_ = 0;
     bool disk_is_sound_ = false;
+    bool has_short_writes_ = false;
     Simulation sim_;
 };
 
@@ -400,7 +412,7 @@ void Ignore(const char * /*format*/, ...) {}
 
 // The reply to one request, from a server that runs for that alone.
 string AskOnce(xtc_exec_t *exec, const std::vector<string> &words) {
-    const kv_config config = {kServerHost, kPort, "/data", true, {}, [](const char *) {}, Ignore};
+    const kv_config config = Config(Ignore);
     Coverage unused;
     Connection connection(unused);
     kv_server *server = kv_server_start(exec, &config);
@@ -441,6 +453,39 @@ TEST(KvSimulation, AStartMakesARecordWhoseSyncFailedDurable) {
             EXPECT_OK(xtc_sim_disk_crash(nullptr));
             EXPECT_OK(xtc_sim_disk_restart(nullptr));
             EXPECT_EQ(AskOnce(sim, {"GET", "key"}), Bulk("new")) << "seed " << seed;
+        });
+        sim.Run();
+    }
+}
+
+// Overwrites fill the disk, which has no room for a compaction either. Then some is freed.
+TEST(KvSimulation, AFullDiskIsCompactedOnceThereIsRoom) {
+    for (const bool syncs : {true, false}) {
+        Simulation sim(1, 1);
+        Spawn(sim.loop(0), [&] {
+            static int64_t capacity;
+            kv_config config = Config(Ignore);
+            config.syncs = syncs;
+            config.free_bytes = [](const char *) { return capacity - LogStatus().st_size; };
+            Coverage unused;
+            Connection connection(unused);
+            const auto count_taken = [&](int n_writes) {
+                int n_taken = 0;
+                for (int i = 0; i < n_writes; i++) {
+                    n_taken += connection.Ask({"SET", std::to_string(i % 20), string(2000, '.')},
+                                              XTC_SEC) == "+OK\r\n";
+                }
+                return n_taken;
+            };
+            EXPECT_OK(xtc_sim_net_set_host(kServerHost));
+            EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 70000));
+            kv_server *server = kv_server_start(sim, &config);
+            EXPECT_TRUE(connection.Open(XTC_SEC));
+            EXPECT_LT(count_taken(50), 50);
+            EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 130000));
+            EXPECT_EQ(count_taken(100), 100);
+            kv_server_stop(server);
+            EXPECT_TRUE(kv_server_join(server));
         });
         sim.Run();
     }
