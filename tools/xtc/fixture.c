@@ -46,12 +46,15 @@ static void await_end_of_input(void *unused) {
 }
 
 static bool has_step(const char *step) {
-    return getenv("STEPS") != NULL && strstr(getenv("STEPS"), step) != NULL;
+    const char *steps = getenv("STEPS");
+
+    return steps != NULL && strstr(steps, step) != NULL;
 }
 
 /* False if a step fails. */
 static bool settle_down(xtc_loop_t **loop) {
     enum { NOBODY = 65534 };
+    const char *jail = getenv("JAIL");
 
     if (getenv("OWN_SOCKET") != NULL) {
         (void)xtc_admin_start(getenv("OWN_SOCKET"));
@@ -64,7 +67,7 @@ static bool settle_down(xtc_loop_t **loop) {
         *(void **)&plugin_work = dlsym(dlopen(getenv("PLUGIN"), RTLD_NOW), "burn_in_library");
     }
     return (!has_step("daemon") || (daemon(0, 1) == 0 && xtc_loop_init(loop) == XTC_OK)) &&
-           (getenv("JAIL") == NULL || (chroot(getenv("JAIL")) == 0 && chdir("/") == 0)) &&
+           (jail == NULL || (chroot(jail) == 0 && chdir("/") == 0)) &&
            (!has_step("setuid") || setuid(NOBODY) == 0) &&
            (!has_step("seteuid") || seteuid(NOBODY) == 0);
 }
