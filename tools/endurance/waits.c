@@ -48,8 +48,15 @@ static int64_t lock_timeout(actor_t *self) {
     return draw(&self->random, 2) == 0 ? XTC_FOREVER : short_time(self);
 }
 
+/* A killed holder leaves its word whole, so a repair has nothing to put right. */
 void step_mutex(actor_t *self) {
-    if (succeeds_unless(XTC_E_AGAIN, xtc_amutex_lock(mutex, lock_timeout(self)))) {
+    int rc = xtc_amutex_lock(mutex, lock_timeout(self));
+
+    if (rc == XTC_E_POISONED) {
+        check(xtc_amutex_lock_to_repair(mutex, XTC_FOREVER));
+        rc = xtc_amutex_mark_repaired(mutex);
+    }
+    if (succeeds_unless(XTC_E_AGAIN, rc)) {
         hold(&under_mutex, true);
         check(xtc_amutex_unlock(mutex));
     }
@@ -59,6 +66,10 @@ void step_rwlock(actor_t *self) {
     bool writes = draw(&self->random, 3) == 0;
     int rc = (writes ? xtc_arwlock_wrlock : xtc_arwlock_rdlock)(rwlock, lock_timeout(self));
 
+    if (rc == XTC_E_POISONED) {
+        check(xtc_arwlock_lock_to_repair(rwlock, XTC_FOREVER));
+        rc = xtc_arwlock_mark_repaired(rwlock);
+    }
     if (succeeds_unless(XTC_E_AGAIN, rc)) {
         hold(&under_rwlock, writes);
         check(xtc_arwlock_unlock(rwlock));
@@ -67,8 +78,13 @@ void step_rwlock(actor_t *self) {
 
 void step_lwlock(actor_t *self) {
     bool writes = draw(&self->random, 3) == 0;
+    int rc = xtc_lwlock_acquire(&lwlock, writes ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED);
 
-    check(xtc_lwlock_acquire(&lwlock, writes ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED));
+    if (rc == XTC_E_POISONED) {
+        check(xtc_lwlock_lock_to_repair(&lwlock, XTC_FOREVER));
+        rc = xtc_lwlock_mark_repaired(&lwlock);
+    }
+    check(rc);
     hold(&under_lwlock, writes);
     xtc_lwlock_release(&lwlock);
 }

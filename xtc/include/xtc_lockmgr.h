@@ -8,6 +8,8 @@
  *    XTC_E_INVAL. It is a token, and a stale one or another manager's gives XTC_E_INVAL too.
  *  - A request waits for the holders that block it, and behind earlier requests that conflict with
  *    it, so none starves. It goes ahead only of those that its locker already blocks.
+ *  - A fiber that is granted an object and does not run in time, because its loop is held, is
+ *    passed over as in <xtc_sync.h>, and queues again when it runs. An upgrade is never undone.
  *  - A wait parks a fiber and blocks a thread, and a kill ends it.
  */
 #ifndef XTC_LOCKMGR_H
@@ -197,7 +199,7 @@ typedef struct xtc_lockmgr_stat {
     uint64_t n_acquires;        /* gets and upgrades that were granted */
     uint64_t n_releases;        /* locks that have gone, by any call */
     uint64_t n_deadlocks_found; /* victims */
-    uint64_t n_timeouts;        /* waits that ran out; a timeout of 0 does not wait */
+    uint64_t n_timeouts;        /* waits that ran out; an expired timeout does not wait */
     uint64_t reserved[8];
 } xtc_lockmgr_stat_t;
 

@@ -11,7 +11,7 @@
 extern "C" {
 #endif
 
-/* Opaque. Do not copy or move one between its init and its destroy. */
+/* Opaque. It works only where it was initialised: a copy or a moved one gives XTC_E_INVAL. */
 typedef struct xtc_lwlock {
     uint64_t opaque[6];
     uint64_t reserved[2];
@@ -25,6 +25,7 @@ XTC_API int xtc_lwlock_init(xtc_lwlock_t *lock, uint16_t tranche);
 /* The caller may hold it. If others hold it or wait, that is reported and they go on. */
 XTC_API void xtc_lwlock_destroy(xtc_lwlock_t *lock);
 
+/* XTC_E_POISONED, here and in the next, if an exclusive holder has ended and left it unrepaired. */
 XTC_API int xtc_lwlock_acquire(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode);
 
 /* XTC_E_AGAIN instead of a wait. Never lets another fiber run. */
@@ -37,6 +38,8 @@ XTC_API void xtc_lwlock_release(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_held_by_me(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_held_by_me_in_mode(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode);
 
+/* As for a mutex; the first takes the lock exclusively. */
+XTC_API int xtc_lwlock_lock_to_repair(xtc_lwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_lwlock_owner_died(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_mark_repaired(xtc_lwlock_t *lock);
 XTC_API int xtc_lwlock_holders(xtc_lwlock_t *lock, xtc_lock_holder_t *out, int cap);

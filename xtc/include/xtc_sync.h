@@ -7,10 +7,18 @@
  *    still wait on fails their waits with XTC_E_INVAL.
  *
  * A mutex or a read-write lock belongs to the fiber, task or thread that took it, and follows a
- * fiber across threads. If its holder ends, it is released after the holder's exit hooks, that is
- * reported, and _owner_died() tells later holders. Taking one may give XTC_E_NOMEM, when the
- * caller holds more locks than ever before. A newcomer may pass those that wait for an exclusive
- * hold, until the first of them has woken four times to find it taken; it is then handed the lock.
+ * fiber across threads. Taking one may give XTC_E_NOMEM, when the caller holds more locks than ever
+ * before. A newcomer may pass those that wait for an exclusive hold, until the first of them has
+ * woken four times to find it taken; it is then handed the lock.
+ *
+ * If a holder ends, the lock is released after its exit hooks, and that is reported. If the hold
+ * was exclusive, what the lock guards may be half changed, so the lock is *poisoned*: every
+ * ordinary acquire, waiting or new, gives XTC_E_POISONED and does not take it. _lock_to_repair()
+ * takes it regardless, and _mark_repaired() ends the state.
+ *
+ * Waiters are served in order, unless a loop is held. A waiter that has been woken and has not run
+ * within 4 to 8 ms is passed over, with the others on its loop, until that loop runs again. It
+ * keeps its place, and is given twice as long the next time.
  */
 #ifndef XTC_SYNC_H
 #define XTC_SYNC_H
@@ -39,22 +47,26 @@ XTC_API int xtc_amutex_create(xtc_amutex_t **out);
  */
 XTC_API void xtc_amutex_destroy(xtc_amutex_t *mutex);
 
-/* XTC_E_DEADLK if the caller holds it already. */
+/* XTC_E_DEADLK if the caller holds it already, XTC_E_POISONED if it is poisoned. */
 XTC_API int xtc_amutex_lock(xtc_amutex_t *mutex, int64_t timeout_ns);
 
-/* XTC_E_AGAIN if anyone holds it. Never lets another fiber run. */
+/* XTC_E_AGAIN if anyone holds it, XTC_E_POISONED if it is poisoned. Never lets another fiber run.
+ */
 XTC_API int xtc_amutex_try_lock(xtc_amutex_t *mutex);
 
 /* XTC_E_INVAL unless the caller holds it. */
 XTC_API int xtc_amutex_unlock(xtc_amutex_t *mutex);
 
 /*
- * 1 if a holder ended without unlocking, so that what the mutex guards may be half changed; else 0.
- * It stays 1 through any number of unlocks, until xtc_amutex_mark_repaired().
+ * As xtc_amutex_lock(), but it takes a poisoned mutex too. Another caller may have repaired it
+ * first; xtc_amutex_owner_died() tells.
  */
+XTC_API int xtc_amutex_lock_to_repair(xtc_amutex_t *mutex, int64_t timeout_ns);
+
+/* 1 if it is poisoned, else 0. It stays so through any number of unlocks, until it is marked. */
 XTC_API int xtc_amutex_owner_died(xtc_amutex_t *mutex);
 
-/* Sets that back to 0. XTC_E_INVAL unless the caller holds the mutex. */
+/* Lets ordinary locks succeed again. XTC_E_INVAL unless the caller holds the mutex. */
 XTC_API int xtc_amutex_mark_repaired(xtc_amutex_t *mutex);
 
 /* Returns the number of holders, and describes the first `cap` of them. */
@@ -70,11 +82,15 @@ XTC_API void xtc_acond_destroy(xtc_acond_t *cond);
 /*
  * Unlocks `mutex`, which the caller must hold, waits for a signal, and locks it again, also after a
  * timeout. Check the condition in a loop. The mutex is not held after a kill (XTC_E_ABORTED), or
- * if it was destroyed meanwhile (XTC_E_INVAL).
+ * if meanwhile it was poisoned (XTC_E_POISONED) or destroyed (XTC_E_INVAL). A caller that is in the
+ * middle of a repair gets the poisoned mutex back.
  */
 XTC_API int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns);
 
-/* Wakes the oldest waiter, or all of them. With none, nothing is stored. */
+/*
+ * Wakes the oldest waiter, or all of them. With none, nothing is stored. If the oldest is passed
+ * over, a signal wakes all.
+ */
 XTC_API int xtc_acond_signal(xtc_acond_t *cond);
 XTC_API int xtc_acond_broadcast(xtc_acond_t *cond);
 
@@ -93,7 +109,11 @@ XTC_API int xtc_arwlock_rdlock(xtc_arwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_arwlock_wrlock(xtc_arwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_arwlock_unlock(xtc_arwlock_t *lock);
 
-/* As for a mutex. A reader changes nothing, so it neither counts as having died nor can repair. */
+/*
+ * As for a mutex; the first takes the lock for writing. A reader changes nothing, so it neither
+ * poisons the lock nor can repair it.
+ */
+XTC_API int xtc_arwlock_lock_to_repair(xtc_arwlock_t *lock, int64_t timeout_ns);
 XTC_API int xtc_arwlock_owner_died(xtc_arwlock_t *lock);
 XTC_API int xtc_arwlock_mark_repaired(xtc_arwlock_t *lock);
 XTC_API int xtc_arwlock_holders(xtc_arwlock_t *lock, xtc_lock_holder_t *out, int cap);
@@ -106,8 +126,7 @@ typedef struct xtc_sem xtc_sem_t;
 XTC_API int xtc_sem_create(unsigned units, xtc_sem_t **out);
 XTC_API void xtc_sem_destroy(xtc_sem_t *sem);
 
-/* Takes `n` units at once. Callers are served strictly in order, so a large request cannot starve.
- */
+/* Takes `n` units at once. Callers are served in order, so a large request cannot starve. */
 XTC_API int xtc_sem_acquire(xtc_sem_t *sem, unsigned n, int64_t timeout_ns);
 XTC_API int xtc_sem_try_acquire(xtc_sem_t *sem, unsigned n);
 XTC_API int xtc_sem_post(xtc_sem_t *sem, unsigned n);

@@ -1,6 +1,4 @@
 /* The barrier. The value is how many wait, and the limit how many it takes. */
-#include <limits.h>
-
 #include "xtc/lock/counter.h"
 
 int xtc_barrier_create(unsigned n, xtc_barrier_t **out) {
@@ -14,10 +12,12 @@ void xtc_barrier_destroy(xtc_barrier_t *barrier) {
     xtc__counter_destroy(barrier);
 }
 
-static void barrier_left(struct xtc__counter *counter, struct xtc__picks *picks) {
-    (void)picks;
+static void barrier_left(struct xtc__counter *counter) {
     counter->value--;
 }
+
+static const struct xtc__counter_rules barrier_rules = {{xtc__handoff_alert_leaders, NULL},
+                                                        barrier_left};
 
 int xtc_barrier_wait(xtc_barrier_t *barrier) {
     struct xtc__counter_sleeper self;
@@ -28,8 +28,8 @@ int xtc_barrier_wait(xtc_barrier_t *barrier) {
         return rc;
     }
     if (++counter->value < counter->limit) {
-        return xtc__counter_wait(__func__, counter, &self, XTC_FOREVER, barrier_left);
+        return xtc__counter_wait(__func__, counter, &self, XTC_FOREVER, &barrier_rules);
     }
     counter->value = 0;
-    return xtc__counter_unlock_letting(counter, UINT_MAX);
+    return xtc__counter_unlock(counter, true);
 }

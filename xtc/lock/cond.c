@@ -1,6 +1,10 @@
-/* The condition variable. It uses only the queue, whose lock comes before its mutex's. */
-#include <limits.h>
-
+/*
+ * The condition variable. Its queue's lock comes before its mutex's.
+ *
+ * A signal is an offer (handoff.h). If it goes to a waiter whose loop is held, it cannot simply be
+ * passed on, since the next waiter may have come after the signal. So it becomes a broadcast, which
+ * is always safe. The value is 1 while such a broadcast is owed.
+ */
 #include "xtc/lock/counter.h"
 #include "xtc/lock/lock.h"
 
@@ -12,16 +16,45 @@ void xtc_acond_destroy(xtc_acond_t *cond) {
     xtc__counter_destroy(cond);
 }
 
+static void cond_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+    if (xtc__counter_of(queue)->value != 0) {
+        xtc__counter_of(queue)->value = 0;
+        xtc__handoff_finish_all(queue, XTC__COUNTER_THROUGH, NULL, picks);
+    }
+    xtc__handoff_alert(queue, picks);
+}
+
+static void cond_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
+                           struct xtc__picks *picks) {
+    (void)contender, (void)picks;
+    xtc__counter_of(queue)->value = 1;
+}
+
+static const struct xtc__counter_rules cond_rules = {{cond_serve, cond_take_back}, NULL};
+
+/* With the lock, which it releases. */
+static int cond_signal(struct xtc__waitq *queue) {
+    struct xtc__contender *first = xtc__handoff_first(queue);
+    struct xtc__picks picks = {0};
+
+    if (first != NULL) {
+        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, XTC__COUNTER_THROUGH, &picks);
+        xtc__handoff_alert(queue, &picks);
+    }
+    xtc__waitq_unlock_and_wake(queue, &picks);
+    return XTC_OK;
+}
+
 int xtc_acond_signal(xtc_acond_t *cond) {
     struct xtc__counter *counter = xtc__counter_lock(__func__, cond);
 
-    return counter != NULL ? xtc__counter_unlock_letting(counter, 1) : XTC_E_INVAL;
+    return counter != NULL ? cond_signal(&counter->queue) : XTC_E_INVAL;
 }
 
 int xtc_acond_broadcast(xtc_acond_t *cond) {
     struct xtc__counter *counter = xtc__counter_lock(__func__, cond);
 
-    return counter != NULL ? xtc__counter_unlock_letting(counter, UINT_MAX) : XTC_E_INVAL;
+    return counter != NULL ? xtc__counter_unlock(counter, true) : XTC_E_INVAL;
 }
 
 struct cond_wait {
@@ -30,13 +63,13 @@ struct cond_wait {
     bool owes_signal; /* it has had one, and does not have the mutex back */
 };
 
-/* A waiter that is killed on its way back to the mutex must not take its signal with it. */
+/* A waiter that fails to get the mutex back must not take its signal with it. */
 static void cond_wait_over(void *arg) {
     struct cond_wait *wait = arg;
 
     if (wait->owes_signal) {
         xtc__waitq_lock(&wait->counter->queue);
-        (void)xtc__counter_unlock_letting(wait->counter, 1);
+        (void)cond_signal(&wait->counter->queue);
     }
     xtc__counter_unref(wait->counter);
     xtc__lock_unref(wait->lock);
@@ -45,16 +78,19 @@ static void cond_wait_over(void *arg) {
 /* With the queue's lock, so that no signal is missed between the release and the sleep. */
 static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__counter_sleeper *self,
                       int64_t timeout_ns) {
+    /* Whoever holds a poisoned mutex has taken it to repair it. */
+    bool repairs = xtc__lock_owner_died(wait->lock, call) != 0;
     int relocked;
     int rc;
 
     (void)xtc__lock_release(wait->lock, call);
-    rc = xtc__counter_wait(call, wait->counter, self, timeout_ns, NULL);
+    rc = xtc__counter_wait(call, wait->counter, self, timeout_ns, &cond_rules);
     if (rc == XTC_E_ABORTED) {
         return rc;
     }
     wait->owes_signal = rc == XTC_OK;
-    relocked = xtc__lock_acquire(wait->lock, XTC_FOREVER, true, call);
+    relocked = repairs ? xtc__lock_acquire_to_repair(wait->lock, XTC_FOREVER, call)
+                       : xtc__lock_acquire(wait->lock, XTC_FOREVER, true, call);
     wait->owes_signal = wait->owes_signal && relocked != XTC_OK;
     return relocked != XTC_OK ? relocked : rc;
 }
@@ -72,7 +108,7 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     if (xtc__lock_own_hold(lock) == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller does not hold the mutex");
     }
-    self.can_wait = xtc__waiter_init(&self.sleeper.waiter);
+    self.can_wait = xtc__waiter_init(&self.contender.sleeper.waiter);
     if (!self.can_wait) {
         return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, __func__, "timed out")
                                             : xtc__fail_cannot_wait(__func__);
@@ -80,9 +116,9 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     xtc__waitq_lock(&wait.counter->queue);
     xtc__waitq_ref(&wait.counter->queue);
     xtc__waitq_ref(&lock->queue);
-    xtc__guard_push(self.sleeper.waiter.task, &guard, cond_wait_over, &wait);
+    xtc__guard_push(self.contender.sleeper.waiter.task, &guard, cond_wait_over, &wait);
     rc = cond_sleep(__func__, &wait, &self, timeout_ns);
-    xtc__guard_pop(self.sleeper.waiter.task, &guard);
+    xtc__guard_pop(self.contender.sleeper.waiter.task, &guard);
     cond_wait_over(&wait);
     return rc;
 }

@@ -4,8 +4,6 @@
 
 #include "xtc/mem/block.h"
 
-enum counter_verdict { COUNTER_THROUGH = 1, COUNTER_GONE };
-
 int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *out) {
     struct xtc__counter *counter;
 
@@ -17,6 +15,7 @@ int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *
         xtc__waitq_init(&counter->queue);
         counter->value = value;
         counter->limit = limit;
+        counter->n_waiting = 0;
         counter->destroyed = false;
     }
     memcpy(out, &counter, sizeof(void *));
@@ -37,13 +36,15 @@ void xtc__counter_unref(void *handle) {
 
 void xtc__counter_destroy(void *handle) {
     struct xtc__counter *counter = handle;
+    struct xtc__picks picks = {0};
 
     if (counter == NULL) {
         return;
     }
     xtc__waitq_lock(&counter->queue);
     counter->destroyed = true;
-    xtc__waitq_unlock_and_wake_all(&counter->queue, COUNTER_GONE);
+    xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_GONE, NULL, &picks);
+    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
     xtc__counter_unref(counter);
 }
 
@@ -75,7 +76,7 @@ static int counter_give_way(const char *call, struct xtc__task *task,
 
 struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
                                                struct xtc__counter_sleeper *self, int *rc) {
-    struct xtc__waiter *waiter = &self->sleeper.waiter;
+    struct xtc__waiter *waiter = &self->contender.sleeper.waiter;
 
     self->can_wait = xtc__waiter_init(waiter);
     *rc = handle != NULL && waiter->task != NULL && !xtc__checkpoint_passes(waiter->task)
@@ -90,48 +91,43 @@ struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
 
 int xtc__counter_wait(const char *call, struct xtc__counter *counter,
                       struct xtc__counter_sleeper *self, int64_t timeout_ns,
-                      xtc__counter_left_fn left) {
-    struct xtc__sleep_label label = {.why = XTC__WHY_SYNC,
-                                     .object = (uintptr_t)&counter->queue.lock};
+                      const struct xtc__counter_rules *rules) {
+    struct xtc__waitq *queue = &counter->queue;
+    struct xtc__sleep_label label = {.why = XTC__WHY_SYNC, .object = (uintptr_t)&queue->lock};
+    struct xtc__contender *contender = &self->contender;
     struct xtc__picks picks = {0};
     int rc = XTC_E_AGAIN;
 
-    xtc__waitq_ref(&counter->queue);
+    xtc__waitq_ref(queue);
     if (!xtc__has_expired(timeout_ns) && self->can_wait) {
-        xtc__list_append(&counter->queue.sleepers, &self->sleeper.waiter.link);
-        rc = xtc__waitq_sleep(&counter->queue, &self->sleeper, &label,
-                              xtc__deadline_after(timeout_ns));
+        contender->n_passed = 0;
+        xtc__handoff_join(queue, contender);
+        rc = xtc__handoff_wait(queue, contender, &rules->handoff, &label,
+                               xtc__deadline_after(timeout_ns));
+        xtc__handoff_leave(queue, contender);
+    } else {
+        xtc__handoff_poll(queue, &rules->handoff, &picks);
     }
-    if (rc != XTC_OK) {
-        if (left != NULL) {
-            left(counter, &picks);
-        }
-        xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    if (rc != XTC_OK && rules->left != NULL) {
+        rules->left(counter);
     }
+    rules->handoff.serve(queue, &picks);
+    xtc__waitq_unlock_and_wake(queue, &picks);
     xtc__counter_unref(counter);
     if (rc != XTC_OK) {
         return !xtc__has_expired(timeout_ns) && !self->can_wait
                    ? xtc__fail_cannot_wait(call)
-                   : xtc__sleep_fail(call, &self->sleeper, rc);
+                   : xtc__sleep_fail(call, &contender->sleeper, rc);
     }
-    return self->sleeper.verdict == COUNTER_THROUGH ? XTC_OK : counter_fail_gone(call);
+    return contender->result == XTC__COUNTER_THROUGH ? XTC_OK : counter_fail_gone(call);
 }
 
-unsigned xtc__counter_let_through(struct xtc__counter *counter, unsigned max,
-                                  struct xtc__picks *picks) {
-    struct xtc__sleeper *sleeper;
-    unsigned count = 0;
-
-    for (; count < max && (sleeper = xtc__waitq_first(&counter->queue)) != NULL; count++) {
-        xtc__pick_out(picks, sleeper, COUNTER_THROUGH);
-    }
-    return count;
-}
-
-int xtc__counter_unlock_letting(struct xtc__counter *counter, unsigned max) {
+int xtc__counter_unlock(struct xtc__counter *counter, bool opens) {
     struct xtc__picks picks = {0};
 
-    (void)xtc__counter_let_through(counter, max, &picks);
+    if (opens) {
+        xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_THROUGH, NULL, &picks);
+    }
     xtc__waitq_unlock_and_wake(&counter->queue, &picks);
     return XTC_OK;
 }

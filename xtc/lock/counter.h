@@ -7,7 +7,7 @@
 
 #include <xtc_sync.h>
 
-#include "xtc/lock/waitq.h"
+#include "xtc/lock/handoff.h"
 
 XTC_BEGIN_DECLS
 
@@ -16,17 +16,27 @@ struct xtc__counter {
     struct xtc__waitq queue;
     unsigned value;
     unsigned limit;
+    unsigned n_waiting; /* kept only by a semaphore and a notify */
     bool destroyed;
 };
 
 struct xtc__counter_sleeper {
-    struct xtc__sleeper sleeper;
+    struct xtc__contender contender;
     unsigned wanted;
     bool can_wait;
 };
 
-/* Puts things right, under the lock, after a sleeper has given up. */
-typedef void (*xtc__counter_left_fn)(struct xtc__counter *counter, struct xtc__picks *picks);
+enum xtc__counter_result { XTC__COUNTER_THROUGH, XTC__COUNTER_GONE };
+
+/* All are called under the lock. */
+struct xtc__counter_rules {
+    struct xtc__handoff_rules handoff;
+    void (*left)(struct xtc__counter *counter); /* a sleeper has given up; may be NULL */
+};
+
+XTC_INLINE struct xtc__counter *xtc__counter_of(struct xtc__waitq *queue) {
+    return XTC_CONTAINER_OF(queue, struct xtc__counter, queue);
+}
 
 /* `out` points to a handle of any of the public types. */
 int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *out);
@@ -40,17 +50,13 @@ struct xtc__counter *xtc__counter_lock(const char *call, void *handle);
 struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
                                                struct xtc__counter_sleeper *self, int *rc);
 
-/* With the lock, which it releases: waits to be let through. `left` may be NULL. */
+/* With the lock, which it releases: waits to be let through. */
 int xtc__counter_wait(const char *call, struct xtc__counter *counter,
                       struct xtc__counter_sleeper *self, int64_t timeout_ns,
-                      xtc__counter_left_fn left);
+                      const struct xtc__counter_rules *rules);
 
-/* Under the lock. Lets the oldest sleepers through, at most `max`, and returns how many. */
-unsigned xtc__counter_let_through(struct xtc__counter *counter, unsigned max,
-                                  struct xtc__picks *picks);
-
-/* The same, and then unlocks and wakes them. Returns XTC_OK. */
-int xtc__counter_unlock_letting(struct xtc__counter *counter, unsigned max);
+/* Releases the lock, having let every sleeper through for good if `opens`. Returns XTC_OK. */
+int xtc__counter_unlock(struct xtc__counter *counter, bool opens);
 
 int xtc__counter_value(const char *call, void *handle);
 

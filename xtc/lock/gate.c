@@ -3,6 +3,8 @@
 
 #include "xtc/lock/counter.h"
 
+static const struct xtc__counter_rules gate_rules = {{xtc__handoff_alert_leaders, NULL}, NULL};
+
 int xtc_gate_create(xtc_gate_t **out) {
     return xtc__counter_create(__func__, 0, INT_MAX, out);
 }
@@ -20,7 +22,7 @@ int xtc_gate_enter(xtc_gate_t *gate) {
     }
     if (counter->value < counter->limit) {
         counter->value++;
-        return xtc__counter_unlock_letting(counter, 0);
+        return xtc__counter_unlock(counter, false);
     }
     closed = counter->limit == 0;
     xtc__waitq_unlock(&counter->queue);
@@ -38,7 +40,7 @@ int xtc_gate_leave(xtc_gate_t *gate) {
         xtc__waitq_unlock(&counter->queue);
         return xtc__fail(XTC_E_INVAL, __func__, "nobody is inside");
     }
-    return xtc__counter_unlock_letting(counter, --counter->value == 0 ? UINT_MAX : 0);
+    return xtc__counter_unlock(counter, --counter->value == 0);
 }
 
 int xtc_gate_close(xtc_gate_t *gate) {
@@ -48,7 +50,7 @@ int xtc_gate_close(xtc_gate_t *gate) {
         return XTC_E_INVAL;
     }
     counter->limit = 0;
-    return xtc__counter_unlock_letting(counter, 0);
+    return xtc__counter_unlock(counter, false);
 }
 
 int xtc_gate_drain(xtc_gate_t *gate, int64_t timeout_ns) {
@@ -59,8 +61,9 @@ int xtc_gate_drain(xtc_gate_t *gate, int64_t timeout_ns) {
     if (counter == NULL) {
         return rc;
     }
-    return counter->value == 0 ? xtc__counter_unlock_letting(counter, 0)
-                               : xtc__counter_wait(__func__, counter, &self, timeout_ns, NULL);
+    return counter->value == 0
+               ? xtc__counter_unlock(counter, false)
+               : xtc__counter_wait(__func__, counter, &self, timeout_ns, &gate_rules);
 }
 
 int xtc_gate_count(xtc_gate_t *gate) {

@@ -41,6 +41,14 @@ class AnyLock : public testing::TestWithParam<Kind> {
             &lwlock, mode == kShared ? XTC_LW_SHARED : XTC_LW_EXCLUSIVE);
     }
 
+    int TakeToRepair(int64_t timeout_ns = XTC_FOREVER) {
+        if (GetParam() == kLwlock) {
+            return xtc_lwlock_lock_to_repair(&lwlock, timeout_ns);
+        }
+        return GetParam() == kMutex ? xtc_amutex_lock_to_repair(mutex, timeout_ns)
+                                    : xtc_arwlock_lock_to_repair(rwlock, timeout_ns);
+    }
+
     void Release() {
         if (GetParam() == kLwlock) {
             xtc_lwlock_release(&lwlock);
@@ -169,7 +177,7 @@ TEST_P(AnyLock, IsReleasedAfterTheHooksOfAKilledHolder) {
         Settle();
         EXPECT_EQ(OwnerDied(), 0);
         EXPECT_OK(xtc_exit_pid(holder.pid, 0));
-        EXPECT_OK(Take());
+        EXPECT_OK(TakeToRepair());
         EXPECT_EQ(OwnerDied(), 1);
         EXPECT_OK(MarkRepaired());
         Release();
@@ -179,13 +187,68 @@ TEST_P(AnyLock, IsReleasedAfterTheHooksOfAKilledHolder) {
     EXPECT_EQ(reports.Lines("careless").size(), 1U);
 }
 
-TEST_P(AnyLock, OwnerDiedLastsUntilAHolderRepairs) {
+TEST_P(AnyLock, PoisonFailsEveryWaiterButARepairer) {
+    InProcess([&] {
+        const Child holder = Holder(kExclusive);
+        const auto refused = [&](Mode mode) {
+            return SpawnMonitored([this, mode] { EXPECT_EQ(Take(mode), XTC_E_POISONED); });
+        };
+        const std::array waiters{refused(kExclusive), refused(kShared), SpawnMonitored([&] {
+                                     EXPECT_OK(TakeToRepair());
+                                     (void)Receive();
+                                     EXPECT_OK(MarkRepaired());
+                                     Release();
+                                 }),
+                                 refused(kExclusive)};
+        Settle();
+        EXPECT_OK(xtc_exit_pid(holder.pid, 0));
+        for (size_t i : {0U, 1U, 3U}) {
+            EXPECT_TRUE(EndedCleanly(Join(waiters[i])));
+        }
+        EXPECT_EQ(Take(), XTC_E_POISONED);
+        EXPECT_EQ(TakeToRepair(0), XTC_E_AGAIN);
+        Finish(waiters[2]);
+        EXPECT_OK(Take());
+        Release();
+    });
+    EXPECT_EQ(reports.Lines("poisoned").size(), 1U);
+}
+
+TEST_P(AnyLock, PoisonFailsAWaiterThatWasAboutToRetry) {
+    Loop slow;
+    int result = XTC_OK;
+    EXPECT_OK(Take());
+    Spawn(slow, [&] { result = Take(); });
+    slow.RunReady();
+    Release();
+    Thread([&] { EXPECT_OK(Take()); }).Join();
+    slow.Run();
+    EXPECT_EQ(result, XTC_E_POISONED);
+}
+
+TEST_P(AnyLock, AWaiterThatIsKilledAsItsTurnComesDoesNotPoisonIt) {
+    InProcess([&] {
+        EXPECT_OK(Take());
+        const Child waiter = Holder(kExclusive);
+        Release();
+        EXPECT_OK(xtc_exit_pid(waiter.pid, 9));
+        EXPECT_TRUE(WasKilled(Join(waiter), 9));
+    });
+    EXPECT_EQ(OwnerDied(), 0);
+}
+
+TEST_P(AnyLock, PoisonLastsUntilAHolderRepairs) {
     InProcess([&] { EXPECT_OK(Take()); });
     EXPECT_EQ(MarkRepaired(), XTC_E_INVAL);
-    EXPECT_OK(Take());
+    EXPECT_OK(TakeToRepair());
     Release();
-    EXPECT_EQ(OwnerDied(), 1);
-    EXPECT_OK(Take());
+    for (Mode mode : {kExclusive, kShared}) {
+        EXPECT_EQ(Take(mode), XTC_E_POISONED);
+        EXPECT_EQ(Take(mode, 0), XTC_E_POISONED);
+    }
+    EXPECT_EQ(Holders(), 0);
+    EXPECT_OK(TakeToRepair());
+    EXPECT_EQ(TakeToRepair(), XTC_E_DEADLK);
     if (GetParam() == kMutex) {
         xtc_acond_t *cond = nullptr;
         ASSERT_OK(xtc_acond_create(&cond));
@@ -213,7 +276,7 @@ TEST_P(AnyLock, IsReleasedWhateverKindOfHolderEnds) {
     const auto recover = [&] {
         SCOPED_TRACE(n_ended);
         EXPECT_EQ(reports.Lines().size(), ++n_ended);
-        EXPECT_OK(Take(kExclusive, 0));
+        EXPECT_OK(TakeToRepair(0));
         EXPECT_EQ(OwnerDied(), 1);
         EXPECT_OK(MarkRepaired());
         Release();
@@ -287,18 +350,16 @@ TEST_P(SharedLock, ReadersBehindAKilledWriterJoinThoseInside) {
     });
 }
 
-TEST_P(SharedLock, AReaderNeitherSetsNorClearsOwnerDied) {
+TEST_P(SharedLock, AReaderNeitherPoisonsNorRepairs) {
     InProcess([&] {
         EXPECT_OK(Take(kShared));
         EXPECT_OK(Take(kShared));
     });
     EXPECT_EQ(Holders(), 0);
     EXPECT_EQ(OwnerDied(), 0);
-    InProcess([&] { EXPECT_OK(Take()); });
     EXPECT_OK(Take(kShared, 0));
     EXPECT_EQ(MarkRepaired(), XTC_E_INVAL);
     Release();
-    EXPECT_EQ(OwnerDied(), 1);
 }
 
 // `guarded` is not atomic, so that TSan checks the lock's ordering too.
@@ -307,7 +368,10 @@ void AnyLock::Contend(uint64_t seed, int rounds) {
     Random random(seed);
     for (int round = 0; round < rounds; round++) {
         const Mode mode = random.OneIn(2) ? kShared : kExclusive;
-        const int result = Take(mode, kTimeouts[static_cast<size_t>(random.Below(4))]);
+        int result = Take(mode, kTimeouts[static_cast<size_t>(random.Below(4))]);
+        if (result == XTC_E_POISONED && (result = TakeToRepair()) == XTC_OK) {
+            EXPECT_OK(MarkRepaired());
+        }
         if (result != XTC_OK) {
             EXPECT_EQ(result, XTC_E_AGAIN);
             xtc_yield();
@@ -389,6 +453,15 @@ TEST(Lwlock, KnowsTheCallersModeAndOutlivesADestroyByAnother) {
     EXPECT_EQ(reports.Lines("4711").size(), 2U);
 }
 
+TEST(Lwlock, ACopyIsRefused) {
+    std::array<xtc_lwlock_t, 2> locks{};
+    ASSERT_OK(xtc_lwlock_init(locks.data(), 0));
+    locks[1] = locks[0];
+    EXPECT_FAILS(xtc_lwlock_acquire(&locks[1], XTC_LW_EXCLUSIVE), XTC_E_INVAL);
+    EXPECT_FAILS(xtc_lwlock_lock_to_repair(&locks[1], 0), XTC_E_INVAL);
+    xtc_lwlock_destroy(locks.data());
+}
+
 TEST(Lwlock, OneCallerHoldsManyUntilMemoryRunsOut) {
     std::vector<xtc_lwlock_t> locks(2000);
     const auto take = [&](size_t i) { return xtc_lwlock_acquire_cond(&locks[i], XTC_LW_SHARED); };
@@ -454,7 +527,33 @@ TEST(Condition, WakesTheOldestOrAllAndStoresNothing) {
     xtc_amutex_destroy(mutex);
 }
 
+TEST(Condition, WaitersComeBackWithoutAMutexThatWasPoisoned) {
+    const Reports quiet;
+    xtc_amutex_t *mutex = nullptr;
+    xtc_acond_t *cond = nullptr;
+    ASSERT_OK(xtc_amutex_create(&mutex));
+    ASSERT_OK(xtc_acond_create(&cond));
+    InProcess([&] {
+        const Body wait = [&] {
+            EXPECT_OK(xtc_amutex_lock(mutex, XTC_FOREVER));
+            EXPECT_FAILS(xtc_acond_wait(cond, mutex, XTC_FOREVER), XTC_E_POISONED);
+            EXPECT_FAILS(xtc_amutex_unlock(mutex), XTC_E_INVAL);
+        };
+        const std::array waiters{SpawnMonitored(wait), SpawnMonitored(wait)};
+        Spawn([&] {
+            EXPECT_OK(xtc_amutex_lock(mutex, XTC_FOREVER));
+            EXPECT_OK(xtc_acond_signal(cond));
+        });
+        for (const Child &waiter : waiters) {
+            EXPECT_TRUE(EndedCleanly(Join(waiter)));
+        }
+    });
+    xtc_acond_destroy(cond);
+    xtc_amutex_destroy(mutex);
+}
+
 TEST(Locks, RefuseNull) {
+    EXPECT_FAILS(xtc_amutex_lock_to_repair(nullptr, 0), XTC_E_INVAL);
     EXPECT_FAILS(xtc_amutex_create(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_amutex_lock(nullptr, 0), XTC_E_INVAL);
     EXPECT_FAILS(xtc_amutex_try_lock(nullptr), XTC_E_INVAL);

@@ -7,12 +7,16 @@
 
 enum { LOCK_LOSSES_MAX = XTC_CAPACITY(4, 1) };
 
-enum lock_verdict { LOCK_HANDED = 1, LOCK_RETRY, LOCK_GONE };
+enum lock_result { LOCK_HANDED, LOCK_RETRY, LOCK_GONE, LOCK_POISONED };
 
+enum lock_purpose { LOCK_TO_USE, LOCK_TO_TRY, LOCK_TO_REPAIR };
+
+/* Under the queue's lock. */
 struct lock_sleeper {
-    struct xtc__sleeper sleeper;
+    struct xtc__contender contender;
     struct xtc__hold *hold;
-    int n_losses; /* under the queue's lock */
+    int n_losses;
+    bool repairs;
 };
 
 void xtc__lock_init(struct xtc__lock *lock, enum xtc__lock_kind kind, uint16_t tranche) {
@@ -56,24 +60,39 @@ static struct xtc__hold *lock_find_hold(struct xtc__lock *lock, struct xtc__hold
     return NULL;
 }
 
-/* Lets the front of the queue go on, as far as it can. One that is retrying sees to itself. */
-static void lock_promote(struct xtc__lock *lock, struct xtc__picks *picks) {
-    struct xtc__sleeper *sleeper;
+XTC_INLINE struct xtc__lock *lock_of_queue(struct xtc__waitq *queue) {
+    return XTC_CONTAINER_OF(queue, struct xtc__lock, queue);
+}
 
-    while ((sleeper = xtc__waitq_first(&lock->queue)) != NULL && sleeper->verdict == 0) {
-        struct lock_sleeper *front = (struct lock_sleeper *)sleeper;
+/* Lets the front of the queue go on, as far as it can. Nobody passes a writer that is retrying. */
+static void lock_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+    struct xtc__lock *lock = lock_of_queue(queue);
+    struct lock_sleeper *front;
 
-        if (!lock_admits(lock, front->hold->exclusive)) {
-            return;
-        }
-        if (front->hold->exclusive && front->n_losses < LOCK_LOSSES_MAX) {
-            xtc__pick(picks, sleeper, LOCK_RETRY);
-        } else {
+    while (!lock->is_retrying &&
+           (front = (struct lock_sleeper *)xtc__handoff_first(queue)) != NULL &&
+           lock_admits(lock, front->hold->exclusive)) {
+        lock->is_retrying = front->hold->exclusive && front->n_losses < LOCK_LOSSES_MAX;
+        if (!lock->is_retrying) {
             xtc__list_append(&lock->holds, &front->hold->in_lock);
-            xtc__pick_out(picks, sleeper, LOCK_HANDED);
         }
+        xtc__handoff_give(queue, &front->contender, XTC__CONTENDER_OFFERED,
+                          lock->is_retrying ? LOCK_RETRY : LOCK_HANDED, picks);
+    }
+    xtc__handoff_alert(queue, picks);
+}
+
+static void lock_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
+                           struct xtc__picks *picks) {
+    (void)picks;
+    if (contender->result == LOCK_RETRY) {
+        lock_of_queue(queue)->is_retrying = false;
+    } else {
+        xtc__list_remove(&((struct lock_sleeper *)contender)->hold->in_lock);
     }
 }
+
+static const struct xtc__handoff_rules lock_rules = {lock_serve, lock_take_back};
 
 static struct xtc__sleep_label lock_label(struct xtc__lock *lock, bool exclusive) {
     struct xtc__sleep_label label = {XTC__WHY_SYNC, (uintptr_t)&lock->queue.lock, lock->kind, 0,
@@ -89,30 +108,52 @@ static struct xtc__sleep_label lock_label(struct xtc__lock *lock, bool exclusive
     return label;
 }
 
-/* Unlocks the queue. XTC_E_INVAL: the lock was destroyed. It sets no error. */
-static int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int64_t deadline_ns) {
+/* XTC_OK once the caller has the lock. It sets no error, and leaves the caller in the queue. */
+XTC_INLINE int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
+                            int64_t deadline_ns) {
     struct xtc__sleep_label label = lock_label(lock, self->hold->exclusive);
-    struct xtc__list *link = &self->sleeper.waiter.link;
-    struct xtc__picks picks = {0};
+    struct xtc__contender *contender = &self->contender;
+    const struct xtc__task *task = contender->sleeper.waiter.task;
     int rc;
 
-    xtc__list_append(&lock->queue.sleepers, link);
-    while ((rc = xtc__waitq_sleep(&lock->queue, &self->sleeper, &label, deadline_ns)) == XTC_OK) {
-        if (self->sleeper.verdict != LOCK_RETRY) {
-            return self->sleeper.verdict == LOCK_HANDED ? XTC_OK : XTC_E_INVAL;
-        }
-        xtc__waitq_lock(&lock->queue);
-        if (lock->destroyed || lock_admits(lock, true)) {
-            xtc__list_remove(link);
-            rc = lock->destroyed ? XTC_E_INVAL : XTC_OK;
-            if (rc == XTC_OK) {
-                xtc__list_append(&lock->holds, &self->hold->in_lock);
+    while ((rc = xtc__handoff_wait(&lock->queue, contender, &lock_rules, &label, deadline_ns)) ==
+           XTC_OK) {
+        /* A waiter that has been killed must not take the lock only to poison it. */
+        if (task != NULL && xtc__kill_is_due(task) && (lock->faults & XTC__LOCK_DESTROYED) == 0) {
+            if (contender->state == XTC__CONTENDER_OFFERED) {
+                lock_take_back(&lock->queue, contender, NULL);
             }
+            return XTC_E_ABORTED;
+        }
+        if (contender->result != LOCK_RETRY) {
+            return contender->result == LOCK_HANDED ? XTC_OK
+                   : contender->result == LOCK_GONE ? XTC_E_INVAL
+                                                    : XTC_E_POISONED;
+        }
+        lock->is_retrying = false;
+        if (lock_admits(lock, true)) {
+            xtc__list_append(&lock->holds, &self->hold->in_lock);
             break;
         }
         self->n_losses++;
+        xtc__handoff_requeue(&lock->queue, contender);
     }
-    lock_promote(lock, &picks);
+    return rc;
+}
+
+/* Unlocks the queue. XTC_E_INVAL: the lock was destroyed. It sets no error. */
+XTC_INLINE int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int64_t deadline_ns) {
+    struct xtc__picks picks = {0};
+    int rc;
+
+    self->n_losses = 0;
+    self->contender.n_passed = 0;
+    xtc__handoff_join(&lock->queue, &self->contender);
+    rc = lock_contend(lock, self, deadline_ns);
+    xtc__handoff_leave(&lock->queue, &self->contender);
+    if (rc != XTC_OK || !self->hold->exclusive) {
+        lock_serve(&lock->queue, &picks);
+    }
     xtc__waitq_unlock_and_wake(&lock->queue, &picks);
     return rc;
 }
@@ -131,51 +172,80 @@ static int lock_fail_gone(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the lock has been destroyed");
 }
 
-/* With the queue locked, and the holder's spare hold filled in. A try is never a deadlock. */
-XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
-                                   struct xtc__holder *holder, const char *call, bool is_try) {
-    struct lock_sleeper self = {.hold = holder->spare};
-    const struct xtc__hold *own = lock_find_hold(lock, holder);
-    bool can_wait = xtc__waiter_init(&self.sleeper.waiter);
-    bool destroyed = lock->destroyed;
+static int lock_fail_poisoned(const char *call) {
+    return xtc__fail(XTC_E_POISONED, call,
+                     "a holder of the lock ended without unlocking, and it has not been repaired");
+}
+
+/* Unlocks the queue, for a caller that finds the lock taken and will not wait. */
+XTC_NOINLINE static int lock_refuse(struct xtc__lock *lock, int64_t timeout_ns, const char *call) {
+    struct xtc__picks picks = {0};
+
+    xtc__handoff_poll(&lock->queue, &lock_rules, &picks);
+    xtc__waitq_unlock_and_wake(&lock->queue, &picks);
+    return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, call, "the lock is taken")
+                                        : xtc__fail_cannot_wait(call);
+}
+
+/* Unlocks the queue. */
+XTC_INLINE int lock_wait(struct xtc__lock *lock, int64_t timeout_ns, struct xtc__holder *holder,
+                         const char *call, bool repairs) {
+    /* An lwlock is never freed under its sleepers, and may be as soon as one has left it. */
+    bool is_counted = lock->kind != XTC__LOCK_LWLOCK;
+    struct lock_sleeper self;
     int rc;
 
-    if (!destroyed && lock_admits(lock, self.hold->exclusive) &&
-        (self.hold->exclusive || own != NULL || xtc__list_empty(&lock->queue.sleepers))) {
-        return lock_enter_at_once(lock, holder);
+    if (xtc__has_expired(timeout_ns) || !xtc__waiter_init(&self.contender.sleeper.waiter)) {
+        return lock_refuse(lock, timeout_ns, call);
     }
-    if (destroyed || own != NULL || xtc__has_expired(timeout_ns) || !can_wait) {
-        xtc__waitq_unlock(&lock->queue);
-        if (destroyed) {
-            return lock_fail_gone(call);
-        }
-        if (own != NULL && !is_try) {
-            return xtc__fail(XTC_E_DEADLK, call, "the caller holds the lock already");
-        }
-        return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, call, "the lock is taken")
-                                            : xtc__fail_cannot_wait(call);
-    }
-    /* An lwlock is never freed under its sleepers, and may be as soon as one has left it. */
-    if (lock->kind == XTC__LOCK_LWLOCK) {
-        rc = lock_sleep(lock, &self, xtc__deadline_after(timeout_ns));
-    } else {
+    self.hold = holder->spare;
+    self.repairs = repairs;
+    if (is_counted) {
         xtc__waitq_ref(&lock->queue);
-        rc = lock_sleep(lock, &self, xtc__deadline_after(timeout_ns));
+    }
+    rc = lock_sleep(lock, &self, xtc__deadline_after(timeout_ns));
+    if (is_counted) {
         xtc__lock_unref(lock);
     }
-    if (rc == XTC_OK) {
+    if (XTC_LIKELY(rc == XTC_OK)) {
         xtc__holder_keep(holder);
         return XTC_OK;
     }
-    return rc == XTC_E_INVAL ? lock_fail_gone(call) : xtc__sleep_fail(call, &self.sleeper, rc);
+    return rc == XTC_E_INVAL      ? lock_fail_gone(call)
+           : rc == XTC_E_POISONED ? lock_fail_poisoned(call)
+                                  : xtc__sleep_fail(call, &self.contender.sleeper, rc);
+}
+
+/* With the queue locked, and the holder's spare hold filled in. A try is never a deadlock. */
+XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
+                                   struct xtc__holder *holder, const char *call,
+                                   enum lock_purpose purpose) {
+    unsigned faults = lock->faults;
+    bool exclusive = holder->spare->exclusive;
+    bool holds_it = lock_find_hold(lock, holder) != NULL;
+
+    if (XTC_UNLIKELY(faults != 0) && (faults != XTC__LOCK_POISONED || purpose != LOCK_TO_REPAIR)) {
+        xtc__waitq_unlock(&lock->queue);
+        return faults == XTC__LOCK_POISONED ? lock_fail_poisoned(call) : lock_fail_gone(call);
+    }
+    if (lock_admits(lock, exclusive) &&
+        (exclusive || holds_it ||
+         (!lock->is_retrying && xtc__handoff_first(&lock->queue) == NULL))) {
+        return lock_enter_at_once(lock, holder);
+    }
+    if (holds_it && purpose != LOCK_TO_TRY) {
+        xtc__waitq_unlock(&lock->queue);
+        return xtc__fail(XTC_E_DEADLK, call, "the caller holds the lock already");
+    }
+    return lock_wait(lock, timeout_ns, holder, call, purpose == LOCK_TO_REPAIR);
 }
 
 static int lock_fail_null(const char *call) {
-    return xtc__fail(XTC_E_INVAL, call, "the lock is NULL");
+    return xtc__fail(XTC_E_INVAL, call, "the lock is NULL, or has had no init at this address");
 }
 
 static int lock_take(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive, const char *call,
-                     bool is_try) {
+                     enum lock_purpose purpose) {
     struct xtc__holder *holder;
 
     if (lock == NULL) {
@@ -188,11 +258,11 @@ static int lock_take(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive,
     holder->spare->lock = lock;
     holder->spare->exclusive = exclusive;
     xtc__waitq_lock(&lock->queue);
-    return lock_enter(lock, timeout_ns, holder, call, is_try);
+    return lock_enter(lock, timeout_ns, holder, call, purpose);
 }
 
 int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call) {
-    return lock_take(lock, 0, exclusive, call, true);
+    return lock_take(lock, 0, exclusive, call, LOCK_TO_TRY);
 }
 
 static int lock_give_way(const char *call, struct xtc__task *task, struct xtc__lock *lock) {
@@ -207,19 +277,24 @@ static int lock_give_way(const char *call, struct xtc__task *task, struct xtc__l
         return rc;
     }
     xtc__waitq_lock(&lock->queue);
-    destroyed = lock->destroyed;
+    destroyed = (lock->faults & XTC__LOCK_DESTROYED) != 0;
     xtc__waitq_unlock(&lock->queue);
     xtc__lock_unref(lock);
     return destroyed ? lock_fail_gone(call) : XTC_OK;
 }
 
 XTC_NOINLINE static int lock_acquire_slowly(struct xtc__lock *lock, int64_t timeout_ns,
-                                            bool exclusive, const char *call) {
+                                            bool exclusive, const char *call,
+                                            enum lock_purpose purpose) {
     struct xtc__task *task = xtc__current();
     int rc =
         task != NULL && !xtc__checkpoint_passes(task) ? lock_give_way(call, task, lock) : XTC_OK;
 
-    return rc != XTC_OK ? rc : lock_take(lock, timeout_ns, exclusive, call, false);
+    return rc != XTC_OK ? rc : lock_take(lock, timeout_ns, exclusive, call, purpose);
+}
+
+int xtc__lock_acquire_to_repair(struct xtc__lock *lock, int64_t timeout_ns, const char *call) {
+    return lock_acquire_slowly(lock, timeout_ns, true, call, LOCK_TO_REPAIR);
 }
 
 /* With a free lock this makes no call, and otherwise only a tail call; as does the release. */
@@ -231,22 +306,22 @@ int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive
     if (XTC_UNLIKELY(lock == NULL || holder == NULL || holder->spare == NULL ||
                      (task != NULL && !xtc__checkpoint_passes(task)) ||
                      !xtc__spin_try_lock(&lock->queue.lock, XTC__RANK_WAITQ))) {
-        return lock_acquire_slowly(lock, timeout_ns, exclusive, call);
+        return lock_acquire_slowly(lock, timeout_ns, exclusive, call, LOCK_TO_USE);
     }
     holder->spare->lock = lock;
     holder->spare->exclusive = exclusive;
-    if (XTC_UNLIKELY(!xtc__list_empty(&lock->holds) || lock->destroyed ||
+    if (XTC_UNLIKELY(!xtc__list_empty(&lock->holds) || lock->faults != 0 ||
                      (!exclusive && !xtc__list_empty(&lock->queue.sleepers)))) {
-        return lock_enter(lock, timeout_ns, holder, call, false);
+        return lock_enter(lock, timeout_ns, holder, call, LOCK_TO_USE);
     }
     return lock_enter_at_once(lock, holder);
 }
 
 XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
-    bool was_last = lock->destroyed && xtc__list_empty(&lock->holds);
+    bool was_last = (lock->faults & XTC__LOCK_DESTROYED) != 0 && xtc__list_empty(&lock->holds);
     struct xtc__picks picks = {0};
 
-    lock_promote(lock, &picks);
+    lock_serve(&lock->queue, &picks);
     xtc__waitq_unlock_and_wake(&lock->queue, &picks);
     if (was_last) {
         xtc__lock_unref(lock);
@@ -263,10 +338,9 @@ XTC_INLINE void lock_remove_hold(struct xtc__hold *hold) {
 
 /* Unlocks the queue. */
 XTC_INLINE int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold) {
-    const struct xtc__sleeper *front = xtc__waitq_first(&lock->queue);
-
     lock_remove_hold(hold);
-    if (XTC_UNLIKELY(lock->destroyed || (front != NULL && front->verdict == 0))) {
+    if (XTC_UNLIKELY(lock->faults != 0 ||
+                     (!lock->is_retrying && !xtc__list_empty(&lock->queue.sleepers)))) {
         return lock_pass_on(lock);
     }
     xtc__waitq_unlock(&lock->queue);
@@ -322,9 +396,31 @@ static void lock_describe(const struct xtc__lock *lock, char *line, size_t cap) 
     }
 }
 
+static bool lock_spares_repairer(const struct xtc__contender *contender) {
+    return ((const struct lock_sleeper *)contender)->repairs;
+}
+
+/* With the queue locked. Fails those that wait or are retrying, but for any that `spares`. */
+static void lock_fail_sleepers(struct xtc__lock *lock, enum lock_result result,
+                               bool (*spares)(const struct xtc__contender *),
+                               struct xtc__picks *picks) {
+    XTC_LIST_EACH(link, &lock->queue.sleepers) {
+        struct xtc__list *offered = &xtc__wait_group_at(link)->members[XTC__CONTENDER_OFFERED];
+
+        /* A writer is told to retry only when there are no holds, and so no other offers. */
+        if (lock->is_retrying && !xtc__list_empty(offered)) {
+            xtc__handoff_requeue(&lock->queue, xtc__contender_at(offered->next));
+            lock->is_retrying = false;
+        }
+    }
+    xtc__handoff_finish_all(&lock->queue, result, spares, picks);
+}
+
 void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
     struct xtc__lock *lock = hold->lock;
     uintptr_t address = (uintptr_t)lock;
+    bool poisons = hold->exclusive;
+    struct xtc__picks failed = {0};
     char who[384] = "";
     char what[32] = "";
 
@@ -335,21 +431,14 @@ void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
         xtc__text_add(who, sizeof who, task != NULL ? "a task" : "a thread");
     }
     xtc__waitq_lock(&lock->queue);
-    lock->owner_died = lock->owner_died || hold->exclusive;
-    (void)lock_let_go(lock, hold);
-    xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is released", who, what, address);
-}
-
-/* With the queue locked. */
-static void lock_fail_sleepers(struct xtc__lock *lock, struct xtc__picks *picks) {
-    for (struct xtc__list *link = lock->queue.sleepers.next; link != &lock->queue.sleepers;) {
-        struct xtc__sleeper *sleeper = xtc__sleeper_of(link);
-
-        link = link->next;
-        if (sleeper->verdict == 0) {
-            xtc__pick_out(picks, sleeper, LOCK_GONE);
-        }
+    if (poisons) {
+        lock->faults |= XTC__LOCK_POISONED;
+        lock_fail_sleepers(lock, LOCK_POISONED, lock_spares_repairer, &failed);
     }
+    (void)lock_let_go(lock, hold);
+    xtc__picks_wake(&failed);
+    xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is %s", who, what, address,
+                poisons ? "poisoned until it is repaired" : "released");
 }
 
 void xtc__lock_destroy(struct xtc__lock *lock) {
@@ -369,10 +458,10 @@ void xtc__lock_destroy(struct xtc__lock *lock) {
     in_use =
         !xtc__list_empty(&lock->holds) || (embedded && !xtc__list_empty(&lock->queue.sleepers));
     if (embedded && in_use) {
-        lock_promote(lock, &picks);
+        lock_serve(&lock->queue, &picks);
     } else {
-        lock->destroyed = true;
-        lock_fail_sleepers(lock, &picks);
+        lock->faults |= XTC__LOCK_DESTROYED;
+        lock_fail_sleepers(lock, LOCK_GONE, NULL, &picks);
     }
     xtc__waitq_unlock_and_wake(&lock->queue, &picks);
     if (in_use) {
@@ -389,7 +478,7 @@ int xtc__lock_owner_died(struct xtc__lock *lock, const char *call) {
         return lock_fail_null(call);
     }
     xtc__waitq_lock(&lock->queue);
-    died = lock->owner_died;
+    died = (lock->faults & XTC__LOCK_POISONED) != 0;
     xtc__waitq_unlock(&lock->queue);
     return died;
 }
@@ -405,7 +494,7 @@ int xtc__lock_mark_repaired(struct xtc__lock *lock, const char *call) {
         return xtc__fail(XTC_E_INVAL, call, "the caller does not hold the lock exclusively");
     }
     xtc__waitq_lock(&lock->queue);
-    lock->owner_died = false;
+    lock->faults &= (uint8_t)~XTC__LOCK_POISONED;
     xtc__waitq_unlock(&lock->queue);
     return XTC_OK;
 }

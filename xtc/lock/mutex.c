@@ -50,6 +50,10 @@ int xtc_amutex_try_lock(xtc_amutex_t *mutex) {
     return xtc__lock_try(mutex_core(mutex), true, __func__);
 }
 
+int xtc_amutex_lock_to_repair(xtc_amutex_t *mutex, int64_t timeout_ns) {
+    return xtc__lock_acquire_to_repair(mutex_core(mutex), timeout_ns, __func__);
+}
+
 int xtc_amutex_unlock(xtc_amutex_t *mutex) {
     return xtc__lock_release(mutex_core(mutex), __func__);
 }
@@ -82,6 +86,10 @@ int xtc_arwlock_wrlock(xtc_arwlock_t *lock, int64_t timeout_ns) {
     return xtc__lock_acquire(mutex_core(lock), timeout_ns, true, __func__);
 }
 
+int xtc_arwlock_lock_to_repair(xtc_arwlock_t *lock, int64_t timeout_ns) {
+    return xtc__lock_acquire_to_repair(mutex_core(lock), timeout_ns, __func__);
+}
+
 int xtc_arwlock_unlock(xtc_arwlock_t *lock) {
     return xtc__lock_release(mutex_core(lock), __func__);
 }
@@ -98,23 +106,33 @@ int xtc_arwlock_holders(xtc_arwlock_t *lock, xtc_lock_holder_t *out, int cap) {
     return xtc__lock_holders(mutex_core(lock), out, cap, __func__);
 }
 
+XTC_INLINE uint16_t lwlock_address_hash(const xtc_lwlock_t *lock) {
+    return (uint16_t)((uint64_t)(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> 48);
+}
+
 int xtc_lwlock_init(xtc_lwlock_t *lock, uint16_t tranche) {
     if (lock == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the lock is NULL");
     }
     *lock = (xtc_lwlock_t){{0}, {0}};
     xtc__lock_init(mutex_core(lock), XTC__LOCK_LWLOCK, tranche);
+    mutex_core(lock)->address_hash = lwlock_address_hash(lock);
     return XTC_OK;
 }
 
-/* NULL also for zeroed memory, which is the likeliest lwlock to have missed its init. */
+/* NULL also for zeroed memory, and for a copy, whose lists would point into the original. */
 XTC_INLINE struct xtc__lock *lwlock_core(xtc_lwlock_t *lock) {
-    return lock != NULL && mutex_core(lock)->kind == XTC__LOCK_LWLOCK ? mutex_core(lock) : NULL;
+    struct xtc__lock *core = mutex_core(lock);
+
+    return core != NULL && core->kind == XTC__LOCK_LWLOCK &&
+                   core->address_hash == lwlock_address_hash(lock)
+               ? core
+               : NULL;
 }
 
 XTC_INLINE int lwlock_check(const char *call, xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
     if (XTC_UNLIKELY(lwlock_core(lock) == NULL)) {
-        return xtc__fail(XTC_E_INVAL, call, "the lock is NULL or has had no init");
+        return xtc__fail(XTC_E_INVAL, call, "the lock is NULL, or has had no init at this address");
     }
     if (XTC_UNLIKELY(mode != XTC_LW_EXCLUSIVE && mode != XTC_LW_SHARED)) {
         return xtc__fail(XTC_E_INVAL, call, "the mode is no XTC_LW_ value");
@@ -138,6 +156,10 @@ int xtc_lwlock_acquire_cond(xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
     int rc = lwlock_check(__func__, lock, mode);
 
     return rc != XTC_OK ? rc : xtc__lock_try(mutex_core(lock), mode == XTC_LW_EXCLUSIVE, __func__);
+}
+
+int xtc_lwlock_lock_to_repair(xtc_lwlock_t *lock, int64_t timeout_ns) {
+    return xtc__lock_acquire_to_repair(lwlock_core(lock), timeout_ns, __func__);
 }
 
 void xtc_lwlock_release(xtc_lwlock_t *lock) {

@@ -1,4 +1,7 @@
-/* The semaphore and the notify. The value is the number of free units, or of stored permits. */
+/*
+ * The semaphore and the notify. The value is the number of free units, or of stored permits. A
+ * notify's limit is 1: it stores one permit beyond those that its stalled waiters will take.
+ */
 #include <limits.h>
 
 #include "xtc/lock/counter.h"
@@ -17,15 +20,41 @@ void xtc_sem_destroy(xtc_sem_t *sem) {
     xtc__counter_destroy(sem);
 }
 
-static void sem_serve(struct xtc__counter *counter, struct xtc__picks *picks) {
-    const struct xtc__counter_sleeper *front;
+static void sem_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+    struct xtc__counter *counter = xtc__counter_of(queue);
+    struct xtc__counter_sleeper *front;
 
-    while ((front = (void *)xtc__waitq_first(&counter->queue)) != NULL &&
-           front->wanted <= counter->value) {
+    while ((front = (void *)xtc__handoff_first(queue)) != NULL && front->wanted <= counter->value) {
         counter->value -= front->wanted;
-        (void)xtc__counter_let_through(counter, 1, picks);
+        counter->n_waiting--;
+        xtc__handoff_give(queue, &front->contender, XTC__CONTENDER_OFFERED, XTC__COUNTER_THROUGH,
+                          picks);
+    }
+    if (counter->limit != 0 && counter->value > counter->n_waiting + counter->limit) {
+        counter->value = counter->n_waiting + counter->limit;
+    }
+    xtc__handoff_alert(queue, picks);
+}
+
+/* The units stay with the sleeper if later posts have left the semaphore no room for them. */
+static void sem_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
+                          struct xtc__picks *picks) {
+    struct xtc__counter *counter = xtc__counter_of(queue);
+    unsigned units = ((struct xtc__counter_sleeper *)contender)->wanted;
+
+    if (units > INT_MAX - counter->value) {
+        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, XTC__COUNTER_THROUGH, picks);
+    } else {
+        counter->value += units;
+        counter->n_waiting++;
     }
 }
+
+static void sem_left(struct xtc__counter *counter) {
+    counter->n_waiting--;
+}
+
+static const struct xtc__counter_rules sem_rules = {{sem_serve, sem_take_back}, sem_left};
 
 /* With the lock, which it releases. */
 static int sem_take(const char *call, struct xtc__counter *counter,
@@ -35,18 +64,20 @@ static int sem_take(const char *call, struct xtc__counter *counter,
         return sem_fail_range(call);
     }
     if (self->wanted == 0 ||
-        (self->wanted <= counter->value && xtc__list_empty(&counter->queue.sleepers))) {
+        (self->wanted <= counter->value && xtc__handoff_first(&counter->queue) == NULL)) {
         counter->value -= self->wanted;
-        return xtc__counter_unlock_letting(counter, 0);
+        return xtc__counter_unlock(counter, false);
     }
-    return xtc__counter_wait(call, counter, self, timeout_ns, sem_serve);
+    counter->n_waiting++;
+    return xtc__counter_wait(call, counter, self, timeout_ns, &sem_rules);
 }
 
 static int sem_acquire(const char *call, void *handle, unsigned n, int64_t timeout_ns) {
-    struct xtc__counter_sleeper self = {.wanted = n};
+    struct xtc__counter_sleeper self;
     int rc;
     struct xtc__counter *counter = xtc__counter_lock_to_wait(call, handle, &self, &rc);
 
+    self.wanted = n;
     return counter != NULL ? sem_take(call, counter, &self, timeout_ns) : rc;
 }
 
@@ -55,9 +86,11 @@ int xtc_sem_acquire(xtc_sem_t *sem, unsigned n, int64_t timeout_ns) {
 }
 
 int xtc_sem_try_acquire(xtc_sem_t *sem, unsigned n) {
-    struct xtc__counter_sleeper self = {.wanted = n};
+    struct xtc__counter_sleeper self;
     struct xtc__counter *counter = xtc__counter_lock(__func__, sem);
 
+    self.wanted = n;
+    self.can_wait = false;
     return counter != NULL ? sem_take(__func__, counter, &self, 0) : XTC_E_INVAL;
 }
 
@@ -66,7 +99,7 @@ static int sem_give(struct xtc__counter *counter, unsigned n) {
     struct xtc__picks picks = {0};
 
     counter->value += n;
-    sem_serve(counter, &picks);
+    sem_serve(&counter->queue, &picks);
     xtc__waitq_unlock_and_wake(&counter->queue, &picks);
     return XTC_OK;
 }
@@ -86,7 +119,7 @@ int xtc_sem_count(xtc_sem_t *sem) {
 }
 
 int xtc_notify_create(xtc_notify_t **out) {
-    return xtc__counter_create(__func__, 0, 0, out);
+    return xtc__counter_create(__func__, 0, 1, out);
 }
 
 void xtc_notify_destroy(xtc_notify_t *notify) {
@@ -96,7 +129,7 @@ void xtc_notify_destroy(xtc_notify_t *notify) {
 int xtc_notify_signal(xtc_notify_t *notify) {
     struct xtc__counter *counter = xtc__counter_lock(__func__, notify);
 
-    return counter != NULL ? sem_give(counter, 1 - counter->value) : XTC_E_INVAL;
+    return counter != NULL ? sem_give(counter, 1) : XTC_E_INVAL;
 }
 
 int xtc_notify_wait(xtc_notify_t *notify, int64_t timeout_ns) {

@@ -18,7 +18,7 @@ XTC_BEGIN_DECLS
 struct xtc__waitq {
     xtc__spinlock_t lock;
     uint32_t n_refs;           /* atomic: one for the primitive's handle, one for each sleeper */
-    struct xtc__list sleepers; /* oldest first, through xtc__sleeper.waiter.link */
+    struct xtc__list sleepers; /* oldest first, through their waiters; or see handoff.h */
 };
 
 /* On the sleeper's own stack, perhaps as the first member of something larger. */

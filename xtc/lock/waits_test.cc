@@ -282,6 +282,78 @@ TEST(Waits, ThoseBehindAKilledHeadProceed) {
     }
 }
 
+// A loop that nobody runs is as good as one that is held. Its waiters are first in the queue.
+TEST(HeldLoop, ItsWaitersArePassedOverAndAreServedLater) {
+    for (Kind kind : {kMutex, kRead, kWrite, kLwShared, kLwExclusive, kCond, kSem, kNotify}) {
+        for (int latecomer = 0; latecomer < 3; latecomer++) {
+            SCOPED_TRACE(testing::Message() << int{kind} << " " << latecomer);
+            Obstacle obstacle(kind);
+            int n_held = 0;
+            Loop held, idle;
+            for (int i = 0; i < 50; i++) {
+                Spawn(held, [&] { n_held += obstacle.Pass(kPatience) == XTC_OK; });
+            }
+            held.RunReady();
+            const Body pass = [&] { EXPECT_OK(obstacle.Pass(kPatience)); };
+            if (latecomer == 0) {
+                Spawn(idle, pass);
+                idle.RunReady();
+            }
+            obstacle.Open();
+            if (latecomer != 0) {
+                latecomer == 1 ? (void)Spawn(idle, pass) : Thread(pass).Join();
+            }
+            idle.Run();
+            EXPECT_EQ(n_held, 0);
+            for (int i = 0; i < 50 && (kind == kSem || kind == kNotify || kind == kCond); i++) {
+                obstacle.Open();
+            }
+            held.Run();
+            EXPECT_EQ(n_held, 50);
+            obstacle.Destroy();
+        }
+    }
+}
+
+TEST(HeldLoop, AReaderThatWasHandedTheLockDoesNotKeepAWriterOut) {
+    for (int64_t timeout_ns : {kPatience, int64_t{0}}) {
+        xtc_arwlock_t *lock = nullptr;
+        Loop held;
+        ASSERT_OK(xtc_arwlock_create(&lock));
+        EXPECT_OK(xtc_arwlock_wrlock(lock, 0));
+        Spawn(held, [&] {
+            EXPECT_OK(xtc_arwlock_rdlock(lock, kPatience));
+            EXPECT_OK(xtc_arwlock_unlock(lock));
+        });
+        held.RunReady();
+        EXPECT_OK(xtc_arwlock_unlock(lock));
+        EXPECT_TRUE(Eventually([&] { return xtc_arwlock_wrlock(lock, timeout_ns) == XTC_OK; }));
+        held.RunReady();
+        EXPECT_EQ(xtc_arwlock_holders(lock, nullptr, 0), 1);
+        EXPECT_OK(xtc_arwlock_unlock(lock));
+        held.Run();
+        xtc_arwlock_destroy(lock);
+    }
+}
+
+// Its loop runs every 20 ms, and always finds the only unit with a rival if it has been passed
+// over.
+TEST(HeldLoop, AWaiterThatIsAlwaysLateIsServedInTheEnd) {
+    xtc_sem_t *sem = nullptr;
+    bool served = false;
+    Loop slow;
+    ASSERT_OK(xtc_sem_create(0, &sem));
+    Spawn(slow, [&] { served = xtc_sem_acquire(sem, 1, XTC_FOREVER) == XTC_OK; });
+    slow.RunReady();
+    for (int round = 0; round < 12 && !served; round++) {
+        EXPECT_OK(xtc_sem_post(sem, 1));
+        (void)xtc_sem_acquire(sem, 1, 20 * XTC_MS);
+        slow.RunReady();
+    }
+    EXPECT_TRUE(served);
+    xtc_sem_destroy(sem);
+}
+
 TEST(Waits, TimeOutOnFibersAndThreads) {
     for (Kind kind : {kMutex, kRead, kWrite, kCond, kSem, kNotify, kDrain}) {
         SCOPED_TRACE(int{kind});

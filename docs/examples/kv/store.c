@@ -161,3 +161,14 @@ void kv_store_clear(struct kv_store *store) {
     kv_expiry_clear(&store->expiry);
     store->n_bytes = 0;
 }
+
+void kv_store_reset(struct kv_store *store) {
+    int rc = xtc_arwlock_lock_to_repair(store->lock, XTC_FOREVER);
+
+    if (rc != XTC_OK) {
+        xtc_exit_self(rc);
+    }
+    kv_store_clear(store);
+    xtc_arwlock_mark_repaired(store->lock);
+    xtc_arwlock_unlock(store->lock);
+}

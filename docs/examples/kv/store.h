@@ -60,4 +60,7 @@ bool kv_store_reclaim(struct kv_store *store, int64_t now_ms, size_t max);
 /* For when there are no readers. */
 void kv_store_clear(struct kv_store *store);
 
+/* The same, for a writer that starts. That repairs a lock which the last one's crash poisoned. */
+void kv_store_reset(struct kv_store *store);
+
 #endif

@@ -135,7 +135,7 @@ static int start(void *state) {
     }
     writer->pid = xtc_self();
     xtc_mask_enter();
-    kv_store_clear(writer->store);
+    kv_store_reset(writer->store);
     rc = kv_log_open(&writer->log, writer->config, writer->store) ? XTC_OK : XTC_E_IO;
     writer->has_failed = rc != XTC_OK;
     xtc_mask_leave();

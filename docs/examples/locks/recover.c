@@ -15,16 +15,20 @@ static void transfer(void *unused) {
 
 static void audit(void *loop) {
     xtc_pid_t pid;
+    int result;
 
     check(xtc_proc_spawn(loop, transfer, NULL, NULL, &pid));
     xtc_yield();
     check(xtc_exit_pid(pid, 1));
 
-    check(xtc_amutex_lock(mutex, XTC_FOREVER));
-    if (xtc_amutex_owner_died(mutex)) {
+    result = xtc_amutex_lock(mutex, XTC_FOREVER);
+    if (result == XTC_E_POISONED) {
+        check(xtc_amutex_lock_to_repair(mutex, XTC_FOREVER));
         printf("the holder died, leaving %d + %d\n", checking, savings);
         checking = 100 - savings;
         check(xtc_amutex_mark_repaired(mutex));
+    } else {
+        check(result);
     }
     printf("now %d + %d\n", checking, savings);
     check(xtc_amutex_unlock(mutex));

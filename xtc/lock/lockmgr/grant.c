@@ -77,7 +77,7 @@ void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before) {
     struct xtc__lm_partition *partition = wait->partition;
 
     xtc__list_append(before, &wait->in_object);
-    xtc__list_append(&partition->queue.sleepers, &wait->sleeper->waiter.link);
+    xtc__handoff_join(&partition->queue, wait->contender);
     xtc__list_append(&partition->waits, &wait->in_partition);
     xtc__lm_tally_add(&wait->object->wanted, wait->mode);
     xtc__lm_wait_locker(wait)->shares[partition->index].wait = wait;
@@ -99,17 +99,32 @@ void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues) {
     XTC_STORE(&xtc__lm_wait_locker(wait)->is_waiting, false, RELEASE);
 }
 
+void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict,
+                         struct xtc__lm_dues *dues) {
+    xtc__handoff_give(&wait->partition->queue, wait->contender, XTC__CONTENDER_FINISHED, verdict,
+                      &dues->picks);
+    xtc__lm_wait_end(wait, dues);
+}
+
+/* A first hold on an object is only an offer. An upgrade is final, as its locker is a holder. */
 static void lm_grant(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
                      struct xtc__lm_dues *dues) {
+    struct xtc__waitq *queue = &wait->partition->queue;
+
     if (wait->own != NULL) {
         xtc__lm_hold_extend(mgr, wait->partition, wait->own, wait->mode);
+        xtc__lm_wait_finish(wait, XTC__LM_GRANTED, dues);
+    } else if (xtc__handoff_pass_over(queue, wait->contender)) {
+        xtc__lm_wait_finish(wait, XTC__LM_PASSED_OVER, dues);
     } else {
         xtc__lm_hold_start(wait->partition, wait->spare, wait->object, xtc__lm_wait_locker(wait),
                            wait->mode);
         wait->spare = NULL;
+        xtc__handoff_give(queue, wait->contender, XTC__CONTENDER_OFFERED, XTC__LM_GRANTED,
+                          &dues->picks);
+        xtc__handoff_alert(queue, &dues->picks);
+        xtc__lm_wait_end(wait, dues);
     }
-    xtc__pick_out(&dues->picks, wait->sleeper, XTC__LM_GRANTED);
-    xtc__lm_wait_end(wait, dues);
 }
 
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
@@ -134,7 +149,6 @@ void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
                     enum xtc__lm_verdict verdict, struct xtc__lm_dues *dues) {
     struct xtc__lm_object *object = wait->object;
 
-    xtc__pick_out(&dues->picks, wait->sleeper, verdict);
-    xtc__lm_wait_end(wait, dues);
+    xtc__lm_wait_finish(wait, verdict, dues);
     xtc__lm_promote(mgr, object, dues);
 }

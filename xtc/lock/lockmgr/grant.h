@@ -99,7 +99,7 @@ void xtc__lm_hold_extend(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *par
 /* Puts `mode` in the place of the hold's modes `dropped`. */
 void xtc__lm_hold_replace(struct xtc__lm_hold *hold, uint32_t dropped, unsigned mode);
 
-/* Grants each wait that is no longer blocked. */
+/* Grants each wait that is no longer blocked, or passes it over if its loop is held. */
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
                      struct xtc__lm_dues *dues);
 
@@ -133,7 +133,8 @@ XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partit
     xtc__lm_hold_remove(partition, share, hold, dues);
     if (XTC_UNLIKELY(object->wanted.modes != 0)) {
         xtc__lm_promote(mgr, object, dues);
-    } else if (object->held.modes == 0) {
+    }
+    if (object->held.modes == 0) {
         xtc__lm_object_remove(partition, object, dues);
     }
 }
@@ -158,10 +159,14 @@ struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object 
 void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before);
 
 /*
- * Undoes that, except for its sleeper, and gives up the record. The caller then promotes those that
- * were behind it.
+ * Undoes that, except for its contender, and gives up the record. The caller then promotes those
+ * that were behind it.
  */
 void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues);
+
+/* The same for another's wait, which gets a final verdict. */
+void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict,
+                         struct xtc__lm_dues *dues);
 
 /* Ends another's wait without a grant, and promotes those behind it. */
 void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,

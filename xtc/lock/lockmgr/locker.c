@@ -19,6 +19,9 @@ static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locke
                     bool fail, struct xtc__lm_dues *dues) {
     int n_released = 0;
 
+    if (fail && xtc__lm_locker_is(locker, token)) {
+        (void)XTC_FETCH_ADD(&locker->n_failures, 1, RELAXED);
+    }
     for (uint32_t i = 0; i < mgr->n_partitions; i++) {
         struct xtc__lm_partition *partition = &mgr->partitions[i];
         struct xtc__lm_share *share = &locker->shares[i];

@@ -28,6 +28,11 @@ XTC_INLINE bool xtc__lm_locker_is(const struct xtc__lm_locker *locker, xtc_locke
     return locker != NULL && XTC_LOAD(&locker->token, ACQUIRE) == token;
 }
 
+/* Under a partition's lock, for a locker that has a hold there or has just been found valid. */
+XTC_INLINE xtc_locker_t xtc__lm_locker_token(const struct xtc__lm_locker *locker) {
+    return locker->serial << XTC__LM_INDEX_BITS | locker->index;
+}
+
 XTC_INLINE int xtc__lm_fail_stale(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager has no such locker");
 }

@@ -530,5 +530,31 @@ TEST(Lockmgr, TheWokenSideMayDestroyTheManagerAtOnce) {
     }
 }
 
+// A loop that nobody runs is as good as one that is held.
+TEST(HeldLoop, ItsRequestsArePassedOverAndAskAgain) {
+    for (int64_t timeout_ns : {kPatience, int64_t{0}}) {
+        Manager m;
+        int results[2] = {kPending, kPending};
+        Loop held;
+        EXPECT_OK(m.Try(0, 'a', kX));
+        for (int i = 0; i < 2; i++) {
+            Spawn(held,
+                  [&, i] { results[i] = xtc_lock_get(m.mgr, m.id[1 + i], "a", 1, kX, kHour); });
+        }
+        held.RunReady();
+        m.Put(0, 'a');
+        EXPECT_TRUE(Eventually(
+            [&] { return xtc_lock_get(m.mgr, m.id[3], "a", 1, kX, timeout_ns) == XTC_OK; }));
+        EXPECT_OK(xtc_lockmgr_failchk(m.mgr, m.id[1]));
+        held.RunReady();
+        EXPECT_EQ(results[0], XTC_E_ABORTED);
+        EXPECT_EQ(results[1], kPending);
+        m.Put(3, 'a');
+        held.Run();
+        EXPECT_OK(results[1]);
+        EXPECT_EQ(xtc_lockmgr_n_held(m.mgr), 1);
+    }
+}
+
 } // namespace
 } // namespace xtc_test

@@ -134,8 +134,7 @@ void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr) {
         while (!xtc__list_empty(waits)) {
             struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(waits->next);
 
-            xtc__pick_out(&dues.picks, wait->sleeper, XTC__LM_DESTROYED);
-            xtc__lm_wait_end(wait, &dues);
+            xtc__lm_wait_finish(wait, XTC__LM_DESTROYED, &dues);
         }
     }
     xtc__lm_unlock_all(mgr);

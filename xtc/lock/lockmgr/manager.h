@@ -18,7 +18,7 @@
 
 #include <xtc_lockmgr.h>
 
-#include "xtc/lock/waitq.h"
+#include "xtc/lock/handoff.h"
 
 XTC_BEGIN_DECLS
 
@@ -30,7 +30,13 @@ enum {
 };
 
 /* How a wait ends, other than by its timeout or a kill. */
-enum xtc__lm_verdict { XTC__LM_GRANTED = 1, XTC__LM_VICTIM, XTC__LM_FAILED, XTC__LM_DESTROYED };
+enum xtc__lm_verdict {
+    XTC__LM_GRANTED,
+    XTC__LM_VICTIM,
+    XTC__LM_FAILED,
+    XTC__LM_DESTROYED,
+    XTC__LM_PASSED_OVER, /* its loop was held when its turn came, so it has to ask again */
+};
 
 /* Starts each record that can be spare, or due to be freed. */
 struct xtc__lm_chain {
@@ -82,7 +88,7 @@ struct xtc__lm_visit {
 
 /*
  * Part of its locker, so that the deadlock check stays off the waiters' stacks, each of which would
- * cost it a cache miss and a TLB miss. Once its sleeper is picked, it may serve another request.
+ * cost it a cache miss and a TLB miss. Once it has a verdict, it may serve another request.
  */
 struct xtc__lm_wait {
     struct xtc__list in_object, in_partition;
@@ -90,9 +96,9 @@ struct xtc__lm_wait {
     unsigned mode;
     struct xtc__lm_visit visit;
     struct xtc__lm_partition *partition;
-    struct xtc__sleeper *sleeper; /* on the waiter's stack, and in the partition's queue */
-    struct xtc__lm_hold *own;     /* the locker's hold on the object, or NULL */
-    struct xtc__lm_hold *spare;   /* so that a grant allocates nothing */
+    struct xtc__contender *contender; /* on the waiter's stack, and in the partition's queue */
+    struct xtc__lm_hold *own;         /* the locker's hold on the object, or NULL */
+    struct xtc__lm_hold *spare;       /* so that a grant allocates nothing */
 };
 
 struct xtc__lm_share {
@@ -106,7 +112,8 @@ struct xtc__lm_locker {
     struct xtc__lm_share *shares; /* immutable: one for each partition */
     uint64_t user_id;             /* atomic; changed under `lockers_lock`; see locker.h */
     uint32_t index;
-    bool is_waiting; /* atomic; changed under the wait's partition's lock, as is `wait` */
+    uint32_t n_failures; /* atomic: how often it has been failed */
+    bool is_waiting;     /* atomic; changed under the wait's partition's lock, as is `wait` */
     struct xtc__lm_wait wait;
     uint64_t serial; /* fixed while it has a token */
 

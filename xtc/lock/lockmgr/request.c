@@ -51,19 +51,49 @@ XTC_INLINE int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
     return XTC_OK;
 }
 
-/* The rest of a request for an object that is held. It unlocks the partition. */
+static int lm_ask_again(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_name *name,
+                        unsigned mode, struct xtc__lm_patience *patience);
+
+/* The first wait of a request, and any further ones. It unlocks the partition. */
+static int lm_wait(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                   unsigned mode, struct xtc__list *before, int64_t timeout_ns) {
+    struct xtc__lm_patience patience = {
+        .token = xtc__lm_locker_token(target->locker),
+        .deadline_ns = xtc__deadline_after(timeout_ns),
+        .n_failures = XTC_LOAD(&target->locker->n_failures, RELAXED),
+    };
+    struct xtc__task *fiber = xtc__current_fiber();
+    struct xtc__guard guard = {0};
+    int rc;
+
+    xtc__lm_ref(mgr);
+    xtc__guard_push(fiber, &guard, xtc__lm_unref, mgr);
+    rc = xtc__lm_sleep(call, mgr, target, mode, before, &patience);
+    while (rc == XTC__LM_ASK_AGAIN) {
+        rc = lm_ask_again(call, mgr, &target->name, mode, &patience);
+    }
+    xtc__guard_pop(fiber, &guard);
+    xtc__lm_unref(mgr);
+    return rc;
+}
+
+/*
+ * The rest of a request for an object that is held. It unlocks the partition. `patience` is NULL
+ * unless the request has waited before.
+ */
 XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr,
                                 const struct xtc__lm_target *found, unsigned mode,
-                                int64_t timeout_ns) {
+                                int64_t timeout_ns, struct xtc__lm_patience *patience) {
     struct xtc__lm_target target = *found;
     struct xtc__list *before = xtc__lm_place(mgr, target.object, target.own, mode);
 
     if (before != NULL && !xtc__has_expired(timeout_ns)) {
-        return xtc__lm_sleep(call, mgr, found, mode, before, timeout_ns);
+        return patience == NULL ? lm_wait(call, mgr, found, mode, before, timeout_ns)
+                                : xtc__lm_sleep(call, mgr, found, mode, before, patience);
     }
     if (before != NULL) {
-        return lm_unlock_and_fail(target.partition, XTC_E_AGAIN, call,
-                                  "another locker holds or awaits a conflicting mode");
+        xtc__lm_poll_and_unlock(target.partition);
+        return xtc__fail(XTC_E_AGAIN, call, "another locker holds or awaits a conflicting mode");
     }
     if (target.own != NULL) {
         xtc__lm_hold_extend(mgr, target.partition, target.own, mode);
@@ -112,12 +142,13 @@ XTC_INLINE int lm_take(const struct xtc__lm_target *target, const struct xtc__ta
 }
 
 XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
-                          size_t obj_size, unsigned mode, int64_t timeout_ns, bool is_upgrade) {
+                          size_t obj_size, unsigned mode, int64_t timeout_ns, bool is_upgrade,
+                          struct xtc__lm_patience *patience) {
     struct xtc__task *task = xtc__current();
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
     struct xtc__lm_target target;
 
-    if (rc == XTC_OK && !lm_may_go_on(task)) {
+    if (rc == XTC_OK && patience == NULL && !lm_may_go_on(task)) {
         rc = lm_give_way(call, mgr, task);
     }
     while (rc == XTC_OK &&
@@ -142,7 +173,7 @@ XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t tok
             /* A copy, so that `target` can stay in registers on the other path. */
             struct xtc__lm_target found = target;
 
-            return lm_join(call, mgr, &found, mode, timeout_ns);
+            return lm_join(call, mgr, &found, mode, timeout_ns, patience);
         } else {
             return lm_take(&target, task, mode);
         }
@@ -153,12 +184,18 @@ XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t tok
 XTC_NOINLINE static int lm_get(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                                size_t obj_size, unsigned mode, int64_t timeout_ns,
                                const char *call) {
-    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, false);
+    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, false, NULL);
 }
 
 static int lm_upgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
                       unsigned mode, int64_t timeout_ns, const char *call) {
-    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, true);
+    return lm_acquire(call, mgr, token, obj, obj_size, mode, timeout_ns, true, NULL);
+}
+
+static int lm_ask_again(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_name *name,
+                        unsigned mode, struct xtc__lm_patience *patience) {
+    return lm_acquire(call, mgr, patience->token, name->bytes, name->size, mode, XTC_FOREVER, false,
+                      patience);
 }
 
 XTC_NOINLINE static int lm_put(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
@@ -240,7 +277,7 @@ int xtc_lock_get(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_
                 struct xtc__lm_target found = target;
 
                 found.own = xtc__lm_hold_find(found.partition, found.object, found.locker);
-                return lm_join(__func__, mgr, &found, mode, timeout_ns);
+                return lm_join(__func__, mgr, &found, mode, timeout_ns, NULL);
             }
             return lm_take(&target, task, mode);
         }
@@ -337,7 +374,7 @@ static xtc_lockmgr_holder_t lm_describe(const xtc_lockmgr_t *mgr, const struct x
         .who = {.pid = hold->by_process ? hold->task_id : XTC_PID_NONE,
                 .task = (xtc_task_t *)(uintptr_t)hold->task_id,
                 .exclusive = (xtc__lm_hold_blocks(mgr, hold) & hold->modes) != 0},
-        .locker = hold->locker->serial << XTC__LM_INDEX_BITS | hold->locker->index,
+        .locker = xtc__lm_locker_token(hold->locker),
         .mode = (xtc_lock_mode_t)hold->latest_mode,
         .modes = hold->modes};
 }

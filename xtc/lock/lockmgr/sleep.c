@@ -3,48 +3,81 @@
  *
  * Only a new wait can close a cycle, and only if its locker holds something. So each such wait owes
  * one deadlock check: at once, or after the interval if nobody has run one since it was queued.
- * It stays queued while it runs the check, and may be picked meanwhile.
+ * It stays queued while it runs the check, and may be granted meanwhile.
+ *
+ * A grant that its waiter does not come for in time is taken back (xtc/lock/handoff.h). The waiter
+ * then makes its request again, from the back of the object's queue.
  */
 #include "xtc/lock/lockmgr/sleep.h"
 
 #include "xtc/lock/lockmgr/deadlock.h"
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/locker.h"
+#include "xtc/lock/lockmgr/ties.h"
 
 /* How many holds, and how many waits, inspection looks at for one sleep. */
 enum { LM_PEEK_MAX = 256 };
 
-/* What inspection finds from a sleep's label. */
-struct lm_sleep_note {
+/* A waiting request, on its caller's stack. Inspection finds it from its label. */
+struct lm_sleeper {
+    struct xtc__contender contender;
     struct xtc__sleep_label label;
+    xtc_lockmgr_t *mgr;
     const struct xtc__lm_target *target;
-    const struct xtc__sleeper *sleeper;
+    xtc_locker_t token;
+    unsigned mode;
+    struct xtc__lm_chain *garbage; /* left by whoever took its grant back, for it to free */
 };
 
-/* Starts with the lock. True: the wait was picked, and the lock is released. */
-static bool lm_check_as_waiter(xtc_lockmgr_t *mgr, struct xtc__waitq *queue,
-                               struct xtc__sleeper *sleeper) {
-    xtc__waitq_unlock(queue);
-    (void)xtc__lm_break_cycles(mgr);
-    xtc__waitq_lock(queue);
-    if (sleeper->verdict == 0) {
-        return false;
-    }
-    xtc__waitq_unlock(queue);
-    (void)xtc__waiter_spin(&sleeper->waiter);
-    return true;
+/* The hold that a sleeper was granted. NULL if another caller has used or failed its locker since.
+ */
+static struct xtc__lm_hold *lm_unclaimed_hold(const struct lm_sleeper *sleeper) {
+    const struct xtc__lm_target *target = sleeper->target;
+    struct xtc__lm_object *object = xtc__lm_object_find(target->partition, &target->name);
+    struct xtc__lm_hold *hold =
+        object != NULL ? xtc__lm_hold_find(target->partition, object, target->locker) : NULL;
+
+    return hold != NULL && hold->modes == 1U << sleeper->mode &&
+                   xtc__lm_locker_is(target->locker, sleeper->token) &&
+                   xtc__lm_is_user(target->locker, sleeper->contender.sleeper.waiter.task)
+               ? hold
+               : NULL;
 }
 
-/* As xtc__waitq_sleep(), with the check that the wait owes. */
-static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
-                              unsigned mode, struct xtc__sleeper *sleeper, int64_t deadline_ns) {
-    const struct lm_sleep_note note = {{XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR,
-                                        (int)mode, (uintptr_t)target->name.bytes},
-                                       target,
-                                       sleeper};
-    struct xtc__waitq *queue = &target->partition->queue;
+static void lm_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
+                         struct xtc__picks *picks) {
+    struct lm_sleeper *sleeper = (struct lm_sleeper *)contender;
+    struct xtc__lm_partition *partition = sleeper->target->partition;
+    struct xtc__lm_hold *hold = lm_unclaimed_hold(sleeper);
+    struct xtc__lm_dues dues = {*picks, NULL};
+
+    xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED,
+                      hold != NULL ? XTC__LM_PASSED_OVER : XTC__LM_GRANTED, &dues.picks);
+    if (hold != NULL) {
+        xtc__lm_hold_end(sleeper->mgr, partition, hold, &dues);
+        partition->n_acquires--;
+        partition->n_releases--;
+    }
+    *picks = dues.picks;
+    sleeper->garbage = dues.garbage;
+}
+
+/* Each change to an object makes its own grants, so there is nothing else to serve. */
+static const struct xtc__handoff_rules lm_rules = {xtc__handoff_alert_leaders, lm_take_back};
+
+void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition) {
+    struct xtc__picks picks = {0};
+
+    xtc__handoff_poll(&partition->queue, &lm_rules, &picks);
+    xtc__waitq_unlock_and_wake(&partition->queue, &picks);
+}
+
+/* As xtc__handoff_wait(), with the check that the wait owes. */
+static int lm_sleep_and_check(struct lm_sleeper *self, int64_t deadline_ns) {
+    xtc_lockmgr_t *mgr = self->mgr;
+    struct xtc__waitq *queue = &self->target->partition->queue;
     bool owes_check = mgr->detect_mode != XTC_LOCK_DETECT_NONE &&
-                      xtc__lm_locker_n_holds(mgr, target->locker) != 0;
+                      xtc__lm_locker_n_holds(mgr, self->target->locker) != 0;
 
     if (owes_check && mgr->detect_mode == XTC_LOCK_DETECT_PERIODIC) {
         int64_t check_ns = xtc__deadline_after(mgr->detect_interval_ns);
@@ -52,19 +85,20 @@ static int lm_sleep_and_check(xtc_lockmgr_t *mgr, const struct xtc__lm_target *t
 
         owes_check = check_ns < deadline_ns;
         if (owes_check) {
-            int rc = xtc__waitq_sleep(queue, sleeper, &note.label, check_ns);
+            int rc = xtc__handoff_wait(queue, &self->contender, &lm_rules, &self->label, check_ns);
 
             if (rc != XTC_E_AGAIN) {
                 return rc;
             }
-            xtc__list_append(&queue->sleepers, &sleeper->waiter.link);
             owes_check = mgr->n_checks == n_checks;
         }
     }
-    if (owes_check && lm_check_as_waiter(mgr, queue, sleeper)) {
-        return XTC_OK;
+    if (owes_check) {
+        xtc__waitq_unlock(queue);
+        (void)xtc__lm_break_cycles(mgr);
+        xtc__waitq_lock(queue);
     }
-    return xtc__waitq_sleep(queue, sleeper, &note.label, deadline_ns);
+    return xtc__handoff_wait(queue, &self->contender, &lm_rules, &self->label, deadline_ns);
 }
 
 static int lm_result_of(const char *call, uint32_t verdict) {
@@ -80,41 +114,80 @@ static int lm_result_of(const char *call, uint32_t verdict) {
     }
 }
 
-int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
-                  unsigned mode, struct xtc__list *before, int64_t timeout_ns) {
-    struct xtc__lm_partition *partition = target->partition;
-    struct xtc__lm_wait *wait = &target->locker->wait;
-    struct xtc__lm_dues dues = {0};
-    struct xtc__sleeper self = {0};
-    bool was_waiting = false;
-    int rc;
+/* The verdict that a request has missed while it was passed over, or XTC__LM_GRANTED for none. */
+static enum xtc__lm_verdict lm_missed_verdict(const xtc_lockmgr_t *mgr,
+                                              const struct xtc__lm_locker *locker,
+                                              const struct xtc__lm_patience *patience) {
+    if (XTC_LOAD(&mgr->destroyed, RELAXED)) {
+        return XTC__LM_DESTROYED;
+    }
+    return XTC_LOAD(&locker->n_failures, RELAXED) != patience->n_failures ? XTC__LM_FAILED
+                                                                          : XTC__LM_GRANTED;
+}
 
-    if (!xtc__waiter_init(&self.waiter)) {
-        xtc__waitq_unlock(&partition->queue);
+/* Marks the locker as waiting, unless the request has to fail. */
+static int lm_begin_wait(const char *call, struct lm_sleeper *self,
+                         const struct xtc__lm_patience *patience) {
+    struct xtc__lm_locker *locker = self->target->locker;
+    int rc = lm_result_of(call, lm_missed_verdict(self->mgr, locker, patience));
+    bool was_waiting = false;
+
+    if (rc != XTC_OK) {
+        return rc;
+    }
+    if (!xtc__waiter_init(&self->contender.sleeper.waiter)) {
         return xtc__fail_cannot_wait(call);
     }
     /* Acquire: pairs with the end of its last wait. */
-    if (!XTC_CAS(&target->locker->is_waiting, &was_waiting, true, ACQUIRE)) {
+    return XTC_CAS(&locker->is_waiting, &was_waiting, true, ACQUIRE) ? XTC_OK
+                                                                     : xtc__lm_fail_waiting(call);
+}
+
+int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                  unsigned mode, struct xtc__list *before, struct xtc__lm_patience *patience) {
+    struct xtc__lm_partition *partition = target->partition;
+    struct xtc__lm_wait *wait = &target->locker->wait;
+    struct xtc__lm_dues dues = {0};
+    struct lm_sleeper self = {
+        .contender.n_passed = patience->n_passed,
+        .label = {XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR, (int)mode,
+                  (uintptr_t)target->name.bytes},
+        .mgr = mgr,
+        .target = target,
+        .token = patience->token,
+        .mode = mode,
+    };
+    struct xtc__sleeper *sleeper = &self.contender.sleeper;
+    int rc = lm_begin_wait(call, &self, patience);
+
+    if (rc != XTC_OK) {
         xtc__waitq_unlock(&partition->queue);
-        return xtc__lm_fail_waiting(call);
+        return rc;
     }
     *wait = (struct xtc__lm_wait){.object = target->object,
                                   .mode = mode,
                                   .partition = partition,
-                                  .sleeper = &self,
+                                  .contender = &self.contender,
                                   .own = target->own,
-                                  .spare = xtc__lm_hold_take(partition, self.waiter.task)};
+                                  .spare = xtc__lm_hold_take(partition, sleeper->waiter.task)};
     xtc__lm_wait_start(wait, before);
-    xtc__lm_ref(mgr);
-    rc = lm_sleep_and_check(mgr, target, mode, &self, xtc__deadline_after(timeout_ns));
+    rc = lm_sleep_and_check(&self, patience->deadline_ns);
+    xtc__handoff_leave(&partition->queue, &self.contender);
+    dues.garbage = self.garbage;
     if (rc != XTC_OK) {
         partition->n_timeouts += rc == XTC_E_AGAIN;
         xtc__lm_wait_end(wait, &dues);
         xtc__lm_promote(mgr, target->object, &dues);
-        xtc__lm_unlock_and_pay(partition, &dues);
     }
-    xtc__lm_unref(mgr);
-    return rc == XTC_OK ? lm_result_of(call, self.verdict) : xtc__sleep_fail(call, &self, rc);
+    xtc__handoff_alert(&partition->queue, &dues.picks);
+    xtc__lm_unlock_and_pay(partition, &dues);
+    patience->n_passed = self.contender.n_passed;
+    if (rc == XTC_OK && self.contender.result == XTC__LM_PASSED_OVER) {
+        rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, patience));
+        return rc == XTC_OK ? XTC__LM_ASK_AGAIN : rc;
+    }
+    return rc == XTC_OK ? lm_result_of(call, self.contender.result)
+                        : xtc__sleep_fail(call, sleeper, rc);
 }
 
 /* A locker may have been handed on since it took the lock. */
@@ -141,7 +214,7 @@ static int lm_peek_wait(const xtc_lockmgr_t *mgr, const struct xtc__lm_wait *wai
     for (int n = 0; node != &wait->in_object && n < LM_PEEK_MAX && count < cap;
          n++, node = node->next) {
         const struct xtc__lm_wait *ahead = xtc__lm_wait_in_object(node);
-        const struct xtc__task *task = ahead->sleeper->waiter.task;
+        const struct xtc__task *task = ahead->contender->sleeper.waiter.task;
         bool is_listed =
             ahead->own != NULL && (ahead->own->modes & mgr->blocked_by[wait->mode]) != 0;
 
@@ -153,16 +226,15 @@ static int lm_peek_wait(const xtc_lockmgr_t *mgr, const struct xtc__lm_wait *wai
 }
 
 int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap) {
-    const struct lm_sleep_note *note = (const struct lm_sleep_note *)(const void *)label;
+    const struct lm_sleeper *note = XTC_CONTAINER_OF(label, struct lm_sleeper, label);
     xtc__spinlock_t *lock = &note->target->partition->queue.lock;
     int count = 0;
 
     if (!xtc__spin_try_out_of_order(lock)) {
         return -1;
     }
-    if (note->sleeper->verdict == 0) {
-        count = lm_peek_wait((const xtc_lockmgr_t *)label->object, &note->target->locker->wait, out,
-                             cap);
+    if (note->contender.state == XTC__CONTENDER_WAITING) {
+        count = lm_peek_wait(note->mgr, &note->target->locker->wait, out, cap);
     }
     xtc__spin_unlock_out_of_order(lock);
     return count;

@@ -14,12 +14,25 @@ struct xtc__lm_target {
     struct xtc__lm_hold *own;      /* NULL if the locker does not */
 };
 
+/* What a request keeps from its first wait, in case it is passed over and has to be made again. */
+struct xtc__lm_patience {
+    xtc_locker_t token;
+    int64_t deadline_ns;
+    uint32_t n_failures; /* the locker's */
+    uint8_t n_passed;
+};
+
+enum { XTC__LM_ASK_AGAIN = 1 };
+
 /*
- * Queues a wait ahead of `before`, and returns the request's result. The partition is locked and
- * stocked; this unlocks it.
+ * Queues a wait ahead of `before`, and returns the request's result or XTC__LM_ASK_AGAIN. The
+ * partition is locked and stocked; this unlocks it. The caller has a reference to the manager.
  */
 int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
-                  unsigned mode, struct xtc__list *before, int64_t timeout_ns);
+                  unsigned mode, struct xtc__list *before, struct xtc__lm_patience *patience);
+
+/* Unlocks the partition for a request that will not wait, having taken back overdue grants. */
+void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition);
 
 /* As xtc__lock_peek_holders(), for the sleep that has this label: who is in its way. */
 int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap);

@@ -47,7 +47,7 @@ int allow(const char *function, int rc, unsigned allowed) {
     if (rc == XTC_E_NOMEM && program.is_buggified) {
         tally(SAW_NO_MEMORY);
     } else if (rc < XTC_OK && !program.is_cut_short &&
-               (rc < XTC_E_IO || (allowed & MAY(rc)) == 0)) {
+               (rc < XTC_E_POISONED || (allowed & MAY(rc)) == 0)) {
         fail(function, xtc_strerror(rc), xtc_last_error());
     }
     return rc;

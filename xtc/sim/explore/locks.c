@@ -14,6 +14,7 @@ static struct locks {
     xtc_sem_t *sem;
     xtc_acond_t *cond;
     unsigned mutex_holders, readers, writers;
+    bool mutex_is_torn, rwlock_is_torn; /* an exclusive holder has ended, with no repair since */
     unsigned units_held[ACTORS_MAX];
     int n_items; /* under the mutex; what the condition variable is about */
     xtc_sem_t *handoffs[ACTORS_MAX * STEPS_MAX];
@@ -34,11 +35,28 @@ void locks_reset(void) {
 
 static void mutex_entered(unsigned holder) {
     REQUIRE(locks.mutex_holders == 0, "a mutex has two holders");
+    REQUIRE(!locks.mutex_is_torn, "a poisoned mutex was taken");
     locks.mutex_holders = holder;
 }
 
+/* What follows XTC_E_POISONED. Another may have made the repair first. */
+static bool mutex_repair(struct actor *self) {
+    int64_t timeout_ns = wait_begin(self, WAIT_MUTEX);
+
+    if (wait_end(self, xtc_amutex_lock_to_repair(locks.mutex, timeout_ns), 0) != XTC_OK) {
+        return false;
+    }
+    REQUIRE(xtc_amutex_owner_died(locks.mutex) == locks.mutex_is_torn, "the poison is wrong");
+    locks.mutex_is_torn = false;
+    INSIST(xtc_amutex_mark_repaired(locks.mutex));
+    return true;
+}
+
 static bool mutex_enter(struct actor *self) {
-    if (wait_end(self, xtc_amutex_lock(locks.mutex, wait_begin(self, WAIT_MUTEX)), 0) != XTC_OK) {
+    int rc = xtc_amutex_lock(locks.mutex, wait_begin(self, WAIT_MUTEX));
+
+    if (wait_end(self, rc, MAY(XTC_E_POISONED)) != XTC_OK &&
+        (rc != XTC_E_POISONED || !mutex_repair(self))) {
         return false;
     }
     mutex_entered(bit_of(self));
@@ -61,11 +79,25 @@ void step_mutex(struct actor *self) {
 void locks_visit_as_thread(int64_t timeout_ns) {
     int rc = xtc_amutex_lock(locks.mutex, timeout_ns);
 
-    if (ALLOW(rc, timeout_ns != XTC_FOREVER ? MAY(XTC_E_AGAIN) : 0) == XTC_OK) {
+    if (ALLOW(rc, MAY(XTC_E_POISONED) | (timeout_ns != XTC_FOREVER ? MAY(XTC_E_AGAIN) : 0)) ==
+        XTC_OK) {
         mutex_entered(A_THREAD);
         tally(SAW_THREAD_LOCKED);
         xtc_sim_switch_point();
         mutex_leave();
+    }
+}
+
+static void rwlock_repair(struct actor *self) {
+    int64_t timeout_ns = wait_begin(self, WAIT_WRITE_LOCK);
+
+    if (wait_end(self, xtc_arwlock_lock_to_repair(locks.rwlock, timeout_ns), 0) == XTC_OK) {
+        REQUIRE(locks.writers == 0 && locks.readers == 0, "a repairer is not alone");
+        REQUIRE(xtc_arwlock_owner_died(locks.rwlock) == locks.rwlock_is_torn,
+                "the poison is wrong");
+        locks.rwlock_is_torn = false;
+        INSIST(xtc_arwlock_mark_repaired(locks.rwlock));
+        INSIST(xtc_arwlock_unlock(locks.rwlock));
     }
 }
 
@@ -75,9 +107,13 @@ void step_rwlock(struct actor *self) {
     int rc = writes ? xtc_arwlock_wrlock(locks.rwlock, wait_begin(self, WAIT_WRITE_LOCK))
                     : xtc_arwlock_rdlock(locks.rwlock, wait_begin(self, WAIT_READ_LOCK));
 
-    if (wait_end(self, rc, 0) != XTC_OK) {
+    if (wait_end(self, rc, MAY(XTC_E_POISONED)) == XTC_E_POISONED) {
+        rwlock_repair(self);
+    }
+    if (rc != XTC_OK) {
         return;
     }
+    REQUIRE(!locks.rwlock_is_torn, "a poisoned read-write lock was taken");
     REQUIRE(locks.writers == 0 && !(writes && locks.readers != 0), "a writer is not alone");
     tally_if(locks.readers != 0, SAW_READERS_TOGETHER);
     *holders |= bit_of(self);
@@ -136,9 +172,8 @@ void step_consume(struct actor *self) {
     }
     while (locks.n_items == 0 && rc == XTC_OK) {
         locks.mutex_holders = 0;
-        rc =
-            wait_end(self, xtc_acond_wait(locks.cond, locks.mutex, wait_begin(self, WAIT_COND)), 0);
-        if (rc == XTC_E_ABORTED) {
+        rc = xtc_acond_wait(locks.cond, locks.mutex, wait_begin(self, WAIT_COND));
+        if (wait_end(self, rc, MAY(XTC_E_POISONED)) == XTC_E_ABORTED || rc == XTC_E_POISONED) {
             return;
         }
         mutex_entered(bit_of(self));
@@ -174,6 +209,8 @@ bool locks_item_is_due(void) {
 void locks_forget(struct actor *self) {
     tally_if(((locks.mutex_holders | locks.readers | locks.writers) & bit_of(self)) != 0,
              SAW_HOLDER_KILLED);
+    locks.mutex_is_torn |= (locks.mutex_holders & bit_of(self)) != 0;
+    locks.rwlock_is_torn |= (locks.writers & bit_of(self)) != 0;
     locks.mutex_holders &= ~bit_of(self);
     locks.readers &= ~bit_of(self);
     locks.writers &= ~bit_of(self);
