@@ -1,6 +1,7 @@
 #include "xtc/proc/mailbox.h"
 
 #include "probes/probes.h"
+#include "xtc/base/report.h"
 #include "xtc/proc/proc.h"
 #include "xtc/sched/wait.h"
 
@@ -11,16 +12,33 @@ static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint
     return xtc__waiter_grant(waiter, grant);
 }
 
-static void mailbox_free_all(struct xtc__messages *list) {
+/* Returns how many of them were casts. */
+static size_t mailbox_free_all(struct xtc__messages *list) {
+    size_t n_casts = 0;
+
     while (list->first != NULL) {
         struct xtc__block *message = list->first;
 
         list->first = message->next;
+        n_casts += message->kind == XTC__BLOCK_CAST;
         xtc__block_free(message);
     }
+    return n_casts;
+}
+
+XTC_COLD XTC_NOINLINE static void mailbox_report_casts(struct xtc__mailbox *mailbox,
+                                                       size_t n_casts) {
+    char who[384] = "";
+
+    xtc__proc_describe(&XTC_CONTAINER_OF(mailbox, struct xtc__proc, mailbox)->task, who,
+                       sizeof who);
+    xtc__report("%s ended with %zu cast%s accepted and not handled", who, n_casts,
+                n_casts == 1 ? "" : "s");
 }
 
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
+    size_t n_casts;
+
     while (!xtc__list_empty(&mailbox->blocked)) {
         struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__ROOM_NEVER);
 
@@ -34,8 +52,11 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
         wakeup = xtc__waiter_grant(&watcher->waiter, XTC__WATCH_ENDED);
         xtc__wakeup_send(&wakeup);
     }
-    mailbox_free_all(&mailbox->own);
-    mailbox_free_all(&mailbox->incoming);
+    n_casts = mailbox_free_all(&mailbox->own);
+    n_casts += mailbox_free_all(&mailbox->incoming);
+    if (n_casts != 0) {
+        mailbox_report_casts(mailbox, n_casts);
+    }
 }
 
 XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
@@ -113,6 +134,12 @@ int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *m
     if (!xtc__proc_lock_live(proc, pid, &state)) {
         return XTC_E_INVAL;
     }
+    if (XTC_UNLIKELY(proc->refuses_casts) && message->kind == XTC__BLOCK_CAST &&
+        message->from != pid) {
+        xtc__proc_unlock(proc, state);
+        return XTC_E_INVAL;
+    }
+    proc->refuses_casts |= message->kind == XTC__BLOCK_STOP;
     if (mode == XTC__PUT_IF_ROOM && !mailbox_admit(proc, &state, waiter)) {
         xtc__proc_unlock(proc, state);
         return XTC_E_AGAIN;

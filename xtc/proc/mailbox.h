@@ -87,7 +87,7 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
     XTC_STORE(&task->state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
 }
 
-/* Once it is closed nobody else locks it, so this takes no lock. */
+/* Once it is closed nobody else locks it, so this takes no lock. It reports unread casts. */
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
 
 /* The owner, as it ends. Frees what is unread and fails the blocked senders and the watchers. */
@@ -102,7 +102,8 @@ XTC_INLINE void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *
 }
 
 /*
- * Queues a message, and takes it over, if the result is XTC_OK. XTC_E_INVAL: `pid` has ended.
+ * Queues a message, and takes it over, if the result is XTC_OK. XTC_E_INVAL: `pid` has ended,
+ * or the message is another process's cast and comes after a stop.
  * XTC_E_AGAIN: there is no room, and `waiter` has joined `blocked` unless it is NULL.
  * XTC__PUT_WATERMARK is a success after which the caller owes xtc__mailbox_tell_watermark().
  */

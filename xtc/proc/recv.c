@@ -112,17 +112,22 @@ XTC_INLINE int recv_begin(const char *call, struct xtc__proc *self) {
         (void)xtc__fail_not_proc(call);
         return XTC_E_INVAL;
     }
-    if (XTC_UNLIKELY(self->task.matching)) {
+    if (XTC_UNLIKELY((self->task.recv_limits & XTC__RECV_MATCHING) != 0)) {
         return xtc__fail(XTC_E_INVAL, call, "a match function may not receive");
     }
     return xtc__checkpoint(call, &self->task);
 }
+
+static int recv_front_in_callback(const char *call, struct xtc__proc *self, int64_t timeout_ns);
 
 /* On XTC_OK the receiver's own list has a first message. */
 static int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_ns) {
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
     int rc = recv_begin(call, self);
 
+    if (XTC_LIKELY(rc == XTC_OK) && XTC_UNLIKELY(self->task.recv_limits != 0)) {
+        return recv_front_in_callback(call, self, timeout_ns);
+    }
     if (XTC_UNLIKELY(rc != XTC_OK) || self->mailbox.own.first != NULL) {
         return rc;
     }
@@ -216,7 +221,7 @@ XTC_NOINLINE static int recv_timed(void **msg, size_t *size, int64_t timeout_ns,
 int xtc_recv(void **msg, size_t *size, int64_t timeout_ns) {
     struct xtc__proc *self = xtc__proc_self();
 
-    if (XTC_LIKELY(self != NULL && msg != NULL && !self->task.matching &&
+    if (XTC_LIKELY(self != NULL && msg != NULL && self->task.recv_limits == 0 &&
                    xtc__checkpoint_passes(&self->task))) {
         if (self->mailbox.own.first != NULL) {
             return recv_take_front(msg, size, self);
@@ -287,15 +292,17 @@ struct recv_scan {
 static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__mailbox *mailbox = &self->mailbox;
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
+    bool in_callback = self->task.recv_limits != 0;
     struct xtc__block *message;
 
-    self->task.matching = true;
+    self->task.recv_limits |= XTC__RECV_MATCHING;
     while ((message = *scan->link) != NULL &&
-           scan->match(xtc__block_data(message), message->size, scan->user) == 0) {
+           ((in_callback && message->kind >= XTC__BLOCK_CALL) ||
+            scan->match(xtc__block_data(message), message->size, scan->user) == 0)) {
         scan->link = &message->next;
         scan->n_passed++;
     }
-    self->task.matching = false;
+    self->task.recv_limits &= (uint8_t)~XTC__RECV_MATCHING;
     XTC_STORE(&mailbox->n_saved,
               scan->n_passed >= n_saved ? scan->n_passed : n_saved - (message != NULL), RELAXED);
     if (message != NULL && message->next == NULL && scan->n_passed != 0) {
@@ -317,9 +324,46 @@ static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t
     return xtc__checkpoint(call, &self->task);
 }
 
+/* On XTC_OK the scan has stopped at a match. */
+XTC_INLINE int recv_scan_until_match(const char *call, struct xtc__proc *self,
+                                     struct recv_scan *scan, int64_t timeout_ns) {
+    int64_t deadline_ns = RECV_DEADLINE_UNSET;
+    int rc = XTC_OK;
+
+    for (bool first = true; rc == XTC_OK && !recv_scan_on(self, scan); first = false) {
+        rc = first ? XTC_OK : recv_scan_may_go_on(call, self, timeout_ns, &deadline_ns);
+        rc = rc != XTC_OK
+                 ? rc
+                 : recv_more(call, self, scan->link, scan->n_passed, timeout_ns, &deadline_ns);
+    }
+    return rc;
+}
+
+static int recv_match_any(const void *msg, size_t size, void *unused) {
+    (void)msg, (void)size, (void)unused;
+    return 1;
+}
+
+/* Moves the oldest message that is not for the server itself to the front. */
+XTC_NOINLINE static int recv_front_in_callback(const char *call, struct xtc__proc *self,
+                                               int64_t timeout_ns) {
+    struct xtc__messages *own = &self->mailbox.own;
+    struct recv_scan scan = {recv_match_any, NULL, &own->first, 0};
+    int rc = recv_scan_until_match(call, self, &scan, timeout_ns);
+
+    if (rc == XTC_OK) {
+        struct xtc__block *message = *scan.link;
+
+        *scan.link = message->next;
+        message->next = own->first;
+        own->first = message;
+        XTC_OWNER_ADD(&self->mailbox.n_saved, 1);
+    }
+    return rc;
+}
+
 int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int64_t timeout_ns) {
     struct xtc__proc *self = xtc__proc_self();
-    int64_t deadline_ns = RECV_DEADLINE_UNSET;
     int rc = match != NULL && msg != NULL
                  ? recv_begin(__func__, self)
                  : xtc__fail(XTC_E_INVAL, __func__, "the match function or the output is NULL");
@@ -327,12 +371,7 @@ int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int
     if (rc == XTC_OK) {
         struct recv_scan scan = {match, user, &self->mailbox.own.first, 0};
 
-        for (bool first = true; rc == XTC_OK && !recv_scan_on(self, &scan); first = false) {
-            rc = first ? XTC_OK : recv_scan_may_go_on(__func__, self, timeout_ns, &deadline_ns);
-            rc = rc != XTC_OK ? rc
-                              : recv_more(__func__, self, scan.link, scan.n_passed, timeout_ns,
-                                          &deadline_ns);
-        }
+        rc = recv_scan_until_match(__func__, self, &scan, timeout_ns);
         if (rc == XTC_OK) {
             return recv_take(msg, size, self, scan.link);
         }
@@ -363,8 +402,8 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
         return rc;
     }
     task = &self->task;
-    if (task->mask_depth != 0 || task->exiting) {
-        return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked or exiting");
+    if (task->mask_depth != 0 || task->exiting || task->recv_limits != 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked, exiting or a server");
     }
     if (task->locals != NULL && (task->locals->n_deferred != 0 || task->locals->needs_stack)) {
         return xtc__fail(XTC_E_INVAL, __func__, "a deferred hook may point into the stack");

@@ -30,6 +30,7 @@ static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const voi
 /* Says why a message, which it frees, was not queued. */
 XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block *message) {
     struct xtc__proc *target = xtc__proc_find(to);
+    bool is_refused = message->kind == XTC__BLOCK_CAST && message->from != to;
     uint64_t state;
     size_t cap;
 
@@ -38,7 +39,11 @@ XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block 
         return xtc__fail_dead(call, to);
     }
     cap = target->mailbox.cap;
+    is_refused = is_refused && target->refuses_casts;
     xtc__proc_unlock(target, state);
+    if (is_refused) {
+        return xtc__fail_with(XTC_E_INVAL, call, "server %" PRIu64 " is stopping", to, 0);
+    }
     return xtc__fail_with(XTC_E_AGAIN, call,
                           "the mailbox of process %" PRIu64 " is full, at its capacity of %" PRIu64,
                           to, cap);

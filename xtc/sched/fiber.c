@@ -48,7 +48,7 @@ void xtc_yield(void) {
 /* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
 XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
-    task->matching = false;
+    task->recv_limits = 0;
     if (!task->exiting) {
         uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 

@@ -101,7 +101,8 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
     }
     region = &task->fiber->region;
     if (XTC_LOAD(&region->turn, RELAXED) != preempt_turn(loop) || region->budget != task->budget ||
-        task->exiting || task->matching || task->park_why != 0 || loop->leaving != NULL) {
+        task->exiting || (task->recv_limits & XTC__RECV_MATCHING) != 0 || task->park_why != 0 ||
+        loop->leaving != NULL) {
         return false;
     }
     /* Inside another signal's handler the mask differs, or the stack does. */

@@ -18,6 +18,12 @@ enum { XTC__TASK_SLOT_BYTES = 384 };
 
 enum xtc__task_kind { XTC__TASK_STACKLESS, XTC__TASK_ASYNC, XTC__TASK_PROC };
 
+/* Bits of xtc__task.recv_limits. */
+enum {
+    XTC__RECV_MATCHING = 1,    /* the predicate of a selective receive is running */
+    XTC__RECV_IN_CALLBACK = 2, /* a server's callback is, which gets no call, cast or stop */
+};
+
 struct xtc__task;
 
 /* What differs between the kinds of fiber. */
@@ -55,7 +61,7 @@ struct xtc__task {
     bool exiting;     /* atomic */
     bool exit_by_kill;
     bool unwinds;
-    bool matching;   /* the predicate of a selective receive is running */
+    uint8_t recv_limits;
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
     bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
