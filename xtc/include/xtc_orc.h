@@ -33,7 +33,7 @@ typedef enum xtc_restart_strategy {
     XTC_SUP_SIMPLE_OFO = 3    /* one for one; all are added later, and shut down together */
 } xtc_restart_strategy_t;
 
-/* A shutdown timeout that leaves the child no time. */
+/* A shutdown timeout that leaves the child no time, as does any other below XTC_FOREVER. */
 #define XTC_SUP_BRUTAL_KILL INT64_MIN
 
 typedef struct xtc_child_spec {
@@ -45,9 +45,10 @@ typedef struct xtc_child_spec {
     xtc_restart_policy_t policy;
     size_t mailbox_cap;
     /*
-     * A shutdown is a kill with reason XTC_EXIT_SHUTDOWN. This is how long masks, unwinding and
-     * exit hooks may hold it up. Then the child is reported and ended at its next wait, and waits
-     * in its hooks fail with XTC_E_ABORTED. 0 is 5 seconds, or forever if `fn` is xtc_sup_main.
+     * A shutdown is a kill with reason XTC_EXIT_SHUTDOWN; a server (<xtc_svr.h>) instead handles
+     * the mail that it has, and then ends with that reason. This is how long that, masks, unwinding
+     * and exit hooks may take. Then the child is reported and ended at its next wait, and waits in
+     * its hooks fail with XTC_E_ABORTED. 0 is 5 seconds, or forever if `fn` is xtc_sup_main.
      */
     int64_t shutdown_timeout_ns;
     /* Where it runs. NULL is the supervisor's loop. */
@@ -56,7 +57,8 @@ typedef struct xtc_child_spec {
      * Not 0: the child has started once it calls xtc_sup_ready(). If that takes longer than this,
      * or it first ends with a reason other than 0, its start has failed. 0: it has started once it
      * first waits or yields; a migratable one, once it is spawned. For xtc_sup_main and
-     * xtc_svr_main, which make that call themselves, 0 is forever.
+     * xtc_svr_main, which make that call themselves, 0 is forever. Below XTC_FOREVER, it has no
+     * time at all.
      */
     int64_t ready_timeout_ns;
     /* These two and `mailbox_cap` are as in xtc_proc_opts_t. */
@@ -72,7 +74,8 @@ typedef struct xtc_sup_opts {
     xtc_restart_strategy_t strategy;
     /*
      * It gives up rather than make more than `max_restarts` (0 is 3) restarts within `period_ns`
-     * (0 is 5 seconds, less is forever). Siblings that restart with a child do not count.
+     * (0 is 5 seconds; it may be XTC_FOREVER, and less is XTC_E_INVAL). Siblings that restart with
+     * a child do not count.
      */
     int max_restarts;
     int64_t period_ns;
@@ -108,14 +111,16 @@ XTC_API int xtc_sup_stop(xtc_supervisor_t *sup);
  * Starts one more child, as the last in order, and waits until it has started; so the supervisor's
  * loop must be running, or about to be run by another thread. If `spec->fn` is NULL, the child is
  * the template with this `arg`, and with this `name` and `loop` unless they are NULL. `out` may be
- * NULL.
+ * NULL. The start begins once the supervisor's first children have started, and any restart of
+ * several is over. It does not wait for other adds, or for the restart of a single child.
  *
  * XTC_E_INVAL if the supervisor is ending or not running. A child whose start fails is forgotten:
  * the result is its spawn's error, XTC_E_AGAIN if it was not ready in time, or XTC_E_ABORTED if it
- * ended first. If the caller is killed, the child may or may not be added.
+ * ended first, perhaps shut down for a sibling's restart. If the caller is killed, the child may or
+ * may not be added.
  *
- * XTC_E_DEADLK if the supervisor is waiting for the caller, or for a supervisor above the caller
- * that in turn is, to be ready or to shut down.
+ * XTC_E_DEADLK from a child that has yet to call xtc_sup_ready(), and from any process below the
+ * supervisor whose start or shutdown the add would have to wait for.
  */
 XTC_API int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_pid_t *out);
 

@@ -2,6 +2,10 @@
  * Servers: processes that keep some state, and handle calls, casts and other mail one at a time,
  * in the order of arrival. Only the library can make a call or a cast: whatever bytes xtc_send()
  * carries, they go to `handle_info`.
+ *
+ * A cast that was accepted is handled, or else reported: if the server has no callback for it, is
+ * killed in the middle of it, or ends with it still queued. A server whose supervisor shuts it down
+ * first handles the mail that it has, within the shutdown timeout.
  */
 #ifndef XTC_SVR_H
 #define XTC_SVR_H
@@ -25,16 +29,20 @@ enum {
 };
 
 /*
- * Each may be NULL. They run in the server's process and may wait, but must not hibernate, and one
- * that receives must leave calls and casts in the mailbox. `req` and `msg` last until they return.
+ * Each may be NULL. They run in the server's process and may wait, but cannot hibernate. A receive
+ * in one passes over calls and casts, which stay queued. `req` and `msg` last until they return.
  */
 typedef struct xtc_svr_callbacks {
     /* Runs first. Mail queues meanwhile. */
     int (*init)(void *state);
     /* Replies, saves the call, or returns XTC_SVR_NOREPLY. */
     int (*handle_call)(void *state, const void *req, size_t size, xtc_svr_call_t *call);
+    /* If this is NULL, casts go to `handle_info`. */
     int (*handle_cast)(void *state, const void *msg, size_t size);
-    /* All other mail. xtc_down_decode_ex() reads a DOWN or an EXIT from `msg`. */
+    /*
+     * All other mail. xtc_down_decode_ex() reads a DOWN or an EXIT from `msg`. If this is NULL, the
+     * mail is dropped, and that is reported.
+     */
     int (*handle_info)(void *state, const void *msg, size_t size);
     /*
      * Runs as an exit hook, however the server ends, a kill included, provided that `init` let it
@@ -63,8 +71,9 @@ XTC_API int xtc_svr_start(xtc_loop_t *loop, const xtc_svr_callbacks_t *callbacks
                           const xtc_svr_opts_t *opts, xtc_svr_t **out);
 
 /*
- * Asks the server to end with reason 0 once it has handled the mail that is queued now. It does not
- * wait, needs no memory or room, and does nothing the second time or if the server has ended.
+ * Asks the server to end with reason 0 once it has handled the mail that is queued now; later casts
+ * are refused. It does not wait, needs no memory or room, and does nothing the second time or if
+ * the server has ended.
  */
 XTC_API int xtc_svr_stop(xtc_svr_t *svr);
 
@@ -108,7 +117,11 @@ XTC_API void xtc_svr_main(void *spec);
 XTC_API int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply,
                          size_t *reply_size, int64_t timeout_ns);
 
-/* Queues a copy of `msg` for `handle_cast`. It never waits, and fails as xtc_send() does. */
+/*
+ * Queues a copy of `msg` for `handle_cast`. It never waits, and fails as xtc_send() does; also with
+ * XTC_E_INVAL once the server has been asked to stop or has begun to end. A server's cast to
+ * itself is accepted even then, so that it does not fail a callback, and is reported as unhandled.
+ */
 XTC_API int xtc_svr_cast(xtc_pid_t pid, const void *msg, size_t size);
 
 /*

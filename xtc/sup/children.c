@@ -1,4 +1,4 @@
-/* Starting a supervisor's children, hearing of their ends, and shutting them down. */
+/* Keeping track of a supervisor's children, hearing from them, and shutting them down. */
 #include "xtc/base/report.h"
 #include "xtc/mem/block.h"
 #include "xtc/proc/proc.h"
@@ -14,75 +14,12 @@ const char *xtc__sup_own_name(void) {
     return name[0] != '\0' ? name : "unnamed";
 }
 
-/* ---- Telling the supervisor of a start ---- */
-
-/*
- * What a child that will say when it is ready reads as it starts. A supervisor may have to abandon
- * a child, so each side lets go of the ticket, and the second frees it.
- */
-struct xtc__child_ticket {
-    xtc_proc_fn fn;
-    void *arg; /* a reference, if it is a supervisor */
-    xtc_pid_t supervisor;
-    uint32_t let_go; /* atomic */
-};
-
-static void ticket_free(struct xtc__child_ticket *ticket) {
-    if (ticket != NULL && ticket->fn == xtc_sup_main) {
-        xtc__sup_unref(ticket->arg);
-    }
-    xtc_free(ticket);
-}
-
-static void ticket_let_go(struct xtc__child_ticket *ticket) {
-    xtc__runtime_enter();
-    if (ticket != NULL && XTC_SWAP(&ticket->let_go, 1, ACQ_REL) != 0) {
-        ticket_free(ticket);
-    }
-}
-
-static void ticket_child_main(void *arg) {
-    struct xtc__child_ticket *ticket = arg;
-    xtc_proc_fn fn = ticket->fn;
-    void *fn_arg = ticket->arg;
-    int rc = xtc__ready_owe(ticket->supervisor);
-    bool nests = rc == XTC_OK && fn == xtc_sup_main;
-
-    if (nests) {
-        xtc__sup_ref(fn_arg);
-    }
-    ticket_let_go(ticket);
-    XTC_POKE(&xtc__current()->fn.proc, fn); /* for inspection to show */
-    if (nests) {
-        xtc__sup_run(fn_arg);
-    } else if (rc == XTC_OK) {
-        fn(fn_arg);
-    } else {
-        (void)xtc_exit_self(rc);
-    }
-}
-
-static int ticket_issue(struct xtc__child *child) {
-    int rc = xtc__ready_prepare();
-
-    if (rc != XTC_OK) {
-        return rc;
-    }
-    child->ticket = xtc__alloc("xtc_proc_spawn_monitor", sizeof *child->ticket);
-    if (child->ticket == NULL) {
-        return XTC_E_NOMEM;
-    }
-    *child->ticket = (struct xtc__child_ticket){child->spec.fn, child->spec.arg, xtc_self(), 0};
-    if (child->spec.fn == xtc_sup_main) {
-        xtc__sup_ref(child->spec.arg);
-    }
-    return XTC_OK;
-}
-
 /* ---- The children, in order and by pid ---- */
 
 void xtc__child_enlist(struct xtc_supervisor *sup, struct xtc__child *child) {
     child->last_pid = XTC_PID_NONE;
+    child->is_restart = false;
+    child->must_retry = false;
     xtc__waitq_lock(&sup->queue);
     xtc__list_append(&sup->children, &child->order);
     xtc__waitq_unlock(&sup->queue);
@@ -95,6 +32,10 @@ void xtc__child_clear_ended(struct xtc__child *child) {
 
 void xtc__child_forget(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc__child_clear_ended(child);
+    if (child->stage != XTC__CHILD_SETTLED) {
+        xtc__list_remove(&child->start);
+        child->stage = XTC__CHILD_SETTLED;
+    }
     xtc__waitq_lock(&sup->queue);
     xtc__list_remove(&child->order);
     xtc__waitq_unlock(&sup->queue);
@@ -135,14 +76,12 @@ static void children_grow_buckets(struct xtc_supervisor *sup) {
     }
 }
 
-static void child_note_running(struct xtc_supervisor *sup, struct xtc__child *child,
-                               xtc_pid_t pid) {
+void xtc__child_note_running(struct xtc_supervisor *sup, struct xtc__child *child, xtc_pid_t pid) {
     if ((size_t)sup->n_running >= sup->n_buckets) {
         children_grow_buckets(sup);
     }
     child->next_in_bucket = NULL;
     child->last_pid = pid;
-    child->ready = false;
     child->doomed = false;
     *children_link(sup, pid) = child;
     xtc__waitq_lock(&sup->queue);
@@ -153,7 +92,6 @@ static void child_note_running(struct xtc_supervisor *sup, struct xtc__child *ch
 
 static void child_note_gone(struct xtc_supervisor *sup, struct xtc__child *child) {
     *children_link(sup, child->pid) = child->next_in_bucket;
-    child->ticket = NULL;
     xtc__waitq_lock(&sup->queue);
     child->pid = XTC_PID_NONE;
     sup->n_running--;
@@ -177,14 +115,16 @@ int xtc__children_listen(struct xtc_supervisor *sup, int64_t deadline_ns) {
         return rc;
     }
     child = *children_link(sup, msg.from);
-    if (child != NULL && !msg.is_signal) {
-        child->ready |= msg.size == 0;
-    } else if (child != NULL && xtc_down_decode_ex(msg.data, msg.size, &down) == XTC_OK &&
-               down.ref != 0) {
-        ticket_free(child->ticket);
+    if (child != NULL && !msg.is_signal && msg.size == 0) {
+        xtc__child_note_ready(sup, child);
+    } else if (child != NULL && msg.is_signal &&
+               xtc_down_decode_ex(msg.data, msg.size, &down) == XTC_OK && down.ref != 0) {
+        xtc__child_drop_ticket(child, true);
         child_note_gone(sup, child);
         child->reason = down.reason;
-        xtc__list_append(&sup->ended, &child->ended);
+        if (!xtc__child_note_end_of_start(sup, child)) {
+            xtc__list_append(&sup->ended, &child->ended);
+        }
     }
     xtc_free(msg.data);
     return XTC_OK;
@@ -200,23 +140,25 @@ static void child_doom(struct xtc__child *child) {
     }
 }
 
-static void child_kill(const struct xtc_supervisor *sup, struct xtc__child *child) {
+/* A server is asked rather than killed, so that it handles the mail that it has accepted. */
+void xtc__child_kill(const struct xtc_supervisor *sup, struct xtc__child *child) {
     if (sup->forced || child->spec.shutdown_timeout_ns == XTC_SUP_BRUTAL_KILL) {
         child_doom(child);
+    } else if (xtc__pid_ask_to_shut_down(child->pid)) {
+        return;
     }
     (void)xtc_exit_pid(child->pid, XTC_EXIT_SHUTDOWN);
 }
 
-/* Dooms a running child that was killed at `killed_ns`, if it is time. Returns when it will be. */
-static int64_t child_press(struct xtc_supervisor *sup, struct xtc__child *child, int64_t killed_ns,
-                           int64_t now_ns) {
+int64_t xtc__child_press(struct xtc_supervisor *sup, struct xtc__child *child, int64_t killed_ns,
+                         int64_t now_ns) {
     int64_t timeout_ns = child->spec.shutdown_timeout_ns;
 
     if (sup->forced) {
         child_doom(child);
         /* The thread that is finishing this executor may be the one that would run the other. */
         if (child->foreign && xtc__fiber_is_too_late(xtc__current())) {
-            ticket_let_go(child->ticket);
+            xtc__child_drop_ticket(child, false);
             child_note_gone(sup, child);
         }
     }
@@ -251,11 +193,11 @@ void xtc__child_stop(struct xtc_supervisor *sup, struct xtc__child *child) {
     int64_t killed_ns = xtc__this_seam()->clock_mono();
 
     if (child->pid != XTC_PID_NONE) {
-        child_kill(sup, child);
+        xtc__child_kill(sup, child);
     }
     for (int64_t now_ns = killed_ns; child->pid != XTC_PID_NONE;
          now_ns = xtc__this_seam()->clock_mono()) {
-        int64_t deadline_ns = child_press(sup, child, killed_ns, now_ns);
+        int64_t deadline_ns = xtc__child_press(sup, child, killed_ns, now_ns);
 
         while (child->pid != XTC_PID_NONE) {
             xtc__sup_refuse_child(sup, child);
@@ -274,7 +216,7 @@ void xtc__children_stop_together(struct xtc_supervisor *sup) {
         struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
 
         if (child->pid != XTC_PID_NONE) {
-            child_kill(sup, child);
+            xtc__child_kill(sup, child);
         }
     }
     killed_ns = xtc__this_seam()->clock_mono();
@@ -284,108 +226,13 @@ void xtc__children_stop_together(struct xtc_supervisor *sup) {
 
         XTC_LIST_EACH(node, &sup->children) {
             struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
-            int64_t deadline_ns =
-                child->pid != XTC_PID_NONE ? child_press(sup, child, killed_ns, now_ns) : XTC_NEVER;
+            int64_t deadline_ns = child->pid != XTC_PID_NONE
+                                      ? xtc__child_press(sup, child, killed_ns, now_ns)
+                                      : XTC_NEVER;
 
             next_ns = deadline_ns < next_ns ? deadline_ns : next_ns;
         }
         while (sup->n_running != 0 && children_hear(sup, next_ns)) {
         }
     }
-}
-
-/* ---- Starting ---- */
-
-static intptr_t child_marker_main(void *unused) {
-    (void)unused;
-    return 0;
-}
-
-/* A loop runs pinned tasks in order, so whatever is queued behind a child runs after its turn. */
-static void child_await_first_turn(struct xtc_supervisor *sup, xtc_loop_t *loop) {
-    if ((loop == xtc_loop_current() && !xtc__current()->migratable) ||
-        xtc_async(loop, child_marker_main, NULL, &sup->marker) != XTC_OK) {
-        xtc_yield();
-    } else {
-        (void)xtc_await(sup->marker, NULL);
-    }
-    sup->marker = NULL;
-}
-
-static int child_await_ready(struct xtc_supervisor *sup, struct xtc__child *child) {
-    int64_t deadline_ns = xtc__deadline_after(child->spec.ready_timeout_ns);
-
-    while (child->pid != XTC_PID_NONE && !child->ready) {
-        if (xtc__children_listen(sup, deadline_ns) != XTC_OK) {
-            xtc__child_stop(sup, child);
-            child->reason = XTC_E_AGAIN;
-            return xtc__fail_with(XTC_E_AGAIN, "xtc_sup_ready", "not called within %" PRIu64 " ns",
-                                  (uint64_t)child->spec.ready_timeout_ns, 0);
-        }
-    }
-    if (!child->ready && child->reason != 0) {
-        xtc__child_clear_ended(child);
-        return xtc__fail_with(XTC_E_ABORTED, "xtc_sup_ready",
-                              "the child ended first, with reason %" PRId64,
-                              (uint64_t)(int64_t)child->reason, 0);
-    }
-    return XTC_OK;
-}
-
-static int child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
-    struct xtc__task *self = xtc__current();
-    const xtc_child_spec_t *spec = &child->spec;
-    xtc_loop_t *loop = spec->loop != NULL ? spec->loop : self->home;
-    bool announces = spec->ready_timeout_ns != 0;
-    xtc_proc_opts_t opts = {
-        .name = spec->name,
-        .mailbox_cap = spec->mailbox_cap,
-        .migratable = spec->migratable,
-        .stack_size = spec->stack_size,
-        .daemon = self->daemon,
-    };
-    xtc_pid_t pid = XTC_PID_NONE;
-    int rc = xtc__checkpoint(__func__, self);
-
-    child->foreign = loop->exec != self->home->exec;
-    if (rc == XTC_OK && announces) {
-        rc = ticket_issue(child);
-    }
-    if (rc == XTC_OK) {
-        rc = xtc__proc_spawn_monitor_at(self->spawn_site, loop,
-                                        announces ? ticket_child_main : spec->fn,
-                                        announces ? child->ticket : spec->arg, &opts, &pid);
-    }
-    if (rc != XTC_OK) {
-        ticket_free(child->ticket);
-        child->ticket = NULL;
-        child->reason = rc;
-        return rc;
-    }
-    child_note_running(sup, child, pid);
-    if (announces) {
-        return child_await_ready(sup, child);
-    }
-    if (!spec->migratable) {
-        child_await_first_turn(sup, loop);
-    }
-    return XTC_OK;
-}
-
-static void children_note_awaited(struct xtc_supervisor *sup, struct xtc_supervisor *nested) {
-    xtc__waitq_lock(&sup->queue);
-    sup->awaited = nested;
-    xtc__waitq_unlock(&sup->queue);
-}
-
-int xtc__child_start(struct xtc_supervisor *sup, struct xtc__child *child) {
-    int rc;
-
-    if (child->spec.fn != xtc_sup_main) {
-        return child_start(sup, child);
-    }
-    children_note_awaited(sup, child->spec.arg);
-    rc = child_start(sup, child);
-    children_note_awaited(sup, NULL);
-    return rc;
 }

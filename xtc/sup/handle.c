@@ -115,13 +115,13 @@ static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__t
     return XTC_OK;
 }
 
-/* With the lock and a reference. Sleeps in `list`, and returns with the lock, picked or not. */
-static int sup_sleep(struct xtc_supervisor *sup, struct xtc__list *list,
-                     struct xtc__sleeper *sleeper, int64_t deadline_ns) {
+/* With the lock and a reference. Sleeps until a process starts or ends, then relocks. */
+static int sup_sleep(struct xtc_supervisor *sup, struct xtc__sleeper *sleeper,
+                     int64_t deadline_ns) {
     struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
     int rc;
 
-    xtc__list_append(list, &sleeper->waiter.link);
+    xtc__list_append(&sup->queue.sleepers, &sleeper->waiter.link);
     rc = xtc__waitq_sleep(&sup->queue, sleeper, &label, deadline_ns);
     if (rc != XTC_OK) {
         xtc__waitq_unlock(&sup->queue);
@@ -166,7 +166,7 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
         } else if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE) {
             rc = sup_watch(sup, deadline_ns);
         } else {
-            rc = sup_sleep(sup, &sup->queue.sleepers, &sleeper, deadline_ns);
+            rc = sup_sleep(sup, &sleeper, deadline_ns);
         }
     }
     sup->joining = rc == XTC_OK;
@@ -217,6 +217,21 @@ static bool sup_awaits_caller(struct xtc_supervisor *sup) {
     return found;
 }
 
+/* With the lock, which it returns with. */
+static int sup_await_answer(struct xtc_supervisor *sup, struct xtc__sup_request *request) {
+    struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
+    int rc;
+
+    xtc__list_append(&sup->requests, &request->sleeper.waiter.link);
+    rc = xtc__waitq_sleep(&sup->queue, &request->sleeper, &label, XTC_NEVER);
+    if (rc == XTC_OK) {
+        xtc__waitq_lock(&sup->queue);
+    } else if (request->served != NULL) {
+        request->served->request = NULL;
+    }
+    return rc;
+}
+
 /* Uses up `doorbell`. It is sent under the lock, which the supervisor takes to find the request. */
 static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *request,
                       struct xtc__block *doorbell) {
@@ -224,13 +239,12 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
 
     (void)sup_lock(sup);
     while (rc == XTC_OK && sup->phase == XTC__SUP_SPAWNED) {
-        rc = sup_sleep(sup, &sup->queue.sleepers, &request->sleeper,
-                       xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
+        rc = sup_sleep(sup, &request->sleeper, xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
         rc = rc == XTC_E_AGAIN ? XTC_OK : rc;
     }
     if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__pid_tell(sup->pid, doorbell)) {
         doorbell = NULL;
-        rc = sup_sleep(sup, &sup->requests, &request->sleeper, XTC_NEVER);
+        rc = sup_await_answer(sup, request);
     }
     xtc__waitq_unlock(&sup->queue);
     if (doorbell != NULL) {

@@ -1,6 +1,7 @@
 #include "xtc/sup/life.h"
 
 #include <pthread.h>
+#include <string.h>
 
 /* Its value in a child is the pid of the supervisor that waits for it. */
 static xtc_fls_key_t ready_key;
@@ -36,6 +37,49 @@ bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *word) {
     struct xtc__proc *proc = xtc__proc_find(pid);
 
     return proc != NULL && xtc__mailbox_put(proc, pid, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
+}
+
+struct xtc__block *xtc__stop_make(const char *call, int verdict) {
+    struct xtc__block *stop = xtc__block_alloc(call, sizeof verdict);
+
+    if (stop != NULL) {
+        stop->kind = XTC__BLOCK_STOP;
+        stop->from = xtc_self();
+        memcpy(xtc__block_data(stop), &verdict, sizeof verdict);
+    }
+    return stop;
+}
+
+bool xtc__pid_ask_to_shut_down(xtc_pid_t pid) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+    struct xtc__block *stop;
+    bool is_serving;
+    uint64_t state;
+
+    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
+        return false;
+    }
+    is_serving = proc->is_serving;
+    xtc__proc_unlock(proc, state);
+    stop = is_serving ? xtc__stop_make(__func__, XTC_EXIT_SHUTDOWN) : NULL;
+    if (stop != NULL && !xtc__pid_tell(pid, stop)) {
+        xtc__block_free(stop);
+    }
+    return stop != NULL;
+}
+
+bool xtc__pid_is_shutting_down(xtc_pid_t pid) {
+    struct xtc__proc *proc = xtc__proc_find(pid);
+    bool is_stopping;
+    uint64_t state;
+
+    if (proc == NULL || !xtc__proc_lock_live(proc, pid, &state)) {
+        return false;
+    }
+    is_stopping = proc->refuses_casts;
+    xtc__proc_unlock(proc, state);
+    return is_stopping ||
+           ((state & XTC__STATE_KILLED) != 0 && xtc__state_reason(state) == XTC_EXIT_SHUTDOWN);
 }
 
 int xtc_sup_ready(void) {

@@ -19,8 +19,20 @@ static inline bool xtc__pid_is_live(xtc_pid_t pid) {
     return true;
 }
 
-/* Queues an empty message, however full the mailbox. False leaves it with the caller. */
+/* Queues a message, however full the mailbox. False leaves it with the caller. */
 bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *word);
+
+/*
+ * Asks a server to end with XTC_EXIT_SHUTDOWN once it has handled its mail. False if `pid` is no
+ * server, is still in its `init`, or there is no memory.
+ */
+bool xtc__pid_ask_to_shut_down(xtc_pid_t pid);
+
+/* Whether `pid` has been killed with XTC_EXIT_SHUTDOWN, or is a server that is stopping. */
+bool xtc__pid_is_shutting_down(xtc_pid_t pid);
+
+/* The message that stops a server. It holds what a callback would return to end it that way. */
+struct xtc__block *xtc__stop_make(const char *call, int verdict);
 
 /* A supervisor calls the first before it spawns a child, which then calls the second. */
 int xtc__ready_prepare(void);

@@ -11,99 +11,10 @@ static struct xtc__child *supervise_child_of(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc__child, order);
 }
 
-/* ---- Requests ---- */
-
-/* Under the lock, as are the next two. */
-static struct xtc__sup_request *supervise_first_request(struct xtc_supervisor *sup) {
-    if (xtc__list_empty(&sup->requests)) {
-        return NULL;
-    }
-    return XTC_CONTAINER_OF(sup->requests.next, struct xtc__sup_request, sleeper.waiter.link);
-}
-
-static void supervise_answer(struct xtc__picks *picks, struct xtc__sup_request *request, int rc,
-                             const char *cause) {
-    request->rc = rc;
-    (void)snprintf(request->cause, sizeof request->cause, "%s", cause);
-    xtc__pick_out(picks, &request->sleeper, 1);
-}
-
-static void supervise_refuse_requests(struct xtc_supervisor *sup, struct xtc__picks *picks) {
-    for (struct xtc__sup_request *request; (request = supervise_first_request(sup)) != NULL;) {
-        supervise_answer(picks, request, XTC_E_INVAL, "the supervisor is ending");
-    }
-}
-
-void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *child) {
-    struct xtc__picks picks = {0};
-
-    xtc__waitq_lock(&sup->queue);
-    for (struct xtc__list *node = sup->requests.next; node != &sup->requests;) {
-        struct xtc__sup_request *request =
-            XTC_CONTAINER_OF(node, struct xtc__sup_request, sleeper.waiter.link);
-        const struct xtc__task *caller = request->sleeper.waiter.task;
-        uint64_t state = caller != NULL ? XTC_LOAD(&caller->state, RELAXED) : 0;
-        /* A process does not know its ancestors, so any that is being shut down may be below. */
-        bool is_below = child->spec.fn == xtc_sup_main && (state & XTC__STATE_KILLED) != 0 &&
-                        xtc__state_reason(state) == XTC_EXIT_SHUTDOWN;
-
-        node = node->next;
-        if (request->child != NULL && caller != NULL && (caller->id == child->pid || is_below)) {
-            supervise_answer(&picks, request, XTC_E_DEADLK,
-                             "the supervisor is waiting for the caller to shut down");
-        }
-    }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
-}
-
-/* False if there was none. */
-static bool supervise_request(struct xtc_supervisor *sup) {
-    struct xtc__sup_request *request;
-    struct xtc__child *child = NULL;
-    struct xtc__picks picks = {0};
-    const char *cause;
-    int rc;
-
-    xtc__waitq_lock(&sup->queue);
-    request = supervise_first_request(sup);
-    if (request != NULL) {
-        child = request->child;
-        request->child = NULL;
-    }
-    xtc__waitq_unlock(&sup->queue);
-    if (child == NULL) {
-        return false;
-    }
-    xtc__child_enlist(sup, child);
-    rc = xtc__child_start(sup, child);
-    cause = rc != XTC_OK ? xtc_last_error() : "";
-    xtc__waitq_lock(&sup->queue);
-    request = supervise_first_request(sup);
-    if (request != NULL && request->child == NULL) {
-        request->pid = child->last_pid;
-        supervise_answer(&picks, request, rc, cause);
-    }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
-    if (rc != XTC_OK) {
-        xtc__child_forget(sup, child);
-    }
-    return true;
-}
-
 /* ---- Ending ---- */
 
 static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
-    struct xtc__picks refused = {0};
-
-    xtc__waitq_lock(&sup->queue);
-    sup->phase = XTC__SUP_ENDING;
-    sup->awaited = NULL;
-    supervise_refuse_requests(sup, &refused);
-    xtc__waitq_unlock_and_wake(&sup->queue, &refused);
-    if (sup->marker != NULL) {
-        (void)xtc_task_detach(sup->marker);
-        sup->marker = NULL;
-    }
+    xtc__sup_refuse_all(sup);
     if (sup->strategy == XTC_SUP_SIMPLE_OFO) {
         xtc__children_stop_together(sup);
     }
@@ -188,42 +99,93 @@ static bool supervise_restarts_siblings(const struct xtc_supervisor *sup) {
     return sup->strategy == XTC_SUP_ONE_FOR_ALL || sup->strategy == XTC_SUP_REST_FOR_ONE;
 }
 
-/* A start that fails counts as another end of that child, so it is tried again, within limits. */
-static bool supervise_start_again(struct xtc_supervisor *sup, struct xtc__child *child) {
-    if (xtc__child_start(sup, child) == XTC_OK) {
-        return true;
-    }
+/* A restart that fails counts as another end of that child, so it is tried again, within limits. */
+static void supervise_retry(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc__report("supervisor %" PRIu64 " (%s) cannot start child (%s): %s", xtc_self(),
                 xtc__sup_own_name(), xtc__child_name(child), xtc_last_error());
+    child->must_retry = true;
+    xtc__list_append(sup->ended.next, &child->ended);
+    xtc_yield();
+}
+
+/* Acts on the result of a child's start. True if the child has been forgotten. */
+static bool supervise_outcome(struct xtc_supervisor *sup, struct xtc__child *child, int rc) {
+    if (child->is_restart) {
+        if (rc != XTC_OK) {
+            supervise_retry(sup, child);
+        }
+        return false;
+    }
+    if (child->added) {
+        xtc__sup_answer(sup, child, rc);
+        if (rc != XTC_OK) {
+            xtc__child_forget(sup, child);
+        }
+        return rc != XTC_OK;
+    }
+    if (rc != XTC_OK) {
+        xtc__report("supervisor %" PRIu64 " (%s) gives up: it cannot start child (%s): %s",
+                    xtc_self(), xtc__sup_own_name(), xtc__child_name(child), xtc_last_error());
+        supervise_give_up(sup, child, XTC_SUP_GAVE_UP_STARTING);
+    }
+    xtc__sup_note_awaited(sup, NULL);
+    sup->awaited_initial = NULL;
     return false;
 }
 
-/* Returns the child whose start failed, if one did. */
-static struct xtc__child *supervise_restart(struct xtc_supervisor *sup, struct xtc__child *child) {
-    struct xtc__list *before;
+static void supervise_launch(struct xtc_supervisor *sup, struct xtc__child *child) {
+    int rc = xtc__child_launch(sup, child);
 
-    /* A supervisor that was killed along with its child has nothing to restart or to report. */
-    (void)xtc__checkpoint(__func__, xtc__current());
-    supervise_admit_restart(sup, child);
-    if (!supervise_restarts_siblings(sup)) {
-        return supervise_start_again(sup, child) ? NULL : child;
+    if (rc != XTC_OK) {
+        (void)supervise_outcome(sup, child, rc);
     }
-    before = sup->strategy == XTC_SUP_ONE_FOR_ALL ? &sup->children : child->order.prev;
+}
+
+/* Shuts a child down for a sibling's sake. If it was being added, its caller hears how that went.
+ */
+static void supervise_stop_sibling(struct xtc_supervisor *sup, struct xtc__child *sibling) {
+    xtc__child_stop(sup, sibling);
+    if (sibling->stage != XTC__CHILD_SETTLED &&
+        supervise_outcome(sup, sibling, xtc__child_take_outcome(sibling))) {
+        return;
+    }
+    if (sibling->spec.policy == XTC_RESTART_TEMPORARY) {
+        xtc__child_forget(sup, sibling);
+    }
+}
+
+/* Restarts the children after `before`, which may be the head of their list. */
+static void supervise_restart_after(struct xtc_supervisor *sup, struct xtc__list *before) {
     for (struct xtc__list *node = sup->children.prev; node != before;) {
         struct xtc__child *sibling = supervise_child_of(node);
 
         node = node->prev;
-        xtc__child_stop(sup, sibling);
-        if (sibling->spec.policy == XTC_RESTART_TEMPORARY) {
-            xtc__child_forget(sup, sibling);
-        }
+        supervise_stop_sibling(sup, sibling);
     }
     for (struct xtc__list *node = before->next; node != &sup->children; node = node->next) {
-        if (!supervise_start_again(sup, supervise_child_of(node))) {
-            return supervise_child_of(node);
+        struct xtc__child *child = supervise_child_of(node);
+
+        child->is_restart = true;
+        child->must_retry = false;
+        if (xtc__child_start(sup, child) != XTC_OK) {
+            supervise_retry(sup, child);
+            return;
         }
     }
-    return NULL;
+}
+
+static void supervise_restart(struct xtc_supervisor *sup, struct xtc__child *child) {
+    /* A supervisor that was killed along with its child has nothing to restart or to report. */
+    (void)xtc__checkpoint(__func__, xtc__current());
+    supervise_admit_restart(sup, child);
+    if (supervise_restarts_siblings(sup)) {
+        supervise_restart_after(sup, sup->strategy == XTC_SUP_ONE_FOR_ALL ? &sup->children
+                                                                          : child->order.prev);
+    } else {
+        child->is_restart = true;
+        child->must_retry = false;
+        supervise_launch(sup, child);
+    }
 }
 
 static void supervise_ended(struct xtc_supervisor *sup, struct xtc__child *child) {
@@ -232,29 +194,28 @@ static void supervise_ended(struct xtc_supervisor *sup, struct xtc__child *child
                    child->reason == XTC_EXIT_GAVE_UP;
 
     xtc__child_clear_ended(child);
-    if (policy == XTC_RESTART_PERMANENT || (policy == XTC_RESTART_TRANSIENT && !orderly)) {
-        while ((child = supervise_restart(sup, child)) != NULL) {
-            xtc_yield();
-        }
+    if (child->must_retry || policy == XTC_RESTART_PERMANENT ||
+        (policy == XTC_RESTART_TRANSIENT && !orderly)) {
+        supervise_restart(sup, child);
     } else if (policy == XTC_RESTART_TEMPORARY || !supervise_restarts_siblings(sup)) {
         xtc__child_forget(sup, child);
     }
 }
 
-/* ---- Starting ---- */
+/* ---- Running ---- */
 
-static void supervise_start_all(struct xtc_supervisor *sup) {
+/* Launches the next of the children that it was made with, or says that all have started. */
+static void supervise_start_next(struct xtc_supervisor *sup) {
     int rc;
 
-    for (int i = 0; i < sup->n_initial && sup->strategy != XTC_SUP_SIMPLE_OFO; i++) {
-        struct xtc__child *child = &sup->initial[i];
+    if (sup->n_launched < sup->n_initial && sup->strategy != XTC_SUP_SIMPLE_OFO) {
+        struct xtc__child *child = &sup->initial[sup->n_launched++];
 
+        sup->awaited_initial = child;
         xtc__child_enlist(sup, child);
-        if (xtc__child_start(sup, child) != XTC_OK) {
-            xtc__report("supervisor %" PRIu64 " (%s) gives up: it cannot start child (%s): %s",
-                        xtc_self(), xtc__sup_own_name(), xtc__child_name(child), xtc_last_error());
-            supervise_give_up(sup, child, XTC_SUP_GAVE_UP_STARTING);
-        }
+        xtc__sup_note_awaited(sup, child);
+        supervise_launch(sup, child);
+        return;
     }
     xtc__waitq_lock(&sup->queue);
     sup->starting = false;
@@ -262,6 +223,36 @@ static void supervise_start_all(struct xtc_supervisor *sup) {
     rc = xtc_sup_ready();
     if (rc != XTC_OK) {
         xtc__fiber_exit(xtc__current(), rc);
+    }
+}
+
+/*
+ * Does the most urgent thing that there is, or waits for one. Until the first children have all
+ * started, none is added, and none is restarted if its siblings would have to be too.
+ */
+static void supervise_step(struct xtc_supervisor *sup) {
+    struct xtc__child *child;
+
+    if (!xtc__list_empty(&sup->outcomes)) {
+        child = XTC_CONTAINER_OF(sup->outcomes.next, struct xtc__child, start);
+        (void)supervise_outcome(sup, child, xtc__child_take_outcome(child));
+    } else if (sup->starting && sup->awaited_initial == NULL) {
+        supervise_start_next(sup);
+    } else if (!xtc__list_empty(&sup->ended) &&
+               !(sup->starting && supervise_restarts_siblings(sup))) {
+        supervise_ended(sup, XTC_CONTAINER_OF(sup->ended.next, struct xtc__child, ended));
+    } else if (xtc__children_listen(sup, 0) != XTC_OK) {
+        xtc__children_check_starts(sup);
+        if (sup->starting && sup->awaited_initial->stage == XTC__CHILD_LATE) {
+            xtc__sup_refuse_child(sup, sup->awaited_initial);
+        }
+        child = sup->starting ? NULL : xtc__sup_take_request(sup);
+        if (child != NULL) {
+            xtc__child_enlist(sup, child);
+            supervise_launch(sup, child);
+        } else {
+            (void)xtc__children_listen(sup, sup->starts_due_ns);
+        }
     }
 }
 
@@ -297,14 +288,11 @@ void xtc__sup_run(struct xtc_supervisor *sup) {
         supervise_wind_up(sup, rc);
         xtc__fiber_exit(self, rc);
     }
-    supervise_start_all(sup);
+    sup->starts_due_ns = XTC_NEVER;
+    sup->n_launched = 0;
+    sup->awaited_initial = NULL;
     for (;;) {
-        /* Ends come first, and all that is queued is heard before a request is served. */
-        if (!xtc__list_empty(&sup->ended)) {
-            supervise_ended(sup, XTC_CONTAINER_OF(sup->ended.next, struct xtc__child, ended));
-        } else if (xtc__children_listen(sup, 0) != XTC_OK && !supervise_request(sup)) {
-            (void)xtc__children_listen(sup, XTC_NEVER);
-        }
+        supervise_step(sup);
     }
 }
 

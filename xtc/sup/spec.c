@@ -42,6 +42,9 @@ static int spec_check_opts(const char *call, const xtc_sup_opts_t *opts, int n) 
     if (opts->max_restarts < XTC_SUP_NO_RESTARTS) {
         return xtc__fail(XTC_E_INVAL, call, "max_restarts is negative");
     }
+    if (opts->period_ns < XTC_FOREVER) {
+        return xtc__fail(XTC_E_INVAL, call, "period_ns is negative, and is not XTC_FOREVER");
+    }
     if (!XTC_RESERVED_IS_ZEROED(opts)) {
         return xtc__fail_reserved(call);
     }
@@ -70,6 +73,8 @@ static int spec_copy(const char *call, struct xtc__child *child, const xtc_child
     }
     if (spec->shutdown_timeout_ns == 0) {
         child->spec.shutdown_timeout_ns = nests ? XTC_FOREVER : SPEC_DEFAULT_SHUTDOWN_NS;
+    } else if (xtc__has_expired(spec->shutdown_timeout_ns)) {
+        child->spec.shutdown_timeout_ns = XTC_SUP_BRUTAL_KILL;
     }
     if (spec->ready_timeout_ns == 0 && (nests || spec->fn == xtc_svr_main)) {
         child->spec.ready_timeout_ns = XTC_FOREVER;
@@ -137,7 +142,10 @@ static void spec_init_sup(struct xtc_supervisor *sup, const xtc_sup_opts_t *opts
     xtc__waitq_init(&sup->queue);
     xtc__list_init(&sup->children);
     xtc__list_init(&sup->requests);
+    xtc__list_init(&sup->served);
     xtc__list_init(&sup->ended);
+    xtc__list_init(&sup->starts);
+    xtc__list_init(&sup->outcomes);
     xtc__intensity_reset(&sup->intensity);
 }
 

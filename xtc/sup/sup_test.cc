@@ -307,6 +307,45 @@ TEST(Server, StartsRestartsAndTerminatesInItsPlace) {
     }
 }
 
+TEST(Server, AShutdownLetsItHandleItsCastsWithinTheTimeout) {
+    struct Case {
+        int64_t cast_ns, timeout_ns;
+        int n_finished;
+        size_t n_reports;
+    };
+    for (const Case &c : {Case{XTC_MS, kPatience, 3, 0}, Case{kHour, XTC_MS, 0, 3},
+                          Case{kHour, XTC_FOREVER - 1, 0, 2}}) {
+        Reports reports;
+        struct State {
+            int64_t cast_ns;
+            int n_finished = 0, reason = 0;
+        } state{c.cast_ns};
+        xtc_svr_callbacks_t callbacks{};
+        callbacks.handle_cast = [](void *arg, const void *, size_t) {
+            const int rc = xtc_proc_sleep(static_cast<State *>(arg)->cast_ns);
+            static_cast<State *>(arg)->n_finished++;
+            return rc;
+        };
+        callbacks.terminate = [](void *arg, int why) { static_cast<State *>(arg)->reason = why; };
+        xtc_svr_spec_t server{&callbacks, &state, {}};
+        xtc_child_spec_t spec = Spec("s", [&] { xtc_svr_main(&server); });
+        spec.shutdown_timeout_ns = c.timeout_ns;
+        InProcess([&] {
+            xtc_supervisor_t *sup = Start({spec});
+            const xtc_pid_t pid = Find(sup, "s");
+            for (int i = 0; i < 3; i++) {
+                EXPECT_OK(xtc_svr_cast(pid, nullptr, 0));
+            }
+            Settle();
+            StopAndJoin(sup);
+        });
+        EXPECT_EQ(state.n_finished, c.n_finished);
+        EXPECT_EQ(state.reason, XTC_EXIT_SHUTDOWN);
+        EXPECT_EQ(reports.Lines().size(), c.n_reports);
+        EXPECT_EQ(reports.Lines("with 2 casts").size(), c.n_finished == 0 ? 1U : 0U);
+    }
+}
+
 TEST(Server, AnInitThatFailsOrHangsFailsTheStart) {
     for (bool hangs : {false, true}) {
         Reports reports;
@@ -340,7 +379,9 @@ TEST(Arguments, BadOnesAreRefused) {
     bad[0] = Spec(too_long.c_str(), Idle);
     EXPECT_FAILS(xtc_sup_create(nullptr, bad.data(), 1, &sup), XTC_E_RANGE);
     const Specs two = {good, good};
-    for (const auto &opts : {Opts(XTC_SUP_SIMPLE_OFO), Opts(XTC_SUP_ONE_FOR_ONE, -2)}) {
+    xtc_sup_opts_t expired = Opts(XTC_SUP_ONE_FOR_ONE);
+    expired.period_ns = XTC_FOREVER - 1;
+    for (const auto &opts : {expired, Opts(XTC_SUP_SIMPLE_OFO), Opts(XTC_SUP_ONE_FOR_ONE, -2)}) {
         EXPECT_FAILS(xtc_sup_start(loop, &opts, two.data(), 2, &sup), XTC_E_INVAL);
     }
     EXPECT_FAILS(xtc_sup_start(nullptr, nullptr, &good, 1, &sup), XTC_E_INVAL);

@@ -94,6 +94,112 @@ TEST(AddChild, FromAChildThatIsAwaitedFailsAtOnce) {
     }
 }
 
+// The tests of a held loop use one that nobody runs until they say.
+class HeldLoop : public testing::Test {
+  protected:
+    void Begin(const Specs &specs, xtc_restart_strategy_t strategy = XTC_SUP_ONE_FOR_ONE) {
+        const xtc_sup_opts_t opts = Opts(strategy, 10);
+        ASSERT_OK(xtc_sup_start(near, &opts, specs.data(), static_cast<int>(specs.size()), &sup));
+        near.RunReady();
+    }
+
+    xtc_child_spec_t Logged(const char *name, xtc_loop_t *loop) {
+        xtc_child_spec_t spec = Spec(name, [this, name] {
+            log.Add(name);
+            Idle();
+        });
+        spec.loop = loop;
+        return spec;
+    }
+
+    // `*result` is 1 until the add returns.
+    void Add(const xtc_child_spec_t &spec, int *result) {
+        *result = 1;
+        Spawn(near, [=] { *result = xtc_sup_add_child(sup, &spec, nullptr); });
+        near.RunReady();
+    }
+
+    void Crash(const char *name, Loop &loop) {
+        EXPECT_OK(xtc_exit_pid(Find(sup, name), 7));
+        loop.RunReady();
+        near.RunReady();
+    }
+
+    bool RunBothUntil(const std::function<bool()> &condition) {
+        return Eventually([&] {
+            far.RunReady();
+            near.RunReady();
+            return condition();
+        });
+    }
+
+    void TearDown() override {
+        EXPECT_OK(xtc_sup_stop(sup));
+        EXPECT_TRUE(RunBothUntil([&] { return xtc_sup_join(sup, 0) == XTC_OK; }));
+    }
+
+    Reports reports;
+    Log log;
+    xtc_supervisor_t *sup = nullptr;
+    int on_far = 1, on_near = 1;
+    Loop far, near;
+};
+
+TEST_F(HeldLoop, AnAddThereDelaysNoRestartAndNoOtherAdd) {
+    Begin({Logged("a", near)});
+    Add(Logged("far", far), &on_far);
+    Crash("a", near);
+    Add(Logged("b", near), &on_near);
+    EXPECT_EQ(log.Take(0), "a a b");
+    EXPECT_OK(on_near);
+    EXPECT_EQ(on_far, 1);
+    EXPECT_TRUE(RunBothUntil([&] { return on_far == XTC_OK; }));
+}
+
+TEST_F(HeldLoop, ARestartThereDelaysNoOtherAndNoAdd) {
+    Begin({Logged("far", far), Logged("a", near)});
+    far.RunReady();
+    near.RunReady();
+    Crash("far", far);
+    Crash("a", near);
+    Add(Logged("b", near), &on_near);
+    EXPECT_EQ(log.Take(0), "far a a b");
+    EXPECT_OK(on_near);
+}
+
+TEST_F(HeldLoop, TheFirstChildrenKeepTheirOrderWhileEarlierOnesAreRestarted) {
+    Begin({Logged("a", near), Logged("far", far), Logged("c", near)});
+    Add(Logged("d", near), &on_near);
+    Crash("a", near);
+    EXPECT_EQ(log.Take(0), "a a");
+    EXPECT_TRUE(RunBothUntil([&] { return on_near == XTC_OK; }));
+    EXPECT_EQ(log.Take(0), "far c d");
+}
+
+TEST_F(HeldLoop, TheShutdownOfAChildThatIsLateDelaysNoRestart) {
+    xtc_child_spec_t late = Logged("late", far);
+    late.ready_timeout_ns = XTC_FOREVER - 1;
+    Begin({Logged("a", near)});
+    Add(late, &on_far);
+    Crash("a", near);
+    EXPECT_EQ(log.Take(0), "a a");
+    EXPECT_TRUE(RunBothUntil([&] { return on_far == XTC_E_AGAIN; }));
+}
+
+TEST_F(HeldLoop, ARestartOfAllTakesInTheChildrenThatAreBeingAdded) {
+    xtc_child_spec_t unready = Logged("unready", near);
+    unready.ready_timeout_ns = XTC_FOREVER;
+    Begin({Logged("a", near)}, XTC_SUP_ONE_FOR_ALL);
+    Add(Logged("far", far), &on_far);
+    Add(unready, &on_near);
+    Crash("a", near);
+    EXPECT_EQ(on_near, XTC_E_ABORTED);
+    EXPECT_EQ(log.Take(0), "a unready");
+    EXPECT_TRUE(RunBothUntil([&] { return on_far == XTC_OK; }));
+    far.RunReady();
+    EXPECT_EQ(log.Take(0), "far a far");
+}
+
 // These callers never wait, so the joiner gets its turn when their budget runs out in a call.
 TEST(Join, WhileOtherCallersGiveWayLeavesThemTheHandle) {
     for (bool adds : {false, true}) {

@@ -92,11 +92,13 @@ void tree_open(void) {
 
 static void add_child(struct actor *self) {
     xtc_child_spec_t spec = spec_of(&tree.added, &self->dice);
+    /* For want of memory, or because a restart of its siblings takes it in. */
+    bool may_end_first = spec.ready_timeout_ns != 0;
 
     spec.policy = XTC_RESTART_TEMPORARY;
     wait_begin_for(self, WAIT_ADD_CHILD, XTC_FOREVER);
     (void)wait_end(self, xtc_sup_add_child(tree.top, &spec, NULL),
-                   MAY(XTC_E_INVAL) | (program.is_buggified ? MAY(XTC_E_ABORTED) : 0));
+                   MAY(XTC_E_INVAL) | (may_end_first ? MAY(XTC_E_ABORTED) : 0));
 }
 
 void step_upset_tree(struct actor *self) {

@@ -2,6 +2,7 @@
  * A server's process, and the handle to it. The process reads the handle only as it starts, and a
  * join frees the handle only once the process has ended.
  */
+#include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/sched/locals.h"
 #include "xtc/sup/life.h"
@@ -19,7 +20,8 @@ struct xtc_svr {
 struct svr_run {
     xtc_svr_callbacks_t callbacks;
     void *state;
-    void *msg; /* the one in hand */
+    void *msg;          /* the one in hand */
+    uint64_t n_dropped; /* messages for which it had no callback */
 };
 
 static int svr_check_callbacks(const char *call, const xtc_svr_callbacks_t *callbacks) {
@@ -45,18 +47,49 @@ XTC_INLINE int svr_handle_call(const struct svr_run *run, size_t size) {
     return verdict;
 }
 
-XTC_INLINE int svr_handle(const struct svr_run *run, size_t size) {
+XTC_COLD XTC_NOINLINE static void svr_report(const char *what) {
+    char who[384] = "";
+
+    xtc__proc_describe(xtc__current(), who, sizeof who);
+    xtc__report("%s %s", who, what);
+}
+
+XTC_COLD static void svr_report_dropped(const struct svr_run *run) {
+    char what[128] = "has dropped ";
+
+    xtc__text_add_number(what, sizeof what, run->n_dropped);
+    xtc__text_add(what, sizeof what, run->n_dropped == 1 ? " message" : " messages");
+    xtc__text_add(what, sizeof what,
+                  run->callbacks.handle_cast != NULL
+                      ? ": it has no handle_info"
+                      : ": it has neither handle_cast nor handle_info");
+    svr_report(what);
+}
+
+/* Drops are reported each time their number doubles, and the rest as the server ends. */
+static bool svr_is_round_number(uint64_t n_dropped) {
+    return (n_dropped & (n_dropped - 1)) == 0;
+}
+
+XTC_INLINE int svr_handle(struct svr_run *run, size_t size) {
     uint8_t kind = xtc__block_of(run->msg)->kind;
-    int (*handler)(void *, const void *, size_t);
 
     if (kind == XTC__BLOCK_CALL) {
         return svr_handle_call(run, size);
     }
     if (kind == XTC__BLOCK_STOP) {
-        return XTC_SVR_STOP;
+        return *(const int *)run->msg;
     }
-    handler = kind == XTC__BLOCK_CAST ? run->callbacks.handle_cast : run->callbacks.handle_info;
-    return handler != NULL ? handler(run->state, run->msg, size) : XTC_SVR_CONTINUE;
+    if (kind == XTC__BLOCK_CAST && run->callbacks.handle_cast != NULL) {
+        return run->callbacks.handle_cast(run->state, run->msg, size);
+    }
+    if (run->callbacks.handle_info != NULL) {
+        return run->callbacks.handle_info(run->state, run->msg, size);
+    }
+    if (svr_is_round_number(++run->n_dropped)) {
+        svr_report_dropped(run);
+    }
+    return XTC_SVR_CONTINUE;
 }
 
 static bool svr_goes_on(int verdict) {
@@ -64,13 +97,15 @@ static bool svr_goes_on(int verdict) {
 }
 
 /* Returns the verdict or the error that ends it. */
-static int svr_serve(struct svr_run *run) {
+static int svr_serve(struct xtc__task *self, struct svr_run *run) {
     int verdict;
 
     do {
         size_t size;
 
+        self->recv_limits = 0;
         verdict = xtc_recv(&run->msg, &size, XTC_FOREVER);
+        self->recv_limits = XTC__RECV_IN_CALLBACK;
         if (XTC_LIKELY(verdict == XTC_OK)) {
             verdict = svr_handle(run, size);
             xtc__block_free(xtc__block_of(run->msg));
@@ -86,11 +121,30 @@ static void svr_terminate(const struct svr_run *run, int reason) {
     }
 }
 
+/* Sets one of the flags of the calling process that its mailbox's lock guards. */
+static void svr_announce(struct xtc__proc *self, bool *flag) {
+    uint64_t state = xtc__proc_lock_own(self);
+
+    *flag = true;
+    xtc__proc_unlock(self, state);
+}
+
+/* The mailbox itself reports the casts that are still queued when it closes. */
 static void svr_at_exit(void *arg) {
     struct svr_run *run = arg;
+    struct xtc__proc *self = xtc__proc_self();
 
+    svr_announce(self, &self->refuses_casts);
+    if (run->msg != NULL && xtc__block_of(run->msg)->kind == XTC__BLOCK_CAST &&
+        self->task.exit_by_kill) {
+        svr_report("was ended in the middle of a cast");
+    }
+    if (!svr_is_round_number(run->n_dropped)) {
+        svr_report_dropped(run);
+    }
     xtc_free(run->msg);
-    svr_terminate(run, xtc__current()->exit_reason);
+    self->task.recv_limits = XTC__RECV_IN_CALLBACK;
+    svr_terminate(run, self->task.exit_reason);
 }
 
 void xtc_svr_main(void *spec) {
@@ -111,15 +165,17 @@ void xtc_svr_main(void *spec) {
     if (svr_check_callbacks(__func__, given->callbacks) != XTC_OK) {
         xtc__fiber_exit(&self->task, XTC_E_INVAL);
     }
-    run = (struct svr_run){*given->callbacks, given->state, NULL};
+    run = (struct svr_run){*given->callbacks, given->state, NULL, 0};
+    self->task.recv_limits = XTC__RECV_IN_CALLBACK;
     verdict = run.callbacks.init != NULL ? run.callbacks.init(run.state) : XTC_SVR_CONTINUE;
     if (svr_goes_on(verdict)) {
         /* Not a deferred hook, which a callback could pop in place of its own. */
         verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, false);
         if (verdict == XTC_OK) {
             self->task.locals->needs_stack = true;
+            svr_announce(self, &self->is_serving);
             verdict = xtc_sup_ready();
-            verdict = verdict == XTC_OK ? svr_serve(&run) : verdict;
+            verdict = verdict == XTC_OK ? svr_serve(&self->task, &run) : verdict;
         } else {
             (void)xtc_mask_enter();
             svr_terminate(&run, verdict);
@@ -143,12 +199,11 @@ static xtc_svr_t *svr_make(const char *call, const xtc_svr_callbacks_t *callback
     }
     *svr = (xtc_svr_t){.callbacks = *callbacks,
                        .spec = {.callbacks = &svr->callbacks, .state = state},
-                       .stop = xtc__block_alloc(call, 0)};
+                       .stop = xtc__stop_make(call, XTC_SVR_STOP)};
     if (svr->stop == NULL) {
         svr_free(svr);
         return NULL;
     }
-    svr->stop->kind = XTC__BLOCK_STOP;
     return svr;
 }
 

@@ -139,6 +139,118 @@ TEST(Server, HandlesAllKindsInOrderAndStopsAfterWhatIsQueued) {
     EXPECT_EQ(log, (Log{"cast a", "info b", "call c", "cast ", "end 0"}));
 }
 
+TEST(Casts, AreRefusedOnceAStopIsAskedFor) {
+    const Log log = WithSubject([](Subject &subject) {
+        EXPECT_OK(xtc_svr_cast(subject.pid, "before", 6));
+        EXPECT_OK(xtc_svr_stop(subject.svr));
+        EXPECT_FAILS(xtc_svr_cast(subject.pid, "after", 5), XTC_E_INVAL);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "stopping"));
+    });
+    EXPECT_EQ(log, (Log{"cast before", "end 0"}));
+}
+
+TEST(Casts, ToItselfDoNotFailAServerThatIsStopping) {
+    const Reports reports;
+    Subject subject;
+    InProcess([&] {
+        xtc_svr_callbacks_t callbacks = Subject::Callbacks();
+        callbacks.handle_cast = [](void *, const void *, size_t) {
+            return xtc_svr_cast(xtc_self(), "again", 5);
+        };
+        ASSERT_OK(xtc_svr_start(xtc_loop_current(), &callbacks, &subject, nullptr, &subject.svr));
+        EXPECT_OK(xtc_svr_cast(xtc_svr_pid(subject.svr), "a", 1));
+        subject.Finish();
+    });
+    EXPECT_EQ(subject.log, Log{"end 0"});
+    EXPECT_EQ(reports.Lines("with 1 cast accepted").size(), 1U);
+}
+
+TEST(Casts, ThoseLeftAtAnEndAreReported) {
+    for (const std::string ending : {"crash", "stop", "hang"}) {
+        SCOPED_TRACE(ending);
+        const Reports reports;
+        Subject subject;
+        InProcess([&] {
+            subject.Start(xtc_loop_current());
+            Spawn([&] { EXPECT_EQ(Ask(subject.pid, ending), XTC_E_NOTFOUND); });
+            Spawn([&] {
+                EXPECT_OK(xtc_svr_cast(subject.pid, "a", 1));
+                EXPECT_OK(xtc_svr_cast(subject.pid, "b", 1));
+            });
+            Settle();
+            (void)xtc_exit_pid(subject.pid, 0);
+            subject.Finish();
+        });
+        EXPECT_EQ(reports.Lines("(subject) ended with 2 casts accepted and not handled").size(),
+                  1U);
+    }
+}
+
+TEST(Casts, OneThatAKillCutsShortIsReported) {
+    const Reports reports;
+    InProcess([] {
+        xtc_svr_callbacks_t callbacks{};
+        xtc_svr_t *svr = nullptr;
+        callbacks.handle_cast = [](void *, const void *, size_t) { return xtc_proc_sleep(kHour); };
+        ASSERT_OK(xtc_svr_start(xtc_loop_current(), &callbacks, nullptr, nullptr, &svr));
+        EXPECT_OK(xtc_svr_cast(xtc_svr_pid(svr), "a", 1));
+        Settle();
+        EXPECT_OK(xtc_exit_pid(xtc_svr_pid(svr), 0));
+        EXPECT_OK(xtc_svr_join(svr, kPatience));
+    });
+    EXPECT_EQ(reports.Lines("in the middle of a cast").size(), 1U);
+}
+
+TEST(Casts, WithNoHandlerGoToInfoOrAreReported) {
+    for (bool has_info : {true, false}) {
+        const Reports reports;
+        Subject subject;
+        InProcess([&] {
+            xtc_svr_callbacks_t callbacks{};
+            callbacks.handle_info = has_info ? Subject::Callbacks().handle_info : nullptr;
+            ASSERT_OK(
+                xtc_svr_start(xtc_loop_current(), &callbacks, &subject, nullptr, &subject.svr));
+            for (int i = 0; i < 4; i++) {
+                EXPECT_OK(xtc_svr_cast(xtc_svr_pid(subject.svr), "a", 1));
+            }
+            EXPECT_OK(xtc_send(xtc_svr_pid(subject.svr), "a", 1));
+            subject.Finish();
+        });
+        EXPECT_EQ(subject.log, Log(has_info ? 5 : 0, "info a"));
+        EXPECT_EQ(reports.Lines().size(), has_info ? 0U : 4U);
+        EXPECT_EQ(reports.Lines("dropped 5 messages").size(), has_info ? 0U : 1U);
+    }
+}
+
+TEST(Casts, AndAStopStayQueuedWhenACallbackReceives) {
+    Subject subject;
+    InProcess([&] {
+        xtc_svr_callbacks_t callbacks = Subject::Callbacks();
+        callbacks.init = [](void *) -> int {
+            void *msg = nullptr;
+            size_t size = 0;
+            EXPECT_EQ(Receive(), 1);
+            EXPECT_OK(xtc_recv(&msg, &size, 0));
+            EXPECT_EQ(size, sizeof(int));
+            xtc_free(msg);
+            EXPECT_EQ(Receive(), 3);
+            EXPECT_EQ(Receive(0), kNoMessage);
+            return XTC_SVR_CONTINUE;
+        };
+        ASSERT_OK(xtc_svr_start(xtc_loop_current(), &callbacks, &subject, nullptr, &subject.svr));
+        const xtc_pid_t pid = xtc_svr_pid(subject.svr);
+        EXPECT_OK(xtc_svr_cast(pid, "a", 1));
+        Send(pid, 1);
+        Send(pid, 2);
+        Settle();
+        EXPECT_OK(xtc_svr_cast(pid, "b", 1));
+        EXPECT_OK(xtc_svr_stop(subject.svr));
+        Send(pid, 3);
+        subject.Finish();
+    });
+    EXPECT_EQ(subject.log, (Log{"cast a", "cast b", "end 0"}));
+}
+
 TEST(Server, EchoesEverySizeAndLeavesTheCallersMailAlone) {
     WithSubject([](Subject &subject) {
         std::string text;
