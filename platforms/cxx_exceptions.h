@@ -14,8 +14,14 @@ struct xtc__cxx_exceptions {
     unsigned n_uncaught;
 };
 
-/* The calling thread's record, or NULL in a program with no C++ runtime. */
+/* The calling thread's record, or NULL if no C++ runtime is known. */
 struct xtc__cxx_exceptions *xtc__cxx_exceptions_find(void);
+
+/* The same, after a search of the plug-ins (plugins.h) if need be. The first one found is kept. */
+struct xtc__cxx_exceptions *xtc__cxx_exceptions_in_plugins(void);
+
+/* For those two: the record in the runtime that the program is linked with, or NULL. */
+struct xtc__cxx_exceptions *xtc__cxx_exceptions_of_program(void);
 
 XTC_END_DECLS
 

@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-struct xtc__cxx_exceptions *xtc__cxx_exceptions_find(void) {
+struct xtc__cxx_exceptions *xtc__cxx_exceptions_of_program(void) {
     void *(*get_globals)(void) = (void *(*)(void))dlsym(RTLD_DEFAULT, "__cxa_get_globals");
 
     return get_globals != NULL ? get_globals() : NULL;

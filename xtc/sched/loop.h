@@ -13,6 +13,7 @@
 
 #include "platforms/cxx_exceptions.h"
 #include "platforms/list.h"
+#include "platforms/plugins.h"
 #include "platforms/poller.h"
 #include "platforms/sanitizer.h"
 #include "xtc/base/mutex.h"
@@ -107,7 +108,8 @@ struct xtc_loop {
     uint64_t tasks_run; /* atomic, as is the next */
     int64_t batch_ns;   /* when the latest batch began */
 
-    struct xtc__cxx_exceptions *exceptions; /* the thread's, or `no_exceptions` */
+    const void *const *cxx_flag; /* see switch.h, as for the next */
+    struct xtc__cxx_exceptions *exceptions;
     void *scheduler_sp;
     uint64_t steals; /* atomic */
     uint64_t random_state;
@@ -115,7 +117,6 @@ struct xtc_loop {
     int64_t full_batch_ns;  /* when the last batch began, if that used all its turns; else -1 */
     int64_t next_rescue_ns; /* when it may next look for peers that are held */
     bool spin_pays;         /* the last wait was short and was ended by another thread */
-    struct xtc__cxx_exceptions no_exceptions;
     struct xtc__san_stack san;
     union xtc__thread_id thread;        /* for whoever runs the executor */
     const struct xtc__seam *outer_seam; /* its thread's, from before the run */
@@ -129,7 +130,8 @@ struct xtc_loop {
 
     struct xtc__polling polling;
     struct xtc__observed observed;
-    int thread_id; /* atomic: the kernel's, while a thread is running it; else 0 */
+    struct xtc__plugins plugins; /* those in which no C++ runtime was found */
+    int thread_id;               /* atomic: the kernel's, while a thread is running it; else 0 */
 
     /* Hardly ever written, so that other threads can keep this line cached. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

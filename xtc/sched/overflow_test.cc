@@ -193,9 +193,9 @@ TEST(Overflow, TheSignalStackHasAGuardToo) {
 }
 
 TEST(Overflow, TheDefaultStackHoldsARegexMatchOfAHundredCharacters) {
-#ifdef __SANITIZE_ADDRESS__
-    GTEST_SKIP() << "ASan's frames are several times as large";
-#endif
+    if (kSanitized) {
+        GTEST_SKIP() << "a sanitizer's frames are several times as large";
+    }
     InProcess([] { EXPECT_TRUE(std::regex_match(std::string(100, 'a'), std::regex("(a|b)*"))); });
 }
 

@@ -7,6 +7,33 @@
 /* Stacks start at one of a few offsets, or all their hot lines would share a few cache sets. */
 enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
 
+/* Stands for the thread's record while no C++ runtime is known. It is never written. */
+static struct xtc__cxx_exceptions switch_no_runtime = {.n_uncaught = 1};
+
+static void switch_use_exceptions(struct xtc_loop *loop, struct xtc__cxx_exceptions *exceptions) {
+    static const void *const raised = &switch_no_runtime;
+
+    loop->cxx_flag = exceptions != NULL ? &raised : xtc__plugins_flag();
+    loop->exceptions = exceptions != NULL ? exceptions : &switch_no_runtime;
+}
+
+void xtc__switch_prepare_thread(struct xtc_loop *loop) {
+    switch_use_exceptions(loop, xtc__cxx_exceptions_find());
+}
+
+/* The thread's record of C++ exceptions if there is one in it, else NULL. */
+XTC_INLINE struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
+    struct xtc__cxx_exceptions *record;
+
+    if (loop->exceptions == &switch_no_runtime && xtc__plugins_changed(&loop->plugins)) {
+        switch_use_exceptions(loop, xtc__cxx_exceptions_in_plugins());
+    }
+    record = loop->exceptions;
+    return record != &switch_no_runtime && (record->caught != NULL || record->n_uncaught != 0)
+               ? record
+               : NULL;
+}
+
 /* ASan reports the bounds of the stack that was left, which is how the thread's become known. */
 XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *stack) {
     xtc__san_after_switch(stack, loop->san.bottom == NULL ? &loop->san : NULL);
@@ -84,24 +111,33 @@ void xtc__switch_release_stack(struct xtc__task *task) {
 
 /* The thread's record of C++ exceptions is empty at every switch: each context carries its own. */
 XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
-                                          struct xtc__task *next) {
+                                          struct xtc__task *next,
+                                          struct xtc__cxx_exceptions *live) {
     struct xtc__task *self =
         from != &loop->scheduler_sp ? XTC_CONTAINER_OF(from, struct xtc__task, sp) : NULL;
     struct xtc__san_stack *stack = self != NULL ? &self->fiber->san : &loop->san;
-    struct xtc__cxx_exceptions own = *loop->exceptions;
+    struct xtc__cxx_exceptions own = {0};
     bool returns = loop->leaving == NULL || loop->leaving_how < XTC__LEAVE_HIBERNATE;
     void **to = next != NULL ? &next->sp : &loop->scheduler_sp;
 
-    *loop->exceptions = (struct xtc__cxx_exceptions){0};
+    if (live != NULL) {
+        own = *live;
+        *live = (struct xtc__cxx_exceptions){0};
+    }
     xtc__san_before_switch(stack, returns, next != NULL ? &next->fiber->san : &loop->san);
     xtc__context_switch(from, to);
     loop = self != NULL ? switch_arriving_on(self) : loop;
     switch_arrived(loop, stack);
-    *loop->exceptions = own;
+    if (live != NULL) {
+        /* This may be another thread, which has yet to notice the runtime. */
+        xtc__switch_prepare_thread(loop);
+        *loop->exceptions = own;
+    }
 }
 
 XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
-                                          struct xtc__task *next) {
+                                          struct xtc__task *next,
+                                          struct xtc__cxx_exceptions *live) {
     void **to;
 
     if (next != NULL && next->fiber == NULL &&
@@ -112,25 +148,44 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
     if (to == from) {
         return;
     }
-    if (xtc__switch_is_plain(loop)) {
+    if (!XTC_SANITIZED && live == NULL) {
         xtc__context_switch(from, to);
     } else {
-        switch_carefully(loop, from, next);
+        switch_carefully(loop, from, next, live);
     }
 }
 
-void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next) {
+XTC_INLINE void switch_plainly(struct xtc_loop *loop, void **from, struct xtc__task *next) {
     struct xtc__task *last = loop->leaving;
 
     /* A fiber that is done with its stack hands it to one that needs one, with no switch at all. */
     if (last != NULL && loop->leaving_how >= XTC__LEAVE_HIBERNATE && next != NULL &&
         next->fiber == NULL && next->kind != XTC__TASK_STACKLESS &&
-        next->stack_class == last->stack_class && xtc__switch_is_plain(loop)) {
+        next->stack_class == last->stack_class) {
         struct xtc__fiber *fiber = last->fiber;
 
         last->fiber = NULL;
         switch_adopt(next, fiber);
         xtc__context_restart(fiber, switch_heir_main, next);
     }
-    switch_elsewhere(loop, from, next);
+    switch_elsewhere(loop, from, next, NULL);
+}
+
+XTC_NOINLINE static void switch_after_checks(struct xtc_loop *loop, void **from,
+                                             struct xtc__task *next) {
+    struct xtc__cxx_exceptions *live = switch_live_exceptions(loop);
+
+    if (!XTC_SANITIZED && live == NULL) {
+        switch_plainly(loop, from, next);
+    } else {
+        switch_elsewhere(loop, from, next, live);
+    }
+}
+
+void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next) {
+    if (XTC_LIKELY(xtc__switch_is_plain(loop))) {
+        switch_plainly(loop, from, next);
+    } else {
+        switch_after_checks(loop, from, next);
+    }
 }

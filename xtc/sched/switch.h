@@ -1,4 +1,15 @@
-/* The switches that need more than the assembly routine: new stacks, exceptions and sanitizers. */
+/*
+ * The switches that need more than the assembly routine: new stacks, exceptions and sanitizers.
+ *
+ * A C++ runtime can arrive with a plug-in in the middle of a turn, and the very next switch must
+ * know. So a switch first reads the word at the loop's `cxx_flag`, and then, if that is not NULL,
+ * the record at its `exceptions`:
+ *
+ *   the program has            the word is    the record is
+ *   no runtime, no plug-in     NULL           not read
+ *   plug-ins, but no runtime   not NULL       never empty, so each switch checks for new plug-ins
+ *   a runtime                  not NULL       the thread's
+ */
 #ifndef XTC_SCHED_SWITCH_H
 #define XTC_SCHED_SWITCH_H
 
@@ -9,8 +20,12 @@ XTC_BEGIN_DECLS
 /* Whether xtc__context_switch() alone will do, for a switch to a fiber that has a stack. */
 XTC_INLINE bool xtc__switch_is_plain(const struct xtc_loop *loop) {
     return !XTC_SANITIZED &&
-           ((uintptr_t)loop->exceptions->caught | loop->exceptions->n_uncaught) == 0;
+           (XTC_LIKELY(XTC_PEEK(loop->cxx_flag) == NULL) ||
+            ((uintptr_t)loop->exceptions->caught | loop->exceptions->n_uncaught) == 0);
 }
+
+/* For the thread that is about to run `loop`. */
+void xtc__switch_prepare_thread(struct xtc_loop *loop);
 
 /*
  * Switches to `next`. It goes to the scheduler instead if that is NULL, stackless, or a fiber for

@@ -10,6 +10,7 @@
 #include "xtc/sched/preempt.h"
 #include "xtc/sched/rescue.h"
 #include "xtc/sched/stackless.h"
+#include "xtc/sched/switch.h"
 
 /*
  * Timers are looked at between batches. A fixed batch would either read the clock too often for
@@ -19,12 +20,11 @@ enum { BATCH_TURNS_MAX = XTC_CAPACITY(64, 4), BATCH_AIM_NS = 100000 };
 
 void xtc__worker_enter(struct xtc_loop *loop) {
     struct xtc__thread *thread = xtc__this_thread();
-    struct xtc__cxx_exceptions *exceptions = xtc__cxx_exceptions_find();
 
     xtc__overflow_prepare_thread(thread);
     xtc__crew_join();
     xtc__san_thread_begin(&loop->san);
-    loop->exceptions = exceptions != NULL ? exceptions : &loop->no_exceptions;
+    xtc__switch_prepare_thread(loop);
     loop->full_batch_ns = -1;
     loop->polling.next_look_ns = 0;
     loop->outer_seam = thread->seam;
