@@ -10,8 +10,14 @@ XTC_BEGIN_DECLS
 
 size_t xtc__page_size(void);
 
-/* Zeroed pages that take memory only when touched, one small page at a time. NULL sets errno. */
+/*
+ * Zeroed pages that take memory only when touched, one small page at a time. NULL sets errno. On
+ * Linux that holds after mlockall() too, from 1 MiB up: the pages are locked as they are touched.
+ */
 void *xtc__pages_map(size_t bytes);
+
+/* Whether about this much more would be refused because it would be locked past RLIMIT_MEMLOCK. */
+bool xtc__pages_pass_lock_limit(size_t bytes);
 
 /* The same, aligned to `bytes`, which is a power of two and at least a page. */
 void *xtc__pages_map_aligned(size_t bytes);
@@ -35,7 +41,15 @@ bool xtc__pages_discard_together(const struct iovec *ranges, size_t count);
 
 /* Whether this kernel has guard regions, which cost no mapping. It asks the kernel each time. */
 bool xtc__guard_regions_work(void);
-int xtc__guard_region_install(void *start, size_t bytes);
+
+/* Makes the first `guard_bytes` of `bytes` a guard region. Nothing may be using the rest. */
+int xtc__guard_region_install(void *start, size_t guard_bytes, size_t bytes);
+
+/* Makes each range a guard region, in one call. False if the system cannot, or did only some. */
+bool xtc__guard_regions_install_together(const struct iovec *ranges, size_t count);
+
+/* Gives back the memory, guards and page tables of a range. False if it is locked, and so stays. */
+bool xtc__guard_regions_remove(void *start, size_t bytes);
 
 /* A guard that splits its mapping, and so costs two more. */
 int xtc__guard_protect(void *start, size_t bytes);

@@ -15,6 +15,12 @@ void *xtc__pages_map(size_t bytes) {
     return start != MAP_FAILED ? start : NULL;
 }
 
+/* These systems have no errno that is particular to that limit. */
+bool xtc__pages_pass_lock_limit(size_t bytes) {
+    (void)bytes;
+    return false;
+}
+
 /* There are no guard regions to keep apart. */
 void xtc__pages_keep_apart(void *start, size_t bytes) {
     (void)start, (void)bytes;
@@ -34,9 +40,19 @@ bool xtc__guard_regions_work(void) {
     return false;
 }
 
-int xtc__guard_region_install(void *start, size_t bytes) {
-    (void)start, (void)bytes;
+int xtc__guard_region_install(void *start, size_t guard_bytes, size_t bytes) {
+    (void)start, (void)guard_bytes, (void)bytes;
     return ENOSYS;
+}
+
+bool xtc__guard_regions_install_together(const struct iovec *ranges, size_t count) {
+    (void)ranges, (void)count;
+    return false;
+}
+
+bool xtc__guard_regions_remove(void *start, size_t bytes) {
+    (void)start, (void)bytes;
+    return false;
 }
 
 size_t xtc__mappings_max(void) {

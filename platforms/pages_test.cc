@@ -2,11 +2,15 @@
 
 #include <cstring>
 #include <gtest/gtest.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <fstream>
 #include <string>
 #include <vector>
+
+#include "platforms/sanitizer.h"
 
 namespace {
 
@@ -65,6 +69,23 @@ TEST(Pages, DiscardingTogetherSparesWhatLiesBetween) {
         GTEST_SKIP() << "it takes Linux 6.15";
     }
     EXPECT_EQ(firsts, std::string("\0\1\0\1", 4));
+}
+
+TEST(Pages, GuardRegionsInLockedMemoryCostNoMapping) {
+    constexpr size_t kCount = 8;
+    const size_t stride = 2 * xtc__page_size();
+    auto *start = static_cast<char *>(xtc__pages_map(kCount * stride));
+    if (XTC_SANITIZED || !xtc__guard_regions_work() || mlock(start, kCount * stride) != 0) {
+        GTEST_SKIP() << "this needs guard regions, the right to lock memory, and no sanitizer";
+    }
+    const int before = CountMappings();
+    for (char *guard = start; guard < start + kCount * stride; guard += stride) {
+        ASSERT_EQ(xtc__guard_region_install(guard, stride / 2, stride), 0);
+        EXPECT_TRUE(access(guard, F_OK) != 0 && errno == EFAULT);
+        EXPECT_TRUE(msync(guard + stride / 2, 1, MS_INVALIDATE) != 0 && errno == EBUSY);
+    }
+    EXPECT_LE(CountMappings(), before + 1);
+    xtc__pages_unmap(start, kCount * stride);
 }
 
 } // namespace

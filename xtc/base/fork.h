@@ -37,6 +37,7 @@ enum xtc__fork_module {
     XTC__FORK_SWEEPS,
     XTC__FORK_REPORTS,
     XTC__FORK_STDERR,
+    XTC__FORK_TRIM,
     XTC__FORK_BACKGROUND,
     XTC__FORK_MODULE_COUNT,
 };

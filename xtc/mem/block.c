@@ -5,8 +5,10 @@
 #include <string.h>
 #include <xtc_base.h>
 
-#include "platforms/sanitizer.h"
+#include "platforms/heap.h"
 #include "xtc/base/fork.h"
+#include "xtc/mem/large_block.h"
+#include "xtc/mem/trim.h"
 
 _Static_assert(sizeof(struct xtc__block) == 32, "the header keeps data 16-byte aligned");
 _Static_assert(offsetof(struct xtc__block, class_bytes) >= sizeof(struct xtc__free),
@@ -16,7 +18,8 @@ enum {
     BLOCK_STEP_CLASSES = XTC__BLOCK_STEP_MAX / XTC__BLOCK_STEP,
     BLOCK_CACHED_MAX = 128 << 10,
     BLOCK_BATCH_BYTES = 32 << 10,
-    BLOCK_DEPOT_BYTES = 1 << 20, /* for each class; more goes back to malloc */
+    BLOCK_DEPOT_BYTES = 1 << 20,   /* for each class; more goes back to malloc */
+    BLOCK_COUNT_BYTES = 256 << 10, /* how much a thread counts for itself before it tells trim.h */
 };
 
 /* Larger sizes cannot be had, and would overflow the account. */
@@ -38,18 +41,6 @@ static unsigned block_class_of(size_t size, size_t *room) {
     return BLOCK_STEP_CLASSES + (shift - 5) * 4 + (unsigned)(last >> shift) - 4;
 }
 
-/* A memory checker must see each block come and go, and at its true size. */
-static bool block_caching(void) {
-    static int known; /* 1 yes, -1 no */
-    int answer = XTC_LOAD(&known, RELAXED);
-
-    if (XTC_UNLIKELY(answer == 0)) {
-        answer = XTC_ASAN || xtc__under_memcheck() ? -1 : 1;
-        XTC_STORE(&known, answer, RELAXED);
-    }
-    return answer > 0;
-}
-
 static void block_fork(enum xtc__fork_phase phase) {
     for (int size_class = 0; size_class < XTC__BLOCK_CLASSES; size_class++) {
         if (phase == XTC__FORK_PREPARE) {
@@ -60,6 +51,51 @@ static void block_fork(enum xtc__fork_phase phase) {
     }
 }
 
+static void block_pass_on_count(struct xtc__cache *cache) {
+    int64_t bytes = cache->heap_bytes;
+
+    cache->heap_bytes = 0;
+    if (bytes > 0) {
+        xtc__trim_count_freed(XTC__TRIM_HEAP, (size_t)bytes);
+    } else {
+        xtc__trim_count_reused(XTC__TRIM_HEAP, (size_t)-bytes);
+    }
+}
+
+/* Counts bytes that go back to malloc, or, if negative, come from it. `cache` may be NULL. */
+XTC_INLINE void block_count(struct xtc__cache *cache, int64_t bytes) {
+    if (cache != NULL) {
+        cache->heap_bytes += bytes;
+        if (cache->heap_bytes >= BLOCK_COUNT_BYTES || cache->heap_bytes <= -BLOCK_COUNT_BYTES) {
+            block_pass_on_count(cache);
+        }
+    }
+}
+
+static void block_free_list(struct xtc__free *list) {
+    while (list != NULL) {
+        struct xtc__free *next = list->next;
+
+        free(list);
+        list = next;
+    }
+}
+
+void xtc__blocks_trim(void) {
+    xtc__fork_watch(XTC__FORK_BLOCKS, block_fork);
+    for (int size_class = 0; size_class < XTC__BLOCK_CLASSES; size_class++) {
+        struct xtc__magazine taken = {0};
+
+        /* The depot's size bounds this, though other threads may be filling it. */
+        for (int n = 0; n < BLOCK_DEPOT_BYTES / BLOCK_BATCH_BYTES &&
+                        xtc__magazine_reload(&taken, &block_depots[size_class]);
+             n++) {
+            block_free_list(taken.loaded);
+        }
+    }
+    xtc__heap_trim();
+}
+
 static void block_unload(struct xtc__cache *cache, unsigned size_class) {
     struct xtc__magazine *magazine = &cache->blocks[size_class];
     const struct xtc__block *sample = (const struct xtc__block *)magazine->spare;
@@ -67,11 +103,12 @@ static void block_unload(struct xtc__cache *cache, unsigned size_class) {
     struct xtc__free *surplus =
         xtc__magazine_unload(magazine, &block_depots[size_class], BLOCK_DEPOT_BYTES / batch_bytes);
 
-    while (surplus != NULL) {
-        struct xtc__free *next = surplus->next;
+    if (surplus != NULL) {
+        size_t bytes = surplus->batch_count * ((struct xtc__block *)surplus)->class_bytes;
 
-        free(surplus);
-        surplus = next;
+        block_free_list(surplus->next);
+        xtc__heap_free_before_trim(surplus);
+        block_count(cache, (int64_t)bytes);
     }
 }
 
@@ -80,6 +117,7 @@ static void block_release_cache(struct xtc__cache *cache) {
         block_unload(cache, size_class);
         block_unload(cache, size_class);
     }
+    block_pass_on_count(cache);
 }
 
 static struct xtc__block *block_from_cache(struct xtc__cache *cache, unsigned size_class) {
@@ -96,7 +134,7 @@ static struct xtc__block *block_from_cache(struct xtc__cache *cache, unsigned si
 
 XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size) {
     struct xtc__cache *cache = xtc__this_cache();
-    bool cached = cache != NULL && size <= BLOCK_CACHED_MAX && block_caching();
+    bool cached = cache != NULL && size <= BLOCK_CACHED_MAX && !xtc__has_memory_checker();
     size_t room = size;
     unsigned size_class = cached ? block_class_of(size, &room) : 0;
     size_t bytes = sizeof(struct xtc__block) + room;
@@ -108,12 +146,14 @@ XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t s
     }
     block = cached ? block_from_cache(cache, size_class) : NULL;
     if (block == NULL) {
-        block = malloc(bytes);
+        block = cached ? malloc(bytes) : xtc__large_block_alloc(size);
         if (block == NULL) {
             xtc__mem_uncharge(cache, bytes);
             (void)xtc__mem_fail(call, size, ENOMEM);
             return NULL;
         }
+        xtc__large_block_forget(xtc__block_data(block));
+        block_count(cache, -(int64_t)bytes);
         block->class_bytes = cached ? (uint32_t)bytes : 0;
         block->class_batch = cached ? (uint16_t)(BLOCK_BATCH_BYTES / bytes + 1) : 0;
         block->size_class = (uint8_t)size_class;
@@ -123,12 +163,47 @@ XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t s
     return block;
 }
 
+/*
+ * Aborts unless `block` is in use. A cached block says that it is free. One that has gone back to
+ * malloc may have been overwritten, and then its header makes no sense, as a stranger's does not.
+ */
+static void block_check(const char *call, struct xtc__block *block) {
+    bool is_sound = block->class_bytes != 0
+                        ? block->class_batch != 0 && block->size_class < XTC__BLOCK_CLASSES &&
+                              block->class_bytes <= sizeof *block + BLOCK_CACHED_MAX
+                        : block->class_batch == 0 && xtc__large_block_is_sound(block);
+
+    if (XTC_UNLIKELY(block->kind >= XTC__BLOCK_FREED || !is_sound)) {
+        xtc__mem_abort(call, xtc__block_data(block),
+                       block->kind == XTC__BLOCK_FREED
+                           ? "is already free"
+                           : "is already free, or is not memory of libxtc's",
+                       NULL);
+    }
+}
+
+/* The block of a caller's pointer, whose memory may be gone if it was a large block's. */
+static struct xtc__block *block_of_callers(const char *call, void *data) {
+    if (xtc__large_block_was_freed(data)) {
+        xtc__mem_abort(call, data, "is already free", NULL);
+    }
+    return xtc__block_of(data);
+}
+
 XTC_NOINLINE void xtc__block_free_slow(struct xtc__block *block) {
     struct xtc__cache *cache = xtc__this_cache();
-    bool cached = block->class_bytes != 0;
+    size_t bytes;
 
-    xtc__mem_uncharge(cache, cached ? block->class_bytes : sizeof *block + block->size);
-    if (!cached || cache == NULL) {
+    block_check("xtc_free", block);
+    bytes = block->class_bytes != 0 ? block->class_bytes : sizeof *block + block->size;
+    xtc__mem_uncharge(cache, bytes);
+    XTC_POKE(&block->kind, XTC__BLOCK_FREED); /* a plain store before free() would be left out */
+    if (block->class_bytes == 0) {
+        xtc__large_block_free(block);
+        block_count(cache, (int64_t)bytes);
+        return;
+    }
+    if (cache == NULL) {
         free(block);
         return;
     }
@@ -170,13 +245,14 @@ static void *block_resize_large(struct xtc__block *block, size_t size) {
         (void)xtc__mem_fail("xtc_realloc", growth, 0);
         return NULL;
     }
-    block = realloc(block, sizeof *block + size);
+    block = xtc__large_block_resize(block, size);
     if (block == NULL) {
         xtc__mem_uncharge(cache, growth);
         (void)xtc__mem_fail("xtc_realloc", size, ENOMEM);
         return NULL;
     }
     xtc__mem_uncharge(cache, shrinkage);
+    block_count(cache, (int64_t)shrinkage - (int64_t)growth);
     block->size = size;
     block->kind = XTC__BLOCK_PLAIN;
     return xtc__block_data(block);
@@ -189,7 +265,8 @@ void *xtc_realloc(void *ptr, size_t size) {
     if (ptr == NULL || size > BLOCK_SIZE_MAX) {
         return xtc__alloc(__func__, size);
     }
-    block = xtc__block_of(ptr);
+    block = block_of_callers(__func__, ptr);
+    block_check(__func__, block);
     if (block->class_bytes == 0) {
         return block_resize_large(block, size);
     }
@@ -211,8 +288,17 @@ void *xtc_realloc(void *ptr, size_t size) {
     return ptr;
 }
 
+XTC_NOINLINE static void block_free_aligned(void *data) {
+    if (data != NULL) {
+        xtc__block_free(block_of_callers("xtc_free", data));
+    }
+}
+
 void xtc_free(void *ptr) {
-    if (ptr != NULL) {
+    /* One test sets aside both NULL and the large blocks. */
+    if (XTC_LIKELY((uintptr_t)ptr % XTC__LARGE_BLOCK_ALIGN != 0)) {
         xtc__block_free(xtc__block_of(ptr));
+    } else {
+        block_free_aligned(ptr);
     }
 }

@@ -16,6 +16,7 @@ enum xtc__block_kind {
     XTC__BLOCK_CALL,   /* this and the rest are for servers */
     XTC__BLOCK_CAST,
     XTC__BLOCK_STOP,
+    XTC__BLOCK_FREED = 16, /* above every kind of a live block */
 };
 
 /* Precedes the caller's bytes. It has room for an envelope, so that a message is one block. */
@@ -69,15 +70,16 @@ XTC_INLINE struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
     return XTC_LIKELY(block != NULL) ? block : xtc__block_alloc_slow(call, size);
 }
 
-/* No lock may be held. */
+/* Aborts the program if the block is free already. No lock may be held. */
 XTC_INLINE void xtc__block_free(struct xtc__block *block) {
     struct xtc__cache *cache = xtc__cache_enter();
 
-    if (XTC_LIKELY(xtc__cache_is_quick(cache))) {
+    if (XTC_LIKELY(xtc__cache_is_quick(cache) && block->kind < XTC__BLOCK_FREED)) {
         struct xtc__magazine *magazine = &cache->blocks[block->size_class];
 
         if (XTC_LIKELY(magazine->count < block->class_batch)) {
             XTC_OWNER_ADD(&cache->used_bytes, -(int64_t)block->class_bytes);
+            block->kind = XTC__BLOCK_FREED;
             xtc__magazine_push(magazine, block);
             return;
         }

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <random>
 #include <set>
@@ -26,6 +27,15 @@ std::vector<size_t> EdgeSizes() {
         step *= edge == 8 * step ? 2 : 1;
     }
     return sizes;
+}
+
+// How many bytes malloc has provided from `data` on. A large block notes its start before its
+// header.
+size_t Room(void *data) {
+    xtc__block *block = xtc__block_of(data);
+    const bool is_large = block->class_bytes == 0 && !XTC_ASAN;
+    char *start = is_large ? reinterpret_cast<char **>(block)[-2] : reinterpret_cast<char *>(block);
+    return start + malloc_usable_size(start) - static_cast<char *>(data);
 }
 
 // What one block of this size counts for.
@@ -58,7 +68,7 @@ TEST_F(Block, EverySizeClassEdgeIsAlignedAndHasItsRoom) {
             ASSERT_NE(data, nullptr) << size;
             EXPECT_TRUE(IsAligned(data, 16)) << size;
             EXPECT_EQ(xtc__block_of(data)->size, size);
-            ASSERT_GE(malloc_usable_size(xtc__block_of(data)), sizeof(xtc__block) + size);
+            ASSERT_GE(Room(data), size);
             memset(data, 0xff, size);
             blocks.push_back(data);
         }
@@ -130,7 +140,7 @@ TEST_F(Block, ReallocKeepsTheContentsBetweenAnyTwoSizes) {
         ASSERT_NE(data, nullptr);
         ASSERT_TRUE(IsAligned(data, 16));
         ASSERT_TRUE(IsFilled(data, std::min(size, old_size), step - 1)) << old_size << " " << size;
-        ASSERT_GE(malloc_usable_size(xtc__block_of(data)), sizeof(xtc__block) + size);
+        ASSERT_GE(Room(data), size);
         ASSERT_GE(Used(), static_cast<int64_t>(size));
         memset(data, step, size);
         old_size = size;
@@ -278,6 +288,55 @@ TEST_F(Block, ABlockCanShrinkAtTheCap) {
 TEST_F(Block, ANegativeCapIsRefused) {
     EXPECT_EQ(xtc_mem_set_cap(-1), XTC_E_INVAL);
     EXPECT_TRUE(LastErrorHas("xtc_mem_set_cap: "));
+}
+
+// ASan gets there first, with a report of its own.
+class BadFreeDeathTest : public AccountTest {
+  protected:
+    void SetUp() override {
+        if (XTC_ASAN) {
+            GTEST_SKIP() << "blocks are not cached under ASan";
+        }
+    }
+
+    const testing::KilledBySignal aborts_{SIGABRT};
+};
+
+TEST_F(BadFreeDeathTest, ASecondFreeOrAResizeAborts) {
+    for (const size_t size : {0, 24, 1000, 100000, 200000, 64 << 20}) {
+        void *data = xtc_malloc(size);
+        xtc_free(data);
+        EXPECT_EXIT(xtc_free(data), aborts_, "xtc_free: 0x[0-9a-f]+ is already free") << size;
+        EXPECT_EXIT(xtc_realloc(data, 8), aborts_, "xtc_realloc: .* is already free") << size;
+    }
+}
+
+TEST_F(BadFreeDeathTest, SoDoesOneAfterAnotherThreadsFreeOrUnderACap) {
+    void *data = xtc_malloc(24);
+    OnThreads(1, [&](int) { xtc_free(data); });
+    EXPECT_EXIT(xtc_free(data), aborts_, "is already free");
+    AllowOnly(1 << 20);
+    EXPECT_EXIT(xtc_free(data), aborts_, "is already free");
+}
+
+TEST_F(BadFreeDeathTest, SoDoesAFreeOfWhatAResizeHasMoved) {
+    for (const size_t size : {24, 200000}) {
+        void *data = xtc_malloc(size);
+        void *in_the_way = xtc_malloc(size);
+        void *moved = xtc_realloc(data, 64 << 20);
+        if (moved != data) {
+            EXPECT_EXIT(xtc_free(data), aborts_, "is already free") << size;
+        }
+        FreeAll({moved, in_the_way});
+    }
+}
+
+TEST_F(BadFreeDeathTest, SoDoesAPointerThatIsNotOurs) {
+    for (const int fill : {0, int{'a'}, 0xff}) {
+        auto *data = static_cast<char *>(memset(xtc_malloc(128), fill, 128));
+        EXPECT_EXIT(xtc_free(data + 64), aborts_, "is not memory of libxtc's") << fill;
+        xtc_free(data);
+    }
 }
 
 TEST_F(Block, AsanSeesAnOverflowAndAUseAfterFree) {

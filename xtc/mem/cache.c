@@ -1,11 +1,14 @@
 #include "xtc/mem/cache.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
+#include "platforms/pages.h"
 #include "probes/probes.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/hooks.h"
+#include "xtc/base/report.h"
 #include "xtc/base/seam.h"
 
 int64_t xtc__mem_cap_bytes;
@@ -127,13 +130,30 @@ int xtc_mem_set_cap(int64_t bytes) {
     return XTC_OK;
 }
 
+const char *xtc__mem_refusal_cause(size_t bytes) {
+    return xtc__pages_pass_lock_limit(bytes) ? " within RLIMIT_MEMLOCK, after mlockall()" : "";
+}
+
+void xtc__mem_abort(const char *call, const void *pointer, const char *fault, const char *slab) {
+    char line[256];
+
+    if (slab != NULL) {
+        (void)snprintf(line, sizeof line, "%s: %p %s slab \"%s\"", call, pointer, fault, slab);
+    } else {
+        (void)snprintf(line, sizeof line, "%s: %p %s", call, pointer, fault);
+    }
+    xtc__report_to_stderr(line);
+    abort();
+}
+
 XTC_PROBE_SITE int xtc__mem_fail(const char *call, size_t bytes, int errnum) {
     XTC_PROBE(ALLOC_FAIL, bytes);
     if (call == NULL) {
         return XTC_E_NOMEM;
     }
     if (errnum != 0) {
-        return xtc__fail_now(XTC_E_NOMEM, errnum, call, "cannot get %zu bytes", bytes);
+        return xtc__fail_now(XTC_E_NOMEM, errnum, call, "cannot get %zu bytes%s", bytes,
+                             xtc__mem_refusal_cause(bytes));
     }
     if (xtc__this_sim() != NULL && XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0) {
         return xtc__fail_with(XTC_E_NOMEM, call,

@@ -35,6 +35,7 @@ struct xtc__cache {
     struct xtc__magazine blocks[XTC__BLOCK_CLASSES];
     struct xtc__magazine slots[XTC__SLOT_TABLES];
     struct xtc__stack_cache stacks[XTC__STACK_CLASSES];
+    int64_t heap_bytes;   /* given to malloc less taken from it, and not yet counted for trim.h */
     struct xtc__list all; /* under the account's lock */
 };
 
@@ -87,6 +88,13 @@ XTC_INLINE void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
  * refusal, or 0 for the cap. Returns XTC_E_NOMEM.
  */
 int xtc__mem_fail(const char *call, size_t bytes, int errnum);
+
+/* What to add to such an error's text: the limit on locked memory if that is the cause, or "". */
+const char *xtc__mem_refusal_cause(size_t bytes);
+
+/* Ends the program over a bad free, with "call: pointer fault" on stderr. `slab` may be NULL. */
+XTC_NORETURN XTC_COLD void xtc__mem_abort(const char *call, const void *pointer, const char *fault,
+                                          const char *slab);
 
 XTC_END_DECLS
 

@@ -3,12 +3,14 @@
  * a hash table by address, with a bit for each object that is in use. So a free reads no memory
  * through the caller's pointer until it knows that to be a live object of this slab.
  *
- * A chunk is on the slab's `partial` list, on its `empty` list, or full and on neither. Objects
- * come from partial chunks first, which lets the others drain. One lock covers a slab, also while
- * it grows: two threads then never map a chunk each, nor does one fail at the cap while the other's
- * chunk is on its way.
+ * A chunk is on the slab's `partial` list, on its `empty` list, on its `trimmed` list if it is
+ * empty and its pages have gone back to the system, or full and on none. Objects come from partial
+ * chunks first, which lets the others drain. One lock covers a slab, also while it grows: two
+ * threads then never map a chunk each, nor does one fail at the cap while the other's chunk is on
+ * its way.
  */
 #include <errno.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <xtc_slab.h>
@@ -20,6 +22,7 @@
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
 #include "xtc/mem/block.h"
+#include "xtc/mem/trim.h"
 
 enum {
     SLAB_ALIGN_MIN = 16,
@@ -50,6 +53,7 @@ struct xtc_slab {
     xtc__spinlock_t lock; /* over all down to `all` */
     struct xtc__list partial;
     struct xtc__list empty;
+    struct xtc__list trimmed;
     struct slab_chunk **buckets;
     unsigned bucket_bits;
     uint64_t n_chunks;
@@ -57,13 +61,17 @@ struct xtc_slab {
     uint64_t n_frees;
     uint64_t n_failed;
 
-    struct xtc__list all; /* under the lock of `slab_list` */
+    /* Under the lock of `slab_list`. */
+    struct xtc__list all;
+    uint64_t trim_round;
+
     char name[];
 };
 
 static struct {
-    xtc__spinlock_t lock; /* taken together with a slab's only at a fork */
+    xtc__spinlock_t lock; /* taken before a slab's */
     struct xtc__list slabs;
+    uint64_t trim_round;
 } slab_list = {.slabs = XTC_LIST_INIT(slab_list.slabs)};
 
 static void slab_fork(enum xtc__fork_phase phase) {
@@ -176,23 +184,82 @@ static void slab_release(const xtc_slab_t *slab, struct slab_chunk *chunk) {
     }
 }
 
+/*
+ * Discards the pages of the chunk that has been empty longest, as the `nth` of this trim. False if
+ * there is none, or if each chunk could have had its turn: a busy slab keeps emptying them anew.
+ */
+static bool slab_trim_one(xtc_slab_t *slab, uint64_t nth) {
+    bool has_empty;
+
+    xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
+    has_empty = !xtc__list_empty(&slab->empty) && nth <= slab->n_chunks;
+    if (has_empty) {
+        struct slab_chunk *chunk = XTC_CONTAINER_OF(slab->empty.next, struct slab_chunk, node);
+
+        xtc__pages_discard(chunk->memory, slab->chunk_bytes);
+        chunk->first_free = SLAB_NO_OBJECT;
+        xtc__list_remove(&chunk->node);
+        xtc__list_append(&slab->trimmed, &chunk->node);
+    }
+    xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
+    return has_empty;
+}
+
+/*
+ * One chunk at a time, so that no lock is held for long. A slab that is done goes to the end of the
+ * list, and is known by `trim_round` when it comes first again.
+ */
+void xtc__slabs_trim(void) {
+    uint64_t round;
+
+    xtc__fork_watch(XTC__FORK_SLABS, slab_fork);
+    xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
+    round = ++slab_list.trim_round;
+    for (uint64_t n_trimmed = 0; !xtc__list_empty(&slab_list.slabs);) {
+        xtc_slab_t *slab = XTC_CONTAINER_OF(slab_list.slabs.next, xtc_slab_t, all);
+
+        if (slab->trim_round >= round) {
+            break;
+        }
+        if (!slab_trim_one(slab, ++n_trimmed)) {
+            n_trimmed = 0;
+            slab->trim_round = round;
+            xtc__list_remove(&slab->all);
+            xtc__list_append(&slab_list.slabs, &slab->all);
+        }
+        xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
+        (void)sched_yield(); /* or this thread would take the locks again before any waiter */
+        xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
+    }
+    xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
+}
+
+/* Under the lock. Takes a list's chunks out of the slab and adds them to `*reaped`. */
+static int slab_unlink_all(xtc_slab_t *slab, struct xtc__list *chunks, struct slab_chunk **reaped) {
+    int count = 0;
+
+    XTC_LIST_EACH(node, chunks) {
+        struct slab_chunk *chunk = XTC_CONTAINER_OF(node, struct slab_chunk, node);
+
+        *slab_find(slab, chunk->memory) = chunk->next_in_bucket;
+        chunk->next_in_bucket = *reaped;
+        *reaped = chunk;
+        count++;
+    }
+    xtc__list_init(chunks);
+    return count;
+}
+
 int xtc_slab_reap(xtc_slab_t *slab) {
     struct slab_chunk *reaped = NULL;
-    int count = 0;
+    int count;
 
     if (slab == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the slab is NULL");
     }
     xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
-    XTC_LIST_EACH(node, &slab->empty) {
-        struct slab_chunk *chunk = XTC_CONTAINER_OF(node, struct slab_chunk, node);
-
-        *slab_find(slab, chunk->memory) = chunk->next_in_bucket;
-        chunk->next_in_bucket = reaped;
-        reaped = chunk;
-        count++;
-    }
-    xtc__list_init(&slab->empty);
+    count = slab_unlink_all(slab, &slab->empty, &reaped);
+    count += slab_unlink_all(slab, &slab->trimmed, &reaped);
     slab->n_chunks -= (uint64_t)count;
     xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
     slab_release(slab, reaped);
@@ -208,13 +275,17 @@ XTC_INLINE void *slab_take(xtc_slab_t *slab) {
     char *object;
 
     if (xtc__list_empty(&slab->partial)) {
-        struct xtc__list *latest = slab->empty.prev;
+        struct xtc__list *latest =
+            xtc__list_empty(&slab->empty) ? slab->trimmed.prev : slab->empty.prev;
 
-        if (XTC_UNLIKELY(latest == &slab->empty)) {
+        if (XTC_UNLIKELY(latest == &slab->trimmed)) {
             return NULL;
         }
         xtc__list_remove(latest);
         xtc__list_append(&slab->partial, latest);
+        if (XTC_UNLIKELY(!xtc__list_empty(&slab->empty))) {
+            xtc__trim_count_reused(XTC__TRIM_SLABS, slab->chunk_bytes);
+        }
     }
     chunk = XTC_CONTAINER_OF(slab->partial.prev, struct slab_chunk, node);
     index = chunk->first_free != SLAB_NO_OBJECT ? chunk->first_free : chunk->n_in_use;
@@ -231,8 +302,12 @@ XTC_INLINE void *slab_take(xtc_slab_t *slab) {
     return object;
 }
 
-/* Under the lock. Returns NULL, or what is wrong with `object`. */
-XTC_INLINE const char *slab_put(xtc_slab_t *slab, void *object) {
+/*
+ * Under the lock. Returns NULL, or what is wrong with `object`. It sets `*has_surplus` if that
+ * empties a chunk and another is empty already. The first is not counted, since a single object
+ * may fill and empty it all the time.
+ */
+XTC_INLINE const char *slab_put(xtc_slab_t *slab, void *object, bool *has_surplus) {
     struct slab_chunk *chunk = *slab_find(slab, object);
     uint32_t offset = (uint32_t)(uintptr_t)object & (slab->chunk_bytes - 1);
     uint32_t index = offset / slab->object_bytes;
@@ -255,6 +330,7 @@ XTC_INLINE const char *slab_put(xtc_slab_t *slab, void *object) {
         xtc__list_append(&slab->partial, &chunk->node);
     }
     if (--chunk->n_in_use == 0) {
+        *has_surplus = !xtc__list_empty(&slab->empty);
         xtc__list_remove(&chunk->node);
         xtc__list_append(&slab->empty, &chunk->node);
     }
@@ -271,8 +347,8 @@ static void slab_fail_to_grow(const xtc_slab_t *slab, int errnum) {
 
     if (errnum != 0) {
         (void)xtc__fail_now(code, errnum, "xtc_slab_alloc",
-                            "cannot get %" PRIu32 " bytes for slab \"%s\"", slab->chunk_bytes,
-                            slab->name);
+                            "cannot get %" PRIu32 " bytes for slab \"%s\"%s", slab->chunk_bytes,
+                            slab->name, xtc__mem_refusal_cause(slab->chunk_bytes));
     } else {
         (void)xtc__fail_now(code, 0, "xtc_slab_alloc",
                             "%" PRIu32 " more bytes would pass the memory cap of %" PRId64
@@ -313,6 +389,7 @@ void *xtc_slab_alloc(xtc_slab_t *slab) {
 }
 
 void xtc_slab_free(xtc_slab_t *slab, void *obj) {
+    bool has_surplus = false;
     const char *fault;
 
     if (XTC_UNLIKELY(obj == NULL)) {
@@ -323,10 +400,13 @@ void xtc_slab_free(xtc_slab_t *slab, void *obj) {
         return;
     }
     xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
-    fault = slab_put(slab, obj);
+    fault = slab_put(slab, obj, &has_surplus);
     xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
     if (XTC_UNLIKELY(fault != NULL)) {
-        xtc__report("%s: %p %s slab \"%s\"", __func__, obj, fault, slab->name);
+        xtc__mem_abort(__func__, obj, fault, slab->name);
+    }
+    if (XTC_UNLIKELY(has_surplus)) {
+        xtc__trim_count_freed(XTC__TRIM_SLABS, slab->chunk_bytes);
     }
 }
 
@@ -404,6 +484,7 @@ int xtc_slab_create(const xtc_slab_opts_t *opts, xtc_slab_t **out) {
     slab_set_sizes(slab, opts);
     xtc__list_init(&slab->partial);
     xtc__list_init(&slab->empty);
+    xtc__list_init(&slab->trimmed);
 
     xtc__fork_watch(XTC__FORK_SLABS, slab_fork);
     xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);

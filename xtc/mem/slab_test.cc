@@ -75,14 +75,10 @@ class Slab : public AccountTest {
         EXPECT_EQ(reports_, "");
     }
 
-    // Frees what must not be freed: that is reported, and changes nothing.
-    void ExpectRefused(const Owned &slab, void *pointer, const std::string &why) {
-        const xtc_slab_stats_t before = Stats(slab);
-        xtc_slab_free(slab.get(), pointer);
-        const xtc_slab_stats_t after = Stats(slab);
-        EXPECT_EQ(memcmp(&before, &after, sizeof before), 0);
-        EXPECT_PRED_FORMAT2(testing::IsSubstring, why + " slab \"widgets\"", reports_);
-        reports_.clear();
+    // Frees what must not be freed: that ends the program, with a line that says why.
+    static void ExpectRefused(const Owned &slab, void *pointer, const std::string &why) {
+        EXPECT_EXIT(xtc_slab_free(slab.get(), pointer), testing::KilledBySignal(SIGABRT),
+                    "xtc_slab_free: .* " + why + " slab \"widgets\"");
     }
 
     std::string reports_;
@@ -249,7 +245,7 @@ TEST_F(Slab, AChunkThatTheSystemRefusesIsNotCharged) {
     EXPECT_EQ(Used(), before);
 }
 
-TEST_F(Slab, APointerThatIsNotALiveObjectIsReported) {
+TEST_F(Slab, APointerThatIsNotALiveObjectAborts) {
     const Owned slab = Create(Options(48));
     const Owned other = Create(Options(48, 0, 4 * kMiB));
     auto *first = static_cast<char *>(xtc_slab_alloc(slab.get()));

@@ -6,7 +6,11 @@
 #include "xtc/base/error.h"
 #include "xtc/mem/stack_pool.h"
 
-enum { STACK_DEFAULT_CLASS = 4 }; /* 256 KiB */
+enum {
+    STACK_DEFAULT_CLASS = 4, /* 256 KiB */
+    /* 1 MiB. Larger stacks go straight to the pool, where a trim can reach them. */
+    STACK_KEPT_CLASS_MAX = 6,
+};
 
 _Static_assert(XTC_STACK_MIN << (XTC__STACK_CLASSES - 1) == XTC_STACK_MAX, "a class for each size");
 
@@ -141,7 +145,7 @@ void xtc__stack_give(unsigned size_class, char *top) {
     struct xtc__stack_cache *own;
 
     xtc__mem_uncharge(cache, xtc__stack_bytes(size_class));
-    if (XTC_UNLIKELY(cache == NULL)) {
+    if (XTC_UNLIKELY(cache == NULL || size_class > STACK_KEPT_CLASS_MAX)) {
         link->next = NULL;
         xtc__stack_pool_give(size_class, link, 1);
         return;

@@ -10,6 +10,7 @@
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/mem/stack.h"
+#include "xtc/mem/trim.h"
 
 enum {
     ARENA_MIN_BYTES = 8 << 20,
@@ -17,14 +18,18 @@ enum {
     /* The first touch of a page costs microseconds, so this much of each class stays warm. */
     POOL_WARM_BYTES = 256 << 20,
     POOL_COOL_BATCH = 64,
+    POOL_GUARD_BATCH = 16,
+    /* How much of a stack is resident is not known. For trim.h it counts as this fraction. */
+    POOL_RESIDENT_DIVISOR = 8,
+    /* Cold stacks that are neighbours over this much span a whole page table. */
+    POOL_UNGUARD_BYTES = 4 << 20,
     /* The share of vm.max_map_count that guards leave to malloc, threads and libraries. */
     MAPPINGS_SPARE_DIVISOR = 16,
 };
 
 _Static_assert(XTC__STACK_GUARD_BYTES >= XTC_STACK_PROBE_STEP, "a probed frame touches the guard");
 
-/* An entry's low bit: the stack has never been used, and its guard region is yet to be installed.
- */
+/* A cold entry's low bit: the stack's guard region is yet to be installed. */
 #define ENTRY_NEEDS_GUARD ((uintptr_t)1)
 
 struct stack_class {
@@ -220,20 +225,43 @@ void xtc__stack_pool_thaw(void) {
     pool_unlock();
 }
 
+/* Under the lock. Guards the next few cold stacks in one call, which is cheaper than one each. */
+static void pool_guard_ahead(unsigned size_class) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    uintptr_t *end = stacks->cold + stacks->n_cold, *first = end;
+    struct iovec guards[POOL_GUARD_BATCH];
+    size_t count = 0;
+
+    for (; count < POOL_GUARD_BATCH && first > stacks->cold && (first[-1] & ENTRY_NEEDS_GUARD) != 0;
+         first--) {
+        uintptr_t guard = (first[-1] & ~ENTRY_NEEDS_GUARD) - pool_stride(size_class);
+
+        guards[count++] = (struct iovec){(void *)guard, XTC__STACK_GUARD_BYTES};
+    }
+    if (count > 1 && xtc__guard_regions_install_together(guards, count)) {
+        for (; first < end; first++) {
+            *first &= ~ENTRY_NEEDS_GUARD;
+        }
+    }
+}
+
 char *xtc__stack_pool_take(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     uintptr_t entry;
     char *top;
 
     pool_lock();
+    if (stacks->warm == NULL) {
+        pool_guard_ahead(size_class);
+    }
     entry = pool_pop(stacks);
     pool_unlock();
+    xtc__trim_count_reused(XTC__TRIM_STACKS, xtc__stack_bytes(size_class) / POOL_RESIDENT_DIVISOR);
     top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
     if ((entry & ENTRY_NEEDS_GUARD) != 0) {
         char *guard = top - pool_stride(size_class);
 
-        /* The kernel refuses a guard region in memory that mlockall() has locked. */
-        if (xtc__guard_region_install(guard, XTC__STACK_GUARD_BYTES) != 0 &&
+        if (xtc__guard_region_install(guard, XTC__STACK_GUARD_BYTES, (size_t)(top - guard)) != 0 &&
             xtc__guard_protect(guard, XTC__STACK_GUARD_BYTES) != 0) {
             pool_lock();
             stacks->cold[stacks->n_cold++] = entry;
@@ -295,9 +323,10 @@ static struct xtc__free *pool_cool(unsigned size_class, struct xtc__free *list) 
 void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     size_t warm_max = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
+    size_t n_stacks = 0;
 
     pool_lock();
-    while (list != NULL && stacks->n_warm < warm_max) {
+    for (; list != NULL && stacks->n_warm < warm_max; n_stacks++) {
         struct xtc__free *link = list;
 
         list = link->next;
@@ -307,10 +336,112 @@ void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t 
     }
     for (const struct xtc__free *link = list; link != NULL; link = link->next) {
         n_reservations--;
+        n_stacks++;
     }
     stacks->n_reserved -= n_reservations;
     pool_unlock();
     while (list != NULL) {
         list = pool_cool(size_class, list);
+    }
+    if (n_stacks != 0) {
+        xtc__trim_count_freed(XTC__TRIM_STACKS,
+                              n_stacks * xtc__stack_bytes(size_class) / POOL_RESIDENT_DIVISOR);
+    }
+}
+
+/* ---- Trimming. Stacks leave the pool for it, and so need reservations meanwhile. ---- */
+
+static void pool_cool_all(unsigned size_class) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    /* A bound, since other threads may be adding more. */
+    size_t n_left = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
+
+    for (;;) {
+        struct xtc__free *list = NULL;
+
+        pool_lock();
+        for (int n = 0; n < POOL_COOL_BATCH && n_left != 0 && stacks->warm != NULL &&
+                        stacks->n_reserved < stacks->capacity;
+             n++, n_left--) {
+            struct xtc__free *link = xtc__stack_link_of((char *)pool_pop(stacks));
+
+            link->next = list;
+            list = link;
+            stacks->n_reserved++;
+        }
+        pool_unlock();
+        if (list == NULL) {
+            return;
+        }
+        (void)pool_cool(size_class, list);
+    }
+}
+
+/* Moves up to `max` cold stacks that have guard regions to `tops`, and returns how many. */
+static size_t pool_take_guarded(struct stack_class *stacks, uintptr_t *tops, size_t max) {
+    size_t count = 0, n_kept = 0;
+
+    pool_lock();
+    for (size_t i = 0; i < stacks->n_cold; i++) {
+        /* A batch stays for the spawns that come meanwhile. */
+        if ((stacks->cold[i] & ENTRY_NEEDS_GUARD) == 0 && count < max &&
+            stacks->n_reserved + POOL_COOL_BATCH < stacks->capacity) {
+            tops[count++] = stacks->cold[i];
+            stacks->n_reserved++;
+        } else {
+            stacks->cold[n_kept++] = stacks->cold[i];
+        }
+    }
+    stacks->n_cold = n_kept;
+    pool_unlock();
+    return count;
+}
+
+static int pool_compare_descending(const void *a, const void *b) {
+    uintptr_t first = *(const uintptr_t *)a, second = *(const uintptr_t *)b;
+
+    return (first < second) - (first > second);
+}
+
+/* Guard regions keep page tables alive, so long runs of cold stacks lose theirs until reused. */
+static void pool_unguard_cold(unsigned size_class) {
+    struct stack_class *stacks = &stack_pool.classes[size_class];
+    size_t stride = pool_stride(size_class);
+    uintptr_t *tops;
+    size_t count;
+
+    pool_lock();
+    count = stack_pool.has_regions && stacks->n_protected == 0 ? stacks->n_cold : 0;
+    pool_unlock();
+    if (count == 0 || (tops = malloc(count * sizeof *tops)) == NULL) {
+        return;
+    }
+    count = pool_take_guarded(stacks, tops, count);
+    qsort(tops, count, sizeof *tops, pool_compare_descending);
+    for (size_t first = 0, end = 1; first < count; first = end++) {
+        size_t bytes = stride;
+
+        for (; end < count && tops[end] == tops[first] - bytes && bytes < ARENA_MAX_BYTES; end++) {
+            bytes += stride;
+        }
+        if (bytes >= POOL_UNGUARD_BYTES &&
+            xtc__guard_regions_remove((char *)tops[first] - bytes, bytes)) {
+            for (size_t i = first; i < end; i++) {
+                tops[i] |= ENTRY_NEEDS_GUARD;
+            }
+        }
+    }
+    pool_lock();
+    memcpy(stacks->cold + stacks->n_cold, tops, count * sizeof *tops);
+    stacks->n_cold += count;
+    stacks->n_reserved -= count;
+    pool_unlock();
+    free(tops);
+}
+
+void xtc__stack_pool_trim(void) {
+    for (unsigned size_class = 0; size_class < XTC__STACK_CLASSES; size_class++) {
+        pool_cool_all(size_class);
+        pool_unguard_cold(size_class);
     }
 }

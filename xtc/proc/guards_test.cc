@@ -1,9 +1,14 @@
-// A kernel on which each guard page costs a mapping. Only forked children spawn, so that each test
-// starts with no stack.
+// Guards on a kernel where each costs a mapping, and in a program that locks its memory. Only
+// forked children spawn, so that each test starts with no stack.
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
+#include <string>
 #include <vector>
 
 #include "xtc/testing/testing.h"
@@ -103,6 +108,102 @@ TEST_F(GuardMappings, GoingWithoutGuardsLiftsTheLimit) {
         ExpectRoomForOtherMappings();
     }));
 }
+
+// The parameter: the flags of mlockall().
+class LockedMemory : public testing::TestWithParam<int> {
+  protected:
+    void SetUp() override {
+        if (kSanitized || !HasGuardRegions() ||
+            !PassesInChild([] { _exit(MayLockWithoutLimit() ? 0 : 1); })) {
+            GTEST_SKIP() << "this needs guard regions, CAP_IPC_LOCK, and no sanitizer";
+        }
+    }
+
+    static bool MayLockWithoutLimit() {
+        const rlimit nothing{};
+        return setrlimit(RLIMIT_MEMLOCK, &nothing) == 0 && mlockall(MCL_FUTURE) == 0;
+    }
+
+    static size_t CountMappings() {
+        std::ifstream maps("/proc/self/maps");
+        size_t count = 0;
+        for (std::string line; std::getline(maps, line);) {
+            count++;
+        }
+        return count;
+    }
+
+    // Runs processes that each check their own stack.
+    static void ExpectCheapGuardedStacks(Loop &loop, bool locked) {
+        constexpr int kCount = 2000;
+        const size_t n_mappings = CountMappings();
+        const int64_t resident = ResidentBytes();
+        int n_sound = 0;
+        void *check = Keep([&] {
+            char *frame = static_cast<char *>(__builtin_frame_address(0));
+            char *page = frame - reinterpret_cast<uintptr_t>(frame) % getpagesize();
+            const bool is_guarded =
+                access(frame - xtc_stack_size() - 4096, F_OK) != 0 && errno == EFAULT;
+            n_sound += is_guarded && (!locked || msync(page, 1, MS_INVALIDATE) != 0) ? 1 : 0;
+            Idle();
+        });
+        for (int i = 0; i < kCount; i++) {
+            ASSERT_OK(xtc_proc_spawn(loop, Call, check, nullptr, nullptr));
+        }
+        loop.RunReady();
+        EXPECT_EQ(n_sound, kCount);
+        EXPECT_LT(CountMappings(), n_mappings + kCount / 20);
+        EXPECT_LT(ResidentBytes() - resident, int64_t{kCount} * 4 * getpagesize());
+    }
+};
+
+TEST_P(LockedMemory, StacksCostNoMappingAndOnlyThePagesThatTheyTouch) {
+    for (const bool has_started : {false, true}) {
+        EXPECT_TRUE(PassesInChild([&] {
+            if (has_started) {
+                InProcess([] {});
+            }
+            ASSERT_EQ(mlockall(GetParam()), 0);
+            Loop loop;
+            ExpectCheapGuardedStacks(loop, GetParam() != MCL_CURRENT);
+        })) << has_started;
+    }
+}
+
+TEST(LockLimit, ASpawnPastTheLimitNamesItAndTheOthersRun) {
+    if (kSanitized || std::getenv("XTC_TEST_UNDER_QEMU") != nullptr) {
+        GTEST_SKIP() << "a sanitizer ignores mlockall(), and an emulator's memory counts too";
+    }
+    EXPECT_TRUE(PassesInChild([] {
+        constexpr uid_t kNobody = 65534;
+        int n_spawned = 0;
+        int n_ran = 0;
+        void *count = Keep([&] { n_ran++, Idle(); });
+        Loop loop;
+        Spawn(loop, [] {});
+        loop.Run();
+        rlimit limit{};
+        ASSERT_EQ(getrlimit(RLIMIT_MEMLOCK, &limit), 0);
+        limit.rlim_cur = std::min<rlim_t>(limit.rlim_max, 8 << 20);
+        ASSERT_EQ(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+        ASSERT_EQ(mlockall(MCL_FUTURE), 0);
+        // Root has no limit. Anyone else, and root in a user namespace, has one and may fail here.
+        [[maybe_unused]] const int changed = setuid(kNobody);
+        while (n_spawned < 1000 && xtc_proc_spawn(loop, Call, count, nullptr, nullptr) == XTC_OK) {
+            n_spawned++;
+        }
+        const bool names_limit = std::strstr(xtc_last_error(), "RLIMIT_MEMLOCK") != nullptr;
+        loop.RunReady();
+        ASSERT_EQ(munlockall(), 0);
+        EXPECT_TRUE(names_limit);
+        EXPECT_GT(n_spawned, 0);
+        EXPECT_EQ(n_ran, n_spawned);
+    }));
+}
+
+INSTANTIATE_TEST_SUITE_P(Flags, LockedMemory,
+                         testing::Values(MCL_CURRENT, MCL_CURRENT | MCL_FUTURE,
+                                         MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT));
 
 } // namespace
 } // namespace xtc_test
