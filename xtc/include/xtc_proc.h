@@ -188,7 +188,8 @@ XTC_API int xtc_exit_self(int reason);
 /*
  * Kills a process. The kill lands at its next call that may wait, or its next yield, so one that
  * has not started runs until then. The first reason wins. xtc_proc_trap_exit() does not stop it.
- * Reason 0 is a normal exit, which linked processes survive.
+ * Reason 0 is a normal exit, which linked processes survive. The kill is not reported, though the
+ * end of a process that dies of it through a link is.
  */
 XTC_API int xtc_exit_pid(xtc_pid_t pid, int reason);
 

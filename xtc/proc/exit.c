@@ -14,8 +14,9 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
     bool has_cause = !task->exit_by_kill && error != NULL && error->call != NULL &&
                      error->code == task->exit_reason;
 
-    /* The program asked for its loop to finish, so what that kills is no news. */
-    if (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED) {
+    /* A kill that the program asked for is no news, be it of one process or of a whole loop. */
+    if ((task->exit_by_kill && self->kill_was_asked) ||
+        (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED)) {
         return;
     }
     /* Nor is an orderly shutdown. A supervisor that gives up has said so itself, and why. */
@@ -66,6 +67,9 @@ XTC_PROBE_SITE int xtc_exit_pid(xtc_pid_t pid, int reason) {
 
     if (target == NULL || !xtc__proc_lock_live(target, pid, &state)) {
         return xtc__fail_dead(__func__, pid);
+    }
+    if ((state & XTC__STATE_KILLED) == 0) {
+        target->kill_was_asked = true;
     }
     xtc__proc_unlock(target, state);
     XTC_PROBE(PROC_KILL, pid, reason);

@@ -34,14 +34,10 @@ TEST(Exit, AnAbnormalOneIsReportedOnceWithNameAndReason) {
     InProcess([] {
         const Child quitter =
             SpawnMonitored([] { xtc_exit_self(-4711); }, Options().Name("quitter"));
-        const Child victim = SpawnMonitored(Idle, Options().Name("victim"));
-        EXPECT_OK(xtc_exit_pid(victim.pid, 123456));
         EXPECT_TRUE(EndedAs(Join(quitter), XTC_DOWN_KIND_EXIT, -4711));
-        EXPECT_TRUE(WasKilled(Join(victim), 123456));
     });
-    ASSERT_EQ(reports.Lines().size(), 2U);
+    ASSERT_EQ(reports.Lines().size(), 1U);
     EXPECT_TRUE(Mentions(reports.Lines("quitter").at(0), "-4711"));
-    EXPECT_TRUE(Mentions(reports.Lines("victim").at(0), "123456"));
 }
 
 TEST(Exit, AReportGivesTheErrorWhoseCodeIsTheReason) {

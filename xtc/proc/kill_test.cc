@@ -341,5 +341,23 @@ TEST(Unwinding, OneThatIgnoresAbortedSleepsStillGivesWay) {
     });
 }
 
+TEST(Kill, IsNotReportedButWhatItTakesAlongIs) {
+    const Reports reports;
+    InProcess([] {
+        const Child target = SpawnMonitored(
+            [] {
+                SpawnLinked(Idle, Options().Name("bystander"));
+                Idle();
+            },
+            Options().Name("target"));
+        Settle();
+        EXPECT_OK(xtc_exit_pid(target.pid, 9));
+        EXPECT_TRUE(WasKilled(Join(target), 9));
+        Settle();
+    });
+    ASSERT_EQ(reports.Lines().size(), 1U);
+    EXPECT_TRUE(Mentions(reports.Lines()[0], "(bystander) was killed with reason 9"));
+}
+
 } // namespace
 } // namespace xtc_test

@@ -21,10 +21,11 @@ struct xtc__proc {
     struct xtc__mailbox mailbox;
 
     xtc__spinlock_t relations_lock;
-    bool started;       /* the owner's */
-    bool is_serving;    /* under the mailbox's lock: it is a server, and is past its `init` */
-    bool refuses_casts; /* under the mailbox's lock: it has been asked to stop, or is ending */
-    bool traps_exits;   /* under the relations lock, as is the next */
+    bool started;        /* the owner's */
+    bool is_serving;     /* under the mailbox's lock: it is a server, and is past its `init` */
+    bool refuses_casts;  /* under the mailbox's lock: it has been asked to stop, or is ending */
+    bool kill_was_asked; /* under the mailbox's lock; fixed once it is killed */
+    bool traps_exits;    /* under the relations lock, as is the next */
     struct xtc__relation_end *relations; /* also atomic */
     struct xtc__proc_extra *extra;
     char short_name[32]; /* under the mailbox's lock; unused beside a long name */

@@ -90,6 +90,7 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_f
     proc->started = false;
     proc->is_serving = false;
     proc->refuses_casts = false;
+    proc->kill_was_asked = false;
     proc->short_name[0] = '\0';
     rc = opts != &spawn_defaults ? spawn_apply_opts(call, proc, opts) : XTC_OK;
     if (XTC_LIKELY(rc == XTC_OK)) {
