@@ -77,6 +77,9 @@ XTC_API int xtc_set_stack_guards(int enabled);
  * Adds an exit hook that can be removed again, for a descriptor or a buffer that a kill would
  * otherwise leak. Deferred hooks and those of xtc_proc_at_exit() run in one order, last in, first
  * out. Fibers only.
+ *
+ * A hook that is still pushed when the fiber returns runs then, unless `arg` points into the
+ * fiber's stack. Those variables are gone, so such a hook is reported, and not called.
  */
 XTC_API int xtc_defer_push(void (*fn)(void *arg), void *arg);
 
@@ -92,7 +95,8 @@ typedef uint64_t xtc_fls_key_t;
 /*
  * Makes a key whose value is NULL in every fiber. When a fiber ends, after its exit hooks,
  * `destructor` (which may be NULL) gets each value that is not NULL. XTC_E_RESOURCE past
- * XTC_FLS_KEYS_MAX live keys.
+ * XTC_FLS_KEYS_MAX live keys. As with a hook, a value that points into the stack of a fiber that
+ * has returned is reported instead.
  */
 XTC_API int xtc_fls_key_create(xtc_fls_key_t *out, void (*destructor)(void *value));
 

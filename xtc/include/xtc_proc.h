@@ -171,8 +171,9 @@ XTC_API int xtc_proc_wait_fd(int fd, uint32_t interest, int64_t timeout_ns, uint
  * Gives up the caller's stack. When there is mail, the same process continues at `fn(arg)` on a
  * new one, so nothing may still point into the old. Pid, name, links, exit hooks and fiber-local
  * values stay. Returns only to refuse: XTC_E_INVAL while masked, exiting, matching or with a
- * deferred hook, and XTC_E_ABORTED when unwinding from a kill. If the system has no stack for it
- * when mail comes, the process ends with reason XTC_E_NOMEM, and its hooks cannot wait.
+ * deferred hook, or if `arg`, an exit hook's argument or a fiber-local value points into the stack;
+ * and XTC_E_ABORTED when unwinding from a kill. If the system has no stack for it when mail comes,
+ * the process ends with reason XTC_E_NOMEM, and its hooks cannot wait.
  */
 XTC_API int xtc_proc_hibernate(xtc_proc_fn fn, void *arg);
 
@@ -209,8 +210,8 @@ XTC_API int xtc_proc_killed(int *reason);
 
 /*
  * Calls `fn(arg)` when the caller ends: last in, first out, before links and monitors hear of it.
- * After a kill or xtc_exit_self() the frames are still intact; after a return they are not. Hooks
- * may wait, and are masked.
+ * Hooks may wait, and are masked. After a kill or xtc_exit_self() the frames are still intact.
+ * After a return they are gone, so a hook whose `arg` points into them is reported, and not called.
  */
 XTC_API int xtc_proc_at_exit(void (*fn)(void *arg), void *arg);
 

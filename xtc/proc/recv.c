@@ -405,8 +405,12 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     if (task->mask_depth != 0 || task->exiting || task->recv_limits != 0) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked, exiting or a server");
     }
-    if (task->locals != NULL && (task->locals->n_deferred != 0 || task->locals->needs_stack)) {
-        return xtc__fail(XTC_E_INVAL, __func__, "a deferred hook may point into the stack");
+    if (task->locals != NULL && xtc__locals_need_stack(task)) {
+        return xtc__fail(XTC_E_INVAL, __func__,
+                         "a deferred hook, an exit hook or a fiber-local value needs the stack");
+    }
+    if (xtc__is_on_own_stack(task, arg)) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the argument points into the stack");
     }
     xtc__guards_run(task->fiber);
     task->fn.proc = fn;

@@ -137,6 +137,10 @@ static fls_destructor_fn fls_destructor(xtc_fls_key_t key) {
     return destructor;
 }
 
+bool xtc__fls_has_destructor(xtc_fls_key_t key) {
+    return fls_destructor(key) != NULL;
+}
+
 bool xtc__fls_destroy_values(struct xtc__locals *locals) {
     bool any = false;
 

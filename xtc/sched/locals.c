@@ -1,6 +1,7 @@
 #include "xtc/sched/locals.h"
 
 #include "xtc/base/hooks.h"
+#include "xtc/base/report.h"
 #include "xtc/mem/block.h"
 #include "xtc/sched/fiber.h"
 
@@ -15,6 +16,28 @@ struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task) {
         }
     }
     return task->locals;
+}
+
+/* Whether `address` is in the fiber's stack, and below `limit`. */
+static bool locals_is_on_stack_below(const struct xtc__task *task, const void *address,
+                                     const void *limit) {
+    return task->fiber != NULL && (uintptr_t)address < (uintptr_t)limit &&
+           (uintptr_t)task->fiber->stack_top - (uintptr_t)address - 1 <
+               xtc__stack_bytes(task->stack_class);
+}
+
+bool xtc__is_on_own_stack(const struct xtc__task *task, const void *address) {
+    return locals_is_on_stack_below(task, address, task->fiber);
+}
+
+XTC_COLD static void locals_report_dead(const struct xtc__task *task, const char *what,
+                                        const char *advice) {
+    char who[384] = "";
+
+    task->fiber_class->describe(task, who, sizeof who);
+    xtc__report("%s left %s whose argument is a local variable of a function that has returned, so "
+                "it is not called; %s",
+                who, what, advice);
 }
 
 int xtc__exit_hook_add(const char *call, struct xtc__task *task, void (*fn)(void *), void *arg,
@@ -33,17 +56,35 @@ int xtc__exit_hook_add(const char *call, struct xtc__task *task, void (*fn)(void
     *hook = (struct xtc__exit_hook){locals->hooks, fn, arg, deferred};
     locals->hooks = hook;
     locals->n_deferred += deferred;
+    locals->needs_stack |= !deferred && xtc__is_on_own_stack(task, arg);
     return XTC_OK;
 }
 
-/* The hook is gone before it runs, as it may never return. */
-static void locals_remove_hook(struct xtc__locals *locals, struct xtc__exit_hook **at, bool run) {
+void *xtc__exit_hook_find(const struct xtc__task *task, void (*fn)(void *)) {
+    const struct xtc__exit_hook *hook = task->locals != NULL ? task->locals->hooks : NULL;
+
+    while (hook != NULL && hook->fn != fn) {
+        hook = hook->earlier;
+    }
+    return hook != NULL ? hook->arg : NULL;
+}
+
+/*
+ * The hook is gone before it runs, as it may never return. It does not run if its argument is in
+ * the stack below `live`, where no frame is left.
+ */
+static void locals_remove_hook(struct xtc__task *task, struct xtc__exit_hook **at, bool run,
+                               const void *live) {
     struct xtc__exit_hook hook = **at;
 
     xtc_free(*at);
     *at = hook.earlier;
-    locals->n_deferred -= hook.deferred;
-    if (run) {
+    task->locals->n_deferred -= hook.deferred;
+    if (run && locals_is_on_stack_below(task, hook.arg, live)) {
+        locals_report_dead(task, hook.deferred ? "a deferred hook" : "an exit hook",
+                           hook.deferred ? "call xtc_defer_pop() before that function returns"
+                                         : "end with xtc_exit_self(), or keep it off the stack");
+    } else if (run) {
         hook.fn(hook.arg);
     }
 }
@@ -67,8 +108,39 @@ int xtc_defer_pop(int run) {
     for (at = &task->locals->hooks; !(*at)->deferred;) {
         at = &(*at)->earlier;
     }
-    locals_remove_hook(task->locals, at, run != 0);
+    locals_remove_hook(task, at, run != 0, __builtin_frame_address(0));
     return XTC_OK;
+}
+
+void xtc__locals_after_return(struct xtc__task *task) {
+    struct xtc__locals *locals = task->locals;
+
+    xtc__runtime_enter();
+    for (struct xtc__exit_hook **at = &locals->hooks; *at != NULL;) {
+        if (xtc__is_on_own_stack(task, (*at)->arg)) {
+            locals_remove_hook(task, at, true, task->fiber);
+        } else {
+            at = &(*at)->earlier;
+        }
+    }
+    for (uint32_t index = 0; index < locals->n_values; index++) {
+        if (xtc__is_on_own_stack(task, locals->values[index].value) &&
+            xtc__fls_has_destructor(locals->values[index].key)) {
+            locals->values[index].value = NULL;
+            locals_report_dead(task, "a fiber-local destructor",
+                               "set the value to NULL before that function returns");
+        }
+    }
+}
+
+bool xtc__locals_need_stack(const struct xtc__task *task) {
+    const struct xtc__locals *locals = task->locals;
+    bool needs = locals->n_deferred != 0 || locals->needs_stack;
+
+    for (uint32_t index = 0; index < locals->n_values && !needs; index++) {
+        needs = xtc__is_on_own_stack(task, xtc_fls_get(locals->values[index].key));
+    }
+    return needs;
 }
 
 void xtc__locals_wind_up(struct xtc__task *task) {
@@ -77,7 +149,7 @@ void xtc__locals_wind_up(struct xtc__task *task) {
 
     do {
         while (locals->hooks != NULL) {
-            locals_remove_hook(locals, &locals->hooks, true);
+            locals_remove_hook(task, &locals->hooks, true, __builtin_frame_address(0));
         }
     } while (round++ < LOCALS_DESTRUCTOR_ROUNDS && xtc__fls_destroy_values(locals));
     xtc__exit_if_forked();

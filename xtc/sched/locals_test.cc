@@ -148,5 +148,73 @@ TEST(Locals, EveryKeyUpToTheLimitWorks) {
     const Key room_again;
 }
 
+int n_calls_with_local;
+
+void CountCallWithLocal(void * /*local*/) {
+    n_calls_with_local++;
+}
+
+// An address in the caller's frame. ASan may keep variables elsewhere.
+#define LOCAL() (static_cast<char *>(__builtin_frame_address(0)) - 8)
+
+TEST(DeadFrames, NothingIsCalledOnThemAfterAReturnAndEachIsReported) {
+    const Reports reports;
+    xtc_fls_key_t key = 0;
+    int n_others = 0;
+    ASSERT_OK(xtc_fls_key_create(&key, CountCallWithLocal));
+    n_calls_with_local = 0;
+    Loop loop;
+    Spawn(
+        loop,
+        [&] {
+            AtExit([&] { n_others++; });
+            EXPECT_OK(xtc_proc_at_exit(CountCallWithLocal, LOCAL()));
+            EXPECT_OK(xtc_defer_push(CountCallWithLocal, LOCAL()));
+            EXPECT_OK(xtc_defer_push(Call, Keep([&] { n_others++; })));
+            EXPECT_OK(xtc_fls_set(key, LOCAL()));
+        },
+        Options().Name("careless"));
+    Async(loop, [] { EXPECT_OK(xtc_defer_push(CountCallWithLocal, LOCAL())); });
+    loop.Run();
+    EXPECT_EQ(n_calls_with_local, 0);
+    EXPECT_EQ(n_others, 2);
+    EXPECT_EQ(reports.Lines("(careless) left").size(), 3U);
+    EXPECT_EQ(reports.Lines("xtc_defer_pop()").size(), 2U);
+    EXPECT_OK(xtc_fls_key_delete(key));
+}
+
+TEST(DeadFrames, AnExitKeepsItsFramesButAHookThatReturnsDoesNot) {
+    const Reports reports;
+    n_calls_with_local = 0;
+    Loop loop;
+    Spawn(loop, [] {
+        EXPECT_OK(xtc_defer_push(CountCallWithLocal, LOCAL()));
+        AtExit([] { EXPECT_OK(xtc_defer_push(CountCallWithLocal, LOCAL())); });
+        xtc_exit_self(0);
+    });
+    loop.Run();
+    EXPECT_EQ(n_calls_with_local, 1);
+    EXPECT_EQ(reports.Lines("left a deferred hook").size(), 1U);
+}
+
+TEST(DeadFrames, HibernationIsRefusedWhileSomethingPointsIntoThem) {
+    xtc_fls_key_t key = 0;
+    ASSERT_OK(xtc_fls_key_create(&key, nullptr));
+    int n_refused = 0;
+    Loop loop;
+    Spawn(loop, [&] {
+        n_refused += xtc_proc_hibernate(DoNothing, LOCAL()) == XTC_E_INVAL ? 1 : 0;
+        EXPECT_OK(xtc_fls_set(key, LOCAL()));
+        n_refused += xtc_proc_hibernate(DoNothing, nullptr) == XTC_E_INVAL ? 1 : 0;
+        EXPECT_OK(xtc_fls_set(key, nullptr));
+        EXPECT_OK(xtc_proc_at_exit(DoNothing, LOCAL()));
+        n_refused += xtc_proc_hibernate(DoNothing, nullptr) == XTC_E_INVAL ? 1 : 0;
+        xtc_exit_self(0);
+    });
+    loop.RunReady();
+    EXPECT_EQ(n_refused, 3);
+    EXPECT_OK(xtc_fls_key_delete(key));
+}
+
 } // namespace
 } // namespace xtc_test

@@ -3,6 +3,7 @@
 #include "platforms/context.h"
 #include "xtc/mem/stack.h"
 #include "xtc/sched/fiber.h"
+#include "xtc/sched/locals.h"
 
 /* Stacks start at one of a few offsets, or all their hot lines would share a few cache sets. */
 enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
@@ -57,6 +58,9 @@ XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inher
         xtc__arrive(loop);
     }
     task->fiber_class->main(task);
+    if (XTC_UNLIKELY(task->locals != NULL)) {
+        xtc__locals_after_return(task);
+    }
     xtc__fiber_exit(task, 0);
 }
 
