@@ -1,7 +1,7 @@
 /*
  * Signals as messages. A handler can send nothing, so it marks its signal and rings a thread of
  * ours, the courier, which does. The courier also leaves the subscribed signals unblocked, so some
- * thread always takes them. It ends when nobody is subscribed.
+ * thread always takes them. It ends when nobody is subscribed, or the program's threads are gone.
  */
 #include <errno.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <xtc_preempt.h>
 
 #include "platforms/futex.h"
-#include "platforms/os.h"
+#include "xtc/base/background.h"
 #include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/proc/send.h"
@@ -32,6 +32,7 @@ static struct {
     pthread_mutex_t mutex; /* over all but the last two */
     struct xtc__list subscribers;
     int n_wanting[SIGNAL_LIMIT];
+    bool is_any_owed[SIGNAL_LIMIT];
     struct sigaction earlier[SIGNAL_LIMIT];
     bool has_courier;
     bool raised[SIGNAL_LIMIT]; /* atomic */
@@ -123,6 +124,9 @@ static bool signal_deliver(int signo) {
     bool raised = XTC_SWAP(&signals.raised[signo], false, RELAXED);
     bool is_done = true;
 
+    if (!raised && !signals.is_any_owed[signo]) {
+        return true;
+    }
     XTC_LIST_EACH(node, &signals.subscribers) {
         struct signal_subscriber *each = XTC_CONTAINER_OF(node, struct signal_subscriber, link);
 
@@ -130,22 +134,26 @@ static bool signal_deliver(int signo) {
             each->wants[signo] && (raised || each->is_owed[signo]) && !signal_send(each, signo);
         is_done &= !each->is_owed[signo];
     }
+    signals.is_any_owed[signo] = !is_done;
     return is_done;
 }
 
 static void *signal_courier_main(void *unused) {
+    uint32_t rung_before = 0;
     sigset_t mask;
 
-    xtc__os_name_thread("xtc-signals");
+    xtc__background_enter("xtc-signals");
     for (;;) {
         uint32_t rung = XTC_LOAD(&signals.doorbell, ACQUIRE);
+        bool is_alone = rung == rung_before && xtc__background_is_alone();
         bool is_needed = false;
         bool is_done = true;
 
+        rung_before = rung;
         (void)sigfillset(&mask);
         signal_lock();
         for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
-            if (signals.n_wanting[signo] != 0) {
+            if (signals.n_wanting[signo] != 0 && !is_alone) {
                 is_needed = true;
                 is_done &= signal_deliver(signo);
                 (void)sigdelset(&mask, signo);
@@ -155,14 +163,16 @@ static void *signal_courier_main(void *unused) {
         (void)pthread_sigmask(SIG_SETMASK, &mask, NULL);
         signal_unlock();
         if (!is_needed) {
+            xtc__background_leave();
             return unused;
         }
         xtc__futex_wait(&signals.doorbell, rung,
-                        is_done ? XTC_NEVER : xtc_clock_mono() + SIGNAL_RETRY_NS);
+                        xtc_clock_mono() +
+                            (is_done ? (int64_t)XTC__BACKGROUND_CHECK_NS : SIGNAL_RETRY_NS));
     }
 }
 
-/* With the mutex, as are the next two. */
+/* With the mutex, as is the next. */
 static void signal_drop(struct signal_subscriber *subscriber, int signo) {
     if (subscriber->wants[signo] && --signals.n_wanting[signo] == 0) {
         signal_uninstall(signo);
@@ -171,19 +181,8 @@ static void signal_drop(struct signal_subscriber *subscriber, int signo) {
     subscriber->wants[signo] = subscriber->is_owed[signo] = false;
 }
 
-static struct signal_subscriber *signal_find(xtc_pid_t pid) {
-    XTC_LIST_EACH(node, &signals.subscribers) {
-        struct signal_subscriber *each = XTC_CONTAINER_OF(node, struct signal_subscriber, link);
-
-        if (each->pid == pid) {
-            return each;
-        }
-    }
-    return NULL;
-}
-
 static int signal_add(const char *call, struct signal_subscriber *subscriber, int signo) {
-    struct sigaction ours = {.sa_handler = signal_handle, .sa_flags = SA_RESTART};
+    struct sigaction ours = {.sa_handler = signal_handle, .sa_flags = SA_RESTART | SA_ONSTACK};
     pthread_t courier;
     int errnum;
 
@@ -195,6 +194,7 @@ static int signal_add(const char *call, struct signal_subscriber *subscriber, in
         signals.has_courier = true;
     }
     if (signals.n_wanting[signo] == 0) {
+        signal_ring(); /* the courier unblocks the signal once it has the mutex */
         XTC_STORE(&signals.raised[signo], false, RELAXED);
         if (sigaction(signo, &ours, &signals.earlier[signo]) != 0) {
             return xtc__fail_now(XTC_E_INVAL, errno, call, "sigaction for signal %d", signo);
@@ -202,7 +202,6 @@ static int signal_add(const char *call, struct signal_subscriber *subscriber, in
     }
     signals.n_wanting[signo] += !subscriber->wants[signo];
     subscriber->wants[signo] = true;
-    signal_ring();
     return XTC_OK;
 }
 
@@ -216,6 +215,11 @@ static void signal_subscriber_ended(void *arg) {
     xtc__list_remove(&subscriber->link);
     signal_unlock();
     xtc_free(subscriber);
+}
+
+/* The caller's record, which is the argument of its exit hook. NULL if it has none. */
+static struct signal_subscriber *signal_own_record(void) {
+    return xtc__exit_hook_find(xtc__current(), signal_subscriber_ended);
 }
 
 static int signal_check(const char *call, int signo) {
@@ -243,9 +247,7 @@ int xtc_signal_subscribe(int signo) {
                               (uint64_t)signo, 0);
     }
     xtc__guard_real("a real thread and signal, in xtc_signal_subscribe");
-    signal_lock();
-    subscriber = signal_find(xtc_self());
-    signal_unlock();
+    subscriber = signal_own_record();
     if (subscriber == NULL) {
         if ((subscriber = xtc__alloc(__func__, sizeof *subscriber)) == NULL) {
             return XTC_E_NOMEM;
@@ -275,8 +277,8 @@ int xtc_signal_unsubscribe(int signo) {
     if (rc != XTC_OK) {
         return rc;
     }
+    subscriber = signal_own_record();
     signal_lock();
-    subscriber = signal_find(xtc_self());
     was_wanted = subscriber != NULL && subscriber->wants[signo];
     if (was_wanted) {
         signal_drop(subscriber, signo);

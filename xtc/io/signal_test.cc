@@ -196,5 +196,36 @@ TEST_F(Signals, Refusals) {
     EXPECT_FAILS(xtc_signal_decode(nullptr, sizeof real, nullptr), XTC_E_INVAL);
 }
 
+TEST_F(Signals, TheHandlerLeavesTheFibersStackAlone) {
+    InProcess([] {
+        struct sigaction now {};
+        EXPECT_OK(xtc_signal_subscribe(SIGUSR1));
+        EXPECT_EQ(sigaction(SIGUSR1, nullptr, &now), 0);
+        EXPECT_NE(now.sa_flags & SA_ONSTACK, 0);
+    });
+}
+
+TEST_F(Signals, EachOfManySubscribersHasItsOwnRecord) {
+    constexpr int kCount = Scaled(4000);
+    InProcess([] {
+        int n_ready = 0;
+        int n_signalled = 0;
+        for (int i = 0; i < kCount; i++) {
+            Spawn([&, i] {
+                EXPECT_OK(xtc_signal_subscribe(SIGUSR1));
+                EXPECT_OK(xtc_signal_subscribe(SIGUSR2));
+                EXPECT_OK(xtc_signal_unsubscribe(i % 2 == 0 ? SIGUSR1 : SIGUSR2));
+                n_ready++;
+                EXPECT_EQ(NextSignal(), i % 2 == 0 ? SIGUSR2 : SIGUSR1);
+                n_signalled++;
+            });
+        }
+        EXPECT_TRUE(Eventually([&] { return n_ready == kCount; }));
+        Raise(SIGUSR1);
+        Raise(SIGUSR2);
+        EXPECT_TRUE(Eventually([&] { return n_signalled == kCount; }));
+    });
+}
+
 } // namespace
 } // namespace xtc_test
