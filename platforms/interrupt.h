@@ -59,6 +59,29 @@ struct xtc__interrupted {
 /* `context` is the third argument of a signal handler, here and below. */
 struct xtc__interrupted xtc__interrupt_read(const void *context);
 
+/* In a handler: how much of the stack that it runs on is taken by the signal's frame and itself. */
+size_t xtc__interrupt_stack_used(const void *context);
+
+/* Whether the calling handler runs on the thread's signal stack. */
+bool xtc__interrupt_is_on_signal_stack(const void *context);
+
+/* What a thread lacks between the next two calls. */
+struct xtc__interrupt_move {
+    stack_t signal_stack;
+    uint64_t mask;
+};
+
+/*
+ * In a handler on the signal stack: has `signo` come again, from SI_QUEUE with `cookie`, as soon as
+ * the handler returns. It then finds the same context, but runs on the interrupted stack, which
+ * must have room. False if the system refuses, and then nothing has changed.
+ */
+bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
+                               struct xtc__interrupt_move *move);
+
+/* The first act of that second handler. */
+void xtc__interrupt_move_end(void *context, int signo, const struct xtc__interrupt_move *move);
+
 /* Gives the thread back the mask of the interrupted code, for a handler that runs other fibers. */
 void xtc__interrupt_suspend(const void *context);
 

@@ -52,6 +52,27 @@ struct xtc__interrupted xtc__interrupt_read(const void *context) {
     abort();
 }
 
+size_t xtc__interrupt_stack_used(const void *context) {
+    (void)context;
+    abort();
+}
+
+bool xtc__interrupt_is_on_signal_stack(const void *context) {
+    (void)context;
+    abort();
+}
+
+bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
+                               struct xtc__interrupt_move *move) {
+    (void)context, (void)signo, (void)cookie, (void)move;
+    abort();
+}
+
+void xtc__interrupt_move_end(void *context, int signo, const struct xtc__interrupt_move *move) {
+    (void)context, (void)signo, (void)move;
+    abort();
+}
+
 void xtc__interrupt_suspend(const void *context) {
     (void)context;
     abort();

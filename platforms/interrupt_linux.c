@@ -12,6 +12,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "platforms/context.h"
 #include "platforms/os.h"
 
 /* Before glibc 2.34 this is in libdl, which a program need not link. */
@@ -92,6 +93,70 @@ struct xtc__interrupted xtc__interrupt_read(const void *context) {
 #endif
     memcpy(&at.mask, &saved->uc_sigmask, sizeof at.mask);
     return at;
+}
+
+bool xtc__interrupt_is_on_signal_stack(const void *context) {
+    const stack_t *stack = &((const ucontext_t *)context)->uc_stack;
+
+    return (uintptr_t)context - (uintptr_t)stack->ss_sp < stack->ss_size;
+}
+
+size_t xtc__interrupt_stack_used(const void *context) {
+    const stack_t *stack = &((const ucontext_t *)context)->uc_stack;
+    uintptr_t top = xtc__interrupt_is_on_signal_stack(context)
+                        ? (uintptr_t)stack->ss_sp + stack->ss_size
+                        : xtc__interrupt_read(context).sp;
+
+    return top - (uintptr_t)__builtin_frame_address(0);
+}
+
+struct interrupt_excursion {
+    void *handler_sp, *own_sp;
+};
+
+static void interrupt_disable_signal_stack(void *arg) {
+    struct interrupt_excursion *excursion = arg;
+
+    (void)sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
+    xtc__context_switch(&excursion->own_sp, &excursion->handler_sp);
+}
+
+/*
+ * A handler with SA_ONSTACK runs on the interrupted stack if the thread has no signal stack. The
+ * kernel lets only code that is off the signal stack disable it, so that call is made from below
+ * the interrupted frame. Every other signal is blocked until the move ends.
+ */
+bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
+                               struct xtc__interrupt_move *move) {
+    const uintptr_t red_zone_bytes = 128;
+    ucontext_t *saved = context;
+    struct xtc__interrupted at = xtc__interrupt_read(context);
+    uint64_t all_others = ~(UINT64_C(1) << (signo - 1));
+    struct interrupt_excursion excursion;
+    siginfo_t info = {.si_signo = signo, .si_code = SI_QUEUE};
+
+    info.si_value.sival_ptr = cookie;
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), xtc__os_thread_id(), signo, &info) != 0) {
+        return false;
+    }
+    *move = (struct xtc__interrupt_move){saved->uc_stack, at.mask};
+    (void)interrupt_change_mask(SIG_SETMASK, UINT64_MAX);
+    excursion.own_sp = xtc__context_make((void *)((at.sp - red_zone_bytes) & ~(uintptr_t)15),
+                                         interrupt_disable_signal_stack, &excursion);
+    xtc__context_switch(&excursion.handler_sp, &excursion.own_sp);
+    /* The handler's return installs these two. */
+    saved->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
+    memcpy(&saved->uc_sigmask, &all_others, sizeof all_others);
+    return true;
+}
+
+void xtc__interrupt_move_end(void *context, int signo, const struct xtc__interrupt_move *move) {
+    ucontext_t *saved = context;
+
+    (void)sigaltstack(&move->signal_stack, NULL);
+    (void)interrupt_change_mask(SIG_SETMASK, move->mask | UINT64_C(1) << (signo - 1));
+    saved->uc_stack = move->signal_stack;
+    memcpy(&saved->uc_sigmask, &move->mask, sizeof move->mask);
 }
 
 void xtc__interrupt_suspend(const void *context) {

@@ -6,8 +6,8 @@
  * The tick is a signal, SIGURG unless xtc_preempt_set_signal() names another. The library handles
  * it only while some thread has a tick, unblocks it on those threads, and passes any that it did
  * not cause to the handler from before. It uses SA_RESTART, but calls that the system never
- * restarts, such as nanosleep() and poll(), can fail with EINTR on a ticking thread. The signal
- * arrives on the running fiber's stack, so leave that MINSIGSTKSZ bytes and 1 KiB more to spare.
+ * restarts, such as nanosleep() and poll(), can fail with EINTR on a ticking thread. The handler
+ * runs on the thread's alternate signal stack, and takes none of a fiber's unless it switches.
  * A loop with nothing to do takes one tick and then no more. A forked child starts with no tick.
  *
  * Only Linux has the tick. Elsewhere, outside a simulation, asking for it or for reports of hogs
@@ -68,9 +68,9 @@ XTC_API int xtc_preempt_can_switch(void);
  * the clocks and the counters above leave them on.
  *
  * A fiber that is switched out keeps every register and errno. Even a migratable one resumes on
- * the same loop, and so on the same thread unless the run ends first and another thread takes the
- * loop up. A kill ends it at a tick, anywhere in the region, unless it is masked or unwinds. A tick
- * does not switch in an exit hook, in a signal handler, or with under 8 KiB of stack left.
+ * the same loop and thread. A kill ends it at a tick, anywhere in the region, unless it is masked
+ * or unwinds. A tick does not switch in an exit hook, in a signal handler, or when the stack lacks
+ * room for the signal's frame and 8 KiB more.
  */
 XTC_API void xtc_preempt_region_enter(void);
 XTC_API void xtc_preempt_region_leave(void);

@@ -94,6 +94,7 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
     const struct xtc__task *task = xtc__current_fiber();
     uint64_t own_bit = UINT64_C(1) << (xtc_preempt_signal() - 1);
     const struct xtc__region *region;
+    struct xtc__interrupted at;
 
     if (task == NULL || !XTC_LOAD(&preempt_involuntary, RELAXED) || !xtc_preempt_can_switch() ||
         !region_is_entered(task) || !XTC_LOAD(&xtc__this_thread()->outside_runtime, RELAXED)) {
@@ -106,8 +107,10 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
         return false;
     }
     /* Inside another signal's handler the mask differs, or the stack does. */
-    return ((xtc__interrupt_read(context).mask ^ region->signal_mask) & ~own_bit) == 0 &&
-           xtc__stack_room(task, (uintptr_t)__builtin_frame_address(0)) >= PREEMPT_STACK_ROOM_BYTES;
+    at = xtc__interrupt_read(context);
+    return ((at.mask ^ region->signal_mask) & ~own_bit) == 0 &&
+           xtc__stack_room(task, at.sp) >=
+               xtc__interrupt_stack_used(context) + PREEMPT_STACK_ROOM_BYTES;
 }
 
 /* One that unwinds has no call to fail here, so it runs on unless its loop's finish insists. */

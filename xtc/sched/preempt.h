@@ -23,7 +23,7 @@ void xtc__hog_look(struct xtc__hog_watch *watch, struct xtc_loop *loop, const vo
 /* In the signal handler: whether the running fiber may be switched out where it is. */
 bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context);
 
-/* In the handler of `signo`: lets the others run. It does not return if the fiber is killed. */
+/* In the handler of `signo`, on the fiber's stack: lets the others run. A kill ends it there. */
 void xtc__preempt_switch(struct xtc__task *task, void *context, int signo);
 
 /* XTC_OK, or fails `call` with XTC_E_NOSYS on a system that cannot interrupt a thread. */

@@ -1,6 +1,7 @@
 // The budget, the tick, regions and hog reports. Every spin ends on an event, not after a time.
 #include <pthread.h>
-#include <sys/auxv.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -363,14 +364,54 @@ TEST_F(Switching, RegionsThatSendAndAllocateLoseNothing) {
 }
 
 TEST_F(Switching, NotNearTheEndOfTheStack) {
-    if (getauxval(AT_MINSIGSTKSZ) > 4096) {
-        GTEST_SKIP() << "a signal frame may not fit in the stack that this leaves";
-    }
     InProcess(exec_, [] {
         char used[(64 - 9) << 10];
         KeepOnStack(used);
         ExpectNoSwitchInRegion();
         KeepOnStack(used);
+    });
+}
+
+TEST_F(Switching, LeavesTheThreadItsSignalStack) {
+    InProcess(exec_, [] {
+        stack_t before{};
+        const auto expect_same_stack = [&] {
+            stack_t now{};
+            EXPECT_EQ(sigaltstack(nullptr, &now), 0);
+            EXPECT_EQ(now.ss_sp, before.ss_sp);
+            EXPECT_EQ(now.ss_flags, 0);
+        };
+        std::atomic<bool> other_ran{false};
+        ASSERT_EQ(sigaltstack(nullptr, &before), 0);
+        Spawn([&] {
+            expect_same_stack();
+            other_ran = true;
+        });
+        xtc_preempt_region_enter();
+        EXPECT_TRUE(SpinUntil([&] { return other_ran.load(); }));
+        xtc_preempt_region_leave();
+        expect_same_stack();
+    });
+}
+
+TEST_F(Ticking, WritesNothingBelowTheFibersFrames) {
+    if (kSanitized) {
+        GTEST_SKIP() << "a sanitizer's own calls use the stack";
+    }
+    InProcess(exec_, [] {
+        constexpr int kBytes = 8 << 10;
+        EXPECT_TRUE(SpinTicks(1)); // binds its calls, which takes stack too
+        volatile char *unused = static_cast<char *>(__builtin_frame_address(0)) - 1024 - kBytes;
+        for (int i = 0; i < kBytes; i++) {
+            unused[i] = 'x';
+        }
+        const bool ticked = SpinTicks(10);
+        int n_intact = 0;
+        for (int i = 0; i < kBytes; i++) {
+            n_intact += unused[i] == 'x' ? 1 : 0;
+        }
+        EXPECT_TRUE(ticked);
+        EXPECT_EQ(n_intact, kBytes);
     });
 }
 

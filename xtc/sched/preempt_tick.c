@@ -8,8 +8,10 @@
  * The handler stops the timer when it finds the loop idle, and the next batch starts it again.
  * So short sleeps cost no system call, and long ones a single signal.
  *
- * The handler is installed while any thread has a timer. It does not use the signal stack, since
- * the frame of a fiber that it switches out must outlast other signals.
+ * The handler is installed while any thread has a timer, and runs on the signal stack. The frame of
+ * a fiber that is switched out must outlast other signals, so it cannot stay there. A handler that
+ * has decided to switch therefore has the signal come again on the fiber's stack, which it knows to
+ * have room, and that second handler switches.
  */
 #include <errno.h>
 #include <signal.h>
@@ -35,6 +37,8 @@ struct xtc__tick {
     int64_t n_signals;
     uint64_t n_ticks, n_switches; /* atomic */
     struct xtc__hog_watch watch;
+    bool is_moving; /* the next signal is the second of a forced switch */
+    struct xtc__interrupt_move move;
 };
 
 static struct {
@@ -63,21 +67,18 @@ static void tick_pause(struct xtc__tick *tick) {
     XTC_STORE(&tick->paused, true, RELAXED);
 }
 
-static void tick_take(struct xtc__tick *tick, int signo, void *context) {
+/* Switches the running fiber out if it may, and otherwise asks it to give way. */
+static void tick_act(struct xtc__tick *tick, int signo, void *context) {
     struct xtc_loop *loop = XTC_THREAD(loop);
-    int involuntary;
+    int involuntary = loop != NULL && xtc__preempt_may_switch(loop, context);
 
-    if (loop != NULL && XTC_LOAD(&loop->idling, RELAXED)) {
-        tick_pause(tick);
-        return;
+    if (involuntary && xtc__interrupt_is_on_signal_stack(context)) {
+        tick->is_moving = xtc__interrupt_move_begin(context, signo, &ticks, &tick->move);
+        if (tick->is_moving) {
+            return;
+        }
+        involuntary = 0;
     }
-    if (loop != NULL) {
-        xtc__hog_look(&tick->watch, loop, context);
-    }
-    if (tick->signals_per_tick == 0 || ++tick->n_signals % tick->signals_per_tick != 0) {
-        return;
-    }
-    involuntary = loop != NULL && xtc__preempt_may_switch(loop, context);
     XTC_OPAQUE(involuntary);
     tick_announce(involuntary);
     XTC_OWNER_ADD(&tick->n_ticks, 1);
@@ -89,18 +90,43 @@ static void tick_take(struct xtc__tick *tick, int signo, void *context) {
     }
 }
 
-/* Out of line, so that errno is found anew: a later run may resume the fiber on another thread. */
+static void tick_take(struct xtc__tick *tick, int signo, void *context) {
+    struct xtc_loop *loop = XTC_THREAD(loop);
+
+    if (loop != NULL && XTC_LOAD(&loop->idling, RELAXED)) {
+        tick_pause(tick);
+        return;
+    }
+    if (loop != NULL) {
+        xtc__hog_look(&tick->watch, loop, context);
+    }
+    if (tick->signals_per_tick != 0 && ++tick->n_signals % tick->signals_per_tick == 0) {
+        tick_act(tick, signo, context);
+    }
+}
+
+/* Out of line, so that errno is found anew: another thread may finish the fiber's loop. */
 XTC_NOINLINE static void tick_restore_errno(int value) {
     errno = value;
 }
 
 static void tick_handle(int signo, siginfo_t *info, void *context) {
     struct xtc__tick *tick = XTC_THREAD(tick);
+    bool has_moved = tick != NULL && tick->is_moving;
     int saved_errno = errno;
 
-    if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &ticks) {
+    /* Another signal of this number may have been pending, and come in place of the second. */
+    if (has_moved) {
+        tick->is_moving = false;
+        xtc__interrupt_move_end(context, signo, &tick->move);
+    }
+    if ((info->si_code != SI_TIMER && info->si_code != SI_QUEUE) ||
+        info->si_value.sival_ptr != &ticks) {
         xtc__interrupt_pass_on(&ticks.earlier, signo, info, context);
-    } else if (tick != NULL && XTC_LOAD(&tick->live, ACQUIRE) && xtc__this_sim() == NULL) {
+    } else if (has_moved) {
+        tick_act(tick, signo, context);
+    } else if (info->si_code == SI_TIMER && tick != NULL && XTC_LOAD(&tick->live, ACQUIRE) &&
+               xtc__this_sim() == NULL) {
         tick_take(tick, signo, context);
     }
     tick_restore_errno(saved_errno);
@@ -141,7 +167,8 @@ static void tick_lock(void) {
 }
 
 static int tick_make_timer(struct xtc__tick *tick) {
-    struct sigaction ours = {.sa_sigaction = tick_handle, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction ours = {.sa_sigaction = tick_handle,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
     int errnum;
 
     tick_lock();
