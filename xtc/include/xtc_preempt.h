@@ -78,6 +78,7 @@ XTC_API void xtc_preempt_region_leave(void);
 /*
  * Reports any task that holds its loop for `threshold_ns`, by computing or by blocking, once for
  * each such turn and while it lasts. The line has its name and, by frame pointers, its stack.
+ * Time for which the whole program was stopped, as by SIGSTOP or a debugger, does not count.
  *
  * It holds for every loop of the program, from the loop's next turn on, and 0 turns it off. While
  * it is on, busy loops take the tick's signal four times per threshold, and a thread of the

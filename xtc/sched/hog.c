@@ -5,6 +5,11 @@
  * name and stack into a record. Neither the loader nor the program's report function is safe
  * there, so a thread of ours makes the line. It sleeps until the doorbell rings.
  *
+ * Time for which the whole program was stopped, by SIGSTOP, a debugger or a freezer, is nobody's
+ * fault. A handler cannot tell it from a long system call, but the reporter oversleeps only in the
+ * first case. So while loops are busy it wakes at short intervals, and adds those in which it woke
+ * on time to a clock of the program's running time. Turns are measured on that clock.
+ *
  * A record goes FREE, FILLING (by a handler), READY, and FREE again (by the reporter). A handler
  * that finds none free tries again at its next signal.
  */
@@ -12,6 +17,7 @@
 #include <xtc_preempt.h>
 
 #include "platforms/futex.h"
+#include "platforms/os.h"
 #include "xtc/base/background.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -19,6 +25,7 @@
 #include "xtc/sched/preempt.h"
 
 enum { HOG_RECORDS = 8, HOG_FRAMES_MAX = 16 };
+enum { HOG_STEPS_PER_THRESHOLD = 8, HOG_STEP_MIN_NS = 1000000, HOG_LATE_NS = 10000000 };
 enum { HOG_FREE, HOG_FILLING, HOG_READY };
 
 struct hog_record {
@@ -36,6 +43,15 @@ static pthread_mutex_t hog_mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool hog_has_reporter; /* under the mutex, as are changes of the threshold */
 static uint32_t hog_doorbell; /* atomic */
 static struct hog_record hog_records[HOG_RECORDS];
+
+static int64_t hog_running_ns; /* atomic: the clock, which only the reporter advances */
+static int64_t hog_looked_ns;  /* atomic: its reading at the latest look of any handler */
+
+/* The clock runs on after a look for long enough to time a turn that then blocks signals. */
+static bool hog_clock_is_needed(int64_t threshold_ns) {
+    return (XTC_LOAD(&hog_running_ns, RELAXED) - XTC_LOAD(&hog_looked_ns, RELAXED)) / 2 <
+           threshold_ns;
+}
 
 static void hog_ring(void) {
     (void)XTC_FETCH_ADD(&hog_doorbell, 1, RELEASE);
@@ -69,17 +85,26 @@ void xtc__hog_look(struct xtc__hog_watch *watch, struct xtc_loop *loop, const vo
     const struct xtc__task *task = xtc__current();
     struct xtc__interrupted at;
     struct hog_record *record;
-    int64_t now_ns;
-    bool on_stack;
+    int64_t now_ns, running_ns, held_ns;
+    bool on_stack, clock_was_running;
 
     if (threshold_ns == 0 || task == NULL) {
         return;
     }
     now_ns = xtc__real_seam.clock_mono();
-    if (watch->task_id != task->id || watch->turn != turn) {
-        *watch = (struct xtc__hog_watch){task->id, turn, now_ns, false};
+    running_ns = XTC_LOAD(&hog_running_ns, RELAXED);
+    clock_was_running = hog_clock_is_needed(threshold_ns);
+    XTC_STORE(&hog_looked_ns, running_ns, RELAXED);
+    if (!clock_was_running) {
+        hog_ring();
     }
-    record = !watch->reported && now_ns - watch->since_ns >= threshold_ns ? hog_claim() : NULL;
+    if (watch->task_id != task->id || watch->turn != turn) {
+        *watch = (struct xtc__hog_watch){task->id, turn, now_ns, running_ns, false};
+    }
+    /* That clock moves in steps, so it may be ahead by part of one. */
+    held_ns = running_ns - watch->since_running_ns;
+    held_ns = held_ns < now_ns - watch->since_ns ? held_ns : now_ns - watch->since_ns;
+    record = !watch->reported && held_ns >= threshold_ns ? hog_claim() : NULL;
     if (record == NULL) {
         return;
     }
@@ -89,7 +114,7 @@ void xtc__hog_look(struct xtc__hog_watch *watch, struct xtc_loop *loop, const vo
     record->n_frames = xtc__interrupt_walk(&at, on_stack ? (uintptr_t)task->fiber : 0,
                                            record->frames, HOG_FRAMES_MAX);
     record->loop_index = loop->index;
-    record->held_ns = now_ns - watch->since_ns;
+    record->held_ns = held_ns;
     hog_describe(task, record->who, sizeof record->who);
     XTC_STORE(&record->state, HOG_READY, RELEASE);
     hog_ring();
@@ -115,13 +140,39 @@ static void hog_report(const struct hog_record *record) {
                 record->held_ns / XTC_MS, stack);
 }
 
+/* Sleeps until the doorbell rings or the clock's next step is due, and advances the clock. */
+static void hog_sleep(uint32_t rung) {
+    int64_t threshold_ns = XTC_LOAD(&xtc__hog_threshold_ns, RELAXED);
+    int64_t step_ns = threshold_ns / HOG_STEPS_PER_THRESHOLD + HOG_STEP_MIN_NS;
+    bool is_timing = hog_clock_is_needed(threshold_ns);
+    int64_t start_ns = xtc__real_seam.clock_mono();
+    int64_t slept_ns;
+
+    if (!is_timing || step_ns > XTC__BACKGROUND_CHECK_NS) {
+        step_ns = XTC__BACKGROUND_CHECK_NS;
+    }
+    xtc__futex_wait(&hog_doorbell, rung, start_ns + step_ns);
+    slept_ns = xtc__real_seam.clock_mono() - start_ns;
+    if (is_timing && slept_ns <= step_ns + HOG_LATE_NS) {
+        (void)XTC_FETCH_ADD(&hog_running_ns, slept_ns, RELAXED);
+    }
+}
+
 static void *hog_reporter_main(void *unused) {
+    int64_t next_check_ns = 0;
+
     xtc__background_enter("xtc-hogs");
+    xtc__os_wake_promptly();
     for (;;) {
         uint32_t rung = XTC_LOAD(&hog_doorbell, ACQUIRE);
-        bool is_alone = xtc__background_is_alone();
+        int64_t now_ns = xtc__real_seam.clock_mono();
+        bool is_alone = false;
         bool wanted;
 
+        if (now_ns >= next_check_ns) {
+            is_alone = xtc__background_is_alone();
+            next_check_ns = now_ns + XTC__BACKGROUND_CHECK_NS;
+        }
         for (struct hog_record *record = hog_records; record < hog_records + HOG_RECORDS;
              record++) {
             if (XTC_LOAD(&record->state, ACQUIRE) == HOG_READY) {
@@ -137,8 +188,7 @@ static void *hog_reporter_main(void *unused) {
             xtc__background_leave();
             return unused;
         }
-        xtc__futex_wait(&hog_doorbell, rung,
-                        xtc__real_seam.clock_mono() + XTC__BACKGROUND_CHECK_NS);
+        hog_sleep(rung);
     }
 }
 

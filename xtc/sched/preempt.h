@@ -12,6 +12,7 @@ struct xtc__hog_watch {
     uint64_t task_id;
     uint64_t turn;
     int64_t since_ns;
+    int64_t since_running_ns; /* the same moment, on the clock that leaves out stops */
     bool reported;
 };
 

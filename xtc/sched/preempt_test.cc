@@ -457,5 +457,33 @@ TEST(Hog, IsReportedOncePerTurnWithItsStackWhileItHogs) {
     xtc_set_report_fn(nullptr, nullptr);
 }
 
+TEST(Hog, IsNotBlamedForTheTimeThatTheProgramWasStopped) {
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start the reporting thread here";
+    }
+    constexpr int64_t kThreshold = 400 * XTC_MS;
+    (void)fflush(nullptr);
+    const pid_t child = fork();
+    if (child == 0) {
+        const Reports reports;
+        EXPECT_OK(xtc_preempt_arm(kThreshold / 40));
+        EXPECT_OK(xtc_preempt_set_hog_threshold(kThreshold));
+        InProcess([] {
+            EXPECT_TRUE(SpinTicks(2));
+            (void)raise(SIGSTOP);
+            EXPECT_TRUE(SpinTicks(2));
+            EXPECT_OK(xtc_proc_sleep(kThreshold / 8));
+        });
+        _exit(HasFailure() || !reports.Lines().empty() ? 1 : 0);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, WUNTRACED), child);
+    ASSERT_TRUE(WIFSTOPPED(status));
+    EXPECT_OK(xtc_proc_sleep(kThreshold));
+    kill(child, SIGCONT);
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+}
+
 } // namespace
 } // namespace xtc_test
