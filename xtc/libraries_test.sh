@@ -48,6 +48,18 @@ test_runs_processes_after_dlopen_and_outlives_dlclose() {
     expect_equal output "42 42" "$("$SCRATCH/host" "$PWD/$SHARED")"
 }
 
+# Only the shared library is linked with -z nodelete.
+test_a_plug_in_with_the_archive_in_it_outlives_dlclose() {
+    need readelf
+    local first libraries=()
+    [[ $(dynamic_entries NEEDED) != *liburing* ]] || libraries=(-luring)
+    read -r first _ <<<"$HEADERS"
+    "$CC" -shared -o "$SCRATCH/plugin.so" -Wl,--whole-archive "$ARCHIVE" -Wl,--no-whole-archive \
+        -Wl,--version-script=xtc/exports.map -pthread "${libraries[@]}"
+    "$CC" -std=c11 -I"${first%/*}" xtc/dlopen_fixture.c -o "$SCRATCH/host" -pthread -ldl
+    expect_equal output "42 42" "$("$SCRATCH/host" "$SCRATCH/plugin.so")"
+}
+
 test_has_its_soname() {
     need readelf
     expect_equal soname libxtc.so.2 "$(dynamic_entries SONAME)"

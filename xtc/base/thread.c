@@ -3,11 +3,21 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "platforms/resident.h"
 #include "xtc/base/crew.h"
 
 XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
 
 struct xtc__hooks xtc__hooks;
+
+/*
+ * The library's threads, signal handlers and hooks at a thread's exit outlive any call of it, so a
+ * plug-in that has the library linked in must not be unloaded. At load time the loader's lock is
+ * already held, and the stack is no fiber's.
+ */
+__attribute__((constructor)) static void thread_keep_code_loaded(void) {
+    xtc__stay_resident();
+}
 
 void xtc__thread_release_own(struct xtc__thread *thread) {
     if (thread->holder != NULL) {
