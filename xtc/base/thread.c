@@ -79,6 +79,16 @@ static bool thread_call_at_exit(struct xtc__thread *thread) {
 
 #endif
 
+uint64_t xtc__thread_serial(void) {
+    static uint64_t n_given;
+    struct xtc__thread *thread = xtc__this_thread();
+
+    if (thread->serial == 0) {
+        thread->serial = __atomic_add_fetch(&n_given, 1, __ATOMIC_RELAXED);
+    }
+    return thread->serial;
+}
+
 bool xtc__thread_hook_exit(struct xtc__thread *thread) {
     thread->exit_hooked = thread->exit_hooked || thread_call_at_exit(thread);
     return thread->exit_hooked;

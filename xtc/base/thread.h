@@ -26,11 +26,13 @@ struct xtc__thread {
     struct xtc__crew_member *member; /* made when it first runs a loop or joins the pool */
     struct xtc__sim_sweep *sweep;    /* the sweep or the check that it is making, or NULL */
     void *signal_stack;              /* ours, if the thread had none when it first ran a loop */
+    uint64_t serial;                 /* see xtc__thread_serial() */
     bool outside_runtime;            /* atomic; see xtc__runtime_enter() */
     bool error_was_lost;             /* its last failure found no memory for `error` */
     bool signal_stack_checked;
     bool exit_hooked;
     bool is_of_pool;
+    bool is_background;
     struct xtc__virtual_tick {
         int64_t armed_ns;
         uint64_t n_ticks;
@@ -51,6 +53,9 @@ XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
 XTC_INLINE void xtc__runtime_enter(void) {
     XTC_TLS_CLEAR(struct xtc__thread, xtc__this_thread, outside_runtime);
 }
+
+/* A number for the calling thread, never 0. Unlike a pthread_t, no later thread gets the same. */
+uint64_t xtc__thread_serial(void);
 
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);

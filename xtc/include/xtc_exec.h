@@ -22,13 +22,16 @@ typedef struct xtc_exec_class *xtc_exec_class_t;
 XTC_API int xtc_exec_init(xtc_exec_t **out, int n_loops);
 
 /*
- * Runs loop 0 on the calling thread and each other loop on a new one, until the executor is
- * stopped or none of its loops has work by the rule of xtc_loop_run(). The threads are gone when it
- * returns, and it may be run again.
+ * Runs loop 0 on the calling thread and each other loop on a thread of its own, until the executor
+ * is stopped or none of its loops has work by the rule of xtc_loop_run(). It may be run again.
+ *
+ * A pinned process keeps its thread. So while any task lives, the threads wait for the next run or
+ * for xtc_exec_fini(), and take no signal meanwhile; otherwise they are gone when this returns.
+ * XTC_E_INVAL if loop 0 has a pinned process that began in a run by another thread.
  */
 XTC_API int xtc_exec_run(xtc_exec_t *exec);
 
-/* As xtc_loop_stop() and xtc_loop_fini(), over all the loops. */
+/* As xtc_loop_stop() and xtc_loop_fini(), over all the loops. Each loop ends on its own thread. */
 XTC_API int xtc_exec_stop(xtc_exec_t *exec);
 XTC_API int xtc_exec_fini(xtc_exec_t *exec);
 

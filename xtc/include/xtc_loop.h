@@ -24,7 +24,9 @@ XTC_API int xtc_loop_init(xtc_loop_t **out);
 /*
  * Runs the loop on the calling thread until it is stopped, or no timer and no task is left.
  * A parked task or process keeps the run going, unless it is a daemon. A loop may be run again.
- * XTC_E_INVAL if it is running already, belongs to an executor, or the caller is on a loop.
+ * XTC_E_INVAL if it is running already, belongs to an executor, or the caller is on a loop; and
+ * if a fiber that is not migratable has a stack from a run by another thread, since it may hold the
+ * addresses of that thread's thread-locals.
  */
 XTC_API int xtc_loop_run(xtc_loop_t *loop);
 

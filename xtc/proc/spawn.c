@@ -25,6 +25,14 @@ static const struct xtc__fiber_class spawn_class = {
     .describe = xtc__proc_describe,
 };
 
+static const struct xtc__fiber_class spawn_migratable_class = {
+    .main = spawn_main,
+    .ended = xtc__proc_ended,
+    .finish = xtc__task_reap,
+    .describe = xtc__proc_describe,
+    .may_change_thread = true,
+};
+
 static const xtc_proc_opts_t spawn_defaults;
 
 static size_t spawn_mailbox_cap(const xtc_proc_opts_t *opts) {
@@ -65,6 +73,7 @@ XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *pro
         return xtc__fail(XTC_E_INVAL, call, "mailbox_watermark_pct is not from 0 to 100");
     }
     proc->task.migratable = opts->migratable != 0 && proc->task.home->has_peers;
+    proc->task.fiber_class = opts->migratable != 0 ? &spawn_migratable_class : &spawn_class;
     proc->task.daemon = opts->daemon != 0;
     rc = xtc__lanes_join(call, &proc->task, opts->migratable != 0, opts->sched_class);
     if (rc == XTC_OK && opts->name != NULL) {

@@ -1,8 +1,10 @@
 // The executor: its loops, its threads and when it returns.
 #include <sched.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <set>
 #include <string>
 
@@ -175,14 +177,16 @@ TEST(Executor, StopsFromAnywhereAndRunsOnAfterwards) {
     EXPECT_EQ(received, kLoops);
 }
 
-TEST(Executor, FiniEndsEveryLoopsProcessesOnTheCallingThread) {
+TEST(Executor, FiniEndsEachProcessOnItsOwnThread) {
     const int64_t before = MemoryUsed();
-    const int64_t this_thread = ThreadId();
     std::atomic<int> started{0};
     int ended = 0;
     Executor exec(kLoops);
     const Body body = [&] {
-        AtExit([&] { ended += ThreadId() == this_thread ? 1 : 0; });
+        AtExit([&, own = ThreadId(), loop = xtc_loop_current()] {
+            // A migratable process may have been stolen.
+            ended += (ThreadId() == own) == (xtc_loop_current() == loop) ? 1 : 0;
+        });
         if (++started == 2 * kLoops) {
             EXPECT_OK(xtc_exec_stop(exec));
         }
@@ -196,6 +200,82 @@ TEST(Executor, FiniEndsEveryLoopsProcessesOnTheCallingThread) {
     exec.Finish();
     EXPECT_EQ(ended, 2 * kLoops);
     EXPECT_EQ(MemoryUsed(), before);
+}
+
+TEST(Executor, APinnedProcessKeepsItsThreadFromRunToRunAndFiniEndsTheThread) {
+    static std::atomic<int> n_threads_ended;
+    struct Witness {
+        ~Witness() { n_threads_ended++; }
+    };
+    n_threads_ended = 0;
+    std::vector<int64_t> threads;
+    Executor exec(2);
+    const xtc_pid_t pid = Spawn(exec.loop(1), [&] {
+        thread_local const Witness witness;
+        AtExit([&] { threads.push_back(ThreadId()); });
+        for (;;) {
+            threads.push_back(ThreadId());
+            EXPECT_OK(xtc_exec_stop(exec));
+            Receive(XTC_FOREVER);
+        }
+    });
+    exec.Run();
+    Send(pid, 1);
+    Thread([&] { exec.Run(); }).Join();
+    EXPECT_EQ(n_threads_ended, 0);
+    exec.Finish();
+    EXPECT_EQ(threads, std::vector<int64_t>(3, threads.at(0)));
+    EXPECT_EQ(n_threads_ended, 1);
+}
+
+TEST(Executor, BetweenRunsItsThreadsTakeNoSignal) {
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start threads here";
+    }
+    EXPECT_TRUE(PassesInChild([] {
+        Executor exec(2);
+        Spawn(exec.loop(1), Idle, Options().Daemon());
+        exec.Run();
+        sigset_t term;
+        int signo = 0;
+        sigemptyset(&term);
+        sigaddset(&term, SIGTERM);
+        pthread_sigmask(SIG_BLOCK, &term, nullptr);
+        kill(getpid(), SIGTERM);
+        EXPECT_EQ(sigwait(&term, &signo), 0);
+    }));
+}
+
+TEST(Pinning, OnlyTheThreadOfAPinnedProcessMayRunItsLoop) {
+    Loop loop;
+    Spawn(loop, Idle, Options().Migratable().Daemon());
+    Thread([&] { loop.Run(); }).Join();
+    const xtc_pid_t pid = Spawn(
+        loop, [] { Receive(); }, Options().Name("homebody"));
+    loop.RunReady();
+    Thread([&] {
+        EXPECT_FAILS(xtc_loop_run_once(loop, 0), XTC_E_INVAL);
+        EXPECT_FAILS(xtc_loop_run(loop), XTC_E_INVAL);
+        EXPECT_TRUE(Mentions(xtc_last_error(), "(homebody) is pinned"));
+    }).Join();
+    Send(pid, 1);
+    loop.Run();
+    Thread([&] { loop.Run(); }).Join();
+}
+
+TEST(Pinning, AFinishThatResumesAProcessOnAnotherThreadSaysSo) {
+    for (const int unwinds : {0, 1}) {
+        const Reports reports;
+        Loop loop;
+        Spawn(loop, [unwinds] {
+            EXPECT_OK(xtc_proc_unwind_on_kill(unwinds));
+            (void)xtc_proc_sleep(XTC_FOREVER);
+        });
+        Thread([&] { loop.RunReady(); }).Join();
+        loop.Finish();
+        EXPECT_EQ(reports.Lines("cleans up on another thread").size(),
+                  static_cast<size_t>(unwinds));
+    }
 }
 
 TEST(Executor, FiniLetsHooksOnDifferentLoopsTalk) {

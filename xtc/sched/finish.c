@@ -1,4 +1,4 @@
-/* Ending all that still lives on an executor. One thread runs its loops in turn until none does. */
+/* Ending all that still lives on an executor. Its loops take turns, each on its own thread. */
 #include "xtc/base/report.h"
 #include "xtc/sched/async.h"
 #include "xtc/sched/fiber.h"
@@ -6,12 +6,13 @@
 #include "xtc/sched/lifecycle.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/registry.h"
+#include "xtc/sched/runner.h"
 #include "xtc/sched/worker.h"
 
 /* How long masks, hooks and unwinding may hold up the end. */
 #define FINISH_GRACE_NS XTC_SEC
 
-/* The thread can sleep on only one loop, so it looks at the others this often. */
+/* Only the last loop sleeps in a round, so the others are looked at this often. */
 #define FINISH_POLL_NS XTC_MS
 
 static void finish_kill_all(struct xtc_loop *loop, uint64_t kill) {
@@ -45,30 +46,41 @@ static void finish_report_stragglers(struct xtc_loop *loop) {
     xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
 }
 
-static int finish_n_alive(struct xtc_exec *exec) {
-    int n_alive = 0;
+/* Runs a batch. The last loop of a round waits a little if none had anything to do. */
+static void finish_turn(struct xtc_loop *loop, void *arg) {
+    bool *worked = arg;
 
-    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        n_alive += loop->roster.n_alive;
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    xtc__worker_enter(loop);
+    *worked |= xtc__worker_batch(loop);
+    if (!*worked && loop == &loop->exec->loops[loop->exec->n_loops - 1]) {
+        xtc__loop_idle(loop, loop->seam->clock_mono() + FINISH_POLL_NS);
     }
-    return n_alive;
+    xtc__worker_leave();
 }
 
-/* Gives each loop a batch, and waits a little if none had anything to do. */
 static void finish_round(struct xtc_exec *exec) {
     bool worked = false;
 
     for (int i = 0; i < exec->n_loops; i++) {
-        struct xtc_loop *loop = &exec->loops[i];
+        xtc__runner_call(&exec->loops[i], finish_turn, &worked);
+    }
+}
 
-        xtc__worker_enter(loop);
-        worked |= xtc__worker_batch(loop);
-        if (!worked && i == exec->n_loops - 1) {
-            xtc__loop_idle(loop, loop->seam->clock_mono() + FINISH_POLL_NS);
-        }
-        xtc__worker_leave();
+static void finish_close_poller(struct xtc_loop *loop, void *unused) {
+    (void)unused;
+    xtc__polling_close(loop);
+}
+
+/* Refusing would lose the clean-up of every process, and the old thread may be gone. */
+static void finish_report_change_of_thread(const char *call, struct xtc_exec *exec) {
+    const struct xtc__task *tied = xtc__exec_find_tied(exec, true);
+    char who[384] = "";
+
+    if (tied != NULL) {
+        tied->fiber_class->describe(tied, who, sizeof who);
+        xtc__report("%s is pinned, but cleans up on another thread; call %s() on the thread that "
+                    "ran the loop",
+                    who, call);
     }
 }
 
@@ -81,7 +93,7 @@ static void finish_drain(struct xtc_exec *exec) {
     int64_t doom_ns = XTC_NEVER;
     bool doomed = false;
 
-    for (int before = 0, n_alive; (n_alive = finish_n_alive(exec)) != 0; before = n_alive) {
+    for (int before = 0, n_alive; (n_alive = xtc__exec_n_alive(exec)) != 0; before = n_alive) {
         if (n_alive != before) {
             doom_ns = seam->clock_mono() + FINISH_GRACE_NS;
         } else if (!doomed && seam->clock_mono() >= doom_ns) {
@@ -102,6 +114,7 @@ int xtc__exec_finish(const char *call, struct xtc_exec *exec) {
     if (rc != XTC_OK) {
         return rc;
     }
+    finish_report_change_of_thread(call, exec);
     for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
         xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
         loop->roster.open = false;
@@ -111,9 +124,10 @@ int xtc__exec_finish(const char *call, struct xtc_exec *exec) {
     }
     finish_drain(exec);
     for (int i = 0; i < exec->n_loops; i++) {
-        xtc__polling_close(&exec->loops[i]);
+        xtc__runner_call(&exec->loops[i], finish_close_poller, NULL);
         xtc__async_drop_results(&exec->loops[i]);
     }
+    xtc__runners_end(exec);
     xtc__registry_close(exec);
     xtc__report_flush();
     return XTC_OK;

@@ -1,11 +1,10 @@
 #include "xtc/sched/lifecycle.h"
 
-#include <stdio.h>
-
-#include "platforms/os.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
+#include "xtc/sched/fiber.h"
 #include "xtc/sched/idle.h"
+#include "xtc/sched/runner.h"
 #include "xtc/sched/worker.h"
 
 static void exec_ring_all(struct xtc_exec *exec) {
@@ -42,6 +41,68 @@ int xtc__exec_fail_closed(const char *call, const struct xtc_exec *exec) {
     }
 }
 
+int xtc__exec_n_alive(struct xtc_exec *exec) {
+    int n_alive = 0;
+
+    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        n_alive += loop->roster.n_alive;
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    return n_alive;
+}
+
+/* Whether a task has frames that may hold the addresses of its thread's thread-locals. */
+static bool exec_task_is_tied(const struct xtc__task *task) {
+    const struct xtc__region *region;
+
+    /* One that another thread is still spawning has no stack yet. */
+    if (task->kind == XTC__TASK_STACKLESS || task->fiber == NULL) {
+        return false;
+    }
+    region = &task->fiber->region;
+    return !task->fiber_class->may_change_thread ||
+           (region->task_id == task->id && region->depth != 0);
+}
+
+struct xtc__task *xtc__exec_find_tied(struct xtc_exec *exec, bool only_if_resumed) {
+    struct xtc__task *found = NULL;
+
+    if (exec->loops->is_simulated || exec->last_thread == xtc__thread_serial()) {
+        return NULL;
+    }
+    for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
+        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        for (struct xtc__list *node = loop->roster.tasks.next;
+             node != &loop->roster.tasks && found == NULL; node = node->next) {
+            struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+
+            if (exec_task_is_tied(task) && XTC_LOAD(&task->loop, RELAXED) == exec->loops &&
+                (!only_if_resumed || task->unwinds || task->mask_depth != 0 || task->exiting)) {
+                found = task;
+            }
+        }
+        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    }
+    return found;
+}
+
+/* Refuses a run that would resume a pinned fiber on another thread than it had. */
+static int exec_check_thread(const char *call, struct xtc_exec *exec) {
+    const struct xtc__task *tied = xtc__exec_find_tied(exec, false);
+    char who[96] = "";
+
+    if (tied == NULL) {
+        exec->last_thread = xtc__thread_serial();
+        return XTC_OK;
+    }
+    tied->fiber_class->describe(tied, who, sizeof who);
+    return xtc__fail_now(XTC_E_INVAL, 0, call,
+                         "%s is pinned to the thread that ran this loop before; run it from that "
+                         "thread, or spawn the process as migratable",
+                         who);
+}
+
 int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_status status) {
     const struct xtc__sim_calls *sim = exec->loops->seam->sim;
     int expected = XTC__EXEC_READY;
@@ -55,11 +116,14 @@ int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_stat
     if (!XTC_CAS(&exec->status, &expected, (int)status, ACQUIRE)) {
         return xtc__exec_fail_closed(call, exec);
     }
-    if (sim == NULL) {
+    if (sim != NULL) {
+        rc = sim->enter(call, exec);
+    } else {
         xtc__guard_real("a real loop");
-        return XTC_OK;
+        rc = status == XTC__EXEC_RUNNING ? exec_check_thread(call, exec) : XTC_OK;
     }
-    if ((rc = sim->enter(call, exec)) != XTC_OK) {
+    XTC_POKE(&exec->unrun_since_ns, 0);
+    if (rc != XTC_OK) {
         XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     }
     return rc;
@@ -75,18 +139,6 @@ void xtc__exec_unclaim(struct xtc_exec *exec, unsigned used_up) {
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
 }
 
-static void *exec_thread_main(void *arg) {
-    struct xtc_loop *loop = arg;
-    char name[24];
-
-    if (!loop->is_simulated) {
-        (void)snprintf(name, sizeof name, "xtc-loop-%d", loop->index);
-        xtc__os_name_thread(name);
-    }
-    xtc__worker_run(loop);
-    return NULL;
-}
-
 int xtc__exec_run(const char *call, struct xtc_exec *exec) {
     const struct xtc__seam *seam = exec->loops->seam;
     int rc = xtc__exec_claim(call, exec, XTC__EXEC_RUNNING);
@@ -97,9 +149,7 @@ int xtc__exec_run(const char *call, struct xtc_exec *exec) {
         return rc;
     }
     while (n_started < exec->n_loops && errnum == 0) {
-        struct xtc_loop *loop = &exec->loops[n_started];
-
-        errnum = seam->thread_start(&loop->thread, exec_thread_main, loop, false);
+        errnum = xtc__runner_start(&exec->loops[n_started]);
         n_started += errnum == 0;
     }
     if (errnum != 0) {
@@ -107,7 +157,10 @@ int xtc__exec_run(const char *call, struct xtc_exec *exec) {
     }
     xtc__worker_run(&exec->loops[0]);
     for (int i = 1; i < n_started; i++) {
-        seam->thread_join(exec->loops[i].thread);
+        xtc__runner_await(&exec->loops[i]);
+    }
+    if (seam->sim == NULL && xtc__exec_n_alive(exec) == 0) {
+        xtc__runners_end(exec);
     }
     xtc__report_flush();
     if (errnum != 0) {

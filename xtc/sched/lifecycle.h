@@ -12,6 +12,14 @@ int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_stat
 /* After a run: makes it ready again, and forgets the XTC__END_ reasons in `used_up`. */
 void xtc__exec_unclaim(struct xtc_exec *exec, unsigned used_up);
 
+int xtc__exec_n_alive(struct xtc_exec *exec);
+
+/*
+ * For whoever has claimed the executor, before it runs: a fiber of loop 0 that is pinned to another
+ * thread than the caller's, or NULL. With `only_if_resumed`, one that a kill does not end at once.
+ */
+struct xtc__task *xtc__exec_find_tied(struct xtc_exec *exec, bool only_if_resumed);
+
 int xtc__exec_run(const char *call, struct xtc_exec *exec);
 int xtc__exec_stop(const char *call, struct xtc_exec *exec);
 

@@ -118,7 +118,7 @@ struct xtc_loop {
     int64_t next_rescue_ns; /* when it may next look for peers that are held */
     bool spin_pays;         /* the last wait was short and was ended by another thread */
     struct xtc__san_stack san;
-    union xtc__thread_id thread;        /* for whoever runs the executor */
+    struct xtc__runner *runner;         /* for whoever runs the executor; see runner.h */
     const struct xtc__seam *outer_seam; /* its thread's, from before the run */
 
     /* For preempt.c. A turn is known by its value of `tasks_run`. */
@@ -180,6 +180,8 @@ struct xtc_exec {
     int64_t tick_ns;           /* atomic: the interval of its threads' ticks, or 0 */
     int n_loops;               /* immutable, as is the next */
     struct xtc_loop *loops;
+    uint64_t last_thread;   /* for whoever runs it: the serial of the last that ran loop 0 */
+    int64_t unrun_since_ns; /* atomic; see stranded.c */
 };
 
 /* The task that is running on the calling thread, or NULL. */

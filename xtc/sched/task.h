@@ -36,6 +36,8 @@ struct xtc__fiber_class {
     void (*finish)(struct xtc__task *task);
     /* Adds "process 7 (name)" or the like to a line. Safe in a signal handler. */
     void (*describe)(const struct xtc__task *task, char *line, size_t cap);
+    /* Its code was written to be migratable, even if its loop has no peer to take it. */
+    bool may_change_thread;
 };
 
 /* Unmarked fields belong to the task's owner (state.h), or are fixed before it is admitted. */
