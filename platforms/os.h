@@ -24,6 +24,9 @@ void xtc__os_wake_promptly(void);
 /* How many threads live on after pthread_exit() in main(); -1 while it does, or if unknown. */
 int xtc__os_n_threads_after_main(void);
 
+/* How many threads the program has now; -1 if that is unknown. */
+int xtc__os_n_threads(void);
+
 /* Where a thread of ours is, if it is blocked in the kernel; false if not, or if unknown. */
 bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
 

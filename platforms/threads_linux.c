@@ -32,21 +32,36 @@ void xtc__os_wake_promptly(void) {
     }
 }
 
-/* A main thread that has ended is still counted, as a zombie. */
-int xtc__os_n_threads_after_main(void) {
+/* How many threads live, or 0 if that is unknown. */
+static int threads_count(bool *main_has_ended) {
     FILE *status = xtc__os_open_stream("/proc/self/status");
-    bool has_ended = false;
     long n_threads = 0;
     char line[128];
 
+    *main_has_ended = false;
     while (status != NULL && fgets(line, sizeof line, status) != NULL) {
-        has_ended = has_ended || strncmp(line, "State:\tZ", 8) == 0;
+        *main_has_ended = *main_has_ended || strncmp(line, "State:\tZ", 8) == 0;
         n_threads = strncmp(line, "Threads:", 8) == 0 ? strtol(line + 8, NULL, 10) : n_threads;
     }
     if (status != NULL) {
         (void)fclose(status);
     }
-    return has_ended ? (int)n_threads - 1 : -1;
+    /* A main thread that has ended is still counted, as a zombie. */
+    return (int)n_threads - (*main_has_ended ? 1 : 0);
+}
+
+int xtc__os_n_threads_after_main(void) {
+    bool main_has_ended;
+    int n_threads = threads_count(&main_has_ended);
+
+    return main_has_ended ? n_threads : -1;
+}
+
+int xtc__os_n_threads(void) {
+    bool main_has_ended;
+    int n_threads = threads_count(&main_has_ended);
+
+    return n_threads > 0 ? n_threads : -1;
 }
 
 /* The file reads "running", or else a system call and its arguments, and then the two registers. */

@@ -2,6 +2,7 @@
 
 #include "platforms/os.h"
 #include "xtc/base/fork.h"
+#include "xtc/base/thread.h"
 
 /* Atomic. Both only grow, so a count that changed and changed back is noticed. */
 static unsigned background_n_entered, background_n_left;
@@ -14,18 +15,29 @@ static void background_fork(enum xtc__fork_phase phase) {
 
 void xtc__background_enter(const char *name) {
     xtc__os_name_thread(name);
+    xtc__this_thread()->is_background = true;
     xtc__fork_watch(XTC__FORK_BACKGROUND, background_fork);
     (void)XTC_FETCH_ADD(&background_n_entered, 1, SEQ_CST);
 }
 
 void xtc__background_leave(void) {
+    xtc__this_thread()->is_background = false;
     (void)XTC_FETCH_ADD(&background_n_left, 1, SEQ_CST);
 }
 
-bool xtc__background_is_alone(void) {
+/* Whether `count` finds the background threads and just `n_others` more. */
+static bool background_has_company(int (*count)(void), int n_others) {
     unsigned n_left = XTC_LOAD(&background_n_left, SEQ_CST);
     unsigned n_entered = XTC_LOAD(&background_n_entered, SEQ_CST);
 
-    return xtc__os_n_threads_after_main() == (int)(n_entered - n_left) &&
+    return count() == (int)(n_entered - n_left) + n_others &&
            XTC_LOAD(&background_n_left, SEQ_CST) == n_left;
+}
+
+bool xtc__background_is_alone(void) {
+    return background_has_company(xtc__os_n_threads_after_main, 0);
+}
+
+bool xtc__is_only_thread_of_program(void) {
+    return !xtc__this_thread()->is_background && background_has_company(xtc__os_n_threads, 1);
 }

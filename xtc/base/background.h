@@ -18,6 +18,9 @@ void xtc__background_leave(void);
 
 bool xtc__background_is_alone(void);
 
+/* Whether the caller is the only thread but for those. False where the system does not tell. */
+bool xtc__is_only_thread_of_program(void);
+
 XTC_END_DECLS
 
 #endif

@@ -26,7 +26,8 @@ XTC_API int xtc_async(xtc_loop_t *loop, xtc_async_fn fn, void *arg, xtc_task_t *
 /*
  * Waits for a fiber of xtc_async() and uses up its token. `result` may be NULL. XTC_E_ABORTED if
  * xtc_loop_fini() ended the fiber, XTC_E_DEADLK for the caller's own token, XTC_E_INVAL if someone
- * else awaits it. A waiter that is killed leaves the token usable.
+ * else awaits it. It does not run the loop, so a thread that has nobody to do that gets
+ * XTC_E_DEADLK too (<xtc_base.h>). That, or a kill of the waiter, leaves the token usable.
  */
 XTC_API int xtc_await(xtc_task_t *task, intptr_t *result);
 

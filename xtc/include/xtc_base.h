@@ -7,6 +7,9 @@
  *    timeout, sleep or delay of 0 or less has expired, and the call does what it can at once.
  *  - A call that waits parks a fiber and blocks a plain thread. It never blocks a loop: in a
  *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
+ *  - A plain thread's wait without a time limit, for a process, a lock or the like, fails with
+ *    XTC_E_DEADLK on Linux if no loop is running and the program has no other thread. Otherwise it
+ *    goes on, and a loop that has work and that nobody runs for some seconds is reported.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
  *  - Any thread may make any call, unless its comment says otherwise. None is async-signal-safe.
  *  - pthread_cancel() ends a plain thread's wait on a descriptor, and cleans up after it. Through

@@ -67,7 +67,7 @@ int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc
     if (rc == XTC_E_ABORTED) {
         return xtc__kill_land(call, sleeper->waiter.task);
     }
-    return xtc__fail(rc, call, "timed out");
+    return rc == XTC_E_DEADLK ? xtc__fail_stranded(call) : xtc__fail(rc, call, "timed out");
 }
 
 int xtc__give_way_holding(const char *call, struct xtc__task *task, void (*unref)(void *object),

@@ -87,6 +87,10 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
         xtc__block_free(message);
         return xtc__kill_land(call, waiter.task);
     }
+    if (rc == XTC_E_DEADLK) {
+        xtc__block_free(message);
+        return xtc__fail_stranded(call);
+    }
     rc = send_fail(call, to, message);
     if (rc == XTC_E_AGAIN && is_endless) {
         return xtc__fail(XTC_E_DEADLK, call, "the caller's own mailbox is full");

@@ -137,6 +137,9 @@ static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaite
         }
         xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     }
+    if (rc == XTC_E_DEADLK) {
+        return xtc__fail_stranded("xtc_await");
+    }
     return rc == XTC_OK ? XTC_OK : xtc__kill_land("xtc_await", awaiter->waiter.task);
 }
 

@@ -57,10 +57,21 @@ static int wait_as_fiber(struct xtc__task *task, const uint32_t *granted, enum x
     return rc;
 }
 
+/* Time, the kernel and the pool end their waits by themselves. A simulation finds its own hangs. */
+XTC_NOINLINE static int wait_as_thread_for(uint32_t *granted, enum xtc__why why,
+                                           int64_t deadline_ns) {
+    bool needs_other_thread = why != XTC__WHY_SLEEP && why != XTC__WHY_FD && why != XTC__WHY_AIO &&
+                              why != XTC__WHY_BLOCKING;
+
+    return needs_other_thread && deadline_ns == XTC_NEVER && xtc__this_sim() == NULL
+               ? xtc__wait_unless_stranded(granted)
+               : wait_as_thread(granted, deadline_ns);
+}
+
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns) {
     if (waiter->task == NULL) {
-        return wait_as_thread(&waiter->granted, deadline_ns);
+        return wait_as_thread_for(&waiter->granted, why, deadline_ns);
     }
     return wait_as_fiber(waiter->task, &waiter->granted, why, object, deadline_ns);
 }

@@ -10,6 +10,7 @@
 #define XTC_SCHED_WAIT_H
 
 #include "xtc/sched/fiber.h"
+#include "xtc/sched/stranded.h"
 
 XTC_BEGIN_DECLS
 
@@ -63,7 +64,10 @@ XTC_INLINE void xtc__wait_note(struct xtc__task *fiber, uintptr_t source) {
     }
 }
 
-/* XTC_OK once `granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN. It sets no error. */
+/*
+ * XTC_OK once `granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN; for a plain thread, also
+ * XTC_E_DEADLK (stranded.h). It sets no error.
+ */
 int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
                      int64_t deadline_ns);
 

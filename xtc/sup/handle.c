@@ -240,6 +240,11 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
     (void)sup_lock(sup);
     while (rc == XTC_OK && sup->phase == XTC__SUP_SPAWNED) {
         rc = sup_sleep(sup, &request->sleeper, xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
+        if (rc == XTC_E_AGAIN && request->sleeper.waiter.task == NULL && xtc__this_sim() == NULL) {
+            xtc__waitq_unlock(&sup->queue);
+            rc = xtc__thread_is_stranded() ? XTC_E_DEADLK : rc;
+            rc = sup_lock(sup)->phase == XTC__SUP_SPAWNED ? rc : XTC_OK;
+        }
         rc = rc == XTC_E_AGAIN ? XTC_OK : rc;
     }
     if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__pid_tell(sup->pid, doorbell)) {
@@ -301,7 +306,7 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
     xtc__sup_unref(sup);
     /* A refusal can overtake the kill that caused it. */
     if (rc != XTC_OK || (request.rc != XTC_OK && fiber != NULL && xtc__kill_is_due(fiber))) {
-        return xtc__sleep_fail(__func__, &request.sleeper, XTC_E_ABORTED);
+        return xtc__sleep_fail(__func__, &request.sleeper, rc == XTC_E_DEADLK ? rc : XTC_E_ABORTED);
     }
     if (request.rc != XTC_OK) {
         return xtc__fail_now(request.rc, 0, __func__, "%s", request.cause);

@@ -233,6 +233,8 @@ XTC_COLD static int call_fail(const char *call, xtc_pid_t pid, int outcome) {
     switch (outcome) {
     case XTC_E_ABORTED:
         return xtc__kill_land(call, xtc__current());
+    case XTC_E_DEADLK:
+        return xtc__fail_stranded(call);
     case XTC_E_AGAIN:
         return xtc__fail_with(XTC_E_AGAIN, call, "timed out waiting for server %" PRIu64, pid, 0);
     case XTC__CALL_IGNORED:

@@ -307,6 +307,9 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
         return XTC_OK;
     }
     svr_stop_joining(svr);
+    if (rc == XTC_E_DEADLK) {
+        return xtc__fail_stranded(__func__);
+    }
     if (rc == XTC_E_AGAIN) {
         return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
     }
