@@ -98,6 +98,16 @@ void xtc__interrupt_resume(void *context, int signo);
 size_t xtc__interrupt_walk(const struct xtc__interrupted *at, uintptr_t stack_top, uintptr_t *out,
                            size_t cap);
 
+struct xtc__code_range {
+    uintptr_t start, bytes;
+};
+
+/*
+ * The code segment that has `address`, if that is in a shared library other than the one that this
+ * is linked into; else an empty range. It takes the loader's lock.
+ */
+struct xtc__code_range xtc__interrupt_library_at(uintptr_t address);
+
 /* Writes "module+0x1f", and " (symbol)" if one is exported there. It takes the loader's lock. */
 void xtc__interrupt_name(uintptr_t address, char *out, size_t cap);
 

@@ -27,6 +27,11 @@ uint64_t xtc__interrupt_mask(void) {
     return 0;
 }
 
+struct xtc__code_range xtc__interrupt_library_at(uintptr_t address) {
+    (void)address;
+    return (struct xtc__code_range){0};
+}
+
 void xtc__interrupt_timer_free(int timer) {
     (void)timer;
     abort();

@@ -171,6 +171,33 @@ void xtc__interrupt_resume(void *context, int signo) {
     (void)sigaltstack(NULL, &saved->uc_stack);
 }
 
+/* The range starts as the address to look for. */
+static int interrupt_find_library(struct dl_phdr_info *module, size_t size, void *arg) {
+    struct xtc__code_range *range = arg;
+
+    (void)size;
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        uintptr_t start = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
+        uintptr_t bytes = module->dlpi_phdr[i].p_memsz;
+
+        if (module->dlpi_phdr[i].p_type == PT_LOAD && range->start - start < bytes) {
+            if (module->dlpi_name[0] != '\0' &&
+                (uintptr_t)interrupt_find_library - start >= bytes) {
+                *range = (struct xtc__code_range){start, bytes};
+            }
+            return 1;
+        }
+    }
+    return 0;
+}
+
+struct xtc__code_range xtc__interrupt_library_at(uintptr_t address) {
+    struct xtc__code_range range = {address, 0};
+
+    (void)dl_iterate_phdr(interrupt_find_library, &range);
+    return range;
+}
+
 struct interrupt_search {
     uintptr_t address;
     char *out;

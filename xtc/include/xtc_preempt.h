@@ -61,8 +61,9 @@ XTC_API int xtc_preempt_can_switch(void);
  * These mark pure computation, the only place where a tick may switch fibers. Regions nest, and do
  * nothing outside a fiber. The outermost enter costs a system call; a leave too many is ignored.
  *
- * Code in a region must take no lock and leave nothing half done that another fiber of its thread
- * could see: no malloc, no stdio, no C++ exception. It may call this library, which is never
+ * Code in a region must hold no lock and leave nothing half done that another fiber of its thread
+ * could see. No tick switches inside a shared libc or allocator, so malloc() and stdio are safe
+ * unless they are linked statically. A region may call this library, which is never
  * interrupted: a call that allocates, sends, locks or waits holds forced switches off until the
  * region's next xtc_yield_check() or xtc_yield_if_due(). Those two, xtc_proc_killed(), xtc_self(),
  * the clocks and the counters above leave them on.

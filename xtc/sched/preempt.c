@@ -11,12 +11,27 @@
  */
 #include "xtc/sched/preempt.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <xtc_preempt.h>
 
 /* For the switch, and for the exit hooks and the report of a fiber that is killed there. */
 enum { PREEMPT_STACK_ROOM_BYTES = 8 << 10 };
 
 static bool preempt_involuntary; /* atomic */
+
+/* libc and the allocator, which may be inside their locks. Set once, before the above is. */
+static struct xtc__code_range preempt_libc, preempt_allocator;
+
+static void preempt_find_libraries(void) {
+    preempt_libc = xtc__interrupt_library_at((uintptr_t)fflush);
+    preempt_allocator = xtc__interrupt_library_at((uintptr_t)malloc);
+}
+
+static bool preempt_is_in_library(uintptr_t pc) {
+    return pc - preempt_libc.start < preempt_libc.bytes ||
+           pc - preempt_allocator.start < preempt_allocator.bytes;
+}
 
 static void preempt_fence(void) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
@@ -70,7 +85,10 @@ void xtc_preempt_region_leave(void) {
 }
 
 void xtc_preempt_set_involuntary(int enabled) {
-    XTC_STORE(&preempt_involuntary, enabled != 0, RELAXED);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+    (void)pthread_once(&once, preempt_find_libraries);
+    XTC_STORE(&preempt_involuntary, enabled != 0, RELEASE);
 }
 
 /* These tools keep state about a running handler, or deliver signals late and from their own. */
@@ -96,7 +114,7 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
     const struct xtc__region *region;
     struct xtc__interrupted at;
 
-    if (task == NULL || !XTC_LOAD(&preempt_involuntary, RELAXED) || !xtc_preempt_can_switch() ||
+    if (task == NULL || !XTC_LOAD(&preempt_involuntary, ACQUIRE) || !xtc_preempt_can_switch() ||
         !region_is_entered(task) || !XTC_LOAD(&xtc__this_thread()->outside_runtime, RELAXED)) {
         return false;
     }
@@ -108,7 +126,7 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
     }
     /* Inside another signal's handler the mask differs, or the stack does. */
     at = xtc__interrupt_read(context);
-    return ((at.mask ^ region->signal_mask) & ~own_bit) == 0 &&
+    return ((at.mask ^ region->signal_mask) & ~own_bit) == 0 && !preempt_is_in_library(at.pc) &&
            xtc__stack_room(task, at.sp) >=
                xtc__interrupt_stack_used(context) + PREEMPT_STACK_ROOM_BYTES;
 }

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 #include "xtc/testing/testing.h"
 
@@ -370,6 +371,27 @@ TEST_F(Switching, NotNearTheEndOfTheStack) {
         ExpectNoSwitchInRegion();
         KeepOnStack(used);
     });
+}
+
+TEST_F(Switching, NotInsideTheAllocator) {
+    if (!kGlibc) {
+        GTEST_SKIP() << "libc is linked statically";
+    }
+    Thread([] {}).Join(); // glibc takes its locks only once there has been a second thread
+    const Body allocate = [] {
+        const uint64_t until = xtc_preempt_switches() + 200;
+        xtc_preempt_region_enter();
+        const bool was_switched = SpinUntil([&] {
+            void *volatile block = std::malloc(8 << 10); // too large for the thread's cache
+            std::free(block);
+            return xtc_preempt_switches() >= until;
+        });
+        xtc_preempt_region_leave();
+        EXPECT_TRUE(was_switched);
+    };
+    Spawn(exec_.loop(0), allocate);
+    Spawn(exec_.loop(0), allocate);
+    exec_.Run();
 }
 
 TEST_F(Switching, LeavesTheThreadItsSignalStack) {
