@@ -365,12 +365,15 @@ TEST_F(Switching, RegionsThatSendAndAllocateLoseNothing) {
 }
 
 TEST_F(Switching, NotNearTheEndOfTheStack) {
-    InProcess(exec_, [] {
-        char used[(64 - 9) << 10];
-        KeepOnStack(used);
-        ExpectNoSwitchInRegion();
-        KeepOnStack(used);
-    });
+    InProcess(
+        exec_,
+        [] {
+            char used[(64 - 9) << 10];
+            KeepOnStack(used);
+            ExpectNoSwitchInRegion();
+            KeepOnStack(used);
+        },
+        Options().Stack(64 << 10));
 }
 
 TEST_F(Switching, NotInsideTheAllocator) {
