@@ -326,7 +326,8 @@ TEST_P(HeldRead, GoesOnAfterRunsOnThreadsThatEnd) {
     char byte = 0;
     int result = 0;
     Loop loop;
-    Spawn(loop, [&] { result = xtc_aio_pread(pipe_[0], &byte, 1, 0); });
+    Spawn(
+        loop, [&] { result = xtc_aio_pread(pipe_[0], &byte, 1, 0); }, Options().Migratable());
     for (int run = 0; run < 2; run++) {
         SetTimer(loop, XTC_MS, [&] { EXPECT_OK(xtc_loop_stop(loop)); });
         Thread([&] { loop.Run(); }).Join();

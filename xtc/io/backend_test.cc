@@ -249,11 +249,14 @@ TEST_P(Poller, AStoppedRunGoesOnOrIsFinishedOnAnotherThread) {
         }
     };
     const xtc_pid_t pid = Spawn(exec.loop(1), reader, Options().Migratable());
-    Spawn(exec.loop(0), [&] {
-        AtExit([&] { was_ended = TryRead(quiet.near, XTC_MS) == XTC_E_AGAIN; });
-        TryRead(quiet.near, XTC_FOREVER);
-        ADD_FAILURE() << "a stop ended the read";
-    });
+    Spawn(
+        exec.loop(0),
+        [&] {
+            AtExit([&] { was_ended = TryRead(quiet.near, XTC_MS) == XTC_E_AGAIN; });
+            TryRead(quiet.near, XTC_FOREVER);
+            ADD_FAILURE() << "a stop ended the read";
+        },
+        Options().Migratable());
     for (const char *text : {"a", "b", "c"}) {
         Thread runner([&] { exec.Run(); });
         EXPECT_TRUE(Eventually([&] { return WaitsOnDescriptor(pid); }));
@@ -296,12 +299,15 @@ TEST_P(Poller, SingleStepsMayComeFromThreadsThatEnd) {
     const int before = DescriptorCount();
     std::string got;
     Loop loop;
-    const xtc_pid_t pid = Spawn(loop, [&] {
-        for (;;) {
-            EXPECT_OK(xtc_proc_wait_fd(tcp.near, XTC_IO_READABLE, XTC_FOREVER, nullptr));
-            got += Receive(0) == 1 ? "!" : Read(tcp.near);
-        }
-    });
+    const xtc_pid_t pid = Spawn(
+        loop,
+        [&] {
+            for (;;) {
+                EXPECT_OK(xtc_proc_wait_fd(tcp.near, XTC_IO_READABLE, XTC_FOREVER, nullptr));
+                got += Receive(0) == 1 ? "!" : Read(tcp.near);
+            }
+        },
+        Options().Migratable());
     for (size_t round = 0; round < 6; round++) {
         Thread([&] {
             while (xtc_loop_run_once(loop, XTC_MS) == XTC_OK) {
