@@ -3,6 +3,9 @@
 #define XTC_PROBES_BACKEND_DTRACE_H
 
 #ifdef __linux__
+/* Oracle's header includes these, whose declarations must not be hidden with the rest. */
+#include <inttypes.h>
+#include <unistd.h>
 /* SystemTap's macros end in <sys/sdt.h>; backend_sdt.h says why operands are registers. */
 #define STAP_SDT_ARG_CONSTRAINT r
 /* Its header omits that the semaphores are hidden, which would cost each site a load. */

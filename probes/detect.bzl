@@ -58,6 +58,8 @@ def _probe_tools_repository_impl(ctx):
         "dtrace": dtrace,
         "dtrace_flags": flags,
         "dtrace_is_named": bool(ctx.getenv("DTRACE")),
+        # Oracle's macros call functions that dtrace -G disposes of. SystemTap's call none.
+        "dtrace_is_oracle": os == "linux" and bool(dtrace) and "__dtrace_" in ctx.read("trial.h", watch = "no"),
         "dtrace_problem": problem,
         "has_liburing": os == "linux" and _has_header(ctx, cpu, "liburing.h", _LIBURING_TRIAL),
         "has_sdt_header": os == "linux" and _has_header(ctx, cpu, "sys/sdt.h", _SDT_TRIAL),

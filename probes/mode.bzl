@@ -13,11 +13,16 @@ _KEEP_SEMAPHORES = "-Wl,--undefined=xtc__probes_anchor"
 # perf lists no probe of a file whose build id has only the 8 bytes that lld gives by default.
 _LONG_BUILD_ID = "-Wl,--build-id=sha1"
 
+# lld and gold refuse a relocation in the .SUNW_dof section that Oracle's dtrace makes.
+_GNU_LD = "-fuse-ld=bfd"
+
+_DTRACE_ON_LINUX = [_GNU_LD if HOST["dtrace_is_oracle"] else _KEEP_BASE, _KEEP_SEMAPHORES, _LONG_BUILD_ID]
+
 def link_flags(render = list):
     """Returns a select() of what each mode asks of a link, with each list passed through `render`."""
     return select({
         Label(":sdt"): render([_KEEP_BASE, _LONG_BUILD_ID]),
-        Label(":dtrace_on_linux"): render([_KEEP_BASE, _KEEP_SEMAPHORES, _LONG_BUILD_ID]),
+        Label(":dtrace_on_linux"): render(_DTRACE_ON_LINUX),
         "//conditions:default": render([]),
     })
 

@@ -5,10 +5,12 @@
 #       Before compiling: runs dtrace -h, and renames its XTC_ macros to XTC_DT_.
 #   xtc_probes.sh object xtc_probes.d OUT.o OBJECT...
 #       After compiling: runs dtrace -G, except for macOS, whose linker does that work. Link OUT.o
-#       with the objects. On FreeBSD and illumos they are REWRITTEN IN PLACE, and only once.
+#       with the objects. On FreeBSD and illumos, and with Oracle's dtrace for Linux, they are
+#       REWRITTEN IN PLACE, and only once. Oracle's output must be linked by GNU ld.
 #
 #   DTRACE, DTRACEFLAGS  the program (default: dtrace) and its flags
 #   CC, CFLAGS           the target's C compiler (default: cc) and its flags
+#   NM, OBJCOPY          the target's, which only Oracle's dtrace needs (default: nm, objcopy)
 #   XTC_PROBES_OS        linux, freebsd, illumos or macos (default: this system)
 #
 # shellcheck disable=SC2086 # CC and the flags are lists of words.
@@ -50,9 +52,52 @@ make_anchor() {
         $CC $CFLAGS -fPIC -x c -c -o "$1" -
 }
 
+# Oracle's macros call functions that -G disposes of. SystemTap's call none.
+is_oracle() {
+    [ "$os" = linux ] || return 1
+    run_dtrace -h -s "$provider" -o "$work/trial.h" || exit
+    grep -q __dtrace_ "$work/trial.h"
+}
+
+# make_functions OUT.o: defines each symbol that is named on stdin as a function that returns 0.
+# The names may have hyphens, which only the assembler can spell.
+make_functions() {
+    echo '__attribute__((used)) static int xtc__probe_off(void) { return 0; }' >"$work/functions.c"
+    sort -u | while read -r name; do
+        printf '__asm__("%s \\"%s\\"%s");\n' \
+            .globl "$name" "" .hidden "$name" "" .set "$name" ", xtc__probe_off"
+    done >>"$work/functions.c"
+    $CC $CFLAGS -fPIC -c -o "$1" "$work/functions.c"
+}
+
+# Oracle's -G turns each probe's symbol into an absolute one, which GNU ld refuses in position-
+# independent code although no instruction uses it any more. So those are made weak, and give way
+# to ordinary definitions. With no objects to rewrite, the definitions are what the sites call.
+make_oracle_object() {
+    if [ $# = 0 ]; then
+        grep -o '__dtrace[a-z]*_xtc___[a-z_]*' "$work/trial.h" >"$work/names"
+    else
+        run_dtrace -G -s "$provider" -o "$work/table.o" "$@"
+        for object; do
+            "${NM:-nm}" -P "$object" >"$work/symbols"
+            if awk '/^__dtrace/ { print $1; found = 1 } END { exit !found }' "$work/symbols"; then
+                "${OBJCOPY:-objcopy}" --wildcard --weaken-symbol='__dtrace*' "$object"
+            fi
+        done >"$work/names"
+        set -- "$work/table.o"
+    fi
+    make_functions "$work/functions.o" <"$work/names"
+    make_anchor "$work/anchor.o"
+    $CC $CFLAGS -fuse-ld=bfd -nostdlib -r -o "$work/result" "$@" "$work/anchor.o" "$work/functions.o"
+}
+
 make_object() {
     if [ "$os" = macos ]; then
         make_anchor "$work/result"
+        return
+    fi
+    if is_oracle; then
+        make_oracle_object "$@"
         return
     fi
     run_dtrace -G -s "$provider" -o "$work/table.o" "$@"

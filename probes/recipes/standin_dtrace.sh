@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
-# Stands in for the dtrace of FreeBSD, illumos or macOS, as -xsystem=NAME says, on a Linux host.
+# Stands in for the dtrace of FreeBSD, illumos or macOS, or for Oracle's, as -xsystem=NAME says.
 #
 # -h makes each probe a call to a function that nothing defines. -G rewrites its inputs in place so
 # that they link, and emits a table that only its own constructor refers to. That constructor
 # prints the command line, and the header holds its own in a comment. macOS has no -G.
+#
+# As Oracle's, on x86-64, -G leaves absolute symbols in its inputs, and emits a .SUNW_dof section
+# with the probes' names and a relocation that only GNU ld takes.
 set -euo pipefail
 
 # Takes the place of the no-op instructions: it has no effect and returns 0.
@@ -19,7 +22,8 @@ write_header() {
     # There the linker disposes of the calls.
     [[ $system != macos ]] || label=" __asm__(\"$HARMLESS\")"
     echo "/* command: $command */"
-    echo "#pragma GCC visibility push(default)"
+    [[ $system != oracle ]] || echo "#include <unistd.h>"
+    [[ $system == oracle ]] || echo "#pragma GCC visibility push(default)"
     sed -n 's/^ *probe \(.*\)(\(.*\));$/\1 \2/p' "$provider" | while read -r name arguments; do
         macro=${name//__/_}
         symbol=xtc___$name
@@ -28,13 +32,35 @@ write_header() {
         echo "extern void __dtrace_$symbol(${arguments//const /})$label;"
         echo "extern int __dtraceenabled_$symbol(void)$label;"
     done
-    echo "#pragma GCC visibility pop"
+    [[ $system == oracle ]] || echo "#pragma GCC visibility pop"
+}
+
+write_dof() {
+    local names
+    names=$(python3 -B "$(dirname "$0")/standin_sites.py" "$@" | sort -u | sed 's/.*/.asciz "&"/')
+    "$CC" -x assembler -c -o "$output" - <<DOF
+.text
+.globl standin_register
+.hidden standin_register
+standin_register: lea table(%rip), %rax; ret
+.section .init_array, "aw"
+.quad standin_register
+.section .SUNW_dof, "a"
+table: .reloc ., R_X86_64_GLOB_DAT, standin_register
+.quad 0
+$names
+.section .note.GNU-stack, ""
+DOF
 }
 
 write_table() {
     local object symbol
     [[ $system != macos ]] || die "illegal option -- G"
     (($# > 0)) || die "no probe sites found"
+    if [[ $system == oracle ]]; then
+        write_dof "$@"
+        return
+    fi
     for object; do
         [[ ! -L $object && $(stat -c %A "$object") == ??w* ]] || die "cannot rewrite $object"
         for symbol in $(nm -u "$object" | awk '$2 ~ /^__dtrace/ { print $2 }'); do

@@ -85,6 +85,42 @@ test_workspace() {
     expect_nothing_fetched_for_tests
 }
 
+# expect_dof FILE...
+expect_dof() {
+    local file
+    for file; do
+        [[ $(readelf -p .SUNW_dof "$file") == *msg-send* ]] || fail "$file has no probes"
+    done
+}
+
+# With a stand-in for that dtrace. The program has a library of its own, as most do.
+test_oracles_dtrace_needs_no_flag_from_the_user() {
+    local oracle=(--define probes=auto --repo_env=DTRACEFLAGS=-xsystem=oracle
+        --repo_env=DTRACE="$CHECKOUT/probes/recipes/standin_dtrace.sh")
+    need git readelf python3 pkg-config make cmake ld.lld
+    [[ $(uname -m) == x86_64 ]] || skip "the stand-in rewrites only x86-64 code"
+    start bzlmod
+    echo 'cc_library(name = "own", srcs = ["app.c"], deps = ["@libxtc//xtc:libxtc"])' >>BUILD.bazel
+    echo 'cc_binary(name = "app_with_library", deps = [":own"])' >>BUILD.bazel
+    "${BAZEL[@]}" build --noshow_progress "${oracle[@]}" //:app_with_library //:app_cxx @libxtc//:dist
+    expect_answers dtrace bazel-bin/app_with_library bazel-bin/app_cxx
+    expect_dof bazel-bin/app_with_library bazel-bin/app_cxx
+
+    # These projects prefer lld.
+    mkdir dist
+    tar -C dist -xzf bazel-bin/external/libxtc*/libxtc.tar.gz --strip-components=1
+    expect_dof dist/lib/libxtc.so
+    PKG_CONFIG_LIBDIR=$PWD/dist/lib/pkgconfig make -f "$CONSUMERS/pkg-config/Makefile" \
+        PACKAGE=xtc-static CFLAGS=-fuse-ld=lld CXXFLAGS=-fuse-ld=lld
+    expect_answers dtrace ./app ./app_cxx
+    expect_dof app app_cxx
+    cp "$CONSUMERS/cmake/CMakeLists.txt" .
+    cmake -B cmake -DCMAKE_PREFIX_PATH="$PWD/dist" -DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld
+    cmake --build cmake
+    expect_answers dtrace cmake/app_static cmake/app_cxx_static
+    expect_dof cmake/app_static
+}
+
 test_the_manual_shows_these_projects() {
     local file
     for file in MODULE.bazel WORKSPACE BUILD.bazel; do

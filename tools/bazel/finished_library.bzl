@@ -10,18 +10,20 @@ load("@rules_cc//cc/common:cc_info.bzl", "CcInfo")
 load("//probes:dtrace.bzl", "dtrace_archive")
 
 def _collect(modules):
-    """Returns the objects and the link flags of the modules and of all that they depend on."""
+    """Returns the modules' objects, link flags and the files that those name, with their dependencies'."""
     merged = cc_common.merge_cc_infos(cc_infos = [module[CcInfo] for module in modules])
     objects = []
     flags = []
+    inputs = []
     for linker_input in merged.linking_context.linker_inputs.to_list():
         for library in linker_input.libraries:
             # Position-independent, so that the archive can also go into a user's shared object.
             objects.extend(library.pic_objects or library.objects or [])
         flags.extend(linker_input.user_link_flags)
+        inputs.extend(linker_input.additional_inputs)
 
     # Every module asks for -pthread. Other flags may come in pairs, and so are kept as they are.
-    return objects, ["-pthread"] + [flag for flag in flags if flag != "-pthread"]
+    return objects, ["-pthread"] + [flag for flag in flags if flag != "-pthread"], inputs
 
 def _name_members(ctx, objects):
     """Gives each object a name that is unique, since an archive records base names alone."""
@@ -35,7 +37,7 @@ def _name_members(ctx, objects):
     return members
 
 def _library_objects_impl(ctx):
-    objects, _ = _collect(ctx.attr.modules)
+    objects, _, _ = _collect(ctx.attr.modules)
     return [DefaultInfo(files = depset(_name_members(ctx, objects)))]
 
 _library_objects = rule(
@@ -77,7 +79,7 @@ def _archive(ctx, toolchain, features):
     )
     return archive
 
-def _linking_context(ctx, toolchain, features, archive, flags = [], alwayslink = False):
+def _linking_context(ctx, toolchain, features, archive, flags = [], inputs = [], alwayslink = False):
     library = cc_common.create_library_to_link(
         actions = ctx.actions,
         alwayslink = alwayslink,
@@ -87,12 +89,13 @@ def _linking_context(ctx, toolchain, features, archive, flags = [], alwayslink =
     )
     linker_input = cc_common.create_linker_input(
         owner = ctx.label,
+        additional_inputs = depset(inputs),
         libraries = depset([library]),
         user_link_flags = flags,
     )
     return cc_common.create_linking_context(linker_inputs = depset([linker_input]))
 
-def _shared_library(ctx, toolchain, features, objects, flags):
+def _shared_library(ctx, toolchain, features, objects, flags, inputs):
     contexts = []
     if ctx.file.probed_archive:
         # The objects that dtrace rewrote, never the ones that the compiler made.
@@ -105,7 +108,7 @@ def _shared_library(ctx, toolchain, features, objects, flags):
     library = cc_common.link(
         name = ctx.attr.library_name,
         actions = ctx.actions,
-        additional_inputs = ctx.files.shared_link_inputs,
+        additional_inputs = ctx.files.shared_link_inputs + inputs,
         cc_toolchain = toolchain,
         compilation_outputs = cc_common.create_compilation_outputs(
             objects = depset(objects),
@@ -126,9 +129,9 @@ def _finished_library_impl(ctx):
         requested_features = ctx.features,
         unsupported_features = ctx.disabled_features,
     )
-    objects, flags = _collect(ctx.attr.modules)
+    objects, flags, inputs = _collect(ctx.attr.modules)
     archive = _archive(ctx, toolchain, features)
-    shared = _shared_library(ctx, toolchain, features, objects, flags)
+    shared = _shared_library(ctx, toolchain, features, objects, flags, inputs)
 
     # The name by which a program that was linked in place looks for the library.
     soname = ctx.actions.declare_file(ctx.attr.soname)
@@ -139,7 +142,7 @@ def _finished_library_impl(ctx):
         OutputGroupInfo(archive = depset([archive]), shared_library = depset([shared])),
         CcInfo(
             compilation_context = ctx.attr.headers[CcInfo].compilation_context,
-            linking_context = _linking_context(ctx, toolchain, features, archive, flags),
+            linking_context = _linking_context(ctx, toolchain, features, archive, flags, inputs),
         ),
     ]
 

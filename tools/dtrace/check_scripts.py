@@ -94,6 +94,8 @@ def check_script(path: str, probes: Probes, codes: Tables) -> Iterator[str]:
     parsed = sum(descriptions.count("xtc") for descriptions, _ in CLAUSE.findall(text))
     if mentioned == 0 or parsed < mentioned:
         yield "put each probe description on a line of its own"
+    if path.endswith(".d") and re.search(r"^\w[\w ]* \w+\[[^\]]*_t,", text, re.MULTILINE):
+        yield "Oracle's DTrace misreads a typedef name before a comma in an array's keys"
     yield from check_clauses(text, probes, codes, path.endswith(".d"))
     for table in sorted(set(re.findall(r"(\w+)_name\[", text))):
         rows = re.findall(rf'\b{table}_name\[(\d+)\] = "(\w*)"', text)

@@ -44,6 +44,10 @@ test_control_a_misread_string_fails() {
     control dtrace/xtc_timer_lateness.d 's/arg2 + 1/copyinstr(arg2)/' "(task): a string"
 }
 
+test_control_a_key_that_oracle_misreads_fails() {
+    control dtrace/xtc_lock_contention.d 's/unsigned long long,/uint64_t,/' "a typedef name before a comma"
+}
+
 test_control_a_wrong_table_fails() {
     control dtrace/xtc_aio_latency.d 's/"fsync"/"fdatasync"/' "op_name differs"
     control dtrace/xtc_lost_wake.d '/"future"/d' "reason_name differs"

@@ -12,7 +12,8 @@
 #pragma D option aggsize=16m
 
 string kind_name[int];
-uint64_t started[uint64_t, uint64_t];
+/* Oracle's lexer misreads a typedef name that comes before a comma here. */
+uint64_t started[unsigned long long, uint64_t];
 
 dtrace:::BEGIN
 {

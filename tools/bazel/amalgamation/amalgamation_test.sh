@@ -43,7 +43,7 @@ test_the_dtrace_route() {
     unpack
     sh xtc_probes.sh header xtc_probes.d xtc_probes_dtrace.h
     "$CC" -DXTC_HAVE_DTRACE -c xtc.c
-    dtrace -G -s xtc_probes.d -o probes.o xtc.o
+    sh xtc_probes.sh object xtc_probes.d probes.o xtc.o
     expect_mode dtrace xtc.o probes.o
 }
 
