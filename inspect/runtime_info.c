@@ -1,11 +1,13 @@
 #include <xtc_runtime.h>
 
 #include "platforms/topology.h"
+#include "platforms/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/mem/cache.h"
 #include "xtc/sched/registry.h"
 
 int xtc_runtime_info(xtc_runtime_info_t *out) {
+    XTC_HOLD_OFF_CANCEL;
     struct xtc__topology topology;
 
     if (out == NULL) {

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
 #include "platforms/descriptors.h"
 
 enum {
@@ -141,6 +142,7 @@ bool xtc__guard_regions_work(void) {
 }
 
 size_t xtc__mappings_max(void) {
+    XTC_HOLD_OFF_CANCEL;
     char text[24] = {0};
     int fd = xtc__os_open("/proc/sys/vm/max_map_count", O_RDONLY, 0);
     long count = 0;

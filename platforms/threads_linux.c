@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "platforms/descriptors.h"
+#include "platforms/cancel.h"
 #include "platforms/os.h"
 
 uint32_t xtc__os_current_cpu(void) {
@@ -34,6 +35,7 @@ void xtc__os_wake_promptly(void) {
 
 /* How many threads live, or 0 if that is unknown. */
 static int threads_count(bool *main_has_ended) {
+    XTC_HOLD_OFF_CANCEL;
     FILE *status = xtc__os_open_stream("/proc/self/status");
     long n_threads = 0;
     char line[128];

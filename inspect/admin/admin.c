@@ -23,6 +23,7 @@
 
 #include "inspect/admin/place.h"
 #include "inspect/admin/session.h"
+#include "platforms/cancel.h"
 #include "platforms/descriptors.h"
 #include "platforms/memory_file.h"
 #include "platforms/os.h"
@@ -359,11 +360,13 @@ static int admin_start(const char *call, const char *given, bool is_automatic) {
 }
 
 int xtc_admin_start(const char *socket_path) {
+    XTC_HOLD_OFF_CANCEL;
     xtc__guard_real("a real socket, in xtc_admin_start");
     return admin_start(__func__, socket_path, false);
 }
 
 int xtc_admin_stop(void) {
+    XTC_HOLD_OFF_CANCEL;
     pthread_t thread;
 
     admin_lock();

@@ -11,6 +11,7 @@
 #include "inspect/prof/parked.h"
 #include "inspect/prof/prof.h"
 #include "inspect/prof/unwind.h"
+#include "platforms/cancel.h"
 #include "platforms/modules.h"
 #include "platforms/os.h"
 #include "xtc/base/crew.h"
@@ -179,6 +180,7 @@ static int backtrace_try(const struct backtrace_wish *wish, unsigned turn, uintp
 /* XTC_E_NOTFOUND comes with no error set. */
 static int backtrace_get(const char *call, const struct backtrace_wish *wish, uintptr_t *frames,
                          int cap) {
+    XTC_HOLD_OFF_CANCEL;
     int64_t deadline_ns = 0;
     int rc;
 

@@ -18,6 +18,7 @@
 #include "inspect/prof/destination.h"
 #include "inspect/prof/ending.h"
 #include "inspect/prof/parked.h"
+#include "platforms/cancel.h"
 #include "platforms/descriptors.h"
 #include "platforms/futex.h"
 #include "platforms/interrupt.h"
@@ -266,6 +267,7 @@ static void prof_at_exit(void) {
 }
 
 int xtc_prof_stop(void) {
+    XTC_HOLD_OFF_CANCEL;
     struct xtc__waiter self;
 
     return xtc__waiter_init(&self) ? prof_finish(__func__, self.task, -1)
@@ -404,6 +406,7 @@ static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bo
 }
 
 int xtc_prof_start(const xtc_prof_opts_t *opts) {
+    XTC_HOLD_OFF_CANCEL;
     return prof_start(__func__, opts, -1, false);
 }
 

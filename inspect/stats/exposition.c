@@ -6,6 +6,7 @@
 
 #include "inspect/stats/figures.h"
 #include "inspect/stats/metric.h"
+#include "platforms/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/writer.h"
 #include "xtc/mem/block.h"
@@ -49,10 +50,12 @@ int xtc__metrics_write(const char *call, int fd,
 }
 
 int xtc_metrics_dump_prometheus(int fd) {
+    XTC_HOLD_OFF_CANCEL;
     return xtc__metrics_write(__func__, fd, xtc__write_all);
 }
 
 int xtc_metrics_text(char **text, size_t *size) {
+    XTC_HOLD_OFF_CANCEL;
     size_t length;
     char *made;
 

@@ -4,6 +4,7 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/timeline.h"
+#include "platforms/cancel.h"
 #include "xtc/base/writer.h"
 
 static int read_event(const struct xtc__copied *at, xtc_tail_fn cb, void *user) {
@@ -73,6 +74,7 @@ int xtc_trace_dump(xtc_trace_fn cb, void *user) {
 }
 
 int xtc_tail_dump(int fd) {
+    XTC_HOLD_OFF_CANCEL;
     int errnum = xtc__timeline_write(fd, xtc__write_all, false);
 
     return errnum == 0 ? XTC_OK

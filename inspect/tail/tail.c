@@ -5,6 +5,7 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/crash.h"
+#include "platforms/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -120,6 +121,7 @@ int xtc_tail_set_capacity(size_t n_events) {
 }
 
 int xtc_tail_dump_at_crash(const char *path) {
+    XTC_HOLD_OFF_CANCEL;
     int rc;
 
     tail_lock();

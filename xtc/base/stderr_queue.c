@@ -17,6 +17,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "platforms/cancel.h"
 #include "platforms/futex.h"
 #include "platforms/nowait.h"
 #include "xtc/base/background.h"
@@ -288,6 +289,7 @@ static void stderr_enqueue(const char *data, size_t size) {
 }
 
 void xtc__stderr_put(const char *line, size_t length) {
+    XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
     int cancel_state;
     size_t done;
@@ -311,6 +313,7 @@ static bool stderr_flush_goes_on(int64_t start_ns) {
 }
 
 void xtc__stderr_flush(void) {
+    XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
     int cancel_state;
 

@@ -11,6 +11,7 @@
 
 #include <stdlib.h>
 
+#include "platforms/cancel.h"
 #include "platforms/os.h"
 #include "probes/probes.h"
 #include "xtc/base/crew.h"
@@ -342,6 +343,7 @@ int xtc_blocking_pool_size(int n_threads) {
 }
 
 void xtc_blocking_shutdown(void) {
+    XTC_HOLD_OFF_CANCEL;
     struct xtc__pool *pool = blocking_pool();
     struct xtc__waiter waiter;
     union xtc__thread_id last;

@@ -573,8 +573,6 @@ TEST(Cancel, EndsAThreadsWaitAndLeavesNoWaiter) {
     const int before = DescriptorCount();
     for (const WaitingCall &call : every.calls) {
         SCOPED_TRACE(call.name);
-        if (call.fd < 0)
-            continue; // XXX
         xtc__fd_use use{};
         ASSERT_OK(xtc__fd_use_begin(&use, "test", std::max(call.fd, 0)));
         EXPECT_TRUE(CancelThreadIn([&] { call.run(XTC_FOREVER); },

@@ -1,11 +1,13 @@
 /* The public calls on an executor. */
 #include "platforms/topology.h"
+#include "platforms/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/sched/lifecycle.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/stackless.h"
 
 int xtc_exec_init(xtc_exec_t **out, int n_loops) {
+    XTC_HOLD_OFF_CANCEL;
     if (out == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
@@ -40,6 +42,7 @@ static int exec_check(const char *call, const struct xtc_exec *exec) {
 }
 
 int xtc_exec_run(xtc_exec_t *exec) {
+    XTC_HOLD_OFF_CANCEL;
     int rc = exec_check(__func__, exec);
 
     return rc != XTC_OK ? rc : xtc__exec_run(__func__, exec);
@@ -52,6 +55,7 @@ int xtc_exec_stop(xtc_exec_t *exec) {
 }
 
 int xtc_exec_fini(xtc_exec_t *exec) {
+    XTC_HOLD_OFF_CANCEL;
     int rc = exec_check(__func__, exec);
 
     return rc != XTC_OK ? rc : xtc__exec_finish(__func__, exec);

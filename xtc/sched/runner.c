@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "platforms/cancel.h"
 #include "platforms/futex.h"
 #include "platforms/os.h"
 #include "xtc/base/background.h"
@@ -65,6 +66,7 @@ static bool runner_rest(struct xtc__runner *runner, const char *name) {
 }
 
 static void *runner_main(void *arg) {
+    XTC_HOLD_OFF_CANCEL;
     struct xtc__runner *runner = arg;
     char name[24];
 

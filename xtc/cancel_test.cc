@@ -1,0 +1,66 @@
+// A pthread_cancel() that is pending does not end a thread in the middle of these calls.
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <string>
+
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+// Runs `body` on a thread that has a cancel pending, which must end it only afterwards.
+void ExpectToGetThrough(const Body &body) {
+    bool got_through = false;
+    const Body cancelled = [&] {
+        pthread_cancel(pthread_self());
+        body();
+        got_through = true;
+        pthread_testcancel();
+    };
+    const auto run = [](void *kept) -> void * {
+        Call(kept);
+        return nullptr;
+    };
+    pthread_t thread{};
+    void *result = nullptr;
+    ASSERT_EQ(pthread_create(&thread, nullptr, run, Keep(cancelled)), 0);
+    ASSERT_EQ(pthread_join(thread, &result), 0);
+    EXPECT_EQ(result, PTHREAD_CANCELED);
+    EXPECT_TRUE(got_through);
+}
+
+TEST(PendingCancel, AnExecutorsWholeLife) {
+    ExpectToGetThrough([] {
+        Executor exec(0);
+        InProcess(exec, [] {
+            EXPECT_OK(xtc_proc_sleep(XTC_MS));
+            EXPECT_OK(xtc_blocking_run([](void *) { return 0; }, nullptr, nullptr));
+        });
+        xtc_blocking_shutdown();
+    });
+}
+
+TEST(PendingCancel, TheAdminSocket) {
+    const std::string path = "/tmp/xtc-cancel-" + std::to_string(getpid()) + ".sock";
+    ExpectToGetThrough([&] {
+        EXPECT_OK(xtc_admin_start(path.c_str()));
+        EXPECT_OK(xtc_admin_stop());
+    });
+    EXPECT_NE(access(path.c_str(), F_OK), 0);
+}
+
+TEST(PendingCancel, CallsThatReadOrWriteFiles) {
+    const int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    ExpectToGetThrough([&] {
+        xtc_runtime_info_t info;
+        EXPECT_OK(xtc_runtime_info(&info));
+        EXPECT_OK(xtc_metrics_dump_prometheus(null));
+        EXPECT_OK(xtc_tail_dump(null));
+    });
+    close(null);
+}
+
+} // namespace
+} // namespace xtc_test
