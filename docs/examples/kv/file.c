@@ -23,8 +23,11 @@ int kv_write_all(int fd, const char *data, size_t len, int64_t offset) {
 }
 
 void kv_close_file(int *fd) {
-    if (*fd >= 0) {
-        xtc_aio_close(*fd);
-        *fd = -1;
+    int closing = *fd;
+
+    /* First, since a kill may end the caller in the close, and its exit hook would close again. */
+    *fd = -1;
+    if (closing >= 0) {
+        xtc_aio_close(closing);
     }
 }

@@ -128,8 +128,10 @@ static void release(void *state) {
 /* A restart trusts nothing in memory, and begins from the log as the first start does. */
 static int start(void *state) {
     struct kv_writer *writer = state;
-    int rc = xtc_proc_at_exit(release, writer);
+    int rc;
 
+    writer->log = (struct kv_log){.fd = -1, .new_fd = -1};
+    rc = xtc_proc_at_exit(release, writer);
     if (rc != XTC_OK) {
         return rc;
     }
