@@ -1,7 +1,7 @@
 #include <xtc_runtime.h>
 
-#include "platforms/topology.h"
 #include "platforms/cancel.h"
+#include "platforms/topology.h"
 #include "xtc/base/error.h"
 #include "xtc/mem/cache.h"
 #include "xtc/sched/registry.h"

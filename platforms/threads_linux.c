@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "platforms/descriptors.h"
 #include "platforms/cancel.h"
+#include "platforms/descriptors.h"
 #include "platforms/os.h"
 
 uint32_t xtc__os_current_cpu(void) {

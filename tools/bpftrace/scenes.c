@@ -63,7 +63,7 @@ static bool is_alive(xtc_pid_t pid) {
 }
 
 static void turn_loop(void) {
-    int rc = xtc_loop_run_once(loop, XTC_MS);
+    int rc = xtc_self() != XTC_PID_NONE ? xtc_proc_sleep(XTC_US) : xtc_loop_run_once(loop, XTC_MS);
 
     CHECK(rc == XTC_E_AGAIN ? XTC_OK : rc);
 }
@@ -271,11 +271,12 @@ static void scene_pool(void) {
 }
 
 /* A pipe stands for a slow disk, which only a ring reads at an offset. */
-static void scene_ring(void) {
+static void direct_ring(void *unused) {
     int fds[2];
     xtc_pid_t pid;
     int64_t since_us;
 
+    (void)unused;
     CHECK(pipe(fds));
     pid = start("early", read_byte, &fds[0]);
     cue("ready");
@@ -290,6 +291,12 @@ static void scene_ring(void) {
     since_us = now_us();
     finish(start("writer", write_and_sync, NULL));
     print_bound(since_us);
+}
+
+/* In a whole run, because single steps send file operations to the pool. */
+static void scene_ring(void) {
+    CHECK(xtc_proc_spawn(loop, direct_ring, NULL, NULL, NULL));
+    CHECK(xtc_loop_run(loop));
 }
 
 /* Wakes two processes, and then keeps their loop for good. */

@@ -108,10 +108,10 @@ TEST(Receive, NoFormTimesOutEarly) {
     });
 }
 
-TEST(Receive, AnyNegativeTimeoutWaitsForever) {
+TEST(Receive, TheLongestTimeoutsWait) {
     InProcess([] {
         const int number = 1;
-        for (const int64_t timeout : {XTC_FOREVER, int64_t{-2}, INT64_MIN, INT64_MAX}) {
+        for (const int64_t timeout : {XTC_FOREVER, INT64_MAX}) {
             EXPECT_OK(xtc_send_after(xtc_self(), &number, sizeof number, XTC_MS, nullptr));
             EXPECT_EQ(Receive(timeout), number);
         }

@@ -1,6 +1,6 @@
 /* The public calls on an executor. */
-#include "platforms/topology.h"
 #include "platforms/cancel.h"
+#include "platforms/topology.h"
 #include "xtc/base/error.h"
 #include "xtc/sched/lifecycle.h"
 #include "xtc/sched/registry.h"

@@ -233,14 +233,18 @@ static int call_server(int64_t timeout_ns) {
     return xtc_svr_call(xtc_svr_pid(server), "?", 1, NULL, NULL, timeout_ns);
 }
 
+/* A join that succeeds frees the handle, as it does for a supervisor. */
 static int join_server(int64_t timeout_ns) {
-    return xtc_svr_join(server, timeout_ns);
+    int rc = xtc_svr_join(server, timeout_ns);
+
+    server = rc == XTC_OK ? NULL : server;
+    return rc;
 }
 
 static void stop_server(xtc_pid_t waiter) {
     (void)waiter;
     REQUIRE(open_call == NULL || xtc_svr_reply(open_call, "", 0) == XTC_OK);
-    OK(xtc_svr_stop(server));
+    REQUIRE(server == NULL || xtc_svr_stop(server) == XTC_OK);
 }
 
 static void start_supervisor(xtc_loop_t *loop) {
@@ -249,12 +253,15 @@ static void start_supervisor(xtc_loop_t *loop) {
 }
 
 static int join_supervisor(int64_t timeout_ns) {
-    return xtc_sup_join(supervisor, timeout_ns);
+    int rc = xtc_sup_join(supervisor, timeout_ns);
+
+    supervisor = rc == XTC_OK ? NULL : supervisor;
+    return rc;
 }
 
 static void stop_supervisor(xtc_pid_t waiter) {
     (void)waiter;
-    OK(xtc_sup_stop(supervisor));
+    REQUIRE(supervisor == NULL || xtc_sup_stop(supervisor) == XTC_OK);
 }
 
 void play_other_waits(void) {
