@@ -43,12 +43,14 @@ TEST(PendingCancel, AnExecutorsWholeLife) {
 }
 
 TEST(PendingCancel, TheAdminSocket) {
-    const std::string path = "/tmp/xtc-cancel-" + std::to_string(getpid()) + ".sock";
+    char directory[] = "/tmp/xtc-cancel-XXXXXX"; // TEST_TMPDIR is too long for a socket
+    ASSERT_NE(mkdtemp(directory), nullptr);
+    const std::string path = std::string(directory) + "/admin.sock";
     ExpectToGetThrough([&] {
         EXPECT_OK(xtc_admin_start(path.c_str()));
         EXPECT_OK(xtc_admin_stop());
     });
-    EXPECT_NE(access(path.c_str(), F_OK), 0);
+    EXPECT_EQ(rmdir(directory), 0) << "the socket was left behind";
 }
 
 TEST(PendingCancel, CallsThatReadOrWriteFiles) {
