@@ -86,11 +86,21 @@ int xtc_set_stack_guards(int enabled) {
     return XTC_OK;
 }
 
-/* From one stack to the next: a guard, then whole pages of stack. */
+/*
+ * The distance from one stack to the next: a guard, then whole pages of stack. It is an odd number
+ * of pages, so that the tops of the stacks spread over all the sets of the TLB. With an even
+ * number, a switch among 1,000 fibers takes nearly twice as long.
+ */
 static size_t pool_stride(unsigned size_class) {
     size_t page = xtc__page_size();
+    size_t n_pages = (XTC__STACK_GUARD_BYTES + xtc__stack_bytes(size_class) + page - 1) / page;
 
-    return XTC__STACK_GUARD_BYTES + (xtc__stack_bytes(size_class) + page - 1) / page * page;
+    return (n_pages | 1) * page;
+}
+
+/* All of a stride that is not stack, which is XTC__STACK_GUARD_BYTES or a page more. */
+static size_t pool_guard_bytes(unsigned size_class) {
+    return (pool_stride(size_class) - xtc__stack_bytes(size_class)) & ~(xtc__page_size() - 1);
 }
 
 /* The entry of a stack, a warm one if there is any. */
@@ -107,13 +117,14 @@ static uintptr_t pool_pop(struct stack_class *stacks) {
 }
 
 /* Guards up to `count` stacks with mprotect, within the budget, and returns how many. */
-static size_t pool_protect(char *arena, size_t stride, size_t count) {
+static size_t pool_protect(char *arena, unsigned size_class, size_t count) {
+    size_t stride = pool_stride(size_class);
     size_t mappings = xtc__mappings_max();
     size_t budget = (mappings - mappings / MAPPINGS_SPARE_DIVISOR) / 2;
     size_t done = 0;
 
     while (done < count && stack_pool.n_protected < budget &&
-           xtc__guard_protect(arena + done * stride, XTC__STACK_GUARD_BYTES) == 0) {
+           xtc__guard_protect(arena + done * stride, pool_guard_bytes(size_class)) == 0) {
         stack_pool.n_protected++;
         done++;
     }
@@ -151,7 +162,7 @@ static int pool_grow(unsigned size_class) {
     stacks->cold = cold;
     xtc__pages_keep_apart(arena, count * stride);
     if (!stack_pool.has_regions && !stack_pool.guards_off) {
-        count = pool_protect(arena, stride, count);
+        count = pool_protect(arena, size_class, count);
         stacks->n_protected += count;
     }
     for (size_t i = count; i > 0; i--) {
@@ -236,7 +247,7 @@ static void pool_guard_ahead(unsigned size_class) {
          first--) {
         uintptr_t guard = (first[-1] & ~ENTRY_NEEDS_GUARD) - pool_stride(size_class);
 
-        guards[count++] = (struct iovec){(void *)guard, XTC__STACK_GUARD_BYTES};
+        guards[count++] = (struct iovec){(void *)guard, pool_guard_bytes(size_class)};
     }
     if (count > 1 && xtc__guard_regions_install_together(guards, count)) {
         for (; first < end; first++) {
@@ -260,9 +271,10 @@ char *xtc__stack_pool_take(unsigned size_class) {
     top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
     if ((entry & ENTRY_NEEDS_GUARD) != 0) {
         char *guard = top - pool_stride(size_class);
+        size_t guard_bytes = pool_guard_bytes(size_class);
 
-        if (xtc__guard_region_install(guard, XTC__STACK_GUARD_BYTES, (size_t)(top - guard)) != 0 &&
-            xtc__guard_protect(guard, XTC__STACK_GUARD_BYTES) != 0) {
+        if (xtc__guard_region_install(guard, guard_bytes, (size_t)(top - guard)) != 0 &&
+            xtc__guard_protect(guard, guard_bytes) != 0) {
             pool_lock();
             stacks->cold[stacks->n_cold++] = entry;
             pool_unlock();
@@ -287,7 +299,7 @@ static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
         }
     }
     for (size_t first = 0, last = 0; first < count; first = ++last) {
-        uintptr_t start = tops[first] - stride + XTC__STACK_GUARD_BYTES;
+        uintptr_t start = tops[first] - stride + pool_guard_bytes(size_class);
 
         while (last + 1 < count && tops[last + 1] == tops[last] + stride) {
             last++;
