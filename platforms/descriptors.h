@@ -12,6 +12,7 @@
 XTC_BEGIN_DECLS
 
 struct pollfd;
+struct stat;
 
 enum { XTC__FIRST_OWN_FD = 3 };
 
@@ -35,6 +36,9 @@ int xtc__os_sync(int fd, bool data_only);
 
 /* As fopen() for reading. */
 FILE *xtc__os_open_stream(const char *path);
+
+/* Whether `fd` is open on the file that fstat() once described so. closefrom() can end that. */
+bool xtc__os_is_same_file(int fd, const struct stat *file);
 
 /* Whether it is a pipe, a socket or anything else that cannot seek. */
 bool xtc__os_is_stream(int fd);

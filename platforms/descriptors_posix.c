@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "platforms/cancel.h"
@@ -68,4 +69,10 @@ FILE *xtc__os_open_stream(const char *path) {
         errno = ENOMEM;
     }
     return stream;
+}
+
+bool xtc__os_is_same_file(int fd, const struct stat *file) {
+    struct stat now;
+
+    return fstat(fd, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino;
 }

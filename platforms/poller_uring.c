@@ -37,6 +37,8 @@ enum {
     /* The kernel copies cached data within the call. Past these, its own threads do instead. */
     URING_INLINE_BYTES_EACH = 256 << 10,
     URING_INLINE_BYTES_IN_ALL = 2 << 20,
+    /* The kernel finds a poll to cancel in a table of 256 chains, so further watches use epoll. */
+    URING_POLLS_MAX = 4096,
     URING_NAP_NS = 5000000,
     URING_NS_PER_SEC = 1000000000,
 };
@@ -166,7 +168,8 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
     int errnum;
 
     if (request->op == XTC__OP_WATCH &&
-        (!self->is_deferred || request->is_exclusive || request->is_of_listener)) {
+        (!self->is_deferred || request->is_exclusive || request->is_of_listener ||
+         self->n_flights >= URING_POLLS_MAX)) {
         return uring_submit_to_epoll(self, request);
     }
     if (XTC_UNLIKELY(self->ring == NULL) && (errnum = uring_add_plain_ring(self, &what)) != 0) {

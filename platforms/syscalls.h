@@ -67,6 +67,7 @@ struct xtc__syscalls {
     int (*shutdown)(int fd, int how);
     int (*set_option)(int fd, int level, int name, int value); /* for SO_LINGER, seconds */
     int (*take_error)(int fd);                                 /* 0 or the socket's pending error */
+    int (*get_type)(int fd);                                   /* SOCK_STREAM or the like */
     int (*get_address)(int fd, bool of_peer, struct xtc__address *out);
     int (*set_nonblocking)(int fd);
     /* XTC__READY_ bits, or 0 after the timeout or a ring. `doorbell` may be NULL. */

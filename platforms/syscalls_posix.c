@@ -84,6 +84,13 @@ static int sys_take_error(int fd) {
     return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &len) != 0 ? -errno : -error;
 }
 
+static int sys_get_type(int fd) {
+    int type = 0;
+    socklen_t len = sizeof type;
+
+    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &len) != 0 ? -errno : type;
+}
+
 static int sys_get_address(int fd, bool of_peer, struct xtc__address *out) {
     struct sockaddr *address = (struct sockaddr *)&out->storage;
 
@@ -312,6 +319,7 @@ const struct xtc__syscalls xtc__real_syscalls = {
     .shutdown = sys_shutdown,
     .set_option = sys_set_option,
     .take_error = sys_take_error,
+    .get_type = sys_get_type,
     .get_address = sys_get_address,
     .set_nonblocking = sys_set_nonblocking,
     .poll = sys_poll,

@@ -1,4 +1,5 @@
 /* What only Linux tells or lets us ask about a thread. */
+#include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,18 +53,43 @@ static int threads_count(bool *main_has_ended) {
     return (int)n_threads - (*main_has_ended ? 1 : 0);
 }
 
-int xtc__os_n_threads_after_main(void) {
-    bool main_has_ended;
-    int n_threads = threads_count(&main_has_ended);
+/* io_uring's workers are listed as threads, and stay for seconds after their last job. */
+static int threads_count_io_workers(void) {
+    XTC_HOLD_OFF_CANCEL;
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
 
-    return main_has_ended ? n_threads : -1;
+    for (const struct dirent *task; tasks != NULL && (task = readdir(tasks)) != NULL;) {
+        char text[sizeof task->d_name + 32];
+        FILE *name;
+
+        (void)snprintf(text, sizeof text, "/proc/self/task/%s/comm", task->d_name);
+        if (task->d_name[0] != '.' && (name = xtc__os_open_stream(text)) != NULL) {
+            count += fgets(text, sizeof text, name) != NULL && strncmp(text, "iou-", 4) == 0;
+            (void)fclose(name);
+        }
+    }
+    if (tasks != NULL) {
+        (void)closedir(tasks);
+    }
+    return count;
 }
 
+/* The workers are counted before and after, so that one which comes or goes never lowers this. */
 int xtc__os_n_threads(void) {
     bool main_has_ended;
+    int n_before = threads_count_io_workers();
     int n_threads = threads_count(&main_has_ended);
+    int n_after = n_before != 0 ? threads_count_io_workers() : 0;
 
-    return n_threads > 0 ? n_threads : -1;
+    return n_threads > 0 ? n_threads - (n_before < n_after ? n_before : n_after) : -1;
+}
+
+int xtc__os_n_threads_after_main(void) {
+    bool main_has_ended;
+
+    (void)threads_count(&main_has_ended);
+    return main_has_ended ? xtc__os_n_threads() : -1;
 }
 
 /* The file reads "running", or else a system call and its arguments, and then the two registers. */

@@ -1,6 +1,7 @@
 // A pthread_cancel() that is pending does not end a thread in the middle of these calls.
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <string>
@@ -62,6 +63,28 @@ TEST(PendingCancel, CallsThatReadOrWriteFiles) {
         EXPECT_OK(xtc_tail_dump(null));
     });
     close(null);
+}
+
+TEST(Cancel, EndsAThreadThatIsQueuedBehindAnotherWriter) {
+    static int ends[2];
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    const auto flood = [](void *) -> void * {
+        static char bytes[4 << 20];
+        xtc_net_write(ends[0], bytes, sizeof bytes, nullptr, XTC_FOREVER);
+        return nullptr;
+    };
+    pthread_t threads[2];
+    ASSERT_EQ(pthread_create(&threads[1], nullptr, flood, nullptr), 0);
+    EXPECT_OK(xtc_net_wait(ends[1], XTC_IO_READABLE, kPatience, nullptr));
+    ASSERT_EQ(pthread_create(&threads[0], nullptr, flood, nullptr), 0);
+    for (const pthread_t thread : threads) {
+        void *result = nullptr;
+        pthread_cancel(thread);
+        ASSERT_EQ(pthread_join(thread, &result), 0);
+        EXPECT_EQ(result, PTHREAD_CANCELED);
+    }
+    xtc_net_close(ends[0]);
+    xtc_net_close(ends[1]);
 }
 
 } // namespace

@@ -7,6 +7,7 @@
  * a forked child whose parent still has the path.
  *
  * Descriptors are opened and closed under the mutex, so that a forked child can close them all.
+ * The program may close them too, with closefrom(), so each is checked before it is used.
  */
 #include "inspect/admin/admin.h"
 
@@ -60,6 +61,7 @@ static struct {
     struct xtc__place places[ADMIN_N_PLACES];
     int spare; /* given up for a client at the descriptor limit, and then -1 for a while */
     struct xtc__doorbell doorbell;
+    struct stat doorbell_file;
     pthread_t thread;
     struct xtc__admin_terms terms;
     int64_t watch_until_ns; /* atomic */
@@ -68,6 +70,33 @@ static struct {
 
 static void admin_unlock(void) {
     (void)pthread_mutex_unlock(&admin.mutex);
+}
+
+static int admin_open_doorbell(void) {
+    struct xtc__doorbell doorbell;
+    int errnum = xtc__doorbell_open(&doorbell);
+
+    admin.doorbell = errnum == 0 ? doorbell : (struct xtc__doorbell){-1, -1};
+    (void)fstat(admin.doorbell.in, &admin.doorbell_file);
+    return errnum;
+}
+
+static bool admin_has_doorbell(void) {
+    return xtc__os_is_same_file(admin.doorbell.in, &admin.doorbell_file);
+}
+
+/* With the mutex. Without its doorbell, the thread still wakes within a second. */
+static void admin_ring(void) {
+    if (admin_has_doorbell()) {
+        xtc__doorbell_ring(&admin.doorbell);
+    }
+}
+
+static void admin_close_spare(void) {
+    if (xtc__os_is_same_file(admin.spare, &admin.doorbell_file)) {
+        (void)close(admin.spare);
+    }
+    admin.spare = -1;
 }
 
 static void admin_close_all(void) {
@@ -80,10 +109,10 @@ static void admin_close_all(void) {
     }
     xtc__place_close(&admin.places[ADMIN_FIRST]);
     xtc__place_close(&admin.places[ADMIN_SECOND]);
-    if (admin.spare >= 0) {
-        (void)close(admin.spare);
+    admin_close_spare();
+    if (admin_has_doorbell()) {
+        xtc__doorbell_close(&admin.doorbell);
     }
-    xtc__doorbell_close(&admin.doorbell);
     admin.state = ADMIN_OFF;
 }
 
@@ -109,7 +138,7 @@ static void admin_lock(void) {
 
 /* With the mutex, as is the next. */
 static void admin_take_spare(void) {
-    if (admin.spare < 0) {
+    if (admin.spare < 0 && admin_has_doorbell()) {
         admin.spare = fcntl(admin.doorbell.in, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD);
     }
 }
@@ -139,7 +168,7 @@ static void *admin_client_main(void *arg) {
     (void)close(client->fd);
     admin_take_spare();
     client->state = ADMIN_DONE;
-    xtc__doorbell_ring(&admin.doorbell);
+    admin_ring();
     admin_unlock();
     xtc__background_leave();
     return NULL;
@@ -173,11 +202,13 @@ static bool admin_accept(const struct xtc__place *place) {
     bool is_short;
     int fd;
 
+    if (!xtc__place_is_open(place)) {
+        return false;
+    }
     admin_lock();
     fd = xtc__os_accept(place->listener);
     if (fd < 0 && errno == EMFILE && admin.spare >= 0) {
-        (void)close(admin.spare);
-        admin.spare = -1;
+        admin_close_spare();
         fd = xtc__os_accept(place->listener);
     }
     is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
@@ -213,7 +244,9 @@ static int admin_reap(bool ends_all) {
 
 static void admin_linger_watching(void) {
     XTC_STORE(&admin.watch_until_ns, xtc_clock_mono() + ADMIN_LINGER_NS, RELAXED);
-    xtc__doorbell_ring(&admin.doorbell);
+    admin_lock();
+    admin_ring();
+    admin_unlock();
 }
 
 /* Returns whether this thread has a watch now. */
@@ -255,6 +288,13 @@ static bool admin_tend(bool has_reported) {
     int rc;
 
     admin_lock();
+    if (admin_has_doorbell()) {
+        xtc__doorbell_clear(&admin.doorbell);
+    } else {
+        admin.spare = -1;
+        (void)admin_open_doorbell();
+        admin_take_spare();
+    }
     rc = admin.state == ADMIN_ON && !admin.is_exiting ? admin_tend_places() : XTC_OK;
     admin_unlock();
     if (rc != XTC_OK && !has_reported) {
@@ -269,23 +309,27 @@ static void *admin_main(void *unused) {
     bool has_watch = false, has_reported = false, may_accept = true;
 
     xtc__background_enter("xtc-admin");
-    while (admin_reap(false) == ADMIN_ON && !xtc__background_is_alone()) {
-        struct pollfd fds[1 + ADMIN_N_PLACES] = {{.fd = admin.doorbell.in, .events = POLLIN}};
+    for (;;) {
+        struct pollfd fds[1 + ADMIN_N_PLACES];
 
+        /* The doorbell is cleared here, before the look at all that it may have been rung for. */
         has_reported = admin_tend(has_reported);
+        if (admin_reap(false) != ADMIN_ON || xtc__background_is_alone()) {
+            break;
+        }
+        has_watch = admin_keep_watch(has_watch,
+                                     xtc_clock_mono() < XTC_LOAD(&admin.watch_until_ns, RELAXED));
+        fds[0] = (struct pollfd){.fd = admin.doorbell.in, .events = POLLIN};
         for (int i = 0; i < ADMIN_N_PLACES; i++) {
             fds[1 + i] = (struct pollfd){.fd = admin.places[i].listener, .events = POLLIN};
         }
         (void)poll(fds, may_accept ? 1 + ADMIN_N_PLACES : 1,
                    may_accept ? XTC__BACKGROUND_CHECK_NS / XTC_MS : ADMIN_RETRY_MS);
-        xtc__doorbell_clear(&admin.doorbell);
         (void)admin_reap(false);
         may_accept = true;
         for (int i = 0; i < ADMIN_N_PLACES; i++) {
             may_accept &= fds[1 + i].revents == 0 || admin_accept(&admin.places[i]);
         }
-        has_watch = admin_keep_watch(has_watch,
-                                     xtc_clock_mono() < XTC_LOAD(&admin.watch_until_ns, RELAXED));
     }
     (void)admin_reap(true);
     (void)admin_keep_watch(has_watch, false);
@@ -305,7 +349,7 @@ static void admin_at_exit(void) {
 
 /* With the mutex. It takes over the place, which its thread opens later if that is not open. */
 static int admin_launch(const char *call, struct xtc__place *place, bool is_automatic) {
-    int errnum = admin.state != ADMIN_OFF ? EBUSY : xtc__doorbell_open(&admin.doorbell);
+    int errnum = admin.state != ADMIN_OFF ? EBUSY : admin_open_doorbell();
 
     if (errnum == 0) {
         admin.parent = place->listener < 0 ? admin.parent : -1;
@@ -378,7 +422,7 @@ int xtc_admin_stop(void) {
     admin.state = ADMIN_STOPPING;
     thread = admin.thread;
     admin_remove_sockets();
-    xtc__doorbell_ring(&admin.doorbell);
+    admin_ring();
     admin_unlock();
     (void)pthread_join(thread, NULL);
     admin_lock();

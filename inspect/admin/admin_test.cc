@@ -303,5 +303,36 @@ TEST_F(Admin, SurvivesASeededStormOfRequests) {
     EXPECT_TRUE(std::filesystem::is_empty(directory_));
 }
 
+TEST_F(Admin, ComesBackAfterTheProgramClosesItsDescriptorsAndLeavesTheirNextOwnersAlone) {
+    if (!ChildCanStartThreads() || kSanitized) {
+        GTEST_SKIP() << "a child cannot start threads, or close a sanitizer's descriptors";
+    }
+    EXPECT_TRUE(PassesInChild([&] {
+        constexpr int kEnd = 40;
+        ASSERT_OK(xtc_admin_start(path_.c_str()));
+        EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROGRAM)), XTC_OK);
+        EXPECT_TRUE(Eventually([] { return ThreadCount() == 2; }));
+        const int file = open("/proc/self/exe", O_RDONLY);
+        for (int fd = 3; fd < kEnd; fd++) {
+            dup2(file, fd);
+        }
+        const sockaddr_un address = AddressOf(path_);
+        EXPECT_TRUE(Eventually([&] {
+            const int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+            char byte = 0;
+            const bool is_back =
+                connect(fd, reinterpret_cast<const sockaddr *>(&address), sizeof address) == 0 &&
+                shutdown(fd, SHUT_WR) == 0 && recv(fd, &byte, 1, 0) >= 0;
+            close(fd);
+            return is_back;
+        }));
+        EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROGRAM)), XTC_OK);
+        EXPECT_OK(xtc_admin_stop());
+        for (int fd = 3; fd < kEnd; fd++) {
+            EXPECT_EQ(lseek(fd, 0, SEEK_CUR), 0) << fd;
+        }
+    }));
+}
+
 } // namespace
 } // namespace xtc_test

@@ -173,6 +173,8 @@ static int place_listen(struct xtc__place *place, const char *path) {
         lstat(path, &place->file) == 0 &&
         (place->folder_fd = xtc__os_open(directory, O_RDONLY | O_DIRECTORY, 0)) >= 0) {
         place->listener = fd;
+        (void)fstat(fd, &place->listener_file);
+        (void)fstat(place->folder_fd, &place->folder_file);
         return 0;
     }
     errnum = errno;
@@ -261,10 +263,14 @@ static int place_check(const struct xtc__place *place, const char *name, const s
     return file == NULL || place_is_same(&found, file) ? 0 : ENOENT;
 }
 
+bool xtc__place_is_open(const struct xtc__place *place) {
+    return place->listener >= 0 && xtc__os_is_same_file(place->listener, &place->listener_file);
+}
+
 bool xtc__place_is_gone(const struct xtc__place *place) {
     char link_name[PLACE_NAME_BYTES];
 
-    if (place->listener < 0) {
+    if (!xtc__place_is_open(place)) {
         return true;
     }
     (void)snprintf(link_name, sizeof link_name, "../%s", place_last_name(place->path));
@@ -309,8 +315,10 @@ void xtc__place_remove(const struct xtc__place *place) {
 }
 
 void xtc__place_close(struct xtc__place *place) {
-    if (place->listener >= 0) {
+    if (xtc__place_is_open(place)) {
         (void)close(place->listener);
+    }
+    if (place->listener >= 0 && xtc__os_is_same_file(place->folder_fd, &place->folder_file)) {
         (void)close(place->folder_fd);
     }
     place->listener = -1;

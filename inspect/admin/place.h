@@ -31,6 +31,7 @@ struct xtc__place {
     int folder_fd;                      /* of the socket's directory, which a chroot() may hide */
     char path[XTC__PLACE_PATH_MAX + 1]; /* the one that it got */
     struct stat file;
+    struct stat listener_file, folder_file; /* to tell if the program closes the descriptors */
 };
 
 /* Each makes a place that is not open. For a NULL `given`, the first reads XTC_ADMIN_DIR. */
@@ -39,6 +40,9 @@ void xtc__place_choose_usual(struct xtc__place *out);
 
 /* Listens there, in a directory that is private. It clears away the sockets of dead programs. */
 int xtc__place_open(const char *call, struct xtc__place *place);
+
+/* Whether it is open, and the program has not closed its listener. */
+bool xtc__place_is_open(const struct xtc__place *place);
 
 /* Whether it is not open, or somebody has removed its file. */
 bool xtc__place_is_gone(const struct xtc__place *place);

@@ -15,18 +15,18 @@ static bool environment_read_mode(xtc_prof_mode_t *out) {
             return true;
         }
     }
-    if (setting.length != 0) {
+    if (!xtc__setting_is_off(setting)) {
         xtc__report("no profile is made: XTC_PROFILE_MODE is \"%.*s\"; use cpu, parked or wall",
                     setting.length, setting.text);
     }
-    return setting.length == 0;
+    return xtc__setting_is_off(setting);
 }
 
 static bool environment_read_hz(int *out) {
     struct xtc__setting setting = xtc__setting_read("XTC_PROFILE_HZ");
     uint64_t hz = XTC_PROF_HZ_DEFAULT;
 
-    if (setting.length != 0 &&
+    if (!xtc__setting_is_off(setting) &&
         (!xtc__setting_number(setting, &hz) || hz < 1 || hz > XTC_PROF_HZ_MAX)) {
         xtc__report("no profile is made: XTC_PROFILE_HZ is \"%.*s\"; use a number from 1 to %d",
                     setting.length, setting.text, XTC_PROF_HZ_MAX);

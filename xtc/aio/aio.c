@@ -4,7 +4,7 @@
 #include <xtc_aio.h>
 
 #include "probes/probes.h"
-#include "xtc/aio/uses.h"
+#include "xtc/aio/file_call.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/io/request.h"
 
@@ -139,8 +139,7 @@ XTC_COLD static int aio_fail(const char *call, const struct xtc__io_request *io,
 static int aio_run(const char *call, int op, int fd, const void *buf, int64_t len, int64_t offset) {
     struct xtc__task *task = xtc__current_fiber();
     struct xtc__request request;
-    struct xtc__file_use use;
-    int result = -EBADF;
+    int result;
 
     request.io = (struct xtc__io_request){
         .op = op, .fd = fd, .buf = (void *)(uintptr_t)buf, .len = (uint32_t)len, .offset = offset};
@@ -153,9 +152,9 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     }
     if (task != NULL && XTC_UNLIKELY(xtc__kill_is_due(task))) {
         result = -ECANCELED;
-    } else if (XTC_LIKELY(xtc__file_use_begin(&use, fd))) {
+    } else if (XTC_LIKELY((result = xtc__file_op_begin(fd)) == 0)) {
         result = aio_perform(call, &request);
-        xtc__file_use_end(&use);
+        xtc__file_op_end(fd);
     }
     if (XTC_UNLIKELY(result == AIO_NOT_RUN)) {
         return task != NULL ? -EAGAIN : -EINVAL;

@@ -467,5 +467,38 @@ TEST(AioSeam, FilesGoThroughTheLoopsTable) {
     static_cast<xtc_loop_t *>(loop)->seam = &xtc__real_seam;
 }
 
+TEST_P(Aio, NoCloseSendsAWriteToTheNextOwnerOfItsNumber) {
+    for (const bool as_socket : {true, false}) {
+        InProcess([&] {
+            const std::string other_path = dir_ / "other";
+            const int fd = dup(fd_);
+            const Child writer =
+                SpawnMonitored([&] { EXPECT_EQ(xtc_aio_pwrite(fd, "secret", 6, 0), 6); });
+            xtc_yield();
+            as_socket ? xtc_net_close(fd) : (void)xtc_aio_close(fd);
+            const int other = open(other_path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+            EXPECT_TRUE(EndedCleanly(Join(writer)));
+            EXPECT_EQ(lseek(other, 0, SEEK_END), 0);
+            EXPECT_EQ(lseek(fd_, 0, SEEK_END), 6);
+            close(other);
+            EXPECT_EQ(fcntl(fd, F_GETFD), -1) << "it was left open";
+        });
+    }
+}
+
+TEST_P(Aio, ACloseFailsTheWaitsOnItsDescriptor) {
+    InProcess([] {
+        int ends[2];
+        ASSERT_EQ(pipe(ends), 0);
+        const Child waiter = SpawnMonitored([&] {
+            EXPECT_FAILS(xtc_net_wait(ends[0], XTC_IO_READABLE, kPatience, nullptr), XTC_E_IO);
+        });
+        Settle();
+        EXPECT_OK(xtc_aio_close(ends[0]));
+        EXPECT_TRUE(EndedCleanly(Join(waiter)));
+        close(ends[1]);
+    });
+}
+
 } // namespace
 } // namespace xtc_test

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <xtc_aio.h>
 
-#include "xtc/aio/uses.h"
+#include "xtc/aio/file_call.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/io/request.h"
 
@@ -26,7 +26,6 @@ struct file_job {
     unsigned mode;
     int64_t size;
     struct stat *status;
-    struct xtc__file_close *closing;
     const struct xtc__syscalls *sys;
 };
 
@@ -49,7 +48,7 @@ static int file_run(void *arg) {
     case FILE_OPEN:
         return job->fd = job->sys->open(job->path, job->flags, job->mode);
     case FILE_CLOSE:
-        xtc__file_close_end(job->closing);
+        xtc__file_close_end(job->fd);
         return job->sys->close(job->fd);
     case FILE_RENAME:
         return job->sys->rename(job->path, job->new_path);
@@ -97,15 +96,14 @@ static int file_conclude(const char *call, const struct file_job *job, int rc, i
 
 static int file_call_on_fd(const char *call, struct file_job *job) {
     struct xtc__task *task = xtc__current_fiber();
-    struct xtc__file_use use;
-    int result = -EBADF;
+    int result = 0;
     int rc = XTC_OK;
 
     if (task != NULL && xtc__kill_is_due(task)) {
         rc = XTC_E_ABORTED;
-    } else if (xtc__file_use_begin(&use, job->fd)) {
+    } else if ((result = xtc__file_op_begin(job->fd)) == 0) {
         rc = file_perform(call, job, &result);
-        xtc__file_use_end(&use);
+        xtc__file_op_end(job->fd);
     }
     return file_conclude(call, job, rc, result);
 }
@@ -146,12 +144,12 @@ int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd) {
 }
 
 int xtc_aio_close(int fd) {
-    struct xtc__file_close closing;
-    struct file_job job = {FILE_CLOSE, "close", .fd = fd, .closing = &closing};
-    int result = 0;
+    struct file_job job = {FILE_CLOSE, "close", .fd = fd};
+    int result = xtc__file_close_begin(fd);
 
-    xtc__file_close_begin(&closing, fd);
-    if (file_perform(__func__, &job, &result) != XTC_OK) {
+    if (result == -EINPROGRESS) {
+        result = 0;
+    } else if (result == 0 && file_perform(__func__, &job, &result) != XTC_OK) {
         result = file_run(&job); /* holding the loop up is better than a leak */
     }
     return file_conclude(__func__, &job, XTC_OK, result);

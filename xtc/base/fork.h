@@ -23,7 +23,6 @@ enum xtc__fork_module {
     XTC__FORK_SIGNALS,
     XTC__FORK_BLOCKING,
     XTC__FORK_DESCRIPTORS,
-    XTC__FORK_FILE_USES,
     XTC__FORK_LOOPS,
     XTC__FORK_HOGS,
     XTC__FORK_TICKS,

@@ -171,7 +171,9 @@ TEST_P(Stderr, ASlowReaderGetsTheOldestLinesInOrderAndACountOfTheRest) {
         for (int i = 0; i < kLines; i++) {
             Put(line(i));
         }
-        EXPECT_EQ(Wait(Start([] { exit(0); })), 0); // which must not write them too
+        if (!kAsan) { // gcc's ASan may leave its own locks held in the child of a threaded program
+            EXPECT_EQ(Wait(Start([] { exit(0); })), 0); // which must not write them too
+        }
         (void)raise(SIGSTOP);
         pause();
     });

@@ -46,7 +46,8 @@ XTC_API int xtc_aio_open(const char *path, int flags, unsigned mode, int *fd);
 
 /*
  * The calls of this header that are in progress on the file finish first, and later ones fail with
- * EBADF. The descriptor is closed whatever the result, even if the caller has been killed.
+ * EBADF, as do waits on it. The descriptor is closed whatever the result, even if the caller has
+ * been killed.
  */
 XTC_API int xtc_aio_close(int fd);
 

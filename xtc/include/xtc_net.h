@@ -114,7 +114,8 @@ XTC_API int xtc_net_shutdown(int fd, uint32_t directions);
 /*
  * Closes any descriptor, and ignores a negative one. Calls that are waiting on it fail with
  * XTC_E_IO and the errno EBADF, and touch no later owner of its number. The socket itself may stay
- * open until waiters on other threads have had their turn.
+ * open until waiters on other threads have had their turn, and a file until the calls of
+ * <xtc_aio.h> that are in progress on it have finished.
  */
 XTC_API void xtc_net_close(int fd);
 
@@ -129,7 +130,10 @@ XTC_API int xtc_net_read(int fd, void *buf, size_t cap, size_t *n, int64_t timeo
 XTC_API int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n,
                           int64_t timeout_ns);
 
-/* Writes all of it. `*n`, which may be NULL, says how far it got, also after a failure. */
+/*
+ * Writes all of it. `*n`, which may be NULL, says how far it got, also after a failure. A kill that
+ * ends the caller half way also ends the stream's writing side, so that later writes fail.
+ */
 XTC_API int xtc_net_write(int fd, const void *buf, size_t len, size_t *n, int64_t timeout_ns);
 XTC_API int xtc_net_writev(int fd, const struct iovec *iov, int n_iov, size_t *n,
                            int64_t timeout_ns);

@@ -126,7 +126,8 @@ XTC_API int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spe
 
 /*
  * Tells the caller's supervisor that it has started. It does nothing in a process for which no
- * supervisor waits, and gives XTC_E_INVAL outside a process.
+ * supervisor waits, and gives XTC_E_INVAL outside a process. A child that has no `ready_timeout_ns`
+ * is reported if it calls this after its supervisor has gone on.
  */
 XTC_API int xtc_sup_ready(void);
 

@@ -107,8 +107,8 @@ XTC_API int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t t
 
 /*
  * Copies the message now and queues it after `delay_ns`, which may not be XTC_FOREVER, even into a
- * full mailbox. The timer is on the loop where `to` was spawned, and keeps its run going until it
- * fires or is cancelled, unless `to` is a daemon.
+ * full mailbox. The timer is on the loop where `to` was spawned, and does not by itself keep a run
+ * going.
  */
 XTC_API int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                            xtc_timer_t **out);

@@ -22,7 +22,7 @@ static void descriptor_fork(enum xtc__fork_phase phase) {
             *descriptor =
                 (struct xtc__descriptor){.guard.word = descriptor->guard.word & ~XTC__FD_CHANGING};
             xtc__list_init(&descriptor->watches);
-            xtc__list_init(&descriptor->writers);
+            xtc__waitq_init(&descriptor->writers);
         }
     }
 }
@@ -39,7 +39,7 @@ XTC_COLD static struct xtc__descriptor *descriptor_make_page(int page) {
     }
     for (int i = 0; i < DESCRIPTORS_PER_PAGE; i++) {
         xtc__list_init(&made[i].watches);
-        xtc__list_init(&made[i].writers);
+        xtc__waitq_init(&made[i].writers);
     }
     while (n_pages <= page && !XTC_CAS(&descriptor_n_pages, &n_pages, page + 1, RELAXED)) {
     }
@@ -98,21 +98,21 @@ static void descriptor_count_reader(struct xtc__descriptor *descriptor,
 bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
     bool is_open;
 
-    xtc__spin_lock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_lock(&use->descriptor->writers);
     is_open = !xtc__fd_was_closed(use);
     if (is_open) {
         xtc__list_append(&use->descriptor->watches, &watch->request.waiter.link);
         descriptor_count_reader(use->descriptor, watch, 1);
     }
-    xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_unlock(&use->descriptor->writers);
     return is_open;
 }
 
 void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch) {
-    xtc__spin_lock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_lock(&use->descriptor->writers);
     xtc__list_remove(&watch->request.waiter.link);
     descriptor_count_reader(use->descriptor, watch, -1);
-    xtc__spin_unlock(&use->descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_unlock(&use->descriptor->writers);
 }
 
 XTC_COLD int xtc__fd_fail_closed(const struct xtc__fd_use *use) {
@@ -147,13 +147,12 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
     do {
         word = descriptor_settled_word(descriptor);
     } while (!XTC_CAS(&descriptor->guard.word, &word, word | XTC__FD_CHANGING, SEQ_CST));
-    xtc__spin_lock(&descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_lock(&descriptor->writers);
     while (!xtc__list_empty(&descriptor->watches)) {
         descriptor_fail_watch(
             XTC_CONTAINER_OF(descriptor->watches.next, struct xtc__watch, request.waiter.link));
     }
-    xtc__writers_dismiss(descriptor);
-    xtc__spin_unlock(&descriptor->lock, XTC__RANK_WAITQ);
+    xtc__writers_dismiss_and_unlock(descriptor);
     for (unsigned turn = 0; XTC_LOAD(&descriptor->guard.n_busy, SEQ_CST) != 0;) {
         xtc__this_seam()->relax(turn++);
     }
@@ -173,14 +172,100 @@ int xtc__fd_adopt(const char *call, int fd, uint32_t flags) {
     return XTC_OK;
 }
 
-void xtc_net_close(int fd) {
-    struct xtc__descriptor *descriptor =
-        descriptor_is_possible(fd) ? descriptor_find(fd, false) : NULL;
-    uint32_t next;
+int xtc__file_op_begin(int fd) {
+    struct xtc__descriptor *descriptor;
+    bool is_open;
 
     xtc__runtime_enter();
-    next = descriptor != NULL ? descriptor_begin_change(descriptor) : 0;
-    if (fd >= 0) {
+    if (!descriptor_is_possible(fd)) {
+        return -EBADF;
+    }
+    if ((descriptor = descriptor_find(fd, true)) == NULL) {
+        return -ENOMEM;
+    }
+    xtc__waitq_lock(&descriptor->writers);
+    is_open = !descriptor->is_closing;
+    descriptor->n_file_ops += is_open;
+    xtc__waitq_unlock(&descriptor->writers);
+    return is_open ? 0 : -EBADF;
+}
+
+void xtc__file_op_end(int fd) {
+    struct xtc__descriptor *descriptor = descriptor_find(fd, false);
+    struct xtc__wakeup wakeup = {0};
+    bool owes_close = false;
+
+    xtc__waitq_lock(&descriptor->writers);
+    if (--descriptor->n_file_ops == 0 && descriptor->is_closing) {
+        owes_close = descriptor->closer == NULL;
+        descriptor->is_closing = !owes_close;
+        wakeup = owes_close ? wakeup : xtc__waiter_grant(descriptor->closer, 1);
+    }
+    xtc__waitq_unlock(&descriptor->writers);
+    xtc__wakeup_send(&wakeup);
+    if (owes_close) {
+        xtc_net_close(fd);
+    }
+}
+
+/*
+ * Returns -EBADF if another close has begun, and -EINPROGRESS if file operations are in progress.
+ * The last of those then wakes `closer`, or closes the descriptor if that is NULL. With
+ * `is_closed_later`, file operations are refused even after a result of 0.
+ */
+static int descriptor_begin_close(struct xtc__descriptor *descriptor, struct xtc__waiter *closer,
+                                  bool is_closed_later) {
+    int result = -EBADF;
+
+    xtc__waitq_lock(&descriptor->writers);
+    if (!descriptor->is_closing) {
+        result = descriptor->n_file_ops != 0 ? -EINPROGRESS : 0;
+        descriptor->is_closing = result != 0 || is_closed_later;
+        descriptor->closer = closer;
+    }
+    xtc__waitq_unlock(&descriptor->writers);
+    return result;
+}
+
+static struct xtc__descriptor *descriptor_if_known(int fd) {
+    xtc__runtime_enter();
+    return descriptor_is_possible(fd) ? descriptor_find(fd, false) : NULL;
+}
+
+int xtc__file_close_begin(int fd) {
+    struct xtc__descriptor *descriptor = descriptor_if_known(fd);
+    struct xtc__waiter waiter;
+    bool may_wait;
+    int result;
+
+    if (descriptor == NULL) {
+        return 0;
+    }
+    XTC_STORE(&descriptor->guard.word, descriptor_begin_change(descriptor), RELEASE);
+    may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd); /* a pipe's read may not end */
+    result = descriptor_begin_close(descriptor, may_wait ? &waiter : NULL, true);
+    if (result == -EINPROGRESS && may_wait) {
+        xtc__waiter_outlast(&waiter, XTC__WHY_AIO, 0);
+        return 0;
+    }
+    return result;
+}
+
+void xtc__file_close_end(int fd) {
+    struct xtc__descriptor *descriptor = descriptor_if_known(fd);
+
+    if (descriptor != NULL) {
+        xtc__waitq_lock(&descriptor->writers);
+        descriptor->is_closing = false;
+        xtc__waitq_unlock(&descriptor->writers);
+    }
+}
+
+void xtc_net_close(int fd) {
+    struct xtc__descriptor *descriptor = descriptor_if_known(fd);
+    uint32_t next = descriptor != NULL ? descriptor_begin_change(descriptor) : 0;
+
+    if (descriptor != NULL ? descriptor_begin_close(descriptor, NULL, false) == 0 : fd >= 0) {
         (void)xtc__this_syscalls()->close(fd);
     }
     if (descriptor != NULL) {

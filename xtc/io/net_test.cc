@@ -504,6 +504,7 @@ TEST(Seam, ASocketNeedsNothingOfTheSystem) {
         calls += *static_cast<const char *>(buf);
         return 1;
     };
+    loop.sys.get_type = [](int) -> int { return SOCK_STREAM; };
     loop.sys.shutdown = [](int, int) { return -ENOTCONN; };
     loop.sys.close = [](int fd) {
         calls += At(fd, "close") + " ";
@@ -519,6 +520,21 @@ TEST(Seam, ASocketNeedsNothingOfTheSystem) {
         EXPECT_FAILS(xtc_net_shutdown(server, XTC_IO_READABLE), XTC_E_IO);
     });
     EXPECT_EQ(calls, "0.0.0.0:53 close:900 v6only:0 [::]:80 bytes close:901 close:900 ");
+}
+
+TEST(Shutdown, GoesByTheSocketAndNotByAnEarlierOwnerOfItsNumber) {
+    int udp = -1;
+    int ends[2];
+    char byte = 0;
+    ASSERT_OK(xtc_net_udp_open(XTC_NET_INET, kLoopback, 0, nullptr, &udp));
+    close(udp);
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    ASSERT_EQ(ends[0], udp);
+    EXPECT_OK(xtc_net_shutdown(ends[0], XTC_IO_READABLE | XTC_IO_HUP));
+    EXPECT_EQ(send(ends[0], "x", 1, MSG_NOSIGNAL), 1);
+    EXPECT_EQ(recv(ends[0], &byte, 1, MSG_DONTWAIT), 0);
+    close(ends[0]);
+    close(ends[1]);
 }
 
 } // namespace

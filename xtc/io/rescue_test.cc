@@ -116,5 +116,39 @@ TEST_P(Rescue, NobodyStandsByOnceAllIsQuiet) {
     exec.Run();
 }
 
+TEST_P(Rescue, AWriterOnAHeldLoopDoesNotKeepTheTurn) {
+    const Connection tcp;
+    std::atomic<bool> is_held{false}, is_over{false};
+    Executor exec(2);
+    InProcess(exec, [&] {
+        const Child first = SpawnWaiter([&] { Write(tcp.near, Flood()); });
+        const Child held = SpawnWaiter([&] { Write(tcp.near, "h"); }, exec.loop(1));
+        Spawn(exec.loop(1), [&] {
+            is_held = true;
+            EXPECT_TRUE(BusyUntil([&] { return is_over.load(); }));
+        });
+        EXPECT_TRUE(Eventually([&] { return is_held.load(); }));
+        EXPECT_EQ(Read(tcp.far, Flood().size()), Flood());
+        EXPECT_TRUE(EndedCleanly(Join(first)));
+        Write(tcp.near, "x");
+        EXPECT_EQ(Read(tcp.far), "x");
+        is_over = true;
+        EXPECT_TRUE(EndedCleanly(Join(held)));
+        EXPECT_EQ(Read(tcp.far), "h");
+    });
+}
+
+TEST_P(Rescue, AWriteThatAKillCutsShortIsNotContinuedByAnother) {
+    const Connection tcp;
+    InProcess([&] {
+        const Child writer = SpawnWaiter([&] { Write(tcp.near, Flood()); });
+        EXPECT_OK(xtc_exit_pid(writer.pid, 9));
+        EXPECT_TRUE(WasKilled(Join(writer), 9));
+        EXPECT_FAILS(xtc_net_write(tcp.near, "x", 1, nullptr, kPatience), XTC_E_IO);
+        const std::string got = Read(tcp.far, Flood().size());
+        EXPECT_EQ(got, Flood().substr(0, got.size()));
+    });
+}
+
 } // namespace
 } // namespace xtc_test

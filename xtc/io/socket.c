@@ -124,9 +124,7 @@ int xtc__socket_make(const struct xtc__socket_plan *plan, int *out) {
         return rc;
     }
     rc = xtc__fd_adopt(plan->call, fd,
-                       (!is_stream          ? XTC__FD_DATAGRAMS
-                        : domain != AF_UNIX ? XTC__FD_TCP
-                                            : 0) |
+                       (is_stream && domain != AF_UNIX ? XTC__FD_TCP : 0) |
                            (plan->role == XTC__SOCKET_LISTENER ? XTC__FD_LISTENER : 0));
     *out = rc == XTC_OK ? fd : -1;
     return rc;
@@ -209,14 +207,14 @@ int xtc_net_setnonblock(int fd) {
 
 int xtc_net_shutdown(int fd, uint32_t directions) {
     struct xtc__fd_use use;
-    int how = directions == XTC_IO_READABLE ? SHUT_RD : SHUT_WR;
     int result = xtc__check_interest(__func__, &directions);
+    int how = directions == XTC_IO_READABLE ? SHUT_RD : SHUT_WR;
 
     if (result != XTC_OK || (result = xtc__fd_use_begin(&use, __func__, fd)) != XTC_OK) {
         return result;
     }
     /* It would be readable for ever, with nothing to read. */
-    if ((use.word & XTC__FD_DATAGRAMS) != 0) {
+    if (use.sys->get_type(fd) == SOCK_DGRAM) {
         return xtc__fail(XTC_E_INVAL, __func__, "a UDP socket has no stream to end; close it");
     }
     result =

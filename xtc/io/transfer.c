@@ -197,6 +197,12 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
     }
     rc = xtc__writers_enter(&call.use, timeout_ns, &call.deadline_ns);
     rc = rc != XTC_OK ? rc : transfer_write_all(&call, iov, n_iov, n, &result);
+    /* Nobody is left to send the rest, and the peer must not take other bytes for it. */
+    if (XTC_UNLIKELY(rc == XTC_E_ABORTED) && *n != 0 && xtc__kill_is_fatal(xtc__current()) &&
+        xtc__fd_hold(&call.use)) {
+        (void)call.use.sys->shutdown(fd, SHUT_WR);
+        xtc__fd_release(&call.use);
+    }
     xtc__writers_leave(&call.use);
     return XTC_UNLIKELY(rc != XTC_OK || result < 0) ? transfer_fail(&call, rc, "send", result)
                                                     : XTC_OK;

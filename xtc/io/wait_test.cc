@@ -288,9 +288,9 @@ TEST_P(Wait, ACloseFailsEachKind) {
 bool HasWaiter(int fd) {
     xtc__fd_use use{};
     EXPECT_OK(xtc__fd_use_begin(&use, "test", fd));
-    xtc__spin_lock(&use.descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_lock(&use.descriptor->writers);
     const bool has_waiter = !xtc__list_empty(&use.descriptor->watches);
-    xtc__spin_unlock(&use.descriptor->lock, XTC__RANK_WAITQ);
+    xtc__waitq_unlock(&use.descriptor->writers);
     return has_waiter;
 }
 

@@ -177,6 +177,12 @@ static void watch_cancel_as_thread(void *arg) {
     xtc__writers_leave(own->use);
 }
 
+static void watch_test_cancel(struct watch_of_thread *own) {
+    pthread_cleanup_push(watch_cancel_as_thread, own);
+    pthread_testcancel();
+    pthread_cleanup_pop(0);
+}
+
 /* A cancellation point. */
 static int watch_poll_as_thread(struct watch_of_thread *own, uint32_t interest,
                                 int64_t timeout_ns) {
@@ -253,6 +259,7 @@ int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
     int64_t now_ns = xtc_clock_mono();
     int64_t pause_ns = call->pause_ns > WATCH_PAUSE_MIN_NS ? call->pause_ns : WATCH_PAUSE_MIN_NS;
     struct xtc__waiter waiter;
+    int rc;
 
     if (now_ns >= deadline_ns) {
         return XTC_E_AGAIN;
@@ -262,10 +269,11 @@ int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
     }
     call->pause_ns = xtc__earlier(2 * pause_ns, max_ns);
     deadline_ns = xtc__earlier(deadline_ns, now_ns + pause_ns);
-    return xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)call->use.fd, deadline_ns) ==
-                   XTC_E_ABORTED
-               ? XTC_E_ABORTED
-               : XTC_OK;
+    rc = xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)call->use.fd, deadline_ns);
+    if (waiter.task == NULL) {
+        watch_test_cancel(&(struct watch_of_thread){.use = &call->use});
+    }
+    return rc == XTC_E_ABORTED ? rc : XTC_OK;
 }
 
 /* Refusals also come from rivals that were quicker. Those leave the descriptor not ready. */

@@ -1,45 +1,104 @@
 #include "xtc/io/writers.h"
 
+#include <pthread.h>
+
+#include "xtc/lock/handoff.h"
+
+/* How often a queued plain thread checks for a pthread_cancel(). */
+#define WRITERS_CANCEL_CHECK_NS (100 * XTC_MS)
+
 /* xtc__descriptor.writer. One that is SENDING is in a system call that does not block. */
 enum { WRITER_NONE, WRITER_SENDING, WRITER_WAITING };
 
-static void writers_lock(struct xtc__descriptor *descriptor) {
-    xtc__spin_lock(&descriptor->lock, XTC__RANK_WAITQ);
+struct queued_writer {
+    struct xtc__contender contender;
+    struct xtc__fd_use *use;
+};
+
+static struct xtc__descriptor *writers_descriptor(struct xtc__waitq *queue) {
+    return XTC_CONTAINER_OF(queue, struct xtc__descriptor, writers);
 }
 
-static void writers_unlock(struct xtc__descriptor *descriptor) {
-    xtc__spin_unlock(&descriptor->lock, XTC__RANK_WAITQ);
+static void writers_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+    struct xtc__descriptor *descriptor = writers_descriptor(queue);
+    struct xtc__contender *first;
+
+    if (descriptor->writer == WRITER_NONE && (first = xtc__handoff_first(queue)) != NULL) {
+        descriptor->writer = WRITER_WAITING;
+        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, 0, picks);
+    }
+    xtc__handoff_alert(queue, picks);
 }
 
-static struct xtc__wakeup writers_grant_first(struct xtc__descriptor *descriptor) {
-    struct xtc__waiter *first =
-        XTC_CONTAINER_OF(descriptor->writers.next, struct xtc__waiter, link);
-
-    xtc__list_remove(&first->link);
-    return xtc__waiter_grant(first, 1);
+/* After a close, the number may have a new writer, whose turn must not be ended. */
+static void writers_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
+                              struct xtc__picks *picks) {
+    if (xtc__fd_was_closed(((struct queued_writer *)contender)->use)) {
+        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, 0, picks);
+    } else {
+        writers_descriptor(queue)->writer = WRITER_NONE;
+    }
 }
 
-/* Called with the lock, which it releases. */
+static const struct xtc__handoff_rules writers_rules = {writers_serve, writers_take_back};
+
+static void writers_serve_and_unlock(struct xtc__waitq *queue) {
+    struct xtc__picks picks = {0};
+
+    writers_serve(queue, &picks);
+    xtc__waitq_unlock_and_wake(queue, &picks);
+}
+
+/* Call it with the lock, which it releases. */
+static void writers_leave_queue(struct queued_writer *self) {
+    struct xtc__waitq *queue = &self->use->descriptor->writers;
+
+    self->use->is_writer = self->contender.state == XTC__CONTENDER_OFFERED;
+    xtc__handoff_leave(queue, &self->contender);
+    writers_serve_and_unlock(queue);
+}
+
+static void writers_cancel_thread(void *arg) {
+    struct queued_writer *self = arg;
+
+    xtc__waitq_lock(&self->use->descriptor->writers);
+    writers_leave_queue(self);
+    xtc__writers_leave(self->use);
+}
+
+static void writers_test_cancel(struct queued_writer *self) {
+    xtc__waitq_unlock(&self->use->descriptor->writers);
+    pthread_cleanup_push(writers_cancel_thread, self);
+    pthread_testcancel();
+    pthread_cleanup_pop(0);
+    xtc__waitq_lock(&self->use->descriptor->writers);
+}
+
+/* Call it with the lock, which it releases. */
 XTC_NOINLINE static int writers_queue(struct xtc__fd_use *use, int64_t timeout_ns,
                                       int64_t *deadline_ns) {
-    struct xtc__descriptor *descriptor = use->descriptor;
-    struct xtc__waiter waiter;
+    const struct xtc__sleep_label label = {.why = XTC__WHY_FD, .object = (uintptr_t)use->fd};
+    struct xtc__waitq *queue = &use->descriptor->writers;
+    struct queued_writer self = {.use = use};
+    int64_t check_ns;
     int rc;
 
-    if (xtc__has_expired(timeout_ns) || !xtc__waiter_init(&waiter)) {
-        writers_unlock(descriptor);
+    if (xtc__has_expired(timeout_ns) || !xtc__waiter_init(&self.contender.sleeper.waiter)) {
+        struct xtc__picks picks = {0};
+
+        xtc__handoff_poll(queue, &writers_rules, &picks);
+        xtc__waitq_unlock_and_wake(queue, &picks);
         return xtc__has_expired(timeout_ns) ? XTC_E_AGAIN : xtc__fail_cannot_wait(use->call);
     }
-    xtc__list_append(&descriptor->writers, &waiter.link);
-    writers_unlock(descriptor);
     *deadline_ns = xtc__deadline_after(timeout_ns);
-    rc = xtc__waiter_wait(&waiter, XTC__WHY_FD, (uintptr_t)use->fd, *deadline_ns);
-    writers_lock(descriptor);
-    use->is_writer = XTC_LOAD(&waiter.granted, RELAXED) != 0;
-    if (!use->is_writer) {
-        xtc__list_remove(&waiter.link);
+    xtc__handoff_join(queue, &self.contender);
+    while (self.contender.sleeper.waiter.task == NULL &&
+           (check_ns = xtc__deadline_after(WRITERS_CANCEL_CHECK_NS)) < *deadline_ns &&
+           xtc__handoff_wait(queue, &self.contender, &writers_rules, &label, check_ns) != XTC_OK) {
+        writers_test_cancel(&self);
     }
-    writers_unlock(descriptor);
+    rc = xtc__handoff_wait(queue, &self.contender, &writers_rules, &label, *deadline_ns);
+    writers_leave_queue(&self);
     return rc;
 }
 
@@ -47,60 +106,54 @@ int xtc__writers_enter(struct xtc__fd_use *use, int64_t timeout_ns, int64_t *dea
     struct xtc__descriptor *descriptor = use->descriptor;
 
     for (unsigned turn = 0;; turn++) {
-        writers_lock(descriptor);
+        xtc__waitq_lock(&descriptor->writers);
         if (XTC_UNLIKELY(xtc__fd_was_closed(use))) {
-            writers_unlock(descriptor);
+            xtc__waitq_unlock(&descriptor->writers);
             return xtc__fd_fail_closed(use);
         }
         if (XTC_LIKELY(descriptor->writer == WRITER_NONE)) {
             descriptor->writer = WRITER_SENDING;
             use->is_writer = true;
-            writers_unlock(descriptor);
+            xtc__waitq_unlock(&descriptor->writers);
             return XTC_OK;
         }
         if (descriptor->writer == WRITER_WAITING) {
             return writers_queue(use, timeout_ns, deadline_ns);
         }
-        writers_unlock(descriptor);
+        xtc__waitq_unlock(&descriptor->writers);
         xtc__this_seam()->relax(turn);
     }
 }
 
 void xtc__writers_will_wait(const struct xtc__fd_use *use) {
     if (use->is_writer) {
-        writers_lock(use->descriptor);
+        xtc__waitq_lock(&use->descriptor->writers);
         if (!xtc__fd_was_closed(use)) {
             use->descriptor->writer = WRITER_WAITING;
         }
-        writers_unlock(use->descriptor);
+        xtc__waitq_unlock(&use->descriptor->writers);
     }
 }
 
 void xtc__writers_leave(struct xtc__fd_use *use) {
     struct xtc__descriptor *descriptor = use->descriptor;
-    struct xtc__wakeup wakeup = {0};
 
     if (!use->is_writer) {
         return;
     }
     use->is_writer = false;
-    writers_lock(descriptor);
-    if (XTC_UNLIKELY(xtc__fd_was_closed(use))) {
-        /* The close has ended the turn, and the number may have a new writer. */
-    } else if (XTC_LIKELY(xtc__list_empty(&descriptor->writers))) {
+    xtc__waitq_lock(&descriptor->writers);
+    /* A close has ended the turn already, and the number may have a new writer. */
+    if (XTC_LIKELY(!xtc__fd_was_closed(use))) {
         descriptor->writer = WRITER_NONE;
-    } else {
-        wakeup = writers_grant_first(descriptor);
     }
-    writers_unlock(descriptor);
-    xtc__wakeup_send(&wakeup);
+    writers_serve_and_unlock(&descriptor->writers);
 }
 
-void xtc__writers_dismiss(struct xtc__descriptor *descriptor) {
-    descriptor->writer = WRITER_NONE;
-    while (!xtc__list_empty(&descriptor->writers)) {
-        struct xtc__wakeup wakeup = writers_grant_first(descriptor);
+void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor) {
+    struct xtc__picks picks = {0};
 
-        xtc__wakeup_send(&wakeup);
-    }
+    descriptor->writer = WRITER_NONE;
+    xtc__handoff_finish_all(&descriptor->writers, 0, NULL, &picks);
+    xtc__waitq_unlock_and_wake(&descriptor->writers, &picks);
 }

@@ -1,6 +1,7 @@
 /*
  * One writer at a time on a stream, so that a write which has to wait half way is not spliced with
- * another. The others queue, first come, first served. A close sends them all away.
+ * another. The others queue, first come, first served, but one whose loop is held is passed over
+ * (xtc/lock/handoff.h). A close sends them all away.
  */
 #ifndef XTC_IO_WRITERS_H
 #define XTC_IO_WRITERS_H
@@ -21,8 +22,8 @@ void xtc__writers_will_wait(const struct xtc__fd_use *use);
 /* Passes the turn on. Both of these do nothing unless the caller is the writer. */
 void xtc__writers_leave(struct xtc__fd_use *use);
 
-/* Under the descriptor's lock, at its close. */
-void xtc__writers_dismiss(struct xtc__descriptor *descriptor);
+/* Call it with the descriptor's lock, at its close. */
+void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor);
 
 XTC_END_DECLS
 

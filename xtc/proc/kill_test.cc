@@ -359,5 +359,20 @@ TEST(Kill, IsNotReportedButWhatItTakesAlongIs) {
     EXPECT_TRUE(Mentions(reports.Lines()[0], "(bystander) was killed with reason 9"));
 }
 
+TEST(Unwinding, AKillThatIsIgnoredForLongIsReported) {
+    const Reports reports;
+    InProcess([&] {
+        const Child child = SpawnMonitored([] {
+            EXPECT_OK(xtc_proc_unwind_on_kill(1));
+            EXPECT_OK(xtc_exit_pid(xtc_self(), 9));
+            for (int i = 0; i < 1 << 20; i++) {
+                xtc_proc_sleep(XTC_MS);
+            }
+        });
+        EXPECT_TRUE(WasKilled(Join(child), 9));
+    });
+    EXPECT_EQ(reports.Lines("still calls xtc_proc_sleep()").size(), 1U);
+}
+
 } // namespace
 } // namespace xtc_test

@@ -12,35 +12,45 @@ static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint
     return xtc__waiter_grant(waiter, grant);
 }
 
-/* Returns how many of them were casts. */
-static size_t mailbox_free_all(struct xtc__messages *list) {
-    size_t n_casts = 0;
+struct mailbox_losses {
+    size_t n_casts;
+    size_t n_plain; /* from anyone but the process itself */
+};
 
+static void mailbox_free_all(struct xtc__messages *list, xtc_pid_t owner,
+                             struct mailbox_losses *losses) {
     while (list->first != NULL) {
         struct xtc__block *message = list->first;
 
         list->first = message->next;
-        n_casts += message->kind == XTC__BLOCK_CAST;
+        losses->n_casts += message->kind == XTC__BLOCK_CAST;
+        losses->n_plain += message->kind == XTC__BLOCK_PLAIN && message->from != owner;
         xtc__block_free(message);
     }
-    return n_casts;
 }
 
-XTC_COLD XTC_NOINLINE static void mailbox_report_casts(struct xtc__mailbox *mailbox,
-                                                       size_t n_casts) {
+XTC_COLD static void mailbox_report_losses(const struct xtc__task *task,
+                                           struct mailbox_losses losses) {
     char who[384] = "";
 
-    xtc__proc_describe(&XTC_CONTAINER_OF(mailbox, struct xtc__proc, mailbox)->task, who,
-                       sizeof who);
-    xtc__report("%s ended with %zu cast%s accepted and not handled", who, n_casts,
-                n_casts == 1 ? "" : "s");
+    xtc__proc_describe(task, who, sizeof who);
+    if (losses.n_casts != 0) {
+        xtc__report("%s ended with %zu cast%s accepted and not handled", who, losses.n_casts,
+                    losses.n_casts == 1 ? "" : "s");
+    }
+    /* The run did not wait for it, so nothing else would show that its work was left undone. */
+    if (losses.n_plain != 0 && task->daemon && xtc__fiber_is_too_late(task)) {
+        xtc__report("%s is a daemon, and its loop finished while it had %zu message%s to read", who,
+                    losses.n_plain, losses.n_plain == 1 ? "" : "s");
+    }
 }
 
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
-    size_t n_casts;
+    const struct xtc__task *task = &XTC_CONTAINER_OF(mailbox, struct xtc__proc, mailbox)->task;
+    struct mailbox_losses losses = {0};
 
     while (!xtc__list_empty(&mailbox->blocked)) {
-        struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__ROOM_NEVER);
+        struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__SEND_REFUSED);
 
         xtc__wakeup_send(&wakeup);
     }
@@ -52,10 +62,10 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
         wakeup = xtc__waiter_grant(&watcher->waiter, XTC__WATCH_ENDED);
         xtc__wakeup_send(&wakeup);
     }
-    n_casts = mailbox_free_all(&mailbox->own);
-    n_casts += mailbox_free_all(&mailbox->incoming);
-    if (n_casts != 0) {
-        mailbox_report_casts(mailbox, n_casts);
+    mailbox_free_all(&mailbox->own, task->id, &losses);
+    mailbox_free_all(&mailbox->incoming, task->id, &losses);
+    if (losses.n_casts != 0 || task->daemon) {
+        mailbox_report_losses(task, losses);
     }
 }
 
@@ -101,18 +111,18 @@ XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t 
 
 /*
  * With the lock. False: there is no room, and `waiter` has joined the blocked senders unless it is
- * NULL. Room that a take has just made is theirs, even before it is promised.
+ * NULL. Room that a take has just made is theirs, even before the receiver has filled it.
  */
 static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__waiter *waiter) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
 
     if ((*state & XTC__MAIL_BLOCKED) == 0) {
-        if (xtc__mailbox_depth(mailbox) < mailbox->room) {
+        if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
             return true;
         }
         if (waiter != NULL) {
             (void)XTC_FETCH_OR(&proc->task.state, XTC__MAIL_BLOCKED, SEQ_CST);
-            if (xtc__mailbox_depth(mailbox) < mailbox->room) {
+            if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
                 return true;
             }
         }
@@ -124,6 +134,11 @@ static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__w
         mailbox->n_refused++;
     }
     return false;
+}
+
+static bool mailbox_next_crosses_watermark(const struct xtc__proc *proc, uint64_t state) {
+    return (state & XTC__MAIL_WATERMARK) != 0 &&
+           xtc__mailbox_depth(&proc->mailbox) + 1 == proc->extra->watermark_depth;
 }
 
 int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *message,
@@ -144,9 +159,7 @@ int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *m
         xtc__proc_unlock(proc, state);
         return XTC_E_AGAIN;
     }
-    proc->mailbox.room += mode == XTC__PUT_PROMISED;
-    crosses = (state & XTC__MAIL_WATERMARK) != 0 &&
-              xtc__mailbox_depth(&proc->mailbox) + 1 == proc->extra->watermark_depth;
+    crosses = mailbox_next_crosses_watermark(proc, state);
     (void)xtc__mailbox_deliver(proc, state, message);
     return crosses ? XTC__PUT_WATERMARK : XTC_OK;
 }
@@ -198,15 +211,21 @@ uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc_
     return granted;
 }
 
-void xtc__mailbox_promise_room(struct xtc__proc *proc) {
+void xtc__mailbox_admit_blocked(struct xtc__proc *proc) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
-    struct xtc__wakeup wakeup = {0};
     uint64_t state = xtc__proc_lock_own(proc);
+    struct xtc__block *message;
+    struct xtc__wakeup wakeup;
 
-    if ((state & XTC__MAIL_BLOCKED) != 0 && xtc__mailbox_depth(mailbox) < mailbox->room) {
-        mailbox->room--;
-        wakeup = mailbox_grant_first(mailbox, XTC__ROOM_PROMISED);
+    if ((state & XTC__MAIL_BLOCKED) == 0 || xtc__mailbox_depth(mailbox) >= mailbox->cap) {
+        xtc__proc_unlock(proc, state);
+        return;
     }
-    xtc__proc_unlock(proc, mailbox_state_after_unblock(mailbox, state));
+    message =
+        XTC_CONTAINER_OF(mailbox->blocked.next, struct xtc__blocked_sender, waiter.link)->message;
+    wakeup = mailbox_grant_first(mailbox, mailbox_next_crosses_watermark(proc, state)
+                                              ? XTC__SEND_QUEUED_AT_WATERMARK
+                                              : XTC__SEND_QUEUED);
+    (void)xtc__mailbox_deliver(proc, mailbox_state_after_unblock(mailbox, state), message);
     xtc__wakeup_send(&wakeup);
 }

@@ -6,9 +6,10 @@
  * it; having found it parked, the sender owns it, and puts the message straight into `own`.
  *
  * The depth is `n_accepted` minus `n_taken`, so it covers both lists. A sender that finds no room
- * joins `blocked`. Each take then promises one place to the first of them, so a newcomer cannot
- * slip ahead. The sender sets BLOCKED and then reads `n_taken`; the receiver adds to `n_taken` and
- * then reads BLOCKED. All four are sequentially consistent, so one of them sees the other.
+ * joins `blocked`. After each take the receiver queues the message of the first of them, so a
+ * newcomer cannot slip ahead, and a sender whose loop is held keeps no room from the others. The
+ * sender sets BLOCKED and then reads `n_taken`; the receiver adds to `n_taken` and then reads
+ * BLOCKED. All four are sequentially consistent, so one of them sees the other.
  *
  * `watchers` wait for something from the process, and are told if its mailbox closes first.
  */
@@ -51,24 +52,25 @@ struct xtc__mailbox {
     struct xtc__messages own; /* the task's owner's */
     uint64_t n_accepted;      /* also atomic */
     uint64_t n_taken;         /* atomic, the receiver's */
-    size_t room;              /* the capacity, less the places that are promised */
+    size_t cap;
     size_t peak;
 
     size_t n_saved; /* atomic, the receiver's: the front of `own` that was passed over */
-    size_t cap;
     uint64_t n_refused;
     struct xtc__list blocked;
     struct xtc__watcher *watchers;
 };
 
-/* What a blocked sender is granted. */
-enum { XTC__ROOM_PROMISED = 1, XTC__ROOM_NEVER = 2 };
-
-enum xtc__put_mode {
-    XTC__PUT_IF_ROOM,
-    XTC__PUT_PROMISED, /* uses up a promised place */
-    XTC__PUT_ALWAYS,
+/* A sender that waits for room. It lives on the sender's stack. */
+struct xtc__blocked_sender {
+    struct xtc__waiter waiter;
+    struct xtc__block *message;
 };
+
+/* What a blocked sender is granted. After the last, it owes xtc__mailbox_tell_watermark(). */
+enum { XTC__SEND_REFUSED = 1, XTC__SEND_QUEUED, XTC__SEND_QUEUED_AT_WATERMARK };
+
+enum xtc__put_mode { XTC__PUT_IF_ROOM, XTC__PUT_ALWAYS };
 
 /* Opens the mailbox of a new task, which makes its pid live. */
 XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox, size_t cap,
@@ -78,7 +80,6 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
     /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
     XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
     XTC_STORE(&mailbox->n_taken, 0, RELAXED);
-    mailbox->room = cap;
     mailbox->peak = 0;
     XTC_STORE(&mailbox->n_saved, 0, RELAXED);
     mailbox->cap = cap;
@@ -155,7 +156,7 @@ XTC_INLINE void xtc__watcher_remove(struct xtc__watcher *watcher) {
 uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher);
 
 /* The owner, after a take that found XTC__MAIL_BLOCKED. */
-void xtc__mailbox_promise_room(struct xtc__proc *proc);
+void xtc__mailbox_admit_blocked(struct xtc__proc *proc);
 
 /* Under the lock. */
 XTC_INLINE size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {

@@ -296,20 +296,6 @@ TEST(SendAfter, DeliversACopyNoSoonerThanAskedEvenIntoAFullMailbox) {
     InProcess(body, Options().Capacity(1));
 }
 
-TEST(SendAfter, KeepsTheReceiversLoopGoingUntilItIsCancelled) {
-    Loop home;
-    const xtc_pid_t pid = Spawn(home, Idle);
-    home.RunReady();
-    xtc_timer_t *timer = nullptr;
-    InProcess([&] { timer = SendAfter(pid, 1, kHour); });
-    EXPECT_OK(xtc_exit_pid(pid, 0));
-    home.RunReady();
-    EXPECT_FALSE(IsAlive(pid));
-    EXPECT_EQ(xtc_loop_run_once(home, 0), XTC_E_AGAIN);
-    EXPECT_OK(xtc_timer_try_cancel(timer));
-    EXPECT_EQ(xtc_loop_run_once(home, 0), XTC_E_NOTFOUND);
-}
-
 TEST(SendAfter, FreesAMessageThatIsNeverDelivered) {
     const int64_t before = MemoryUsed();
     Loop loop;
@@ -372,6 +358,50 @@ TEST(SendRace, FromAPlainThreadAsTheReceiverParksLosesNoWake) {
     });
     loop.Run();
     EXPECT_EQ(received, kRounds);
+}
+
+TEST(SendWait, ASenderOnAHeldLoopKeepsNoRoomFromTheOthers) {
+    std::atomic<bool> is_held{false}, is_over{false};
+    Executor exec(2);
+    const Body body = [&] {
+        const xtc_pid_t self = xtc_self();
+        Send(self, 1);
+        const xtc_pid_t sender = Spawn(exec.loop(1), [self] {
+            const int number = 2;
+            EXPECT_OK(xtc_send_wait(self, &number, sizeof number, kPatience));
+        });
+        EXPECT_TRUE(Eventually([&] { return IsParked(sender); }));
+        Spawn(exec.loop(1), [&] {
+            is_held = true;
+            EXPECT_TRUE(BusyUntil([&] { return is_over.load(); }));
+        });
+        EXPECT_TRUE(Eventually([&] { return is_held.load(); }));
+        EXPECT_EQ(Receive(0), 1);
+        EXPECT_EQ(Receive(0), 2);
+        EXPECT_OK(TrySend(self, 3));
+        is_over = true;
+        EXPECT_TRUE(Eventually([&] { return !IsAlive(sender); }));
+    };
+    InProcess(exec, body, Options().Capacity(1));
+}
+
+TEST(SendAfter, DoesNotHoldTheRunOnceItsReceiverHasEnded) {
+    Loop loop;
+    Spawn(loop, [] { EXPECT_OK(xtc_send_after(xtc_self(), "x", 1, kHour, nullptr)); });
+    loop.RunReady();
+    EXPECT_FAILS(xtc_loop_run_once(loop, 0), XTC_E_NOTFOUND);
+}
+
+TEST(Daemon, ThatIsEndedWithMailToReadIsReported) {
+    const Reports reports;
+    Loop loop;
+    const xtc_pid_t logger = Spawn(loop, Idle, Options().Daemon().Name("logger"));
+    Spawn(loop, [&] { Send(logger, 1), Send(logger, 2); });
+    loop.Run();
+    loop.Finish();
+    ASSERT_EQ(reports.Lines().size(), 1U);
+    EXPECT_TRUE(Mentions(reports.Lines()[0], "(logger) is a daemon"));
+    EXPECT_TRUE(Mentions(reports.Lines()[0], "2 messages"));
 }
 
 } // namespace

@@ -25,7 +25,14 @@ struct xtc__proc {
     bool is_serving;     /* under the mailbox's lock: it is a server, and is past its `init` */
     bool refuses_casts;  /* under the mailbox's lock: it has been asked to stop, or is ending */
     bool kill_was_asked; /* under the mailbox's lock; fixed once it is killed */
+    bool is_past_start;  /* under the mailbox's lock: its supervisor did not wait for it */
     bool traps_exits;    /* under the relations lock, as is the next */
+    /*
+     * The owner's. So many messages at the front of its own list, up to `last_for_server`, are
+     * known to be calls, casts or stops. A receive in a server's callback starts after them.
+     */
+    uint32_t n_for_server;
+    struct xtc__block *last_for_server;
     struct xtc__relation_end *relations; /* also atomic */
     struct xtc__proc_extra *extra;
     char short_name[32]; /* under the mailbox's lock; unused beside a long name */
@@ -93,11 +100,10 @@ void xtc__proc_ended(struct xtc__task *task);
 
 /* The rest is in recv.c, and for the process itself. */
 
-XTC_INLINE bool xtc__proc_has_mail(const struct xtc__proc *self) {
-    return XTC_LOAD(&self->mailbox.n_accepted, RELAXED) != self->mailbox.n_taken;
-}
+/* Whether a receive would find a message. */
+bool xtc__proc_has_mail(struct xtc__proc *self);
 
-/* xtc__waiter_wait(), which also returns XTC_OK once there is mail. */
+/* xtc__waiter_wait(), which also returns XTC_OK once that may have become true. */
 int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
                            enum xtc__why why, uintptr_t object, int64_t deadline_ns);
 

@@ -41,6 +41,7 @@ XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, 
 int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
                            enum xtc__why why, uintptr_t object, int64_t deadline_ns) {
     struct xtc__task *task = &self->task;
+    size_t n_passed = task->recv_limits != 0 ? self->n_for_server : 0;
     bool timed = deadline_ns != XTC_NEVER;
 
     if (timed) {
@@ -48,7 +49,8 @@ int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *wai
     }
     for (;;) {
         uint64_t state = recv_lock(self);
-        bool is_over = XTC_LOAD(&waiter->granted, ACQUIRE) != 0 || xtc__proc_has_mail(self);
+        bool is_over = XTC_LOAD(&waiter->granted, ACQUIRE) != 0 ||
+                       xtc__mailbox_depth(&self->mailbox) != n_passed;
         int rc = is_over ? XTC_OK : xtc__wait_verdict(task, state, timed);
 
         if (is_over || rc != XTC_OK) {
@@ -135,7 +137,7 @@ static int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_
 }
 
 XTC_NOINLINE static int recv_make_room(struct xtc__proc *self) {
-    xtc__mailbox_promise_room(self);
+    xtc__mailbox_admit_blocked(self);
     return XTC_OK;
 }
 
@@ -176,6 +178,8 @@ XTC_INLINE int recv_take(void **msg, size_t *size, struct xtc__proc *self,
 XTC_INLINE int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
     if (XTC_UNLIKELY(XTC_LOAD(&self->mailbox.n_saved, RELAXED) != 0)) {
         XTC_OWNER_ADD(&self->mailbox.n_saved, (size_t)-1);
+        self->n_for_server -=
+            self->n_for_server != 0 && self->mailbox.own.first->kind >= XTC__BLOCK_CALL;
     }
     return recv_take(msg, size, self, &self->mailbox.own.first);
 }
@@ -288,6 +292,24 @@ struct recv_scan {
     size_t n_passed;
 };
 
+/* Moves a scan past the calls, casts and stops at the front, each of which is looked at once. */
+static void recv_skip_servers_mail(struct xtc__proc *self, struct recv_scan *scan) {
+    struct xtc__block *message = self->mailbox.own.first;
+
+    if (message == NULL || message->kind < XTC__BLOCK_CALL) {
+        return;
+    }
+    message = self->n_for_server != 0 ? self->last_for_server->next : message;
+    for (; message != NULL && message->kind >= XTC__BLOCK_CALL; message = message->next) {
+        self->last_for_server = message;
+        self->n_for_server++;
+    }
+    if (scan->n_passed < self->n_for_server) {
+        scan->link = &self->last_for_server->next;
+        scan->n_passed = self->n_for_server;
+    }
+}
+
 /* True if it stopped at a match. */
 static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__mailbox *mailbox = &self->mailbox;
@@ -295,6 +317,11 @@ static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     bool in_callback = self->task.recv_limits != 0;
     struct xtc__block *message;
 
+    if (in_callback) {
+        recv_skip_servers_mail(self, scan);
+    } else {
+        self->n_for_server = 0;
+    }
     self->task.recv_limits |= XTC__RECV_MATCHING;
     while ((message = *scan->link) != NULL &&
            ((in_callback && message->kind >= XTC__BLOCK_CALL) ||
@@ -342,6 +369,20 @@ XTC_INLINE int recv_scan_until_match(const char *call, struct xtc__proc *self,
 static int recv_match_any(const void *msg, size_t size, void *unused) {
     (void)msg, (void)size, (void)unused;
     return 1;
+}
+
+bool xtc__proc_has_mail(struct xtc__proc *self) {
+    struct recv_scan scan = {recv_match_any, NULL, &self->mailbox.own.first, 0};
+
+    if (self->task.recv_limits != XTC__RECV_IN_CALLBACK) {
+        return XTC_LOAD(&self->mailbox.n_accepted, RELAXED) != self->mailbox.n_taken;
+    }
+    (void)recv_poll(self);
+    recv_skip_servers_mail(self, &scan);
+    if (scan.n_passed > self->mailbox.n_saved) {
+        XTC_STORE(&self->mailbox.n_saved, scan.n_passed, RELAXED);
+    }
+    return *scan.link != NULL;
 }
 
 /* Moves the oldest message that is not for the server itself to the front. */

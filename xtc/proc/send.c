@@ -49,32 +49,39 @@ XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block 
                           to, cap);
 }
 
-/* Waits among the blocked senders, then puts the message. */
-static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__block *message,
-                          struct xtc__waiter *waiter, enum xtc__why why, int64_t deadline_ns) {
+/* Waits among the blocked senders. The results are those of xtc__mailbox_put() and of a wait. */
+static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__waiter *waiter,
+                          enum xtc__why why, int64_t deadline_ns) {
     uintptr_t object = why == XTC__WHY_SYNC ? (uintptr_t)&target->task.state : 0;
     int rc = xtc__waiter_wait(waiter, why, object, deadline_ns);
 
-    if (rc == XTC_OK || xtc__mailbox_unblock(target, to, waiter) != 0) {
-        return xtc__mailbox_put(target, to, message, XTC__PUT_PROMISED, NULL);
+    switch (rc == XTC_OK ? XTC_LOAD(&waiter->granted, RELAXED)
+                         : xtc__mailbox_unblock(target, to, waiter)) {
+    case XTC__SEND_QUEUED:
+        return XTC_OK;
+    case XTC__SEND_QUEUED_AT_WATERMARK:
+        return XTC__PUT_WATERMARK;
+    case XTC__SEND_REFUSED:
+        return XTC_E_INVAL;
+    default:
+        return rc;
     }
-    return rc;
 }
 
 /* Takes over a message that is ready, whatever state the mailbox is in. */
 XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, const char *call,
                                      int64_t timeout_ns) {
     struct xtc__proc *target = xtc__proc_find(to);
-    struct xtc__waiter waiter;
-    bool can_wait = xtc__waiter_init(&waiter);
+    struct xtc__blocked_sender self = {.message = message};
+    bool can_wait = xtc__waiter_init(&self.waiter);
     bool is_endless =
-        waiter.task == &target->task && (timeout_ns == XTC_FOREVER || timeout_ns == INT64_MAX);
+        self.waiter.task == &target->task && (timeout_ns == XTC_FOREVER || timeout_ns == INT64_MAX);
     bool waits = can_wait && !xtc__has_expired(timeout_ns) && !is_endless;
-    int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &waiter : NULL);
+    int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &self.waiter : NULL);
 
     if (rc == XTC_E_AGAIN && waits) {
-        xtc__wait_note(waiter.task, XTC__SOURCE_TASK | to);
-        rc = send_when_room(target, to, message, &waiter, XTC__WHY_SYNC,
+        xtc__wait_note(self.waiter.task, XTC__SOURCE_TASK | to);
+        rc = send_when_room(target, to, &self.waiter, XTC__WHY_SYNC,
                             xtc__deadline_after(timeout_ns));
     }
     if (rc == XTC__PUT_WATERMARK) {
@@ -85,7 +92,7 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     }
     if (rc == XTC_E_ABORTED) {
         xtc__block_free(message);
-        return xtc__kill_land(call, waiter.task);
+        return xtc__kill_land(call, self.waiter.task);
     }
     if (rc == XTC_E_DEADLK) {
         xtc__block_free(message);
@@ -111,7 +118,7 @@ XTC_INLINE int send_message_quickly(struct xtc__proc *target, xtc_pid_t to,
     if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
                    xtc__state_try_lock(&target->task.state, state))) {
         if (XTC_LIKELY(target->task.id == to &&
-                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.room)) {
+                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.cap)) {
             return xtc__mailbox_deliver(target, state, message);
         }
         xtc__proc_unlock(target, state);
@@ -155,13 +162,13 @@ int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, co
 int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
                     int64_t deadline_ns) {
     struct xtc__proc *target = xtc__proc_find(to);
-    struct xtc__waiter waiter;
+    struct xtc__blocked_sender self = {.message = message};
     int rc;
 
-    (void)xtc__waiter_init(&waiter);
-    rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, &waiter);
+    (void)xtc__waiter_init(&self.waiter);
+    rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, &self.waiter);
     if (rc == XTC_E_AGAIN) {
-        rc = send_when_room(target, to, message, &waiter, why, deadline_ns);
+        rc = send_when_room(target, to, &self.waiter, why, deadline_ns);
     }
     if (rc == XTC__PUT_WATERMARK) {
         xtc__mailbox_tell_watermark(target, to);
@@ -235,7 +242,9 @@ static void send_after_drop(void *user) {
 int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                    xtc_timer_t **out) {
     struct xtc__proc *target = xtc__proc_find(to);
-    struct xtc__timer_action action = {.fn = send_after_fire, .drop = send_after_drop};
+    /* The receiver keeps the run going for as long as the message could be of use. */
+    struct xtc__timer_action action = {
+        .fn = send_after_fire, .drop = send_after_drop, .daemon = true};
     struct xtc_loop *home = NULL;
     uint64_t state;
     int rc;
@@ -248,7 +257,6 @@ int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns
     action.user = message;
     if (xtc__proc_lock_live(target, to, &state)) {
         home = target->task.home;
-        action.daemon = target->task.daemon;
         action.is_shared = XTC_PEEK(&target->task.migratable);
         xtc__proc_unlock(target, state);
     }

@@ -100,6 +100,8 @@ XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_f
     proc->is_serving = false;
     proc->refuses_casts = false;
     proc->kill_was_asked = false;
+    proc->is_past_start = false;
+    proc->n_for_server = 0;
     proc->short_name[0] = '\0';
     rc = opts != &spawn_defaults ? spawn_apply_opts(call, proc, opts) : XTC_OK;
     if (XTC_LIKELY(rc == XTC_OK)) {

@@ -316,5 +316,20 @@ TEST(Executor, UsesNoCpuWhileIdle) {
     });
 }
 
+TEST(Rerun, AKeptThreadFollowsItsCallersSignalMask) {
+    Executor exec(2);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR2);
+    Spawn(exec.loop(1), Idle, Options().Daemon());
+    for (const int how : {SIG_UNBLOCK, SIG_BLOCK, SIG_UNBLOCK}) {
+        sigset_t found;
+        ASSERT_EQ(pthread_sigmask(how, &signals, nullptr), 0);
+        Spawn(exec.loop(1), [&] { pthread_sigmask(SIG_BLOCK, nullptr, &found); });
+        exec.Run();
+        EXPECT_EQ(sigismember(&found, SIGUSR2), how == SIG_BLOCK ? 1 : 0);
+    }
+}
+
 } // namespace
 } // namespace xtc_test

@@ -1,5 +1,6 @@
 #include "xtc/sched/fiber.h"
 
+#include "xtc/base/report.h"
 #include "xtc/sched/locals.h"
 
 void xtc__fiber_free(struct xtc__task *task) {
@@ -7,17 +8,32 @@ void xtc__fiber_free(struct xtc__task *task) {
     xtc__task_free(task);
 }
 
+enum { FIBER_HOOK_ABORTS_MAX = 256, FIBER_ABORTS_REPORTED = 1 << 20 };
+
+XTC_COLD static void fiber_report_ignored_kill(const char *call, const struct xtc__task *task) {
+    char who[384] = "";
+
+    task->fiber_class->describe(task, who, sizeof who);
+    xtc__report("%s was killed a million calls ago, and still calls %s(); it must return on "
+                "XTC_E_ABORTED, or when xtc_proc_killed() says so",
+                who, call);
+}
+
 XTC_COLD int xtc__kill_land(const char *call, struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+    uint32_t n_aborted = task->fiber != NULL ? ++task->fiber->n_aborted_calls : 0;
 
     /*
      * Ending a hook starts the next on top of its frames, which a stack can take only so often. So
      * a hook's wait just fails, unless it keeps coming back.
      */
     if (task->fiber != NULL &&
-        (task->exiting ? ++task->fiber->n_doomed_waits == 0
+        (task->exiting ? n_aborted == FIBER_HOOK_ABORTS_MAX
                        : !task->unwinds || (state & XTC__STATE_DOOMED) != 0)) {
         xtc__fiber_exit(task, 0);
+    }
+    if (n_aborted == FIBER_ABORTS_REPORTED) {
+        fiber_report_ignored_kill(call, task);
     }
     return xtc__fail_with(XTC_E_ABORTED, call, "the caller was killed with reason %" PRId64,
                           (uint64_t)(int64_t)xtc__state_reason(state), 0);
@@ -72,7 +88,7 @@ void xtc__fiber_exit(struct xtc__task *task, int reason) {
     struct xtc_loop *loop;
 
     xtc__runtime_enter();
-    task->fiber->n_doomed_waits = 0;
+    task->fiber->n_aborted_calls = 0;
     xtc__guards_run(task->fiber);
     fiber_wind_up(task, reason);
     loop = XTC_LOAD(&task->loop, RELAXED);

@@ -32,8 +32,8 @@ struct xtc__region {
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__guard *guards;
-    uintptr_t wait_source;  /* see xtc__wait_note() */
-    uint8_t n_doomed_waits; /* set when it starts to exit */
+    uintptr_t wait_source;    /* see xtc__wait_note() */
+    uint32_t n_aborted_calls; /* those that a kill has failed; it starts anew at the exit */
     struct xtc__error error;
     struct xtc__san_stack san;
     struct xtc__region region;

@@ -18,9 +18,10 @@
 enum { RUNNER_IDLE, RUNNER_BUSY, RUNNER_GONE };
 
 struct xtc__runner {
-    uint32_t state;                                /* atomic; it guards the next two */
+    uint32_t state;                                /* atomic; it guards the next three */
     void (*job)(struct xtc_loop *loop, void *arg); /* NULL ends the thread */
     void *arg;
+    sigset_t callers_mask; /* the blocked signals of whoever gave the job */
     /* Set at creation and never changed. */
     struct xtc_loop *loop;
     union xtc__thread_id thread;
@@ -37,11 +38,24 @@ static void *runner_simulated_main(void *loop) {
 }
 
 /*
+ * A new thread would inherit its creator's mask, so a kept one follows the changes in that. It
+ * keeps its own changes, such as the unblocking of the profiler's signal.
+ */
+static void runner_follow_mask(sigset_t *own, const sigset_t *before, const sigset_t *now) {
+    for (int signo = 1; signo < NSIG; signo++) {
+        if (sigismember(now, signo) != sigismember(before, signo)) {
+            (void)(sigismember(now, signo) == 1 ? sigaddset(own, signo) : sigdelset(own, signo));
+        }
+    }
+}
+
+/*
  * Says that the job is done, and waits for the next. False if none can come. Meanwhile the thread
  * takes no signal, so that those meant for the program go to the program's own threads.
  */
 static bool runner_rest(struct xtc__runner *runner, const char *name) {
     uint32_t state = RUNNER_IDLE;
+    sigset_t callers_last_mask = runner->callers_mask;
     sigset_t all, own;
 
     (void)sigfillset(&all);
@@ -61,6 +75,7 @@ static bool runner_rest(struct xtc__runner *runner, const char *name) {
     if (state == RUNNER_GONE || runner->job == NULL) {
         return false;
     }
+    runner_follow_mask(&own, &callers_last_mask, &runner->callers_mask);
     (void)pthread_sigmask(SIG_SETMASK, &own, NULL);
     return true;
 }
@@ -94,6 +109,7 @@ static bool runner_give(struct xtc_loop *loop, void (*job)(struct xtc_loop *, vo
     }
     runner->job = job;
     runner->arg = arg;
+    (void)pthread_sigmask(SIG_BLOCK, NULL, &runner->callers_mask);
     if (!XTC_CAS(&runner->state, &state, RUNNER_BUSY, RELEASE)) {
         runner_join(loop);
         return false;
@@ -114,6 +130,7 @@ int xtc__runner_start(struct xtc_loop *loop) {
         return ENOMEM;
     }
     *runner = (struct xtc__runner){.state = RUNNER_BUSY, .job = runner_run_loop, .loop = loop};
+    (void)pthread_sigmask(SIG_BLOCK, NULL, &runner->callers_mask);
     errnum = loop->is_simulated
                  ? loop->seam->thread_start(&runner->thread, runner_simulated_main, loop, false)
                  : loop->seam->thread_start(&runner->thread, runner_main, runner, false);

@@ -1,4 +1,7 @@
 // A plain thread that waits for a loop which nobody runs.
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "xtc/testing/testing.h"
 
 namespace xtc_test {
@@ -24,6 +27,21 @@ TEST_F(OnlyThread, CannotAwaitAFiberUntilItHasRunTheLoop) {
     loop_.Run();
     EXPECT_OK(xtc_await(task, &result));
     EXPECT_EQ(result, reinterpret_cast<intptr_t>(&result));
+}
+
+TEST_F(OnlyThread, IsNotFooledByTheWorkersOfIoUring) {
+    const ScratchDir dir;
+    xtc_task_t *task = nullptr;
+    Spawn(loop_, [&] {
+        const int fd = open((dir / "file").c_str(), O_CREAT | O_RDWR | O_CLOEXEC, 0600);
+        EXPECT_EQ(xtc_aio_pwrite(fd, "x", 1, 0), 1);
+        EXPECT_EQ(xtc_aio_fsync(fd), 0);
+        close(fd);
+    });
+    loop_.Run();
+    xtc_blocking_shutdown();
+    ASSERT_OK(xtc_async(loop_, ReturnArgument, nullptr, &task));
+    EXPECT_FAILS(xtc_await(task, nullptr), XTC_E_DEADLK);
 }
 
 TEST_F(OnlyThread, CannotWaitForRoomInAMailbox) {

@@ -28,6 +28,7 @@ int xtc__sim_net_shutdown(struct xtc__sim *sim, struct xtc__sim_fd *fd, int how)
 int xtc__sim_net_set_option(struct xtc__sim *sim, struct xtc__sim_fd *fd, int level, int name,
                             int value);
 int xtc__sim_net_take_error(struct xtc__sim *sim, struct xtc__sim_fd *fd);
+int xtc__sim_net_get_type(struct xtc__sim *sim, struct xtc__sim_fd *fd);
 int xtc__sim_net_get_address(struct xtc__sim *sim, struct xtc__sim_fd *fd, bool of_peer,
                              struct xtc__address *out);
 

@@ -97,6 +97,10 @@ static int simsys_take_error(int fd) {
     SIMSYS_ON_SOCKET(xtc__sim_net_take_error, take_error, fd);
 }
 
+static int simsys_get_type(int fd) {
+    SIMSYS_ON_SOCKET(xtc__sim_net_get_type, get_type, fd);
+}
+
 static int simsys_get_address(int fd, bool of_peer, struct xtc__address *out) {
     SIMSYS_ON_SOCKET(xtc__sim_net_get_address, get_address, fd, of_peer, out);
 }
@@ -210,6 +214,7 @@ const struct xtc__syscalls xtc__sim_syscalls = {
     .shutdown = simsys_shutdown,
     .set_option = simsys_set_option,
     .take_error = simsys_take_error,
+    .get_type = simsys_get_type,
     .get_address = simsys_get_address,
     .set_nonblocking = simsys_set_nonblocking,
     .poll = simsys_poll,

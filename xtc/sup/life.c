@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "xtc/base/report.h"
+
 /* Its value in a child is the pid of the supervisor that waits for it. */
 static xtc_fls_key_t ready_key;
 static int ready_key_rc;
@@ -82,14 +84,46 @@ bool xtc__pid_is_shutting_down(xtc_pid_t pid) {
            ((state & XTC__STATE_KILLED) != 0 && xtc__state_reason(state) == XTC_EXIT_SHUTDOWN);
 }
 
+void xtc__ready_assume(xtc_pid_t child) {
+    struct xtc__proc *proc = xtc__proc_find(child);
+    uint64_t state;
+
+    if (proc != NULL && xtc__proc_lock_live(proc, child, &state)) {
+        proc->is_past_start = true;
+        xtc__proc_unlock(proc, state);
+    }
+}
+
 int xtc_sup_ready(void) {
+    struct xtc__proc *self = xtc__proc_self();
+    char who[384] = "";
+    uint64_t state;
+    bool is_late;
+
+    if (self == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    state = xtc__proc_lock_own(self);
+    is_late = self->is_past_start;
+    self->is_past_start = false;
+    xtc__proc_unlock(self, state);
+    if (is_late) {
+        xtc__proc_describe(&self->task, who, sizeof who);
+        xtc__report("%s called xtc_sup_ready(), but its supervisor has not waited for that; set "
+                    "ready_timeout_ns in its spec",
+                    who);
+    }
+    return xtc__ready_announce();
+}
+
+int xtc__ready_announce(void) {
     xtc_pid_t supervisor = xtc__ready_owed_to();
     struct xtc__block *word;
 
     if (supervisor == XTC_PID_NONE) {
-        return xtc__proc_self() != NULL ? XTC_OK : xtc__fail_not_proc(__func__);
+        return XTC_OK;
     }
-    word = xtc__block_alloc(__func__, 0);
+    word = xtc__block_alloc("xtc_sup_ready", 0);
     if (word == NULL) {
         return XTC_E_NOMEM;
     }

@@ -38,6 +38,12 @@ struct xtc__block *xtc__stop_make(const char *call, int verdict);
 int xtc__ready_prepare(void);
 int xtc__ready_owe(xtc_pid_t supervisor);
 
+/* Tells the supervisor that waits for the calling process, if one does, that it is ready. */
+int xtc__ready_announce(void);
+
+/* Notes that the supervisor of `child` has gone on without waiting for its xtc_sup_ready(). */
+void xtc__ready_assume(xtc_pid_t child);
+
 /* The supervisor that waits for the caller's xtc_sup_ready(), or XTC_PID_NONE. */
 xtc_pid_t xtc__ready_owed_to(void);
 

@@ -220,7 +220,7 @@ static void supervise_start_next(struct xtc_supervisor *sup) {
     xtc__waitq_lock(&sup->queue);
     sup->starting = false;
     xtc__waitq_unlock(&sup->queue);
-    rc = xtc_sup_ready();
+    rc = xtc__ready_announce();
     if (rc != XTC_OK) {
         xtc__fiber_exit(xtc__current(), rc);
     }

@@ -138,6 +138,9 @@ static bool marker_spawn(xtc_loop_t *loop, xtc_pid_t child) {
 static void start_conclude(struct xtc_supervisor *sup, struct xtc__child *child, int rc) {
     child->stage = rc == XTC_OK ? XTC__CHILD_STARTED : XTC__CHILD_FAILED;
     child->start_rc = rc;
+    if (rc == XTC_OK && child->spec.ready_timeout_ns == 0) {
+        xtc__ready_assume(child->pid);
+    }
     xtc__list_remove(&child->start);
     xtc__list_append(&sup->outcomes, &child->start);
     if (xtc__list_empty(&sup->starts)) {

@@ -399,5 +399,17 @@ TEST(Arguments, BadOnesAreRefused) {
     EXPECT_FAILS(xtc_sup_ready(), XTC_E_INVAL);
 }
 
+TEST(Ready, ThatNoSupervisorWaitedForIsReported) {
+    const Reports reports;
+    InProcess([&] {
+        xtc_supervisor_t *sup = Start({Spec("prompt", [] { xtc_sup_ready(), Idle(); }),
+                                       Spec("slow", [] { Settle(), xtc_sup_ready(), Idle(); })});
+        EXPECT_TRUE(Eventually([&] { return !reports.Lines("ready_timeout_ns").empty(); }));
+        StopAndJoin(sup);
+    });
+    ASSERT_EQ(reports.Lines().size(), 1U);
+    EXPECT_TRUE(Mentions(reports.Lines()[0], "(slow)"));
+}
+
 } // namespace
 } // namespace xtc_test

@@ -306,7 +306,9 @@ static int open_file(struct kv_log *log, const struct kv_config *config, struct 
 bool kv_log_open(struct kv_log *log, const struct kv_config *config, struct kv_store *store) {
     int error = open_file(log, config, store);
 
-    if (error != ENOENT && (!check(log, "open", error) || !kv_recover(log))) {
+    if (error == ENOENT) {
+        kv_report_if_shrunk(log, 0);
+    } else if (!check(log, "open", error) || !kv_recover(log)) {
         return false;
     }
     if (!check(log, "remove the size file of", remove_stop_size(log))) {

@@ -1,8 +1,11 @@
 /* The program around the server: all that it asks of the system directly is here. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,16 +20,24 @@
 #include "docs/examples/kv/room.h"
 #include "docs/examples/kv/server.h"
 
+/* It runs on a loop, so a line for which stderr has no room is dropped, and counted in the next. */
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...) {
+    static atomic_int n_dropped;
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    char text[PIPE_BUF - 64];
     va_list args;
+    int n_before;
 
     va_start(args, format);
-    flockfile(stderr);
-    fputs("kv: ", stderr);
-    vfprintf(stderr, format, args);
-    fputs("\n", stderr);
-    funlockfile(stderr);
+    vsnprintf(text, sizeof text, format, args);
     va_end(args);
+    if (poll(&output, 1, 0) == 0) {
+        n_dropped++;
+    } else if ((n_before = atomic_exchange(&n_dropped, 0)) != 0) {
+        fprintf(stderr, "kv: %d lines were dropped\nkv: %s\n", n_before, text);
+    } else {
+        fprintf(stderr, "kv: %s\n", text);
+    }
 }
 
 static void announce(const char *address) {

@@ -124,11 +124,6 @@ static bool read_tail(struct kv_reader *reader) {
                             log->config->dir);
         return false;
     }
-    if (reader->size < log->stop_size) {
-        log->config->report("%s ends at offset %" PRId64 ", but had %" PRId64
-                            " bytes when kv stopped; any writes in the rest are missing",
-                            log->path, reader->size, log->stop_size);
-    }
     if (data_end != log->end) {
         if (!kv_reader_keep(reader, log->end, data_end, "torn", copy)) {
             return false;
@@ -140,11 +135,20 @@ static bool read_tail(struct kv_reader *reader) {
     return true;
 }
 
+void kv_report_if_shrunk(const struct kv_log *log, int64_t size) {
+    if (size < log->stop_size) {
+        log->config->report("%s ends at offset %" PRId64 ", but had %" PRId64
+                            " bytes when kv stopped; any writes in the rest are missing",
+                            log->path, size, log->stop_size);
+    }
+}
+
 static bool read_file(struct kv_reader *reader) {
     if (!read_file_header(reader)) {
         return false;
     }
     replay_records(reader);
+    kv_report_if_shrunk(reader->log, reader->size);
     return reader->log->end == 0 || read_tail(reader);
 }
 

@@ -12,4 +12,7 @@
  */
 bool kv_recover(struct kv_log *log);
 
+/* Reports a log that has `size` bytes now, if the last clean stop left more. */
+void kv_report_if_shrunk(const struct kv_log *log, int64_t size);
+
 #endif

@@ -9,11 +9,12 @@
  */
 #include <xtc_future.h>
 
+#include "xtc/base/report.h"
 #include "xtc/lock/waitq.h"
 #include "xtc/mem/block.h"
 
 struct xtc_promise {
-    char unused; /* only its address matters */
+    bool is_used;
 };
 
 struct future_result {
@@ -102,6 +103,11 @@ int xtc_promise_set(xtc_promise_t *promise, intptr_t value, int status) {
     if (promise == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "promise is NULL");
     }
+    if (promise->is_used) {
+        xtc__report("a promise was set or dropped twice; pop a hook that drops it before the set");
+        return xtc__fail(XTC_E_INVAL, __func__, "the promise has been set or dropped already");
+    }
+    promise->is_used = true;
     future_deliver(XTC_CONTAINER_OF(promise, struct xtc_future, promise),
                    (struct future_result){value, status});
     return XTC_OK;

@@ -285,5 +285,18 @@ TEST_F(Future, SetsRaceWithCombiningTimeoutsAndKills) {
     }
 }
 
+TEST(Promise, ASecondUseIsRefused) {
+    const Reports reports;
+    xtc_promise_t *promise = nullptr;
+    xtc_future_t *future = nullptr;
+    intptr_t value = 0;
+    ASSERT_OK(xtc_future_new_pair(&promise, &future));
+    EXPECT_OK(xtc_promise_set(promise, 111, XTC_OK));
+    xtc_promise_drop(promise);
+    EXPECT_EQ(reports.Lines("twice").size(), 1U);
+    EXPECT_OK(xtc_future_await(future, &value));
+    EXPECT_EQ(value, 111);
+}
+
 } // namespace
 } // namespace xtc_test

@@ -232,6 +232,11 @@ int xtc__sim_net_set_option(struct xtc__sim *sim, struct xtc__sim_fd *fd, int le
     return 0;
 }
 
+int xtc__sim_net_get_type(struct xtc__sim *sim, struct xtc__sim_fd *fd) {
+    (void)sim;
+    return simnet_socket_of(fd)->is_stream ? SOCK_STREAM : SOCK_DGRAM;
+}
+
 int xtc__sim_net_take_error(struct xtc__sim *sim, struct xtc__sim_fd *fd) {
     struct xtc__simnet_end *end = simnet_socket_of(fd)->end;
 

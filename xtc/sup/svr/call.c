@@ -214,7 +214,7 @@ XTC_INLINE int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
     XTC_STORE(&record->open_token, record->slot.token, RELEASE);
     xtc__mailbox_watch(&server->mailbox, &record->watcher);
     if (XTC_LIKELY((state & (XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK)) == 0 &&
-                   xtc__mailbox_depth(&server->mailbox) < server->mailbox.room)) {
+                   xtc__mailbox_depth(&server->mailbox) < server->mailbox.cap)) {
         rc = xtc__mailbox_deliver(server, state, request);
     } else {
         xtc__proc_unlock(server, state);

@@ -174,7 +174,7 @@ void xtc_svr_main(void *spec) {
         if (verdict == XTC_OK) {
             self->task.locals->needs_stack = true;
             svr_announce(self, &self->is_serving);
-            verdict = xtc_sup_ready();
+            verdict = xtc__ready_announce();
             verdict = verdict == XTC_OK ? svr_serve(&self->task, &run) : verdict;
         } else {
             (void)xtc_mask_enter();

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <atomic>
 #include <cstring>
 #include <string>
@@ -485,6 +487,46 @@ TEST(Server, RefusesMisuse) {
     EXPECT_FAILS(xtc_svr_stop(nullptr), XTC_E_INVAL);
     EXPECT_FAILS(xtc_svr_join(nullptr, 0), XTC_E_INVAL);
     EXPECT_EQ(xtc_svr_pid(nullptr), XTC_PID_NONE);
+}
+
+TEST(Callback, DoesNotHearTheCastsThatItsReceivesPassOver) {
+    struct State {
+        int ends[2];
+        std::vector<int> seen;
+    } state{};
+    ASSERT_EQ(pipe(state.ends), 0);
+    xtc_svr_callbacks_t callbacks{};
+    callbacks.handle_cast = [](void *arg, const void *msg, size_t) -> int {
+        State &own = *static_cast<State *>(arg);
+        const int number = *static_cast<const int *>(msg);
+        uint32_t events = 0;
+        own.seen.push_back(number);
+        EXPECT_EQ(xtc_proc_wait_fd(own.ends[0], XTC_IO_READABLE, 50 * XTC_US, &events),
+                  XTC_E_AGAIN);
+        if (number % 3 == 0) {
+            Spawn([self = xtc_self(), number] { Send(self, -number); });
+            EXPECT_OK(xtc_proc_wait_fd(own.ends[0], XTC_IO_READABLE, kPatience, &events));
+            EXPECT_EQ(events, uint32_t{XTC_WAIT_MAILBOX});
+            EXPECT_EQ(xtc_recv_into(nullptr, 0, nullptr, 0), XTC_E_RANGE);
+            EXPECT_EQ(Receive(0), -number);
+        }
+        return XTC_SVR_CONTINUE;
+    };
+    std::vector<int> sent;
+    InProcess([&] {
+        xtc_svr_t *svr = nullptr;
+        ASSERT_OK(xtc_svr_start(xtc_loop_current(), &callbacks, &state, nullptr, &svr));
+        for (int number = 1; number <= 40; number++) {
+            sent.push_back(number);
+            EXPECT_OK(xtc_svr_cast(xtc_svr_pid(svr), &number, sizeof number));
+            EXPECT_OK(xtc_proc_sleep(number % 8 == 0 ? 200 * XTC_US : 0));
+        }
+        EXPECT_OK(xtc_svr_stop(svr));
+        EXPECT_OK(xtc_svr_join(svr, kPatience));
+    });
+    EXPECT_EQ(state.seen, sent);
+    close(state.ends[0]);
+    close(state.ends[1]);
 }
 
 } // namespace

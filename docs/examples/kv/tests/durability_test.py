@@ -200,12 +200,15 @@ class Recovery(Case):
         self.assertEqual(self.log.read_bytes(), self.both[:-1])
 
     def test_a_log_that_has_shrunk_since_the_stop_is_reported(self) -> None:
-        self.log.write_bytes(self.both)
-        self.start().stop()
-        self.log.write_bytes(self.first)
-        server = self.start()
-        server.stop()
-        self.assertIn(f"had {len(self.both) + 24} bytes when kv stopped", server.errors)
+        for rest in (self.first, self.first[:5], b"", None):
+            self.log.write_bytes(self.both)
+            self.start().stop()
+            self.log.unlink()
+            if rest is not None:
+                self.log.write_bytes(rest)
+            server = self.start()
+            server.stop()
+            self.assertIn(f"had {len(self.both) + 24} bytes when kv stopped", server.errors)
 
     def test_damage_to_any_byte(self) -> None:
         for at in range(0, len(self.both), 5 if SANITIZED else 1):
