@@ -189,11 +189,11 @@ print(sum(sum(t["samples"]["weight"]) for t in json.load(open("profile.json"))["
 test_a_mistake_in_the_environment_is_reported_and_the_program_runs() {
     enter
     local setting
-    for setting in XTC_PROFILE_MODE=fast XTC_PROFILE_HZ=0 XTC_PROFILE_HZ=9x XTC_PROFILE=no/folder; do
+    for setting in XTC_PROFILE_MODE=fast XTC_PROFILE_HZ=99999999 XTC_PROFILE_HZ=9x XTC_PROFILE=no/folder; do
         env XTC_PROFILE=perf.data "$setting" ./fixture 2>errors
         grep -q "no profile is made: ${setting%=*}.*${setting#*=}" errors || fail "$(cat errors)"
     done
     [[ ! -e perf.data ]] || fail "there is a profile"
-    quietly sh -c 'echo $$ >pid; XTC_PROFILE=%p.%p exec ./fixture'
+    quietly sh -c 'echo $$ >pid; XTC_PROFILE=%p.%p XTC_PROFILE_HZ=0 XTC_PROFILE_MODE=off exec ./fixture'
     [[ -s $(cat pid).$(cat pid) ]] || fail "%p is not the pid: $(ls)"
 }

@@ -75,15 +75,15 @@ TEST_P(Wait, AKillEndsEachKindAndLeavesNothing) {
     Spawn(loop, [] {
         const EveryWait waits;
         for (const WaitingCall &call : waits.calls) {
-            const Child child = SpawnWaiter([&] { call.run(kHour); });
-            EXPECT_OK(xtc_exit_pid(child.pid, -1));
-            EXPECT_TRUE(WasKilled(Join(child), -1)) << call.name;
             const Child unwinder = SpawnWaiter([&] {
                 EXPECT_OK(xtc_proc_unwind_on_kill(1));
                 EXPECT_EQ(call.run(XTC_FOREVER), XTC_E_ABORTED) << call.name;
             });
             EXPECT_OK(xtc_exit_pid(unwinder.pid, -1));
             EXPECT_TRUE(WasKilled(Join(unwinder), -1)) << call.name;
+            const Child child = SpawnWaiter([&] { call.run(kHour); });
+            EXPECT_OK(xtc_exit_pid(child.pid, -1));
+            EXPECT_TRUE(WasKilled(Join(child), -1)) << call.name;
         }
         EXPECT_TRUE(Eventually([] { return xtc_loop_current()->polling.poller->n_pending == 0; }));
     });

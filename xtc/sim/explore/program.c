@@ -116,9 +116,14 @@ void program_wind_down(void) {
     referee_stop();
 }
 
+/* A delayed message may outlast its receiver. A task's own timer has its address as its id. */
 static void fail_for_timer(struct xtc__wheel_node *node, void *unused) {
-    (void)node, (void)unused;
-    fail(__func__, "a timer is still armed", "after the run");
+    const struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
+
+    (void)unused;
+    if (timer->id == (uintptr_t)timer) {
+        fail(__func__, "a task's timer is still armed", "after the run");
+    }
 }
 
 static void require_loops_empty(void) {
