@@ -10,7 +10,6 @@
 #include <string.h>
 
 #include "inspect/tasks.h"
-#include "inspect/waits.h"
 #include "inspect/watcher.h"
 #include "xtc/sched/registry.h"
 
@@ -37,7 +36,8 @@ static void detail_read_plain_info(const struct xtc__task *task, uint64_t id, ui
                                    xtc_proc_info_t *out) {
     out->pid = id;
     out->run_state = xtc__task_run_state(task, state);
-    out->park_reason = out->run_state == XTC_PROC_PARKED ? (int)xtc__task_park_reason(task) : 0;
+    out->park_reason =
+        out->run_state == XTC_PROC_PARKED ? (int)xtc__task_public_park_reason(task) : 0;
     out->alive = 1;
     out->kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_PEEK(&task->exiting);
 }
@@ -45,7 +45,7 @@ static void detail_read_plain_info(const struct xtc__task *task, uint64_t id, ui
 /* With its word locked. Until the caller has the time, `parked_ns` holds when it parked. */
 static enum detail_outcome detail_read_locked(struct xtc__task *task, uint64_t state,
                                               xtc_proc_detail_t *out) {
-    if ((state & XTC__MAIL_OPEN) != 0) {
+    if ((state & XTC__STATE_MAIL_OPEN) != 0) {
         const char *name = xtc__proc_name(xtc__proc_of(task));
 
         xtc__proc_read_info(xtc__proc_of(task), state, &out->info);
@@ -59,7 +59,7 @@ static enum detail_outcome detail_read_locked(struct xtc__task *task, uint64_t s
     }
     out->parked_ns = task->parked_at_ns;
     out->hibernating = out->kind == XTC_KIND_PROC && task->fiber == NULL;
-    return xtc__waits_read(task, state, out) ? DETAIL_READ : DETAIL_BUSY;
+    return xtc__wait_describe(task, out) ? DETAIL_READ : DETAIL_BUSY;
 }
 
 static enum detail_outcome detail_try(struct xtc__task *task, uint64_t id, xtc_proc_detail_t *out) {
@@ -72,7 +72,7 @@ static enum detail_outcome detail_try(struct xtc__task *task, uint64_t id, xtc_p
             return DETAIL_ENDED;
         }
         detail_sample(task, out);
-        if ((state & (XTC__MAIL_OPEN | XTC__STATE_PARKED)) == 0) {
+        if ((state & (XTC__STATE_MAIL_OPEN | XTC__STATE_PARKED)) == 0) {
             detail_read_plain_info(task, id, state, &out->info);
             /* A process with a closed mailbox has yet to be born, or has told of its exit. */
             return out->kind != XTC_KIND_PROC &&
@@ -112,7 +112,7 @@ static bool detail_read(struct xtc__task *task, uint64_t id, int64_t now_ns,
         int64_t since_ns =
             out->parked_ns > times.last_seen_ns ? out->parked_ns : times.last_seen_ns;
 
-        now_ns = xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED) ? xtc__loop_clock(loop) : now_ns;
+        now_ns = xtc__loop_is_simulated(loop) ? xtc__loop_clock(loop) : now_ns;
         out->parked_ns = now_ns > since_ns ? now_ns - since_ns : 0;
     }
     return true;
@@ -161,7 +161,7 @@ static int detail_walk_real(xtc_proc_detail_fn cb, void *user) {
 
 /* The tasks of the caller's simulation, which may lie in its own slots or in real ones. */
 struct detail_ids {
-    struct xtc__guard guard;
+    struct xtc__cleanup cleanup;
     size_t count;
     uint64_t ids[];
 };
@@ -172,16 +172,17 @@ static size_t detail_gather(struct detail_ids *found, size_t room) {
 
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED) || loop->seam != xtc__this_seam()) {
+        if (!xtc__loop_is_simulated(loop) || loop->seam != xtc__this_seam()) {
             continue;
         }
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        XTC_LIST_EACH(node, &loop->roster.tasks) {
+        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
+        XTC_LIST_EACH(node, &loop->owned.tasks) {
             if (count++ < room) {
-                found->ids[found->count++] = XTC_CONTAINER_OF(node, struct xtc__task, roster)->id;
+                found->ids[found->count++] =
+                    XTC_CONTAINER_OF(node, struct xtc__task, owned_link)->id;
             }
         }
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
     return count;
@@ -198,7 +199,7 @@ static int detail_walk_simulated(const char *call, xtc_proc_detail_fn cb, void *
         return xtc__mem_fail(call, room * sizeof found->ids[0], ENOMEM);
     }
     (void)detail_gather(found, room);
-    xtc__guard_push(self, &found->guard, free, found);
+    xtc__cleanup_push(self, &found->cleanup, free, found);
     memset(&detail, 0, sizeof detail);
     for (size_t i = 0, stop = 0; i < found->count && stop == 0; i++) {
         if (detail_read(xtc__task_find(found->ids[i]), found->ids[i], 0, &detail)) {
@@ -206,7 +207,7 @@ static int detail_walk_simulated(const char *call, xtc_proc_detail_fn cb, void *
             stop = cb(&detail, user) != 0;
         }
     }
-    xtc__guard_pop(self, &found->guard);
+    xtc__cleanup_pop(self, &found->cleanup);
     free(found);
     return n_visited;
 }

@@ -6,10 +6,11 @@
 #include <stdlib.h>
 
 #include "inspect/tasks.h"
+#include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 
 struct loop_census {
-    struct xtc__guard guard; /* frees it if a callback never returns */
+    struct xtc__cleanup cleanup; /* frees it if a callback never returns */
     size_t n_numbers;
     struct {
         bool is_live;
@@ -22,35 +23,35 @@ static void census_count(struct loop_census *census, const struct xtc__task *tas
     xtc_loop_detail_t *detail = number < census->n_numbers ? &census->loops[number].detail : NULL;
 
     if (detail != NULL && (state & XTC__STATE_PARKED) != 0) {
-        uint8_t why = XTC_PEEK(&task->park_why);
+        uint8_t reason = XTC_PEEK(&task->park_reason);
 
         detail->n_parked++;
-        detail->n_polling += why == XTC__WHY_FD || why == XTC__WHY_AIO;
+        detail->n_polling += xtc__park_reasons[reason].ended_by == XTC__ENDED_BY_POLLER;
     } else if (detail != NULL) {
         detail->n_ready += xtc__task_run_state(task, state) == XTC_PROC_SCHEDULED;
     }
 }
 
 static void census_read_times(const struct xtc_loop *loop, xtc_loop_detail_t *out) {
-    const struct xtc__observed *observed = &loop->observed;
-    bool is_simulated = xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED);
+    const struct xtc__loop_record *record = xtc__record_of(loop);
+    bool is_simulated = xtc__loop_is_simulated(loop);
     uint64_t word;
     int64_t batch_ns, now_ns;
 
     /* Both from one side of the clock read would count time that the loop has since slept. */
     do {
-        word = __atomic_load_n(&observed->busy_word, __ATOMIC_ACQUIRE);
+        word = __atomic_load_n(&record->busy_word, __ATOMIC_ACQUIRE);
         now_ns = is_simulated ? xtc__loop_clock(loop) : xtc__real_seam.clock_mono();
         batch_ns = XTC_PEEK(&loop->batch_ns);
-    } while (word != XTC_PEEK(&observed->busy_word));
+    } while (word != XTC_PEEK(&record->busy_word));
     if ((word & 1) != 0) {
         word += 2 * (uint64_t)now_ns;
         out->stalled_ns = now_ns > batch_ns ? now_ns - batch_ns : 0;
     }
     out->busy_ns = (int64_t)word > 0 ? (int64_t)word / 2 : 0;
-    out->delay_sum_ns = XTC_PEEK(&observed->delay_sum_ns);
+    out->delay_sum_ns = XTC_PEEK(&record->delay_sum_ns);
     for (int i = 0; i < XTC_DELAY_BUCKETS; i++) {
-        out->delay_counts[i] = XTC_PEEK(&observed->delay_counts[i]);
+        out->delay_counts[i] = XTC_PEEK(&record->delay_counts[i]);
     }
 }
 
@@ -61,15 +62,15 @@ static void census_read_loop(struct loop_census *census, struct xtc_loop *loop) 
 
     census->loops[loop->number].is_live = true;
     out->number = loop->number;
-    out->thread_id = XTC_PEEK(&loop->thread_id);
+    out->thread_id = XTC_PEEK(&xtc__record_of(loop)->thread_id);
     out->running = running != NULL ? XTC_PEEK(&running->id) : XTC_PID_NONE;
     out->n_stealable = (int)xtc__runq_n_stealable(loop);
     census_read_times(loop, out);
-    xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+    xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
     xtc__loop_read_info(loop, &out->info);
-    if (xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED)) {
-        XTC_LIST_EACH(node, &loop->roster.tasks) {
-            const struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+    if (xtc__loop_is_simulated(loop)) {
+        XTC_LIST_EACH(node, &loop->owned.tasks) {
+            const struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, owned_link);
             uint64_t state = XTC_PEEK(&task->state);
 
             if (state != 0) {
@@ -77,7 +78,7 @@ static void census_read_loop(struct loop_census *census, struct xtc_loop *loop) 
             }
         }
     }
-    xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+    xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
 }
 
 /* From malloc, so that a program at its cap can be looked into. */
@@ -118,7 +119,7 @@ int xtc_inspect_loop_details(xtc_loop_detail_fn cb, void *user) {
             census_count(census, task, state);
         }
     }
-    xtc__guard_push(self, &census->guard, free, census);
+    xtc__cleanup_push(self, &census->cleanup, free, census);
     for (size_t number = 0, stop = 0; number < census->n_numbers && stop == 0; number++) {
         xtc_loop_detail_t *detail = &census->loops[number].detail;
 
@@ -130,7 +131,7 @@ int xtc_inspect_loop_details(xtc_loop_detail_fn cb, void *user) {
             stop = cb(detail, user) != 0;
         }
     }
-    xtc__guard_pop(self, &census->guard);
+    xtc__cleanup_pop(self, &census->cleanup);
     free(census);
     return n_visited;
 }

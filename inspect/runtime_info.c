@@ -1,7 +1,7 @@
 #include <xtc_runtime.h>
 
-#include "platforms/cancel.h"
-#include "platforms/topology.h"
+#include "platforms/os/cancel.h"
+#include "platforms/topology/topology.h"
 #include "xtc/base/error.h"
 #include "xtc/mem/cache.h"
 #include "xtc/sched/registry.h"
@@ -13,7 +13,7 @@ int xtc_runtime_info(xtc_runtime_info_t *out) {
     if (out == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");
     }
-    xtc__guard_real("the environment, in xtc_runtime_info");
+    xtc__note_nondeterminism("the environment, in xtc_runtime_info");
     xtc__topology_read("", &topology);
     *out = (xtc_runtime_info_t){
         .n_cpus_online = topology.n_cpus_online,
@@ -24,7 +24,7 @@ int xtc_runtime_info(xtc_runtime_info_t *out) {
         .mem_used_bytes = xtc_mem_used(),
     };
     xtc__registry_lock();
-    out->n_loops = xtc__registry_n_loops();
+    out->n_loops = xtc__registry.n_loops;
     xtc__registry_unlock();
     return XTC_OK;
 }

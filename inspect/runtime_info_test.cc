@@ -1,4 +1,4 @@
-// platforms/topology_test.cc checks the figures of other kinds of machine.
+// platforms/topology/topology_test.cc checks the figures of other kinds of machine.
 #include <unistd.h>
 
 #include <algorithm>

@@ -5,6 +5,7 @@
 #include <xtc_inspect.h>
 
 #include "inspect/tasks.h"
+#include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 
 /* Room for the processes that are born between the count and the copy. */
@@ -21,10 +22,10 @@ int xtc__task_run_state(const struct xtc__task *task, uint64_t state) {
 void xtc__loop_read_info(const struct xtc_loop *loop, xtc_loop_info_t *out) {
     *out = (xtc_loop_info_t){
         .loop_id = loop->index + 1,
-        .n_procs = loop->roster.n_procs,
-        .n_alive = loop->roster.n_alive,
+        .n_procs = loop->owned.n_procs,
+        .n_alive = loop->owned.n_alive,
         .tasks_run = XTC_LOAD(&loop->tasks_run, RELAXED),
-        .steals = XTC_LOAD(&loop->steals, RELAXED),
+        .steals = XTC_LOAD(&xtc__record_of(loop)->n_steals, RELAXED),
     };
 }
 
@@ -37,8 +38,8 @@ void xtc__proc_read_info(const struct xtc__proc *proc, uint64_t state, xtc_proc_
     *out = (xtc_proc_info_t){
         .pid = task->id,
         .run_state = xtc__task_run_state(task, state),
-        .park_reason =
-            (state & XTC__STATE_PARKED) != 0 ? (int)xtc__task_park_reason(task) : XTC_PARK_NONE,
+        .park_reason = (state & XTC__STATE_PARKED) != 0 ? (int)xtc__task_public_park_reason(task)
+                                                        : XTC_PARK_NONE,
         .alive = 1,
         .kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_LOAD(&task->exiting, RELAXED),
         .mbox_len = depth,
@@ -106,7 +107,7 @@ int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
 
 /* What a walk has copied. It comes from malloc, so that a program at its cap can be looked into. */
 struct snapshot {
-    struct xtc__guard guard; /* frees the copy if a callback never returns */
+    struct xtc__cleanup cleanup; /* frees the copy if a callback never returns */
     size_t count;
     union {
         xtc_proc_info_t proc;
@@ -124,8 +125,8 @@ static struct snapshot *snapshot_allocate(size_t count) {
 }
 
 static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop) {
-    XTC_LIST_EACH(node, &loop->roster.tasks) {
-        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, roster);
+    XTC_LIST_EACH(node, &loop->owned.tasks) {
+        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, owned_link);
         struct xtc__proc *proc = xtc__proc_of(task);
         uint64_t state;
 
@@ -146,14 +147,14 @@ static size_t snapshot_try_procs(struct snapshot *snapshot, size_t room) {
 
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        count += (size_t)loop->roster.n_procs;
+        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
+        count += (size_t)loop->owned.n_procs;
     }
     for (struct xtc_loop *loop = NULL; count <= room && (loop = xtc__registry_next(loop));) {
         snapshot_add_procs(snapshot, loop);
     }
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
     return count;
@@ -182,12 +183,12 @@ static struct snapshot *snapshot_loops(size_t *count) {
     struct snapshot *snapshot;
 
     xtc__registry_lock();
-    *count = (size_t)xtc__registry_n_loops();
+    *count = (size_t)xtc__registry.n_loops;
     snapshot = snapshot_allocate(*count);
     for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
         xtc__loop_read_info(loop, &snapshot->items[snapshot->count++].loop);
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
     return snapshot;
@@ -208,12 +209,12 @@ static int snapshot_walk(const char *call, xtc_inspect_proc_fn on_proc, xtc_insp
     if (snapshot == NULL) {
         return xtc__mem_fail(call, count * sizeof snapshot->items[0], ENOMEM);
     }
-    xtc__guard_push(self, &snapshot->guard, free, snapshot);
+    xtc__cleanup_push(self, &snapshot->cleanup, free, snapshot);
     for (int stop = 0; stop == 0 && (size_t)n_visited < snapshot->count; n_visited++) {
         stop = on_proc != NULL ? on_proc(&snapshot->items[n_visited].proc, user)
                                : on_loop(&snapshot->items[n_visited].loop, user);
     }
-    xtc__guard_pop(self, &snapshot->guard);
+    xtc__cleanup_pop(self, &snapshot->cleanup);
     free(snapshot);
     return n_visited;
 }

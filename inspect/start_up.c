@@ -2,8 +2,8 @@
 #include "inspect/admin/admin.h"
 #include "inspect/prof/prof.h"
 #include "inspect/tail/tail.h"
-#include "xtc/base/hooks.h"
 #include "xtc/base/setting.h"
+#include "xtc/sched/exec/create.h"
 
 /*
  * Whoever set a relative path meant the directory that the program started in, which a daemon

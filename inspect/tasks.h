@@ -27,9 +27,7 @@ XTC_INLINE struct xtc__task *xtc__task_in_slot(uint32_t index, uint64_t *state) 
 
     /* Acquire: pairs with the store that makes the task, which follows that of its loop. */
     *state = task != NULL ? __atomic_load_n(&task->state, __ATOMIC_ACQUIRE) : 0;
-    return *state != 0 && !xtc__loop_has_detour(XTC_PEEK(&task->loop), XTC__DETOUR_SIMULATED)
-               ? task
-               : NULL;
+    return *state != 0 && !xtc__loop_is_simulated(XTC_PEEK(&task->loop)) ? task : NULL;
 }
 
 XTC_END_DECLS

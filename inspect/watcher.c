@@ -1,7 +1,7 @@
 /*
  * Reading a clock at each switch would cost a busy loop a third of its speed. So a thread looks at
  * which task each loop is running, charges that one the time since its last look, and asks the loop
- * to time its next wake (xtc/sched/observe.h).
+ * to time its next wake (xtc/sched/record/observe.h).
  *
  * The times lie in a table beside the task slots, of which only the pages of tasks that were found
  * running take memory. The thread is its only writer, and clears an entry's `id` while it reuses
@@ -11,12 +11,13 @@
 
 #include <xtc_inspect.h>
 
-#include "platforms/futex.h"
-#include "platforms/os.h"
-#include "platforms/pages.h"
+#include "platforms/os/futex.h"
+#include "platforms/os/os.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/background.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
+#include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/task.h"
 
@@ -87,20 +88,20 @@ static void watcher_write(uint64_t id, struct xtc__run_times times) {
 }
 
 static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed_ns) {
-    struct xtc__observed *observed = &loop->observed;
+    struct xtc__loop_record *record = xtc__record_of(loop);
     const struct xtc__task *task = XTC_PEEK(&loop->current);
     uint64_t id = task != NULL ? XTC_PEEK(&task->id) : 0;
     uint64_t turn = XTC_PEEK(&loop->tasks_run);
     struct xtc__run_times times;
 
-    observed->recent_turns -= observed->recent_turns / 1024;
-    if (observed->seen_turn != 0 && turn > observed->seen_turn) {
-        observed->recent_turns += 1024 * (turn - observed->seen_turn);
+    record->recent_turns -= record->recent_turns / 1024;
+    if (record->seen_turn != 0 && turn > record->seen_turn) {
+        record->recent_turns += 1024 * (turn - record->seen_turn);
     }
-    if (id != observed->seen_id || turn != observed->seen_turn) {
-        observed->seen_id = id;
-        observed->seen_turn = turn;
-        observed->seen_ns = 0;
+    if (id != record->seen_id || turn != record->seen_turn) {
+        record->seen_id = id;
+        record->seen_turn = turn;
+        record->seen_ns = 0;
         passed_ns = passed_ns < WATCHER_CHARGE_MAX_NS ? passed_ns : WATCHER_CHARGE_MAX_NS;
     }
     if (id == 0) {
@@ -109,29 +110,29 @@ static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed
     times = xtc__watcher_times(id);
     times.run_ns += passed_ns;
     times.last_seen_ns = now_ns;
-    if (observed->seen_ns + passed_ns >= XTC_LONG_TURN_NS) {
+    if (record->seen_ns + passed_ns >= XTC_LONG_TURN_NS) {
         times.long_turns_ns +=
-            passed_ns + (observed->seen_ns < XTC_LONG_TURN_NS ? observed->seen_ns : 0);
+            passed_ns + (record->seen_ns < XTC_LONG_TURN_NS ? record->seen_ns : 0);
     }
-    observed->seen_ns += passed_ns;
+    record->seen_ns += passed_ns;
     watcher_write(id, times);
 }
 
 static void watcher_look(int64_t now_ns, int64_t passed_ns, uint64_t *random_state) {
-    const uint8_t timing = XTC__DETOUR_WAKE_WANTED | XTC__DETOUR_TURN_AWAITED;
+    const uint8_t timing = XTC__SLOW_WAKE_WANTED | XTC__SLOW_TURN_AWAITED;
 
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED)) {
+        if (!xtc__loop_is_simulated(loop)) {
             watcher_charge(loop, now_ns, passed_ns);
         }
-        if (!xtc__loop_has_detour(loop, XTC__DETOUR_SIMULATED | timing)) {
-            uint64_t range = WATCHER_SKIP_MIN + loop->observed.recent_turns / 1024 / 2;
+        if (!xtc__loop_has_slow_path(loop, XTC__SLOW_SIMULATED | timing)) {
+            uint64_t range = WATCHER_SKIP_MIN + xtc__record_of(loop)->recent_turns / 1024 / 2;
 
             range = range < WATCHER_SKIP_MAX ? range : WATCHER_SKIP_MAX;
-            XTC_POKE(&loop->observed.wakes_to_skip,
+            XTC_POKE(&xtc__record_of(loop)->wakes_to_skip,
                      (uint32_t)(xtc__real_seam.random(random_state) % range));
-            xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, true);
+            xtc__loop_set_slow_path(loop, XTC__SLOW_WAKE_WANTED, true);
         }
     }
     xtc__registry_unlock();
@@ -140,7 +141,7 @@ static void watcher_look(int64_t now_ns, int64_t passed_ns, uint64_t *random_sta
 static void watcher_leave_loops(void) {
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__loop_set_detour(loop, XTC__DETOUR_WAKE_WANTED, false);
+        xtc__loop_set_slow_path(loop, XTC__SLOW_WAKE_WANTED, false);
     }
     xtc__registry_unlock();
 }
@@ -190,7 +191,7 @@ static void watcher_fork(enum xtc__fork_phase phase) {
 static void watcher_lock(void) {
     xtc__registry_lock();
     xtc__registry_unlock();
-    xtc__fork_watch(XTC__FORK_WATCH, watcher_fork);
+    xtc__fork_register(XTC__FORK_WATCH, watcher_fork);
     (void)pthread_mutex_lock(&watcher_mutex);
 }
 
@@ -198,7 +199,7 @@ int xtc_inspect_watch_begin(void) {
     pthread_t thread;
     int errnum = 0;
 
-    xtc__guard_real("a real clock, in xtc_inspect_watch_begin");
+    xtc__note_nondeterminism("a real clock, in xtc_inspect_watch_begin");
     watcher_lock();
     if (!watcher_has_thread && (errnum = xtc__thread_start(&thread, watcher_main, NULL)) == 0) {
         (void)pthread_detach(thread);

@@ -58,7 +58,7 @@
  */
 #ifdef XTC_EXPLORING
 #define XTC_CAPACITY(usual, tiny) (tiny)
-void xtc__before_atomic(void); /* in xtc/base/seam.c */
+void xtc__before_atomic(void); /* in xtc/sim/seam.c */
 #else
 #define XTC_CAPACITY(usual, tiny) (usual)
 #endif

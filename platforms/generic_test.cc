@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "platforms/futex.h"
 #include "platforms/generic_test_illumos.h"
+#include "platforms/os/futex.h"
 #include "xtc/testing/io.h"
 #include "xtc/testing/socket.h"
 #include "xtc/testing/testing.h"

@@ -24,10 +24,10 @@
 
 #include "inspect/admin/place.h"
 #include "inspect/admin/session.h"
-#include "platforms/cancel.h"
-#include "platforms/descriptors.h"
-#include "platforms/memory_file.h"
-#include "platforms/os.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/descriptors.h"
+#include "platforms/os/memory_file.h"
+#include "platforms/os/os.h"
 #include "xtc/base/background.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
@@ -88,7 +88,7 @@ static bool admin_has_doorbell(void) {
 /* With the mutex. Without its doorbell, the thread still wakes within a second. */
 static void admin_ring(void) {
     if (admin_has_doorbell()) {
-        xtc__doorbell_ring(&admin.doorbell);
+        xtc__doorbell_signal(&admin.doorbell);
     }
 }
 
@@ -132,7 +132,7 @@ static void admin_fork(enum xtc__fork_phase phase) {
 }
 
 static void admin_lock(void) {
-    xtc__fork_watch(XTC__FORK_ADMIN, admin_fork);
+    xtc__fork_register(XTC__FORK_ADMIN, admin_fork);
     (void)pthread_mutex_lock(&admin.mutex);
 }
 
@@ -405,7 +405,7 @@ static int admin_start(const char *call, const char *given, bool is_automatic) {
 
 int xtc_admin_start(const char *socket_path) {
     XTC_HOLD_OFF_CANCEL;
-    xtc__guard_real("a real socket, in xtc_admin_start");
+    xtc__note_nondeterminism("a real socket, in xtc_admin_start");
     return admin_start(__func__, socket_path, false);
 }
 

@@ -15,7 +15,7 @@
 #include <xtc_admin.h>
 
 #include "inspect/admin/wire.h"
-#include "platforms/descriptors.h"
+#include "platforms/os/descriptors.h"
 #include "xtc/base/error.h"
 #include "xtc/base/setting.h"
 

@@ -15,8 +15,8 @@
 #include "inspect/stats/exposition.h"
 #include "inspect/tail/tail.h"
 #include "inspect/tail/timeline.h"
-#include "platforms/modules.h"
-#include "platforms/os.h"
+#include "platforms/os/os.h"
+#include "platforms/unwind/modules.h"
 #include "xtc/base/error.h"
 
 /* For its first request, for the rest of any, and for room to send. */

@@ -11,13 +11,14 @@
 #include "inspect/prof/parked.h"
 #include "inspect/prof/prof.h"
 #include "inspect/prof/unwind.h"
-#include "platforms/cancel.h"
-#include "platforms/modules.h"
-#include "platforms/os.h"
-#include "xtc/base/crew.h"
+#include "platforms/cpu/cpu.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/os.h"
+#include "platforms/unwind/modules.h"
 #include "xtc/base/fork.h"
 #include "xtc/mem/stack_pool.h"
 #include "xtc/proc/proc.h"
+#include "xtc/sched/record/thread_list.h"
 #include "xtc/sched/registry.h"
 
 #define BACKTRACE_PATIENCE_NS (500 * XTC_MS)
@@ -50,13 +51,13 @@ static void backtrace_lock(void) {
     static bool has_met_others; /* atomic */
 
     if (!XTC_LOAD(&has_met_others, ACQUIRE)) {
-        (void)xtc__crew_lock();
-        xtc__crew_unlock();
+        (void)xtc__thread_list_lock();
+        xtc__thread_list_unlock();
         xtc__stack_pool_freeze();
         xtc__stack_pool_thaw();
         XTC_STORE(&has_met_others, true, RELEASE);
     }
-    xtc__fork_watch(XTC__FORK_BACKTRACE, backtrace_fork);
+    xtc__fork_register(XTC__FORK_BACKTRACE, backtrace_fork);
     (void)pthread_mutex_lock(&backtrace_mutex);
 }
 

@@ -11,10 +11,11 @@
 #include <errno.h>
 
 #include "inspect/prof/cpu.h"
-#include "platforms/futex.h"
-#include "platforms/os.h"
-#include "xtc/base/crew.h"
+#include "platforms/os/futex.h"
+#include "platforms/os/os.h"
 #include "xtc/mem/stack_pool.h"
+#include "xtc/sched/record/observe.h"
+#include "xtc/sched/record/thread_list.h"
 
 /* CPU timers are looked at on the kernel's tick, which may be as slow as 100 Hz. */
 enum { SAMPLE_WAIT_NS = 25000000 };
@@ -63,7 +64,7 @@ static bool sample_await(void) {
     return true;
 }
 
-static bool sample_by_signal(const struct xtc__crew_member *member, int signo) {
+static bool sample_by_signal(const struct xtc__listed_thread *member, int signo) {
     bool is_sampled;
     int timer;
 
@@ -98,13 +99,13 @@ static bool sample_blocked(const struct xtc_loop *loop, int thread_id, uintptr_t
 }
 
 int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capture *capture) {
-    struct xtc__list *members = xtc__crew_lock();
-    int thread_id = XTC_PEEK(&loop->thread_id);
+    struct xtc__list *members = xtc__thread_list_lock();
+    int thread_id = XTC_PEEK(&xtc__record_of(loop)->thread_id);
     int rc = XTC_E_NOTFOUND;
 
     XTC_LIST_EACH(node, members) {
-        const struct xtc__crew_member *member =
-            XTC_CONTAINER_OF(node, struct xtc__crew_member, link);
+        const struct xtc__listed_thread *member =
+            XTC_CONTAINER_OF(node, struct xtc__listed_thread, link);
         uintptr_t pc, sp;
 
         if (member->id == thread_id) {
@@ -117,6 +118,6 @@ int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capt
                      : XTC_E_AGAIN;
         }
     }
-    xtc__crew_unlock();
+    xtc__thread_list_unlock();
     return rc;
 }

@@ -1,6 +1,6 @@
 #include "inspect/prof/capture.h"
 
-#include "platforms/context.h"
+#include "platforms/cpu/context.h"
 #include "xtc/proc/proc.h"
 
 /* A sanitizer would object to red zones, and to a stack that another thread has just left. */

@@ -5,7 +5,7 @@
 #ifndef XTC_INSPECT_PROF_CAPTURE_H
 #define XTC_INSPECT_PROF_CAPTURE_H
 
-#include "platforms/interrupt.h"
+#include "platforms/os/interrupt.h"
 #include "xtc/sched/task.h"
 
 XTC_BEGIN_DECLS

@@ -12,11 +12,11 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "platforms/os.h"
-#include "xtc/base/crew.h"
+#include "platforms/os/os.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/sched/fiber.h"
+#include "xtc/sched/record/thread_list.h"
 
 enum { CPU_RING_BYTES = 32 * XTC__CAPTURE_BYTES_MAX };
 
@@ -53,7 +53,7 @@ static struct xtc__capture *cpu_capture_at(struct xtc__sampler *sampler, uint64_
 }
 
 static void cpu_name_thread(struct xtc__capture *capture, const struct xtc__thread *thread) {
-    capture->who = XTC__WHO_THREAD | (uint64_t)thread->member->id;
+    capture->who = XTC__WHO_THREAD | (uint64_t)xtc__this_listed_thread()->id;
     capture->name[0] = '\0';
     if (thread->loop != NULL) {
         xtc__text_add(capture->name, sizeof capture->name, "xtc-loop");
@@ -97,7 +97,7 @@ static void cpu_sample(struct xtc__sampler *sampler, uint32_t n_periods, const v
 }
 
 static void cpu_handle(int signo, siginfo_t *info, void *context) {
-    struct xtc__crew_member *member = XTC_THREAD(member);
+    struct xtc__listed_thread *member = xtc__this_listed_thread();
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &cpu) {
@@ -121,12 +121,12 @@ static void cpu_handle(int signo, siginfo_t *info, void *context) {
 }
 
 /* Under the crew's lock, as are the next two. 0 or an errno. */
-static int cpu_attach(struct xtc__crew_member *member) {
+static int cpu_attach(struct xtc__listed_thread *member) {
     struct xtc__sampler *sampler = malloc(sizeof *sampler);
     int errnum = sampler == NULL
                      ? ENOMEM
-                     : xtc__interrupt_cpu_timer_make(member->thread, member->id, xtc__crew_signo,
-                                                     &cpu, &sampler->timer);
+                     : xtc__interrupt_cpu_timer_make(member->thread, member->id,
+                                                     xtc__profiler_signo, &cpu, &sampler->timer);
 
     if (errnum != 0) {
         free(sampler);
@@ -146,7 +146,7 @@ static int cpu_attach(struct xtc__crew_member *member) {
     return 0;
 }
 
-static void cpu_detach(struct xtc__crew_member *member) {
+static void cpu_detach(struct xtc__listed_thread *member) {
     struct xtc__sampler *sampler = XTC_SWAP(&member->sampler, NULL, SEQ_CST);
 
     if (sampler != NULL) {
@@ -158,17 +158,17 @@ static void cpu_detach(struct xtc__crew_member *member) {
     }
 }
 
-static void cpu_crew_changed(struct xtc__crew_member *member, bool has_joined) {
+static void cpu_threads_changed(struct xtc__listed_thread *member, bool has_joined) {
     if (!has_joined) {
         cpu_detach(member);
-    } else if (xtc__crew_signo != 0 && cpu_attach(member) != 0) {
+    } else if (xtc__profiler_signo != 0 && cpu_attach(member) != 0) {
         cpu.n_missed++;
     }
 }
 
 /* Only a thread itself can unblock a signal. */
-static void cpu_check_in(struct xtc__crew_member *member) {
-    int signo = XTC_LOAD(&xtc__crew_signo, RELAXED);
+static void cpu_poll(struct xtc__listed_thread *member) {
+    int signo = XTC_LOAD(&xtc__profiler_signo, RELAXED);
 
     if (signo != member->checked_signo) {
         if (member->was_blocked) {
@@ -182,26 +182,26 @@ static void cpu_check_in(struct xtc__crew_member *member) {
 }
 
 int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
-    struct xtc__list *members = xtc__crew_lock();
+    struct xtc__list *members = xtc__thread_list_lock();
     int errnum = 0;
 
     xtc__signal_install(signo, cpu_handle, &cpu.earlier);
     cpu.period_ns = period_ns;
-    XTC_STORE(&xtc__crew_signo, signo, RELAXED);
-    XTC_HOOK_SET(crew_changed, cpu_crew_changed);
-    XTC_HOOK_SET(crew_check_in, cpu_check_in);
+    XTC_STORE(&xtc__profiler_signo, signo, RELAXED);
+    xtc__profiler_calls.thread_changed = cpu_threads_changed;
+    XTC_POKE(&xtc__profiler_calls.poll, cpu_poll);
     XTC_LIST_EACH(node, members) {
         errnum = errnum != 0 ? errnum
-                             : cpu_attach(XTC_CONTAINER_OF(node, struct xtc__crew_member, link));
+                             : cpu_attach(XTC_CONTAINER_OF(node, struct xtc__listed_thread, link));
     }
-    xtc__crew_unlock();
+    xtc__thread_list_unlock();
     if (errnum != 0) {
         xtc__cpu_stop();
         xtc__cpu_drain(NULL);
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call,
                              "cannot make a CPU timer for each thread (see ulimit -i)");
     }
-    xtc__crew_check_in();
+    xtc__profiler_poll();
     return XTC_OK;
 }
 
@@ -228,22 +228,22 @@ void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
 }
 
 static void cpu_uninstall(void) {
-    if (xtc__crew_signo != 0) {
-        xtc__signal_restore(xtc__crew_signo, cpu_handle, &cpu.earlier);
+    if (xtc__profiler_signo != 0) {
+        xtc__signal_restore(xtc__profiler_signo, cpu_handle, &cpu.earlier);
     }
-    XTC_STORE(&xtc__crew_signo, 0, RELAXED);
+    XTC_STORE(&xtc__profiler_signo, 0, RELAXED);
 }
 
 void xtc__cpu_stop(void) {
-    struct xtc__list *members = xtc__crew_lock();
+    struct xtc__list *members = xtc__thread_list_lock();
     int n_missed = cpu.n_missed;
 
     XTC_LIST_EACH(node, members) {
-        cpu_detach(XTC_CONTAINER_OF(node, struct xtc__crew_member, link));
+        cpu_detach(XTC_CONTAINER_OF(node, struct xtc__listed_thread, link));
     }
     cpu_uninstall();
     cpu.n_missed = 0;
-    xtc__crew_unlock();
+    xtc__thread_list_unlock();
     if (n_missed != 0) {
         xtc__report("the profile leaves out %d threads, which got no timer; see ulimit -i",
                     n_missed);
@@ -275,10 +275,10 @@ static void cpu_drain_ring(struct xtc__sampler *sampler, struct xtc__output *out
 void xtc__cpu_drain(struct xtc__output *output) {
     struct xtc__sampler *taken, **end = &taken;
 
-    (void)xtc__crew_lock();
+    (void)xtc__thread_list_lock();
     taken = cpu.samplers;
     cpu.samplers = NULL;
-    xtc__crew_unlock();
+    xtc__thread_list_unlock();
     while (*end != NULL) {
         struct xtc__sampler *sampler = *end;
         bool is_last_drain = XTC_LOAD(&sampler->is_detached, ACQUIRE);
@@ -293,8 +293,8 @@ void xtc__cpu_drain(struct xtc__output *output) {
             end = &sampler->next;
         }
     }
-    (void)xtc__crew_lock();
+    (void)xtc__thread_list_lock();
     *end = cpu.samplers;
     cpu.samplers = taken;
-    xtc__crew_unlock();
+    xtc__thread_list_unlock();
 }

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "inspect/perfdata/copies.h"
-#include "platforms/descriptors.h"
-#include "platforms/modules.h"
+#include "platforms/os/descriptors.h"
+#include "platforms/unwind/modules.h"
 
 /* Any program may hold a lock on the folder, and for any time. */
 enum { DESTINATION_LOCK_WAIT_MS = 500 };

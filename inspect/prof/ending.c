@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "inspect/prof/cpu.h"
-#include "platforms/interrupt.h"
+#include "platforms/os/interrupt.h"
 #include "xtc/base/seam.h"
 
 #define ENDING_STILL_NS XTC_SEC

@@ -9,8 +9,8 @@
 
 #include "inspect/perfdata/writer.h"
 #include "inspect/prof/unwind.h"
-#include "platforms/modules.h"
-#include "platforms/os.h"
+#include "platforms/os/os.h"
+#include "platforms/unwind/modules.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/mem/cache.h"

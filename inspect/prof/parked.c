@@ -19,34 +19,34 @@ enum {
     PARKED_SWITCH_SPINS = 8,
 };
 
-/* Each is shown as the leaf of a wait, and is never called. They differ, so no linker folds them.
+/* tools/waits/generate.py writes this list. */
+/* clang-format off */
+#define PARKED_EACH_REASON(X) \
+    X(mailbox, XTC__WHY_MAILBOX) \
+    X(sleep, XTC__WHY_SLEEP) \
+    X(fd, XTC__WHY_FD) \
+    X(aio, XTC__WHY_AIO) \
+    X(blocking, XTC__WHY_BLOCKING) \
+    X(sync, XTC__WHY_SYNC) \
+    X(lwlock, XTC__WHY_LWLOCK) \
+    X(lockmgr, XTC__WHY_LOCKMGR) \
+    X(future, XTC__WHY_FUTURE)
+
+/* clang-format on */
+
+/*
+ * A function for each reason, which a profile shows as the innermost frame of the wait. None is
+ * ever called. They return different values, so that no linker folds them into one.
  */
 #define PARKED_LEAF(name, why)                                                                     \
     static int parked_on_##name(void) {                                                            \
         return 0x78746300 + (why);                                                                 \
     }
+#define PARKED_ENTRY(name, why) [why] = parked_on_##name,
 
-PARKED_LEAF(mailbox, XTC__WHY_MAILBOX)
-PARKED_LEAF(sleep, XTC__WHY_SLEEP)
-PARKED_LEAF(fd, XTC__WHY_FD)
-PARKED_LEAF(aio, XTC__WHY_AIO)
-PARKED_LEAF(blocking, XTC__WHY_BLOCKING)
-PARKED_LEAF(sync, XTC__WHY_SYNC)
-PARKED_LEAF(lwlock, XTC__WHY_LWLOCK)
-PARKED_LEAF(lockmgr, XTC__WHY_LOCKMGR)
-PARKED_LEAF(future, XTC__WHY_FUTURE)
+PARKED_EACH_REASON(PARKED_LEAF)
 
-static int (*const parked_leaves[])(void) = {
-    [XTC__WHY_MAILBOX] = parked_on_mailbox,
-    [XTC__WHY_SLEEP] = parked_on_sleep,
-    [XTC__WHY_FD] = parked_on_fd,
-    [XTC__WHY_AIO] = parked_on_aio,
-    [XTC__WHY_BLOCKING] = parked_on_blocking,
-    [XTC__WHY_SYNC] = parked_on_sync,
-    [XTC__WHY_LWLOCK] = parked_on_lwlock,
-    [XTC__WHY_LOCKMGR] = parked_on_lockmgr,
-    [XTC__WHY_FUTURE] = parked_on_future,
-};
+static int (*const parked_leaves[])(void) = {PARKED_EACH_REASON(PARKED_ENTRY)};
 
 /* Odd, so that two kinds of process that were spawned in turn are both in each look. */
 static uint32_t parked_stride(uint32_t n_slots) {
@@ -55,9 +55,9 @@ static uint32_t parked_stride(uint32_t n_slots) {
 
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        n_tasks += (uint32_t)loop->roster.n_alive;
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
+        n_tasks += (uint32_t)loop->owned.n_alive;
+        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
     stride = n_tasks / PARKED_TASKS_PER_LOOK;
@@ -87,7 +87,7 @@ static bool parked_has_left(const struct xtc__task *task) {
 /* With its word locked, so that it stays parked. */
 __attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc__task *task,
                                                                struct xtc__capture *capture) {
-    uint8_t why = XTC_LOAD(&task->park_why, RELAXED);
+    uint8_t why = XTC_LOAD(&task->park_reason, RELAXED);
 
     if (why == 0 || !parked_has_left(task)) {
         return false;

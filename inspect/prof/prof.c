@@ -18,16 +18,16 @@
 #include "inspect/prof/destination.h"
 #include "inspect/prof/ending.h"
 #include "inspect/prof/parked.h"
-#include "platforms/cancel.h"
-#include "platforms/descriptors.h"
-#include "platforms/futex.h"
-#include "platforms/interrupt.h"
-#include "platforms/os.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/descriptors.h"
+#include "platforms/os/futex.h"
+#include "platforms/os/interrupt.h"
+#include "platforms/os/os.h"
 #include "xtc/base/background.h"
-#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
-#include "xtc/sched/preempt.h"
+#include "xtc/sched/preempt/preempt.h"
+#include "xtc/sched/record/thread_list.h"
 #include "xtc/sched/registry.h"
 #include "xtc/sched/wait.h"
 
@@ -99,7 +99,7 @@ static void prof_fork(enum xtc__fork_phase phase) {
 }
 
 static void prof_lock(void) {
-    xtc__fork_watch(XTC__FORK_PROFILE, prof_fork);
+    xtc__fork_register(XTC__FORK_PROFILE, prof_fork);
     (void)pthread_mutex_lock(&prof.mutex);
 }
 
@@ -110,7 +110,7 @@ static void prof_unlock(void) {
 int xtc__prof_holding_off_forks(int (*fn)(void *user), void *user) {
     int result;
 
-    xtc__fork_watch(XTC__FORK_PROFILE, prof_fork);
+    xtc__fork_register(XTC__FORK_PROFILE, prof_fork);
     (void)pthread_mutex_lock(&prof_round_mutex);
     result = fn(user);
     (void)pthread_mutex_unlock(&prof_round_mutex);
@@ -247,7 +247,8 @@ static int prof_finish(const char *call, struct xtc__task *stopper, int fd) {
     profile->stopper.task = stopper;
     prof_tell_to_stop();
     if (stopper != NULL) {
-        xtc__waiter_outlast(&profile->stopper, XTC__WHY_FUTURE, 0);
+        profile->stopper.wait = (struct xtc__wait){.kind = XTC_WAITS_FUTURE};
+        xtc__wait_uninterruptibly(&profile->stopper);
     }
     (void)pthread_join(profile->thread, NULL);
     rc = prof_verdict(call, profile);
@@ -372,8 +373,8 @@ static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct pro
 
 /* A module's first use waits for any fork under way, so it must not come with our locks held. */
 static void prof_watch_forks_below(void) {
-    (void)xtc__crew_lock();
-    xtc__crew_unlock();
+    (void)xtc__thread_list_lock();
+    xtc__thread_list_unlock();
     xtc__registry_lock();
     xtc__registry_unlock();
     (void)xtc__slots_count(XTC__SLOTS_TASKS);
@@ -388,7 +389,7 @@ static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bo
     if (rc != XTC_OK) {
         return rc;
     }
-    xtc__guard_real("a real clock, in xtc_prof_start");
+    xtc__note_nondeterminism("a real clock, in xtc_prof_start");
     prof_watch_forks_below();
     prof_lock();
     if (prof.written != NULL) {

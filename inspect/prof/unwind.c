@@ -4,7 +4,7 @@
  */
 #include "inspect/prof/unwind.h"
 
-#include "platforms/call_site.h"
+#include "platforms/unwind/call_site.h"
 
 /* aarch64 signs return addresses in the bits above these. */
 #define UNWIND_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)

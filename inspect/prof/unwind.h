@@ -3,7 +3,7 @@
 #define XTC_INSPECT_PROF_UNWIND_H
 
 #include "inspect/prof/capture.h"
-#include "platforms/frame_rule.h"
+#include "platforms/unwind/frame_rule.h"
 
 XTC_BEGIN_DECLS
 

@@ -6,7 +6,7 @@
 
 #include "inspect/stats/figures.h"
 #include "inspect/stats/metric.h"
-#include "platforms/cancel.h"
+#include "platforms/os/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/writer.h"
 #include "xtc/mem/block.h"

@@ -25,7 +25,7 @@ static void metrics_fork(enum xtc__fork_phase phase) {
 }
 
 static void metrics_lock(void) {
-    xtc__fork_watch(XTC__FORK_METRICS, metrics_fork);
+    xtc__fork_register(XTC__FORK_METRICS, metrics_fork);
     (void)pthread_mutex_lock(&metrics.mutex);
 }
 

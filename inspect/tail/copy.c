@@ -3,7 +3,7 @@
 
 #include <limits.h>
 
-#include "platforms/pages.h"
+#include "platforms/os/pages.h"
 
 /* The events that a copy is sure of at a time, since the writer may be close behind. */
 enum { COPY_RUN = 256 };
@@ -21,9 +21,9 @@ static struct copy_moment copy_now(void) {
     uint64_t best_gap = UINT64_MAX;
 
     for (int i = 0; i < 4; i++) {
-        uint64_t before = xtc__journal_ticks();
+        uint64_t before = xtc__recorder_ticks();
         int64_t ns = xtc__real_seam.clock_mono();
-        uint64_t gap = xtc__journal_ticks() - before;
+        uint64_t gap = xtc__recorder_ticks() - before;
 
         if (gap < best_gap) {
             best = (struct copy_moment){before + gap / 2, ns};
@@ -37,19 +37,20 @@ void xtc__copy_start_clock(void) {
     if (copy_origin.ns == 0) {
         struct copy_moment now;
 
-        XTC_POKE(&xtc__journal_mode, xtc__cpu_counter_is_steady() ? XTC__JOURNAL_USES_COUNTER : 0U);
+        XTC_POKE(&xtc__recorder_mode,
+                 xtc__cpu_counter_is_steady() ? XTC__RECORDER_USES_COUNTER : 0U);
         now = copy_now();
         XTC_POKE(&copy_origin.ticks, now.ticks);
         XTC_POKE(&copy_origin.ns, now.ns);
     }
 }
 
-static struct xtc__journal *copy_first_ring(void) {
-    return __atomic_load_n(&xtc__journals, __ATOMIC_ACQUIRE);
+static struct xtc__event_buffer *copy_first_ring(void) {
+    return __atomic_load_n(&xtc__event_buffers, __ATOMIC_ACQUIRE);
 }
 
 /* The events from `*first` up to the result are whole. The oldest place is the writer's next. */
-static uint64_t copy_span(struct xtc__journal *ring, uint64_t *first, uint64_t *n_dropped) {
+static uint64_t copy_span(struct xtc__event_buffer *ring, uint64_t *first, uint64_t *n_dropped) {
     uint64_t start = __atomic_load_n(&ring->start, __ATOMIC_ACQUIRE);
     uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
 
@@ -61,7 +62,7 @@ static uint64_t copy_span(struct xtc__journal *ring, uint64_t *first, uint64_t *
 int xtc_tail_count(void) {
     uint64_t count = 0, first, n_dropped;
 
-    for (struct xtc__journal *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
+    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
         count += copy_span(ring, &first, &n_dropped);
         count -= first;
     }
@@ -69,9 +70,9 @@ int xtc_tail_count(void) {
 }
 
 int64_t xtc_tail_dropped(void) {
-    uint64_t total = XTC_PEEK(&xtc__journal_n_lost), first, n_dropped;
+    uint64_t total = XTC_PEEK(&xtc__recorder_n_lost), first, n_dropped;
 
-    for (struct xtc__journal *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
+    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
         (void)copy_span(ring, &first, &n_dropped);
         total += n_dropped;
     }
@@ -79,10 +80,10 @@ int64_t xtc_tail_dropped(void) {
 }
 
 int xtc_tail_reset(void) {
-    for (struct xtc__journal *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
+    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
         __atomic_store_n(&ring->start, XTC_PEEK(&ring->head), __ATOMIC_RELEASE);
     }
-    XTC_POKE(&xtc__journal_n_lost, 0);
+    XTC_POKE(&xtc__recorder_n_lost, 0);
     return XTC_OK;
 }
 
@@ -100,7 +101,7 @@ static struct xtc__event copy_event(const struct xtc__event *place) {
  * Newest first, so that a writer that catches up costs only the oldest. Returns the ticks before
  * which the ring has lost events, or 0.
  */
-static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__journal *ring, size_t room) {
+static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__event_buffer *ring, size_t room) {
     struct xtc__copied *out = copy->events + copy->count;
     uint64_t first, n_dropped;
     uint64_t head = copy_span(ring, &first, &n_dropped);
@@ -111,7 +112,7 @@ static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__journal *ring, siz
         uint64_t end = wanted - count > COPY_RUN ? count + COPY_RUN : wanted;
 
         for (uint64_t i = count; i < end; i++) {
-            out[i] = (struct xtc__copied){copy_event(xtc__journal_at(ring, head - 1 - i)), 0,
+            out[i] = (struct xtc__copied){copy_event(xtc__event_buffer_at(ring, head - 1 - i)), 0,
                                           ring->loop_number, XTC__NO_PARTNER};
         }
         if (XTC_PEEK(&ring->head) - (head - end) > ring->mask) {
@@ -209,7 +210,7 @@ static bool copy_is_pair(const struct xtc__event *send, const struct xtc__event 
     return xtc__event_kind(send) == XTC_TAIL_SEND && xtc__event_kind(recv) == XTC_TAIL_RECV &&
            send->other == recv->task && send->task == recv->other &&
            send->message == recv->message &&
-           send->tag >> XTC__JOURNAL_SPELL_SHIFT == recv->tag >> XTC__JOURNAL_SPELL_SHIFT &&
+           send->tag >> XTC__RECORDER_SPELL_SHIFT == recv->tag >> XTC__RECORDER_SPELL_SHIFT &&
            ((send->tag & XTC__EVENT_ROAMS) == 0 || send->ticks >= lost_before_ticks ||
             recv->n_accepted == send->n_accepted + 1);
 }
@@ -236,13 +237,13 @@ static void copy_pair(struct xtc__copy *copy, uint32_t *order, uint32_t *spare,
 }
 
 struct xtc__copy *xtc__copy_take(void) {
-    struct xtc__journal *rings = copy_first_ring();
+    struct xtc__event_buffer *rings = copy_first_ring();
     uint64_t lost_before_ticks = 0;
     struct xtc__copy *copy;
     size_t room = 0, bytes;
     uint32_t *order;
 
-    for (struct xtc__journal *ring = rings; ring != NULL; ring = ring->next) {
+    for (struct xtc__event_buffer *ring = rings; ring != NULL; ring = ring->next) {
         room += ring->mask;
     }
     room = room < INT_MAX ? room : INT_MAX;
@@ -251,8 +252,8 @@ struct xtc__copy *xtc__copy_take(void) {
         return NULL;
     }
     copy->bytes = bytes;
-    copy->n_dropped = (int64_t)XTC_PEEK(&xtc__journal_n_lost);
-    for (struct xtc__journal *ring = rings; ring != NULL; ring = ring->next) {
+    copy->n_dropped = (int64_t)XTC_PEEK(&xtc__recorder_n_lost);
+    for (struct xtc__event_buffer *ring = rings; ring != NULL; ring = ring->next) {
         uint64_t ticks = copy_ring(copy, ring, room - copy->count);
 
         lost_before_ticks = ticks > lost_before_ticks ? ticks : lost_before_ticks;

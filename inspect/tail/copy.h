@@ -3,7 +3,7 @@
 #define XTC_INSPECT_TAIL_COPY_H
 
 #include "xtc/sched/fiber.h"
-#include "xtc/sched/journal.h"
+#include "xtc/sched/record/recorder.h"
 
 XTC_BEGIN_DECLS
 
@@ -17,8 +17,8 @@ struct xtc__copied {
 };
 
 struct xtc__copy {
-    struct xtc__guard guard; /* for its taker */
-    size_t bytes;            /* of its pages */
+    struct xtc__cleanup cleanup; /* for its taker */
+    size_t bytes;                /* of its pages */
     uint32_t count;
     int64_t n_dropped;
     int64_t taken_ns;            /* after every event */

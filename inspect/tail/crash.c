@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "inspect/tail/timeline.h"
-#include "platforms/descriptors.h"
-#include "platforms/interrupt.h"
+#include "platforms/os/descriptors.h"
+#include "platforms/os/interrupt.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
 #include "xtc/base/seam.h"

@@ -4,7 +4,7 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/timeline.h"
-#include "platforms/cancel.h"
+#include "platforms/os/cancel.h"
 #include "xtc/base/writer.h"
 
 static int read_event(const struct xtc__copied *at, xtc_tail_fn cb, void *user) {
@@ -50,7 +50,7 @@ static int read_walk(const char *call, xtc_tail_fn on_event, xtc_trace_fn on_rec
     if ((copy = xtc__copy_take()) == NULL) {
         return xtc__fail_now(XTC_E_NOMEM, errno, call, "cannot copy the rings");
     }
-    xtc__guard_push(self, &copy->guard, xtc__copy_free, copy);
+    xtc__cleanup_push(self, &copy->cleanup, xtc__copy_free, copy);
     for (uint32_t i = 0, stop = 0; i < copy->count && stop == 0; i++) {
         const struct xtc__copied *at = &copy->events[copy->by_time[i]];
 
@@ -60,7 +60,7 @@ static int read_walk(const char *call, xtc_tail_fn on_event, xtc_trace_fn on_rec
                                      : read_receive(copy, at, on_receive, user)) != 0;
         }
     }
-    xtc__guard_pop(self, &copy->guard);
+    xtc__cleanup_pop(self, &copy->cleanup);
     xtc__copy_free(copy);
     return n_visited;
 }

@@ -5,7 +5,7 @@
 
 #include "inspect/tail/copy.h"
 #include "inspect/tail/crash.h"
-#include "platforms/cancel.h"
+#include "platforms/os/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -28,7 +28,7 @@ static void tail_fork(enum xtc__fork_phase phase) {
         tail_mask = 0;
         tail_traces = false;
         tail_n_holds = 0;
-        xtc__journal_forget();
+        xtc__recorder_forget();
         xtc__crash_forget();
     }
     (void)pthread_mutex_unlock(&tail_mutex);
@@ -38,7 +38,7 @@ static void tail_fork(enum xtc__fork_phase phase) {
 static void tail_lock(void) {
     xtc__registry_lock();
     xtc__registry_unlock();
-    xtc__fork_watch(XTC__FORK_TAIL, tail_fork);
+    xtc__fork_register(XTC__FORK_TAIL, tail_fork);
     (void)pthread_mutex_lock(&tail_mutex);
 }
 
@@ -51,11 +51,11 @@ static void tail_apply_and_unlock(void) {
     unsigned mode;
 
     xtc__copy_start_clock();
-    mode = XTC_PEEK(&xtc__journal_mode);
+    mode = XTC_PEEK(&xtc__recorder_mode);
     if ((mask & ~mode & XTC_TAIL_MSG) != 0) {
-        mode += 1U << XTC__JOURNAL_SPELL_SHIFT;
+        mode += 1U << XTC__RECORDER_SPELL_SHIFT;
     }
-    xtc__journal_set_mode((mode & ~XTC_TAIL_ALL) | mask);
+    xtc__recorder_set_mode((mode & ~XTC_TAIL_ALL) | mask);
     tail_unlock();
 }
 
@@ -116,7 +116,7 @@ int xtc_tail_set_capacity(size_t n_events) {
     while (capacity < (n_events != 0 ? n_events : XTC_TAIL_CAPACITY_DEFAULT)) {
         capacity *= 2;
     }
-    XTC_POKE(&xtc__journal_capacity, capacity);
+    XTC_POKE(&xtc__recorder_capacity, capacity);
     return XTC_OK;
 }
 

@@ -10,8 +10,9 @@
 #include <unistd.h>
 
 #include "inspect/tail/tracks.h"
-#include "platforms/pages.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/writer.h"
+#include "xtc/sched/wait_kinds.h"
 
 /* The trace's two processes. Its thread ids must differ across them, and from theirs. */
 enum { TIMELINE_LOOPS = 1, TIMELINE_TASKS = 2 };
@@ -82,25 +83,21 @@ static void timeline_pid(struct timeline *timeline, const char *key, uint64_t pi
     timeline_text(timeline, "\"");
 }
 
-static const char *timeline_ending(const struct xtc__copied *end) {
-    static const char *const parks[] = {
-        [XTC_PARK_NONE] = "waits for a wake",
-        [XTC_PARK_FD] = "waits for a descriptor",
-        [XTC_PARK_TIMER] = "sleeps, or waits for a message with a timeout",
-        [XTC_PARK_MAILBOX] = "waits for a message",
-        [XTC_PARK_AIO] = "waits for a file operation",
-        [XTC_PARK_BLOCKING] = "waits for the pool",
-        [XTC_PARK_SYNC] = "waits for a lock or its kin",
-        [XTC_PARK_LWLOCK] = "waits for an lwlock",
-        [XTC_PARK_LOCKMGR] = "waits for the lock manager",
-        [XTC_PARK_FUTURE] = "waits for a future",
-    };
+static const char *timeline_park(int64_t park) {
+    for (size_t reason = 1; reason < xtc__n_park_reasons; reason++) {
+        if (xtc__park_reasons[reason].park == park) {
+            return xtc__park_reasons[reason].waits;
+        }
+    }
+    return "waits for a wake";
+}
 
+static const char *timeline_ending(const struct xtc__copied *end) {
     if (end == NULL) {
         return "is still running";
     }
     if (xtc__event_kind(&end->event) == XTC_TAIL_PARK) {
-        return parks[xtc__event_value(&end->event)];
+        return timeline_park(xtc__event_value(&end->event));
     }
     return xtc__event_kind(&end->event) == XTC_TAIL_YIELD ? "yields" : "ends";
 }
@@ -201,7 +198,7 @@ static const struct xtc__copied *timeline_ring(struct timeline *timeline,
             timeline_mark(timeline, at);
         }
     }
-    if (turn != NULL && xtc__journal_wants(XTC_TAIL_SCHED)) {
+    if (turn != NULL && xtc__recorder_wants(XTC_TAIL_SCHED)) {
         timeline_turn(timeline, turn, NULL);
     }
     return timeline->out.errnum == 0 ? at : end;

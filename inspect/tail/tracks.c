@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "inspect/prof/capture.h"
-#include "platforms/pages.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/text.h"
 #include "xtc/proc/proc.h"
 

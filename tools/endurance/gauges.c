@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
 #include "tools/endurance/run.h"
 
 /* A shorter run has not filled the pools and the allocator by its second quarter. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "platforms/os.h"
+#include "platforms/os/os.h"
 #include "tools/xtc/command.h"
 #include "tools/xtc/connection.h"
 

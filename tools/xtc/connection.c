@@ -11,7 +11,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "platforms/os.h"
+#include "platforms/os/os.h"
 #include "tools/xtc/command.h"
 #include "tools/xtc/sockets.h"
 #include "tools/xtc/text/options.h"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "inspect/perfdata/copies.h"
-#include "platforms/modules.h"
+#include "platforms/unwind/modules.h"
 #include "tools/xtc/command.h"
 #include "tools/xtc/connection.h"
 #include "tools/xtc/text/output.h"

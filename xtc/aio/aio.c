@@ -7,6 +7,7 @@
 #include "xtc/aio/file_call.h"
 #include "xtc/blocking/pool.h"
 #include "xtc/io/request.h"
+#include "xtc/sched/record/recorder.h"
 
 _Static_assert((int)XTC__OP_PREAD == XTC__AIO_PREAD && (int)XTC__OP_PWRITE == XTC__AIO_PWRITE &&
                    (int)XTC__OP_FSYNC == XTC__AIO_FSYNC &&
@@ -45,8 +46,8 @@ static bool aio_is_read(const struct xtc__io_request *io) {
 
 /* The ring would raise a write's signal on the loop's thread. The pool's threads block it. */
 static bool aio_would_signal(const struct xtc__io_request *io) {
-    return (io->op == XTC__OP_PWRITE || io->op == XTC__OP_PWRITEV) && xtc__this_sim() == NULL &&
-           xtc__os_write_may_signal(io->fd);
+    return (io->op == XTC__OP_PWRITE || io->op == XTC__OP_PWRITEV) &&
+           xtc__this_syscalls()->write_may_signal(io->fd);
 }
 
 /* False if the loop has no ring, or the ring cannot take it. */
@@ -54,20 +55,23 @@ static bool aio_submit(const char *call, struct xtc__request *request) {
     struct xtc_loop *loop = XTC_THREAD(loop);
 
     request->loop = loop;
-    request->waiter.granted = 0;
+    (void)xtc__waiter_init(&request->waiter);
     return xtc__polling_open(call, loop) == XTC_OK && loop->polling.poller->does_files &&
            !aio_would_signal(&request->io) && xtc__request_submit(request) == 0;
 }
 
+static bool aio_withdraw(struct xtc__waiter *waiter) {
+    return xtc__request_withdraw(XTC_CONTAINER_OF(waiter, struct xtc__request, waiter));
+}
+
 static int aio_await(struct xtc__request *request) {
+    static const struct xtc__wait_ops ops = {.withdraw = aio_withdraw};
     struct xtc__waiter *waiter = &request->waiter;
 
-    if (XTC_UNLIKELY(xtc__waiter_wait(waiter, XTC__WHY_AIO, (uintptr_t)request, XTC_NEVER) != 0)) {
-        if (!xtc__request_withdraw(request)) {
-            xtc__request_outlast(request, XTC__WHY_AIO, (uintptr_t)request);
-        } else if (XTC_LOAD(&waiter->granted, ACQUIRE) != XTC__REQUEST_COMPLETED) {
-            request->io.result = -ECANCELED;
-        }
+    waiter->wait = (struct xtc__wait){XTC_WAITS_FILE, &ops, (uintptr_t)request, 0};
+    if (XTC_UNLIKELY(xtc__wait(waiter, XTC_NEVER) != XTC_OK) &&
+        XTC_LOAD(&waiter->granted, ACQUIRE) != XTC__REQUEST_COMPLETED) {
+        return -ECANCELED;
     }
     return request->io.result != -EINTR ? request->io.result : -ECANCELED;
 }
@@ -147,8 +151,8 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (XTC_UNLIKELY(offset < 0 || len < 0)) { /* io_uring takes -1 for the file's position */
         return aio_fail(call, &request.io, EINVAL);
     }
-    if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
-        xtc__journal_add(XTC_TAIL_FILE_START, task->id, 0, fd);
+    if (task != NULL && xtc__recorder_wants(XTC_TAIL_IO)) {
+        xtc__recorder_add(XTC_TAIL_FILE_START, task->id, 0, fd);
     }
     if (task != NULL && XTC_UNLIKELY(xtc__kill_is_due(task))) {
         result = -ECANCELED;
@@ -159,8 +163,8 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (XTC_UNLIKELY(result == AIO_NOT_RUN)) {
         return task != NULL ? -EAGAIN : -EINVAL;
     }
-    if (task != NULL && xtc__journal_wants(XTC_TAIL_IO)) {
-        xtc__journal_add(XTC_TAIL_FILE_DONE, task->id, 0, result);
+    if (task != NULL && xtc__recorder_wants(XTC_TAIL_IO)) {
+        xtc__recorder_add(XTC_TAIL_FILE_DONE, task->id, 0, result);
     }
     if (xtc__file_call_end(call, task, result == -ECANCELED) != XTC_OK) {
         return -ECANCELED;

@@ -19,7 +19,7 @@ XTC_INLINE int xtc__file_call_end(const char *call, struct xtc__task *task, bool
         (void)xtc__checkpoint_slow(call, task); /* a kill that comes now stays due */
         return XTC_OK;
     }
-    return was_withdrawn || xtc__kill_is_fatal(task) ? xtc__kill_land(call, task) : XTC_OK;
+    return was_withdrawn || xtc__kill_is_fatal(task) ? xtc__kill_deliver(call, task) : XTC_OK;
 }
 
 XTC_END_DECLS

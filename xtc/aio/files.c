@@ -124,7 +124,7 @@ static int file_call_on_path(const char *call, struct file_job *job) {
         if (job->op == FILE_OPEN && rc == XTC_OK && result >= 0) {
             (void)job->sys->close(result);
         }
-        return xtc__kill_land(call, task);
+        return xtc__kill_deliver(call, task);
     }
     return rc != XTC_OK || result >= 0 ? rc : file_fail(call, job, -result);
 }

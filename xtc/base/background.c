@@ -1,6 +1,6 @@
 #include "xtc/base/background.h"
 
-#include "platforms/os.h"
+#include "platforms/os/os.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/thread.h"
 
@@ -16,7 +16,7 @@ static void background_fork(enum xtc__fork_phase phase) {
 void xtc__background_enter(const char *name) {
     xtc__os_name_thread(name);
     xtc__this_thread()->is_background = true;
-    xtc__fork_watch(XTC__FORK_BACKGROUND, background_fork);
+    xtc__fork_register(XTC__FORK_BACKGROUND, background_fork);
     (void)XTC_FETCH_ADD(&background_n_entered, 1, SEQ_CST);
 }
 

@@ -7,14 +7,15 @@
 #include <string.h>
 #include <xtc_orc.h>
 
-#include "xtc/base/hooks.h"
 #include "xtc/base/text.h"
 #include "xtc/base/thread.h"
+
+struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
 
 /* The caller's record. A thread gets one at its first failure, if there is memory for it. */
 static struct xtc__error *error_record(bool make) {
     struct xtc__thread *thread = xtc__this_thread();
-    struct xtc__error *error = thread->loop != NULL ? XTC_HOOK(fiber_error)(thread) : NULL;
+    struct xtc__error *error = thread->loop != NULL ? XTC_PEEK(&xtc__error_of_fiber)(thread) : NULL;
 
     if (error != NULL) {
         return error;

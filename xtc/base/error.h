@@ -22,6 +22,10 @@ struct xtc__error {
     char text[256];
 };
 
+/* Finds the running fiber's record, or gives NULL. The scheduler sets it before any loop runs. */
+struct xtc__thread;
+extern XTC_HIDDEN struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
+
 /* `call` and `cause` are string literals. `cause` may use up to two 64-bit conversions. */
 int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first, uint64_t second);
 

@@ -39,7 +39,7 @@ static void fork_register(void) {
     (void)pthread_atfork(fork_prepare, fork_parent, fork_child);
 }
 
-void xtc__fork_watch(enum xtc__fork_module module, xtc__fork_fn fn) {
+void xtc__fork_register(enum xtc__fork_module module, xtc__fork_fn fn) {
     xtc__runtime_enter();
     if (XTC_LOAD(&fork_watchers[module], ACQUIRE) != NULL) {
         return;

@@ -19,7 +19,7 @@ enum xtc__fork_module {
     XTC__FORK_TAIL,
     XTC__FORK_BACKTRACE,
     XTC__FORK_PROFILE,
-    XTC__FORK_CREW,
+    XTC__FORK_THREAD_LIST,
     XTC__FORK_SIGNALS,
     XTC__FORK_BLOCKING,
     XTC__FORK_DESCRIPTORS,
@@ -44,7 +44,7 @@ enum xtc__fork_module {
 typedef void (*xtc__fork_fn)(enum xtc__fork_phase phase);
 
 /* Call it with no lock held, before the module's first lock is taken. Repeats cost one load. */
-void xtc__fork_watch(enum xtc__fork_module module, xtc__fork_fn fn);
+void xtc__fork_register(enum xtc__fork_module module, xtc__fork_fn fn);
 
 XTC_END_DECLS
 

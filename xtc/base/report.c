@@ -46,7 +46,7 @@ static void report_fork(enum xtc__fork_phase phase) {
 }
 
 static void report_lock(void) {
-    xtc__fork_watch(XTC__FORK_REPORTS, report_fork);
+    xtc__fork_register(XTC__FORK_REPORTS, report_fork);
     xtc__spin_lock(&reports.lock, XTC__RANK_LEAF);
 }
 

@@ -5,9 +5,9 @@
 #include <time.h>
 #include <xtc_base.h>
 
-#include "platforms/cancel.h"
-#include "platforms/cpu.h"
-#include "platforms/futex.h"
+#include "platforms/cpu/cpu.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/futex.h"
 
 int xtc_sim_n_open;
 
@@ -53,6 +53,12 @@ static uint32_t real_random(uint64_t *state) {
     return (uint32_t)(*state >> 32);
 }
 
+static uint64_t real_next_serial(void) {
+    static uint64_t last;
+
+    return __atomic_add_fetch(&last, 1, __ATOMIC_RELAXED);
+}
+
 static int real_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), void *arg,
                              bool quiet) {
     return quiet ? xtc__thread_start(&out->real, main, arg)
@@ -76,6 +82,7 @@ const struct xtc__seam xtc__real_seam = {
     .relax = real_relax,
     .await_lock = real_relax,
     .random = real_random,
+    .next_serial = real_next_serial,
     .thread_start = real_thread_start,
     .thread_join = real_thread_join,
     .thread_self = real_thread_self,
@@ -89,40 +96,28 @@ int64_t xtc_clock_real(void) {
     return xtc__this_seam()->clock_real();
 }
 
-void xtc__guard_real(const char *what) {
+void xtc__note_nondeterminism(const char *what) {
     const struct xtc__seam *seam = xtc__this_seam();
 
     if (seam->sim != NULL) {
-        seam->sim->trip(seam, what);
+        seam->sim->nondeterminism(seam, what);
     }
 }
 
-XTC_COLD bool xtc__seam_crossed(const struct xtc__seam *theirs) {
+XTC_COLD bool xtc__seam_may_touch(const struct xtc__seam *theirs) {
     if (theirs == xtc__this_seam()) {
         return true;
     }
     if (theirs->sim == NULL) {
-        xtc__guard_real("a real loop or thread, which it woke");
+        xtc__note_nondeterminism("a real loop or thread, which it woke");
         return true;
     }
-    if (theirs->sim->is_entered(theirs)) {
-        theirs->sim->trip(theirs, "a real thread, which sent to it or woke it");
-    }
+    theirs->sim->nondeterminism(theirs, "a real thread, which sent to it or woke it");
     return false;
 }
 
-XTC_COLD bool xtc__misbehaves_slowly(const char *site) {
+XTC_COLD bool xtc__buggify_slowly(const char *site) {
     const struct xtc__sim_calls *sim = xtc__this_sim();
 
-    return sim != NULL && sim->misbehaves(site);
+    return sim != NULL && sim->buggify(site);
 }
-
-#ifdef XTC_EXPLORING
-void xtc__before_atomic(void) {
-    const struct xtc__sim_calls *sim = xtc__this_sim();
-
-    if (sim != NULL) {
-        sim->switch_point();
-    }
-}
-#endif

@@ -1,6 +1,7 @@
 /*
- * The seam: every slow or unrepeatable thing that the scheduler asks of the world. Each loop has a
- * table, so a simulator can run the shipped scheduler on virtual time by giving it another.
+ * The seam: the one place where the runtime reaches the world outside it. It reads clocks, blocks,
+ * starts threads and does I/O only through the table of functions that its loop points to. The
+ * simulator gives its loops another table, and so runs the shipped code on virtual time.
  */
 #ifndef XTC_BASE_SEAM_H
 #define XTC_BASE_SEAM_H
@@ -17,40 +18,33 @@ XTC_BEGIN_DECLS
 struct xtc__seam;
 struct xtc_exec;
 
-/* What the runtime tells a simulator, and asks of it. The caller is inside it, unless noted. */
+/* The calls that only a simulator's seam has. The caller is inside the simulation, unless noted. */
 struct xtc__sim_calls {
-    /* From any thread, before and after a run or a finish. The first may fail, as `call`. */
-    int (*enter)(const char *call, struct xtc_exec *exec);
-    void (*leave)(struct xtc_exec *exec);
-    /* The result of a run that has ended with no error of its own. */
-    int (*verdict)(const char *call, struct xtc_exec *exec);
     void (*exec_made)(struct xtc_exec *exec);
-    void (*exec_finished)(struct xtc_exec *exec); /* in place of `leave` */
-    void (*task_made)(void *slot);
-    void (*timer_made)(void *slot);
-    void (*timer_fires)(void *slot);
-    /* A number above any that the real world has had, and above the last. */
-    uint64_t (*next_serial)(void);
-    /* Around each choice of a loop's next task, which may be NULL. */
-    void (*before_pick)(struct xtc_loop *loop);
-    void (*picked)(struct xtc_loop *loop, struct xtc__task *task);
-    /* Other threads may run, though the caller may hold a spinlock. Only a test build calls it. */
-    void (*switch_point)(void);
-    /* A job of the pool takes its time. `caller` is NULL for a thread, and may have ended. */
-    void (*job_begins)(const struct xtc__task *caller);
-    /* A turn has computed for a while. True if a tick came meanwhile. */
+    /*
+     * Before and after a run or a finish, on a thread that may be outside until then. Errors are
+     * those of `call`. If `leave` is given a `call`, it returns its verdict on the run.
+     */
+    int (*enter)(const char *call, struct xtc_exec *exec);
+    int (*leave)(const char *call, struct xtc_exec *exec);
+    /* Takes the place of each call of `pop`, which picks a loop's next task or gives NULL. */
+    struct xtc__task *(*pick)(struct xtc_loop *loop, struct xtc__task *(*pop)(struct xtc_loop *));
+    /* A slot has been allocated. `kind` is an enum xtc__slot_kind. */
+    void (*slot_made)(int kind, void *slot);
+    /* A timer callback or a job of the pool begins, on behalf of the timer or task in `slot`. */
+    void (*begin_job)(const void *slot);
+    /* A turn has computed for a while. True if a preemption tick came meanwhile. */
     bool (*computed)(struct xtc_loop *loop, bool may_switch);
     /* Whether one of the library's buggify sites acts this time. */
-    bool (*misbehaves)(const char *site);
-    /* From any thread. */
-    void (*trip)(const struct xtc__seam *seam, const char *what);
-    bool (*is_entered)(const struct xtc__seam *seam);
+    bool (*buggify)(const char *site);
+    /* On any thread: `what` has affected the simulation, though its seed does not decide that. */
+    void (*nondeterminism)(const struct xtc__seam *seam, const char *what);
 };
 
 struct xtc__seam {
     int64_t (*clock_mono)(void);
     int64_t (*clock_real)(void);
-    /* As in platforms/futex.h. An idle loop and a waiting thread both block here. */
+    /* As in platforms/os/futex.h. An idle loop and a waiting thread both block here. */
     void (*futex_wait)(uint32_t *word, uint32_t expected, int64_t deadline_ns);
     void (*futex_wake)(uint32_t *word);
     /* One turn of a busy wait; `turn` counts from 0, and long waits give up the CPU. */
@@ -59,11 +53,14 @@ struct xtc__seam {
     void (*await_lock)(unsigned turn);
     /* The next number from a generator whose state the caller keeps. */
     uint32_t (*random)(uint64_t *state);
+    /* A number that is above 0, and above each that this seam has given before. */
+    uint64_t (*next_serial)(void);
     /* Returns 0 or an errno. A thread that is `quiet` takes no signal but its own faults'. */
     int (*thread_start)(union xtc__thread_id *out, void *(*main)(void *arg), void *arg, bool quiet);
     void (*thread_join)(union xtc__thread_id thread);
     union xtc__thread_id (*thread_self)(void);
-    /* Sockets and files (platforms/poller.h, platforms/syscalls.h). NULL: the system's own. */
+    /* Sockets and files (platforms/poller/poller.h, platforms/poller/syscalls.h). NULL: the
+     * system's own. */
     const struct xtc__poller_ops *poller;
     const struct xtc__syscalls *syscalls;
     /* The rest is a simulator's, and else zero. */
@@ -88,16 +85,16 @@ XTC_INLINE const struct xtc__sim_calls *xtc__this_sim(void) {
 }
 
 /* The determinism guard: call it before using what a seed cannot decide. */
-void xtc__guard_real(const char *what);
+void xtc__note_nondeterminism(const char *what);
 
 /* The guard, when a thread touches what may be of another seam. False: leave that seam alone. */
-bool xtc__seam_crossed(const struct xtc__seam *theirs);
+bool xtc__seam_may_touch(const struct xtc__seam *theirs);
 
-bool xtc__misbehaves_slowly(const char *site);
+bool xtc__buggify_slowly(const char *site);
 
 /* A buggify site of the library's own (<xtc_sim.h>). */
-XTC_INLINE bool xtc__misbehaves(const char *site) {
-    return XTC_SIM_ANY_OPEN() && xtc__misbehaves_slowly(site);
+XTC_INLINE bool xtc__buggify(const char *site) {
+    return XTC_SIM_ANY_OPEN() && xtc__buggify_slowly(site);
 }
 
 XTC_INLINE int64_t xtc__earlier(int64_t a_ns, int64_t b_ns) {

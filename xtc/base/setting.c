@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "platforms/os.h"
+#include "platforms/os/os.h"
 #include "xtc/base/report.h"
 
 static char *setting_directory; /* atomic; set once, and never freed */

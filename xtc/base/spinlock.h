@@ -13,7 +13,7 @@ XTC_BEGIN_DECLS
 /* The lock order: a thread takes only locks of a later rank than those that it holds. */
 enum xtc__rank {
     XTC__RANK_REGISTRY,  /* the list of loops */
-    XTC__RANK_ROSTER,    /* a loop's tasks; several at once only under the registry */
+    XTC__RANK_OWNED,     /* a loop's tasks; several at once only under the registry */
     XTC__RANK_WAITQ,     /* a lock or its kin; several at once only in the lock manager */
     XTC__RANK_RELATIONS, /* a process's links and monitors; two at once by address */
     XTC__RANK_TASK,      /* a task's state word, or a fiber's result */

@@ -17,9 +17,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "platforms/cancel.h"
-#include "platforms/futex.h"
-#include "platforms/nowait.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/futex.h"
+#include "platforms/os/nowait.h"
 #include "xtc/base/background.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/seam.h"
@@ -294,7 +294,7 @@ void xtc__stderr_put(const char *line, size_t length) {
     int cancel_state;
     size_t done;
 
-    xtc__fork_watch(XTC__FORK_STDERR, stderr_fork);
+    xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
     (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     done = stderr_n_queued() == 0 ? stderr_write(line, length, STDERR_GIVE_UP, 0) : 0;
     if (done < length) {
@@ -317,7 +317,7 @@ void xtc__stderr_flush(void) {
     int saved_errno = errno;
     int cancel_state;
 
-    xtc__fork_watch(XTC__FORK_STDERR, stderr_fork);
+    xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
     if (stderr_n_queued() == 0) {
         return;
     }

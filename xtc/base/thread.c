@@ -3,12 +3,9 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "platforms/resident.h"
-#include "xtc/base/crew.h"
+#include "platforms/os/resident.h"
 
 XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
-
-struct xtc__hooks xtc__hooks;
 
 /*
  * The library's threads, signal handlers and hooks at a thread's exit outlive any call of it, so a
@@ -20,9 +17,9 @@ __attribute__((constructor)) static void thread_keep_code_loaded(void) {
 }
 
 void xtc__thread_release_own(struct xtc__thread *thread) {
-    if (thread->holder != NULL) {
-        XTC_HOOK(release_holder)(thread->holder, NULL);
-        thread->holder = NULL;
+    if (thread->locks != NULL) {
+        thread->locks->run(thread->locks);
+        thread->locks = NULL;
     }
     free(thread->error);
     thread->error = NULL;
@@ -34,15 +31,14 @@ static void thread_exiting(void *arg) {
     struct xtc__thread *thread = arg;
 
     thread->exit_hooked = false;
-    if (thread->member != NULL) {
-        xtc__crew_leave(thread);
-    }
     xtc__thread_release_own(thread);
-    if (thread->signal_stack != NULL) {
-        XTC_HOOK(release_signal_stack)(thread);
-    }
-    if (thread->cache != NULL) {
-        XTC_HOOK(release_cache)(thread);
+    while (thread->finalizers != NULL) {
+        struct xtc__finalizer *finalizer = thread->finalizers;
+        void (*run)(struct xtc__finalizer *) = finalizer->run;
+
+        thread->finalizers = finalizer->next;
+        finalizer->run = NULL;
+        run(finalizer);
     }
 }
 
@@ -92,6 +88,16 @@ uint64_t xtc__thread_serial(void) {
 bool xtc__thread_hook_exit(struct xtc__thread *thread) {
     thread->exit_hooked = thread->exit_hooked || thread_call_at_exit(thread);
     return thread->exit_hooked;
+}
+
+bool xtc__at_thread_exit(struct xtc__finalizer *finalizer, void (*run)(struct xtc__finalizer *)) {
+    struct xtc__thread *thread = xtc__this_thread();
+
+    if (finalizer->run == NULL && xtc__thread_hook_exit(thread)) {
+        *finalizer = (struct xtc__finalizer){run, thread->finalizers};
+        thread->finalizers = finalizer;
+    }
+    return finalizer->run != NULL;
 }
 
 int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg), void *arg) {

@@ -1,11 +1,11 @@
-/* The library's one thread-local. Fetch it anew after anything that may switch fibers. */
+/* The calling thread's record. Fetch it anew after anything that may switch fibers. */
 #ifndef XTC_BASE_THREAD_H
 #define XTC_BASE_THREAD_H
 
 #include <pthread.h>
 
 #include "platforms/compiler.h"
-#include "platforms/tls.h"
+#include "platforms/cpu/tls.h"
 
 XTC_BEGIN_DECLS
 
@@ -14,30 +14,34 @@ union xtc__thread_id {
     void *simulated;
 };
 
-/* A simulator's threads share one of these, and each brings its own values (xtc/sim/threads.c). */
+/* Something that a layer above keeps for a thread or a task, and releases when that ends. */
+struct xtc__finalizer {
+    void (*run)(struct xtc__finalizer *self);
+    struct xtc__finalizer *next;
+};
+
+/*
+ * The few thread-locals that hot paths read, kept together so that one address reaches them all.
+ * This package never looks behind the pointers. A module keeps any others by itself.
+ */
 struct xtc__thread {
-    struct xtc__task *task;          /* the one that is running, or NULL */
-    struct xtc_loop *loop;           /* the loop that this thread is running, or NULL */
-    struct xtc__cache *cache;        /* made at the first allocation */
-    const struct xtc__seam *seam;    /* that loop's, or a simulation's; NULL is the real world */
-    struct xtc__error *error;        /* made at the first failure outside a fiber */
-    struct xtc__holder *holder;      /* made at the first lock taken outside a task */
-    struct xtc__tick *tick;          /* made when it first needs a timer */
-    struct xtc__crew_member *member; /* made when it first runs a loop or joins the pool */
-    struct xtc__sim_sweep *sweep;    /* the sweep or the check that it is making, or NULL */
-    void *signal_stack;              /* ours, if the thread had none when it first ran a loop */
-    uint64_t serial;                 /* see xtc__thread_serial() */
-    bool outside_runtime;            /* atomic; see xtc__runtime_enter() */
-    bool error_was_lost;             /* its last failure found no memory for `error` */
-    bool signal_stack_checked;
-    bool exit_hooked;
+    /* Each simulated thread has its own values of these (xtc/sim/threads.c). */
+    struct xtc__task *task;       /* the one that is running, or NULL */
+    struct xtc_loop *loop;        /* the loop that this thread is running, or NULL */
+    const struct xtc__seam *seam; /* of that loop, or of a simulation; NULL means the real one */
+    struct xtc__error *error;     /* made at the first failure outside a fiber */
+    struct xtc__finalizer *locks; /* made at the first lock that is taken outside a task */
+    bool outside_runtime;         /* atomic; see xtc__runtime_enter() */
     bool is_of_pool;
+    uint8_t locks_held[14]; /* how many spinlocks of each rank; debug builds only */
+
+    /* The threads of a simulation share these with the real thread that they run on. */
+    struct xtc__cache *cache; /* the allocator's; made at the first allocation */
+    struct xtc__finalizer *finalizers;
+    uint64_t serial;     /* see xtc__thread_serial() */
+    bool error_was_lost; /* its last failure found no memory for `error` */
+    bool exit_hooked;
     bool is_background;
-    struct xtc__virtual_tick {
-        int64_t armed_ns;
-        uint64_t n_ticks;
-    } virtual_tick;         /* in place of `tick`, in a simulation */
-    uint8_t locks_held[14]; /* by rank; debug builds only */
 };
 
 XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
@@ -59,6 +63,12 @@ uint64_t xtc__thread_serial(void);
 
 /* Has the calling thread's parts released when it exits. False if the system has no room. */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);
+
+/*
+ * Has `run(finalizer)` called when the calling thread exits, the latest first. It does nothing if
+ * that is arranged already, so `finalizer` must start zeroed. False if the system has no room.
+ */
+bool xtc__at_thread_exit(struct xtc__finalizer *finalizer, void (*run)(struct xtc__finalizer *));
 
 /* Releases the parts that a simulated thread has too: its locks and its last error. */
 void xtc__thread_release_own(struct xtc__thread *thread);

@@ -6,10 +6,10 @@
 #include <xlocale.h>
 #endif
 
-#include "platforms/cpu.h"
-#include "platforms/descriptors.h"
-#include "xtc/base/crew.h"
+#include "platforms/cpu/cpu.h"
+#include "platforms/os/descriptors.h"
 #include "xtc/base/seam.h"
+#include "xtc/sched/record/thread_list.h"
 
 void xtc__job_init(struct xtc__job *job, xtc_blocking_fn fn, void *arg) {
     job->fn = fn;
@@ -32,7 +32,7 @@ static int job_call(const struct xtc__job *job) {
 
 int xtc__job_run(void *arg) {
     struct xtc__job *job = arg;
-    int sampling_signo = XTC_LOAD(&xtc__crew_signo, RELAXED);
+    int sampling_signo = XTC_LOAD(&xtc__profiler_signo, RELAXED);
     sigset_t idle_mask;
     int result;
 

@@ -11,12 +11,12 @@
 
 #include <stdlib.h>
 
-#include "platforms/cancel.h"
-#include "platforms/os.h"
+#include "platforms/os/cancel.h"
+#include "platforms/os/os.h"
 #include "probes/probes.h"
-#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/mutex.h"
+#include "xtc/sched/record/thread_list.h"
 
 #define POOL_IDLE_NS (10 * XTC_SEC)
 
@@ -72,7 +72,7 @@ static void blocking_fork(enum xtc__fork_phase phase) {
 }
 
 static void blocking_lock(struct xtc__pool *pool) {
-    xtc__fork_watch(XTC__FORK_BLOCKING, blocking_fork);
+    xtc__fork_register(XTC__FORK_BLOCKING, blocking_fork);
     xtc__mutex_lock(&pool->mutex, pool->seam);
 }
 
@@ -102,6 +102,7 @@ XTC_PROBE_SITE static void blocking_announce(const struct xtc__work *work, int n
 }
 
 static void blocking_enqueue(struct xtc__pool *pool, struct xtc__work *work) {
+    XTC_ASSERT(pool->n_threads > 0);
     work->state = WORK_QUEUED;
     xtc__list_append(&pool->queue, &work->waiter.link);
     pool->n_queued++;
@@ -137,13 +138,14 @@ static void blocking_run_first(struct xtc__pool *pool) {
     struct xtc__wakeup wakeup = {0};
     bool is_orphan;
 
+    XTC_ASSERT(work->state == WORK_QUEUED && pool->n_free > 0);
     blocking_dequeue(pool, work);
     work->state = WORK_RUNNING;
     pool->n_free--;
     blocking_unlock(pool);
-    xtc__crew_check_in();
+    xtc__profiler_poll();
     if (pool->seam->sim != NULL) {
-        pool->seam->sim->job_begins(work->waiter.task);
+        pool->seam->sim->begin_job(work->waiter.task);
     }
     if (work->aio == NULL) {
         blocking_call(work);
@@ -199,8 +201,8 @@ static void *blocking_thread_main(void *arg) {
     xtc__this_thread()->is_of_pool = true;
     if (pool == &blocking_real) {
         xtc__os_name_thread("xtc-blocking");
-        xtc__crew_join();
-        xtc__crew_check_in();
+        xtc__thread_list_add();
+        xtc__profiler_poll();
     }
     blocking_lock(pool);
     while (blocking_await_work(pool)) {
@@ -267,47 +269,46 @@ static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc_
     return XTC_OK;
 }
 
-/* The caller gives up. Returns the state that the work was in. */
-static int blocking_withdraw(struct xtc__pool *pool, struct xtc__work *work) {
+/* Work that is running can be left behind only if it has a `discard`. */
+static bool blocking_withdraw(struct xtc__waiter *waiter) {
+    struct xtc__work *work = XTC_CONTAINER_OF(waiter, struct xtc__work, waiter);
+    struct xtc__pool *pool = blocking_pool();
+    bool is_orphan;
     int state;
 
+    if (work->must_run) {
+        return false;
+    }
     blocking_lock(pool);
     state = work->state;
+    is_orphan = state == WORK_RUNNING && work->discard != NULL;
     if (state == WORK_WAITING) {
-        xtc__list_remove(&work->waiter.link);
+        xtc__list_remove(&waiter->link);
         pool->n_waiting--;
     } else if (state == WORK_QUEUED) {
         blocking_dequeue(pool, work);
-    } else if (state == WORK_RUNNING && work->discard != NULL) {
-        work->state = state = WORK_ORPHANED;
+    } else if (is_orphan) {
+        work->state = WORK_ORPHANED;
     }
     blocking_unlock(pool);
-    return state;
+    if (state < WORK_RUNNING && work->discard != NULL) {
+        work->discard(work->arg);
+    }
+    return state < WORK_RUNNING || is_orphan;
 }
 
 int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns) {
-    struct xtc__pool *pool = blocking_pool();
-    int rc = blocking_submit(pool, call, work);
+    static const struct xtc__wait_ops ops = {.withdraw = blocking_withdraw};
+    int rc;
 
-    if (rc == XTC_OK) {
-        enum xtc__why why = work->aio != NULL ? XTC__WHY_AIO : XTC__WHY_BLOCKING;
-        uintptr_t object = work->aio != NULL ? (uintptr_t)work->aio : (uintptr_t)work;
-        int state = WORK_RUNNING;
-
-        rc = xtc__waiter_wait(&work->waiter, why, object, deadline_ns);
-        if (rc == XTC_OK ||
-            (!work->must_run && (state = blocking_withdraw(pool, work)) == WORK_ORPHANED)) {
-            return rc;
-        }
-        if (state == WORK_RUNNING || state == WORK_DONE) {
-            xtc__waiter_outlast(&work->waiter, why, object);
-            return XTC_OK;
-        }
-    }
-    if (work->discard != NULL) {
+    work->waiter.wait = work->aio != NULL
+                            ? (struct xtc__wait){XTC_WAITS_FILE, &ops, (uintptr_t)work->aio, 0}
+                            : (struct xtc__wait){XTC_WAITS_POOL, &ops, (uintptr_t)work, 0};
+    rc = blocking_submit(blocking_pool(), call, work);
+    if (rc != XTC_OK && work->discard != NULL) {
         work->discard(work->arg);
     }
-    return rc;
+    return rc != XTC_OK ? rc : xtc__wait(&work->waiter, deadline_ns);
 }
 
 int xtc_blocking_stat(xtc_blocking_stat_t *out) {
@@ -356,12 +357,13 @@ void xtc_blocking_shutdown(void) {
     if (pool->n_threads != 0) {
         xtc__list_append(&pool->stoppers, &waiter.link);
         blocking_unlock_and_tell(pool, pool->n_threads);
-        (void)xtc__waiter_wait(&waiter, XTC__WHY_BLOCKING, 0, XTC_NEVER);
+        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_POOL};
+        (void)xtc__wait(&waiter, XTC_NEVER);
         blocking_lock(pool);
         if (XTC_LOAD(&waiter.granted, RELAXED) == 0) {
             xtc__list_remove(&waiter.link);
             blocking_unlock(pool);
-            (void)xtc__kill_land(__func__, waiter.task);
+            (void)xtc__kill_deliver(__func__, waiter.task);
             return;
         }
     }

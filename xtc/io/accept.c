@@ -2,7 +2,7 @@
 #include <xtc_net.h>
 
 #include "xtc/base/report.h"
-#include "xtc/io/watch.h"
+#include "xtc/io/fd_wait.h"
 
 /* A listener stays readable while accept() fails for want of descriptors, so that is timed. */
 enum { ACCEPT_PAUSE_MAX_NS = 100000000 };

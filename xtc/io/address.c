@@ -8,7 +8,7 @@
 #include <sys/un.h>
 
 #include "xtc/blocking/pool.h"
-#include "xtc/io/watch.h"
+#include "xtc/io/fd_wait.h"
 #include "xtc/mem/block.h"
 
 enum { ADDRESS_PORT_MAX = 65535, ADDRESS_NAME_MAX = 255 };
@@ -116,7 +116,7 @@ static int address_await(const char *call, struct address_lookup *lookup, const 
     if (rc == XTC_E_AGAIN) {
         (void)xtc__fail_now(rc, 0, call, "timed out resolving \"%s\"", host);
     } else if (rc == XTC_E_ABORTED) {
-        (void)xtc__kill_land(call, task);
+        (void)xtc__kill_deliver(call, task);
     }
     return rc;
 }

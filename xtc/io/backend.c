@@ -4,6 +4,7 @@
 #include <xtc_io.h>
 
 #include "xtc/base/error.h"
+#include "xtc/sched/peers.h"
 #include "xtc/sched/polling.h"
 
 static int backend_choose(const char *call, struct xtc_loop *loop) {

@@ -8,8 +8,8 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "xtc/io/fd_wait.h"
 #include "xtc/io/socket.h"
-#include "xtc/io/watch.h"
 
 /* The time between two starts: what the RFC recommends, and the least that it allows. */
 #define CONNECT_DELAY_NS (250 * XTC_MS)
@@ -213,5 +213,5 @@ int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int6
     rc = task == NULL && xtc__this_sim() == NULL ? connect_run_as_thread(&race, fd)
                                                  : connect_run(&race, fd);
     connect_release(&race);
-    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, task) : rc;
+    return rc == XTC_E_ABORTED ? xtc__kill_deliver(__func__, task) : rc;
 }

@@ -20,8 +20,8 @@ static void descriptor_fork(enum xtc__fork_phase phase) {
             struct xtc__descriptor *descriptor = &descriptor_pages[page][i];
 
             *descriptor =
-                (struct xtc__descriptor){.guard.word = descriptor->guard.word & ~XTC__FD_CHANGING};
-            xtc__list_init(&descriptor->watches);
+                (struct xtc__descriptor){.pin.word = descriptor->pin.word & ~XTC__FD_CHANGING};
+            xtc__list_init(&descriptor->waiters);
             xtc__waitq_init(&descriptor->writers);
         }
     }
@@ -32,13 +32,13 @@ XTC_COLD static struct xtc__descriptor *descriptor_make_page(int page) {
     struct xtc__descriptor *rival = NULL;
     int n_pages = XTC_LOAD(&descriptor_n_pages, RELAXED);
 
-    xtc__fork_watch(XTC__FORK_DESCRIPTORS, descriptor_fork);
+    xtc__fork_register(XTC__FORK_DESCRIPTORS, descriptor_fork);
     made = calloc(DESCRIPTORS_PER_PAGE, sizeof *made);
     if (made == NULL) {
         return NULL;
     }
     for (int i = 0; i < DESCRIPTORS_PER_PAGE; i++) {
-        xtc__list_init(&made[i].watches);
+        xtc__list_init(&made[i].waiters);
         xtc__waitq_init(&made[i].writers);
     }
     while (n_pages <= page && !XTC_CAS(&descriptor_n_pages, &n_pages, page + 1, RELAXED)) {
@@ -66,7 +66,7 @@ static uint32_t descriptor_settled_word(const struct xtc__descriptor *descriptor
     uint32_t word;
 
     for (unsigned turn = 0;
-         ((word = XTC_LOAD(&descriptor->guard.word, ACQUIRE)) & XTC__FD_CHANGING) != 0;) {
+         ((word = XTC_LOAD(&descriptor->pin.word, ACQUIRE)) & XTC__FD_CHANGING) != 0;) {
         xtc__this_seam()->relax(turn++);
     }
     return word;
@@ -89,26 +89,26 @@ int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd) {
 }
 
 static void descriptor_count_reader(struct xtc__descriptor *descriptor,
-                                    const struct xtc__watch *watch, int change) {
+                                    const struct xtc__fd_waiter *watch, int change) {
     if ((watch->request.io.interest & XTC__READY_READ) != 0) {
         XTC_POKE(&descriptor->n_readers, descriptor->n_readers + change);
     }
 }
 
-bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch) {
+bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch) {
     bool is_open;
 
     xtc__waitq_lock(&use->descriptor->writers);
     is_open = !xtc__fd_was_closed(use);
     if (is_open) {
-        xtc__list_append(&use->descriptor->watches, &watch->request.waiter.link);
+        xtc__list_append(&use->descriptor->waiters, &watch->request.waiter.link);
         descriptor_count_reader(use->descriptor, watch, 1);
     }
     xtc__waitq_unlock(&use->descriptor->writers);
     return is_open;
 }
 
-void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch) {
+void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch) {
     xtc__waitq_lock(&use->descriptor->writers);
     xtc__list_remove(&watch->request.waiter.link);
     descriptor_count_reader(use->descriptor, watch, -1);
@@ -121,7 +121,7 @@ XTC_COLD int xtc__fd_fail_closed(const struct xtc__fd_use *use) {
 }
 
 /* Under the lock, which its waiter takes before it goes. */
-static void descriptor_fail_watch(struct xtc__watch *watch) {
+static void descriptor_fail_watch(struct xtc__fd_waiter *watch) {
     struct xtc__request *request = &watch->request;
     struct xtc__task *task = request->waiter.task;
     uint32_t waiting = 0;
@@ -129,7 +129,7 @@ static void descriptor_fail_watch(struct xtc__watch *watch) {
     xtc__list_remove(&request->waiter.link);
     xtc__list_init(&request->waiter.link);
     if (watch->doorbell != NULL) {
-        xtc__doorbell_ring(watch->doorbell);
+        xtc__doorbell_signal(watch->doorbell);
     } else if (task != NULL &&
                XTC_CAS(&request->waiter.granted, &waiting, XTC__REQUEST_FD_CLOSED, RELEASE)) {
         /* Or a ring would keep the socket open. A shared poller has no watch in a ring. */
@@ -146,14 +146,14 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
 
     do {
         word = descriptor_settled_word(descriptor);
-    } while (!XTC_CAS(&descriptor->guard.word, &word, word | XTC__FD_CHANGING, SEQ_CST));
+    } while (!XTC_CAS(&descriptor->pin.word, &word, word | XTC__FD_CHANGING, SEQ_CST));
     xtc__waitq_lock(&descriptor->writers);
-    while (!xtc__list_empty(&descriptor->watches)) {
+    while (!xtc__list_empty(&descriptor->waiters)) {
         descriptor_fail_watch(
-            XTC_CONTAINER_OF(descriptor->watches.next, struct xtc__watch, request.waiter.link));
+            XTC_CONTAINER_OF(descriptor->waiters.next, struct xtc__fd_waiter, request.waiter.link));
     }
     xtc__writers_dismiss_and_unlock(descriptor);
-    for (unsigned turn = 0; XTC_LOAD(&descriptor->guard.n_busy, SEQ_CST) != 0;) {
+    for (unsigned turn = 0; XTC_LOAD(&descriptor->pin.n_busy, SEQ_CST) != 0;) {
         xtc__this_seam()->relax(turn++);
     }
     return (word & -(uint32_t)XTC__FD_NEXT_OWNER) + XTC__FD_NEXT_OWNER;
@@ -167,7 +167,7 @@ int xtc__fd_adopt(const char *call, int fd, uint32_t flags) {
         (void)use.sys->close(fd);
         return rc;
     }
-    XTC_STORE(&use.descriptor->guard.word,
+    XTC_STORE(&use.descriptor->pin.word,
               descriptor_begin_change(use.descriptor) | XTC__FD_OURS | flags, RELEASE);
     return XTC_OK;
 }
@@ -241,11 +241,12 @@ int xtc__file_close_begin(int fd) {
     if (descriptor == NULL) {
         return 0;
     }
-    XTC_STORE(&descriptor->guard.word, descriptor_begin_change(descriptor), RELEASE);
+    XTC_STORE(&descriptor->pin.word, descriptor_begin_change(descriptor), RELEASE);
     may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd); /* a pipe's read may not end */
     result = descriptor_begin_close(descriptor, may_wait ? &waiter : NULL, true);
     if (result == -EINPROGRESS && may_wait) {
-        xtc__waiter_outlast(&waiter, XTC__WHY_AIO, 0);
+        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_FILE};
+        xtc__wait_uninterruptibly(&waiter);
         return 0;
     }
     return result;
@@ -269,6 +270,6 @@ void xtc_net_close(int fd) {
         (void)xtc__this_syscalls()->close(fd);
     }
     if (descriptor != NULL) {
-        XTC_STORE(&descriptor->guard.word, next, RELEASE);
+        XTC_STORE(&descriptor->pin.word, next, RELEASE);
     }
 }

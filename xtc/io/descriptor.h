@@ -2,8 +2,8 @@
  * What the program knows about each descriptor number, so that a close can fail the calls that are
  * using it before the number means something else.
  *
- * A call notes the word of the number's guard (platforms/poller.h), and makes each system call
- * inside that guard. One that waits joins `watches` under the lock, and only with the word
+ * A call notes the word of the number's guard (platforms/poller/poller.h), and makes each system
+ * call inside that guard. One that waits joins `watches` under the lock, and only with the word
  * unchanged.
  *
  * A file operation reaches the kernel some time after it is made, and may block, so the guard is no
@@ -27,18 +27,18 @@ enum {
 };
 
 struct xtc__descriptor {
-    struct xtc__fd_guard guard;
+    struct xtc__fd_pin pin;
     struct xtc__waitq writers; /* see writers.h. Its lock guards all of the fields below. */
     int writer;
     int n_readers; /* tasks that wait to read; it may also be read without the lock */
-    struct xtc__list watches;
+    struct xtc__list waiters;
     int n_file_ops;
     bool is_closing;            /* a close is waiting for the file operations, or is on the pool */
     struct xtc__waiter *closer; /* waits for them. If NULL, the last of them does the close. */
 };
 
 /* A task or a thread that waits on a descriptor. It is linked through `request.waiter.link`. */
-struct xtc__watch {
+struct xtc__fd_waiter {
     struct xtc__request request;
     const struct xtc__doorbell *doorbell; /* a thread's, if it has one */
 };
@@ -57,21 +57,21 @@ struct xtc__fd_use {
 int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd);
 
 XTC_INLINE bool xtc__fd_was_closed(const struct xtc__fd_use *use) {
-    return XTC_LOAD(&use->descriptor->guard.word, SEQ_CST) != use->word;
+    return XTC_LOAD(&use->descriptor->pin.word, SEQ_CST) != use->word;
 }
 
-XTC_INLINE void xtc__fd_release(const struct xtc__fd_use *use) {
-    xtc__fd_guard_leave(&use->descriptor->guard);
+XTC_INLINE void xtc__fd_use_unpin(const struct xtc__fd_use *use) {
+    xtc__fd_pin_release(&use->descriptor->pin);
 }
 
 /* Keeps it open for one system call. False if it was closed. */
-XTC_INLINE bool xtc__fd_hold(const struct xtc__fd_use *use) {
-    return xtc__fd_guard_enter(&use->descriptor->guard, use->word);
+XTC_INLINE bool xtc__fd_use_pin(const struct xtc__fd_use *use) {
+    return xtc__fd_pin_acquire(&use->descriptor->pin, use->word);
 }
 
 /* False if it was closed. Otherwise a close from now on grants the watch and wakes its waiter. */
-bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__watch *watch);
-void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__watch *watch);
+bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch);
+void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch);
 
 /* The error for that: XTC_E_IO. */
 int xtc__fd_fail_closed(const struct xtc__fd_use *use);

@@ -4,14 +4,15 @@
 #include <xtc_io.h>
 
 #include "probes/probes.h"
-#include "xtc/sched/rescue.h"
+#include "xtc/sched/peers.h"
+#include "xtc/sched/record/recorder.h"
 
 _Static_assert(XTC__READY_READ == XTC_IO_READABLE && XTC__READY_WRITE == XTC_IO_WRITABLE &&
                    XTC__READY_HUP == XTC_IO_HUP && XTC__READY_ERR == XTC_IO_ERR,
                "the poller's bits are the public ones");
 
 static uint32_t request_flags(const struct xtc__io_request *io) {
-    if (io->op == XTC__OP_WATCH) {
+    if (io->op == XTC__OP_POLL) {
         return io->result != 0 ? (uint32_t)io->result : XTC_IO_WAKEUP;
     }
     if (io->op == XTC__OP_RECV) {
@@ -27,14 +28,15 @@ XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     struct xtc__task *task = request->waiter.task;
     uint64_t task_id = task->id;
     uint32_t flags = request_flags(io);
-    int fd = io->op >= XTC__OP_WATCH ? io->fd : -1;
+    int fd = io->op >= XTC__OP_POLL ? io->fd : -1;
 
     XTC_OPAQUE(fd);
     XTC_OPAQUE(flags);
     XTC_PROBE(IO_DISPATCH, request->loop->index, fd, flags, (uintptr_t)task_id);
-    if (xtc__journal_wants(XTC_TAIL_IO) && fd >= 0) {
-        xtc__journal_add(XTC_TAIL_FD_READY, task_id, 0, fd);
+    if (xtc__recorder_wants(XTC_TAIL_IO) && fd >= 0) {
+        xtc__recorder_add(XTC_TAIL_FD_READY, task_id, 0, fd);
     }
+    XTC_ASSERT(request->is_pending);
     request->is_pending = false;
     /* The request may be gone after this. If a close has granted it, that has woken its task. */
     if (XTC_SWAP(&request->waiter.granted, XTC__REQUEST_COMPLETED, RELEASE) == 0) {
@@ -53,7 +55,7 @@ int xtc__request_submit(struct xtc__request *request) {
     request->is_pending = errnum == 0;
     xtc__polling_unlock(loop);
     if (request->waiter.task->migratable) {
-        xtc__rescue_expose(loop);
+        xtc__loop_mark_rescuable(loop);
     }
     return errnum;
 }
@@ -68,7 +70,7 @@ bool xtc__request_withdraw(struct xtc__request *request) {
     if (loop == XTC_THREAD(loop)) {
         xtc__polling_lock(loop);
     } else {
-        xtc__polling_lock_from_afar(loop);
+        xtc__polling_lock_from_other_thread(loop);
     }
     if (request->is_pending) {
         struct xtc__poller *poller = loop->polling.poller;
@@ -80,11 +82,11 @@ bool xtc__request_withdraw(struct xtc__request *request) {
     return is_withdrawn;
 }
 
-void xtc__request_outlast(struct xtc__request *request, enum xtc__why why, uintptr_t object) {
+void xtc__request_await_completion(struct xtc__request *request) {
     uint32_t closed = XTC__REQUEST_FD_CLOSED;
 
     (void)XTC_CAS(&request->waiter.granted, &closed, 0, RELAXED);
-    xtc__waiter_outlast(&request->waiter, why, object);
+    xtc__wait_uninterruptibly(&request->waiter);
 }
 
 int xtc__code_of_errno(int errnum) {

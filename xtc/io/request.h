@@ -7,7 +7,7 @@
 #ifndef XTC_IO_REQUEST_H
 #define XTC_IO_REQUEST_H
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/wait.h"
 
@@ -33,7 +33,7 @@ int xtc__request_submit(struct xtc__request *request);
 bool xtc__request_withdraw(struct xtc__request *request);
 
 /* Its task, after that false: waits for the completion, whatever happens. */
-void xtc__request_outlast(struct xtc__request *request, enum xtc__why why, uintptr_t object);
+void xtc__request_await_completion(struct xtc__request *request);
 
 /* The system calls of the caller's world. */
 XTC_INLINE const struct xtc__syscalls *xtc__this_syscalls(void) {

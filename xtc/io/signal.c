@@ -8,12 +8,12 @@
 #include <xtc_io.h>
 #include <xtc_preempt.h>
 
-#include "platforms/futex.h"
+#include "platforms/os/futex.h"
 #include "xtc/base/background.h"
-#include "xtc/base/crew.h"
 #include "xtc/base/fork.h"
 #include "xtc/proc/send.h"
 #include "xtc/sched/locals.h"
+#include "xtc/sched/record/thread_list.h"
 
 enum { SIGNAL_LIMIT = 129, SIGNAL_RETRY_NS = 10000000 };
 
@@ -78,7 +78,7 @@ static void signal_fork(enum xtc__fork_phase phase) {
 }
 
 static void signal_lock(void) {
-    xtc__fork_watch(XTC__FORK_SIGNALS, signal_fork);
+    xtc__fork_register(XTC__FORK_SIGNALS, signal_fork);
     (void)pthread_mutex_lock(&signals.mutex);
 }
 
@@ -241,12 +241,12 @@ int xtc_signal_subscribe(int signo) {
         return rc;
     }
     if (signo == SIGSEGV || signo == SIGBUS || signo == SIGFPE || signo == SIGILL ||
-        signo == xtc_preempt_signal() || signo == XTC_LOAD(&xtc__crew_signo, RELAXED)) {
+        signo == xtc_preempt_signal() || signo == XTC_LOAD(&xtc__profiler_signo, RELAXED)) {
         return xtc__fail_with(XTC_E_INVAL, __func__,
                               "signal %" PRIu64 " is a fault's, the tick's or the profiler's",
                               (uint64_t)signo, 0);
     }
-    xtc__guard_real("a real thread and signal, in xtc_signal_subscribe");
+    xtc__note_nondeterminism("a real thread and signal, in xtc_signal_subscribe");
     subscriber = signal_own_record();
     if (subscriber == NULL) {
         if ((subscriber = xtc__alloc(__func__, sizeof *subscriber)) == NULL) {

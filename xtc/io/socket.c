@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
-#include "xtc/io/watch.h"
+#include "xtc/io/fd_wait.h"
 
 XTC_COLD int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum) {
     char text[XTC_NET_ADDR_TEXT_MAX];

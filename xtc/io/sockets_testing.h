@@ -8,7 +8,7 @@
 #include <string>
 #include <utility>
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 #include "xtc/sched/loop.h"
 #include "xtc/testing/socket.h"
 #include "xtc/testing/testing.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xtc_net.h>
 
-#include "xtc/io/watch.h"
+#include "xtc/io/fd_wait.h"
 #include "xtc/io/writers.h"
 
 static ssize_t transfer_recv(const struct xtc__fd_use *use, void *arg) {
@@ -71,10 +71,10 @@ static bool transfer_is_drained(const struct xtc__fd_use *use) {
     bool is_drained = false;
 
     if (loop != NULL) {
-        const struct xtc__watched *watched;
+        const struct xtc__polled_fd *watched;
 
         xtc__polling_lock(loop);
-        watched = xtc__watched_find(loop->polling.poller, use->fd);
+        watched = xtc__polled_fd_find(loop->polling.poller, use->fd);
         is_drained = watched != NULL && watched->drained == use->word;
         xtc__polling_unlock(loop);
     }
@@ -85,10 +85,10 @@ static void transfer_note_read(const struct xtc__fd_use *use, bool was_short) {
     struct xtc_loop *loop = transfer_tracker(use);
 
     if (loop != NULL) {
-        struct xtc__watched *watched;
+        struct xtc__polled_fd *watched;
 
         xtc__polling_lock(loop);
-        if ((watched = xtc__watched_find(loop->polling.poller, use->fd)) != NULL) {
+        if ((watched = xtc__polled_fd_find(loop->polling.poller, use->fd)) != NULL) {
             watched->drained = was_short && !watched->never_drained ? use->word : 0;
         }
         xtc__polling_unlock(loop);
@@ -199,9 +199,9 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
     rc = rc != XTC_OK ? rc : transfer_write_all(&call, iov, n_iov, n, &result);
     /* Nobody is left to send the rest, and the peer must not take other bytes for it. */
     if (XTC_UNLIKELY(rc == XTC_E_ABORTED) && *n != 0 && xtc__kill_is_fatal(xtc__current()) &&
-        xtc__fd_hold(&call.use)) {
+        xtc__fd_use_pin(&call.use)) {
         (void)call.use.sys->shutdown(fd, SHUT_WR);
-        xtc__fd_release(&call.use);
+        xtc__fd_use_unpin(&call.use);
     }
     xtc__writers_leave(&call.use);
     return XTC_UNLIKELY(rc != XTC_OK || result < 0) ? transfer_fail(&call, rc, "send", result)

@@ -289,7 +289,7 @@ bool HasWaiter(int fd) {
     xtc__fd_use use{};
     EXPECT_OK(xtc__fd_use_begin(&use, "test", fd));
     xtc__waitq_lock(&use.descriptor->writers);
-    const bool has_waiter = !xtc__list_empty(&use.descriptor->watches);
+    const bool has_waiter = !xtc__list_empty(&use.descriptor->waiters);
     xtc__waitq_unlock(&use.descriptor->writers);
     return has_waiter;
 }
@@ -577,8 +577,8 @@ TEST(Cancel, EndsAThreadsWaitAndLeavesNoWaiter) {
         ASSERT_OK(xtc__fd_use_begin(&use, "test", std::max(call.fd, 0)));
         EXPECT_TRUE(CancelThreadIn([&] { call.run(XTC_FOREVER); },
                                    [&] { return DescriptorCount() != before; }));
-        EXPECT_TRUE(xtc__list_empty(&use.descriptor->watches));
-        EXPECT_EQ(use.descriptor->guard.n_busy, 0U);
+        EXPECT_TRUE(xtc__list_empty(&use.descriptor->waiters));
+        EXPECT_EQ(use.descriptor->pin.n_busy, 0U);
         EXPECT_EQ(DescriptorCount(), before);
     }
 }

@@ -19,22 +19,22 @@ static struct xtc__descriptor *writers_descriptor(struct xtc__waitq *queue) {
     return XTC_CONTAINER_OF(queue, struct xtc__descriptor, writers);
 }
 
-static void writers_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+static void writers_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     struct xtc__descriptor *descriptor = writers_descriptor(queue);
     struct xtc__contender *first;
 
     if (descriptor->writer == WRITER_NONE && (first = xtc__handoff_first(queue)) != NULL) {
         descriptor->writer = WRITER_WAITING;
-        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, 0, picks);
+        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, 0, wakes);
     }
-    xtc__handoff_alert(queue, picks);
+    xtc__handoff_alert(queue, wakes);
 }
 
 /* After a close, the number may have a new writer, whose turn must not be ended. */
 static void writers_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
-                              struct xtc__picks *picks) {
+                              struct xtc__wake_list *wakes) {
     if (xtc__fd_was_closed(((struct queued_writer *)contender)->use)) {
-        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, 0, picks);
+        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, 0, wakes);
     } else {
         writers_descriptor(queue)->writer = WRITER_NONE;
     }
@@ -43,10 +43,10 @@ static void writers_take_back(struct xtc__waitq *queue, struct xtc__contender *c
 static const struct xtc__handoff_rules writers_rules = {writers_serve, writers_take_back};
 
 static void writers_serve_and_unlock(struct xtc__waitq *queue) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
-    writers_serve(queue, &picks);
-    xtc__waitq_unlock_and_wake(queue, &picks);
+    writers_serve(queue, &wakes);
+    xtc__waitq_unlock_and_wake(queue, &wakes);
 }
 
 /* Call it with the lock, which it releases. */
@@ -77,27 +77,27 @@ static void writers_test_cancel(struct queued_writer *self) {
 /* Call it with the lock, which it releases. */
 XTC_NOINLINE static int writers_queue(struct xtc__fd_use *use, int64_t timeout_ns,
                                       int64_t *deadline_ns) {
-    const struct xtc__sleep_label label = {.why = XTC__WHY_FD, .object = (uintptr_t)use->fd};
     struct xtc__waitq *queue = &use->descriptor->writers;
     struct queued_writer self = {.use = use};
     int64_t check_ns;
     int rc;
 
     if (xtc__has_expired(timeout_ns) || !xtc__waiter_init(&self.contender.sleeper.waiter)) {
-        struct xtc__picks picks = {0};
+        struct xtc__wake_list wakes = {0};
 
-        xtc__handoff_poll(queue, &writers_rules, &picks);
-        xtc__waitq_unlock_and_wake(queue, &picks);
+        xtc__handoff_poll(queue, &writers_rules, &wakes);
+        xtc__waitq_unlock_and_wake(queue, &wakes);
         return xtc__has_expired(timeout_ns) ? XTC_E_AGAIN : xtc__fail_cannot_wait(use->call);
     }
     *deadline_ns = xtc__deadline_after(timeout_ns);
+    xtc__sleeper_set_wait(&self.contender.sleeper, XTC_WAITS_FD, (uintptr_t)use->fd);
     xtc__handoff_join(queue, &self.contender);
     while (self.contender.sleeper.waiter.task == NULL &&
            (check_ns = xtc__deadline_after(WRITERS_CANCEL_CHECK_NS)) < *deadline_ns &&
-           xtc__handoff_wait(queue, &self.contender, &writers_rules, &label, check_ns) != XTC_OK) {
+           xtc__handoff_wait(queue, &self.contender, &writers_rules, check_ns) != XTC_OK) {
         writers_test_cancel(&self);
     }
-    rc = xtc__handoff_wait(queue, &self.contender, &writers_rules, &label, *deadline_ns);
+    rc = xtc__handoff_wait(queue, &self.contender, &writers_rules, *deadline_ns);
     writers_leave_queue(&self);
     return rc;
 }
@@ -151,9 +151,9 @@ void xtc__writers_leave(struct xtc__fd_use *use) {
 }
 
 void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     descriptor->writer = WRITER_NONE;
-    xtc__handoff_finish_all(&descriptor->writers, 0, NULL, &picks);
-    xtc__waitq_unlock_and_wake(&descriptor->writers, &picks);
+    xtc__handoff_finish_all(&descriptor->writers, 0, NULL, &wakes);
+    xtc__waitq_unlock_and_wake(&descriptor->writers, &wakes);
 }

@@ -16,17 +16,17 @@ void xtc_acond_destroy(xtc_acond_t *cond) {
     xtc__counter_destroy(cond);
 }
 
-static void cond_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+static void cond_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     if (xtc__counter_of(queue)->value != 0) {
         xtc__counter_of(queue)->value = 0;
-        xtc__handoff_finish_all(queue, XTC__COUNTER_THROUGH, NULL, picks);
+        xtc__handoff_finish_all(queue, XTC__COUNTER_THROUGH, NULL, wakes);
     }
-    xtc__handoff_alert(queue, picks);
+    xtc__handoff_alert(queue, wakes);
 }
 
 static void cond_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
-                           struct xtc__picks *picks) {
-    (void)contender, (void)picks;
+                           struct xtc__wake_list *wakes) {
+    (void)contender, (void)wakes;
     xtc__counter_of(queue)->value = 1;
 }
 
@@ -35,13 +35,13 @@ static const struct xtc__counter_rules cond_rules = {{cond_serve, cond_take_back
 /* With the lock, which it releases. */
 static int cond_signal(struct xtc__waitq *queue) {
     struct xtc__contender *first = xtc__handoff_first(queue);
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     if (first != NULL) {
-        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, XTC__COUNTER_THROUGH, &picks);
-        xtc__handoff_alert(queue, &picks);
+        xtc__handoff_give(queue, first, XTC__CONTENDER_OFFERED, XTC__COUNTER_THROUGH, &wakes);
+        xtc__handoff_alert(queue, &wakes);
     }
-    xtc__waitq_unlock_and_wake(queue, &picks);
+    xtc__waitq_unlock_and_wake(queue, &wakes);
     return XTC_OK;
 }
 
@@ -99,7 +99,7 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     struct xtc__lock *lock = (struct xtc__lock *)(void *)mutex;
     struct cond_wait wait = {(struct xtc__counter *)(void *)cond, lock, false};
     struct xtc__counter_sleeper self;
-    struct xtc__guard guard = {0};
+    struct xtc__cleanup cleanup = {0};
     int rc;
 
     if (cond == NULL || mutex == NULL) {
@@ -116,9 +116,9 @@ int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns) {
     xtc__waitq_lock(&wait.counter->queue);
     xtc__waitq_ref(&wait.counter->queue);
     xtc__waitq_ref(&lock->queue);
-    xtc__guard_push(self.contender.sleeper.waiter.task, &guard, cond_wait_over, &wait);
+    xtc__cleanup_push(self.contender.sleeper.waiter.task, &cleanup, cond_wait_over, &wait);
     rc = cond_sleep(__func__, &wait, &self, timeout_ns);
-    xtc__guard_pop(self.contender.sleeper.waiter.task, &guard);
+    xtc__cleanup_pop(self.contender.sleeper.waiter.task, &cleanup);
     cond_wait_over(&wait);
     return rc;
 }

@@ -36,15 +36,15 @@ void xtc__counter_unref(void *handle) {
 
 void xtc__counter_destroy(void *handle) {
     struct xtc__counter *counter = handle;
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     if (counter == NULL) {
         return;
     }
     xtc__waitq_lock(&counter->queue);
     counter->destroyed = true;
-    xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_GONE, NULL, &picks);
-    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_GONE, NULL, &wakes);
+    xtc__waitq_unlock_and_wake(&counter->queue, &wakes);
     xtc__counter_unref(counter);
 }
 
@@ -61,7 +61,7 @@ struct xtc__counter *xtc__counter_lock(const char *call, void *handle) {
 
 static int counter_give_way(const char *call, struct xtc__task *task,
                             struct xtc__counter *counter) {
-    int rc = xtc__waitq_give_way(call, task, &counter->queue, xtc__counter_unref);
+    int rc = xtc__waitq_checkpoint(call, task, &counter->queue, xtc__counter_unref);
     bool destroyed;
 
     if (rc != XTC_OK) {
@@ -93,42 +93,40 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
                       struct xtc__counter_sleeper *self, int64_t timeout_ns,
                       const struct xtc__counter_rules *rules) {
     struct xtc__waitq *queue = &counter->queue;
-    struct xtc__sleep_label label = {.why = XTC__WHY_SYNC, .object = (uintptr_t)&queue->lock};
     struct xtc__contender *contender = &self->contender;
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
     int rc = XTC_E_AGAIN;
 
     xtc__waitq_ref(queue);
     if (!xtc__has_expired(timeout_ns) && self->can_wait) {
         contender->n_passed = 0;
+        xtc__sleeper_set_wait(&contender->sleeper, XTC_WAITS_SYNC, (uintptr_t)counter);
         xtc__handoff_join(queue, contender);
-        rc = xtc__handoff_wait(queue, contender, &rules->handoff, &label,
-                               xtc__deadline_after(timeout_ns));
+        rc = xtc__handoff_wait(queue, contender, &rules->handoff, xtc__deadline_after(timeout_ns));
         xtc__handoff_leave(queue, contender);
     } else {
-        xtc__handoff_poll(queue, &rules->handoff, &picks);
+        xtc__handoff_poll(queue, &rules->handoff, &wakes);
     }
     if (rc != XTC_OK && rules->left != NULL) {
         rules->left(counter);
     }
-    rules->handoff.serve(queue, &picks);
-    xtc__waitq_unlock_and_wake(queue, &picks);
+    rules->handoff.serve(queue, &wakes);
+    xtc__waitq_unlock_and_wake(queue, &wakes);
     xtc__counter_unref(counter);
     if (rc != XTC_OK) {
-        return !xtc__has_expired(timeout_ns) && !self->can_wait
-                   ? xtc__fail_cannot_wait(call)
-                   : xtc__sleep_fail(call, &contender->sleeper, rc);
+        return !xtc__has_expired(timeout_ns) && !self->can_wait ? xtc__fail_cannot_wait(call)
+                                                                : xtc__wait_fail(call, rc);
     }
     return contender->result == XTC__COUNTER_THROUGH ? XTC_OK : counter_fail_gone(call);
 }
 
 int xtc__counter_unlock(struct xtc__counter *counter, bool opens) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     if (opens) {
-        xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_THROUGH, NULL, &picks);
+        xtc__handoff_finish_all(&counter->queue, XTC__COUNTER_THROUGH, NULL, &wakes);
     }
-    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    xtc__waitq_unlock_and_wake(&counter->queue, &wakes);
     return XTC_OK;
 }
 

@@ -70,7 +70,7 @@ void xtc__handoff_change_leader(struct xtc__wait_group *group) {
 
 void xtc__handoff_finish_all(struct xtc__waitq *queue, unsigned result,
                              bool (*spares)(const struct xtc__contender *),
-                             struct xtc__picks *picks) {
+                             struct xtc__wake_list *wakes) {
     XTC_LIST_EACH(link, &queue->sleepers) {
         struct xtc__list *members = &xtc__wait_group_at(link)->members[XTC__CONTENDER_WAITING];
 
@@ -78,7 +78,7 @@ void xtc__handoff_finish_all(struct xtc__waitq *queue, unsigned result,
             next = node->next;
             if (spares == NULL || !spares(xtc__contender_at(node))) {
                 xtc__handoff_give(queue, xtc__contender_at(node), XTC__CONTENDER_FINISHED, result,
-                                  picks);
+                                  wakes);
             }
         }
     }
@@ -89,7 +89,7 @@ static bool handoff_needs_watching(const struct xtc__wait_group *group) {
     return group->place != NULL && !xtc__list_empty(&group->members[XTC__CONTENDER_OFFERED]);
 }
 
-void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__picks *picks) {
+void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     int n_watched = 0;
 
     XTC_LIST_EACH(link, &queue->sleepers) {
@@ -102,7 +102,7 @@ void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__picks *pic
 
         if (n_watched > handoff_needs_watching(group) && !group->is_watching &&
             leader->verdict == 0) {
-            xtc__pick(picks, leader, 1);
+            xtc__wake_list_add(wakes, leader, 1);
         }
     }
 }
@@ -129,7 +129,8 @@ bool xtc__handoff_pass_over(struct xtc__waitq *queue, struct xtc__contender *con
 
 /* Takes back the offers of a group if the oldest is overdue. True if it did. */
 static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group *group,
-                                const struct xtc__handoff_rules *rules, struct xtc__picks *picks) {
+                                const struct xtc__handoff_rules *rules,
+                                struct xtc__wake_list *wakes) {
     struct xtc__list *offered = &group->members[XTC__CONTENDER_OFFERED];
     const struct xtc__contender *oldest = xtc__contender_at(offered->next);
     int64_t now_ns = xtc__this_seam()->clock_mono();
@@ -146,22 +147,23 @@ static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group
         older = node->prev;
         handoff_count_pass(xtc__contender_at(node));
         xtc__handoff_requeue(queue, xtc__contender_at(node));
-        rules->take_back(queue, xtc__contender_at(node), picks);
+        rules->take_back(queue, xtc__contender_at(node), wakes);
     }
     return true;
 }
 
 /* Checks the groups of all places but the caller's. True if any of them has an open offer left. */
 static bool handoff_check_others(struct xtc__waitq *queue, const void *place,
-                                 const struct xtc__handoff_rules *rules, struct xtc__picks *picks) {
+                                 const struct xtc__handoff_rules *rules,
+                                 struct xtc__wake_list *wakes) {
     bool is_open = false;
 
     XTC_LIST_EACH(link, &queue->sleepers) {
         struct xtc__wait_group *group = xtc__wait_group_at(link);
 
         if (group->place != place && handoff_needs_watching(group) &&
-            handoff_check_group(queue, group, rules, picks)) {
-            rules->serve(queue, picks);
+            handoff_check_group(queue, group, rules, wakes)) {
+            rules->serve(queue, wakes);
         }
     }
     XTC_LIST_EACH(link, &queue->sleepers) {
@@ -173,8 +175,8 @@ static bool handoff_check_others(struct xtc__waitq *queue, const void *place,
 }
 
 void xtc__handoff_poll(struct xtc__waitq *queue, const struct xtc__handoff_rules *rules,
-                       struct xtc__picks *picks) {
-    (void)handoff_check_others(queue, handoff_place_of(xtc__current()), rules, picks);
+                       struct xtc__wake_list *wakes) {
+    (void)handoff_check_others(queue, handoff_place_of(xtc__current()), rules, wakes);
 }
 
 /*
@@ -188,29 +190,28 @@ XTC_NOINLINE static int64_t handoff_look_around(struct xtc__waitq *queue,
                                                 bool lingers) {
     for (;;) {
         struct xtc__wait_group *group = xtc__wait_group_of(queue, self);
-        struct xtc__picks picks = {0};
+        struct xtc__wake_list wakes = {0};
 
         group->is_stalled = false;
         group->noticed_ns = XTC_NEVER;
-        rules->serve(queue, &picks);
+        rules->serve(queue, &wakes);
         if (group == &self->group) {
             group->is_watching =
                 self->state == XTC__CONTENDER_WAITING &&
-                (handoff_check_others(queue, self->place, rules, &picks) || lingers);
+                (handoff_check_others(queue, self->place, rules, &wakes) || lingers);
         }
-        if (picks.first == NULL) {
+        if (wakes.first == NULL) {
             return group == &self->group && group->is_watching
                        ? xtc__deadline_after(HANDOFF_GRACE_NS)
                        : XTC_NEVER;
         }
-        xtc__waitq_unlock_and_wake(queue, &picks);
+        xtc__waitq_unlock_and_wake(queue, &wakes);
         xtc__waitq_lock(queue);
     }
 }
 
 int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
-                      const struct xtc__handoff_rules *rules, const struct xtc__sleep_label *label,
-                      int64_t deadline_ns) {
+                      const struct xtc__handoff_rules *rules, int64_t deadline_ns) {
     int64_t look_ns = XTC_NEVER;
     int rc = XTC_OK;
 
@@ -232,8 +233,7 @@ int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
             return rc;
         }
         xtc__list_init(&self->sleeper.waiter.link); /* a sleep that fails unlinks it */
-        rc = xtc__waitq_sleep(queue, &self->sleeper, label,
-                              look_ns < deadline_ns ? look_ns : deadline_ns);
+        rc = xtc__waitq_sleep(queue, &self->sleeper, look_ns < deadline_ns ? look_ns : deadline_ns);
         if (XTC_LIKELY(rc == XTC_OK)) {
             xtc__waitq_lock(queue);
         }

@@ -54,10 +54,10 @@ struct xtc__contender {
 
 struct xtc__handoff_rules {
     /* Makes all the offers that are possible now, and ends with xtc__handoff_alert(). */
-    void (*serve)(struct xtc__waitq *queue, struct xtc__picks *picks);
+    void (*serve)(struct xtc__waitq *queue, struct xtc__wake_list *wakes);
     /* Undoes the offer to a contender, which is waiting again. NULL if no offers are made. */
     void (*take_back)(struct xtc__waitq *queue, struct xtc__contender *contender,
-                      struct xtc__picks *picks);
+                      struct xtc__wake_list *wakes);
 };
 
 XTC_INLINE struct xtc__wait_group *xtc__wait_group_at(struct xtc__list *link) {
@@ -90,8 +90,7 @@ void xtc__handoff_join(struct xtc__waitq *queue, struct xtc__contender *self);
  * with the lock held and the caller still in the queue.
  */
 int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
-                      const struct xtc__handoff_rules *rules, const struct xtc__sleep_label *label,
-                      int64_t deadline_ns);
+                      const struct xtc__handoff_rules *rules, int64_t deadline_ns);
 
 void xtc__handoff_change_leader(struct xtc__wait_group *group);
 
@@ -122,13 +121,13 @@ XTC_INLINE struct xtc__contender *xtc__handoff_first(struct xtc__waitq *queue) {
 /* Gives a contender a result, as an offer or for good, and picks it unless it is awake already. */
 XTC_INLINE void xtc__handoff_give(struct xtc__waitq *queue, struct xtc__contender *contender,
                                   enum xtc__contender_state state, unsigned result,
-                                  struct xtc__picks *picks) {
+                                  struct xtc__wake_list *wakes) {
     xtc__list_remove(&contender->in_group);
     xtc__list_append(&xtc__wait_group_of(queue, contender)->members[state], &contender->in_group);
     contender->state = (uint8_t)state;
     contender->result = (uint8_t)result;
     if (contender->sleeper.verdict == 0) {
-        xtc__pick(picks, &contender->sleeper, 1);
+        xtc__wake_list_add(wakes, &contender->sleeper, 1);
     }
 }
 
@@ -143,20 +142,20 @@ XTC_INLINE void xtc__handoff_requeue(struct xtc__waitq *queue, struct xtc__conte
 /* Gives a final result to each waiting contender, but for any that `spares`, which may be NULL. */
 void xtc__handoff_finish_all(struct xtc__waitq *queue, unsigned result,
                              bool (*spares)(const struct xtc__contender *),
-                             struct xtc__picks *picks);
+                             struct xtc__wake_list *wakes);
 
-void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__picks *picks);
+void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__wake_list *wakes);
 
 /* Picks each leader that should be watching another group's offer and is not. */
-XTC_INLINE void xtc__handoff_alert(struct xtc__waitq *queue, struct xtc__picks *picks) {
+XTC_INLINE void xtc__handoff_alert(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     if (xtc__handoff_has_several_groups(queue)) {
-        xtc__handoff_alert_leaders(queue, picks);
+        xtc__handoff_alert_leaders(queue, wakes);
     }
 }
 
 /* For a caller that gives up without waiting: takes back overdue offers, as a leader would. */
 void xtc__handoff_poll(struct xtc__waitq *queue, const struct xtc__handoff_rules *rules,
-                       struct xtc__picks *picks);
+                       struct xtc__wake_list *wakes);
 
 /* Whether a contender's group has been stalled for its whole grace. That counts as a pass. */
 bool xtc__handoff_pass_over(struct xtc__waitq *queue, struct xtc__contender *contender);

@@ -16,6 +16,7 @@ struct xtc__hold {
 };
 
 struct xtc__holder {
+    struct xtc__finalizer finalizer; /* releases what it still holds when it ends */
     struct xtc__list held;
     /* Linked through in_holder.next, so that taking a lock seldom allocates. */
     struct xtc__hold *spare;
@@ -26,9 +27,9 @@ struct xtc__holder {
 /* The record of the caller, whose task is `task`; NULL if it has never taken a lock. */
 XTC_INLINE struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
     if (XTC_UNLIKELY(task == NULL)) {
-        return XTC_THREAD(holder);
+        return (struct xtc__holder *)XTC_THREAD(locks);
     }
-    return XTC_LIKELY(task->locals != NULL) ? task->locals->holder : NULL;
+    return XTC_LIKELY(task->locals != NULL) ? (struct xtc__holder *)task->locals->locks : NULL;
 }
 
 struct xtc__holder *xtc__holder_restock(const char *call, struct xtc__task *task);

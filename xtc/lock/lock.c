@@ -65,7 +65,7 @@ XTC_INLINE struct xtc__lock *lock_of_queue(struct xtc__waitq *queue) {
 }
 
 /* Lets the front of the queue go on, as far as it can. Nobody passes a writer that is retrying. */
-static void lock_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+static void lock_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     struct xtc__lock *lock = lock_of_queue(queue);
     struct lock_sleeper *front;
 
@@ -77,14 +77,14 @@ static void lock_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
             xtc__list_append(&lock->holds, &front->hold->in_lock);
         }
         xtc__handoff_give(queue, &front->contender, XTC__CONTENDER_OFFERED,
-                          lock->is_retrying ? LOCK_RETRY : LOCK_HANDED, picks);
+                          lock->is_retrying ? LOCK_RETRY : LOCK_HANDED, wakes);
     }
-    xtc__handoff_alert(queue, picks);
+    xtc__handoff_alert(queue, wakes);
 }
 
 static void lock_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
-                           struct xtc__picks *picks) {
-    (void)picks;
+                           struct xtc__wake_list *wakes) {
+    (void)wakes;
     if (contender->result == LOCK_RETRY) {
         lock_of_queue(queue)->is_retrying = false;
     } else {
@@ -94,30 +94,47 @@ static void lock_take_back(struct xtc__waitq *queue, struct xtc__contender *cont
 
 static const struct xtc__handoff_rules lock_rules = {lock_serve, lock_take_back};
 
-static struct xtc__sleep_label lock_label(struct xtc__lock *lock, bool exclusive) {
-    struct xtc__sleep_label label = {XTC__WHY_SYNC, (uintptr_t)&lock->queue.lock, lock->kind, 0,
-                                     (uintptr_t)lock};
+/* A waiter that has just been handed the lock is among its holders, and is left out. */
+static bool lock_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
+    struct xtc__lock *lock = (struct xtc__lock *)waiter->wait.object;
 
-    if (lock->kind == XTC__LOCK_ARWLOCK) {
-        label.lock_mode = exclusive ? 1 : 0;
-    } else if (lock->kind == XTC__LOCK_LWLOCK) {
-        label.why = XTC__WHY_LWLOCK;
-        label.object = (uintptr_t)lock;
-        label.lock_mode = exclusive ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED;
+    if (!xtc__spin_try_out_of_order(&lock->queue.lock)) {
+        return false;
     }
-    return label;
+    for (struct xtc__list *link = lock->holds.next;
+         link != &lock->holds && out->n_blockers < XTC_BLOCKERS_MAX; link = link->next) {
+        uint64_t id = XTC_CONTAINER_OF(link, struct xtc__hold, in_lock)->holder->task_id;
+
+        if (id != waiter->task->id) {
+            out->blockers[out->n_blockers++] = id;
+        }
+    }
+    xtc__spin_unlock_out_of_order(&lock->queue.lock);
+    return true;
+}
+
+static void lock_set_wait(struct xtc__lock *lock, struct xtc__sleeper *sleeper, bool exclusive) {
+    static const struct xtc__wait_ops ops = {xtc__waitq_withdraw, lock_describe_wait, NULL};
+
+    sleeper->waiter.wait = (struct xtc__wait){XTC_WAITS_MUTEX, &ops, (uintptr_t)lock, 0};
+    sleeper->probe = (struct xtc__lock_probe){lock->kind, 0, (uintptr_t)lock};
+    if (lock->kind == XTC__LOCK_ARWLOCK) {
+        sleeper->waiter.wait.kind = XTC_WAITS_RWLOCK;
+        sleeper->probe.mode = exclusive ? 1 : 0;
+    } else if (lock->kind == XTC__LOCK_LWLOCK) {
+        sleeper->waiter.wait.kind = XTC_WAITS_LWLOCK;
+        sleeper->probe.mode = exclusive ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED;
+    }
 }
 
 /* XTC_OK once the caller has the lock. It sets no error, and leaves the caller in the queue. */
 XTC_INLINE int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
                             int64_t deadline_ns) {
-    struct xtc__sleep_label label = lock_label(lock, self->hold->exclusive);
     struct xtc__contender *contender = &self->contender;
     const struct xtc__task *task = contender->sleeper.waiter.task;
     int rc;
 
-    while ((rc = xtc__handoff_wait(&lock->queue, contender, &lock_rules, &label, deadline_ns)) ==
-           XTC_OK) {
+    while ((rc = xtc__handoff_wait(&lock->queue, contender, &lock_rules, deadline_ns)) == XTC_OK) {
         /* A waiter that has been killed must not take the lock only to poison it. */
         if (task != NULL && xtc__kill_is_due(task) && (lock->faults & XTC__LOCK_DESTROYED) == 0) {
             if (contender->state == XTC__CONTENDER_OFFERED) {
@@ -143,18 +160,19 @@ XTC_INLINE int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
 
 /* Unlocks the queue. XTC_E_INVAL: the lock was destroyed. It sets no error. */
 XTC_INLINE int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int64_t deadline_ns) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
     int rc;
 
     self->n_losses = 0;
     self->contender.n_passed = 0;
+    lock_set_wait(lock, &self->contender.sleeper, self->hold->exclusive);
     xtc__handoff_join(&lock->queue, &self->contender);
     rc = lock_contend(lock, self, deadline_ns);
     xtc__handoff_leave(&lock->queue, &self->contender);
     if (rc != XTC_OK || !self->hold->exclusive) {
-        lock_serve(&lock->queue, &picks);
+        lock_serve(&lock->queue, &wakes);
     }
-    xtc__waitq_unlock_and_wake(&lock->queue, &picks);
+    xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
     return rc;
 }
 
@@ -162,6 +180,7 @@ XTC_INLINE int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int
 XTC_INLINE int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder *holder) {
     struct xtc__hold *hold = holder->spare;
 
+    XTC_ASSERT(hold->lock == lock && lock_admits(lock, hold->exclusive));
     xtc__holder_keep(holder);
     xtc__list_append(&lock->holds, &hold->in_lock);
     xtc__waitq_unlock(&lock->queue);
@@ -179,10 +198,10 @@ static int lock_fail_poisoned(const char *call) {
 
 /* Unlocks the queue, for a caller that finds the lock taken and will not wait. */
 XTC_NOINLINE static int lock_refuse(struct xtc__lock *lock, int64_t timeout_ns, const char *call) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
-    xtc__handoff_poll(&lock->queue, &lock_rules, &picks);
-    xtc__waitq_unlock_and_wake(&lock->queue, &picks);
+    xtc__handoff_poll(&lock->queue, &lock_rules, &wakes);
+    xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
     return xtc__has_expired(timeout_ns) ? xtc__fail(XTC_E_AGAIN, call, "the lock is taken")
                                         : xtc__fail_cannot_wait(call);
 }
@@ -213,7 +232,7 @@ XTC_INLINE int lock_wait(struct xtc__lock *lock, int64_t timeout_ns, struct xtc_
     }
     return rc == XTC_E_INVAL      ? lock_fail_gone(call)
            : rc == XTC_E_POISONED ? lock_fail_poisoned(call)
-                                  : xtc__sleep_fail(call, &self.contender.sleeper, rc);
+                                  : xtc__wait_fail(call, rc);
 }
 
 /* With the queue locked, and the holder's spare hold filled in. A try is never a deadlock. */
@@ -272,7 +291,7 @@ static int lock_give_way(const char *call, struct xtc__task *task, struct xtc__l
     if (lock == NULL || lock->kind == XTC__LOCK_LWLOCK) {
         return xtc__checkpoint_slow(call, task);
     }
-    rc = xtc__waitq_give_way(call, task, &lock->queue, xtc__lock_unref);
+    rc = xtc__waitq_checkpoint(call, task, &lock->queue, xtc__lock_unref);
     if (rc != XTC_OK) {
         return rc;
     }
@@ -319,10 +338,10 @@ int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive
 
 XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
     bool was_last = (lock->faults & XTC__LOCK_DESTROYED) != 0 && xtc__list_empty(&lock->holds);
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
-    lock_serve(&lock->queue, &picks);
-    xtc__waitq_unlock_and_wake(&lock->queue, &picks);
+    lock_serve(&lock->queue, &wakes);
+    xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
     if (was_last) {
         xtc__lock_unref(lock);
     }
@@ -403,7 +422,7 @@ static bool lock_spares_repairer(const struct xtc__contender *contender) {
 /* With the queue locked. Fails those that wait or are retrying, but for any that `spares`. */
 static void lock_fail_sleepers(struct xtc__lock *lock, enum lock_result result,
                                bool (*spares)(const struct xtc__contender *),
-                               struct xtc__picks *picks) {
+                               struct xtc__wake_list *wakes) {
     XTC_LIST_EACH(link, &lock->queue.sleepers) {
         struct xtc__list *offered = &xtc__wait_group_at(link)->members[XTC__CONTENDER_OFFERED];
 
@@ -413,14 +432,14 @@ static void lock_fail_sleepers(struct xtc__lock *lock, enum lock_result result,
             lock->is_retrying = false;
         }
     }
-    xtc__handoff_finish_all(&lock->queue, result, spares, picks);
+    xtc__handoff_finish_all(&lock->queue, result, spares, wakes);
 }
 
 void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
     struct xtc__lock *lock = hold->lock;
     uintptr_t address = (uintptr_t)lock;
     bool poisons = hold->exclusive;
-    struct xtc__picks failed = {0};
+    struct xtc__wake_list failed = {0};
     char who[384] = "";
     char what[32] = "";
 
@@ -436,7 +455,7 @@ void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
         lock_fail_sleepers(lock, LOCK_POISONED, lock_spares_repairer, &failed);
     }
     (void)lock_let_go(lock, hold);
-    xtc__picks_wake(&failed);
+    xtc__wake_list_send(&failed);
     xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is %s", who, what, address,
                 poisons ? "poisoned until it is repaired" : "released");
 }
@@ -445,7 +464,7 @@ void xtc__lock_destroy(struct xtc__lock *lock) {
     struct xtc__holder *holder = xtc__holder_of(xtc__current());
     bool embedded = lock->kind == XTC__LOCK_LWLOCK;
     uintptr_t address = (uintptr_t)lock;
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
     struct xtc__hold *own;
     char what[32] = "";
     bool in_use;
@@ -458,12 +477,12 @@ void xtc__lock_destroy(struct xtc__lock *lock) {
     in_use =
         !xtc__list_empty(&lock->holds) || (embedded && !xtc__list_empty(&lock->queue.sleepers));
     if (embedded && in_use) {
-        lock_serve(&lock->queue, &picks);
+        lock_serve(&lock->queue, &wakes);
     } else {
         lock->faults |= XTC__LOCK_DESTROYED;
-        lock_fail_sleepers(lock, LOCK_GONE, NULL, &picks);
+        lock_fail_sleepers(lock, LOCK_GONE, NULL, &wakes);
     }
-    xtc__waitq_unlock_and_wake(&lock->queue, &picks);
+    xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
     if (in_use) {
         xtc__report("the %s at %#" PRIxPTR " was destroyed while in use by others", what, address);
     } else if (!embedded) {
@@ -519,19 +538,5 @@ int xtc__lock_holders(struct xtc__lock *lock, xtc_lock_holder_t *out, int cap, c
         count++;
     }
     xtc__waitq_unlock(&lock->queue);
-    return count;
-}
-
-int xtc__lock_peek_holders(struct xtc__lock *lock, uint64_t *out, int cap) {
-    int count = 0;
-
-    if (!xtc__spin_try_out_of_order(&lock->queue.lock)) {
-        return -1;
-    }
-    for (struct xtc__list *link = lock->holds.next; link != &lock->holds && count < cap;
-         link = link->next) {
-        out[count++] = XTC_CONTAINER_OF(link, struct xtc__hold, in_lock)->holder->task_id;
-    }
-    xtc__spin_unlock_out_of_order(&lock->queue.lock);
     return count;
 }

@@ -55,12 +55,6 @@ int xtc__lock_owner_died(struct xtc__lock *lock, const char *call);
 int xtc__lock_mark_repaired(struct xtc__lock *lock, const char *call);
 int xtc__lock_holders(struct xtc__lock *lock, xtc_lock_holder_t *out, int cap, const char *call);
 
-/*
- * For inspection, while a sleeper's word is locked: up to `cap` holders' tokens, 0 for a thread.
- * Returns how many, or -1 if the lock is busy.
- */
-int xtc__lock_peek_holders(struct xtc__lock *lock, uint64_t *out, int cap);
-
 /* The caller's hold, or NULL. */
 const struct xtc__hold *xtc__lock_own_hold(struct xtc__lock *lock);
 

@@ -20,7 +20,7 @@ void xtc_sem_destroy(xtc_sem_t *sem) {
     xtc__counter_destroy(sem);
 }
 
-static void sem_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
+static void sem_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     struct xtc__counter *counter = xtc__counter_of(queue);
     struct xtc__counter_sleeper *front;
 
@@ -28,22 +28,22 @@ static void sem_serve(struct xtc__waitq *queue, struct xtc__picks *picks) {
         counter->value -= front->wanted;
         counter->n_waiting--;
         xtc__handoff_give(queue, &front->contender, XTC__CONTENDER_OFFERED, XTC__COUNTER_THROUGH,
-                          picks);
+                          wakes);
     }
     if (counter->limit != 0 && counter->value > counter->n_waiting + counter->limit) {
         counter->value = counter->n_waiting + counter->limit;
     }
-    xtc__handoff_alert(queue, picks);
+    xtc__handoff_alert(queue, wakes);
 }
 
 /* The units stay with the sleeper if later posts have left the semaphore no room for them. */
 static void sem_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
-                          struct xtc__picks *picks) {
+                          struct xtc__wake_list *wakes) {
     struct xtc__counter *counter = xtc__counter_of(queue);
     unsigned units = ((struct xtc__counter_sleeper *)contender)->wanted;
 
     if (units > INT_MAX - counter->value) {
-        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, XTC__COUNTER_THROUGH, picks);
+        xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED, XTC__COUNTER_THROUGH, wakes);
     } else {
         counter->value += units;
         counter->n_waiting++;
@@ -96,11 +96,11 @@ int xtc_sem_try_acquire(xtc_sem_t *sem, unsigned n) {
 
 /* With the lock, which it releases. */
 static int sem_give(struct xtc__counter *counter, unsigned n) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     counter->value += n;
-    sem_serve(&counter->queue, &picks);
-    xtc__waitq_unlock_and_wake(&counter->queue, &picks);
+    sem_serve(&counter->queue, &wakes);
+    xtc__waitq_unlock_and_wake(&counter->queue, &wakes);
     return XTC_OK;
 }
 

@@ -21,24 +21,35 @@ struct xtc__waitq {
     struct xtc__list sleepers; /* oldest first, through their waiters; or see handoff.h */
 };
 
-/* On the sleeper's own stack, perhaps as the first member of something larger. */
+/* A waiter in a wait queue. It lives on its own stack, perhaps at the start of something larger. */
 struct xtc__sleeper {
-    struct xtc__waiter waiter; /* set up with xtc__waiter_init() */
-    uint32_t verdict;          /* under the lock; 0 until it is picked */
-    struct xtc__sleeper *next_picked;
+    struct xtc__waiter waiter; /* set up with xtc__waiter_init() and xtc__sleeper_set_wait() */
+    struct xtc__waitq *queue;
+    uint32_t verdict; /* under the lock; 0 until it is put on a wake list */
+    struct xtc__sleeper *next_to_wake;
+    /* The arguments of the lock probes, which do not fire if `kind` is 0. */
+    struct xtc__lock_probe {
+        int kind; /* an enum xtc__lock_kind */
+        int mode;
+        uintptr_t lock;
+    } probe;
 };
 
-/* What tracers and inspection are told about a sleep. */
-struct xtc__sleep_label {
-    enum xtc__why why;
-    uintptr_t object;
-    int lock_kind; /* an enum xtc__lock_kind; 0 fires no lock probe */
-    int lock_mode;
-    uintptr_t lock;
-};
+/* The `withdraw` of every sleeper's wait. If it succeeds, it returns with the queue's lock held. */
+bool xtc__waitq_withdraw(struct xtc__waiter *waiter);
+
+/* The operations of a wait that needs only that. */
+extern XTC_HIDDEN const struct xtc__wait_ops xtc__waitq_ops;
+
+/* Describes the wait of a sleeper that has no blockers to name, and fires no lock probe. */
+XTC_INLINE void xtc__sleeper_set_wait(struct xtc__sleeper *sleeper, xtc_waits_for_t kind,
+                                      uintptr_t object) {
+    sleeper->waiter.wait = (struct xtc__wait){kind, &xtc__waitq_ops, object, 0};
+    sleeper->probe.kind = 0;
+}
 
 /* Those picked in one hold of the lock, in order. Start it zeroed. */
-struct xtc__picks {
+struct xtc__wake_list {
     struct xtc__sleeper *first, *last;
 };
 
@@ -66,29 +77,30 @@ XTC_INLINE struct xtc__sleeper *xtc__waitq_first(struct xtc__waitq *queue) {
 }
 
 /* Under the lock. `verdict` is not 0. It leaves the sleeper's link as it is. */
-XTC_INLINE void xtc__pick(struct xtc__picks *picks, struct xtc__sleeper *sleeper,
-                          uint32_t verdict) {
+XTC_INLINE void xtc__wake_list_add(struct xtc__wake_list *wakes, struct xtc__sleeper *sleeper,
+                                   uint32_t verdict) {
+    XTC_ASSERT(verdict != 0 && sleeper->verdict == 0);
     sleeper->verdict = verdict;
-    sleeper->next_picked = NULL;
-    *(picks->first != NULL ? &picks->last->next_picked : &picks->first) = sleeper;
-    picks->last = sleeper;
+    sleeper->next_to_wake = NULL;
+    *(wakes->first != NULL ? &wakes->last->next_to_wake : &wakes->first) = sleeper;
+    wakes->last = sleeper;
 }
 
 /* The usual pick, which also takes the sleeper out of its list. */
-XTC_INLINE void xtc__pick_out(struct xtc__picks *picks, struct xtc__sleeper *sleeper,
-                              uint32_t verdict) {
+XTC_INLINE void xtc__wake_list_unlink_and_add(struct xtc__wake_list *wakes,
+                                              struct xtc__sleeper *sleeper, uint32_t verdict) {
     xtc__list_remove(&sleeper->waiter.link);
-    xtc__pick(picks, sleeper, verdict);
+    xtc__wake_list_add(wakes, sleeper, verdict);
 }
 
 /* With no lock held. */
-void xtc__picks_wake(const struct xtc__picks *picks);
+void xtc__wake_list_send(const struct xtc__wake_list *wakes);
 
 XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
-                                           const struct xtc__picks *picks) {
+                                           const struct xtc__wake_list *wakes) {
     xtc__waitq_unlock(queue);
-    if (picks->first != NULL) {
-        xtc__picks_wake(picks);
+    if (wakes->first != NULL) {
+        xtc__wake_list_send(wakes);
     }
 }
 
@@ -101,13 +113,9 @@ void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict);
  *
  * XTC_OK: it was picked, and the lock is released. XTC_E_AGAIN or XTC_E_ABORTED: the sleeper is
  * unlinked and the lock is held again, so that the caller can let those behind it go on. The caller
- * then unlocks and calls xtc__sleep_fail().
+ * then unlocks and calls xtc__wait_fail().
  */
-int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper,
-                     const struct xtc__sleep_label *label, int64_t deadline_ns);
-
-/* Acts on the kill, or sets the error of a timeout. The caller must hold no reference by now. */
-int xtc__sleep_fail(const char *call, const struct xtc__sleeper *sleeper, int rc);
+int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper, int64_t deadline_ns);
 
 /* For a primitive that can be destroyed under its sleepers: taken before a sleep. */
 XTC_INLINE void xtc__waitq_ref(struct xtc__waitq *queue) {
@@ -123,12 +131,12 @@ XTC_INLINE bool xtc__waitq_unref(struct xtc__waitq *queue) {
  * xtc__checkpoint_slow() for a caller that has a reference to `object`. Unless the result is
  * XTC_OK, `unref(object)` has dropped it; also if a kill ends the fiber.
  */
-int xtc__give_way_holding(const char *call, struct xtc__task *task, void (*unref)(void *object),
-                          void *object);
+int xtc__checkpoint_holding(const char *call, struct xtc__task *task, void (*unref)(void *object),
+                            void *object);
 
 /* The same for a primitive that others may destroy meanwhile. It takes the reference itself. */
-int xtc__waitq_give_way(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
-                        void (*unref)(void *queue));
+int xtc__waitq_checkpoint(const char *call, struct xtc__task *task, struct xtc__waitq *queue,
+                          void (*unref)(void *queue));
 
 XTC_END_DECLS
 

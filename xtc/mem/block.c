@@ -5,7 +5,7 @@
 #include <string.h>
 #include <xtc_base.h>
 
-#include "platforms/heap.h"
+#include "platforms/os/heap.h"
 #include "xtc/base/fork.h"
 #include "xtc/mem/large_block.h"
 #include "xtc/mem/trim.h"
@@ -82,7 +82,7 @@ static void block_free_list(struct xtc__free *list) {
 }
 
 void xtc__blocks_trim(void) {
-    xtc__fork_watch(XTC__FORK_BLOCKS, block_fork);
+    xtc__fork_register(XTC__FORK_BLOCKS, block_fork);
     for (int size_class = 0; size_class < XTC__BLOCK_CLASSES; size_class++) {
         struct xtc__magazine taken = {0};
 
@@ -124,7 +124,7 @@ static struct xtc__block *block_from_cache(struct xtc__cache *cache, unsigned si
     struct xtc__magazine *magazine = &cache->blocks[size_class];
 
     if (magazine->loaded == NULL) {
-        xtc__fork_watch(XTC__FORK_BLOCKS, block_fork);
+        xtc__fork_register(XTC__FORK_BLOCKS, block_fork);
         if (!xtc__magazine_reload(magazine, &block_depots[size_class])) {
             xtc__cache_on_release(XTC__CACHE_BLOCKS, block_release_cache);
         }

@@ -10,7 +10,7 @@
 #include <random>
 #include <set>
 
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
 #include "xtc/mem/test_support.h"
 
 namespace xtc_test {

@@ -3,11 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "platforms/pages.h"
+#include "platforms/os/pages.h"
 #include "probes/probes.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
-#include "xtc/base/hooks.h"
 #include "xtc/base/report.h"
 #include "xtc/base/seam.h"
 
@@ -32,7 +31,7 @@ static void account_fork(enum xtc__fork_phase phase) {
 }
 
 static void account_lock(void) {
-    xtc__fork_watch(XTC__FORK_CACHES, account_fork);
+    xtc__fork_register(XTC__FORK_CACHES, account_fork);
     xtc__spin_lock(&account.lock, XTC__RANK_LEAF);
 }
 
@@ -49,8 +48,8 @@ void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cac
     XTC_STORE(&cache_releasers[part], fn, RELEASE);
 }
 
-static void cache_release(struct xtc__thread *thread) {
-    struct xtc__cache *cache = thread->cache;
+static void cache_release(struct xtc__finalizer *finalizer) {
+    struct xtc__cache *cache = XTC_CONTAINER_OF(finalizer, struct xtc__cache, at_exit);
 
     for (int part = 0; part < XTC__CACHE_PARTS; part++) {
         void (*release)(struct xtc__cache *) = XTC_LOAD(&cache_releasers[part], ACQUIRE);
@@ -63,7 +62,7 @@ static void cache_release(struct xtc__thread *thread) {
     account.departed_bytes += cache->used_bytes;
     xtc__list_remove(&cache->all);
     xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
-    thread->cache = NULL;
+    xtc__this_thread()->cache = NULL;
     free(cache);
 }
 
@@ -72,7 +71,7 @@ XTC_COLD struct xtc__cache *xtc__cache_make(void) {
     struct xtc__cache *cache = xtc__thread_hook_exit(thread) ? calloc(1, sizeof *cache) : NULL;
 
     if (cache != NULL) {
-        XTC_HOOK_SET(release_cache, cache_release);
+        (void)xtc__at_thread_exit(&cache->at_exit, cache_release);
         account_lock();
         cache->slow = XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) != 0 ? XTC__CACHE_CAPPED : 0;
         xtc__list_append(&account.caches, &cache->all);
@@ -88,7 +87,7 @@ XTC_NOINLINE bool xtc__mem_charge_shared(int64_t bytes, bool checked) {
     int64_t uncapped = XTC_LOAD(&account.uncapped_bytes, RELAXED);
     int64_t shared = XTC_LOAD(&account.shared_bytes, RELAXED);
 
-    if (checked && XTC_THREAD(task) != NULL && xtc__misbehaves("xtc.failed_alloc")) {
+    if (checked && XTC_THREAD(task) != NULL && xtc__buggify("xtc.failed_alloc")) {
         return false;
     }
     do {

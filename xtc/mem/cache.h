@@ -37,6 +37,7 @@ struct xtc__cache {
     struct xtc__stack_cache stacks[XTC__STACK_CLASSES];
     int64_t heap_bytes;   /* given to malloc less taken from it, and not yet counted for trim.h */
     struct xtc__list all; /* under the account's lock */
+    struct xtc__finalizer at_exit;
 };
 
 /* Empties one module's part of a cache when its thread exits. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
 
 enum {
     /* Before the header: what malloc returned, and the header's address again as a check. */

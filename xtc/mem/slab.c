@@ -15,8 +15,8 @@
 #include <string.h>
 #include <xtc_slab.h>
 
-#include "platforms/pages.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/pages.h"
 #include "probes/probes.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
@@ -212,7 +212,7 @@ static bool slab_trim_one(xtc_slab_t *slab, uint64_t nth) {
 void xtc__slabs_trim(void) {
     uint64_t round;
 
-    xtc__fork_watch(XTC__FORK_SLABS, slab_fork);
+    xtc__fork_register(XTC__FORK_SLABS, slab_fork);
     xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
     round = ++slab_list.trim_round;
     for (uint64_t n_trimmed = 0; !xtc__list_empty(&slab_list.slabs);) {
@@ -486,7 +486,7 @@ int xtc_slab_create(const xtc_slab_opts_t *opts, xtc_slab_t **out) {
     xtc__list_init(&slab->empty);
     xtc__list_init(&slab->trimmed);
 
-    xtc__fork_watch(XTC__FORK_SLABS, slab_fork);
+    xtc__fork_register(XTC__FORK_SLABS, slab_fork);
     xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
     xtc__list_append(&slab_list.slabs, &slab->all);
     xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);

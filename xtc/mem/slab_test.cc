@@ -9,8 +9,8 @@
 #include <memory>
 #include <random>
 
-#include "platforms/pages.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/pages.h"
 #include "xtc/mem/test_support.h"
 
 namespace xtc_test {

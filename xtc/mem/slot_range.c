@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "platforms/pages.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/error.h"
 
 enum {

@@ -2,8 +2,8 @@
 
 #include <errno.h>
 
-#include "platforms/pages.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/seam.h"
@@ -58,7 +58,7 @@ uint32_t xtc__slots_count(enum xtc__slot_kind kind) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
     uint32_t count;
 
-    xtc__fork_watch(XTC__FORK_SLOTS, slots_fork);
+    xtc__fork_register(XTC__FORK_SLOTS, slots_fork);
     xtc__spin_lock(&table->lock, XTC__RANK_POOL);
     count = table->n_made;
     xtc__spin_unlock(&table->lock, XTC__RANK_POOL);
@@ -100,7 +100,7 @@ XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes
     uint32_t first;
     char *chunk;
 
-    xtc__fork_watch(XTC__FORK_SLOTS, slots_fork);
+    xtc__fork_register(XTC__FORK_SLOTS, slots_fork);
     if (xtc__magazine_reload(magazine, &table->depot)) {
         return XTC_OK;
     }
@@ -134,10 +134,8 @@ int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t t
     if (seam->slots != NULL) {
         int rc = xtc__slot_range_alloc(seam->slots, kind, slot_bytes, tag, call, out);
 
-        if (rc == XTC_OK && kind == XTC__SLOTS_TASKS) {
-            seam->sim->task_made(*out);
-        } else if (rc == XTC_OK && kind == XTC__SLOTS_TIMERS) {
-            seam->sim->timer_made(*out);
+        if (rc == XTC_OK) {
+            seam->sim->slot_made((int)kind, *out);
         }
         return rc;
     }

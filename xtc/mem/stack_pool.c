@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "platforms/cpu.h"
-#include "platforms/pages.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/cpu.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/mem/stack.h"
@@ -60,7 +60,7 @@ static void pool_fork(enum xtc__fork_phase phase) {
 }
 
 static void pool_lock(void) {
-    xtc__fork_watch(XTC__FORK_STACKS, pool_fork);
+    xtc__fork_register(XTC__FORK_STACKS, pool_fork);
     xtc__spin_lock(&stack_pool.lock, XTC__RANK_POOL);
     if (XTC_UNLIKELY(!stack_pool.probed)) {
         stack_pool.probed = true;

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <time.h>
 
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
 #include "xtc/base/background.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/seam.h"
@@ -115,7 +115,7 @@ void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes) {
     if (XTC_SANITIZED || xtc__this_sim() != NULL || xtc__under_valgrind()) {
         return;
     }
-    xtc__fork_watch(XTC__FORK_TRIM, trim_fork);
+    xtc__fork_register(XTC__FORK_TRIM, trim_fork);
     (void)XTC_FETCH_ADD(&trimmer.free_bytes[kind], bytes, SEQ_CST);
     if (trim_claim()) {
         trim_start_thread();

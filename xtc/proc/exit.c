@@ -16,7 +16,7 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
 
     /* A kill that the program asked for is no news, be it of one process or of a whole loop. */
     if ((task->exit_by_kill && self->kill_was_asked) ||
-        (xtc__fiber_is_too_late(task) && task->exit_reason == XTC_E_ABORTED)) {
+        (xtc__fiber_loop_is_finishing(task) && task->exit_reason == XTC_E_ABORTED)) {
         return;
     }
     /* Nor is an orderly shutdown. A supervisor that gives up has said so itself, and why. */
@@ -35,8 +35,8 @@ XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
     int reason = task->exit_reason;
 
     XTC_PROBE(PROC_EXIT, task->id, reason);
-    if (xtc__journal_wants(XTC_TAIL_ALL)) {
-        xtc__journal_add_exit(task->id, reason, xtc__proc_name(self));
+    if (xtc__recorder_wants(XTC_TAIL_ALL)) {
+        xtc__recorder_add_exit(task->id, reason, xtc__proc_name(self));
     }
     if (XTC_UNLIKELY(reason != 0)) {
         exit_report(self);
@@ -98,7 +98,7 @@ int xtc_mask_leave(void) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is not a masked process");
     }
     self->task.mask_depth--;
-    return xtc__kill_is_due(&self->task) ? xtc__kill_land(__func__, &self->task) : XTC_OK;
+    return xtc__kill_is_due(&self->task) ? xtc__kill_deliver(__func__, &self->task) : XTC_OK;
 }
 
 int xtc_proc_unwind_on_kill(int enabled) {

@@ -39,7 +39,7 @@ XTC_COLD static void mailbox_report_losses(const struct xtc__task *task,
                     losses.n_casts == 1 ? "" : "s");
     }
     /* The run did not wait for it, so nothing else would show that its work was left undone. */
-    if (losses.n_plain != 0 && task->daemon && xtc__fiber_is_too_late(task)) {
+    if (losses.n_plain != 0 && task->daemon && xtc__fiber_loop_is_finishing(task)) {
         xtc__report("%s is a daemon, and its loop finished while it had %zu message%s to read", who,
                     losses.n_plain, losses.n_plain == 1 ? "" : "s");
     }
@@ -54,12 +54,12 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
 
         xtc__wakeup_send(&wakeup);
     }
-    while (mailbox->watchers != NULL) {
-        struct xtc__watcher *watcher = mailbox->watchers;
+    while (mailbox->exit_waiters != NULL) {
+        struct xtc__exit_waiter *node = mailbox->exit_waiters;
         struct xtc__wakeup wakeup;
 
-        mailbox->watchers = watcher->next;
-        wakeup = xtc__waiter_grant(&watcher->waiter, XTC__WATCH_ENDED);
+        mailbox->exit_waiters = node->next;
+        wakeup = xtc__waiter_grant(&node->waiter, XTC__PROC_ENDED);
         xtc__wakeup_send(&wakeup);
     }
     mailbox_free_all(&mailbox->own, task->id, &losses);
@@ -71,30 +71,32 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
 
 XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
                                                 struct xtc__block *message) {
-    const uint64_t asleep = XTC__MAIL_WANTED | XTC__STATE_PARKED;
     struct xtc__mailbox *mailbox = &proc->mailbox;
     xtc_pid_t pid = proc->task.id;
     size_t depth = xtc__mailbox_depth(mailbox) + 1;
 
     /* Before the receiver can have it, so that no tracer sees the receive first. */
     XTC_PROBE(MSG_SEND, message->from, pid, message->size);
+    XTC_ASSERT((state & XTC__STATE_MAIL_OPEN) != 0);
+    XTC_ASSERT((state & XTC__STATE_MAIL_WANTED) == 0 || mailbox->incoming.first == NULL ||
+               (state & XTC__STATE_PARKED) == 0);
     XTC_OWNER_ADD(&mailbox->n_accepted, 1);
     if (depth > mailbox->peak) {
         mailbox->peak = depth;
     }
     message->next = NULL;
-    if ((state & asleep) == asleep) {
+    if (xtc__state_is_parked_for_mail(state)) {
         xtc__messages_append(&mailbox->own, message, message);
-        xtc__proc_unlock(proc, state & ~asleep);
+        xtc__proc_unlock(proc, xtc__state_woken_by_mail(state));
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__messages_append(&mailbox->incoming, message, message);
-    if (XTC_UNLIKELY((state & XTC__MAIL_WANTED) != 0)) {
-        xtc__proc_unlock(proc, xtc__state_woken(state & ~XTC__MAIL_WANTED));
+    if (XTC_UNLIKELY((state & XTC__STATE_MAIL_WANTED) != 0)) {
+        xtc__proc_unlock(proc, xtc__state_woken_by_mail(state));
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__proc_unlock(proc, state);
-    xtc__loop_touched(XTC_LOAD(&proc->task.loop, RELAXED));
+    xtc__loop_check_determinism(XTC_LOAD(&proc->task.loop, RELAXED));
     return XTC_OK;
 }
 
@@ -104,8 +106,8 @@ XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t 
     bool roams = self == NULL || self->id != message->from || self->migratable;
     unsigned kind = XTC_TAIL_SEND | (roams ? XTC__EVENT_ROAMS : 0);
 
-    xtc__journal_add_message(xtc__event_tag(kind, xtc__message_event_size(message)), message->from,
-                             proc->task.id, message, proc->mailbox.n_accepted);
+    xtc__recorder_add_message(xtc__event_tag(kind, xtc__message_event_size(message)), message->from,
+                              proc->task.id, message, proc->mailbox.n_accepted);
     return xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
@@ -116,19 +118,19 @@ XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t 
 static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__waiter *waiter) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
 
-    if ((*state & XTC__MAIL_BLOCKED) == 0) {
+    if ((*state & XTC__STATE_MAIL_BLOCKED) == 0) {
         if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
             return true;
         }
         if (waiter != NULL) {
-            (void)XTC_FETCH_OR(&proc->task.state, XTC__MAIL_BLOCKED, SEQ_CST);
+            xtc__state_announce_blocked_sender(&proc->task.state);
             if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
                 return true;
             }
         }
     }
     if (waiter != NULL) {
-        *state |= XTC__MAIL_BLOCKED;
+        *state = xtc__state_with_blocked_senders(*state, true);
         xtc__list_append(&mailbox->blocked, &waiter->link);
     } else {
         mailbox->n_refused++;
@@ -137,7 +139,7 @@ static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__w
 }
 
 static bool mailbox_next_crosses_watermark(const struct xtc__proc *proc, uint64_t state) {
-    return (state & XTC__MAIL_WATERMARK) != 0 &&
+    return (state & XTC__STATE_MAIL_WATERMARK) != 0 &&
            xtc__mailbox_depth(&proc->mailbox) + 1 == proc->extra->watermark_depth;
 }
 
@@ -177,38 +179,45 @@ XTC_COLD void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid)
 }
 
 static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, uint64_t state) {
-    return xtc__list_empty(&mailbox->blocked) ? state & ~XTC__MAIL_BLOCKED : state;
+    return xtc__state_with_blocked_senders(state, !xtc__list_empty(&mailbox->blocked));
 }
 
-uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher) {
-    uint32_t granted;
-    uint64_t state;
+/* Locks the mailbox in which a waiter is. NULL if it has been granted, or the mailbox is closing.
+ */
+static struct xtc__proc *mailbox_lock_to_withdraw(struct xtc__waiter *waiter, uint64_t *state) {
+    struct xtc__proc *proc = xtc__proc_find(waiter->wait.peer);
 
-    if (!xtc__proc_lock_live(proc, pid, &state)) {
-        return xtc__waiter_spin(&watcher->waiter); /* it is closing on another thread */
+    if (!xtc__proc_lock_live(proc, waiter->wait.peer, state)) {
+        return NULL;
     }
-    granted = XTC_LOAD(&watcher->waiter.granted, RELAXED);
-    if (granted == 0) {
-        xtc__watcher_remove(watcher);
+    if (XTC_LOAD(&waiter->granted, RELAXED) != 0) {
+        xtc__proc_unlock(proc, *state);
+        return NULL;
     }
-    xtc__proc_unlock(proc, state);
-    return granted;
+    return proc;
 }
 
-uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter) {
-    uint32_t granted;
+bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter) {
     uint64_t state;
+    struct xtc__proc *proc = mailbox_lock_to_withdraw(waiter, &state);
 
-    if (!xtc__proc_lock_live(proc, pid, &state)) {
-        return xtc__waiter_spin(waiter); /* it is closing on another thread */
+    if (proc != NULL) {
+        xtc__exit_waiter_remove(XTC_CONTAINER_OF(waiter, struct xtc__exit_waiter, waiter));
+        xtc__proc_unlock(proc, state);
     }
-    granted = XTC_LOAD(&waiter->granted, RELAXED);
-    if (granted == 0) {
+    return proc != NULL;
+}
+
+bool xtc__mailbox_withdraw_sender(struct xtc__waiter *waiter) {
+    uint64_t state;
+    struct xtc__proc *proc = mailbox_lock_to_withdraw(waiter, &state);
+
+    if (proc != NULL) {
         xtc__list_remove(&waiter->link);
         proc->mailbox.n_refused++;
+        xtc__proc_unlock(proc, mailbox_state_after_unblock(&proc->mailbox, state));
     }
-    xtc__proc_unlock(proc, mailbox_state_after_unblock(&proc->mailbox, state));
-    return granted;
+    return proc != NULL;
 }
 
 void xtc__mailbox_admit_blocked(struct xtc__proc *proc) {
@@ -217,10 +226,11 @@ void xtc__mailbox_admit_blocked(struct xtc__proc *proc) {
     struct xtc__block *message;
     struct xtc__wakeup wakeup;
 
-    if ((state & XTC__MAIL_BLOCKED) == 0 || xtc__mailbox_depth(mailbox) >= mailbox->cap) {
+    if ((state & XTC__STATE_MAIL_BLOCKED) == 0 || xtc__mailbox_depth(mailbox) >= mailbox->cap) {
         xtc__proc_unlock(proc, state);
         return;
     }
+    XTC_ASSERT(!xtc__list_empty(&mailbox->blocked));
     message =
         XTC_CONTAINER_OF(mailbox->blocked.next, struct xtc__blocked_sender, waiter.link)->message;
     wakeup = mailbox_grant_first(mailbox, mailbox_next_crosses_watermark(proc, state)

@@ -20,17 +20,12 @@
 
 #include "platforms/list.h"
 #include "xtc/mem/block.h"
+#include "xtc/sched/record/recorder.h"
 #include "xtc/sched/wait.h"
 
 XTC_BEGIN_DECLS
 
 struct xtc__proc;
-
-/* Flags in the state word. */
-#define XTC__MAIL_OPEN UINT64_C(0x040)      /* the process is live */
-#define XTC__MAIL_WANTED UINT64_C(0x080)    /* the receiver waits, and `incoming` is empty */
-#define XTC__MAIL_BLOCKED UINT64_C(0x100)   /* `blocked` is not empty */
-#define XTC__MAIL_WATERMARK UINT64_C(0x200) /* fixed for the process's life */
 
 /* Linked through xtc__block.next. `last` means nothing while `first` is NULL. */
 struct xtc__messages {
@@ -38,13 +33,13 @@ struct xtc__messages {
 };
 
 /* Whoever removes it from its mailbox's list grants it, unless that is its own waiter. */
-struct xtc__watcher {
-    struct xtc__watcher *next, **link;
+struct xtc__exit_waiter {
+    struct xtc__exit_waiter *next, **link;
     struct xtc__waiter waiter;
 };
 
 /* What a closing mailbox grants to its watchers. */
-enum { XTC__WATCH_ENDED = 1 };
+enum { XTC__PROC_ENDED = 1 };
 
 /* Unmarked fields are under the lock. */
 struct xtc__mailbox {
@@ -58,7 +53,7 @@ struct xtc__mailbox {
     size_t n_saved; /* atomic, the receiver's: the front of `own` that was passed over */
     uint64_t n_refused;
     struct xtc__list blocked;
-    struct xtc__watcher *watchers;
+    struct xtc__exit_waiter *exit_waiters;
 };
 
 /* A sender that waits for room. It lives on the sender's stack. */
@@ -75,8 +70,6 @@ enum xtc__put_mode { XTC__PUT_IF_ROOM, XTC__PUT_ALWAYS };
 /* Opens the mailbox of a new task, which makes its pid live. */
 XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox, size_t cap,
                                   bool has_watermark) {
-    uint64_t state = xtc__state_initial(task->id, true) | XTC__MAIL_OPEN;
-
     /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
     XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
     XTC_STORE(&mailbox->n_taken, 0, RELAXED);
@@ -85,7 +78,9 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
     mailbox->cap = cap;
     mailbox->n_refused = 0;
     xtc__list_init(&mailbox->blocked);
-    XTC_STORE(&task->state, state | (has_watermark ? XTC__MAIL_WATERMARK : 0), RELEASE);
+    xtc__state_begin(&task->state, task->id,
+                     XTC__STATE_FIBER | XTC__STATE_MAIL_OPEN |
+                         (has_watermark ? XTC__STATE_MAIL_WATERMARK : 0));
 }
 
 /* Once it is closed nobody else locks it, so this takes no lock. It reports unread casts. */
@@ -95,9 +90,9 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
 XTC_INLINE void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
     uint64_t state = xtc__state_lock(&task->state);
 
-    xtc__state_unlock(&task->state, state & ~XTC__MAIL_OPEN);
-    if (XTC_UNLIKELY((state & XTC__MAIL_BLOCKED) != 0 || mailbox->n_accepted != mailbox->n_taken ||
-                     mailbox->watchers != NULL)) {
+    xtc__state_unlock(&task->state, xtc__state_mailbox_closed(state));
+    if (XTC_UNLIKELY((state & XTC__STATE_MAIL_BLOCKED) != 0 ||
+                     mailbox->n_accepted != mailbox->n_taken || mailbox->exit_waiters != NULL)) {
         xtc__mailbox_empty(mailbox);
     }
 }
@@ -120,8 +115,8 @@ int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
 /* The end of a put: queues the message, unlocks from `state` and wakes. Returns XTC_OK. */
 XTC_INLINE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
                                     struct xtc__block *message) {
-    return xtc__journal_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
-                                            : xtc__mailbox_deliver_plainly(proc, state, message);
+    return xtc__recorder_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
+                                             : xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
 /* The value of a message's event. */
@@ -132,30 +127,31 @@ XTC_INLINE int64_t xtc__message_event_size(const struct xtc__block *message) {
 /* With no lock held. */
 void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);
 
-/* A blocked sender gives up. Returns what it was granted meanwhile, or 0 if it has now left. */
-uint32_t xtc__mailbox_unblock(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__waiter *waiter);
+/* The `withdraw` of a blocked sender, whose wait has the receiver as its peer. */
+bool xtc__mailbox_withdraw_sender(struct xtc__waiter *waiter);
 
 /* Under the lock, as is the next. */
-XTC_INLINE void xtc__mailbox_watch(struct xtc__mailbox *mailbox, struct xtc__watcher *watcher) {
-    watcher->next = mailbox->watchers;
-    watcher->link = &mailbox->watchers;
-    if (watcher->next != NULL) {
-        watcher->next->link = &watcher->next;
+XTC_INLINE void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
+                                             struct xtc__exit_waiter *node) {
+    node->next = mailbox->exit_waiters;
+    node->link = &mailbox->exit_waiters;
+    if (node->next != NULL) {
+        node->next->link = &node->next;
     }
-    mailbox->watchers = watcher;
+    mailbox->exit_waiters = node;
 }
 
-XTC_INLINE void xtc__watcher_remove(struct xtc__watcher *watcher) {
-    *watcher->link = watcher->next;
-    if (watcher->next != NULL) {
-        watcher->next->link = watcher->link;
+XTC_INLINE void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
+    *node->link = node->next;
+    if (node->next != NULL) {
+        node->next->link = node->link;
     }
 }
 
-/* A watcher gives up. Returns what it was granted meanwhile, or 0 if it has now left. */
-uint32_t xtc__mailbox_unwatch(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__watcher *watcher);
+/* The same for an exit waiter. */
+bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter);
 
-/* The owner, after a take that found XTC__MAIL_BLOCKED. */
+/* The owner, after a take that found XTC__STATE_MAIL_BLOCKED. */
 void xtc__mailbox_admit_blocked(struct xtc__proc *proc);
 
 /* Under the lock. */

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "xtc/base/text.h"
-#include "xtc/sched/lanes.h"
+#include "xtc/sched/preempt/lanes.h"
 
 _Static_assert(sizeof(struct xtc__proc) <= XTC__TASK_SLOT_BYTES, "a process fits a task's slot");
 
@@ -18,7 +18,7 @@ bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state)
     xtc__runtime_enter();
     do {
         *state = xtc__state_unlocked(&proc->task.state, XTC_LOAD(&proc->task.state, RELAXED));
-        if (!xtc__state_is_of(*state, pid) || (*state & XTC__MAIL_OPEN) == 0) {
+        if (!xtc__state_is_of(*state, pid) || (*state & XTC__STATE_MAIL_OPEN) == 0) {
             return false;
         }
     } while (!xtc__state_try_lock(&proc->task.state, *state));

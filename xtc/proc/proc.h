@@ -103,9 +103,8 @@ void xtc__proc_ended(struct xtc__task *task);
 /* Whether a receive would find a message. */
 bool xtc__proc_has_mail(struct xtc__proc *self);
 
-/* xtc__waiter_wait(), which also returns XTC_OK once that may have become true. */
-int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
-                           enum xtc__why why, uintptr_t object, int64_t deadline_ns);
+/* The `has_mail` of a wait that mail also ends: whether that may have become true. */
+bool xtc__proc_mail_has_come(const struct xtc__waiter *waiter);
 
 /* On the new stack, waits until there is mail. */
 void xtc__proc_end_hibernation(struct xtc__proc *proc);

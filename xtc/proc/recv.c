@@ -16,55 +16,44 @@ XTC_INLINE bool recv_collect(struct xtc__mailbox *mailbox) {
     return true;
 }
 
-/* Locks for a look at the mailbox. That look takes account of any earlier wake or wish. */
-XTC_INLINE uint64_t recv_lock(struct xtc__proc *self) {
-    return xtc__proc_lock_own(self) & ~(XTC__STATE_NOTIFIED | XTC__MAIL_WANTED);
+static const struct xtc__wait recv_wait_for_mail = {.kind = XTC_WAITS_MESSAGE};
+
+struct recv_goal {
+    struct xtc__mailbox *mailbox;
+    struct xtc__block *const *end;
+};
+
+/* A sender that finds the receiver parked adds to its own list, so that needs no lock to see. */
+XTC_INLINE bool recv_has_arrived(void *arg, bool is_locked) {
+    const struct recv_goal *goal = arg;
+
+    return is_locked ? recv_collect(goal->mailbox) : *goal->end != NULL;
 }
 
 /* Waits until `*end`, the link at the end of the receiver's own list, has a message. */
-XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, bool timed) {
-    do {
-        uint64_t state = recv_lock(self);
-        bool has_mail = recv_collect(&self->mailbox);
-        int rc = has_mail ? XTC_OK : xtc__wait_verdict(&self->task, state, timed);
+XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end,
+                         int64_t deadline_ns) {
+    struct recv_goal goal = {&self->mailbox, end};
 
-        if (XTC_UNLIKELY(has_mail || rc != XTC_OK)) {
-            xtc__proc_unlock(self, state);
-            return rc;
-        }
-        xtc__park_label(&self->task, XTC__WHY_MAILBOX, 0, timed);
-        xtc__fiber_park(&self->task, state | XTC__MAIL_WANTED);
-    } while (XTC_UNLIKELY(*end == NULL));
-    return XTC_OK;
+    return xtc__park(&self->task,
+                     (struct xtc__park_plan){.wait = &recv_wait_for_mail,
+                                             .reason = XTC__WHY_MAILBOX,
+                                             .wants_mail = true,
+                                             .is_over = recv_has_arrived,
+                                             .arg = &goal},
+                     deadline_ns);
 }
 
-int xtc__proc_wait_or_mail(struct xtc__proc *self, const struct xtc__waiter *waiter,
-                           enum xtc__why why, uintptr_t object, int64_t deadline_ns) {
-    struct xtc__task *task = &self->task;
-    size_t n_passed = task->recv_limits != 0 ? self->n_for_server : 0;
-    bool timed = deadline_ns != XTC_NEVER;
+bool xtc__proc_mail_has_come(const struct xtc__waiter *waiter) {
+    struct xtc__proc *self = xtc__proc_of(waiter->task);
 
-    if (timed) {
-        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
-    }
-    for (;;) {
-        uint64_t state = recv_lock(self);
-        bool is_over = XTC_LOAD(&waiter->granted, ACQUIRE) != 0 ||
-                       xtc__mailbox_depth(&self->mailbox) != n_passed;
-        int rc = is_over ? XTC_OK : xtc__wait_verdict(task, state, timed);
-
-        if (is_over || rc != XTC_OK) {
-            xtc__proc_unlock(self, state);
-            xtc__timer_cancel_task(task);
-            return rc;
-        }
-        xtc__park_label(task, why, object, timed);
-        xtc__fiber_park(task, state | XTC__MAIL_WANTED);
-    }
+    (void)recv_collect(&self->mailbox);
+    return xtc__mailbox_depth(&self->mailbox) !=
+           (self->task.recv_limits != 0 ? self->n_for_server : 0);
 }
 
 static bool recv_poll(struct xtc__proc *self) {
-    uint64_t state = recv_lock(self);
+    uint64_t state = xtc__state_lock_to_park(&self->task.state);
     bool has_mail = recv_collect(&self->mailbox);
 
     xtc__proc_unlock(self, state);
@@ -73,7 +62,7 @@ static bool recv_poll(struct xtc__proc *self) {
 
 XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, int rc) {
     if (rc == XTC_E_ABORTED) {
-        return xtc__kill_land(call, &self->task);
+        return xtc__kill_deliver(call, &self->task);
     }
     return xtc__fail(rc, call, "timed out waiting for a message");
 }
@@ -99,13 +88,7 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
         *deadline_ns = xtc__deadline_after(timeout_ns);
     }
-    if (*deadline_ns != XTC_NEVER) {
-        xtc__timer_arm_briefly(XTC_LOAD(&task->loop, RELAXED), task, *deadline_ns);
-    }
-    rc = recv_wait(self, end, *deadline_ns != XTC_NEVER);
-    if (*deadline_ns != XTC_NEVER) {
-        xtc__timer_cancel_task(task);
-    }
+    rc = recv_wait(self, end, *deadline_ns);
     return XTC_LIKELY(rc == XTC_OK) ? XTC_OK : recv_give_up(call, self, rc);
 }
 
@@ -152,7 +135,7 @@ XTC_PROBE_SITE static int recv_take_plainly(void **msg, size_t *size, struct xtc
         *size = message->size;
     }
     (void)XTC_FETCH_ADD(&self->mailbox.n_taken, 1, SEQ_CST);
-    if (XTC_UNLIKELY((XTC_LOAD(&self->task.state, SEQ_CST) & XTC__MAIL_BLOCKED) != 0)) {
+    if (XTC_UNLIKELY((XTC_LOAD(&self->task.state, SEQ_CST) & XTC__STATE_MAIL_BLOCKED) != 0)) {
         return recv_make_room(self);
     }
     return XTC_OK;
@@ -162,17 +145,17 @@ XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc_
                                            struct xtc__block **link) {
     const struct xtc__block *message = *link;
 
-    xtc__journal_add_message(xtc__event_tag(XTC_TAIL_RECV, xtc__message_event_size(message)),
-                             self->task.id, message->from, message,
-                             XTC_PEEK(&self->mailbox.n_accepted));
+    xtc__recorder_add_message(xtc__event_tag(XTC_TAIL_RECV, xtc__message_event_size(message)),
+                              self->task.id, message->from, message,
+                              XTC_PEEK(&self->mailbox.n_accepted));
     return recv_take_plainly(msg, size, self, link);
 }
 
 /* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
 XTC_INLINE int recv_take(void **msg, size_t *size, struct xtc__proc *self,
                          struct xtc__block **link) {
-    return xtc__journal_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
-                                            : recv_take_plainly(msg, size, self, link);
+    return xtc__recorder_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
+                                             : recv_take_plainly(msg, size, self, link);
 }
 
 XTC_INLINE int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
@@ -204,7 +187,7 @@ XTC_NOINLINE static int recv_any(void **msg, size_t *size, int64_t timeout_ns) {
 }
 
 XTC_NOINLINE static int recv_untimed(void **msg, size_t *size, struct xtc__proc *self) {
-    int rc = recv_wait(self, &self->mailbox.own.first, false);
+    int rc = recv_wait(self, &self->mailbox.own.first, XTC_NEVER);
 
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return recv_nothing(recv_give_up("xtc_recv", self, rc), msg, size);
@@ -422,7 +405,7 @@ int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int
 
 /* With the lock, at `state`. */
 XTC_NORETURN static void recv_hibernate(struct xtc__proc *self, uint64_t state) {
-    xtc__park_label(&self->task, XTC__WHY_MAILBOX, 0, false);
+    xtc__fiber_set_wait(&self->task, &recv_wait_for_mail, XTC__WHY_MAILBOX);
     xtc__fiber_hibernate(&self->task, state);
 }
 
@@ -453,20 +436,20 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     if (xtc__is_on_own_stack(task, arg)) {
         return xtc__fail(XTC_E_INVAL, __func__, "the argument points into the stack");
     }
-    xtc__guards_run(task->fiber);
+    xtc__cleanups_run(task->fiber);
     task->fn.proc = fn;
     task->arg = arg;
-    state = recv_lock(self);
-    recv_hibernate(self,
-                   state | (recv_has_news(self, state) ? XTC__STATE_NOTIFIED : XTC__MAIL_WANTED));
+    state = xtc__state_lock_to_park(&self->task.state);
+    recv_hibernate(self, recv_has_news(self, state) ? xtc__state_woken(state)
+                                                    : xtc__state_wanting_mail(state));
 }
 
 void xtc__proc_end_hibernation(struct xtc__proc *proc) {
-    uint64_t state = recv_lock(proc);
+    uint64_t state = xtc__state_lock_to_park(&proc->task.state);
 
     /* A late wake that was meant for an earlier wait must not cost the process a stack. */
     if (!recv_has_news(proc, state)) {
-        recv_hibernate(proc, state | XTC__MAIL_WANTED);
+        recv_hibernate(proc, xtc__state_wanting_mail(state));
     }
     xtc__proc_unlock(proc, state);
     if (xtc__kill_is_due_in(&proc->task, state)) {

@@ -51,12 +51,14 @@ XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block 
 
 /* Waits among the blocked senders. The results are those of xtc__mailbox_put() and of a wait. */
 static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__waiter *waiter,
-                          enum xtc__why why, int64_t deadline_ns) {
-    uintptr_t object = why == XTC__WHY_SYNC ? (uintptr_t)&target->task.state : 0;
-    int rc = xtc__waiter_wait(waiter, why, object, deadline_ns);
+                          xtc_waits_for_t kind, int64_t deadline_ns) {
+    static const struct xtc__wait_ops ops = {.withdraw = xtc__mailbox_withdraw_sender};
+    uintptr_t object = kind == XTC_WAITS_ROOM ? (uintptr_t)&target->task.state : 0;
+    int rc;
 
-    switch (rc == XTC_OK ? XTC_LOAD(&waiter->granted, RELAXED)
-                         : xtc__mailbox_unblock(target, to, waiter)) {
+    waiter->wait = (struct xtc__wait){kind, &ops, object, to};
+    rc = xtc__wait(waiter, deadline_ns);
+    switch (XTC_LOAD(&waiter->granted, RELAXED)) {
     case XTC__SEND_QUEUED:
         return XTC_OK;
     case XTC__SEND_QUEUED_AT_WATERMARK:
@@ -80,8 +82,7 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     int rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, waits ? &self.waiter : NULL);
 
     if (rc == XTC_E_AGAIN && waits) {
-        xtc__wait_note(self.waiter.task, XTC__SOURCE_TASK | to);
-        rc = send_when_room(target, to, &self.waiter, XTC__WHY_SYNC,
+        rc = send_when_room(target, to, &self.waiter, XTC_WAITS_ROOM,
                             xtc__deadline_after(timeout_ns));
     }
     if (rc == XTC__PUT_WATERMARK) {
@@ -90,13 +91,9 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
     if (rc >= XTC_OK) {
         return XTC_OK;
     }
-    if (rc == XTC_E_ABORTED) {
+    if (rc == XTC_E_ABORTED || rc == XTC_E_DEADLK) {
         xtc__block_free(message);
-        return xtc__kill_land(call, self.waiter.task);
-    }
-    if (rc == XTC_E_DEADLK) {
-        xtc__block_free(message);
-        return xtc__fail_stranded(call);
+        return xtc__wait_fail(call, rc);
     }
     rc = send_fail(call, to, message);
     if (rc == XTC_E_AGAIN && is_endless) {
@@ -111,11 +108,12 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
 XTC_INLINE int send_message_quickly(struct xtc__proc *target, xtc_pid_t to,
                                     struct xtc__block *message, const char *call,
                                     int64_t timeout_ns) {
-    const uint64_t in_the_way = XTC__STATE_LOCKED | XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK;
+    const uint64_t in_the_way =
+        XTC__STATE_LOCKED | XTC__STATE_MAIL_BLOCKED | XTC__STATE_MAIL_WATERMARK;
     /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
     uint64_t state = XTC_LOAD(&target->task.state, RELAXED);
 
-    if (XTC_LIKELY((state & (in_the_way | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
+    if (XTC_LIKELY((state & (in_the_way | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
                    xtc__state_try_lock(&target->task.state, state))) {
         if (XTC_LIKELY(target->task.id == to &&
                        xtc__mailbox_depth(&target->mailbox) < target->mailbox.cap)) {
@@ -159,7 +157,7 @@ int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, co
     return send_message(to, message, call, 0);
 }
 
-int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
+int xtc__send_until(xtc_pid_t to, struct xtc__block *message, xtc_waits_for_t kind,
                     int64_t deadline_ns) {
     struct xtc__proc *target = xtc__proc_find(to);
     struct xtc__blocked_sender self = {.message = message};
@@ -168,7 +166,7 @@ int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
     (void)xtc__waiter_init(&self.waiter);
     rc = xtc__mailbox_put(target, to, message, XTC__PUT_IF_ROOM, &self.waiter);
     if (rc == XTC_E_AGAIN) {
-        rc = send_when_room(target, to, &self.waiter, why, deadline_ns);
+        rc = send_when_room(target, to, &self.waiter, kind, deadline_ns);
     }
     if (rc == XTC__PUT_WATERMARK) {
         xtc__mailbox_tell_watermark(target, to);

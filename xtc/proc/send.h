@@ -61,7 +61,7 @@ int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, co
  * XTC_E_INVAL if the receiver ends, XTC_E_AGAIN or XTC_E_ABORTED. It sets no error, and leaves a
  * kill to the caller.
  */
-int xtc__send_until(xtc_pid_t to, struct xtc__block *message, enum xtc__why why,
+int xtc__send_until(xtc_pid_t to, struct xtc__block *message, xtc_waits_for_t kind,
                     int64_t deadline_ns);
 
 XTC_END_DECLS

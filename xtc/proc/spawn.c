@@ -2,14 +2,14 @@
 #include "probes/probes.h"
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
-#include "xtc/sched/lanes.h"
+#include "xtc/sched/preempt/lanes.h"
 
 XTC_PROBE_SITE static void spawn_main(struct xtc__task *task) {
     struct xtc__proc *proc = xtc__proc_of(task);
 
     if (XTC_UNLIKELY(proc->started)) {
         xtc__proc_end_hibernation(proc);
-    } else if (xtc__fiber_is_too_late(task)) {
+    } else if (xtc__fiber_loop_is_finishing(task)) {
         xtc__fiber_exit(task, XTC_E_ABORTED);
     } else {
         proc->started = true;

@@ -15,7 +15,7 @@ struct xtc__awaiter {
 };
 
 static void async_main(struct xtc__task *task) {
-    if (xtc__fiber_is_too_late(task)) {
+    if (xtc__fiber_loop_is_finishing(task)) {
         xtc__fiber_exit(task, XTC_E_ABORTED);
     }
     task->arg = (void *)task->fn.async(task->arg);
@@ -120,27 +120,29 @@ static bool async_settle(struct xtc__task *task) {
     return had_result;
 }
 
+static bool async_withdraw(struct xtc__waiter *waiter) {
+    struct xtc__task *task = xtc__task_find(waiter->wait.peer);
+    bool is_in_time;
+
+    xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
+    is_in_time = XTC_LOAD(&waiter->granted, RELAXED) == 0;
+    if (is_in_time) {
+        task->awaiter = NULL;
+    }
+    xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
+    return is_in_time;
+}
+
 /* With the result lock, which it releases. */
 static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaiter *awaiter) {
+    static const struct xtc__wait_ops ops = {.withdraw = async_withdraw};
     int rc;
 
     task->awaiter = awaiter;
     xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
-    xtc__wait_note(awaiter->waiter.task, XTC__SOURCE_TASK | token);
-    rc = xtc__waiter_wait(&awaiter->waiter, XTC__WHY_FUTURE, (uintptr_t)token, XTC_NEVER);
-    if (rc != XTC_OK) {
-        xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
-        if (XTC_LOAD(&awaiter->waiter.granted, RELAXED) != 0) {
-            rc = XTC_OK;
-        } else {
-            task->awaiter = NULL;
-        }
-        xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
-    }
-    if (rc == XTC_E_DEADLK) {
-        return xtc__fail_stranded("xtc_await");
-    }
-    return rc == XTC_OK ? XTC_OK : xtc__kill_land("xtc_await", awaiter->waiter.task);
+    awaiter->waiter.wait = (struct xtc__wait){XTC_WAITS_EXIT, &ops, (uintptr_t)token, token};
+    rc = xtc__wait(&awaiter->waiter, XTC_NEVER);
+    return rc == XTC_OK ? XTC_OK : xtc__wait_fail("xtc_await", rc);
 }
 
 int xtc_await(xtc_task_t *task, intptr_t *result) {
@@ -198,13 +200,13 @@ void xtc__async_drop_results(struct xtc_loop *loop) {
         struct xtc__task *task = NULL;
         bool ours = false;
 
-        xtc__spin_lock(&loop->roster.lock, XTC__RANK_ROSTER);
-        if (!xtc__list_empty(&loop->roster.tasks)) {
-            task = XTC_CONTAINER_OF(loop->roster.tasks.next, struct xtc__task, roster);
+        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
+        if (!xtc__list_empty(&loop->owned.tasks)) {
+            task = XTC_CONTAINER_OF(loop->owned.tasks.next, struct xtc__task, owned_link);
             xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
             ours = async_settle(task);
         }
-        xtc__spin_unlock(&loop->roster.lock, XTC__RANK_ROSTER);
+        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
         if (task == NULL) {
             return;
         }

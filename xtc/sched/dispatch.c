@@ -4,11 +4,10 @@
  */
 #include "xtc/sched/dispatch.h"
 
-#include "platforms/context.h"
+#include "platforms/cpu/context.h"
 #include "probes/probes.h"
-#include "xtc/sched/fiber.h"
-#include "xtc/sched/observe.h"
 #include "xtc/sched/switch.h"
+#include "xtc/sched/wait.h"
 
 XTC_INLINE void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *task) {
     xtc__this_thread()->task = task;
@@ -18,6 +17,8 @@ XTC_INLINE void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *ta
 XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
                                           struct xtc__task *next) {
     XTC_PROBE(TASK_RUN_START, (uintptr_t)next->id, loop->index, (int)next->lane);
+    XTC_ASSERT((XTC_PEEK(&next->state) & XTC__STATE_PARKED) == 0 && XTC_PEEK(&next->state) != 0);
+    XTC_ASSERT(XTC_PEEK(&next->loop) == loop && next->home->exec == loop->exec);
     dispatch_set_current(loop, next);
     XTC_OWNER_ADD(&loop->tasks_run, 1);
     next->budget = XTC__TURN_BUDGET;
@@ -44,23 +45,18 @@ XTC_INLINE struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
 
 XTC_NOINLINE static struct xtc__task *
 dispatch_pick_observed(struct xtc_loop *loop, struct xtc__task *done, enum xtc__verdict verdict) {
-    struct xtc__task *next;
+    struct xtc__task *next = xtc__loop_is_simulated(loop)
+                                 ? loop->seam->sim->pick(loop, dispatch_pick)
+                                 : dispatch_pick(loop);
 
-    if (XTC_UNLIKELY(loop->is_simulated)) {
-        loop->seam->sim->before_pick(loop);
-    }
-    next = dispatch_pick(loop);
-    if (XTC_UNLIKELY(loop->is_simulated)) {
-        loop->seam->sim->picked(loop, next);
-    }
-    xtc__observe_switch(loop, done, verdict, next);
+    loop->observer->switched(loop, done, verdict, next);
     return next;
 }
 
 /* `done` is NULL for the scheduler. */
 XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, struct xtc__task *done,
                                          enum xtc__verdict verdict, void **from) {
-    struct xtc__task *next = xtc__loop_has_detour(loop, XTC__DETOURS_OF_SEARCH)
+    struct xtc__task *next = xtc__loop_has_slow_path(loop, XTC__SLOW_ON_SEARCH)
                                  ? dispatch_pick_observed(loop, done, verdict)
                                  : dispatch_pick(loop);
 
@@ -79,10 +75,11 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
 
     XTC_PROBE(TASK_RUN_DONE, (uintptr_t)done->id, loop->index, (int)verdict);
     XTC_ASSERT(xtc__no_lock_held());
+    XTC_ASSERT(loop == XTC_THREAD(loop) && done == xtc__current());
     if (XTC_UNLIKELY(from == NULL)) {
         dispatch_set_current(loop, NULL);
-        if (xtc__loop_has_detour(loop, XTC__DETOUR_RECORDED)) {
-            xtc__observe_switch(loop, done, verdict, NULL);
+        if (xtc__loop_has_slow_path(loop, XTC__SLOW_RECORDED)) {
+            loop->observer->switched(loop, done, verdict, NULL);
         }
         return;
     }
@@ -97,15 +94,16 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
 XTC_PROBE_SITE void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task,
                                       uint64_t state) {
     /* Before the unlock, so that no tracer sees the wake first. */
-    XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_why, task->park_object);
+    XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_reason, task->wait->object);
+    XTC_ASSERT((state & XTC__STATE_PARKED) != 0 ? !task->migratable : loop->leaving == task);
     task->parked_at_ns = loop->batch_ns;
     xtc__state_unlock(&task->state, state);
     xtc__dispatch(loop, task, XTC__VERDICT_PARKED, &task->sp);
 }
 
 XTC_PROBE_SITE void xtc__fiber_resume(struct xtc__task *task) {
-    XTC_PROBE(FIBER_RESUME, (uintptr_t)task->id, (int)task->park_why, task->park_object);
-    XTC_STORE(&task->park_why, 0, RELAXED);
+    XTC_PROBE(FIBER_RESUME, (uintptr_t)task->id, (int)task->park_reason, task->wait->object);
+    XTC_STORE(&task->park_reason, 0, RELAXED);
     xtc__arrive(XTC_LOAD(&task->loop, RELAXED));
 }
 
@@ -146,7 +144,7 @@ struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop) {
         struct xtc__task *task;
 
         loop->turns_left--;
-        dispatch_search(loop, NULL, XTC__VERDICT_DONE, &loop->scheduler_sp);
+        dispatch_search(loop, NULL, XTC__VERDICT_DONE, &loop->switching.scheduler_sp);
         xtc__arrive(loop);
         task = XTC_LOAD(&loop->current, RELAXED);
         if (task == NULL || task->kind == XTC__TASK_STACKLESS) {

@@ -24,6 +24,7 @@ enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC
 
 XTC_INLINE void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
                                 enum xtc__leaving how) {
+    XTC_ASSERT(loop->leaving == NULL && task == loop->current);
     loop->leaving = task;
     loop->leaving_how = (uint8_t)how;
 }
@@ -68,11 +69,10 @@ void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task, uint64_t s
 void xtc__fiber_resume(struct xtc__task *task);
 
 /* Marks the running fiber as about to park, for the probes and for inspection. */
-XTC_INLINE void xtc__park_label(struct xtc__task *task, enum xtc__why why, uintptr_t object,
-                                bool timed) {
-    task->park_object = object;
-    XTC_STORE(&task->park_timed, timed, RELAXED);
-    XTC_STORE(&task->park_why, (uint8_t)why, RELAXED);
+XTC_INLINE void xtc__fiber_set_wait(struct xtc__task *task, const struct xtc__wait *wait,
+                                    enum xtc__why reason) {
+    task->wait = wait;
+    XTC_STORE(&task->park_reason, (uint8_t)reason, RELAXED);
 }
 
 /* Parks a labelled fiber that holds its own state word; `state` has no NOTIFIED. */
@@ -82,7 +82,7 @@ XTC_INLINE void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__leave_note(loop, task, XTC__LEAVE_PARK);
     } else {
-        state |= XTC__STATE_PARKED;
+        state = xtc__state_parked(state);
     }
     xtc__fiber_depart(loop, task, state);
     xtc__fiber_resume(task);

@@ -19,17 +19,18 @@ XTC_COLD static void fiber_report_ignored_kill(const char *call, const struct xt
                 who, call);
 }
 
-XTC_COLD int xtc__kill_land(const char *call, struct xtc__task *task) {
+XTC_COLD int xtc__kill_deliver(const char *call, struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
     uint32_t n_aborted = task->fiber != NULL ? ++task->fiber->n_aborted_calls : 0;
 
+    XTC_ASSERT(task == xtc__current() && xtc__no_lock_held());
     /*
      * Ending a hook starts the next on top of its frames, which a stack can take only so often. So
      * a hook's wait just fails, unless it keeps coming back.
      */
     if (task->fiber != NULL &&
         (task->exiting ? n_aborted == FIBER_HOOK_ABORTS_MAX
-                       : !task->unwinds || (state & XTC__STATE_DOOMED) != 0)) {
+                       : !task->unwinds || (state & XTC__STATE_KILL_FORCED) != 0)) {
         xtc__fiber_exit(task, 0);
     }
     if (n_aborted == FIBER_ABORTS_REPORTED) {
@@ -45,7 +46,7 @@ XTC_NOINLINE int xtc__checkpoint_slow(const char *call, struct xtc__task *task) 
     } else if (task->budget < 0) {
         task->budget = XTC__TURN_BUDGET;
     }
-    return xtc__kill_is_due(task) ? xtc__kill_land(call, task) : XTC_OK;
+    return xtc__kill_is_due(task) ? xtc__kill_deliver(call, task) : XTC_OK;
 }
 
 void xtc_yield(void) {
@@ -56,13 +57,13 @@ void xtc_yield(void) {
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         xtc__fiber_yield(task);
         if (xtc__kill_is_due(task)) {
-            (void)xtc__kill_land(__func__, task);
+            (void)xtc__kill_deliver(__func__, task);
         }
     }
 }
 
 /* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
-XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
+XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
     task->recv_limits = 0;
     if (!task->exiting) {
@@ -73,13 +74,13 @@ XTC_INLINE void fiber_wind_up(struct xtc__task *task, int reason) {
         XTC_STORE(&task->exiting, true, RELAXED);
     }
     if (task->locals != NULL) {
-        xtc__locals_wind_up(task);
+        xtc__locals_tear_down(task);
     }
     if (task->fiber_class->ended != NULL) {
         task->fiber_class->ended(task);
         /* A report function or a watermark callback may have made them anew. */
         if (XTC_UNLIKELY(task->locals != NULL)) {
-            xtc__locals_wind_up(task);
+            xtc__locals_tear_down(task);
         }
     }
 }
@@ -89,8 +90,9 @@ void xtc__fiber_exit(struct xtc__task *task, int reason) {
 
     xtc__runtime_enter();
     task->fiber->n_aborted_calls = 0;
-    xtc__guards_run(task->fiber);
-    fiber_wind_up(task, reason);
+    xtc__cleanups_run(task->fiber);
+    fiber_tear_down(task, reason);
+    XTC_ASSERT(!xtc__timer_is_armed(&task->timer) && task->locals == NULL);
     loop = XTC_LOAD(&task->loop, RELAXED);
     xtc__leave_note(loop, task, XTC__LEAVE_EXIT);
     xtc__dispatch(loop, task, XTC__VERDICT_DONE, &task->sp);
@@ -103,7 +105,7 @@ XTC_COLD void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task) 
     } else {
         xtc__stack_unreserve(task->stack_class);
     }
-    fiber_wind_up(task, XTC_E_NOMEM);
+    fiber_tear_down(task, XTC_E_NOMEM);
     xtc__dispatch(loop, task, XTC__VERDICT_DONE, NULL);
     task->fiber_class->finish(task);
 }

@@ -5,7 +5,7 @@
 #include "xtc/base/error.h"
 #include "xtc/mem/stack.h"
 #include "xtc/sched/dispatch.h"
-#include "xtc/sched/roster.h"
+#include "xtc/sched/owned.h"
 
 XTC_BEGIN_DECLS
 
@@ -13,8 +13,8 @@ XTC_BEGIN_DECLS
  * Undoes something of the library's if the fiber leaves its stack without unwinding. Keep it off
  * the stack if user code runs meanwhile, since that might throw.
  */
-struct xtc__guard {
-    struct xtc__guard *outer;
+struct xtc__cleanup {
+    struct xtc__cleanup *outer;
     void (*fn)(void *arg);
     void *arg;
 };
@@ -31,8 +31,7 @@ struct xtc__region {
 /* What a fiber has only while it has a stack. It lies just above the first frame. */
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
-    struct xtc__guard *guards;
-    uintptr_t wait_source;    /* see xtc__wait_note() */
+    struct xtc__cleanup *cleanups;
     uint32_t n_aborted_calls; /* those that a kill has failed; it starts anew at the exit */
     struct xtc__error error;
     struct xtc__san_stack san;
@@ -69,46 +68,47 @@ XTC_INLINE struct xtc__task *xtc__current_fiber(void) {
 }
 
 /* These allocate nothing. `task` is the running fiber, or NULL, for which they do nothing. */
-XTC_INLINE void xtc__guard_push(struct xtc__task *task, struct xtc__guard *guard,
-                                void (*fn)(void *arg), void *arg) {
+XTC_INLINE void xtc__cleanup_push(struct xtc__task *task, struct xtc__cleanup *cleanup,
+                                  void (*fn)(void *arg), void *arg) {
     if (task != NULL) {
-        guard->outer = task->fiber->guards;
-        guard->fn = fn;
-        guard->arg = arg;
-        task->fiber->guards = guard;
+        cleanup->outer = task->fiber->cleanups;
+        cleanup->fn = fn;
+        cleanup->arg = arg;
+        task->fiber->cleanups = cleanup;
     }
 }
 
-XTC_INLINE void xtc__guard_pop(struct xtc__task *task, const struct xtc__guard *guard) {
+XTC_INLINE void xtc__cleanup_pop(struct xtc__task *task, const struct xtc__cleanup *cleanup) {
     if (task != NULL) {
-        task->fiber->guards = guard->outer;
+        XTC_ASSERT(task->fiber->cleanups == cleanup);
+        task->fiber->cleanups = cleanup->outer;
     }
 }
 
 /* Runs the guards of the running fiber, which is about to exit or hibernate. */
-XTC_INLINE void xtc__guards_run(struct xtc__fiber *fiber) {
-    while (XTC_UNLIKELY(fiber->guards != NULL)) {
-        struct xtc__guard guard = *fiber->guards;
+XTC_INLINE void xtc__cleanups_run(struct xtc__fiber *fiber) {
+    while (XTC_UNLIKELY(fiber->cleanups != NULL)) {
+        struct xtc__cleanup cleanup = *fiber->cleanups;
 
-        fiber->guards = guard.outer;
-        guard.fn(guard.arg);
+        fiber->cleanups = cleanup.outer;
+        cleanup.fn(cleanup.arg);
     }
 }
 
 /* For a fiber that is about to get a stack: whether it has had one before. */
 XTC_INLINE bool xtc__fiber_is_hibernating(const struct xtc__task *task) {
-    return XTC_LOAD(&task->park_why, RELAXED) != 0;
+    return XTC_LOAD(&task->park_reason, RELAXED) != 0;
 }
 
 /* Whether a fiber that is about to start should end instead, because its loop is finishing. */
-XTC_INLINE bool xtc__fiber_is_too_late(const struct xtc__task *task) {
+XTC_INLINE bool xtc__fiber_loop_is_finishing(const struct xtc__task *task) {
     return XTC_UNLIKELY(XTC_LOAD(&task->home->exec->status, RELAXED) == XTC__EXEC_FINISHING);
 }
 
 /* Whether the running task, whose word is `state`, has been killed and nothing holds that off. */
 XTC_INLINE bool xtc__kill_is_due_in(const struct xtc__task *task, uint64_t state) {
     return XTC_UNLIKELY((state & XTC__STATE_KILLED) != 0) &&
-           ((state & XTC__STATE_DOOMED) != 0 || (task->mask_depth == 0 && !task->exiting));
+           ((state & XTC__STATE_KILL_FORCED) != 0 || (task->mask_depth == 0 && !task->exiting));
 }
 
 XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
@@ -119,14 +119,14 @@ XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
  * Acts on a kill that is due, once the caller has let go of all that it was waiting on. It ends
  * the fiber, or, for one that unwinds, returns XTC_E_ABORTED as an error of `call`.
  */
-int xtc__kill_land(const char *call, struct xtc__task *task);
+int xtc__kill_deliver(const char *call, struct xtc__task *task);
 
 /* Whether that would end the fiber. If not, a call that has done its work returns the result. */
 XTC_INLINE bool xtc__kill_is_fatal(const struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 
     return xtc__kill_is_due_in(task, state) && !task->exiting &&
-           (!task->unwinds || (state & XTC__STATE_DOOMED) != 0);
+           (!task->unwinds || (state & XTC__STATE_KILL_FORCED) != 0);
 }
 
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
@@ -151,7 +151,7 @@ XTC_NORETURN void xtc__fiber_exit(struct xtc__task *task, int reason);
 /* The scheduler ends the current fiber, which can get no stack. Its hooks cannot wait. */
 void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task);
 
-/* For the hook table. */
+/* The running fiber's last error, or NULL outside a fiber. */
 struct xtc__error *xtc__fiber_error(struct xtc__thread *thread);
 
 XTC_END_DECLS

@@ -26,7 +26,7 @@ static void fls_fork(enum xtc__fork_phase phase) {
 }
 
 static void fls_lock(void) {
-    xtc__fork_watch(XTC__FORK_FLS_KEYS, fls_fork);
+    xtc__fork_register(XTC__FORK_FLS_KEYS, fls_fork);
     xtc__spin_lock(&fls_keys.lock, XTC__RANK_LEAF);
 }
 

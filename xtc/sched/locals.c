@@ -1,6 +1,5 @@
 #include "xtc/sched/locals.h"
 
-#include "xtc/base/hooks.h"
 #include "xtc/base/report.h"
 #include "xtc/mem/block.h"
 #include "xtc/sched/fiber.h"
@@ -143,7 +142,7 @@ bool xtc__locals_need_stack(const struct xtc__task *task) {
     return needs;
 }
 
-void xtc__locals_wind_up(struct xtc__task *task) {
+void xtc__locals_tear_down(struct xtc__task *task) {
     struct xtc__locals *locals = task->locals;
     int round = 0;
 
@@ -153,8 +152,8 @@ void xtc__locals_wind_up(struct xtc__task *task) {
         }
     } while (round++ < LOCALS_DESTRUCTOR_ROUNDS && xtc__fls_destroy_values(locals));
     xtc__exit_if_forked();
-    if (locals->holder != NULL) {
-        XTC_HOOK(release_holder)(locals->holder, task);
+    if (locals->locks != NULL) {
+        locals->locks->run(locals->locks);
     }
     task->locals = NULL;
     xtc_free(locals->values);

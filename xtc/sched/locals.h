@@ -19,13 +19,15 @@ struct xtc__fls_value {
 };
 
 struct xtc__locals {
-    struct xtc__holder *holder;       /* its locks */
-    struct xtc__task_watch *fd_watch; /* of xtc_task_park_on_fd() */
+    struct xtc__finalizer *locks; /* the record of the locks that it holds (xtc/lock/holder.h) */
+    /* Of xtc_task_park_on_fd(): its record, and what is called before each turn of the task. */
+    struct xtc__task_fd_wait *fd_wait;
+    void (*before_turn)(struct xtc__task *task);
     struct xtc__exit_hook *hooks;
     struct xtc__fls_value *values; /* by the key's index */
     uint32_t n_values;
     uint32_t n_deferred;
-    int watched_fd;   /* one more than the descriptor of `fd_watch` while that is armed; else 0 */
+    int awaited_fd;   /* one more than the descriptor of `fd_wait` while that is armed; else 0 */
     bool needs_stack; /* an exit hook points into it, so there is no hibernating */
 };
 
@@ -51,7 +53,7 @@ bool xtc__locals_need_stack(const struct xtc__task *task);
 
 /* Runs the hooks and the destructors, which may exit or wait; then releases locks and the record.
  */
-void xtc__locals_wind_up(struct xtc__task *task);
+void xtc__locals_tear_down(struct xtc__task *task);
 
 bool xtc__fls_has_destructor(xtc_fls_key_t key);
 

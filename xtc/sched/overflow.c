@@ -4,9 +4,8 @@
 #include <signal.h>
 #include <string.h>
 
-#include "platforms/interrupt.h"
-#include "platforms/pages.h"
-#include "xtc/base/hooks.h"
+#include "platforms/os/interrupt.h"
+#include "platforms/os/pages.h"
 #include "xtc/base/stderr_queue.h"
 #include "xtc/base/text.h"
 #include "xtc/mem/stack.h"
@@ -17,6 +16,14 @@ enum { SIGNAL_STACK_BYTES = 256 << 10 };
 
 static struct sigaction overflow_earlier;
 static bool overflow_in_chain; /* ours is the handler, or a later one may pass faults to it */
+
+struct overflow_thread {
+    struct xtc__finalizer at_exit; /* set once the thread has been given a stack, or has its own */
+    void *signal_stack;            /* ours, or NULL */
+};
+
+XTC_TLS_DECLARE(struct overflow_thread, xtc__overflow_thread)
+XTC_TLS_DEFINE(struct overflow_thread, xtc__overflow_thread)
 
 static bool overflow_is_in_guard(const struct xtc__task *task, uintptr_t address) {
     uintptr_t bottom;
@@ -91,35 +98,34 @@ static char *overflow_map_stack(void) {
     return guard != NULL ? guard + XTC__STACK_GUARD_BYTES : NULL;
 }
 
-static void overflow_release_thread(struct xtc__thread *thread) {
+static void overflow_release_thread(struct xtc__finalizer *finalizer) {
+    struct overflow_thread *own = (struct overflow_thread *)finalizer;
     stack_t off = {.ss_flags = SS_DISABLE};
     stack_t now;
 
-    if (sigaltstack(NULL, &now) == 0 && now.ss_sp == thread->signal_stack) {
+    if (own->signal_stack == NULL) {
+        return;
+    }
+    if (sigaltstack(NULL, &now) == 0 && now.ss_sp == own->signal_stack) {
         (void)sigaltstack(&off, NULL);
     }
-    xtc__pages_unmap((char *)thread->signal_stack - XTC__STACK_GUARD_BYTES,
+    xtc__pages_unmap((char *)own->signal_stack - XTC__STACK_GUARD_BYTES,
                      XTC__STACK_GUARD_BYTES + SIGNAL_STACK_BYTES);
-    thread->signal_stack = NULL;
-    thread->signal_stack_checked = false;
+    own->signal_stack = NULL;
 }
 
 /* If this fails, an overflow still crashes; only the line that names it is lost. */
-void xtc__overflow_prepare_thread(struct xtc__thread *thread) {
+void xtc__overflow_prepare_thread(void) {
+    struct overflow_thread *own = xtc__overflow_thread();
     stack_t stack;
 
-    if (thread->signal_stack_checked) {
+    if (own->at_exit.run != NULL || !xtc__at_thread_exit(&own->at_exit, overflow_release_thread) ||
+        sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0) {
         return;
     }
-    thread->signal_stack_checked = true;
-    if (sigaltstack(NULL, &stack) != 0 || (stack.ss_flags & SS_DISABLE) == 0 ||
-        !xtc__thread_hook_exit(thread)) {
-        return;
-    }
-    stack = (stack_t){.ss_sp = overflow_map_stack(), .ss_size = SIGNAL_STACK_BYTES};
-    if (stack.ss_sp != NULL) {
-        XTC_HOOK_SET(release_signal_stack, overflow_release_thread);
-        thread->signal_stack = stack.ss_sp;
-        (void)sigaltstack(&stack, NULL);
+    own->signal_stack = overflow_map_stack();
+    if (own->signal_stack != NULL) {
+        (void)sigaltstack(&(stack_t){.ss_sp = own->signal_stack, .ss_size = SIGNAL_STACK_BYTES},
+                          NULL);
     }
 }

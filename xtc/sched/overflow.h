@@ -11,7 +11,7 @@ void xtc__overflow_install(void);
 void xtc__overflow_uninstall(void);
 
 /* Gives the calling thread a stack for the handler, unless it has one. */
-void xtc__overflow_prepare_thread(struct xtc__thread *thread);
+void xtc__overflow_prepare_thread(void);
 
 XTC_END_DECLS
 

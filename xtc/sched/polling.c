@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "platforms/cancel.h"
+#include "platforms/os/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
 #include "xtc/base/setting.h"
-#include "xtc/sched/idle.h"
+#include "xtc/sched/peers.h"
 
 /* A backend that goes through every descriptor at each look takes about half of this for one. */
 enum { POLLING_INTERVAL_PER_SCANNED_NS = 100 };
@@ -92,7 +92,7 @@ int xtc__polling_choose(const char *call, struct xtc_loop *loop) {
 
 int xtc__polling_reset(const char *call, struct xtc_exec *exec) {
     struct xtc__setting name = xtc__setting_read("XTC_IO_BACKEND");
-    bool is_forced = !exec->loops->is_simulated && !xtc__setting_is_off(name) &&
+    bool is_forced = exec->loops->seam->poller == NULL && !xtc__setting_is_off(name) &&
                      !xtc__setting_is(name, "auto|default");
     const struct xtc__poller_ops *const *forced = polling_backends;
 
@@ -172,10 +172,10 @@ void xtc__polling_look(struct xtc_loop *loop, int64_t now_ns) {
     xtc__polling_deliver(loop, now_ns);
 }
 
-void xtc__polling_lock_from_afar(struct xtc_loop *loop) {
+void xtc__polling_lock_from_other_thread(struct xtc_loop *loop) {
     (void)XTC_FETCH_ADD(&loop->polling.n_visitors, 1, SEQ_CST);
     if (!xtc__mutex_try_lock(&loop->polling.lock)) {
-        (void)xtc__loop_ring(loop);
+        (void)xtc__loop_wake(loop);
         xtc__mutex_lock(&loop->polling.lock, loop->seam);
     }
     (void)XTC_FETCH_SUB(&loop->polling.n_visitors, 1, RELAXED);
@@ -197,9 +197,9 @@ void xtc__polling_visit(struct xtc_loop *loop) {
     xtc__polling_unlock(loop);
 }
 
-void xtc__polling_ring(struct xtc_loop *loop) {
-    loop->polling.poller->ops->ring(loop->polling.poller);
-    (void)XTC_FETCH_ADD(&loop->polling.n_rings_made, 1, RELEASE); /* pairs with the close */
+void xtc__polling_wake(struct xtc_loop *loop) {
+    loop->polling.poller->ops->wake(loop->polling.poller);
+    (void)XTC_FETCH_ADD(&loop->polling.n_wakes_made, 1, RELEASE); /* pairs with the close */
 }
 
 void xtc__polling_close(struct xtc_loop *loop) {
@@ -210,7 +210,7 @@ void xtc__polling_close(struct xtc_loop *loop) {
         return;
     }
     /* A ring that came late would write to whatever has the doorbell's number next. */
-    for (unsigned turn = 0; XTC_LOAD(&polling->n_rings_made, ACQUIRE) != polling->n_rings_owed;) {
+    for (unsigned turn = 0; XTC_LOAD(&polling->n_wakes_made, ACQUIRE) != polling->n_wakes_owed;) {
         loop->seam->relax(turn++);
     }
     xtc__polling_lock(loop);

@@ -46,7 +46,7 @@ XTC_INLINE void xtc__polling_lock(struct xtc_loop *loop) {
 }
 
 /* The same for another thread, if the poller is shared. */
-void xtc__polling_lock_from_afar(struct xtc_loop *loop);
+void xtc__polling_lock_from_other_thread(struct xtc_loop *loop);
 
 /* After either. */
 XTC_INLINE void xtc__polling_unlock(struct xtc_loop *loop) {
@@ -98,7 +98,7 @@ XTC_INLINE void xtc__polling_look_if_due(struct xtc_loop *loop, int64_t now_ns) 
 void xtc__polling_visit(struct xtc_loop *loop);
 
 /* Any thread that has taken XTC__SLEEP_ON_POLLER out of the loop's `sleeping`. */
-void xtc__polling_ring(struct xtc_loop *loop);
+void xtc__polling_wake(struct xtc_loop *loop);
 
 XTC_END_DECLS
 

@@ -1,31 +1,32 @@
-/* Every executor in the program, standalone loops included: making, listing and recycling them. */
+/* The list of every executor in the program, standalone loops included. */
 #ifndef XTC_SCHED_REGISTRY_H
 #define XTC_SCHED_REGISTRY_H
 
-#include "xtc/sched/loop.h"
+#include <pthread.h>
+
+#include "xtc/sched/peers.h"
 
 XTC_BEGIN_DECLS
 
-/* A new executor, ready to run. A standalone one has one loop. */
-int xtc__registry_open(const char *call, int n_loops, bool standalone, struct xtc_exec **out);
+struct xtc__registry {
+    xtc__spinlock_t lock; /* guards the lists and `n_loops` */
+    int n_loops;          /* of the live executors */
+    struct xtc__list live;
+    struct xtc__list spare;     /* finished, and ready for reuse */
+    struct xtc__list inherited; /* from before a fork, and never used again */
+    int n_numbered;             /* atomic: the next loop's `number` */
+    pthread_once_t start_up;    /* a forked child starts up anew, as a daemon must */
+};
 
-/* Takes back an executor that has no task and no timer left. */
-void xtc__registry_close(struct xtc_exec *exec);
+/* tools/gdb finds it by this name. */
+extern XTC_HIDDEN struct xtc__registry xtc__registry;
 
-/* While the registry is locked no loop comes or goes, and the next two may be called. */
+/* While the registry is locked, no loop comes or goes. */
 void xtc__registry_lock(void);
 void xtc__registry_unlock(void);
 
-int xtc__registry_n_loops(void);
-
-/* The loop after `loop`, oldest executor first; NULL starts and ends the walk. */
+/* Under the lock: the loop after `loop`, oldest executor first. NULL starts and ends the walk. */
 struct xtc_loop *xtc__registry_next(struct xtc_loop *loop);
-
-/* What the program's first loop starts. A simulation does it before its thread goes inside. */
-void xtc__registry_start_up(void);
-
-/* Gives the loops of an executor that has not run the seam of another world. */
-void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam);
 
 XTC_END_DECLS
 

@@ -1,7 +1,6 @@
 #include "xtc/sched/runq.h"
 
-#include "xtc/sched/idle.h"
-#include "xtc/sched/lanes.h"
+#include "xtc/sched/peers.h"
 
 static void backlog_push(struct xtc_loop *loop, struct xtc__task *task) {
     xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
@@ -26,8 +25,8 @@ void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
     if (task->migratable) {
         backlog_push(loop, task);
         /* A busy loop may stay busy. If it fell asleep just now, it must withdraw the offer. */
-        if (!xtc__loop_ring(loop) && xtc__loop_offer(loop)) {
-            (void)xtc__loop_ring(loop);
+        if (!xtc__loop_wake(loop) && xtc__loop_announce_surplus(loop)) {
+            (void)xtc__loop_wake(loop);
         }
     } else {
         struct xtc__task *latest = XTC_LOAD(&loop->inbox, RELAXED);
@@ -35,19 +34,21 @@ void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
         do {
             task->next = latest;
         } while (!XTC_CAS(&loop->inbox, &latest, task, SEQ_CST)); /* the sleep handshake */
-        (void)xtc__loop_ring(loop);
+        (void)xtc__loop_wake(loop);
     }
 }
 
 void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
+    XTC_ASSERT(loop->has_peers && task->migratable);
     /* The backlog is older than this task, so while there is one the ring is closed. */
     if (XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0 ||
-                     xtc__misbehaves("xtc.full_ring") || !xtc__ring_push(&loop->ring, task))) {
+                     xtc__buggify("xtc.full_ring") ||
+                     !xtc__steal_queue_push(&loop->stealable, task))) {
         backlog_push(loop, task);
     }
-    if (XTC_UNLIKELY(!XTC_LOAD(&loop->offering, RELAXED)) &&
+    if (XTC_UNLIKELY(!XTC_LOAD(&loop->has_surplus, RELAXED)) &&
         XTC_LOAD(&loop->current, RELAXED) != NULL) {
-        (void)xtc__loop_offer(loop);
+        (void)xtc__loop_announce_surplus(loop);
     }
 }
 
@@ -68,21 +69,21 @@ XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
  * Moves the backlog to the empty ring: all of it if it fits, or a busy loop would never get back to
  * its ring. Of a longer one it moves a few, since each is a cache miss under the lock.
  */
-XTC_NOINLINE static struct xtc__task *runq_refill_ring(struct xtc_loop *loop) {
+XTC_NOINLINE static struct xtc__task *runq_refill(struct xtc_loop *loop) {
     size_t count;
 
     xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
     count = XTC_LOAD(&loop->backlog.count, RELAXED);
-    count = count <= XTC__RING_SLOTS ? count : XTC_CAPACITY(16, 2);
+    count = count <= XTC__STEAL_QUEUE_SLOTS ? count : XTC_CAPACITY(16, 2);
     for (size_t i = 0; i < count; i++) {
-        (void)xtc__ring_push(&loop->ring, xtc__fifo_pop(&loop->backlog.tasks));
+        (void)xtc__steal_queue_push(&loop->stealable, xtc__fifo_pop(&loop->backlog.tasks));
     }
     (void)XTC_FETCH_SUB(&loop->backlog.count, count, RELAXED);
     xtc__spin_unlock(&loop->backlog.lock, XTC__RANK_BACKLOG);
     if (count > 1) {
-        (void)xtc__loop_offer(loop);
+        (void)xtc__loop_announce_surplus(loop);
     }
-    return xtc__ring_pop(&loop->ring);
+    return xtc__steal_queue_pop(&loop->stealable);
 }
 
 struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned) {
@@ -90,39 +91,44 @@ struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *
 
     loop->stealable_turn = !loop->stealable_turn;
     if (loop->stealable_turn || pinned->first == NULL) {
-        task = xtc__ring_pop(&loop->ring);
+        task = xtc__steal_queue_pop(&loop->stealable);
         if (task == NULL && XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0)) {
-            task = runq_refill_ring(loop);
+            task = runq_refill(loop);
         }
     }
     return task != NULL ? task : xtc__fifo_pop(pinned);
 }
 
 struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
+    const struct xtc__picker *picker = xtc__runq_picker(loop);
+
     if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
         runq_drain_inbox(loop);
     }
-    return xtc__has_lanes(loop) ? xtc__lanes_pop(loop) : xtc__runq_pop_either(loop, &loop->pinned);
+    return XTC_UNLIKELY(picker != NULL) ? picker->pop(loop)
+                                        : xtc__runq_pop_either(loop, &loop->pinned);
 }
 
 /* The loads are sequentially consistent for the sleep handshake. */
 static bool runq_has_pinned(const struct xtc_loop *loop) {
+    const struct xtc__picker *picker = xtc__runq_picker(loop);
+
     return loop->pinned.first != NULL || XTC_LOAD(&loop->inbox, SEQ_CST) != NULL ||
-           (xtc__has_lanes(loop) && loop->lanes->n_queued != 0);
+           (picker != NULL && picker->n_queued != 0);
 }
 
 size_t xtc__runq_n_stealable(const struct xtc_loop *loop) {
-    return xtc__ring_count(&loop->ring) + XTC_LOAD(&loop->backlog.count, SEQ_CST);
+    return xtc__steal_queue_count(&loop->stealable) + XTC_LOAD(&loop->backlog.count, SEQ_CST);
 }
 
 bool xtc__runq_is_empty(const struct xtc_loop *loop) {
     return !runq_has_pinned(loop) && xtc__runq_n_stealable(loop) == 0;
 }
 
-void xtc__runq_offer_surplus(struct xtc_loop *loop) {
+void xtc__runq_announce_if_surplus(struct xtc_loop *loop) {
     size_t n_stealable = loop->has_peers ? xtc__runq_n_stealable(loop) : 0;
 
     if (n_stealable > 1 || (n_stealable == 1 && runq_has_pinned(loop))) {
-        (void)xtc__loop_offer(loop);
+        (void)xtc__loop_announce_surplus(loop);
     }
 }

@@ -49,14 +49,16 @@ size_t xtc__runq_n_stealable(const struct xtc_loop *loop);
 /* A stealable task or one from `pinned`, by turns. */
 struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned);
 
-XTC_INLINE bool xtc__has_lanes(const struct xtc_loop *loop) {
-    return XTC_UNLIKELY(XTC_LOAD(&loop->has_lanes, ACQUIRE));
+/* The loop's picker, or NULL. Acquire: pairs with the store that follows the picker's set-up. */
+XTC_INLINE struct xtc__picker *xtc__runq_picker(const struct xtc_loop *loop) {
+    return XTC_LOAD(&loop->picker, ACQUIRE);
 }
 
 /* Offers stealable tasks to the peers, unless there is just one and it is about to run. */
-void xtc__runq_offer_surplus(struct xtc_loop *loop);
+void xtc__runq_announce_if_surplus(struct xtc_loop *loop);
 
 XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
+    XTC_ASSERT(loop == XTC_THREAD(loop));
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__runq_push_stealable(loop, task);
     } else {
@@ -66,7 +68,7 @@ XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
 
 /* A pinned task, if finding one takes no call. After a NULL, xtc__runq_pop() has the last word. */
 XTC_INLINE struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
-    if (XTC_UNLIKELY(XTC__ATOMIC(xtc__loop_has_detour(loop, XTC__DETOURS_OF_PICK)) ||
+    if (XTC_UNLIKELY(XTC__ATOMIC(xtc__loop_has_slow_path(loop, XTC__SLOW_ON_PICK)) ||
                      XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
         return NULL;
     }

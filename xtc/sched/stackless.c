@@ -1,6 +1,5 @@
 #include "xtc/sched/stackless.h"
 
-#include "xtc/base/hooks.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/locals.h"
 #include "xtc/sched/wait.h"
@@ -47,8 +46,8 @@ static enum xtc__verdict stackless_call(struct xtc__task *task) {
     if (XTC_UNLIKELY((XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) != 0)) {
         return XTC__VERDICT_DONE;
     }
-    if (XTC_UNLIKELY(task->locals != NULL) && task->locals->fd_watch != NULL) {
-        XTC_HOOK(settle_fd_watch)(task);
+    if (XTC_UNLIKELY(task->locals != NULL) && task->locals->before_turn != NULL) {
+        task->locals->before_turn(task);
     }
     verdict = task->fn.stackless(xtc__task_handle(task), task->arg);
     xtc__exit_if_forked();
@@ -64,7 +63,7 @@ void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task) {
     enum xtc__verdict verdict = stackless_call(task);
 
     if (verdict == XTC__VERDICT_DONE && XTC_UNLIKELY(task->locals != NULL)) {
-        xtc__locals_wind_up(task);
+        xtc__locals_tear_down(task);
     }
     xtc__dispatch(loop, task, verdict, NULL);
     task->parked_at_ns = loop->batch_ns;

@@ -1,25 +1,25 @@
 /*
- * A task's state word.
+ * A task's state word. Every bit of it, and every change to it, is defined here.
  *
  *     63          32 31       10 9     0
  *     | kill reason | generation | flags |
  *
- * A task that is not PARKED is queued or running, and has one owner: the loop that holds it. Only
- * that owner sets PARKED, once no other thread could resume a stack that is still in use. Whoever
- * clears PARKED becomes the owner and must queue the task. A wake that finds no PARKED sets
- * NOTIFIED instead, and the next attempt to park fails. The word is 0 once the task has ended, and
- * no token has generation 0.
+ * A task that is not PARKED is queued or running. It then has one *owner*: the thread of the loop
+ * that has it. Only the owner sets PARKED, and only once another thread could safely resume the
+ * task's stack. Whoever clears PARKED becomes the owner, and must queue the task. A wake that finds
+ * the task not parked sets NOTIFIED instead, which makes the next attempt to park fail. The word is
+ * 0 once the task has ended; no token has generation 0.
  *
- * The word is also the lock of a process's mailbox, so that a send which wakes, and a receive which
- * parks, each cost one atomic operation. Nobody else changes it while it is LOCKED, and the holder
- * makes its own transition with the store that unlocks.
+ * The word is also the lock of a process's mailbox. So a send that wakes the receiver costs one
+ * atomic operation, and so does a receive that parks. Nobody else changes the word while it is
+ * LOCKED. The holder works out the next value, and stores it to unlock.
  *
- * Every transition but the end acquires and releases: a wake or a park with one operation, and a
- * holder with the lock and then the unlock. Each reads the word that the one before wrote, so they
- * form one chain. A task that resumes therefore sees all that its wakers did before they woke it,
- * and a waker sees all that the task did before it parked. A wake writes even when NOTIFIED is set
- * already, or it would be missing from the chain. A relaxed load either guesses a word for a CAS,
- * or finds the task ended, which orders nothing.
+ * Ordering: every change but the last both acquires and releases, with one compare-and-swap or
+ * with a lock and an unlock. Each reads the value that the one before it wrote, so the changes form
+ * a chain. A task that resumes therefore sees all that its wakers did before they woke it, and a
+ * waker sees all that the task did before it parked. A wake writes the word even if NOTIFIED is
+ * already set, so that it joins the chain. A relaxed load only guesses the value for a
+ * compare-and-swap, or finds that the task has ended, which needs no ordering.
  */
 #ifndef XTC_SCHED_STATE_H
 #define XTC_SCHED_STATE_H
@@ -31,22 +31,19 @@ XTC_BEGIN_DECLS
 #define XTC__STATE_PARKED UINT64_C(0x001)
 #define XTC__STATE_NOTIFIED UINT64_C(0x002)
 #define XTC__STATE_KILLED UINT64_C(0x004)
-#define XTC__STATE_DOOMED UINT64_C(0x008) /* the kill overrides masks, hooks and unwinding */
-#define XTC__STATE_FIBER UINT64_C(0x010)  /* fixed for the task's life */
+#define XTC__STATE_KILL_FORCED UINT64_C(0x008) /* the kill overrides masks, hooks and unwinding */
+#define XTC__STATE_FIBER UINT64_C(0x010)       /* it has a stack when it runs; never changes */
 #define XTC__STATE_LOCKED UINT64_C(0x020)
-/* 0x040 to 0x200 are the mailbox's (xtc/proc/mailbox.h). */
+
+/* These are set only for a process (xtc/proc/mailbox.h). */
+#define XTC__STATE_MAIL_OPEN UINT64_C(0x040)      /* it accepts messages, so its pid is live */
+#define XTC__STATE_MAIL_WANTED UINT64_C(0x080)    /* the next message must wake it */
+#define XTC__STATE_MAIL_BLOCKED UINT64_C(0x100)   /* senders are waiting for room */
+#define XTC__STATE_MAIL_WATERMARK UINT64_C(0x200) /* it has a watermark callback; never changes */
 
 enum { XTC__STATE_GENERATION_SHIFT = 10, XTC__STATE_REASON_SHIFT = 32 };
 
-enum xtc__wake_duty {
-    XTC__WAKE_STALE,   /* the task has ended */
-    XTC__WAKE_LATCHED, /* it was not parked, so nothing more is owed */
-    XTC__WAKE_ENQUEUE, /* the caller now owns it */
-};
-
-XTC_INLINE uint64_t xtc__state_initial(uint64_t token, bool is_fiber) {
-    return (uint32_t)token << XTC__STATE_GENERATION_SHIFT | (is_fiber ? XTC__STATE_FIBER : 0);
-}
+/* ---- Reading a value ---- */
 
 XTC_INLINE bool xtc__state_is_of(uint64_t state, uint64_t token) {
     return (uint32_t)state >> XTC__STATE_GENERATION_SHIFT == xtc__token_generation(token);
@@ -56,10 +53,27 @@ XTC_INLINE int xtc__state_reason(uint64_t state) {
     return (int)(uint32_t)(state >> XTC__STATE_REASON_SHIFT);
 }
 
-/* The `kill` argument of a wake. */
-XTC_INLINE uint64_t xtc__state_kill(int reason) {
-    return (uint64_t)(uint32_t)reason << XTC__STATE_REASON_SHIFT | XTC__STATE_KILLED;
+/* Whether the process is parked in a receive. A sender that wakes it may then use its own list. */
+XTC_INLINE bool xtc__state_is_parked_for_mail(uint64_t state) {
+    const uint64_t both = XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED;
+
+    return (state & both) == both;
 }
+
+/* ---- The start and the end. Only the task's maker or owner calls these. ---- */
+
+/* `flags` are among FIBER, MAIL_OPEN and MAIL_WATERMARK. */
+XTC_INLINE void xtc__state_begin(uint64_t *word, uint64_t token, uint64_t flags) {
+    XTC_STORE(word, (uint32_t)token << XTC__STATE_GENERATION_SHIFT | flags, RELEASE);
+}
+
+/* Nobody else locks the word of a task that is neither parked nor has an open mailbox. */
+XTC_INLINE void xtc__state_end(uint64_t *word) {
+    XTC_ASSERT((XTC_PEEK(word) & (XTC__STATE_PARKED | XTC__STATE_MAIL_OPEN)) == 0);
+    XTC_STORE(word, 0, RELAXED);
+}
+
+/* ---- Locking ---- */
 
 /* Waits until the word is seen unlocked, and returns it. */
 uint64_t xtc__state_await_unlocked(const uint64_t *word);
@@ -68,40 +82,100 @@ XTC_INLINE uint64_t xtc__state_unlocked(const uint64_t *word, uint64_t seen) {
     return XTC_UNLIKELY((seen & XTC__STATE_LOCKED) != 0) ? xtc__state_await_unlocked(word) : seen;
 }
 
-/* Locks the word if it is still `seen`, which has no LOCKED. */
+/* Locks the word if it is still `seen`. */
 XTC_INLINE bool xtc__state_try_lock(uint64_t *word, uint64_t seen) {
-    bool locked = XTC_CAS(word, &seen, seen | XTC__STATE_LOCKED, ACQUIRE);
+    bool locked;
 
+    XTC_ASSERT((seen & XTC__STATE_LOCKED) == 0);
+    locked = XTC_CAS(word, &seen, seen | XTC__STATE_LOCKED, ACQUIRE);
     if (XTC_DEBUG && locked) {
         xtc__rank_enter(XTC__RANK_TASK);
     }
     return locked;
 }
 
-/* The owner. Returns the word without LOCKED, to be changed and passed to the unlock. */
+/* For the owner. Returns the value without LOCKED, to be changed and passed to the unlock. */
 XTC_INLINE uint64_t xtc__state_lock(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED) & ~XTC__STATE_LOCKED;
 
     while (XTC_UNLIKELY(!xtc__state_try_lock(word, seen))) {
         seen = xtc__state_await_unlocked(word);
     }
+    XTC_ASSERT(seen != 0 && (seen & XTC__STATE_PARKED) == 0);
     return seen;
 }
 
+/*
+ * The same, for an owner that is about to check whether it must park. The lock shows it all that
+ * earlier wakers did, so their NOTIFIED is used up, and so is its own wish for mail.
+ */
+XTC_INLINE uint64_t xtc__state_lock_to_park(uint64_t *word) {
+    return xtc__state_lock(word) & ~(XTC__STATE_NOTIFIED | XTC__STATE_MAIL_WANTED);
+}
+
 XTC_INLINE void xtc__state_unlock(uint64_t *word, uint64_t state) {
+    XTC_ASSERT((XTC_PEEK(word) & XTC__STATE_LOCKED) != 0 && (state & XTC__STATE_LOCKED) == 0);
+    XTC_ASSERT((state & XTC__STATE_PARKED) == 0 || (state & XTC__STATE_NOTIFIED) == 0);
     XTC_STORE(word, state, RELEASE);
     if (XTC_DEBUG) {
         xtc__rank_leave(XTC__RANK_TASK);
     }
 }
 
-/* What a wake makes of a word. */
+/* ---- Changes that the holder of the lock makes. Each returns the value to unlock with. ---- */
+
+XTC_INLINE uint64_t xtc__state_parked(uint64_t state) {
+    return state | XTC__STATE_PARKED;
+}
+
+XTC_INLINE uint64_t xtc__state_wanting_mail(uint64_t state) {
+    return state | XTC__STATE_MAIL_WANTED;
+}
+
 XTC_INLINE uint64_t xtc__state_woken(uint64_t state) {
     return (state & XTC__STATE_PARKED) != 0 ? state & ~XTC__STATE_PARKED
                                             : state | XTC__STATE_NOTIFIED;
 }
 
-/* Anyone. `kill` is 0 for a plain wake; an earlier kill keeps its reason. `*seen`: the old word. */
+/* A message has come for a process that wanted one. */
+XTC_INLINE uint64_t xtc__state_woken_by_mail(uint64_t state) {
+    return xtc__state_woken(state & ~XTC__STATE_MAIL_WANTED);
+}
+
+XTC_INLINE uint64_t xtc__state_with_blocked_senders(uint64_t state, bool has_any) {
+    return has_any ? state | XTC__STATE_MAIL_BLOCKED : state & ~XTC__STATE_MAIL_BLOCKED;
+}
+
+XTC_INLINE uint64_t xtc__state_mailbox_closed(uint64_t state) {
+    return state & ~XTC__STATE_MAIL_OPEN;
+}
+
+/* Shows MAIL_BLOCKED before the unlock, to a receiver that reads the word without locking it. */
+XTC_INLINE void xtc__state_announce_blocked_sender(uint64_t *word) {
+    (void)XTC_FETCH_OR(word, XTC__STATE_MAIL_BLOCKED, SEQ_CST);
+}
+
+/* ---- Changes without the lock ---- */
+
+/* The `kill` argument of a wake. */
+XTC_INLINE uint64_t xtc__state_kill(int reason) {
+    return (uint64_t)(uint32_t)reason << XTC__STATE_REASON_SHIFT | XTC__STATE_KILLED;
+}
+
+XTC_INLINE uint64_t xtc__state_forced_kill(int reason) {
+    return xtc__state_kill(reason) | XTC__STATE_KILL_FORCED;
+}
+
+enum xtc__wake_duty {
+    XTC__WAKE_STALE,   /* the task has ended */
+    XTC__WAKE_LATCHED, /* it was not parked, so the caller has nothing more to do */
+    XTC__WAKE_ENQUEUE, /* the caller now owns the task, and must queue it */
+};
+
+/*
+ * For any thread. `kill` is 0 for a plain wake. A second kill keeps the reason of the first.
+ * `*seen` gets the value from before.
+ */
 XTC_INLINE enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, uint64_t kill,
                                                uint64_t *seen) {
     uint64_t next;
@@ -114,21 +188,25 @@ XTC_INLINE enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, u
         }
         next = xtc__state_woken(*seen);
         if (XTC_UNLIKELY(kill != 0)) {
-            next |= (*seen & XTC__STATE_KILLED) != 0 ? kill & XTC__STATE_DOOMED : kill;
+            next |= (*seen & XTC__STATE_KILLED) != 0 ? kill & XTC__STATE_KILL_FORCED : kill;
         }
     } while (XTC_UNLIKELY(!XTC_CAS(word, seen, next, ACQ_REL)));
     return (*seen & XTC__STATE_PARKED) != 0 ? XTC__WAKE_ENQUEUE : XTC__WAKE_LATCHED;
 }
 
-/* The owner. True gives the task up. False: a wake came first, so the owner must queue it again. */
+/*
+ * For the owner. True means that the task is parked, and is no longer the caller's. False means
+ * that a wake came first, so the caller must queue the task again.
+ */
 XTC_INLINE bool xtc__state_park(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED);
     uint64_t next;
 
     do {
         seen = xtc__state_unlocked(word, seen);
+        XTC_ASSERT(seen != 0 && (seen & XTC__STATE_PARKED) == 0);
         next = (seen & XTC__STATE_NOTIFIED) != 0 ? seen & ~XTC__STATE_NOTIFIED
-                                                 : seen | XTC__STATE_PARKED;
+                                                 : xtc__state_parked(seen);
     } while (XTC_UNLIKELY(!XTC_CAS(word, &seen, next, ACQ_REL)));
     return (next & XTC__STATE_PARKED) != 0;
 }

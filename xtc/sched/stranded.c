@@ -4,7 +4,7 @@
  */
 #include "xtc/sched/stranded.h"
 
-#include "platforms/futex.h"
+#include "platforms/os/futex.h"
 #include "xtc/base/background.h"
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
@@ -30,7 +30,7 @@ static bool stranded_look_at_loops(int64_t now_ns) {
         loop = &exec->loops[exec->n_loops - 1];
         if (XTC_PEEK(&exec->status) != XTC__EXEC_READY) {
             is_any_running = true;
-        } else if (XTC_PEEK(&exec->n_holds) == 0) {
+        } else if (XTC_PEEK(&exec->n_keep_alives) == 0) {
             XTC_POKE(&exec->unrun_since_ns, 0);
         } else if (since_ns == 0) {
             XTC_POKE(&exec->unrun_since_ns, now_ns);
@@ -45,6 +45,10 @@ static bool stranded_look_at_loops(int64_t now_ns) {
                     "has work; see xtc_loop_run() and xtc_exec_run()");
     }
     return is_any_running;
+}
+
+bool xtc__thread_may_be_stranded(void) {
+    return xtc__this_sim() == NULL;
 }
 
 bool xtc__thread_is_stranded(void) {

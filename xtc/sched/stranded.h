@@ -12,6 +12,9 @@
 
 XTC_BEGIN_DECLS
 
+/* False in a simulation, which finds its own hangs. The rest is only for when this is true. */
+bool xtc__thread_may_be_stranded(void);
+
 /*
  * One look, for a real thread that holds no lock. If it is true, the caller must see once more
  * whether what it waits for has happened: the last other thread may have done that as it ended.

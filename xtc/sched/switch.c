@@ -1,6 +1,6 @@
 #include "xtc/sched/switch.h"
 
-#include "platforms/context.h"
+#include "platforms/cpu/context.h"
 #include "xtc/mem/stack.h"
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/locals.h"
@@ -14,11 +14,12 @@ static struct xtc__cxx_exceptions switch_no_runtime = {.n_uncaught = 1};
 static void switch_use_exceptions(struct xtc_loop *loop, struct xtc__cxx_exceptions *exceptions) {
     static const void *const raised = &switch_no_runtime;
 
-    loop->cxx_flag = exceptions != NULL ? &raised : xtc__plugins_flag();
-    loop->exceptions = exceptions != NULL ? exceptions : &switch_no_runtime;
+    loop->switching.cxx_flag = exceptions != NULL ? &raised : xtc__plugins_flag();
+    loop->switching.exceptions = exceptions != NULL ? exceptions : &switch_no_runtime;
 }
 
 void xtc__switch_prepare_thread(struct xtc_loop *loop) {
+    xtc__san_thread_begin(&loop->switching.san);
     switch_use_exceptions(loop, xtc__cxx_exceptions_find());
 }
 
@@ -26,10 +27,11 @@ void xtc__switch_prepare_thread(struct xtc_loop *loop) {
 XTC_INLINE struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
     struct xtc__cxx_exceptions *record;
 
-    if (loop->exceptions == &switch_no_runtime && xtc__plugins_changed(&loop->plugins)) {
+    if (loop->switching.exceptions == &switch_no_runtime &&
+        xtc__plugins_changed(&loop->switching.plugins)) {
         switch_use_exceptions(loop, xtc__cxx_exceptions_in_plugins());
     }
-    record = loop->exceptions;
+    record = loop->switching.exceptions;
     return record != &switch_no_runtime && (record->caught != NULL || record->n_uncaught != 0)
                ? record
                : NULL;
@@ -37,7 +39,7 @@ XTC_INLINE struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *l
 
 /* ASan reports the bounds of the stack that was left, which is how the thread's become known. */
 XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *stack) {
-    xtc__san_after_switch(stack, loop->san.bottom == NULL ? &loop->san : NULL);
+    xtc__san_after_switch(stack, loop->switching.san.bottom == NULL ? &loop->switching.san : NULL);
 }
 
 /* Not XTC_LOAD(), which may be a switch point: ASan allows no switch within another. */
@@ -73,7 +75,7 @@ static void switch_heir_main(void *task) {
 }
 
 XTC_INLINE void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber) {
-    fiber->guards = NULL;
+    fiber->cleanups = NULL;
     fiber->error.call = NULL;
     task->fiber = fiber;
 }
@@ -118,24 +120,24 @@ XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
                                           struct xtc__task *next,
                                           struct xtc__cxx_exceptions *live) {
     struct xtc__task *self =
-        from != &loop->scheduler_sp ? XTC_CONTAINER_OF(from, struct xtc__task, sp) : NULL;
-    struct xtc__san_stack *stack = self != NULL ? &self->fiber->san : &loop->san;
+        from != &loop->switching.scheduler_sp ? XTC_CONTAINER_OF(from, struct xtc__task, sp) : NULL;
+    struct xtc__san_stack *stack = self != NULL ? &self->fiber->san : &loop->switching.san;
     struct xtc__cxx_exceptions own = {0};
     bool returns = loop->leaving == NULL || loop->leaving_how < XTC__LEAVE_HIBERNATE;
-    void **to = next != NULL ? &next->sp : &loop->scheduler_sp;
+    void **to = next != NULL ? &next->sp : &loop->switching.scheduler_sp;
 
     if (live != NULL) {
         own = *live;
         *live = (struct xtc__cxx_exceptions){0};
     }
-    xtc__san_before_switch(stack, returns, next != NULL ? &next->fiber->san : &loop->san);
+    xtc__san_before_switch(stack, returns, next != NULL ? &next->fiber->san : &loop->switching.san);
     xtc__context_switch(from, to);
     loop = self != NULL ? switch_arriving_on(self) : loop;
     switch_arrived(loop, stack);
     if (live != NULL) {
         /* This may be another thread, which has yet to notice the runtime. */
-        xtc__switch_prepare_thread(loop);
-        *loop->exceptions = own;
+        switch_use_exceptions(loop, xtc__cxx_exceptions_find());
+        *loop->switching.exceptions = own;
     }
 }
 
@@ -148,7 +150,7 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
         (next->kind == XTC__TASK_STACKLESS || !switch_attach_stack(next))) {
         next = NULL;
     }
-    to = next != NULL ? &next->sp : &loop->scheduler_sp;
+    to = next != NULL ? &next->sp : &loop->switching.scheduler_sp;
     if (to == from) {
         return;
     }

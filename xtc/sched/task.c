@@ -2,22 +2,22 @@
 
 #include "probes/codes.h"
 #include "probes/probes.h"
-#include "xtc/sched/observe.h"
 #include "xtc/sched/runq.h"
+#include "xtc/sched/wait_kinds.h"
 
 _Static_assert(offsetof(struct xtc__task, id) == offsetof(struct xtc__slot, token),
                "a task starts as a slot does");
 
 XTC_NOINLINE static int task_enqueue(struct xtc_loop *target, struct xtc__task *task, int how) {
-    if (xtc__loop_has_detour(target, XTC__DETOURS_OF_WAKE) && how != XTC__HOW_LATCHED) {
-        xtc__observe_wake(target, task);
+    if (xtc__loop_has_slow_path(target, XTC__SLOW_ON_WAKE) && how != XTC__HOW_LATCHED) {
+        target->observer->woken(target, task);
     }
     if (how == XTC__HOW_LOCAL) {
         xtc__runq_push(target, task);
     } else if (how == XTC__HOW_REMOTE) {
         xtc__runq_post(target, task);
     } else {
-        xtc__loop_touched(target);
+        xtc__loop_check_determinism(target);
     }
     return XTC_OK;
 }
@@ -27,6 +27,7 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
     struct xtc_loop *target = XTC_LOAD(&task->loop, RELAXED);
     int how = XTC__HOW_LOCAL;
 
+    XTC_ASSERT((seen & XTC__STATE_PARKED) == 0 || (task->id == id && target != NULL));
     if (XTC_UNLIKELY((seen & XTC__STATE_PARKED) == 0)) {
         how = XTC__HOW_LATCHED;
     } else if (XTC_UNLIKELY(target != here)) {
@@ -35,7 +36,7 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
          * that waits for I/O does not, since withdrawing its request from afar is slow.
          */
         bool joins = task->migratable && here != NULL && here->exec == target->exec &&
-                     task->park_why != XTC__WHY_FD && task->park_why != XTC__WHY_AIO;
+                     xtc__park_reasons[task->park_reason].ended_by != XTC__ENDED_BY_POLLER;
 
         target = joins ? here : target;
         how = joins ? XTC__HOW_LOCAL : XTC__HOW_REMOTE;
@@ -47,7 +48,7 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
     }
     (void)id;
     if (XTC_LIKELY(how == XTC__HOW_LOCAL && !task->migratable &&
-                   !xtc__loop_has_detour(target, XTC__DETOURS_OF_WAKE))) {
+                   !xtc__loop_has_slow_path(target, XTC__SLOW_ON_WAKE))) {
         /* Among many fibers, the top of its stack is out of the cache and the TLB. */
         __builtin_prefetch(task->sp);
         __builtin_prefetch((const void *)((uintptr_t)task->sp + 2 * (uintptr_t)XTC_CACHE_LINE - 1));
@@ -68,21 +69,12 @@ bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill) {
     return true;
 }
 
-enum xtc_proc_park xtc__task_park_reason(const struct xtc__task *task) {
-    static const enum xtc_proc_park reasons[] = {
-        [XTC__WHY_MAILBOX] = XTC_PARK_MAILBOX,
-        [XTC__WHY_SLEEP] = XTC_PARK_TIMER,
-        [XTC__WHY_FD] = XTC_PARK_FD,
-        [XTC__WHY_AIO] = XTC_PARK_AIO,
-        [XTC__WHY_BLOCKING] = XTC_PARK_BLOCKING,
-        [XTC__WHY_SYNC] = XTC_PARK_SYNC,
-        [XTC__WHY_LWLOCK] = XTC_PARK_LWLOCK,
-        [XTC__WHY_LOCKMGR] = XTC_PARK_LOCKMGR,
-        [XTC__WHY_FUTURE] = XTC_PARK_FUTURE,
-    };
-    uint8_t why = XTC_PEEK(&task->park_why);
+enum xtc_proc_park xtc__task_public_park_reason(const struct xtc__task *task) {
+    uint8_t reason = XTC_PEEK(&task->park_reason);
 
-    return why == XTC__WHY_MAILBOX && XTC_PEEK(&task->park_timed) ? XTC_PARK_TIMER : reasons[why];
+    return reason == XTC__WHY_MAILBOX && XTC_PEEK(&task->timer.id) != 0
+               ? XTC_PARK_TIMER
+               : (enum xtc_proc_park)xtc__park_reasons[reason].park;
 }
 
 void xtc__task_limit_generations(uint32_t n) {

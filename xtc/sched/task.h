@@ -46,10 +46,10 @@ struct xtc__task {
         struct xtc__task *next; /* in a run queue */
         int64_t parked_at_ns;   /* while it is PARKED: its loop's `batch_ns` then */
     };
-    struct xtc__list roster; /* under the home loop's roster lock */
-    uint64_t id;             /* the token; for a process, also its pid */
-    uint64_t state;          /* atomic */
-    struct xtc_loop *loop;   /* atomic: where it runs or last ran */
+    struct xtc__list owned_link; /* under the home loop's roster lock */
+    uint64_t id;                 /* the token; for a process, also its pid */
+    uint64_t state;              /* atomic */
+    struct xtc_loop *loop;       /* atomic: where it runs or last ran */
     void *sp;
     struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
 
@@ -58,16 +58,15 @@ struct xtc__task {
     bool migratable;
     bool daemon;
     uint8_t stack_class;
-    uint8_t park_why; /* atomic: an enum xtc__why from a fiber's park until it resumes, else 0 */
-    bool park_timed;  /* atomic */
-    bool exiting;     /* atomic */
+    uint8_t park_reason; /* atomic: an enum xtc__why from a fiber's park until it resumes, else 0 */
+    bool exiting;        /* atomic */
     bool exit_by_kill;
     bool unwinds;
     uint8_t recv_limits;
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
     bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
-    uintptr_t park_object;
+    const struct xtc__wait *wait; /* what a fiber waits for, while `park_reason` is not 0 */
     struct xtc_loop *home;
     const struct xtc__fiber_class *fiber_class;
     union {
@@ -97,8 +96,8 @@ XTC_INLINE xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
     return (xtc_task_t *)(uintptr_t)task->id;
 }
 
-/* Its `park_why`, as inspection names it. */
-enum xtc_proc_park xtc__task_park_reason(const struct xtc__task *task);
+/* Its `park_reason`, as inspection names it. */
+enum xtc_proc_park xtc__task_public_park_reason(const struct xtc__task *task);
 
 /* Wakes the task that had `id`, or kills it (state.h). False if it has ended. */
 bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill);

@@ -2,8 +2,7 @@
 
 #include "probes/probes.h"
 #include "xtc/base/error.h"
-#include "xtc/sched/idle.h"
-#include "xtc/sched/rescue.h"
+#include "xtc/sched/peers.h"
 #include "xtc/sched/task.h"
 
 /* No task's token and no address has these top bits. */
@@ -30,6 +29,7 @@ XTC_PROBE_SITE static void timer_enlist(struct xtc__timers *timers, struct xtc__
                                         bool is_fresh) {
     XTC_PROBE(TIMER_ARM, (uintptr_t)id, deadline_ns, (uintptr_t)task_id);
     (void)task_id;
+    XTC_ASSERT(XTC_PEEK(&timer->id) == 0 && deadline_ns >= 0);
     XTC_STORE(&timer->timers, timers, RELEASE);
     XTC_STORE(&timer->id, id, RELEASE);
     if (is_fresh) {
@@ -51,6 +51,7 @@ XTC_PROBE_SITE static void timer_expire(struct xtc__timers *timers, struct xtc__
                                         int64_t now_ns) {
     XTC_PROBE(TIMER_FIRE, (uintptr_t)timer->id, timer->node.deadline_ns, now_ns);
     (void)now_ns;
+    XTC_ASSERT(timer->node.deadline_ns <= now_ns);
     xtc__wheel_remove(&timers->wheel, &timer->node);
 }
 
@@ -69,13 +70,15 @@ void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t 
     timer_enlist(timers, &task->timer, (uintptr_t)&task->timer, deadline_ns, task->id, false);
     timers_unlock(timers);
     if (task->migratable) {
-        xtc__rescue_expose(loop);
+        xtc__loop_mark_rescuable(loop);
     }
 }
 
 /* A simulation has equal deadlines, whose order it takes from the wheel. */
-void xtc__timer_arm_briefly(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns) {
-    if (XTC_UNLIKELY(task->migratable || loop->is_simulated)) {
+void xtc__timer_arm_for_park(struct xtc__task *task, int64_t deadline_ns) {
+    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    if (XTC_UNLIKELY(task->migratable || xtc__loop_is_simulated(loop))) {
         xtc__timer_arm_task(loop, task, deadline_ns);
     } else {
         xtc__runtime_enter();
@@ -131,8 +134,8 @@ void xtc__timer_cancel_task(struct xtc__task *task) {
 /* Under the timers lock, when a callback has run or is cancelled. */
 static void timer_callback_over(struct xtc__timers *timers, const struct xtc__timer *timer) {
     if (!XTC_CONTAINER_OF(timer, struct timer_callback, timer)->action.daemon &&
-        --timers->n_holding == 0) {
-        xtc__exec_release(timers->loop->exec);
+        --timers->n_keeping_alive == 0) {
+        xtc__exec_drop_keep_alive(timers->loop->exec);
     }
 }
 
@@ -170,8 +173,8 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
             *out = (xtc_timer_t *)(uintptr_t)callback->slot.token;
         }
         timer_enlist(timers, &callback->timer, callback->slot.token, deadline_ns, 0, false);
-        if (!action->daemon && timers->n_holding++ == 0) {
-            xtc__exec_hold(loop->exec);
+        if (!action->daemon && timers->n_keeping_alive++ == 0) {
+            xtc__exec_add_keep_alive(loop->exec);
         }
     }
     timers_unlock(timers);
@@ -180,9 +183,9 @@ int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
         return xtc__exec_fail_closed(call, loop->exec);
     }
     if (action->is_shared) {
-        xtc__rescue_expose(loop);
+        xtc__loop_mark_rescuable(loop);
     }
-    (void)xtc__loop_ring(loop);
+    (void)xtc__loop_wake(loop);
     return XTC_OK;
 }
 
@@ -245,8 +248,8 @@ static void timer_run(struct xtc__timers *timers, struct xtc__timer *timer) {
         struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
 
         timers_unlock(timers);
-        if (XTC_UNLIKELY(timers->loop->is_simulated)) {
-            timers->loop->seam->sim->timer_fires(callback);
+        if (xtc__loop_is_simulated(timers->loop)) {
+            timers->loop->seam->sim->begin_job(callback);
         }
         callback->action.fn(callback->action.user);
         xtc__exit_if_forked();

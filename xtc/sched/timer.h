@@ -6,7 +6,7 @@
  * Each wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
  * may resume far from the loop where it parked. Arming and cancelling never allocate.
  *
- * Most timed receives end within the batch in which they began, and no timer fires during a batch.
+ * Most timed waits end within the batch in which they began, and no timer fires during a batch.
  * So a pinned task's is *fresh* at first: in a list that needs no lock, until the batch ends.
  */
 #ifndef XTC_SCHED_TIMER_H
@@ -15,7 +15,7 @@
 #include <xtc_loop.h>
 
 #include "xtc/base/spinlock.h"
-#include "xtc/sched/wheel.h"
+#include "xtc/sched/wheel/wheel.h"
 
 XTC_BEGIN_DECLS
 
@@ -32,11 +32,11 @@ struct xtc__timer {
 };
 
 struct xtc__timers {
-    struct xtc_loop *loop; /* set before the first use, and never changed */
-    xtc__spinlock_t lock;  /* over the rest */
-    bool open;             /* to new callback timers */
-    bool is_firing;        /* a thread is working through `wheel.due` */
-    size_t n_holding;      /* callbacks, armed or running, that keep a run going */
+    struct xtc_loop *loop;  /* set before the first use, and never changed */
+    xtc__spinlock_t lock;   /* over the rest */
+    bool open;              /* to new callback timers */
+    bool is_firing;         /* a thread is working through `wheel.due` */
+    size_t n_keeping_alive; /* callbacks, armed or running, that keep a run going */
     struct xtc__wheel wheel;
     struct xtc__wheel_node *fresh; /* the loop's own thread's, with no lock; the latest first */
 };
@@ -44,8 +44,9 @@ struct xtc__timers {
 /* The running task, on its own loop. Its timer must be idle. */
 void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
 
-/* The same, for a task that stays as pinned or as migratable as it is until the cancel. */
-void xtc__timer_arm_briefly(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
+/* The same for a fiber that is about to park, and cancels the timer before it does anything else.
+ */
+void xtc__timer_arm_for_park(struct xtc__task *task, int64_t deadline_ns);
 
 /* The loop's own thread, at the end of a batch: puts the fresh timers on the wheel. */
 void xtc__timers_settle(struct xtc_loop *loop);

@@ -2,9 +2,13 @@
 
 #include <xtc_proc.h>
 
+#include "xtc/sched/locals.h"
+#include "xtc/sched/stranded.h"
+
 bool xtc__waiter_init(struct xtc__waiter *waiter) {
     waiter->task = xtc__current_fiber();
     waiter->granted = 0;
+    waiter->claim = XTC__CLAIM_NOT_NEEDED;
     if (XTC_LIKELY(waiter->task != NULL)) {
         return true;
     }
@@ -17,7 +21,43 @@ int xtc__fail_cannot_wait(const char *call) {
                      "it would have to wait, which a stackless task or a timer callback cannot");
 }
 
-static int wait_as_thread(uint32_t *granted, int64_t deadline_ns) {
+int xtc__wait_fail(const char *call, int rc) {
+    XTC_ASSERT(rc == XTC_E_ABORTED || rc == XTC_E_AGAIN || rc == XTC_E_DEADLK);
+    if (rc == XTC_E_ABORTED) {
+        return xtc__kill_deliver(call, xtc__current());
+    }
+    return rc == XTC_E_DEADLK ? xtc__fail_stranded(call) : xtc__fail(rc, call, "timed out");
+}
+
+/* Acquire: pairs with the source's store, which follows its writes of what it hands over. */
+XTC_INLINE bool wait_is_granted(void *waiter, bool is_locked) {
+    (void)is_locked;
+    return XTC_LOAD(&((struct xtc__waiter *)waiter)->granted, ACQUIRE) != 0;
+}
+
+/* It answers only under the lock, so that the wish for mail is always cleared. */
+static bool wait_is_granted_or_has_mail(void *arg, bool is_locked) {
+    struct xtc__waiter *waiter = arg;
+
+    return is_locked && (wait_is_granted(waiter, true) || waiter->wait.ops->has_mail(waiter));
+}
+
+XTC_INLINE struct xtc__park_plan wait_plan(struct xtc__waiter *waiter) {
+    return (struct xtc__park_plan){.wait = &waiter->wait,
+                                   .reason = xtc__wait_kinds[waiter->wait.kind].reason,
+                                   .is_over = wait_is_granted,
+                                   .arg = waiter};
+}
+
+XTC_NOINLINE static int wait_as_fiber_or_for_mail(struct xtc__waiter *waiter, int64_t deadline_ns) {
+    struct xtc__park_plan plan = wait_plan(waiter);
+
+    plan.wants_mail = true;
+    plan.is_over = wait_is_granted_or_has_mail;
+    return xtc__park(waiter->task, plan, deadline_ns);
+}
+
+static int wait_on_futex(uint32_t *granted, int64_t deadline_ns) {
     const struct xtc__seam *seam = xtc__this_seam();
 
     while (XTC_LOAD(granted, ACQUIRE) == 0) {
@@ -29,79 +69,48 @@ static int wait_as_thread(uint32_t *granted, int64_t deadline_ns) {
     return XTC_OK;
 }
 
-static int wait_as_fiber(struct xtc__task *task, const uint32_t *granted, enum xtc__why why,
-                         uintptr_t object, int64_t deadline_ns) {
-    bool timed = deadline_ns != XTC_NEVER;
-    int rc = XTC_OK;
+XTC_NOINLINE static int wait_as_thread(struct xtc__waiter *waiter, int64_t deadline_ns) {
+    uint8_t reason = xtc__wait_kinds[waiter->wait.kind].reason;
 
-    if (timed) {
-        xtc__timer_arm_task(XTC_LOAD(&task->loop, RELAXED), task, deadline_ns);
-    }
-    /* Acquire: pairs with the granter's store, after it wrote what it hands over. */
-    while (rc == XTC_OK && XTC_LOAD(granted, ACQUIRE) == 0) {
-        /* The lock shows us what any earlier waker did, so its NOTIFIED has served its purpose. */
-        uint64_t state = xtc__state_lock(&task->state) & ~XTC__STATE_NOTIFIED;
-        bool has_grant = XTC_LOAD(granted, ACQUIRE) != 0;
-
-        rc = has_grant ? XTC_OK : xtc__wait_verdict(task, state, timed);
-        if (has_grant || rc != XTC_OK) {
-            xtc__state_unlock(&task->state, state);
-        } else {
-            xtc__park_label(task, why, object, timed);
-            xtc__fiber_park(task, state);
-        }
-    }
-    if (timed) {
-        xtc__timer_cancel_task(task);
-    }
-    return rc;
+    XTC_ASSERT(XTC_THREAD(loop) == NULL && xtc__no_lock_held());
+    return xtc__park_reasons[reason].ended_by == XTC__ENDED_BY_TASK && deadline_ns == XTC_NEVER &&
+                   xtc__thread_may_be_stranded()
+               ? xtc__wait_unless_stranded(&waiter->granted)
+               : wait_on_futex(&waiter->granted, deadline_ns);
 }
 
-/* Time, the kernel and the pool end their waits by themselves. A simulation finds its own hangs. */
-XTC_NOINLINE static int wait_as_thread_for(uint32_t *granted, enum xtc__why why,
-                                           int64_t deadline_ns) {
-    bool needs_other_thread = why != XTC__WHY_SLEEP && why != XTC__WHY_FD && why != XTC__WHY_AIO &&
-                              why != XTC__WHY_BLOCKING;
+void xtc__wait_uninterruptibly(struct xtc__waiter *waiter) {
+    struct xtc__park_plan plan = wait_plan(waiter);
 
-    return needs_other_thread && deadline_ns == XTC_NEVER && xtc__this_sim() == NULL
-               ? xtc__wait_unless_stranded(granted)
-               : wait_as_thread(granted, deadline_ns);
+    plan.ignores_kills = true;
+    (void)(waiter->task != NULL ? xtc__park(waiter->task, plan, XTC_NEVER)
+                                : wait_on_futex(&waiter->granted, XTC_NEVER));
 }
 
-int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
-                     int64_t deadline_ns) {
-    if (waiter->task == NULL) {
-        return wait_as_thread_for(&waiter->granted, why, deadline_ns);
+XTC_NOINLINE bool xtc__wait_give_up(struct xtc__waiter *waiter) {
+    const struct xtc__wait_ops *ops = waiter->wait.ops;
+
+    if (xtc__waiter_claim(waiter) &&
+        (ops == NULL || ops->withdraw == NULL || ops->withdraw(waiter))) {
+        return true;
     }
-    return wait_as_fiber(waiter->task, &waiter->granted, why, object, deadline_ns);
+    xtc__wait_uninterruptibly(waiter);
+    return false;
 }
 
-void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object) {
-    struct xtc__task *task = waiter->task;
+int xtc__wait(struct xtc__waiter *waiter, int64_t deadline_ns) {
+    const struct xtc__wait_ops *ops = waiter->wait.ops;
+    int rc;
 
-    if (task == NULL) {
-        (void)wait_as_thread(&waiter->granted, XTC_NEVER);
-        return;
+    XTC_ASSERT((size_t)waiter->wait.kind < xtc__n_wait_kinds);
+    if (XTC_UNLIKELY(waiter->task == NULL)) {
+        rc = wait_as_thread(waiter, deadline_ns);
+    } else if (ops != NULL && XTC_UNLIKELY(ops->has_mail != NULL)) {
+        rc = wait_as_fiber_or_for_mail(waiter, deadline_ns);
+    } else {
+        rc = xtc__park(waiter->task, wait_plan(waiter), deadline_ns);
     }
-    while (XTC_LOAD(&waiter->granted, ACQUIRE) == 0) {
-        uint64_t state = xtc__state_lock(&task->state) & ~XTC__STATE_NOTIFIED;
-
-        if (XTC_LOAD(&waiter->granted, ACQUIRE) != 0) {
-            xtc__state_unlock(&task->state, state);
-        } else {
-            xtc__park_label(task, why, object, false);
-            xtc__fiber_park(task, state);
-        }
-    }
-}
-
-uint32_t xtc__waiter_spin(const struct xtc__waiter *waiter) {
-    uint32_t granted;
-
-    for (unsigned turn = 0; (granted = XTC_LOAD(&waiter->granted, ACQUIRE)) == 0; turn++) {
-        xtc__this_seam()->relax(turn);
-    }
-    return granted;
+    return XTC_LIKELY(rc == XTC_OK) || !xtc__wait_give_up(waiter) ? XTC_OK : rc;
 }
 
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
@@ -110,10 +119,31 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     } else if (wakeup->thread_word != NULL) {
         const struct xtc__seam *seam = wakeup->seam != NULL ? wakeup->seam : &xtc__real_seam;
 
-        if (xtc__seam_crossed(seam)) {
+        if (xtc__seam_may_touch(seam)) {
             seam->futex_wake(wakeup->thread_word);
         }
     }
+}
+
+bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
+    const struct xtc__wait *wait = task->wait;
+
+    out->has_timeout = xtc__timer_is_armed(&task->timer);
+    if (task->kind == XTC__TASK_STACKLESS) {
+        int fd = task->locals != NULL ? task->locals->awaited_fd - 1 : -1;
+
+        out->waits_for = fd >= 0 ? XTC_WAITS_FD : XTC_WAITS_WAKE;
+        out->wait_object = fd >= 0 ? (uint64_t)fd : 0;
+        return true;
+    }
+    out->waits_for = wait->kind;
+    if (xtc__wait_kinds[wait->kind].subject == XTC__SUBJECT_TASK) {
+        out->wait_object = out->blockers[out->n_blockers++] = wait->peer;
+    } else if (xtc__wait_kinds[wait->kind].subject != XTC__SUBJECT_NONE) {
+        out->wait_object = wait->object;
+    }
+    return wait->ops == NULL || wait->ops->describe == NULL ||
+           wait->ops->describe(XTC_CONTAINER_OF(wait, struct xtc__waiter, wait), out);
 }
 
 int xtc_proc_sleep(int64_t ns) {
@@ -128,12 +158,13 @@ int xtc_proc_sleep(int64_t ns) {
         return rc;
     }
     if (!xtc__has_expired(ns)) {
-        (void)xtc__waiter_wait(&waiter, XTC__WHY_SLEEP, 0, xtc__deadline_after(ns));
+        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_SLEEP};
+        (void)xtc__wait(&waiter, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
         xtc__fiber_yield(waiter.task);
     }
     if (waiter.task != NULL && xtc__kill_is_due(waiter.task)) {
-        return xtc__kill_land(__func__, waiter.task);
+        return xtc__kill_deliver(__func__, waiter.task);
     }
     return XTC_OK;
 }

@@ -1,42 +1,109 @@
 /*
- * The routine under every wait but a receive, whose source shares the lock of the park itself.
+ * Waiting. Every call that may wait does so here, as a fiber or as a plain thread.
  *
- * The caller makes itself known to a source, under the source's lock, and waits on a word that the
- * source sets to grant. A grant, a kill and a timeout are all plain wakes; the waiter decides, in
- * that order. Unless it was granted it then takes the source's lock, looks at the word once more,
- * and withdraws. Only after that may it act on a kill, with xtc__kill_land().
+ * A *waiter* registers with a *source*, such as a lock or a descriptor, under the source's lock. It
+ * says in its `wait` what it waits for, and calls xtc__wait(). The source ends the wait with a
+ * *grant*: it stores a value in the waiter, and then wakes it.
+ *
+ * A grant, a kill and a timeout are all plain wakes. The waiter finds out which it was, and if
+ * several have happened, they count in that order. After a kill or a timeout it withdraws from its
+ * source. If a grant is already on its way by then, the grant wins. Only once it has withdrawn may
+ * the caller act on a kill, with xtc__kill_deliver() or xtc__wait_fail().
+ *
+ * A waiter may be registered with several sources at once. Each of those must *claim* it before it
+ * grants, and passes on to its next waiter if the claim fails. The waiter claims itself before it
+ * gives up. So exactly one of them decides how the wait ends.
  */
 #ifndef XTC_SCHED_WAIT_H
 #define XTC_SCHED_WAIT_H
 
 #include "xtc/sched/fiber.h"
-#include "xtc/sched/stranded.h"
+#include "xtc/sched/wait_kinds.h"
 
 XTC_BEGIN_DECLS
 
-/* XTC_E_ABORTED or XTC_E_AGAIN if a wait that is not granted should end; else XTC_OK. */
-XTC_INLINE int xtc__wait_verdict(const struct xtc__task *task, uint64_t state, bool timed) {
-    if (xtc__kill_is_due_in(task, state)) {
-        return XTC_E_ABORTED;
-    }
-    return timed && XTC_UNLIKELY(!xtc__timer_is_armed(&task->timer)) ? XTC_E_AGAIN : XTC_OK;
-}
+struct xtc__waiter;
 
-/* The deadline of a timeout that starts now. It reads the clock only if there is one. */
+/* What a module provides for its kind of wait. Each function may be NULL. */
+struct xtc__wait_ops {
+    /*
+     * Takes a waiter that is giving up off its source. Returns false if it is too late for that,
+     * because the source has granted it or is about to. Without this, the caller withdraws it.
+     */
+    bool (*withdraw)(struct xtc__waiter *waiter);
+    /*
+     * Adds the tasks that are in the waiter's way to `out`. It runs on any thread, with the state
+     * word of the waiter's task locked, so it must not wait for a lock. It returns false if one is
+     * busy, and is then called again.
+     */
+    bool (*describe)(const struct xtc__waiter *waiter, xtc_proc_detail_t *out);
+    /* For a process whose wait is also ended by mail: whether such mail has come. */
+    bool (*has_mail)(const struct xtc__waiter *waiter);
+};
+
+/* The description of a wait, for the park routine, the probes and inspection. */
+struct xtc__wait {
+    xtc_waits_for_t kind;
+    const struct xtc__wait_ops *ops; /* may be NULL */
+    uintptr_t object;                /* what the probes pass */
+    uint64_t peer;                   /* for a kind whose subject is a task: that task's token */
+};
+
+enum xtc__claim { XTC__CLAIM_NOT_NEEDED, XTC__CLAIM_OPEN, XTC__CLAIM_TAKEN };
+
+/* A fiber or a plain thread that waits. It usually lives on the waiter's own stack. */
+struct xtc__waiter {
+    struct xtc__list link;        /* for the source to use */
+    struct xtc__task *task;       /* NULL for a thread */
+    uint32_t granted;             /* atomic: 0, or a value of the source's choice */
+    uint32_t claim;               /* atomic: an enum xtc__claim; OPEN if it has several sources */
+    const struct xtc__seam *seam; /* of a thread; NULL means the real one */
+    struct xtc__wait wait;
+};
+
+/* ---- For the waiter ---- */
+
+/* The deadline of a timeout that starts now. It reads the clock only if there is a timeout. */
 XTC_INLINE int64_t xtc__deadline_after(int64_t timeout_ns) {
     return timeout_ns == XTC_FOREVER ? XTC_NEVER
                                      : xtc__deadline(xtc__this_seam()->clock_mono(), timeout_ns);
 }
 
-/* A fiber or a plain thread that waits. It lives on the waiter's own stack. */
-struct xtc__waiter {
-    struct xtc__list link;        /* the source's */
-    struct xtc__task *task;       /* NULL for a thread */
-    uint32_t granted;             /* atomic; its value is the source's to choose */
-    const struct xtc__seam *seam; /* a thread's; NULL is the real world */
-};
+/* Sets up all but `wait`. False for a stackless task or a timer callback, which cannot wait. */
+bool xtc__waiter_init(struct xtc__waiter *waiter);
 
-/* What a granter still owes, once it has released the source's lock. Zeroed, it is nothing. */
+/* Sets the last error of `call` for that case, and returns XTC_E_INVAL. */
+int xtc__fail_cannot_wait(const char *call);
+
+/*
+ * Returns XTC_OK after a grant, XTC_E_ABORTED after a kill, and XTC_E_AGAIN at the deadline. A
+ * plain thread may also get XTC_E_DEADLK (stranded.h). It sets no last error.
+ */
+int xtc__wait(struct xtc__waiter *waiter, int64_t deadline_ns);
+
+/* Waits for the grant whatever else happens, as for an operation that the kernel has begun. */
+void xtc__wait_uninterruptibly(struct xtc__waiter *waiter);
+
+/* Gives up without waiting first. False if that was too late, and the waiter has its grant. */
+bool xtc__wait_give_up(struct xtc__waiter *waiter);
+
+/*
+ * Turns a failure of xtc__wait() into the result of `call`. It may end the fiber, so the caller
+ * must have released all that it holds.
+ */
+int xtc__wait_fail(const char *call, int rc);
+
+/* ---- For the source ---- */
+
+/* True if the caller alone may end the wait. For a waiter with one source, that is always so. */
+XTC_INLINE bool xtc__waiter_claim(struct xtc__waiter *waiter) {
+    uint32_t open = XTC__CLAIM_OPEN;
+
+    return XTC_LIKELY(XTC_PEEK(&waiter->claim) == XTC__CLAIM_NOT_NEEDED) ||
+           XTC_CAS(&waiter->claim, &open, XTC__CLAIM_TAKEN, ACQ_REL);
+}
+
+/* The wake that a source owes after a grant. If it is all zero, nothing is owed. */
 struct xtc__wakeup {
     struct xtc__task *task;
     uint64_t task_id;
@@ -44,54 +111,84 @@ struct xtc__wakeup {
     const struct xtc__seam *seam;
 };
 
-/* False for a stackless task or a timer callback, which cannot wait. */
-bool xtc__waiter_init(struct xtc__waiter *waiter);
-
-/* The error of `call` for that case: XTC_E_INVAL. */
-int xtc__fail_cannot_wait(const char *call);
-
-/* Marks a source that is a task's token. No token or address has the bit. */
-#define XTC__SOURCE_TASK (UINT64_C(1) << 63)
-
-/*
- * Tells inspection more than the probes' object does, and is never cleared. So it comes before each
- * wait for XTC__WHY_SYNC, _LWLOCK, _LOCKMGR or _FUTURE that has an object, with the task that is
- * waited for or an xtc__sleep_label; and for XTC__WHY_MAILBOX, with a call's record.
- */
-XTC_INLINE void xtc__wait_note(struct xtc__task *fiber, uintptr_t source) {
-    if (XTC_LIKELY(fiber != NULL)) {
-        fiber->fiber->wait_source = source;
-    }
-}
-
-/*
- * XTC_OK once `granted` is not 0, XTC_E_ABORTED or XTC_E_AGAIN; for a plain thread, also
- * XTC_E_DEADLK (stranded.h). It sets no error.
- */
-int xtc__waiter_wait(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object,
-                     int64_t deadline_ns);
-
-/* The same for a request that cannot be withdrawn: nothing ends it but the grant. */
-void xtc__waiter_outlast(struct xtc__waiter *waiter, enum xtc__why why, uintptr_t object);
-
-/* Returns the grant of one that a granter on another thread has unlinked, and is about to reach. */
-uint32_t xtc__waiter_spin(const struct xtc__waiter *waiter);
-
-/* Under the source's lock. The waiter may be gone as soon as this returns. */
+/* The waiter may be gone as soon as this returns. Send the result once no lock is held. */
 XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};
 
+    XTC_ASSERT(value != 0 && XTC_PEEK(&waiter->granted) == 0);
+    XTC_ASSERT(XTC_PEEK(&waiter->claim) != XTC__CLAIM_OPEN);
     if (XTC_LIKELY(waiter->task != NULL)) {
         wakeup.task_id = waiter->task->id;
     } else {
         wakeup.thread_word = &waiter->granted;
         wakeup.seam = waiter->seam;
     }
-    XTC_STORE(&waiter->granted, value, RELEASE);
+    XTC_STORE(&waiter->granted, value, RELEASE); /* pairs with the waiter's load */
     return wakeup;
 }
 
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup);
+
+/* ---- For inspection ---- */
+
+/*
+ * Fills in the fields of `out` that say what a parked task waits for. The caller has locked the
+ * task's state word, which keeps it parked and its source alive. False if the source's lock was
+ * busy; the caller then unlocks, and tries again.
+ */
+bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out);
+
+/* ---- The park routine ---- */
+
+/* How xtc__park() is to wait. Pass constants where possible, so that it is specialised for them. */
+struct xtc__park_plan {
+    const struct xtc__wait *wait;
+    enum xtc__why reason;
+    bool wants_mail;
+    bool ignores_kills;
+    /* Whether the wait is over. It is called with the state word locked, and after each wake. */
+    bool (*is_over)(void *arg, bool is_locked);
+    void *arg;
+};
+
+/*
+ * Parks the running fiber until its wait is over (XTC_OK), it is killed (XTC_E_ABORTED) or the
+ * deadline passes (XTC_E_AGAIN). Apart from xtc__wait(), only a receive calls this, since the
+ * mailbox's lock is the state word itself.
+ *
+ * No wake is lost: a source makes `is_over` true before it wakes the task, and that wake needs the
+ * state word, which is locked from the check until the task is marked as parked.
+ */
+XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int64_t deadline_ns) {
+    bool is_timed = deadline_ns != XTC_NEVER;
+    int rc = XTC_OK;
+
+    XTC_ASSERT(task == xtc__current_fiber() && xtc__no_lock_held());
+    XTC_ASSERT(plan.reason == xtc__wait_kinds[plan.wait->kind].reason && plan.reason != 0);
+    if (is_timed) {
+        xtc__timer_arm_for_park(task, deadline_ns);
+    }
+    do {
+        uint64_t state = xtc__state_lock_to_park(&task->state);
+        bool is_over = plan.is_over(plan.arg, true);
+
+        if (!is_over && !plan.ignores_kills && xtc__kill_is_due_in(task, state)) {
+            rc = XTC_E_ABORTED;
+        } else if (!is_over && is_timed && XTC_UNLIKELY(!xtc__timer_is_armed(&task->timer))) {
+            rc = XTC_E_AGAIN;
+        }
+        if (XTC_UNLIKELY(is_over || rc != XTC_OK)) {
+            xtc__state_unlock(&task->state, state);
+            break;
+        }
+        xtc__fiber_set_wait(task, plan.wait, plan.reason);
+        xtc__fiber_park(task, plan.wants_mail ? xtc__state_wanting_mail(state) : state);
+    } while (XTC_UNLIKELY(!plan.is_over(plan.arg, false)));
+    if (is_timed) {
+        xtc__timer_cancel_task(task);
+    }
+    return rc;
+}
 
 XTC_END_DECLS
 

@@ -1,11 +1,11 @@
 /*
- * The disk in memory. These stand for the entries of the same names in platforms/syscalls.h, and
- * answer as Linux does. Each acts at once; the callers have the latency pass.
+ * The disk in memory. These stand for the entries of the same names in platforms/poller/syscalls.h,
+ * and answer as Linux does. Each acts at once; the callers have the latency pass.
  */
 #ifndef XTC_SIM_DISK_H
 #define XTC_SIM_DISK_H
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 #include "xtc/sim/fds.h"
 
 XTC_BEGIN_DECLS

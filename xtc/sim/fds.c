@@ -62,13 +62,13 @@ int xtc__sim_fd_open(struct xtc__sim *sim, struct xtc__sim_fd *fd,
     fds->open[index] = fd;
     fd->ops = ops;
     fd->serial = ++fds->n_opened;
-    xtc__list_init(&fd->watches);
+    xtc__list_init(&fd->waiters);
     return fds_first(sim) + index;
 }
 
 /* `ready` 0 answers every watch. */
 static void fds_answer(struct xtc__sim *sim, struct xtc__sim_fd *fd, uint32_t ready) {
-    for (struct xtc__list *node = fd->watches.next, *next; node != &fd->watches; node = next) {
+    for (struct xtc__list *node = fd->waiters.next, *next; node != &fd->waiters; node = next) {
         struct xtc__sim_watch *watch = XTC_CONTAINER_OF(node, struct xtc__sim_watch, link);
         uint32_t answer = ready & (watch->interest | XTC__READY_HUP | XTC__READY_ERR);
 
@@ -82,7 +82,7 @@ static void fds_answer(struct xtc__sim *sim, struct xtc__sim_fd *fd, uint32_t re
 }
 
 void xtc__sim_fd_changed(struct xtc__sim *sim, struct xtc__sim_fd *fd) {
-    uint32_t ready = fd->ops != NULL && !xtc__list_empty(&fd->watches) ? fd->ops->readiness(fd) : 0;
+    uint32_t ready = fd->ops != NULL && !xtc__list_empty(&fd->waiters) ? fd->ops->readiness(fd) : 0;
 
     if (ready != 0) {
         fds_answer(sim, fd, ready);

@@ -2,7 +2,7 @@
 #ifndef XTC_SIM_FDS_H
 #define XTC_SIM_FDS_H
 
-#include "platforms/poller.h"
+#include "platforms/poller/poller.h"
 #include "xtc/sim/world.h"
 
 XTC_BEGIN_DECLS
@@ -22,7 +22,7 @@ struct xtc__sim_fd_ops {
 /* Embedded in a socket or an open file. */
 struct xtc__sim_fd {
     const struct xtc__sim_fd_ops *ops; /* NULL while it has no number */
-    struct xtc__list watches;
+    struct xtc__list waiters;
     uint64_t serial; /* counts from 1 in the order of opening; trace this, not the number */
 };
 

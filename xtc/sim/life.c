@@ -7,11 +7,13 @@
 #include "xtc/base/report.h"
 #include "xtc/base/setting.h"
 #include "xtc/blocking/pool.h"
-#include "xtc/sched/registry.h"
+#include "xtc/sched/exec/create.h"
+#include "xtc/sched/preempt/preempt.h"
 #include "xtc/sim/buggify.h"
 #include "xtc/sim/chance.h"
 #include "xtc/sim/disk.h"
 #include "xtc/sim/net.h"
+#include "xtc/sim/run.h"
 #include "xtc/sim/sweep.h"
 #include "xtc/sim/tasks.h"
 #include "xtc/sim/threads.h"
@@ -99,7 +101,7 @@ int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out) {
                               "%" PRIu64 " simulations are open; end each with xtc_exec_fini()",
                               XTC_SIM_OPEN_MAX, 0);
     }
-    xtc__registry_start_up();
+    xtc__start_up();
     xtc__sim_settings_default(&sim->settings);
     xtc__sim_seam_init(&sim->seam);
     sim->seam.slots = &sim->slots;
@@ -116,7 +118,7 @@ int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out) {
     sim->seed = seed;
     xtc__sim_seed(sim, seed);
     xtc__sim_threads_open(sim);
-    xtc__this_thread()->virtual_tick = (struct xtc__virtual_tick){0};
+    xtc__this_tick()->virtual_tick = (struct xtc__virtual_tick){0};
     XTC_STORE(&xtc__sim_latest_trips, 0, RELAXED);
     (void)XTC_FETCH_ADD(&xtc_sim_n_open, 1, RELAXED);
     *out = sim;
@@ -152,13 +154,6 @@ int xtc__sim_exec_enter(const char *call, struct xtc_exec *exec) {
     return rc;
 }
 
-void xtc__sim_exec_leave(struct xtc_exec *exec) {
-    struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
-
-    sim->n_running--;
-    xtc__sim_leave(sim);
-}
-
 void xtc__sim_exec_made(struct xtc_exec *exec) {
     struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
 
@@ -166,22 +161,32 @@ void xtc__sim_exec_made(struct xtc_exec *exec) {
     sim->execs[sim->n_execs++] = exec;
     /* An offer that is left from the loops' last use would change the schedule. */
     for (int i = 0; i < exec->n_loops; i++) {
-        XTC_STORE(&exec->loops[i].offering, false, RELAXED);
+        XTC_STORE(&exec->loops[i].has_surplus, false, RELAXED);
     }
-    XTC_STORE(&exec->n_offering, 0, RELAXED);
+    XTC_STORE(&exec->n_with_surplus, 0, RELAXED);
 }
 
-void xtc__sim_exec_finished(struct xtc_exec *exec) {
-    struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
+static void life_forget_exec(struct xtc__sim *sim, const struct xtc_exec *exec) {
     int at = 0;
 
     while (sim->execs[at] != exec) {
         at++;
     }
     sim->execs[at] = sim->execs[--sim->n_execs];
+}
+
+int xtc__sim_exec_leave(const char *call, struct xtc_exec *exec) {
+    struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
+    int rc = call != NULL ? xtc__sim_verdict(call, exec) : XTC_OK;
+
+    if (exec->status == XTC__EXEC_FINISHING) {
+        life_forget_exec(sim, exec);
+    }
     if (sim->n_execs == 0) {
         xtc__sim_close(sim);
     } else {
-        xtc__sim_exec_leave(exec);
+        sim->n_running--;
+        xtc__sim_leave(sim);
     }
+    return rc;
 }

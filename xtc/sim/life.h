@@ -2,7 +2,7 @@
 #ifndef XTC_SIM_LIFE_H
 #define XTC_SIM_LIFE_H
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 #include "xtc/sim/world.h"
 
 XTC_BEGIN_DECLS
@@ -22,9 +22,8 @@ void xtc__sim_seam_init(struct xtc__seam *seam);
 
 /* Entries of that seam. */
 int xtc__sim_exec_enter(const char *call, struct xtc_exec *exec);
-void xtc__sim_exec_leave(struct xtc_exec *exec);
+int xtc__sim_exec_leave(const char *call, struct xtc_exec *exec);
 void xtc__sim_exec_made(struct xtc_exec *exec);
-void xtc__sim_exec_finished(struct xtc_exec *exec);
 
 extern XTC_HIDDEN const struct xtc__poller_ops xtc__sim_poller_ops;
 extern XTC_HIDDEN const struct xtc__syscalls xtc__sim_syscalls;

@@ -1,11 +1,11 @@
 /*
  * The network in memory: TCP, UDP and Unix stream sockets. These stand for the entries of the same
- * names in platforms/syscalls.h, and answer as Linux does. None waits.
+ * names in platforms/poller/syscalls.h, and answer as Linux does. None waits.
  */
 #ifndef XTC_SIM_NET_H
 #define XTC_SIM_NET_H
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 #include "xtc/sim/fds.h"
 
 XTC_BEGIN_DECLS

@@ -89,7 +89,7 @@ static void simpoll_start(struct xtc__sim *sim, struct simpoll_flight *flight,
                           struct xtc__sim_fd *fd) {
     int64_t now_ns = xtc__sim_now(sim);
 
-    if (flight->request->op != XTC__OP_WATCH) {
+    if (flight->request->op != XTC__OP_POLL) {
         flight->result = -ECANCELED;
         flight->done_ns = xtc__sim_after_latency(sim);
         flight->event.fire = simpoll_transfer;
@@ -100,7 +100,7 @@ static void simpoll_start(struct xtc__sim *sim, struct simpoll_flight *flight,
         flight->event.fire = simpoll_look_at_real;
         xtc__sim_event_set(sim, &flight->event, now_ns);
     } else {
-        xtc__list_append(&fd->watches, &flight->watch.link);
+        xtc__list_append(&fd->waiters, &flight->watch.link);
         xtc__sim_fd_changed(sim, fd);
     }
 }
@@ -111,9 +111,9 @@ static int simpoll_submit(struct xtc__poller *poller, struct xtc__io_request *re
     struct xtc__sim_fd *fd = xtc__sim_fd_find(sim, request->fd);
     struct simpoll_flight *flight;
 
-    if (request->op == XTC__OP_WATCH
+    if (request->op == XTC__OP_POLL
             ? fd == NULL && !xtc__sim_fd_is_real(request->fd)
-            : fd == NULL || fd->ops->is_socket || xtc__misbehaves("xtc.full_io_ring")) {
+            : fd == NULL || fd->ops->is_socket || xtc__buggify("xtc.full_io_ring")) {
         return EBADF;
     }
     flight = xtc__sim_alloc(sizeof *flight);
@@ -123,7 +123,7 @@ static int simpoll_submit(struct xtc__poller *poller, struct xtc__io_request *re
         (struct xtc__sim_watch){.interest = request->interest, .answer = simpoll_answer};
     xtc__list_init(&flight->watch.link);
     xtc__list_append(&flight->owner->flying, &flight->link);
-    request->flight = flight;
+    request->ring_op = flight;
     poller->n_pending++;
     simpoll_start(sim, flight, fd);
     return 0;
@@ -138,7 +138,7 @@ static void simpoll_drop(struct simpoll_flight *flight) {
 }
 
 static bool simpoll_cancel(struct xtc__poller *poller, struct xtc__io_request *request) {
-    struct simpoll_flight *flight = request->flight;
+    struct simpoll_flight *flight = request->ring_op;
 
     (void)poller;
     if (flight->has_acted) {
@@ -193,7 +193,7 @@ const struct xtc__poller_ops xtc__sim_poller_ops = {
     .submit = simpoll_submit,
     .cancel = simpoll_cancel,
     .wait = simpoll_wait,
-    .ring = simpoll_ring,
+    .wake = simpoll_ring,
     .give_back = simpoll_give_back,
     .close = simpoll_close,
 };

@@ -4,9 +4,8 @@
 
 #include "xtc/base/error.h"
 #include "xtc/base/report.h"
-#include "xtc/sched/idle.h"
-#include "xtc/sched/lifecycle.h"
-#include "xtc/sched/registry.h"
+#include "xtc/sched/exec/create.h"
+#include "xtc/sched/exec/lifecycle.h"
 #include "xtc/sim/chance.h"
 #include "xtc/sim/life.h"
 #include "xtc/sim/tasks.h"
@@ -17,7 +16,7 @@ enum { RUN_DEFAULT_LOOPS = 2 };
 static void run_stop(struct xtc_exec *exec) {
     exec->ending = XTC__END_STOPPED;
     for (int i = 0; i < exec->n_loops; i++) {
-        (void)xtc__loop_ring(&exec->loops[i]);
+        (void)xtc__loop_wake(&exec->loops[i]);
     }
 }
 
@@ -65,7 +64,7 @@ int xtc__sim_verdict(const char *call, struct xtc_exec *exec) {
     if (sim->n_running == 1) {
         sim->steps_left = -1;
     }
-    if (sim->verdict == XTC_OK || exec->n_holds == 0) {
+    if (sim->verdict == XTC_OK || exec->n_keep_alives == 0) {
         return XTC_OK;
     }
     if (sim->verdict == XTC_E_AGAIN) {
@@ -92,7 +91,7 @@ int xtc_sim_exec_init(xtc_exec_t **out, int n_loops, uint64_t seed) {
     if ((rc = xtc__sim_open(__func__, seed, &sim)) != XTC_OK) {
         return rc;
     }
-    rc = xtc__registry_open(__func__, n_loops != 0 ? n_loops : RUN_DEFAULT_LOOPS, false, out);
+    rc = xtc__exec_create(__func__, n_loops != 0 ? n_loops : RUN_DEFAULT_LOOPS, false, out);
     if (rc != XTC_OK) {
         xtc__sim_close(sim);
     }
@@ -124,8 +123,8 @@ static int run_adopt(const char *call, struct xtc_exec *exec, uint64_t seed) {
     sim->seam.sim->exec_made(exec);
     for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
         xtc__timers_restart(loop);
-        XTC_LIST_EACH(node, &loop->roster.tasks) {
-            (void)xtc__sim_task_of(sim, XTC_CONTAINER_OF(node, struct xtc__task, roster));
+        XTC_LIST_EACH(node, &loop->owned.tasks) {
+            (void)xtc__sim_task_of(sim, XTC_CONTAINER_OF(node, struct xtc__task, owned_link));
         }
     }
     xtc__sim_leave(sim);
@@ -142,7 +141,7 @@ int xtc_sim_exec_run(xtc_exec_t *exec, uint64_t seed, long max_steps) {
     if (XTC_THREAD(loop) != NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is on a loop, which this would block");
     }
-    if (!exec->loops->is_simulated && (rc = run_adopt(__func__, exec, seed)) != XTC_OK) {
+    if (!xtc__loop_is_simulated(exec->loops) && (rc = run_adopt(__func__, exec, seed)) != XTC_OK) {
         return rc;
     }
     sim = xtc__sim_of(exec->loops->seam);

@@ -336,8 +336,8 @@ TEST(Deadlock, ReportsEachStuckProcessAndWhatItWaitsOn) {
 
     EXPECT_FAILS(xtc_sim_exec_run(sim, 1, 0), XTC_E_DEADLK);
     const auto held = [](const char *waiter, const char *holder) {
-        return AllOf(HasSubstr(std::string(waiter) + ") waits for a mutex that is held by process"),
-                     testing::EndsWith(std::string(holder) + ")"));
+        return AllOf(HasSubstr(std::string(waiter) + ") waits for mutex 0x"),
+                     HasSubstr(", held by process"), testing::EndsWith(std::string(holder) + ")"));
     };
     EXPECT_THAT(reports.Lines("deadlock: "),
                 UnorderedElementsAre(held("left", "right"), held("right", "left"),

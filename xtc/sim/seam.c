@@ -1,4 +1,5 @@
 /* The seam of a simulation: its clocks and waits, and the tables that lead to its other parts. */
+#include "xtc/sched/peers.h"
 #include "xtc/sim/buggify.h"
 #include "xtc/sim/chance.h"
 #include "xtc/sim/life.h"
@@ -101,52 +102,55 @@ static uint32_t virtual_random(uint64_t *state) {
     return (uint32_t)*state;
 }
 
-static void virtual_switch_point(void) {
-    struct xtc__sim *sim = xtc__sim_inside();
+#ifdef XTC_EXPLORING
+/* Other threads may run here, even though the caller may hold a spinlock. */
+void xtc__before_atomic(void) {
+    struct xtc__sim *sim = xtc__sim_here();
 
-    sim->switches_in_locks = true;
-    xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
+    if (sim != NULL) {
+        sim->switches_in_locks = true;
+        xtc__sim_pass(sim, VIRTUAL_SWITCH_POINT_NS, sim->within_turns);
+    }
 }
+#endif
 
-static void virtual_job_begins(const struct xtc__task *caller) {
+/* The job runs on the simulated host of whoever asked for it. One of the pool also takes time. */
+static void virtual_begin_job(const void *slot) {
     struct xtc__sim *sim = xtc__sim_inside();
-    int64_t ns = xtc__sim_span(sim, VIRTUAL_JOB_MIN_BITS, VIRTUAL_JOB_MAX_BITS);
+    bool is_timer = XTC_THREAD(loop) != NULL;
 
-    *xtc__sim_thread_host(sim, false) = xtc__sim_host_of(sim, caller);
-    xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
-    xtc__sim_trace(sim, "runs a job of the pool", 0, 0, 0);
+    *xtc__sim_thread_host(sim, is_timer) = xtc__sim_host_of(sim, slot);
+    if (!is_timer) {
+        int64_t ns = xtc__sim_span(sim, VIRTUAL_JOB_MIN_BITS, VIRTUAL_JOB_MAX_BITS);
+
+        xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
+    }
+    xtc__sim_trace(sim, is_timer ? "calls a timer's function" : "runs a job of the pool", 0, 0, 0);
 }
 
 static uint64_t virtual_next_serial(void) {
     return VIRTUAL_FIRST_SERIAL + xtc__sim_inside()->n_serials++;
 }
 
-static void virtual_trip(const struct xtc__seam *seam, const char *what) {
-    xtc__sim_trip(xtc__sim_of(seam), what);
-}
+/* A real thread may do as it likes to a simulation that no thread is inside, to set it up. */
+static void virtual_nondeterminism(const struct xtc__seam *seam, const char *what) {
+    struct xtc__sim *sim = (struct xtc__sim *)(uintptr_t)seam;
 
-static bool virtual_is_entered(const struct xtc__seam *seam) {
-    return XTC_LOAD(&xtc__sim_of(seam)->n_entries, RELAXED) != 0;
+    if (XTC_LOAD(&sim->n_entries, RELAXED) != 0) {
+        xtc__sim_trip(sim, what);
+    }
 }
 
 static const struct xtc__sim_calls virtual_calls = {
+    .exec_made = xtc__sim_exec_made,
     .enter = xtc__sim_exec_enter,
     .leave = xtc__sim_exec_leave,
-    .verdict = xtc__sim_verdict,
-    .exec_made = xtc__sim_exec_made,
-    .exec_finished = xtc__sim_exec_finished,
-    .task_made = xtc__sim_task_made,
-    .timer_made = xtc__sim_timer_made,
-    .timer_fires = xtc__sim_timer_fires,
-    .next_serial = virtual_next_serial,
-    .before_pick = xtc__sim_before_pick,
-    .picked = xtc__sim_picked,
-    .switch_point = virtual_switch_point,
-    .job_begins = virtual_job_begins,
+    .pick = xtc__sim_pick,
+    .slot_made = xtc__sim_slot_made,
+    .begin_job = virtual_begin_job,
     .computed = xtc__sim_computed,
-    .misbehaves = xtc__sim_misbehaves,
-    .trip = virtual_trip,
-    .is_entered = virtual_is_entered,
+    .buggify = xtc__sim_misbehaves,
+    .nondeterminism = virtual_nondeterminism,
 };
 
 void xtc__sim_seam_init(struct xtc__seam *seam) {
@@ -158,6 +162,7 @@ void xtc__sim_seam_init(struct xtc__seam *seam) {
         .relax = virtual_relax,
         .await_lock = virtual_await_lock,
         .random = virtual_random,
+        .next_serial = virtual_next_serial,
         .thread_start = xtc__sim_thread_start,
         .thread_join = xtc__sim_thread_join,
         .thread_self = xtc__sim_thread_self,

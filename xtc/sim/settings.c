@@ -25,7 +25,7 @@ static struct xtc__sim_settings *settings_begin(struct xtc__sim *sim) {
     if (sim != NULL) {
         return &sim->settings;
     }
-    xtc__fork_watch(XTC__FORK_SIM_SETTINGS, settings_fork);
+    xtc__fork_register(XTC__FORK_SIM_SETTINGS, settings_fork);
     xtc__spin_lock(&settings_lock, XTC__RANK_LEAF);
     if (!is_filled) {
         is_filled = true;

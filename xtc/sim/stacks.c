@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <xtc_sim.h>
 
-#include "platforms/pages.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/pages.h"
 
 enum { SIM_STACK_GUARD_BYTES = 64 << 10, SIM_STACKS_KEPT = 32 };
 

@@ -4,8 +4,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "platforms/interrupt.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/os/interrupt.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -35,13 +35,15 @@ static void sweep_line(char *line, uint64_t seed, const char *fate) {
     xtc__text_add_number(line, SWEEP_LINE_BYTES, seed);
 }
 
+XTC_TLS_DEFINE(struct xtc__sim_sweep *, xtc__sim_running_test)
+
 /* Safe in a signal handler. */
 static void sweep_last_words(void) {
-    const struct xtc__sim_sweep *test = XTC_THREAD(sweep);
+    const struct xtc__sim_sweep *test = *xtc__sim_running_test();
     char line[SWEEP_LINE_BYTES];
 
     if (test != NULL) {
-        xtc__this_thread()->sweep = NULL;
+        *xtc__sim_running_test() = NULL;
         sweep_line(line, test->seed, " ended the program");
         xtc__report_to_stderr(line);
     }
@@ -79,7 +81,7 @@ static void sweep_follow_count(int at) {
 }
 
 static void sweep_count(int change) {
-    xtc__fork_watch(XTC__FORK_SWEEPS, sweep_fork);
+    xtc__fork_register(XTC__FORK_SWEEPS, sweep_fork);
     xtc__spin_lock(&sweeps.lock, XTC__RANK_LEAF);
     sweeps.count += change;
     for (int at = 0; at < SWEEP_N_SIGNALS; at++) {
@@ -100,12 +102,12 @@ int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_tes
     if (xtc__sim_here() != NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the caller is inside a simulation");
     }
-    test.outer = XTC_THREAD(sweep);
+    test.outer = *xtc__sim_running_test();
     kept = xtc__sim_alloc(sizeof *kept);
     *kept = test;
-    xtc__this_thread()->sweep = kept;
+    *xtc__sim_running_test() = kept;
     *result = fn(test.seed, user);
-    xtc__this_thread()->sweep = test.outer;
+    *xtc__sim_running_test() = test.outer;
     free(kept);
     if ((sim = xtc__sim_here()) == NULL) {
         return XTC_OK;

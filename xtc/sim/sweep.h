@@ -16,6 +16,9 @@ struct xtc__sim_sweep {
     struct xtc__sim_twice *twice;
 };
 
+/* The innermost test that the calling thread is running, or NULL. */
+XTC_TLS_DECLARE(struct xtc__sim_sweep *, xtc__sim_running_test)
+
 /*
  * Calls `fn` and gives its `*result`. If it leaves its simulation open, the caller is taken out of
  * that, and unless the test failed the result is XTC_E_INVAL, as an error of `call`.

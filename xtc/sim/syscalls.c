@@ -97,6 +97,11 @@ static int simsys_take_error(int fd) {
     SIMSYS_ON_SOCKET(xtc__sim_net_take_error, take_error, fd);
 }
 
+static bool simsys_write_may_signal(int fd) {
+    (void)fd;
+    return false;
+}
+
 static int simsys_get_type(int fd) {
     SIMSYS_ON_SOCKET(xtc__sim_net_get_type, get_type, fd);
 }
@@ -130,7 +135,7 @@ static int simsys_poll(int fd, uint32_t interest, const struct xtc__doorbell *do
     }
     ready = target.fd->ops->readiness(target.fd) & (interest | XTC__READY_HUP | XTC__READY_ERR);
     if (ready == 0 && timeout_ns != 0) {
-        xtc__list_append(&target.fd->watches, &watch.link);
+        xtc__list_append(&target.fd->waiters, &watch.link);
         xtc__sim_sleep(target.sim, &watch, xtc__deadline(xtc__sim_now(target.sim), timeout_ns));
         xtc__list_remove(&watch.link);
     }
@@ -213,6 +218,7 @@ const struct xtc__syscalls xtc__sim_syscalls = {
     .sendmsg = simsys_sendmsg,
     .shutdown = simsys_shutdown,
     .set_option = simsys_set_option,
+    .write_may_signal = simsys_write_may_signal,
     .take_error = simsys_take_error,
     .get_type = simsys_get_type,
     .get_address = simsys_get_address,

@@ -75,27 +75,18 @@ void **xtc__sim_own_host(struct xtc__sim *sim) {
                         : xtc__sim_thread_host(sim, XTC_THREAD(loop) != NULL);
 }
 
-void xtc__sim_task_made(void *slot) {
+void xtc__sim_slot_made(int kind, void *slot) {
     struct xtc__sim *sim = xtc__sim_inside();
-    void *host = *xtc__sim_own_host(sim);
-    struct xtc__sim_task *made = xtc__sim_task_of(sim, slot);
+    void *host;
 
-    made->host = host;
-    xtc__sim_trace(sim, "spawns #%" PRIu64, made->ordinal, 0, 0);
-}
-
-void xtc__sim_timer_made(void *slot) {
-    struct xtc__sim *sim = xtc__sim_inside();
-    void *host = *xtc__sim_own_host(sim);
-
+    if (kind != XTC__SLOTS_TASKS && kind != XTC__SLOTS_TIMERS) {
+        return;
+    }
+    host = *xtc__sim_own_host(sim);
+    if (kind == XTC__SLOTS_TASKS) {
+        xtc__sim_trace(sim, "spawns #%" PRIu64, xtc__sim_task_of(sim, slot)->ordinal, 0, 0);
+    }
     tasks_entry_made(sim, slot)->host = host;
-}
-
-void xtc__sim_timer_fires(void *slot) {
-    struct xtc__sim *sim = xtc__sim_inside();
-
-    *xtc__sim_thread_host(sim, true) = xtc__sim_host_of(sim, slot);
-    xtc__sim_trace(sim, "calls a timer's function", 0, 0, 0);
 }
 
 void xtc__sim_tasks_free(struct xtc__sim *sim) {

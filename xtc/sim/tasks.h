@@ -18,9 +18,7 @@ struct xtc__sim_task {
 struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__task *task);
 
 /* For the seam. */
-void xtc__sim_task_made(void *slot);
-void xtc__sim_timer_made(void *slot);
-void xtc__sim_timer_fires(void *slot);
+void xtc__sim_slot_made(int kind, void *slot);
 
 /* The host of the latest task or timer in `slot`, which may be NULL. */
 void *xtc__sim_host_of(struct xtc__sim *sim, const void *slot);

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "platforms/context.h"
-#include "platforms/cxx_exceptions.h"
-#include "platforms/sanitizer.h"
+#include "platforms/cpu/context.h"
+#include "platforms/cpu/sanitizer.h"
+#include "platforms/unwind/cxx_exceptions.h"
 #include "xtc/base/check.h"
+#include "xtc/sched/preempt/preempt.h"
 #include "xtc/sim/chance.h"
 #include "xtc/sim/run.h"
 #include "xtc/sim/stacks.h"
@@ -36,6 +37,7 @@ struct sim_thread {
     void *sp;
     struct xtc__san_stack san;
     struct xtc__thread locals;
+    struct xtc__virtual_tick virtual_tick;
     struct xtc__cxx_exceptions exceptions;
     int saved_errno;
 };
@@ -55,10 +57,9 @@ static void thread_copy_locals(struct xtc__thread *to, const struct xtc__thread 
     to->loop = from->loop;
     to->seam = from->seam;
     to->error = from->error;
-    to->holder = from->holder;
+    to->locks = from->locks;
     to->outside_runtime = false;
     to->is_of_pool = from->is_of_pool;
-    to->virtual_tick = from->virtual_tick;
     memcpy(to->locks_held, from->locks_held, sizeof to->locks_held);
 }
 
@@ -68,6 +69,8 @@ XTC_NOINLINE static void thread_swap_locals(struct sim_thread *self, struct sim_
 
     thread_copy_locals(&self->locals, xtc__this_thread());
     thread_copy_locals(xtc__this_thread(), &next->locals);
+    self->virtual_tick = xtc__this_tick()->virtual_tick;
+    xtc__this_tick()->virtual_tick = next->virtual_tick;
     self->saved_errno = errno;
     errno = next->saved_errno;
     if (exceptions != NULL) {

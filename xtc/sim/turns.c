@@ -1,6 +1,7 @@
 #include "xtc/sim/turns.h"
 
 #include "xtc/proc/proc.h"
+#include "xtc/sched/preempt/preempt.h"
 #include "xtc/sim/chance.h"
 #include "xtc/sim/run.h"
 #include "xtc/sim/threads.h"
@@ -19,7 +20,7 @@ enum {
 };
 
 static bool turn_was_woken(const struct xtc__task *task) {
-    return task != NULL && task->park_why != 0;
+    return task != NULL && task->park_reason != 0;
 }
 
 /*
@@ -45,12 +46,12 @@ static void turn_shuffle(struct xtc__sim *sim, struct xtc__fifo *fifo) {
 }
 
 static void turn_misbehave(struct xtc__sim *sim) {
-    if (xtc__misbehaves("xtc.long_stall")) {
+    if (xtc__buggify("xtc.long_stall")) {
         int64_t ns = xtc__sim_span(sim, TURN_LONG_STALL_MIN_BITS, TURN_LONG_STALL_MAX_BITS);
 
         xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
     }
-    if (sim->n_fiber_turns != 0 && xtc__misbehaves("xtc.spurious_resume")) {
+    if (sim->n_fiber_turns != 0 && xtc__buggify("xtc.spurious_resume")) {
         uint64_t back = xtc__sim_draw(sim, XTC__SIM_BUGS, XTC__SIM_RECENT_FIBERS);
         uint64_t id = sim->recent_fibers[back % sim->n_fiber_turns];
 
@@ -58,9 +59,7 @@ static void turn_misbehave(struct xtc__sim *sim) {
     }
 }
 
-void xtc__sim_before_pick(struct xtc_loop *loop) {
-    struct xtc__sim *sim = xtc__sim_of(loop->seam);
-
+static void turn_prepare(struct xtc__sim *sim, struct xtc_loop *loop) {
     xtc__sim_pass(sim, TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS),
                   sim->between_turns);
     if (sim->settings.buggify_per_mille != 0 || sim->settings.n_forced != 0) {
@@ -73,33 +72,17 @@ void xtc__sim_before_pick(struct xtc_loop *loop) {
 }
 
 static const char *turn_format(const struct xtc__task *task) {
-    static const char *const resumes[] = {
-        [XTC__WHY_MAILBOX] = "resumes from a receive or a call",
-        [XTC__WHY_SLEEP] = "resumes from a sleep",
-        [XTC__WHY_FD] = "resumes from a wait on a descriptor",
-        [XTC__WHY_AIO] = "resumes from a file operation",
-        [XTC__WHY_BLOCKING] = "resumes from a job of the pool",
-        [XTC__WHY_SYNC] = "resumes from a wait on a lock or for room",
-        [XTC__WHY_LWLOCK] = "resumes from a wait on an lwlock",
-        [XTC__WHY_LOCKMGR] = "resumes from a wait on a lock manager",
-        [XTC__WHY_FUTURE] = "resumes from a wait for a result",
-    };
-
     if (turn_was_woken(task)) {
-        return resumes[task->park_why];
+        return xtc__park_reasons[task->park_reason].resumes;
     }
     return task->kind == XTC__TASK_STACKLESS ? "is called"
            : task->fiber == NULL             ? "starts to run"
                                              : "goes on after a yield";
 }
 
-void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
-    struct xtc__sim *sim = xtc__sim_of(loop->seam);
+static void turn_begin(struct xtc__sim *sim, struct xtc_loop *loop, struct xtc__task *task) {
     uint64_t n_messages = 0;
 
-    if (task == NULL) {
-        return;
-    }
     sim->last_turn_ns = xtc__sim_now(sim);
     sim->n_spins = 0;
     if (task->kind == XTC__TASK_PROC) {
@@ -109,11 +92,23 @@ void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task) {
         sim->recent_fibers[sim->n_fiber_turns++ % XTC__SIM_RECENT_FIBERS] = task->id;
     }
     xtc__sim_trace_of(sim, task, NULL, turn_format(task),
-                      (const uint64_t[]){(uint64_t)loop->index, task->park_why, n_messages});
+                      (const uint64_t[]){(uint64_t)loop->index, task->park_reason, n_messages});
     /* So timers and I/O are looked at between any two turns, in one run or another. */
     if (xtc__sim_one_in(sim, TURN_BATCH_END_ODDS)) {
         loop->turns_left = 0;
     }
+}
+
+struct xtc__task *xtc__sim_pick(struct xtc_loop *loop,
+                                struct xtc__task *(*pop)(struct xtc_loop *loop)) {
+    struct xtc__sim *sim = xtc__sim_of(loop->seam);
+    struct xtc__task *task;
+
+    turn_prepare(sim, loop);
+    if ((task = pop(loop)) != NULL) {
+        turn_begin(sim, loop, task);
+    }
+    return task;
 }
 
 void xtc_sim_switch_point(void) {
@@ -136,15 +131,16 @@ static int64_t turn_shorter(int64_t a_ns, int64_t b_ns) {
  */
 bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch) {
     struct xtc__sim *sim = xtc__sim_of(loop->seam);
-    int64_t tick_ns = turn_shorter(loop->exec->tick_ns, xtc__this_thread()->virtual_tick.armed_ns);
-    int64_t scale_ns = turn_shorter(tick_ns, loop->budget_ns);
+    int64_t tick_ns =
+        turn_shorter(loop->preemption->tick_ns, xtc__this_tick()->virtual_tick.armed_ns);
+    int64_t scale_ns = turn_shorter(tick_ns, loop->preemption->budget_ns);
     int64_t before_ns;
 
     if (may_switch) {
         xtc_sim_switch_point();
     }
     if (sim->steps_left == 0) { /* the run cannot stop until this turn ends */
-        loop->ticked_turn = loop->tasks_run;
+        loop->preemption->ticked_turn = loop->tasks_run;
     }
     before_ns = xtc__sim_now(sim);
     if (scale_ns == 0 || !xtc__sim_one_in(sim, TURN_COMPUTE_ODDS)) {

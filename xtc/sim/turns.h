@@ -6,8 +6,8 @@
 
 XTC_BEGIN_DECLS
 
-void xtc__sim_before_pick(struct xtc_loop *loop);
-void xtc__sim_picked(struct xtc_loop *loop, struct xtc__task *task);
+struct xtc__task *xtc__sim_pick(struct xtc_loop *loop,
+                                struct xtc__task *(*pop)(struct xtc_loop *loop));
 bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch);
 
 XTC_END_DECLS

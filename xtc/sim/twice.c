@@ -28,7 +28,7 @@ struct xtc__sim_twice {
 };
 
 static struct xtc__sim_twice *twice_find(void) {
-    const struct xtc__sim_sweep *test = XTC_THREAD(sweep);
+    const struct xtc__sim_sweep *test = *xtc__sim_running_test();
 
     while (test != NULL && test->twice == NULL) {
         test = test->outer;

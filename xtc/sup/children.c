@@ -136,7 +136,7 @@ static void child_doom(struct xtc__child *child) {
     if (!child->doomed) {
         child->doomed = true;
         (void)xtc__task_wake(xtc__task_find(child->pid), child->pid,
-                             xtc__state_kill(XTC_EXIT_SHUTDOWN) | XTC__STATE_DOOMED);
+                             xtc__state_kill(XTC_EXIT_SHUTDOWN) | XTC__STATE_KILL_FORCED);
     }
 }
 
@@ -157,7 +157,7 @@ int64_t xtc__child_press(struct xtc_supervisor *sup, struct xtc__child *child, i
     if (sup->forced) {
         child_doom(child);
         /* The thread that is finishing this executor may be the one that would run the other. */
-        if (child->foreign && xtc__fiber_is_too_late(xtc__current())) {
+        if (child->foreign && xtc__fiber_loop_is_finishing(xtc__current())) {
             xtc__child_drop_ticket(child, false);
             child_note_gone(sup, child);
         }
@@ -183,7 +183,7 @@ static bool children_hear(struct xtc_supervisor *sup, int64_t deadline_ns) {
     if (rc == XTC_E_ABORTED) {
         struct xtc__proc *self = xtc__proc_self();
 
-        xtc__proc_unlock(self, xtc__proc_lock_own(self) & ~XTC__STATE_DOOMED);
+        xtc__proc_unlock(self, xtc__proc_lock_own(self) & ~XTC__STATE_KILL_FORCED);
         sup->forced = true;
     }
     return rc == XTC_OK;

@@ -4,6 +4,7 @@
 
 #include "xtc/mem/block.h"
 #include "xtc/proc/proc.h"
+#include "xtc/sched/stranded.h"
 #include "xtc/sup/sup.h"
 
 /* A process whose loop finishes before it starts runs no hook, so until then adders look in. */
@@ -109,7 +110,7 @@ static void sup_unref_queue(void *queue) {
 /* Opens a call that may wait. It may give way to a join, so XTC_OK comes with a reference. */
 static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__task *fiber) {
     if (fiber != NULL && !xtc__checkpoint_passes(fiber)) {
-        return xtc__waitq_give_way(call, fiber, &sup->queue, sup_unref_queue);
+        return xtc__waitq_checkpoint(call, fiber, &sup->queue, sup_unref_queue);
     }
     xtc__sup_ref(sup);
     return XTC_OK;
@@ -118,11 +119,11 @@ static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__t
 /* With the lock and a reference. Sleeps until a process starts or ends, then relocks. */
 static int sup_sleep(struct xtc_supervisor *sup, struct xtc__sleeper *sleeper,
                      int64_t deadline_ns) {
-    struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
     int rc;
 
+    xtc__sleeper_set_wait(sleeper, XTC_WAITS_FUTURE, (uintptr_t)sup);
     xtc__list_append(&sup->queue.sleepers, &sleeper->waiter.link);
-    rc = xtc__waitq_sleep(&sup->queue, sleeper, &label, deadline_ns);
+    rc = xtc__waitq_sleep(&sup->queue, sleeper, deadline_ns);
     if (rc != XTC_OK) {
         xtc__waitq_unlock(&sup->queue);
     }
@@ -131,7 +132,7 @@ static int sup_sleep(struct xtc_supervisor *sup, struct xtc__sleeper *sleeper,
 }
 
 /* Likewise, until the process ends, which is how to hear of one that never starts. */
-static int sup_watch(struct xtc_supervisor *sup, int64_t deadline_ns) {
+static int sup_await_end(struct xtc_supervisor *sup, int64_t deadline_ns) {
     xtc_pid_t pid = sup->pid;
     int rc;
 
@@ -164,7 +165,7 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
         if (xtc__has_expired(timeout_ns) || !can_wait) {
             rc = xtc__has_expired(timeout_ns) ? XTC_E_AGAIN : XTC_E_INVAL;
         } else if (sup->phase == XTC__SUP_SPAWNED && sup->pid != XTC_PID_NONE) {
-            rc = sup_watch(sup, deadline_ns);
+            rc = sup_await_end(sup, deadline_ns);
         } else {
             rc = sup_sleep(sup, &sleeper, deadline_ns);
         }
@@ -176,8 +177,7 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
     }
     xtc__waitq_unlock(&sup->queue);
     if (rc != XTC_OK) {
-        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call)
-                                 : xtc__sleep_fail(call, &sleeper, rc);
+        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call) : xtc__wait_fail(call, rc);
     }
     xtc__sup_unref(sup);
     return XTC_OK;
@@ -219,11 +219,11 @@ static bool sup_awaits_caller(struct xtc_supervisor *sup) {
 
 /* With the lock, which it returns with. */
 static int sup_await_answer(struct xtc_supervisor *sup, struct xtc__sup_request *request) {
-    struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)sup};
     int rc;
 
+    xtc__sleeper_set_wait(&request->sleeper, XTC_WAITS_FUTURE, (uintptr_t)sup);
     xtc__list_append(&sup->requests, &request->sleeper.waiter.link);
-    rc = xtc__waitq_sleep(&sup->queue, &request->sleeper, &label, XTC_NEVER);
+    rc = xtc__waitq_sleep(&sup->queue, &request->sleeper, XTC_NEVER);
     if (rc == XTC_OK) {
         xtc__waitq_lock(&sup->queue);
     } else if (request->served != NULL) {
@@ -240,7 +240,8 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
     (void)sup_lock(sup);
     while (rc == XTC_OK && sup->phase == XTC__SUP_SPAWNED) {
         rc = sup_sleep(sup, &request->sleeper, xtc__deadline_after(SUP_UNSTARTED_POLL_NS));
-        if (rc == XTC_E_AGAIN && request->sleeper.waiter.task == NULL && xtc__this_sim() == NULL) {
+        if (rc == XTC_E_AGAIN && request->sleeper.waiter.task == NULL &&
+            xtc__thread_may_be_stranded()) {
             xtc__waitq_unlock(&sup->queue);
             rc = xtc__thread_is_stranded() ? XTC_E_DEADLK : rc;
             rc = sup_lock(sup)->phase == XTC__SUP_SPAWNED ? rc : XTC_OK;
@@ -306,7 +307,7 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
     xtc__sup_unref(sup);
     /* A refusal can overtake the kill that caused it. */
     if (rc != XTC_OK || (request.rc != XTC_OK && fiber != NULL && xtc__kill_is_due(fiber))) {
-        return xtc__sleep_fail(__func__, &request.sleeper, rc == XTC_E_DEADLK ? rc : XTC_E_ABORTED);
+        return xtc__wait_fail(__func__, rc == XTC_E_DEADLK ? rc : XTC_E_ABORTED);
     }
     if (request.rc != XTC_OK) {
         return xtc__fail_now(request.rc, 0, __func__, "%s", request.cause);

@@ -135,10 +135,10 @@ int xtc__ready_announce(void) {
 }
 
 int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
+    static const struct xtc__wait_ops ops = {.withdraw = xtc__mailbox_withdraw_exit_waiter};
     struct xtc__proc *proc = xtc__proc_find(pid);
-    struct xtc__watcher watcher;
+    struct xtc__exit_waiter node;
     uint64_t state;
-    int rc;
 
     if (proc == NULL) {
         return XTC_OK;
@@ -148,13 +148,12 @@ int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
         (void)XTC_LOAD(&proc->task.state, ACQUIRE);
         return XTC_OK;
     }
-    if (!xtc__waiter_init(&watcher.waiter) || deadline_ns == 0) {
+    if (!xtc__waiter_init(&node.waiter) || deadline_ns == 0) {
         xtc__proc_unlock(proc, state);
         return deadline_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
     }
-    xtc__mailbox_watch(&proc->mailbox, &watcher);
+    xtc__mailbox_add_exit_waiter(&proc->mailbox, &node);
     xtc__proc_unlock(proc, state);
-    xtc__wait_note(watcher.waiter.task, XTC__SOURCE_TASK | pid);
-    rc = xtc__waiter_wait(&watcher.waiter, XTC__WHY_FUTURE, object, deadline_ns);
-    return rc == XTC_OK || xtc__mailbox_unwatch(proc, pid, &watcher) != 0 ? XTC_OK : rc;
+    node.waiter.wait = (struct xtc__wait){XTC_WAITS_EXIT, &ops, object, pid};
+    return xtc__wait(&node.waiter, deadline_ns);
 }

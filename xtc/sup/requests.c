@@ -8,7 +8,7 @@ static struct xtc__sup_request *requests_at(struct xtc__list *node) {
 }
 
 /* Under the lock. */
-static void requests_answer(struct xtc__picks *picks, struct xtc__sup_request *request, int rc,
+static void requests_answer(struct xtc__wake_list *wakes, struct xtc__sup_request *request, int rc,
                             const char *cause) {
     if (request->served != NULL) {
         request->served->request = NULL;
@@ -16,7 +16,7 @@ static void requests_answer(struct xtc__picks *picks, struct xtc__sup_request *r
     }
     request->rc = rc;
     (void)snprintf(request->cause, sizeof request->cause, "%s", cause);
-    xtc__pick_out(picks, &request->sleeper, 1);
+    xtc__wake_list_unlink_and_add(wakes, &request->sleeper, 1);
 }
 
 struct xtc__child *xtc__sup_take_request(struct xtc_supervisor *sup) {
@@ -39,18 +39,18 @@ struct xtc__child *xtc__sup_take_request(struct xtc_supervisor *sup) {
 
 void xtc__sup_answer(struct xtc_supervisor *sup, struct xtc__child *child, int rc) {
     const char *cause = rc != XTC_OK ? xtc_last_error() : "";
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     xtc__waitq_lock(&sup->queue);
     if (child->request != NULL) {
         child->request->pid = child->last_pid;
-        requests_answer(&picks, child->request, rc, cause);
+        requests_answer(&wakes, child->request, rc, cause);
     }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
+    xtc__waitq_unlock_and_wake(&sup->queue, &wakes);
 }
 
 void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *child) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     xtc__waitq_lock(&sup->queue);
     for (struct xtc__list *node = sup->requests.next; node != &sup->requests;) {
@@ -62,25 +62,25 @@ void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *
         if (caller != NULL &&
             (caller->id == child->pid ||
              (child->spec.fn == xtc_sup_main && xtc__pid_is_shutting_down(caller->id)))) {
-            requests_answer(&picks, request, XTC_E_DEADLK,
+            requests_answer(&wakes, request, XTC_E_DEADLK,
                             "the supervisor is waiting for the caller to shut down");
         }
     }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
+    xtc__waitq_unlock_and_wake(&sup->queue, &wakes);
 }
 
 void xtc__sup_refuse_all(struct xtc_supervisor *sup) {
     struct xtc__list *const lists[] = {&sup->served, &sup->requests};
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
     xtc__waitq_lock(&sup->queue);
     sup->phase = XTC__SUP_ENDING;
     sup->awaited = NULL;
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         while (!xtc__list_empty(lists[i])) {
-            requests_answer(&picks, requests_at(lists[i]->next), XTC_E_INVAL,
+            requests_answer(&wakes, requests_at(lists[i]->next), XTC_E_INVAL,
                             "the supervisor is ending");
         }
     }
-    xtc__waitq_unlock_and_wake(&sup->queue, &picks);
+    xtc__waitq_unlock_and_wake(&sup->queue, &wakes);
 }

@@ -13,7 +13,7 @@ static struct xtc__child *supervise_child_of(struct xtc__list *node) {
 
 /* ---- Ending ---- */
 
-static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
+static void supervise_tear_down(struct xtc_supervisor *sup, int reason) {
     xtc__sup_refuse_all(sup);
     if (sup->strategy == XTC_SUP_SIMPLE_OFO) {
         xtc__children_stop_together(sup);
@@ -28,7 +28,7 @@ static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
         /* The hooks that the process had before it became a supervisor are out of time too. */
         struct xtc__proc *self = xtc__proc_self();
 
-        xtc__proc_unlock(self, xtc__proc_lock_own(self) | XTC__STATE_DOOMED);
+        xtc__proc_unlock(self, xtc__proc_lock_own(self) | XTC__STATE_KILL_FORCED);
         sup->forced = false;
     }
     xtc__intensity_reset(&sup->intensity);
@@ -41,7 +41,7 @@ static void supervise_wind_up(struct xtc_supervisor *sup, int reason) {
 }
 
 static void supervise_exit_hook(void *sup) {
-    supervise_wind_up(sup, xtc__current()->exit_reason);
+    supervise_tear_down(sup, xtc__current()->exit_reason);
 }
 
 XTC_NORETURN static void supervise_give_up(struct xtc_supervisor *sup,
@@ -285,7 +285,7 @@ void xtc__sup_run(struct xtc_supervisor *sup) {
     if (rc != XTC_OK) {
         sup->result.gave_up = XTC_SUP_GAVE_UP_STARTING;
         sup->result.child_reason = rc;
-        supervise_wind_up(sup, rc);
+        supervise_tear_down(sup, rc);
         xtc__fiber_exit(self, rc);
     }
     sup->starts_due_ns = XTC_NEVER;

@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#include "platforms/context.h"
+#include "platforms/cpu/context.h"
 #include "tools/bench/libxtc/harness.h"
 
 enum { STACK_BYTES = 64 << 10, SPINS_PER_YIELD = 1 << 14 };

@@ -145,7 +145,7 @@ def chain(
         node = record[link]
 
 
-def ring(layout: Layout, owner: Record, head: str, node: str) -> Iterator[Record]:
+def members(layout: Layout, owner: Record, head: str, node: str) -> Iterator[Record]:
     """The members of the struct xtc__list `head` of `owner`, which are linked through `node`."""
     return chain(
         layout, owner[f"{head}.next"], f"{node}.next", inside=node, end=owner.address_of(head)

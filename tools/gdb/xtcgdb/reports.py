@@ -13,9 +13,10 @@ from . import frames, memory
 from .memory import Record
 from .runtime import KILLED, PROC, Loop, Runtime, Task
 from .text import count, escape, table
-from .waits import AIO, FD, Waits, lock_text
+from .waits import Waits, kind_of, lock_text
 
 PREVIEW_BYTES = 48
+SIMULATED = 0x02  # among a loop's slow paths
 SIGNAL, CALL = 1, 2
 MESSAGE_KINDS = ("message", "signal", "call", "cast", "stop")
 DOWN_KINDS = ("returned", "exited", "killed", "had already ended")
@@ -47,12 +48,12 @@ def loops(runtime: Runtime) -> Iterator[str]:
         return (
             loop.name,
             threads.get(record.address, "-"),
-            record["roster.n_procs"],
+            record["owned.n_procs"],
             loop.n_ready(),
             runtime.layout("xtc__poller").at(poller)["n_pending"] if poller else 0,
             record["tasks_run"],
-            record["steals"],
-            loop.activity() + (" (simulated)" if record["is_simulated"] else ""),
+            runtime.layout("xtc__loop_record").at(record["observer"])["n_steals"],
+            loop.activity() + (" (simulated)" if record["slow_paths"] & SIMULATED else ""),
         )
 
     heads = ("LOOP", "THREAD", "PROCS", "READY", "I/O", "TURNS", "STEALS", "STATE")
@@ -179,7 +180,7 @@ def stranded(runtime: Runtime, limit: int) -> Iterator[str]:
     held_up = Counter(
         task.loop
         for task in tasks
-        if task.is_parked and (task.has_timer or task.why in (FD, AIO))
+        if task.is_parked and (task.has_timer or kind_of(task).ended_by == "poller")
         if task.loop is not None and task.loop.current is not None
     )
     idle = [task for task in alone if waits.is_idle(task) and not task.record["task.daemon"]]

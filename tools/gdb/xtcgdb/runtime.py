@@ -8,11 +8,11 @@ from functools import cached_property
 import gdb
 
 from . import memory
-from .memory import Layout, Record, chain, ring
+from .memory import Layout, Record, chain, members
 from .text import escape
 
-# The state word's flags, from xtc/sched/state.h and xtc/proc/mailbox.h.
-PARKED, KILLED, MAIL_OPEN, MAIL_WANTED = 0x1, 0x4, 0x40, 0x80
+# The state word's flags, from xtc/sched/state.h.
+PARKED, KILLED, MAIL_OPEN = 0x1, 0x4, 0x40
 STACKLESS, ASYNC, PROC = range(3)
 STACK_MIN = 16 << 10
 UNBOUNDED = (1 << 64) - 1
@@ -36,11 +36,11 @@ class Loop:
 
     def n_ready(self) -> int:
         record, task = self.record, self.runtime.layout("xtc__task")
-        count = record["ring.tail"] - record["ring.head"] + record["backlog.count"]
+        count = record["stealable.tail"] - record["stealable.head"] + record["backlog.count"]
         for first in (record["pinned.first"], record["inbox"]):
             count += sum(1 for _ in chain(task, first, "next"))
-        if record["has_lanes"]:
-            count += self.runtime.layout("xtc__lanes").at(record["lanes"])["n_queued"]
+        if record["picker"]:
+            count += self.runtime.layout("xtc__picker").at(record["picker"])["n_queued"]
         return count
 
     def activity(self) -> str:
@@ -50,7 +50,7 @@ class Loop:
             return f"running {self.current}"
         if self.record["sleeping"]:
             return "asleep"
-        return "idle" if self.record["idling"] else "in the scheduler or a timer's function"
+        return "idle" if self.record["is_idle"] else "in the scheduler or a timer's function"
 
 
 class Task:
@@ -62,7 +62,13 @@ class Task:
         self.id = record["task.id"]
         self.kind = record["task.kind"]
         self.state = record["task.state"]
-        self.why = record["task.park_why"]
+
+    @cached_property
+    def wait(self) -> Record | None:
+        """The description of what a parked fiber waits for."""
+        if not self.record["task.park_reason"]:
+            return None
+        return self.runtime.layout("xtc__wait").at(self.record["task.wait"])
 
     @cached_property
     def name(self) -> bytes:
@@ -154,9 +160,9 @@ class Task:
         """Those that it holds, each with whether it does so alone."""
         layout = self.runtime.layout
         if (own := self.record["task.locals"]) and (
-            holder := layout("xtc__locals").at(own)["holder"]
+            holder := layout("xtc__locals").at(own)["locks"]
         ):
-            for hold in ring(
+            for hold in members(
                 layout("xtc__hold"), layout("xtc__holder").at(holder), "held", "in_holder"
             ):
                 yield layout("xtc__lock").at(hold["lock"]), bool(hold["exclusive"])
@@ -179,7 +185,7 @@ class Runtime:
         loops = self.layout("xtc_loop")
         self.loops: dict[int, Loop] = {}
         for number, executor in enumerate(
-            ring(self.layout("xtc_exec"), registry, "live", "registry"), 1
+            members(self.layout("xtc_exec"), registry, "live", "registry"), 1
         ):
             for index in range(executor["n_loops"]):
                 record = loops.at(executor["loops"] + index * loops.size)
@@ -202,7 +208,9 @@ class Runtime:
         records = (
             record
             for loop in self.loops.values()
-            for record in ring(self.layout("xtc__proc"), loop.record, "roster.tasks", "task.roster")
+            for record in members(
+                self.layout("xtc__proc"), loop.record, "owned.tasks", "task.owned_link"
+            )
         )
         return {record.address: Task(self, record) for record in records if record["task.state"]}
 

@@ -32,8 +32,15 @@ struct task task_from_detail(const xtc_proc_detail_t *detail) {
                          .daemon = detail->daemon != 0};
 }
 
+const struct xtc__wait_kind *look_wait_kind(xtc_waits_for_t waits_for) {
+    static const struct xtc__wait_kind unknown = {0, XTC__SUBJECT_NONE, "other", "something else",
+                                                  ""};
+
+    return (size_t)waits_for < xtc__n_wait_kinds ? &xtc__wait_kinds[waits_for] : &unknown;
+}
+
 bool task_waits_for_lock(const struct task *task) {
-    return task->waits_for >= XTC_WAITS_MUTEX && task->waits_for <= XTC_WAITS_LOCKMGR;
+    return look_wait_kind(task->waits_for)->blockers[0] != '\0';
 }
 
 const struct task *look_find(const struct look *look, xtc_pid_t pid) {

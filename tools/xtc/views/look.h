@@ -4,6 +4,7 @@
 
 #include "tools/xtc/client.h"
 #include "tools/xtc/views/index.h"
+#include "xtc/sched/wait_kinds.h"
 
 /* Over all the looks that have had the task. */
 struct task_trend {
@@ -67,6 +68,9 @@ const struct task *look_find(const struct look *look, xtc_pid_t pid);
 
 /* A task that borrows from `detail`. */
 struct task task_from_detail(const xtc_proc_detail_t *detail);
+/* A newer program may have kinds that this command has not heard of. They get a stand-in. */
+const struct xtc__wait_kind *look_wait_kind(xtc_waits_for_t waits_for);
+
 bool task_waits_for_lock(const struct task *task);
 
 #endif

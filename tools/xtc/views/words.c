@@ -44,70 +44,45 @@ const char *words_state(const struct task *task) {
     return task->info.run_state == XTC_PROC_RUNNING ? "running" : "ready";
 }
 
-static const struct {
-    const char *kind, *phrase;
-} waits[] = {
-    [XTC_WAITS_NOTHING] = {"nothing", ""},
-    [XTC_WAITS_MESSAGE] = {"message", "a message"},
-    [XTC_WAITS_REPLY] = {"reply", "a reply from"},
-    [XTC_WAITS_DEFERRED] = {"deferred", "a deferred reply from"},
-    [XTC_WAITS_ROOM] = {"room", "room in the mailbox of"},
-    [XTC_WAITS_EXIT] = {"exit", "the end of"},
-    [XTC_WAITS_SLEEP] = {"sleep", "the end of a sleep"},
-    [XTC_WAITS_FD] = {"fd", "descriptor"},
-    [XTC_WAITS_FILE] = {"file", "a file operation"},
-    [XTC_WAITS_POOL] = {"pool", "the blocking pool"},
-    [XTC_WAITS_MUTEX] = {"mutex", "mutex"},
-    [XTC_WAITS_RWLOCK] = {"rwlock", "read-write lock"},
-    [XTC_WAITS_LWLOCK] = {"lwlock", "lwlock"},
-    [XTC_WAITS_LOCKMGR] = {"lockmgr", "a lock of manager"},
-    [XTC_WAITS_SYNC] = {"sync", "semaphore, condition or the like"},
-    [XTC_WAITS_FUTURE] = {"future", "future"},
-    [XTC_WAITS_WAKE] = {"wake", "a wake"},
-};
-
-/* A newer program may have kinds that this command has not heard of. */
-static bool is_known(xtc_waits_for_t waits_for) {
-    return (size_t)waits_for < sizeof waits / sizeof waits[0];
-}
-
 const char *words_wait_kind(xtc_waits_for_t waits_for) {
-    return is_known(waits_for) ? waits[waits_for].kind : "other";
+    return look_wait_kind(waits_for)->word;
 }
 
 static struct words name_holders(struct target *target, const struct task *task) {
+    const char *lead = look_wait_kind(task->waits_for)->blockers;
     struct words words = {""};
 
-    for (int i = 0; i < task->n_blockers && i < HOLDERS_NAMED; i++) {
-        const char *lead = task->waits_for == XTC_WAITS_LOCKMGR ? ", behind " : ", held by ";
-
-        words = words_format("%s%s%s", words.text, i == 0 ? lead : ", ",
+    for (int i = 0; lead[0] != '\0' && i < task->n_blockers && i < HOLDERS_NAMED; i++) {
+        words = words_format("%s, %s%s%s", words.text, i == 0 ? lead : "", i == 0 ? " " : "",
                              words_who(target, task->blockers[i]).text);
     }
     return task->n_blockers > HOLDERS_NAMED ? words_format("%s and others", words.text) : words;
 }
 
-struct words words_wait(struct target *target, const struct task *task) {
-    xtc_waits_for_t what = task->waits_for;
-    const char *phrase = is_known(what) ? waits[what].phrase : "something else";
-    const char *timeout = task->has_timeout && what != XTC_WAITS_SLEEP ? ", or a timeout" : "";
+static struct words name_subject(struct target *target, const struct task *task) {
+    switch (look_wait_kind(task->waits_for)->subject) {
+    case XTC__SUBJECT_TASK:
+        return words_format(" %s", words_who(target, task->wait_object).text);
+    case XTC__SUBJECT_ADDRESS:
+        return words_format(" %#" PRIx64, task->wait_object);
+    case XTC__SUBJECT_NUMBER:
+        return words_format(" %" PRIu64, task->wait_object);
+    default:
+        return words_format("%s", task->waits_for == XTC_WAITS_MESSAGE && task->info.mbox_saved != 0
+                                      ? " that matches"
+                                      : "");
+    }
+}
 
-    if (what >= XTC_WAITS_REPLY && what <= XTC_WAITS_EXIT) {
-        return words_format("%s %s%s", phrase, words_who(target, task->wait_object).text, timeout);
-    }
-    if (what >= XTC_WAITS_MUTEX && what <= XTC_WAITS_FUTURE) {
-        return words_format("%s %#" PRIx64 "%s%s", phrase, task->wait_object,
-                            name_holders(target, task).text, timeout);
-    }
-    if (what == XTC_WAITS_FD) {
-        return words_format("%s %" PRIu64 "%s", phrase, task->wait_object, timeout);
-    }
-    if (what == XTC_WAITS_SLEEP && !task->has_timeout) {
+struct words words_wait(struct target *target, const struct task *task) {
+    bool is_sleep = task->waits_for == XTC_WAITS_SLEEP;
+
+    if (is_sleep && !task->has_timeout) {
         return words_format("the end of an endless sleep");
     }
-    return words_format(
-        "%s%s%s", phrase,
-        what == XTC_WAITS_MESSAGE && task->info.mbox_saved != 0 ? " that matches" : "", timeout);
+    return words_format("%s%s%s%s", look_wait_kind(task->waits_for)->phrase,
+                        name_subject(target, task).text, name_holders(target, task).text,
+                        task->has_timeout && !is_sleep ? ", or a timeout" : "");
 }
 
 struct words words_short_wait(struct target *target, const struct task *task) {

@@ -72,19 +72,19 @@ static bool future_accept(struct xtc_future *future, struct future_result result
 static void future_deliver(struct xtc_future *future, struct future_result result) {
     while (future != NULL) {
         struct xtc_future *parent = NULL;
-        struct xtc__picks picks = {NULL, NULL};
+        struct xtc__wake_list wakes = {NULL, NULL};
 
         xtc__waitq_lock(&future->queue);
         if (future_accept(future, result)) {
             struct xtc__sleeper *sleeper = xtc__waitq_first(&future->queue);
 
             if (sleeper != NULL) {
-                xtc__pick_out(&picks, sleeper, 1);
+                xtc__wake_list_unlink_and_add(&wakes, sleeper, 1);
             }
             result = future->result;
             parent = future->parent;
         }
-        xtc__waitq_unlock_and_wake(&future->queue, &picks);
+        xtc__waitq_unlock_and_wake(&future->queue, &wakes);
         future_unref(future);
         future = parent;
     }
@@ -142,7 +142,6 @@ int xtc_future_ready(xtc_future_t *future) {
 /* XTC_OK once it is ready. XTC_E_INVAL if the caller cannot wait. It sets no error. */
 static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
                         int64_t timeout_ns) {
-    const struct xtc__sleep_label label = {.why = XTC__WHY_FUTURE, .object = (uintptr_t)future};
     bool can_wait = xtc__waiter_init(&sleeper->waiter);
     int rc;
 
@@ -154,8 +153,9 @@ static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
     } else if (!can_wait) {
         rc = XTC_E_INVAL;
     } else {
+        xtc__sleeper_set_wait(sleeper, XTC_WAITS_FUTURE, (uintptr_t)future);
         xtc__list_append(&future->queue.sleepers, &sleeper->waiter.link);
-        rc = xtc__waitq_sleep(&future->queue, sleeper, &label, xtc__deadline_after(timeout_ns));
+        rc = xtc__waitq_sleep(&future->queue, sleeper, xtc__deadline_after(timeout_ns));
         if (rc == XTC_OK) {
             return rc;
         }
@@ -178,7 +178,7 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
         return xtc__fail(XTC_E_INVAL, call, "future is NULL");
     }
     if (task != NULL && !xtc__checkpoint_passes(task) &&
-        (rc = xtc__give_way_holding(call, task, future_unref, future)) != XTC_OK) {
+        (rc = xtc__checkpoint_holding(call, task, future_unref, future)) != XTC_OK) {
         return rc;
     }
     rc = future_sleep(future, &sleeper, timeout_ns);
@@ -189,8 +189,7 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
         future_unref(future);
     }
     if (rc != XTC_OK) {
-        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call)
-                                 : xtc__sleep_fail(call, &sleeper, rc);
+        return rc == XTC_E_INVAL ? xtc__fail_cannot_wait(call) : xtc__wait_fail(call, rc);
     }
     if (value != NULL) {
         *value = result.value;

@@ -102,7 +102,7 @@ void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues) {
 void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict,
                          struct xtc__lm_dues *dues) {
     xtc__handoff_give(&wait->partition->queue, wait->contender, XTC__CONTENDER_FINISHED, verdict,
-                      &dues->picks);
+                      &dues->wakes);
     xtc__lm_wait_end(wait, dues);
 }
 
@@ -121,8 +121,8 @@ static void lm_grant(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
                            wait->mode);
         wait->spare = NULL;
         xtc__handoff_give(queue, wait->contender, XTC__CONTENDER_OFFERED, XTC__LM_GRANTED,
-                          &dues->picks);
-        xtc__handoff_alert(queue, &dues->picks);
+                          &dues->wakes);
+        xtc__handoff_alert(queue, &dues->wakes);
         xtc__lm_wait_end(wait, dues);
     }
 }

@@ -3,8 +3,6 @@
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/mem/block.h"
 
-static uint64_t lm_last_serial; /* atomic; one for all managers, so their tokens differ */
-
 uint32_t xtc__lm_locker_n_holds(const xtc_lockmgr_t *mgr, const struct xtc__lm_locker *locker) {
     uint32_t n_holds = 0;
 
@@ -156,14 +154,12 @@ static int lm_add_chunk(const char *call, xtc_lockmgr_t *mgr, uint32_t n) {
 static xtc_locker_t lm_issue(xtc_lockmgr_t *mgr) {
     struct xtc__lm_locker *locker =
         XTC_CONTAINER_OF(mgr->free_lockers.next, struct xtc__lm_locker, in_owner);
-    const struct xtc__sim_calls *sim = xtc__this_sim();
     xtc_locker_t token;
 
     xtc__lm_unlink(&locker->in_owner);
     XTC_STORE(&locker->user_id, XTC__LM_NOBODY, RELAXED);
     mgr->n_lockers++;
-    locker->serial =
-        sim != NULL ? sim->next_serial() : XTC_FETCH_ADD(&lm_last_serial, 1, RELAXED) + 1;
+    locker->serial = xtc__this_seam()->next_serial(); /* so tokens differ between managers */
     token = locker->serial << XTC__LM_INDEX_BITS | locker->index;
     XTC_STORE(&locker->token, token, RELEASE);
     return token;

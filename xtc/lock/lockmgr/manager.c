@@ -144,7 +144,7 @@ void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr) {
 }
 
 void xtc__lm_pay(const struct xtc__lm_dues *dues) {
-    xtc__picks_wake(&dues->picks);
+    xtc__wake_list_send(&dues->wakes);
     xtc__lm_chain_free(dues->garbage);
 }
 

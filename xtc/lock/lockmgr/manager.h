@@ -166,7 +166,7 @@ struct xtc_lockmgr {
 
 /* Start it zeroed. */
 struct xtc__lm_dues {
-    struct xtc__picks picks;
+    struct xtc__wake_list wakes;
     struct xtc__lm_chain *garbage;
 };
 
@@ -176,7 +176,7 @@ void xtc__lm_pay(const struct xtc__lm_dues *dues);
 XTC_INLINE void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
                                        const struct xtc__lm_dues *dues) {
     xtc__waitq_unlock(&partition->queue);
-    if (XTC_UNLIKELY(dues->picks.first != NULL || dues->garbage != NULL)) {
+    if (XTC_UNLIKELY(dues->wakes.first != NULL || dues->garbage != NULL)) {
         xtc__lm_pay(dues);
     }
 }

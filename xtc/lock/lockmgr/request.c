@@ -63,16 +63,16 @@ static int lm_wait(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_ta
         .n_failures = XTC_LOAD(&target->locker->n_failures, RELAXED),
     };
     struct xtc__task *fiber = xtc__current_fiber();
-    struct xtc__guard guard = {0};
+    struct xtc__cleanup cleanup = {0};
     int rc;
 
     xtc__lm_ref(mgr);
-    xtc__guard_push(fiber, &guard, xtc__lm_unref, mgr);
+    xtc__cleanup_push(fiber, &cleanup, xtc__lm_unref, mgr);
     rc = xtc__lm_sleep(call, mgr, target, mode, before, &patience);
     while (rc == XTC__LM_ASK_AGAIN) {
         rc = lm_ask_again(call, mgr, &target->name, mode, &patience);
     }
-    xtc__guard_pop(fiber, &guard);
+    xtc__cleanup_pop(fiber, &cleanup);
     xtc__lm_unref(mgr);
     return rc;
 }
@@ -117,7 +117,7 @@ static int lm_give_way(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *t
     int rc;
 
     xtc__lm_ref(mgr);
-    rc = xtc__give_way_holding(call, task, xtc__lm_unref, mgr);
+    rc = xtc__checkpoint_holding(call, task, xtc__lm_unref, mgr);
     if (rc != XTC_OK) {
         return rc;
     }
@@ -344,7 +344,7 @@ static int lm_perform(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
 
 int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, int n, int *done) {
     struct xtc__task *fiber = xtc__current_fiber();
-    struct xtc__guard guard = {0};
+    struct xtc__cleanup cleanup = {0};
     int unwanted, rc = XTC_OK;
 
     done = done != NULL ? done : &unwanted;
@@ -358,13 +358,13 @@ int xtc_lock_vec(xtc_lockmgr_t *mgr, xtc_locker_t locker, xtc_lock_req_t *reqs, 
     xtc__runtime_enter();
     /* The manager may be destroyed after one request is granted and before the next is made. */
     xtc__lm_ref(mgr);
-    xtc__guard_push(fiber, &guard, xtc__lm_unref, mgr);
+    xtc__cleanup_push(fiber, &cleanup, xtc__lm_unref, mgr);
     while (*done < n && rc == XTC_OK) {
         rc = XTC_LOAD(&mgr->destroyed, RELAXED) ? xtc__lm_fail_destroyed(__func__)
                                                 : lm_perform(__func__, mgr, locker, &reqs[*done]);
         *done += rc == XTC_OK;
     }
-    xtc__guard_pop(fiber, &guard);
+    xtc__cleanup_pop(fiber, &cleanup);
     xtc__lm_unref(mgr);
     return rc;
 }

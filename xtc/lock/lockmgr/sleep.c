@@ -18,10 +18,9 @@
 /* How many holds, and how many waits, inspection looks at for one sleep. */
 enum { LM_PEEK_MAX = 256 };
 
-/* A waiting request, on its caller's stack. Inspection finds it from its label. */
+/* A waiting request, on its caller's stack. */
 struct lm_sleeper {
     struct xtc__contender contender;
-    struct xtc__sleep_label label;
     xtc_lockmgr_t *mgr;
     const struct xtc__lm_target *target;
     xtc_locker_t token;
@@ -45,20 +44,20 @@ static struct xtc__lm_hold *lm_unclaimed_hold(const struct lm_sleeper *sleeper) 
 }
 
 static void lm_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
-                         struct xtc__picks *picks) {
+                         struct xtc__wake_list *wakes) {
     struct lm_sleeper *sleeper = (struct lm_sleeper *)contender;
     struct xtc__lm_partition *partition = sleeper->target->partition;
     struct xtc__lm_hold *hold = lm_unclaimed_hold(sleeper);
-    struct xtc__lm_dues dues = {*picks, NULL};
+    struct xtc__lm_dues dues = {*wakes, NULL};
 
     xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED,
-                      hold != NULL ? XTC__LM_PASSED_OVER : XTC__LM_GRANTED, &dues.picks);
+                      hold != NULL ? XTC__LM_PASSED_OVER : XTC__LM_GRANTED, &dues.wakes);
     if (hold != NULL) {
         xtc__lm_hold_end(sleeper->mgr, partition, hold, &dues);
         partition->n_acquires--;
         partition->n_releases--;
     }
-    *picks = dues.picks;
+    *wakes = dues.wakes;
     sleeper->garbage = dues.garbage;
 }
 
@@ -66,10 +65,10 @@ static void lm_take_back(struct xtc__waitq *queue, struct xtc__contender *conten
 static const struct xtc__handoff_rules lm_rules = {xtc__handoff_alert_leaders, lm_take_back};
 
 void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition) {
-    struct xtc__picks picks = {0};
+    struct xtc__wake_list wakes = {0};
 
-    xtc__handoff_poll(&partition->queue, &lm_rules, &picks);
-    xtc__waitq_unlock_and_wake(&partition->queue, &picks);
+    xtc__handoff_poll(&partition->queue, &lm_rules, &wakes);
+    xtc__waitq_unlock_and_wake(&partition->queue, &wakes);
 }
 
 /* As xtc__handoff_wait(), with the check that the wait owes. */
@@ -85,7 +84,7 @@ static int lm_sleep_and_check(struct lm_sleeper *self, int64_t deadline_ns) {
 
         owes_check = check_ns < deadline_ns;
         if (owes_check) {
-            int rc = xtc__handoff_wait(queue, &self->contender, &lm_rules, &self->label, check_ns);
+            int rc = xtc__handoff_wait(queue, &self->contender, &lm_rules, check_ns);
 
             if (rc != XTC_E_AGAIN) {
                 return rc;
@@ -98,7 +97,7 @@ static int lm_sleep_and_check(struct lm_sleeper *self, int64_t deadline_ns) {
         (void)xtc__lm_break_cycles(mgr);
         xtc__waitq_lock(queue);
     }
-    return xtc__handoff_wait(queue, &self->contender, &lm_rules, &self->label, deadline_ns);
+    return xtc__handoff_wait(queue, &self->contender, &lm_rules, deadline_ns);
 }
 
 static int lm_result_of(const char *call, uint32_t verdict) {
@@ -143,53 +142,6 @@ static int lm_begin_wait(const char *call, struct lm_sleeper *self,
                                                                      : xtc__lm_fail_waiting(call);
 }
 
-int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
-                  unsigned mode, struct xtc__list *before, struct xtc__lm_patience *patience) {
-    struct xtc__lm_partition *partition = target->partition;
-    struct xtc__lm_wait *wait = &target->locker->wait;
-    struct xtc__lm_dues dues = {0};
-    struct lm_sleeper self = {
-        .contender.n_passed = patience->n_passed,
-        .label = {XTC__WHY_LOCKMGR, (uintptr_t)mgr, XTC__LOCK_LOCKMGR, (int)mode,
-                  (uintptr_t)target->name.bytes},
-        .mgr = mgr,
-        .target = target,
-        .token = patience->token,
-        .mode = mode,
-    };
-    struct xtc__sleeper *sleeper = &self.contender.sleeper;
-    int rc = lm_begin_wait(call, &self, patience);
-
-    if (rc != XTC_OK) {
-        xtc__waitq_unlock(&partition->queue);
-        return rc;
-    }
-    *wait = (struct xtc__lm_wait){.object = target->object,
-                                  .mode = mode,
-                                  .partition = partition,
-                                  .contender = &self.contender,
-                                  .own = target->own,
-                                  .spare = xtc__lm_hold_take(partition, sleeper->waiter.task)};
-    xtc__lm_wait_start(wait, before);
-    rc = lm_sleep_and_check(&self, patience->deadline_ns);
-    xtc__handoff_leave(&partition->queue, &self.contender);
-    dues.garbage = self.garbage;
-    if (rc != XTC_OK) {
-        partition->n_timeouts += rc == XTC_E_AGAIN;
-        xtc__lm_wait_end(wait, &dues);
-        xtc__lm_promote(mgr, target->object, &dues);
-    }
-    xtc__handoff_alert(&partition->queue, &dues.picks);
-    xtc__lm_unlock_and_pay(partition, &dues);
-    patience->n_passed = self.contender.n_passed;
-    if (rc == XTC_OK && self.contender.result == XTC__LM_PASSED_OVER) {
-        rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, patience));
-        return rc == XTC_OK ? XTC__LM_ASK_AGAIN : rc;
-    }
-    return rc == XTC_OK ? lm_result_of(call, self.contender.result)
-                        : xtc__sleep_fail(call, sleeper, rc);
-}
-
 /* A locker may have been handed on since it took the lock. */
 static uint64_t lm_peek_holder(const struct xtc__lm_hold *hold) {
     uint64_t user_id = XTC_PEEK(&hold->locker->user_id);
@@ -225,17 +177,65 @@ static int lm_peek_wait(const xtc_lockmgr_t *mgr, const struct xtc__lm_wait *wai
     return count;
 }
 
-int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap) {
-    const struct lm_sleeper *note = XTC_CONTAINER_OF(label, struct lm_sleeper, label);
-    xtc__spinlock_t *lock = &note->target->partition->queue.lock;
-    int count = 0;
+static bool lm_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
+    const struct lm_sleeper *self = (const struct lm_sleeper *)waiter;
+    xtc__spinlock_t *lock = &self->target->partition->queue.lock;
 
     if (!xtc__spin_try_out_of_order(lock)) {
-        return -1;
+        return false;
     }
-    if (note->contender.state == XTC__CONTENDER_WAITING) {
-        count = lm_peek_wait(note->mgr, &note->target->locker->wait, out, cap);
+    if (self->contender.state == XTC__CONTENDER_WAITING) {
+        out->n_blockers =
+            lm_peek_wait(self->mgr, &self->target->locker->wait, out->blockers, XTC_BLOCKERS_MAX);
     }
     xtc__spin_unlock_out_of_order(lock);
-    return count;
+    return true;
+}
+
+static const struct xtc__wait_ops lm_wait_ops = {xtc__waitq_withdraw, lm_describe_wait, NULL};
+
+int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
+                  unsigned mode, struct xtc__list *before, struct xtc__lm_patience *patience) {
+    struct xtc__lm_partition *partition = target->partition;
+    struct xtc__lm_wait *wait = &target->locker->wait;
+    struct xtc__lm_dues dues = {0};
+    struct lm_sleeper self = {
+        .contender.n_passed = patience->n_passed,
+        .contender.sleeper.waiter.wait = {XTC_WAITS_LOCKMGR, &lm_wait_ops, (uintptr_t)mgr, 0},
+        .contender.sleeper.probe = {XTC__LOCK_LOCKMGR, (int)mode, (uintptr_t)target->name.bytes},
+        .mgr = mgr,
+        .target = target,
+        .token = patience->token,
+        .mode = mode,
+    };
+    struct xtc__sleeper *sleeper = &self.contender.sleeper;
+    int rc = lm_begin_wait(call, &self, patience);
+
+    if (rc != XTC_OK) {
+        xtc__waitq_unlock(&partition->queue);
+        return rc;
+    }
+    *wait = (struct xtc__lm_wait){.object = target->object,
+                                  .mode = mode,
+                                  .partition = partition,
+                                  .contender = &self.contender,
+                                  .own = target->own,
+                                  .spare = xtc__lm_hold_take(partition, sleeper->waiter.task)};
+    xtc__lm_wait_start(wait, before);
+    rc = lm_sleep_and_check(&self, patience->deadline_ns);
+    xtc__handoff_leave(&partition->queue, &self.contender);
+    dues.garbage = self.garbage;
+    if (rc != XTC_OK) {
+        partition->n_timeouts += rc == XTC_E_AGAIN;
+        xtc__lm_wait_end(wait, &dues);
+        xtc__lm_promote(mgr, target->object, &dues);
+    }
+    xtc__handoff_alert(&partition->queue, &dues.wakes);
+    xtc__lm_unlock_and_pay(partition, &dues);
+    patience->n_passed = self.contender.n_passed;
+    if (rc == XTC_OK && self.contender.result == XTC__LM_PASSED_OVER) {
+        rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, patience));
+        return rc == XTC_OK ? XTC__LM_ASK_AGAIN : rc;
+    }
+    return rc == XTC_OK ? lm_result_of(call, self.contender.result) : xtc__wait_fail(call, rc);
 }

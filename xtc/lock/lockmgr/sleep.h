@@ -34,9 +34,6 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
 /* Unlocks the partition for a request that will not wait, having taken back overdue grants. */
 void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition);
 
-/* As xtc__lock_peek_holders(), for the sleep that has this label: who is in its way. */
-int xtc__lm_peek_blockers(const struct xtc__sleep_label *label, uint64_t *out, int cap);
-
 XTC_END_DECLS
 
 #endif

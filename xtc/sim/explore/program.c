@@ -8,6 +8,7 @@
 
 #include "xtc/mem/cache.h"
 #include "xtc/sched/loop.h"
+#include "xtc/sched/record/observe.h"
 
 /* Far more than any program needs, so a run that gets here is going round in circles. */
 enum { RUN_STEPS_MAX = 2000000 };
@@ -130,10 +131,10 @@ static void require_loops_empty(void) {
     for (int i = 0; i < program.n_loops; i++) {
         struct xtc_loop *loop = xtc_exec_loop(program.exec, i);
 
-        REQUIRE(loop->roster.n_alive == 0, "a task has outlived the run");
+        REQUIRE(loop->owned.n_alive == 0, "a task has outlived the run");
         xtc__wheel_each(&loop->timers.wheel, fail_for_timer, NULL);
         xtc__wheel_each(&loop->shared_timers.wheel, fail_for_timer, NULL);
-        tally_if(loop->steals != 0, SAW_STEAL);
+        tally_if(xtc__record_of(loop)->n_steals != 0, SAW_STEAL);
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include <sys/un.h>
 
-#include "platforms/syscalls.h"
+#include "platforms/poller/syscalls.h"
 
 XTC_BEGIN_DECLS
 

@@ -10,7 +10,7 @@ struct xtc__call_record {
     struct xtc__slot slot;
     uint64_t open_token; /* atomic: the token from before it joins the watchers until it leaves */
     xtc_pid_t server;    /* atomic */
-    struct xtc__watcher watcher;
+    struct xtc__exit_waiter node;
     struct xtc__block *reply;
     bool saved; /* also atomic */
 };
@@ -30,7 +30,7 @@ XTC_INLINE bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64
     uint64_t slowly; /* apart from `*state`, which can then stay in a register */
     bool is_live;
 
-    if (XTC_LIKELY((seen & (XTC__STATE_LOCKED | XTC__MAIL_OPEN)) == XTC__MAIL_OPEN &&
+    if (XTC_LIKELY((seen & (XTC__STATE_LOCKED | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
                    xtc__state_try_lock(&server->task.state, seen))) {
         if (XTC_LIKELY(server->task.id == pid)) {
             *state = seen;
@@ -72,8 +72,8 @@ XTC_INLINE void call_settle(struct xtc__call_record *record, struct xtc__proc *s
     struct xtc__wakeup wakeup;
 
     XTC_STORE(&record->open_token, 0, RELAXED);
-    xtc__watcher_remove(&record->watcher);
-    wakeup = xtc__waiter_grant(&record->watcher.waiter, outcome);
+    xtc__exit_waiter_remove(&record->node);
+    wakeup = xtc__waiter_grant(&record->node.waiter, outcome);
     xtc__proc_unlock(server, state);
     if (XTC_UNLIKELY(wakeup.task == NULL)) {
         xtc__wakeup_send(
@@ -153,10 +153,23 @@ void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
     }
 }
 
-xtc_pid_t xtc__call_server(const struct xtc__call_record *record, bool *is_saved) {
-    *is_saved = XTC_PEEK(&record->saved);
-    return XTC_PEEK(&record->server);
+static bool call_withdraw(struct xtc__waiter *waiter) {
+    /* First, so that no reply can settle the call once it has left the exit waiters. */
+    XTC_STORE(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->open_token, 0,
+              RELAXED);
+    return xtc__mailbox_withdraw_exit_waiter(waiter);
 }
+
+/* Anyone may answer a saved call, so its server is no longer in the caller's way. */
+static bool call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
+    if (XTC_PEEK(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->saved)) {
+        out->waits_for = XTC_WAITS_DEFERRED;
+        out->n_blockers = 0;
+    }
+    return true;
+}
+
+static const struct xtc__wait_ops call_wait_ops = {call_withdraw, call_describe, NULL};
 
 /* Makes the record, and the message that names it. */
 XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
@@ -174,9 +187,9 @@ XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *r
         xtc__slot_free(XTC__SLOTS_CALLS, sizeof **record, slot);
         return XTC_E_NOMEM;
     }
-    (*record)->watcher.waiter.task = self;
-    (*record)->watcher.waiter.seam = self == NULL ? XTC_THREAD(seam) : NULL;
-    XTC_STORE(&(*record)->watcher.waiter.granted, 0, RELAXED);
+    (*record)->node.waiter.task = self;
+    (*record)->node.waiter.seam = self == NULL ? XTC_THREAD(seam) : NULL;
+    XTC_STORE(&(*record)->node.waiter.granted, 0, RELAXED);
     (*record)->reply = NULL;
     (*record)->saved = false;
     (*request)->kind = XTC__BLOCK_CALL;
@@ -186,14 +199,6 @@ XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *r
     return XTC_OK;
 }
 
-/* Returns what the call was granted meanwhile, or 0 if it is now withdrawn. */
-XTC_NOINLINE static uint32_t call_give_up(struct xtc__call_record *record, struct xtc__proc *server,
-                                          xtc_pid_t pid) {
-    /* First, so that no reply can settle it once it has left the watchers. */
-    XTC_STORE(&record->open_token, 0, RELAXED);
-    return xtc__mailbox_unwatch(server, pid, &record->watcher);
-}
-
 /*
  * Takes the request over, and waits. Returns the grant, which is above 0, or else XTC_E_AGAIN or
  * XTC_E_ABORTED. The call is no longer open.
@@ -201,40 +206,39 @@ XTC_NOINLINE static uint32_t call_give_up(struct xtc__call_record *record, struc
 XTC_INLINE int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
                              struct xtc__block *request, int64_t deadline_ns) {
     struct xtc__proc *server = xtc__proc_find(pid);
-    struct xtc__waiter *waiter = &record->watcher.waiter;
-    uint32_t granted;
+    struct xtc__waiter *waiter = &record->node.waiter;
     uint64_t state;
     int rc;
 
     if (XTC_UNLIKELY(server == NULL || !call_lock_server(server, pid, &state))) {
         xtc__block_free(request);
-        return XTC__WATCH_ENDED;
+        return XTC__PROC_ENDED;
     }
     XTC_STORE(&record->server, pid, RELEASE);
     XTC_STORE(&record->open_token, record->slot.token, RELEASE);
-    xtc__mailbox_watch(&server->mailbox, &record->watcher);
-    if (XTC_LIKELY((state & (XTC__MAIL_BLOCKED | XTC__MAIL_WATERMARK)) == 0 &&
+    xtc__mailbox_add_exit_waiter(&server->mailbox, &record->node);
+    if (XTC_LIKELY((state & (XTC__STATE_MAIL_BLOCKED | XTC__STATE_MAIL_WATERMARK)) == 0 &&
                    xtc__mailbox_depth(&server->mailbox) < server->mailbox.cap)) {
         rc = xtc__mailbox_deliver(server, state, request);
     } else {
         xtc__proc_unlock(server, state);
-        rc = xtc__send_until(pid, request, XTC__WHY_MAILBOX, deadline_ns);
+        rc = xtc__send_until(pid, request, XTC_WAITS_REPLY, deadline_ns);
     }
+    waiter->wait = (struct xtc__wait){XTC_WAITS_REPLY, &call_wait_ops, 0, pid};
     if (XTC_LIKELY(rc == XTC_OK)) {
-        rc = xtc__waiter_wait(waiter, XTC__WHY_MAILBOX, 0, deadline_ns);
+        rc = xtc__wait(waiter, deadline_ns);
+    } else if (!xtc__wait_give_up(waiter)) {
+        rc = XTC_OK;
     }
-    granted = XTC_LIKELY(rc == XTC_OK) ? XTC_LOAD(&waiter->granted, RELAXED)
-                                       : call_give_up(record, server, pid);
     XTC_STORE(&record->open_token, 0, RELAXED);
-    return granted != 0 ? (int)granted : rc;
+    return XTC_LIKELY(rc == XTC_OK) ? (int)XTC_LOAD(&waiter->granted, RELAXED) : rc;
 }
 
 XTC_COLD static int call_fail(const char *call, xtc_pid_t pid, int outcome) {
     switch (outcome) {
     case XTC_E_ABORTED:
-        return xtc__kill_land(call, xtc__current());
     case XTC_E_DEADLK:
-        return xtc__fail_stranded(call);
+        return xtc__wait_fail(call, outcome);
     case XTC_E_AGAIN:
         return xtc__fail_with(XTC_E_AGAIN, call, "timed out waiting for server %" PRIu64, pid, 0);
     case XTC__CALL_IGNORED:
@@ -286,7 +290,6 @@ int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size
         call_hand_over(NULL, reply, reply_size);
         return rc;
     }
-    xtc__wait_note(self, (uintptr_t)record);
     rc = call_exchange(record, pid, request, xtc__deadline_after(timeout_ns));
     call_hand_over(record->reply, reply, reply_size);
     xtc__slot_free(XTC__SLOTS_CALLS, sizeof *record, record);

@@ -17,9 +17,9 @@
 
 XTC_BEGIN_DECLS
 
-/* What a caller is granted, beside XTC__WATCH_ENDED. */
+/* What a caller is granted, beside XTC__PROC_ENDED. */
 enum xtc__call_outcome {
-    XTC__CALL_REPLIED = XTC__WATCH_ENDED + 1,
+    XTC__CALL_REPLIED = XTC__PROC_ENDED + 1,
     XTC__CALL_IGNORED,
     XTC__CALL_UNHANDLED,
 };
@@ -35,10 +35,6 @@ XTC_INLINE xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
 
 /* Fails a call, unless it is over or saved. */
 void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome);
-
-/* For inspection, of a call whose caller stays parked meanwhile. */
-struct xtc__call_record;
-xtc_pid_t xtc__call_server(const struct xtc__call_record *record, bool *is_saved);
 
 XTC_END_DECLS
 

@@ -279,7 +279,7 @@ static void svr_stop_joining(void *svr) {
 
 int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     struct xtc__task *self = xtc__current_fiber();
-    struct xtc__guard guard = {0};
+    struct xtc__cleanup cleanup = {0};
     int rc;
 
     if (svr == NULL) {
@@ -293,9 +293,9 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     if (XTC_SWAP(&svr->joining, true, ACQ_REL)) {
         return xtc__fail(XTC_E_INVAL, __func__, "someone else is joining the server");
     }
-    xtc__guard_push(self, &guard, svr_stop_joining, svr);
+    xtc__cleanup_push(self, &cleanup, svr_stop_joining, svr);
     rc = self != NULL ? xtc__checkpoint(__func__, self) : XTC_OK;
-    xtc__guard_pop(self, &guard);
+    xtc__cleanup_pop(self, &cleanup);
     if (rc != XTC_OK) {
         svr_stop_joining(svr);
         return rc;
@@ -308,12 +308,13 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     }
     svr_stop_joining(svr);
     if (rc == XTC_E_DEADLK) {
-        return xtc__fail_stranded(__func__);
+        return xtc__wait_fail(__func__, XTC_E_DEADLK);
     }
     if (rc == XTC_E_AGAIN) {
         return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
     }
-    return rc == XTC_E_ABORTED ? xtc__kill_land(__func__, self) : xtc__fail_cannot_wait(__func__);
+    return rc == XTC_E_ABORTED ? xtc__kill_deliver(__func__, self)
+                               : xtc__fail_cannot_wait(__func__);
 }
 
 xtc_pid_t xtc_svr_pid(const xtc_svr_t *svr) {

@@ -1,4 +1,4 @@
-/* A bare loop, on a ring like that of platforms/poller_uring.c. */
+/* A bare loop, on a ring like that of platforms/poller/poller_uring.c. */
 #include <liburing.h>
 
 #include "reads.h"

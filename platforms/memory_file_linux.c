@@ -1,9 +1,0 @@
-#include "platforms/memory_file.h"
-
-#include <sys/mman.h>
-
-#include "platforms/descriptors.h"
-
-int xtc__os_memory_file(void) {
-    return xtc__os_above_stdio(memfd_create("xtc", MFD_CLOEXEC));
-}

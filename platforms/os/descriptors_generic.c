@@ -1,0 +1,123 @@
+#include "platforms/os/descriptors.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "platforms/os/cancel.h"
+
+enum { DESCRIPTOR_NS_PER_MS = 1000000 };
+
+/* Passes -1 through. An exec on another thread just before this leaks the descriptor. */
+static int descriptor_prepare(int made) {
+    int fd = xtc__os_above_stdio(made);
+    int flags = fd >= 0 ? fcntl(fd, F_GETFL) : -1;
+    int errnum;
+
+    if (fd < 0 || (flags >= 0 && fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 &&
+                   fcntl(fd, F_SETFL, flags | O_NONBLOCK) == 0)) {
+        return fd;
+    }
+    errnum = errno;
+    (void)close(fd);
+    errno = errnum;
+    return -1;
+}
+
+int xtc__os_socket(int domain, int type) {
+    xtc__os_reserve_stdio();
+    return descriptor_prepare(socket(domain, type, 0));
+}
+
+int xtc__os_accept(int listener) {
+    xtc__os_reserve_stdio();
+    return descriptor_prepare(accept(listener, NULL, NULL));
+}
+
+/* Any state past those of a closed socket and a listener, since it may have connected since. */
+bool xtc__os_was_connecting(int fd) {
+#if defined(__APPLE__)
+    const int option = TCP_CONNECTION_INFO;
+    struct tcp_connection_info info;
+#elif defined(__FreeBSD__)
+    const int option = TCP_INFO;
+    struct tcp_info info;
+#endif
+#if defined(__APPLE__) || defined(__FreeBSD__)
+    enum { TCP_STATE_LISTEN = 1 };
+    socklen_t bytes = sizeof info;
+
+    return getsockopt(fd, IPPROTO_TCP, option, &info, &bytes) == 0 &&
+           info.tcpi_state > TCP_STATE_LISTEN;
+#else
+    (void)fd;
+    return false;
+#endif
+}
+
+int xtc__os_sync(int fd, bool data_only) {
+#ifdef F_FULLFSYNC
+    /* macOS's fsync() leaves the data in the drive's cache. Not every file system has this. */
+    (void)data_only;
+    if (fcntl(fd, F_FULLFSYNC) == 0) {
+        return 0;
+    }
+    return errno == ENOTSUP || errno == ENOTTY || errno == EINVAL ? fsync(fd) : -1;
+#else
+    return data_only ? fdatasync(fd) : fsync(fd);
+#endif
+}
+
+/* Rounded up, since a wait that ends early would be repeated without sleeping. */
+int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns) {
+    int64_t ms = timeout_ns <= 0 ? -(timeout_ns < 0) : (timeout_ns - 1) / DESCRIPTOR_NS_PER_MS + 1;
+    int result = poll(fds, (nfds_t)count, ms < INT_MAX ? (int)ms : INT_MAX);
+
+    return result < 0 ? -errno : result;
+}
+
+int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
+    int ends[2];
+    int errnum;
+
+    xtc__os_reserve_stdio();
+    if (pipe(ends) != 0) {
+        return errno;
+    }
+    doorbell->in = descriptor_prepare(ends[0]);
+    doorbell->out = descriptor_prepare(ends[1]);
+    if (doorbell->in >= 0 && doorbell->out >= 0) {
+        return 0;
+    }
+    errnum = errno;
+    xtc__doorbell_close(doorbell);
+    return errnum;
+}
+
+/* A full pipe is ringing already. */
+void xtc__doorbell_signal(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
+    int saved_errno = errno;
+
+    while (write(doorbell->out, "", 1) < 0 && errno == EINTR) {
+    }
+    errno = saved_errno;
+}
+
+void xtc__doorbell_clear(const struct xtc__doorbell *doorbell) {
+    char rings[256];
+
+    while (read(doorbell->in, rings, sizeof rings) == (ssize_t)sizeof rings) {
+    }
+}
+
+void xtc__doorbell_close(const struct xtc__doorbell *doorbell) {
+    XTC_HOLD_OFF_CANCEL;
+    (void)close(doorbell->in);
+    (void)close(doorbell->out);
+}

@@ -1,0 +1,20 @@
+/* Blocking a thread on a word of memory. */
+#ifndef XTC_PLATFORMS_OS_FUTEX_H
+#define XTC_PLATFORMS_OS_FUTEX_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+/*
+ * Blocks while `*word` is `expected`, at most until CLOCK_MONOTONIC reads `deadline_ns`
+ * (INT64_MAX: no limit). It may return early for no reason. errno is kept.
+ */
+void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
+
+/* Wakes the thread that waits on `word`. It never reads the word, which may be gone by now. */
+void xtc__futex_wake(uint32_t *word);
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,157 @@
+#include "platforms/os/pages.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "platforms/os/cancel.h"
+#include "platforms/os/descriptors.h"
+
+enum {
+    ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, Linux 6.13 */
+    ADVICE_GUARD_REMOVE = 103,
+    CALL_PROCESS_MADVISE = 440, /* on every CPU */
+    PIDFD_OF_CALLER = -10000,   /* PIDFD_SELF, Linux 6.15 */
+    DEFAULT_MAX_MAP_COUNT = 65530,
+    /* A smaller mapping is not worth the calls that keep mlockall() from filling it. */
+    PAGES_SPARSE_BYTES = 1 << 20,
+};
+
+static void *pages_mmap(size_t bytes, int protection) {
+    void *start = mmap(NULL, bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+    return start != MAP_FAILED ? start : NULL;
+}
+
+/* Only for a range whose contents are not needed: it asks by trying to discard them. */
+static bool pages_are_locked(void *start, size_t bytes) {
+    return madvise(start, bytes, MADV_DONTNEED) != 0 && errno == EINVAL;
+}
+
+/* After mlockall(MCL_FUTURE) the kernel fills a new mapping at once, unless it has no access. */
+static void *pages_map_sparse(size_t bytes) {
+    void *start = pages_mmap(bytes, PROT_NONE);
+
+    if (start == NULL) {
+        return NULL;
+    }
+    if (pages_are_locked(start, bytes)) {
+        (void)mlock2(start, bytes, MLOCK_ONFAULT);
+    }
+    if (mprotect(start, bytes, PROT_READ | PROT_WRITE) != 0) {
+        xtc__pages_unmap(start, bytes);
+        return NULL;
+    }
+    return start;
+}
+
+void *xtc__pages_map(size_t bytes) {
+    void *start = bytes >= PAGES_SPARSE_BYTES ? pages_map_sparse(bytes)
+                                              : pages_mmap(bytes, PROT_READ | PROT_WRITE);
+
+    if (start == NULL) {
+        return NULL;
+    }
+    /* One touch would otherwise bring in 2 MiB. A kernel without huge pages refuses; no matter. */
+    (void)madvise(start, bytes, MADV_NOHUGEPAGE);
+    return start;
+}
+
+/* With a margin, since malloc and the stacks map more than their callers ask for. */
+bool xtc__pages_pass_lock_limit(size_t bytes) {
+    size_t tried = bytes + PAGES_SPARSE_BYTES;
+    void *start = tried > bytes ? pages_mmap(tried, PROT_NONE) : NULL;
+
+    if (start != NULL) {
+        xtc__pages_unmap(start, tried);
+    }
+    return tried > bytes && start == NULL && errno == EAGAIN;
+}
+
+/* Only mappings with the same advice merge. This one merely turns off reading ahead from swap. */
+void xtc__pages_keep_apart(void *start, size_t bytes) {
+    (void)madvise(start, bytes, MADV_RANDOM);
+}
+
+void xtc__pages_discard(void *start, size_t bytes) {
+    (void)madvise(start, bytes, MADV_DONTNEED);
+}
+
+static bool pages_advise_together(const struct iovec *ranges, size_t count, int advice) {
+    size_t bytes = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        bytes += ranges[i].iov_len;
+    }
+    return syscall(CALL_PROCESS_MADVISE, PIDFD_OF_CALLER, ranges, count, advice, 0) == (long)bytes;
+}
+
+bool xtc__pages_discard_together(const struct iovec *ranges, size_t count) {
+    return pages_advise_together(ranges, count, MADV_DONTNEED);
+}
+
+bool xtc__guard_regions_install_together(const struct iovec *ranges, size_t count) {
+    return pages_advise_together(ranges, count, ADVICE_GUARD_INSTALL);
+}
+
+static int pages_install_guard(void *start, size_t bytes) {
+    return madvise(start, bytes, ADVICE_GUARD_INSTALL) == 0 ? 0 : errno;
+}
+
+/*
+ * The kernel refuses a guard region in locked memory, but lets one be locked. The whole range is
+ * locked anew, so that it merges with neighbours that were treated alike, and costs no mapping.
+ */
+int xtc__guard_region_install(void *start, size_t guard_bytes, size_t bytes) {
+    int errnum = pages_install_guard(start, guard_bytes);
+
+    if (errnum == EINVAL && pages_are_locked(start, guard_bytes) && munlock(start, bytes) == 0) {
+        errnum = pages_install_guard(start, guard_bytes);
+        /* This fails only if the program has since lost the right to lock as much as it has. */
+        (void)mlock2(start, bytes, MLOCK_ONFAULT);
+    }
+    return errnum;
+}
+
+/* From Linux 6.14, a discard frees the page tables that it leaves empty. */
+bool xtc__guard_regions_remove(void *start, size_t bytes) {
+    if (pages_are_locked(start, bytes)) {
+        return false;
+    }
+    (void)madvise(start, bytes, ADVICE_GUARD_REMOVE);
+    xtc__pages_discard(start, bytes);
+    return true;
+}
+
+bool xtc__guard_regions_work(void) {
+    size_t bytes = xtc__page_size();
+    void *page = xtc__pages_map(bytes);
+    bool work;
+
+    if (page == NULL) {
+        return false;
+    }
+    /* qemu-user accepts the advice and does nothing, so have the kernel read the page as a path. */
+    work = xtc__guard_region_install(page, bytes, bytes) == 0 &&
+           syscall(SYS_faccessat, AT_FDCWD, page, F_OK) != 0 && errno == EFAULT;
+    xtc__pages_unmap(page, bytes);
+    return work;
+}
+
+size_t xtc__mappings_max(void) {
+    XTC_HOLD_OFF_CANCEL;
+    char text[24] = {0};
+    int fd = xtc__os_open("/proc/sys/vm/max_map_count", O_RDONLY, 0);
+    long count = 0;
+
+    if (fd >= 0) {
+        if (read(fd, text, sizeof text - 1) > 0) {
+            count = strtol(text, NULL, 10);
+        }
+        (void)close(fd);
+    }
+    return count > 0 ? (size_t)count : DEFAULT_MAX_MAP_COUNT;
+}

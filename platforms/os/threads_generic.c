@@ -1,0 +1,23 @@
+/* POSIX tells nothing of this, so each call gives the answer that platforms/os/os.h has for that.
+ */
+#include "platforms/os/os.h"
+
+uint32_t xtc__os_current_cpu(void) {
+    return 0;
+}
+
+void xtc__os_wake_promptly(void) {}
+
+int xtc__os_n_threads_after_main(void) {
+    return -1;
+}
+
+int xtc__os_n_threads(void) {
+    return -1;
+}
+
+bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
+    (void)thread_id;
+    *pc = *sp = 0;
+    return false;
+}

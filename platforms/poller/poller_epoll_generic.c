@@ -1,0 +1,12 @@
+/* In place of poller_epoll_linux.c. */
+#include "platforms/poller/poller.h"
+
+#include <errno.h>
+
+static int noepoll_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
+    (void)use, (void)out;
+    *what = "only Linux has it";
+    return ENOSYS;
+}
+
+const struct xtc__poller_ops xtc__epoll_ops = {.name = "epoll", .open = noepoll_open};

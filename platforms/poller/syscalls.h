@@ -1,0 +1,98 @@
+/*
+ * Every system call that the library makes on a user's socket or file. They are a table so that a
+ * simulator can stand in for them (xtc/base/seam.h).
+ *
+ * Each returns a negative errno on failure and leaves errno unread, which a migratable fiber may
+ * not rely on. The socket calls never block and never raise SIGPIPE. New descriptors are
+ * close-on-exec. Only a poll that waits and the calls on files are cancellation points.
+ */
+#ifndef XTC_PLATFORMS_POLLER_SYSCALLS_H
+#define XTC_PLATFORMS_POLLER_SYSCALLS_H
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/types.h>
+
+#include "platforms/poller/poller.h"
+
+/* Flags of open() that not every system has. One that is missing is 0, and so is never set. */
+#ifdef O_DIRECT
+#define XTC_O_DIRECT O_DIRECT
+#else
+#define XTC_O_DIRECT 0
+#endif
+#ifdef O_PATH
+#define XTC_O_PATH O_PATH
+#else
+#define XTC_O_PATH 0
+#endif
+#ifdef O_TMPFILE
+#define XTC_O_TMPFILE (O_TMPFILE & ~O_DIRECTORY)
+#else
+#define XTC_O_TMPFILE 0
+#endif
+
+/* The field of a struct stat that POSIX calls st_atim, st_mtim or st_ctim. */
+#ifdef __APPLE__
+#define XTC_STAT_TIME(letter) st_##letter##timespec
+#else
+#define XTC_STAT_TIME(letter) st_##letter##tim
+#endif
+
+XTC_BEGIN_DECLS
+
+/* FreeBSD spreads connections over the listeners only with an option of its own. */
+#ifdef SO_REUSEPORT_LB
+#define XTC_SO_REUSEPORT SO_REUSEPORT_LB
+#else
+#define XTC_SO_REUSEPORT SO_REUSEPORT
+#endif
+
+struct xtc__address {
+    struct sockaddr_storage storage;
+    socklen_t len;
+};
+
+struct xtc__syscalls {
+    int (*socket)(int domain, int type);
+    int (*bind)(int fd, const struct xtc__address *address);
+    int (*listen)(int fd, int backlog);
+    int (*connect)(int fd, const struct xtc__address *address);
+    int (*accept)(int fd);
+    ssize_t (*recv)(int fd, void *buf, size_t cap);
+    ssize_t (*send)(int fd, const void *buf, size_t len);
+    ssize_t (*recvmsg)(int fd, struct msghdr *message);
+    ssize_t (*sendmsg)(int fd, const struct msghdr *message);
+    int (*shutdown)(int fd, int how);
+    int (*set_option)(int fd, int level, int name, int value); /* for SO_LINGER, seconds */
+    int (*take_error)(int fd);                                 /* 0 or the socket's pending error */
+    int (*get_type)(int fd);                                   /* SOCK_STREAM or the like */
+    int (*get_address)(int fd, bool of_peer, struct xtc__address *out);
+    int (*set_nonblocking)(int fd);
+    /* XTC__READY_ bits, or 0 after the timeout or a ring. `doorbell` may be NULL. */
+    int (*poll)(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
+                int64_t timeout_ns);
+    int (*close)(int fd);
+    bool (*write_may_signal)(int fd); /* whether a write could raise SIGPIPE or SIGXFSZ */
+
+    /* These may block. */
+
+    /* How many addresses it found, with no port; 0 leaves a static text in `*why`. */
+    int (*resolve)(const char *host, int domain, struct xtc__address *out, int cap,
+                   const char **why);
+    int (*transfer)(const struct xtc__io_request *request); /* any of the six file operations */
+    int (*open)(const char *path, int flags, unsigned mode);
+    int (*rename)(const char *from, const char *to);
+    int (*unlink)(const char *path);
+    int (*mkdir)(const char *path, unsigned mode);
+    int (*truncate)(int fd, int64_t size);
+    int (*status)(int fd, struct stat *out);
+    bool (*is_socket_file)(const char *path);
+};
+
+extern XTC_HIDDEN const struct xtc__syscalls xtc__real_syscalls;
+
+XTC_END_DECLS
+
+#endif

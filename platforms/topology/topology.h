@@ -1,0 +1,24 @@
+/* What CPUs and memory nodes the machine has, and how much of them this process may use. */
+#ifndef XTC_PLATFORMS_TOPOLOGY_TOPOLOGY_H
+#define XTC_PLATFORMS_TOPOLOGY_TOPOLOGY_H
+
+#include "platforms/compiler.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__topology {
+    int n_cpus_online;
+    int n_cpus_perf;
+    int n_cpus_effic;
+    int numa_nodes;
+};
+
+/* `root` stands before /sys and /proc: "" for this machine, or a fixture tree. Neither fails. */
+void xtc__topology_read(const char *root, struct xtc__topology *out);
+
+/* The CPUs that the affinity mask and the cgroup quota allow; at least 1. */
+int xtc__cpus_usable(const char *root);
+
+XTC_END_DECLS
+
+#endif

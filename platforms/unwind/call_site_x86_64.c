@@ -1,0 +1,94 @@
+/* Instructions are not decoded: bytes that only look like a jump make a call possible, no more. */
+#include "platforms/unwind/call_site.h"
+
+#include <string.h>
+
+#include "platforms/unwind/modules.h"
+
+enum { SITE_CALL = 0xe8, SITE_CALL_BYTES = 5 };
+
+/* Both bounds are 0 if `address` lies in no function, or in a module's last. */
+struct site_function {
+    uintptr_t address;
+    uintptr_t start, end;
+};
+
+static uintptr_t site_relative(const uint8_t *field, const uint8_t *base) {
+    int32_t offset;
+
+    memcpy(&offset, field, sizeof offset);
+    return (uintptr_t)base + (uintptr_t)(intptr_t)offset;
+}
+
+/* The unwind index, in the encoding that every linker gives it, lists where functions start. */
+static void site_search(const uint8_t *header, void *user) {
+    static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
+    struct site_function *function = user;
+    const uint8_t *pairs = header + 12;
+    uint32_t count, low = 0;
+
+    if (memcmp(header, usual, sizeof usual) != 0) {
+        return;
+    }
+    memcpy(&count, header + 8, sizeof count);
+    for (uint32_t high = count; low < high;) {
+        uint32_t middle = low + (high - low) / 2;
+
+        if (site_relative(pairs + (size_t)middle * 8, header) <= function->address) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    if (low != 0 && low != count) {
+        function->start = site_relative(pairs + (size_t)(low - 1) * 8, header);
+        function->end = site_relative(pairs + (size_t)low * 8, header);
+    }
+}
+
+static struct site_function site_function_at(uintptr_t address) {
+    struct site_function function = {.address = address};
+
+    xtc__modules_with_unwind_table(address, site_search, &function);
+    return function;
+}
+
+static bool site_is_in(struct site_function function, uintptr_t address) {
+    return address >= function.start && address < function.end;
+}
+
+/* By a tail call, or into a part of itself that the compiler has moved away. */
+static bool site_may_jump(struct site_function from, struct site_function to) {
+    const uint8_t *end = (const uint8_t *)from.end;
+
+    for (const uint8_t *at = (const uint8_t *)from.start; at + 2 <= end; at++) {
+        bool is_indirect = at[0] == 0xff && (at[1] & 0x38) == 0x20;
+        bool is_short = at[0] == 0xeb && (uintptr_t)(at + 2 + (int8_t)at[1]) == to.start;
+        bool is_near = (at[0] == 0xe9 || (at[0] & 0xf0) == 0x80) && at + 5 <= end &&
+                       site_is_in(to, site_relative(at + 1, at + 5));
+
+        if ((is_indirect && (at[1] == 0x25 || at[1] >= 0xe0)) || is_short || is_near) {
+            return true;
+        }
+    }
+    return false;
+}
+
+enum xtc__call_match xtc__call_site_match(uintptr_t return_address, uintptr_t pc) {
+    const uint8_t *after = (const uint8_t *)return_address;
+    struct site_function wanted = site_function_at(pc);
+    struct site_function called = {0};
+
+    if (after[-SITE_CALL_BYTES] == SITE_CALL) {
+        called = site_function_at(site_relative(after - 4, after));
+    }
+    if (wanted.start != 0 && called.address == wanted.start) {
+        return XTC__CALL_EXACT;
+    }
+    if (site_is_in(wanted, return_address - 1)) {
+        return XTC__CALL_ELSEWHERE; /* a call that it made itself, and that has returned */
+    }
+    return called.start == 0 || called.start != called.address || site_may_jump(called, wanted)
+               ? XTC__CALL_POSSIBLE
+               : XTC__CALL_ELSEWHERE;
+}

@@ -1,0 +1,95 @@
+"""The table of waits: every kind of wait that a task can be in.
+
+After changing it, run tools/waits/generate.py. Numbers are an interface, so they never change.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Reason:
+    """Why a fiber parks, as the probes and the recorder say it. Several kinds may share one."""
+
+    name: str  # XTC__WHY_NAME; in lower case, the word that tracers and profiles print
+    code: int  # of the probes
+    park: tuple[str, int, str]  # XTC_PARK_NAME of <xtc_inspect.h>, its value and its comment
+    waits: str  # how a turn ends, in the timeline
+    resumes_from: str  # how a turn begins, in a simulation's trace
+    manual: tuple[str, str]  # "waiting in" and "object", in xtc_usdt(3)
+    ended_by: Literal["task", "time", "poller", "pool"] = "task"
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a task waits for, as xtc_proc_detail() and the tools say it."""
+
+    name: str  # XTC_WAITS_NAME; in lower case, the word in JSON output
+    number: int
+    reason: Reason | None  # None if no fiber parks in it
+    phrase: str  # follows "waits for", and is followed by the subject
+    subject: Literal["none", "task", "number", "address"]  # what `wait_object` holds
+    comment: str  # in <xtc_inspect.h>
+    blockers: str = ""  # leads the list of the tasks that are in its way
+
+
+# fmt: off
+MAILBOX = Reason("MAILBOX", 1, ("MAILBOX", 3, "a receive with no timeout, or hibernation"),
+                 "waits for a message", "a receive or a call",
+                 ("a receive, hibernation, a server call", "0"))
+SYNC = Reason("SYNC", 6, ("SYNC", 6, "also xtc_send_wait()"),
+              "waits for a lock or its kin", "a wait on a lock or for room",
+              ("a lock or its kin, a full mailbox", "its inner lock"))
+FUTURE = Reason("FUTURE", 9, ("FUTURE", 9, "also xtc_await()"),
+                "waits for a future", "a wait for a result",
+                ("a future, an await, a join", "what is awaited"))
+
+KINDS = (
+    Kind("NOTHING", 0, None, "", "none", "it is not parked"),
+    Kind("MESSAGE", 1, MAILBOX, "a message", "none", "a receive, or hibernation"),
+    Kind("REPLY", 2, MAILBOX, "a reply from", "task", "xtc_svr_call(): the server, in both"),
+    Kind("DEFERRED", 3, MAILBOX, "a deferred reply from", "task",
+         "a saved call, which anyone may answer: the server; no blocker"),
+    Kind("ROOM", 4, SYNC, "room in the mailbox of", "task",
+         "xtc_send_wait(): the receiver, in both"),
+    Kind("EXIT", 5, FUTURE, "the end of", "task", "xtc_await() or a join: that task, in both"),
+    Kind("SLEEP", 6,
+         Reason("SLEEP", 2, ("TIMER", 2, "a sleep, or a receive with a timeout"),
+                "sleeps, or waits for a message with a timeout", "a sleep", ("a sleep", "0"),
+                ended_by="time"),
+         "the end of a sleep", "none", "the end of xtc_proc_sleep()"),
+    Kind("FD", 7,
+         Reason("FD", 3, ("FD", 1, ""), "waits for a descriptor", "a wait on a descriptor",
+                ("a descriptor or socket call", "the descriptor"), ended_by="poller"),
+         "descriptor", "number", "a descriptor: its number"),
+    Kind("FILE", 8,
+         Reason("AIO", 4, ("AIO", 4, ""), "waits for a file operation", "a file operation",
+                ("a file operation", "the request"), ended_by="poller"),
+         "a file operation", "none", "a file operation in the kernel"),
+    Kind("POOL", 9,
+         Reason("BLOCKING", 5, ("BLOCKING", 5, ""), "waits for the pool", "a job of the pool",
+                ("the blocking pool", "the work item"), ended_by="pool"),
+         "the blocking pool", "none", "the blocking pool"),
+    Kind("MUTEX", 10, SYNC, "mutex", "address", "the lock's address; its holders", "held by"),
+    Kind("RWLOCK", 11, SYNC, "read-write lock", "address", "the lock's address; its holders",
+         "held by"),
+    Kind("LWLOCK", 12,
+         Reason("LWLOCK", 7, ("LWLOCK", 7, ""), "waits for an lwlock", "a wait on an lwlock",
+                ("an lwlock", "the lock")),
+         "lwlock", "address", "the lock's address; its holders", "held by"),
+    Kind("LOCKMGR", 13,
+         Reason("LOCKMGR", 8, ("LOCKMGR", 8, ""), "waits for the lock manager",
+                "a wait on a lock manager", ("the lock manager", "the manager")),
+         "a lock of manager", "address",
+         "the manager's address; holders and earlier waiters that conflict", "behind"),
+    Kind("SYNC", 14, SYNC, "semaphore, condition or the like", "address",
+         "a semaphore, condition, notify, barrier or gate: its address"),
+    Kind("FUTURE", 15, FUTURE, "future", "address",
+         "a future, or a supervisor's answer: its address"),
+    Kind("WAKE", 16, None, "a wake", "none", "whatever else wakes a stackless task"),
+)
+# fmt: on
+
+REASONS = sorted({kind.reason for kind in KINDS if kind.reason}, key=lambda reason: reason.code)

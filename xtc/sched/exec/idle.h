@@ -1,0 +1,17 @@
+/* What a loop does with nothing to run. */
+#ifndef XTC_SCHED_EXEC_IDLE_H
+#define XTC_SCHED_EXEC_IDLE_H
+
+#include "xtc/sched/peers.h"
+
+XTC_BEGIN_DECLS
+
+/*
+ * Spins, steals and sleeps until the loop has a task or a due timer, its executor should end, or
+ * `limit_ns` has come. While the executor is finishing, a lack of holds does not end the wait.
+ */
+void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns);
+
+XTC_END_DECLS
+
+#endif

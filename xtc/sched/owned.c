@@ -1,0 +1,44 @@
+#include "xtc/sched/owned.h"
+
+void xtc__task_free(struct xtc__task *task) {
+    xtc__state_end(&task->state);
+    xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
+}
+
+/* False while tasks that keep the run going are left. */
+XTC_INLINE bool owned_remove(struct xtc__task *task, bool retire, bool unlist) {
+    struct xtc__owned_tasks *owned = &task->home->owned;
+    bool was_last = false;
+
+    xtc__spin_lock(&owned->lock, XTC__RANK_OWNED);
+    if (retire) {
+        xtc__state_end(&task->state);
+        owned->n_alive--;
+        owned->n_procs -= task->kind == XTC__TASK_PROC;
+        was_last = !task->daemon && --owned->n_keeping_alive == 0;
+    }
+    XTC_ASSERT(owned->n_keeping_alive >= 0 && owned->n_alive >= owned->n_procs);
+    if (unlist) {
+        xtc__list_remove(&task->owned_link);
+    }
+    xtc__spin_unlock(&owned->lock, XTC__RANK_OWNED);
+    return was_last;
+}
+
+void xtc__task_reap(struct xtc__task *task) {
+    if (XTC_UNLIKELY(owned_remove(task, true, true))) {
+        xtc__exec_drop_keep_alive(task->home->exec);
+    }
+    xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
+}
+
+void xtc__task_retire(struct xtc__task *task) {
+    if (owned_remove(task, true, false)) {
+        xtc__exec_drop_keep_alive(task->home->exec);
+    }
+}
+
+void xtc__task_reap_retired(struct xtc__task *task) {
+    (void)owned_remove(task, false, true);
+    xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
+}

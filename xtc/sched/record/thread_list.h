@@ -1,0 +1,58 @@
+/*
+ * The list of the threads that a profile samples: each live thread that has run a loop, or belongs
+ * to the blocking pool. A thread is added once, and is removed when it exits.
+ */
+#ifndef XTC_SCHED_RECORD_THREAD_LIST_H
+#define XTC_SCHED_RECORD_THREAD_LIST_H
+
+#include "platforms/list.h"
+#include "xtc/base/thread.h"
+
+XTC_BEGIN_DECLS
+
+struct xtc__listed_thread {
+    struct xtc__list link; /* under the list's lock */
+    pthread_t thread;
+    int id; /* the kernel's */
+    /* The rest belongs to the profiler (inspect/prof/cpu.c). */
+    struct xtc__sampler *sampler; /* atomic */
+    bool is_sampling;             /* atomic: its signal handler is running */
+    bool is_unblocking;           /* atomic: it is unblocking the signal, which may be pending */
+    /* Only the thread itself uses these. */
+    int checked_signo; /* the signal that it has unblocked, or 0 */
+    bool was_blocked;
+};
+
+/* The profiler sets these when it starts, under the lock. The second is also atomic. */
+struct xtc__profiler_calls {
+    void (*thread_changed)(struct xtc__listed_thread *thread, bool is_added); /* under the lock */
+    void (*poll)(struct xtc__listed_thread *thread);
+};
+
+extern XTC_HIDDEN struct xtc__profiler_calls xtc__profiler_calls;
+
+/* The signal that the profiler samples with, or 0. It is atomic, and changed under the lock. */
+extern XTC_HIDDEN int xtc__profiler_signo;
+
+/* The calling thread's entry, or NULL. Safe in a signal handler. */
+struct xtc__listed_thread *xtc__this_listed_thread(void);
+
+/* Adds the calling thread. If there is no memory, it stays out and tries again next time. */
+void xtc__thread_list_add(void);
+
+/* While the list is locked, no thread is added or removed. */
+struct xtc__list *xtc__thread_list_lock(void);
+void xtc__thread_list_unlock(void);
+
+/* A listed thread calls this between pieces of work, to follow the profiler's choice of signal. */
+XTC_INLINE void xtc__profiler_poll(void) {
+    void (*poll)(struct xtc__listed_thread *) = XTC_PEEK(&xtc__profiler_calls.poll);
+
+    if (XTC_UNLIKELY(poll != NULL) && xtc__this_listed_thread() != NULL) {
+        poll(xtc__this_listed_thread());
+    }
+}
+
+XTC_END_DECLS
+
+#endif

@@ -1,0 +1,81 @@
+/*
+ * A loop's queue of stealable tasks. Only the owner pushes. Anyone takes from the front, by reading
+ * the entries and then moving `head` past them; if that fails, what was read is thrown away.
+ *
+ *   release               acquire                 so that
+ *   the push of `tail`    a thief's load of it    the thief sees the entry and its task
+ *   any take of `head`    the push's load of it   an entry is read before it is overwritten
+ *   any take of `head`    a thief's load of it    the `tail` that it loads next is not below that
+ *
+ * Takes are read-modify-writes, so a load that sees one is ordered after all earlier ones too. The
+ * owner's own loads of `tail` and the entries are relaxed, since it wrote them. The counters have
+ * 64 bits, so they never come round to a value that a slow thief still holds.
+ */
+#ifndef XTC_SCHED_STEAL_QUEUE_H
+#define XTC_SCHED_STEAL_QUEUE_H
+
+#include "platforms/compiler.h"
+
+enum { XTC__STEAL_QUEUE_SLOTS = XTC_CAPACITY(256, 4), XTC__STEAL_MAX = XTC__STEAL_QUEUE_SLOTS / 2 };
+
+struct xtc__task;
+
+struct xtc__steal_queue {
+    uint64_t head;
+    uint64_t tail;
+    struct xtc__task *entries[XTC__STEAL_QUEUE_SLOTS];
+};
+
+/* A sample, for anyone but the owner. */
+XTC_INLINE size_t xtc__steal_queue_count(const struct xtc__steal_queue *ring) {
+    uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
+
+    return (size_t)(XTC_LOAD(&ring->tail, RELAXED) - head);
+}
+
+/* The owner. False if the ring is full. */
+XTC_INLINE bool xtc__steal_queue_push(struct xtc__steal_queue *ring, struct xtc__task *task) {
+    uint64_t tail = XTC_LOAD(&ring->tail, RELAXED);
+
+    if (XTC_UNLIKELY(tail - XTC_LOAD(&ring->head, ACQUIRE) >= XTC__STEAL_QUEUE_SLOTS)) {
+        return false;
+    }
+    XTC_STORE(&ring->entries[tail % XTC__STEAL_QUEUE_SLOTS], task, RELAXED);
+    XTC_STORE(&ring->tail, tail + 1, RELEASE);
+    return true;
+}
+
+/* The owner. */
+XTC_INLINE struct xtc__task *xtc__steal_queue_pop(struct xtc__steal_queue *ring) {
+    uint64_t head = XTC_LOAD(&ring->head, RELAXED);
+
+    while (head != XTC_LOAD(&ring->tail, RELAXED)) {
+        struct xtc__task *task = XTC_LOAD(&ring->entries[head % XTC__STEAL_QUEUE_SLOTS], RELAXED);
+
+        if (XTC_LIKELY(XTC_CAS(&ring->head, &head, head + 1, RELEASE))) {
+            return task;
+        }
+    }
+    return NULL;
+}
+
+/* Anyone. Takes the older half, rounded up, and returns how many that was. */
+static inline size_t xtc__steal_queue_steal(struct xtc__steal_queue *ring,
+                                            struct xtc__task *out[XTC__STEAL_MAX]) {
+    for (;;) {
+        uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
+        size_t count = (size_t)(XTC_LOAD(&ring->tail, ACQUIRE) - head + 1) / 2;
+
+        if (count > XTC__STEAL_MAX) {
+            continue; /* the owner moved on between the two loads */
+        }
+        for (size_t i = 0; i < count; i++) {
+            out[i] = XTC_LOAD(&ring->entries[(head + i) % XTC__STEAL_QUEUE_SLOTS], RELAXED);
+        }
+        if (count == 0 || XTC_CAS(&ring->head, &head, head + count, RELEASE)) {
+            return count;
+        }
+    }
+}
+
+#endif

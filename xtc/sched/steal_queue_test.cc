@@ -1,0 +1,91 @@
+#include "xtc/sched/steal_queue.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <thread>
+#include <vector>
+
+namespace {
+
+// The ring never looks behind its pointers, so numbers stand in for tasks.
+xtc__task *Task(uintptr_t number) {
+    return reinterpret_cast<xtc__task *>(number);
+}
+
+TEST(Ring, IsFirstInFirstOutAndRefusesWhenFull) {
+    xtc__steal_queue ring{};
+    for (uintptr_t i = 1; i <= XTC__STEAL_QUEUE_SLOTS; i++) {
+        ASSERT_TRUE(xtc__steal_queue_push(&ring, Task(i)));
+    }
+    EXPECT_FALSE(xtc__steal_queue_push(&ring, Task(999)));
+    for (uintptr_t i = 1; i <= XTC__STEAL_QUEUE_SLOTS; i++) {
+        ASSERT_EQ(xtc__steal_queue_pop(&ring), Task(i));
+    }
+    EXPECT_EQ(xtc__steal_queue_pop(&ring), nullptr);
+}
+
+TEST(Ring, AThiefTakesTheOlderHalfRoundedUp) {
+    for (size_t count : {0, 1, 2, 5, 256}) {
+        xtc__steal_queue ring{};
+        xtc__task *taken[XTC__STEAL_MAX];
+        for (uintptr_t i = 1; i <= count; i++) {
+            xtc__steal_queue_push(&ring, Task(i));
+        }
+        const size_t half = xtc__steal_queue_steal(&ring, taken);
+        ASSERT_EQ(half, (count + 1) / 2);
+        for (size_t i = 0; i < half; i++) {
+            EXPECT_EQ(taken[i], Task(i + 1));
+        }
+        EXPECT_EQ(xtc__steal_queue_count(&ring), count - half);
+    }
+}
+
+TEST(Ring, EachTaskIsTakenOnceAmongAnOwnerAndThieves) {
+    constexpr uintptr_t kTasks = 200000;
+    xtc__steal_queue ring{};
+    std::atomic<bool> over{false};
+    std::vector<uintptr_t> got[3];
+    auto steal = [&](std::vector<uintptr_t> *own) {
+        xtc__task *taken[XTC__STEAL_MAX];
+        while (!over) {
+            const size_t count = xtc__steal_queue_steal(&ring, taken);
+            for (size_t i = 0; i < count; i++) {
+                own->push_back(reinterpret_cast<uintptr_t>(taken[i]));
+            }
+        }
+    };
+    auto pop = [&] {
+        xtc__task *task = xtc__steal_queue_pop(&ring);
+        if (task != nullptr) {
+            got[0].push_back(reinterpret_cast<uintptr_t>(task));
+        }
+        return task != nullptr;
+    };
+    std::thread first(steal, &got[1]);
+    std::thread second(steal, &got[2]);
+    for (uintptr_t next = 1; next <= kTasks;) {
+        if (!xtc__steal_queue_push(&ring, Task(next)) || ++next % 3 == 0) {
+            pop();
+        }
+    }
+    while (pop()) {
+    }
+    over = true;
+    first.join();
+    second.join();
+
+    std::vector<uintptr_t> all;
+    for (const auto &own : got) {
+        EXPECT_TRUE(std::is_sorted(own.begin(), own.end()));
+        all.insert(all.end(), own.begin(), own.end());
+    }
+    std::sort(all.begin(), all.end());
+    std::vector<uintptr_t> expected(kTasks);
+    std::iota(expected.begin(), expected.end(), 1);
+    EXPECT_TRUE(all == expected);
+}
+
+} // namespace

@@ -1,0 +1,50 @@
+/* The table of waits (tools/waits/table.py) as C arrays. */
+#ifndef XTC_SCHED_WAIT_KINDS_H
+#define XTC_SCHED_WAIT_KINDS_H
+
+#include <xtc_inspect.h>
+
+#include "platforms/compiler.h"
+#include "probes/codes.h"
+
+XTC_BEGIN_DECLS
+
+/* What xtc_proc_detail_t.wait_object holds for a kind of wait. */
+enum xtc__wait_subject {
+    XTC__SUBJECT_NONE,
+    XTC__SUBJECT_TASK,
+    XTC__SUBJECT_NUMBER,
+    XTC__SUBJECT_ADDRESS,
+};
+
+struct xtc__wait_kind {
+    uint8_t reason;  /* an enum xtc__why, or 0 if no fiber parks in it */
+    uint8_t subject; /* an enum xtc__wait_subject */
+    const char *word;
+    const char *phrase;   /* follows "waits for", and is followed by the subject */
+    const char *blockers; /* leads the list of the tasks that are in its way, or is empty */
+};
+
+/* Who usually ends a wait. Only the first can be part of a deadlock. */
+enum xtc__ended_by {
+    XTC__ENDED_BY_TASK,
+    XTC__ENDED_BY_TIME,
+    XTC__ENDED_BY_POLLER,
+    XTC__ENDED_BY_POOL,
+};
+
+struct xtc__park_reason {
+    uint8_t park;     /* an enum xtc_proc_park */
+    uint8_t ended_by; /* an enum xtc__ended_by */
+    const char *waits;
+    const char *resumes;
+};
+
+/* Indexed by xtc_waits_for_t, and by enum xtc__why. Entry 0 of the second is all zero. */
+extern XTC_HIDDEN const struct xtc__wait_kind xtc__wait_kinds[];
+extern XTC_HIDDEN const struct xtc__park_reason xtc__park_reasons[];
+extern XTC_HIDDEN const size_t xtc__n_wait_kinds, xtc__n_park_reasons;
+
+XTC_END_DECLS
+
+#endif
