@@ -21,7 +21,7 @@ void xtc__loop_read_info(const struct xtc_loop *loop, xtc_loop_info_t *out);
  * The live task of a real loop in slot `index`, with its word in `*state`; else NULL. It takes no
  * lock, so the task may end at once, though its memory stays a task's.
  */
-XTC_INLINE struct xtc__task *xtc__task_in_slot(uint32_t index, uint64_t *state) {
+static inline struct xtc__task *xtc__task_in_slot(uint32_t index, uint64_t *state) {
     struct xtc__task *task =
         (struct xtc__task *)xtc__slot_at(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, index);
 

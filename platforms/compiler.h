@@ -16,6 +16,7 @@
 
 #define XTC_LIKELY(x) __builtin_expect(!!(x), 1)
 #define XTC_UNLIKELY(x) __builtin_expect(!!(x), 0)
+/* Only where a benchmark shows that the compiler needs telling, or a call would be wrong. */
 #define XTC_INLINE static inline __attribute__((always_inline))
 #define XTC_NOINLINE __attribute__((noinline))
 #define XTC_COLD __attribute__((cold, noinline))

@@ -16,30 +16,30 @@ struct xtc__list {
 #define XTC_LIST_EACH(node, head)                                                                  \
     for (struct xtc__list * (node) = (head)->next; (node) != (head); (node) = (node)->next)
 
-XTC_INLINE void xtc__list_init(struct xtc__list *head) {
+static inline void xtc__list_init(struct xtc__list *head) {
     head->next = head;
     head->prev = head;
 }
 
-XTC_INLINE bool xtc__list_empty(const struct xtc__list *head) {
+static inline bool xtc__list_empty(const struct xtc__list *head) {
     return head->next == head;
 }
 
 /* Puts `node` before `at`, so at the back if `at` is the head. */
-XTC_INLINE void xtc__list_append(struct xtc__list *at, struct xtc__list *node) {
+static inline void xtc__list_append(struct xtc__list *at, struct xtc__list *node) {
     node->next = at;
     node->prev = at->prev;
     at->prev->next = node;
     at->prev = node;
 }
 
-XTC_INLINE void xtc__list_remove(struct xtc__list *node) {
+static inline void xtc__list_remove(struct xtc__list *node) {
     node->prev->next = node->next;
     node->next->prev = node->prev;
 }
 
 /* Moves all of `from` to the back of `to`. */
-XTC_INLINE void xtc__list_splice(struct xtc__list *to, struct xtc__list *from) {
+static inline void xtc__list_splice(struct xtc__list *to, struct xtc__list *from) {
     if (!xtc__list_empty(from)) {
         from->next->prev = to->prev;
         to->prev->next = from->next;

@@ -42,7 +42,7 @@ struct xtc_hist {
     } shards[HIST_SHARDS];
 };
 
-XTC_INLINE unsigned kinds_shard(void) {
+static inline unsigned kinds_shard(void) {
     const struct xtc_loop *loop = XTC_THREAD(loop);
 
     return loop != NULL

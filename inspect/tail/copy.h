@@ -26,11 +26,11 @@ struct xtc__copy {
     struct xtc__copied events[]; /* ring by ring */
 };
 
-XTC_INLINE xtc_tail_kind_t xtc__event_kind(const struct xtc__event *event) {
+static inline xtc_tail_kind_t xtc__event_kind(const struct xtc__event *event) {
     return (xtc_tail_kind_t)(event->tag & XTC__EVENT_KIND_BITS);
 }
 
-XTC_INLINE int xtc__event_value(const struct xtc__event *event) {
+static inline int xtc__event_value(const struct xtc__event *event) {
     return (int)(uint32_t)(event->tag >> 32);
 }
 

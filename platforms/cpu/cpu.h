@@ -9,12 +9,12 @@
 /* The largest step that -fstack-clash-protection takes without touching the stack. */
 #define XTC_STACK_PROBE_STEP ((size_t)4 << 10)
 
-XTC_INLINE void xtc__cpu_relax(void) {
+static inline void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
 /* Gives the floating-point unit its default modes, and clears its exception flags. */
-XTC_INLINE void xtc__cpu_reset_fp(void) {
+static inline void xtc__cpu_reset_fp(void) {
     const uint32_t default_mxcsr = 0x1f80;
 
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"(default_mxcsr));
@@ -27,12 +27,12 @@ XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
 }
 
 /* A clock that costs a third of the system's, at a rate of its own. */
-XTC_INLINE uint64_t xtc__cpu_counter(void) {
+static inline uint64_t xtc__cpu_counter(void) {
     return __builtin_ia32_rdtsc();
 }
 
 /* Whether that rate is the same in every power state. */
-XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
+static inline bool xtc__cpu_counter_is_steady(void) {
     uint32_t leaf = 0x80000007, ebx, ecx = 0, features;
 
     __asm__("cpuid" : "+a"(leaf), "=b"(ebx), "+c"(ecx), "=d"(features));
@@ -43,11 +43,11 @@ XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
 
 #define XTC_STACK_PROBE_STEP ((size_t)64 << 10)
 
-XTC_INLINE void xtc__cpu_relax(void) {
+static inline void xtc__cpu_relax(void) {
     __asm__ volatile("isb");
 }
 
-XTC_INLINE void xtc__cpu_reset_fp(void) {
+static inline void xtc__cpu_reset_fp(void) {
     __asm__ volatile("msr fpcr, xzr\n\tmsr fpsr, xzr");
 }
 
@@ -55,14 +55,14 @@ XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
     __asm__ volatile("mov %2, x29\n\tmov %1, sp\n1:\tadr %0, 1b" : "=r"(*pc), "=r"(*sp), "=r"(*fp));
 }
 
-XTC_INLINE uint64_t xtc__cpu_counter(void) {
+static inline uint64_t xtc__cpu_counter(void) {
     uint64_t ticks;
 
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
     return ticks;
 }
 
-XTC_INLINE bool xtc__cpu_counter_is_steady(void) {
+static inline bool xtc__cpu_counter_is_steady(void) {
     return true;
 }
 

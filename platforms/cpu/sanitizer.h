@@ -48,21 +48,21 @@ struct xtc__san_stack {
     void *tsan_fiber;
 };
 
-XTC_INLINE void xtc__san_fiber_begin(struct xtc__san_stack *stack, void *bottom, size_t bytes) {
+static inline void xtc__san_fiber_begin(struct xtc__san_stack *stack, void *bottom, size_t bytes) {
     (void)stack, (void)bottom, (void)bytes;
     XTC_IF_ASAN(stack->bottom = bottom, stack->bytes = bytes, stack->asan_fake_stack = NULL);
     XTC_IF_TSAN(stack->tsan_fiber = __tsan_create_fiber(0));
 }
 
 /* From another stack. A fiber ends without returning, so its frames are still poisoned. */
-XTC_INLINE void xtc__san_fiber_end(struct xtc__san_stack *stack) {
+static inline void xtc__san_fiber_end(struct xtc__san_stack *stack) {
     (void)stack;
     XTC_IF_ASAN(__asan_unpoison_memory_region(stack->bottom, stack->bytes));
     XTC_IF_TSAN(__tsan_destroy_fiber(stack->tsan_fiber));
 }
 
 /* Describes the calling thread's own stack. ASan fills in the bounds at the first switch. */
-XTC_INLINE void xtc__san_thread_begin(struct xtc__san_stack *stack) {
+static inline void xtc__san_thread_begin(struct xtc__san_stack *stack) {
     (void)stack;
     XTC_IF_ASAN(stack->bottom = NULL);
     XTC_IF_TSAN(stack->tsan_fiber = __tsan_get_current_fiber());
@@ -84,29 +84,29 @@ XTC_INLINE void xtc__san_after_switch(struct xtc__san_stack *self, struct xtc__s
 }
 
 /* Has the leak checker treat a suspended stack as it treats a thread's. */
-XTC_INLINE void xtc__san_keep_reachable(const void *start, size_t bytes) {
+static inline void xtc__san_keep_reachable(const void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__lsan_register_root_region(start, bytes));
 }
 
-XTC_INLINE void xtc__san_forget_reachable(const void *start, size_t bytes) {
+static inline void xtc__san_forget_reachable(const void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__lsan_unregister_root_region(start, bytes));
 }
 
 /* Has ASan report any access to this memory. Undo it before unmapping, or it outlives that. */
-XTC_INLINE void xtc__san_poison(void *start, size_t bytes) {
+static inline void xtc__san_poison(void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__asan_poison_memory_region(start, bytes));
 }
 
-XTC_INLINE void xtc__san_unpoison(void *start, size_t bytes) {
+static inline void xtc__san_unpoison(void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__asan_unpoison_memory_region(start, bytes));
 }
 
 /* Has `fn` called if ASan ends the program, which it does with no signal and no exit hook. */
-XTC_INLINE void xtc__san_on_death(void (*fn)(void)) {
+static inline void xtc__san_on_death(void (*fn)(void)) {
     (void)fn;
     XTC_IF_ASAN(__sanitizer_set_death_callback(fn));
 }

@@ -9,14 +9,14 @@
 
 #include "platforms/compiler.h"
 
-XTC_INLINE int xtc__cancel_disable(void) {
+static inline int xtc__cancel_disable(void) {
     int before;
 
     (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
     return before;
 }
 
-XTC_INLINE void xtc__cancel_restore(const int *before) {
+static inline void xtc__cancel_restore(const int *before) {
     int unwanted;
 
     (void)pthread_setcancelstate(*before, &unwanted);

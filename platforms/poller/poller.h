@@ -39,12 +39,12 @@ struct xtc__fd_pin {
     uint32_t n_busy; /* atomic */
 };
 
-XTC_INLINE void xtc__fd_pin_release(struct xtc__fd_pin *pin) {
+static inline void xtc__fd_pin_release(struct xtc__fd_pin *pin) {
     (void)XTC_FETCH_SUB(&pin->n_busy, 1, RELEASE);
 }
 
 /* False if the owner is no longer `word`. */
-XTC_INLINE bool xtc__fd_pin_acquire(struct xtc__fd_pin *pin, uint32_t word) {
+static inline bool xtc__fd_pin_acquire(struct xtc__fd_pin *pin, uint32_t word) {
     (void)XTC_FETCH_ADD(&pin->n_busy, 1, SEQ_CST);
     if (XTC_UNLIKELY(XTC_LOAD(&pin->word, SEQ_CST) != word)) {
         xtc__fd_pin_release(pin);
@@ -149,7 +149,7 @@ extern XTC_HIDDEN unsigned xtc__uring_entries;
 enum { XTC__POLLED_FDS_PER_PAGE = 128 };
 
 /* NULL if the poller has never been asked about a descriptor near this one. */
-XTC_INLINE struct xtc__polled_fd *xtc__polled_fd_find(const struct xtc__poller *poller, int fd) {
+static inline struct xtc__polled_fd *xtc__polled_fd_find(const struct xtc__poller *poller, int fd) {
     size_t page = (size_t)fd / XTC__POLLED_FDS_PER_PAGE;
 
     return page < poller->n_pages && poller->pages[page] != NULL
@@ -174,7 +174,7 @@ void xtc__polled_fd_remove(struct xtc__poller *poller, struct xtc__polled_fd *wa
                            struct xtc__io_request *request);
 
 /* What its watches ask for, together. 0 if it has none. */
-XTC_INLINE uint32_t xtc__polled_fd_interest(const struct xtc__polled_fd *watched) {
+static inline uint32_t xtc__polled_fd_interest(const struct xtc__polled_fd *watched) {
     return (watched->n_reading != 0 ? XTC__READY_READ : 0) |
            (watched->n_writing != 0 ? XTC__READY_WRITE : 0);
 }
@@ -192,8 +192,8 @@ void xtc__polled_fd_drop(struct xtc__poller *poller, struct xtc__polled_fd *watc
 /* That for every descriptor: give_back() for a backend that keeps its requests there. */
 void xtc__polled_fd_give_back(struct xtc__poller *poller);
 
-XTC_INLINE void xtc__poller_finish(struct xtc__poller *poller, struct xtc__io_request *request,
-                                   int result) {
+static inline void xtc__poller_finish(struct xtc__poller *poller, struct xtc__io_request *request,
+                                      int result) {
     request->result = result;
     xtc__list_append(&poller->done, &request->link);
 }

@@ -11,7 +11,7 @@ XTC_BEGIN_DECLS
  * way before its use began. A process that unwinds gets XTC_E_ABORTED only if the kill withdrew
  * the call. `task` is NULL off a loop.
  */
-XTC_INLINE int xtc__file_call_end(const char *call, struct xtc__task *task, bool was_withdrawn) {
+static inline int xtc__file_call_end(const char *call, struct xtc__task *task, bool was_withdrawn) {
     if (task == NULL || XTC_LIKELY(xtc__checkpoint_passes(task))) {
         return XTC_OK;
     }

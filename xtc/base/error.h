@@ -29,7 +29,7 @@ extern XTC_HIDDEN struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *
 /* `call` and `cause` are string literals. `cause` may use up to two 64-bit conversions. */
 int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first, uint64_t second);
 
-XTC_INLINE int xtc__fail(int code, const char *call, const char *cause) {
+static inline int xtc__fail(int code, const char *call, const char *cause) {
     (void)xtc__fail_with(code, call, cause, 0, 0);
     return code;
 }
@@ -42,7 +42,7 @@ int xtc__fail_now(int code, int errnum, const char *call, const char *format, ..
 #define XTC_RESERVED_IS_ZEROED(object)                                                             \
     xtc__is_zeroed((object)->reserved, sizeof((object)->reserved))
 
-XTC_INLINE bool xtc__is_zeroed(const uint64_t *words, size_t bytes) {
+static inline bool xtc__is_zeroed(const uint64_t *words, size_t bytes) {
     uint64_t any = 0;
 
     for (size_t i = 0; i < bytes / sizeof *words; i++) {
@@ -51,7 +51,7 @@ XTC_INLINE bool xtc__is_zeroed(const uint64_t *words, size_t bytes) {
     return any == 0;
 }
 
-XTC_INLINE int xtc__fail_reserved(const char *call) {
+static inline int xtc__fail_reserved(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the options' reserved space is not zeroed");
 }
 

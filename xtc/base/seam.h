@@ -73,13 +73,13 @@ struct xtc__seam {
 extern XTC_HIDDEN const struct xtc__seam xtc__real_seam;
 
 /* The seam of the caller's loop. */
-XTC_INLINE const struct xtc__seam *xtc__this_seam(void) {
+static inline const struct xtc__seam *xtc__this_seam(void) {
     const struct xtc__seam *seam = XTC_THREAD(seam);
     return seam != NULL ? seam : &xtc__real_seam;
 }
 
 /* NULL in the real world. */
-XTC_INLINE const struct xtc__sim_calls *xtc__this_sim(void) {
+static inline const struct xtc__sim_calls *xtc__this_sim(void) {
     const struct xtc__seam *seam = XTC_THREAD(seam);
     return seam != NULL ? seam->sim : NULL;
 }
@@ -93,21 +93,21 @@ bool xtc__seam_may_touch(const struct xtc__seam *theirs);
 bool xtc__buggify_slowly(const char *site);
 
 /* A buggify site of the library's own (<xtc_sim.h>). */
-XTC_INLINE bool xtc__buggify(const char *site) {
+static inline bool xtc__buggify(const char *site) {
     return XTC_SIM_ANY_OPEN() && xtc__buggify_slowly(site);
 }
 
-XTC_INLINE int64_t xtc__earlier(int64_t a_ns, int64_t b_ns) {
+static inline int64_t xtc__earlier(int64_t a_ns, int64_t b_ns) {
     return a_ns < b_ns ? a_ns : b_ns;
 }
 
 /* Whether a timeout or a delay leaves no time to wait: it is 0 or less, and not XTC_FOREVER. */
-XTC_INLINE bool xtc__has_expired(int64_t timeout_ns) {
+static inline bool xtc__has_expired(int64_t timeout_ns) {
     return timeout_ns <= 0 && timeout_ns != XTC_FOREVER;
 }
 
 /* When a delay that starts at `now_ns` ends: never before `now_ns`, and at most at XTC_NEVER. */
-XTC_INLINE int64_t xtc__deadline(int64_t now_ns, int64_t delay_ns) {
+static inline int64_t xtc__deadline(int64_t now_ns, int64_t delay_ns) {
     if (XTC_UNLIKELY(delay_ns < 0)) {
         return delay_ns == XTC_FOREVER ? XTC_NEVER : now_ns;
     }

@@ -33,7 +33,7 @@ void xtc__rank_enter(enum xtc__rank rank);
 void xtc__rank_leave(enum xtc__rank rank);
 bool xtc__no_lock_held(void);
 
-XTC_INLINE void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+static inline void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     xtc__runtime_enter();
     if (XTC_DEBUG) {
         xtc__rank_enter(rank);
@@ -44,7 +44,7 @@ XTC_INLINE void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
 }
 
 /* For a fast path that makes no call, and so needs no frame. */
-XTC_INLINE bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+static inline bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     bool locked;
 
     xtc__runtime_enter();
@@ -55,7 +55,7 @@ XTC_INLINE bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     return XTC_LIKELY(locked);
 }
 
-XTC_INLINE void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+static inline void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     XTC_STORE(&lock->held, 0, RELEASE);
     if (XTC_DEBUG) {
         xtc__rank_leave(rank);
@@ -63,11 +63,11 @@ XTC_INLINE void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
 }
 
 /* For an observer that holds a lock of a later rank. It never waits, so it cannot deadlock. */
-XTC_INLINE bool xtc__spin_try_out_of_order(xtc__spinlock_t *lock) {
+static inline bool xtc__spin_try_out_of_order(xtc__spinlock_t *lock) {
     return __atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE) == 0;
 }
 
-XTC_INLINE void xtc__spin_unlock_out_of_order(xtc__spinlock_t *lock) {
+static inline void xtc__spin_unlock_out_of_order(xtc__spinlock_t *lock) {
     __atomic_store_n(&lock->held, 0, __ATOMIC_RELEASE);
 }
 

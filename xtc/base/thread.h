@@ -54,7 +54,7 @@ XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
  * switches fibers only while `outside_runtime` is set, which opening a preemption region does.
  * Nothing sets it when a call returns, since that would cost every hot path its tail calls.
  */
-XTC_INLINE void xtc__runtime_enter(void) {
+static inline void xtc__runtime_enter(void) {
     XTC_TLS_CLEAR(struct xtc__thread, xtc__this_thread, outside_runtime);
 }
 

@@ -56,16 +56,16 @@ struct xtc__fd_use {
 /* Fails, as an error of `call`, for a number that cannot be a descriptor or for want of memory. */
 int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd);
 
-XTC_INLINE bool xtc__fd_was_closed(const struct xtc__fd_use *use) {
+static inline bool xtc__fd_was_closed(const struct xtc__fd_use *use) {
     return XTC_LOAD(&use->descriptor->pin.word, SEQ_CST) != use->word;
 }
 
-XTC_INLINE void xtc__fd_use_unpin(const struct xtc__fd_use *use) {
+static inline void xtc__fd_use_unpin(const struct xtc__fd_use *use) {
     xtc__fd_pin_release(&use->descriptor->pin);
 }
 
 /* Keeps it open for one system call. False if it was closed. */
-XTC_INLINE bool xtc__fd_use_pin(const struct xtc__fd_use *use) {
+static inline bool xtc__fd_use_pin(const struct xtc__fd_use *use) {
     return xtc__fd_pin_acquire(&use->descriptor->pin, use->word);
 }
 

@@ -53,8 +53,8 @@ enum { XTC__FD_REFUSALS_USUAL = 2 };
 typedef ssize_t (*xtc__attempt_fn)(const struct xtc__fd_use *use, void *arg);
 
 /* XTC_OK once `*result` is anything but -EAGAIN. With `waits_first` it starts as if it had been. */
-XTC_INLINE int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool waits_first,
-                             xtc__attempt_fn attempt, void *arg, ssize_t *result) {
+static inline int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool waits_first,
+                                xtc__attempt_fn attempt, void *arg, ssize_t *result) {
     uint32_t ready;
     int rc = waits_first ? xtc__fd_wait(call, interest, true, &ready) : XTC_OK;
 

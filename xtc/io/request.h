@@ -36,7 +36,7 @@ bool xtc__request_withdraw(struct xtc__request *request);
 void xtc__request_await_completion(struct xtc__request *request);
 
 /* The system calls of the caller's world. */
-XTC_INLINE const struct xtc__syscalls *xtc__this_syscalls(void) {
+static inline const struct xtc__syscalls *xtc__this_syscalls(void) {
     const struct xtc__syscalls *syscalls = xtc__this_seam()->syscalls;
 
     return syscalls != NULL ? syscalls : &xtc__real_syscalls;

@@ -34,7 +34,7 @@ struct xtc__counter_rules {
     void (*left)(struct xtc__counter *counter); /* a sleeper has given up; may be NULL */
 };
 
-XTC_INLINE struct xtc__counter *xtc__counter_of(struct xtc__waitq *queue) {
+static inline struct xtc__counter *xtc__counter_of(struct xtc__waitq *queue) {
     return XTC_CONTAINER_OF(queue, struct xtc__counter, queue);
 }
 

@@ -60,16 +60,16 @@ struct xtc__handoff_rules {
                       struct xtc__wake_list *wakes);
 };
 
-XTC_INLINE struct xtc__wait_group *xtc__wait_group_at(struct xtc__list *link) {
+static inline struct xtc__wait_group *xtc__wait_group_at(struct xtc__list *link) {
     return XTC_CONTAINER_OF(link, struct xtc__wait_group, in_queue);
 }
 
-XTC_INLINE struct xtc__contender *xtc__contender_at(struct xtc__list *link) {
+static inline struct xtc__contender *xtc__contender_at(struct xtc__list *link) {
     return XTC_CONTAINER_OF(link, struct xtc__contender, in_group);
 }
 
-XTC_INLINE struct xtc__wait_group *xtc__wait_group_of(struct xtc__waitq *queue,
-                                                      const struct xtc__contender *contender) {
+static inline struct xtc__wait_group *xtc__wait_group_of(struct xtc__waitq *queue,
+                                                         const struct xtc__contender *contender) {
     struct xtc__list *link = queue->sleepers.next;
 
     while (XTC_UNLIKELY(xtc__wait_group_at(link)->place != contender->place)) {
@@ -78,7 +78,7 @@ XTC_INLINE struct xtc__wait_group *xtc__wait_group_of(struct xtc__waitq *queue,
     return xtc__wait_group_at(link);
 }
 
-XTC_INLINE bool xtc__handoff_has_several_groups(const struct xtc__waitq *queue) {
+static inline bool xtc__handoff_has_several_groups(const struct xtc__waitq *queue) {
     return XTC_UNLIKELY(queue->sleepers.next != queue->sleepers.prev);
 }
 
@@ -95,7 +95,7 @@ int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
 void xtc__handoff_change_leader(struct xtc__wait_group *group);
 
 /* The caller then serves the queue, which also alerts a new leader. */
-XTC_INLINE void xtc__handoff_leave(struct xtc__waitq *queue, struct xtc__contender *self) {
+static inline void xtc__handoff_leave(struct xtc__waitq *queue, struct xtc__contender *self) {
     xtc__list_remove(&self->in_group);
     if (xtc__wait_group_of(queue, self) == &self->group) {
         xtc__handoff_change_leader(&self->group);
@@ -103,7 +103,7 @@ XTC_INLINE void xtc__handoff_leave(struct xtc__waitq *queue, struct xtc__contend
 }
 
 /* The oldest contender that is waiting and is not in a stalled group, or NULL. */
-XTC_INLINE struct xtc__contender *xtc__handoff_first(struct xtc__waitq *queue) {
+static inline struct xtc__contender *xtc__handoff_first(struct xtc__waitq *queue) {
     struct xtc__contender *first = NULL;
 
     XTC_LIST_EACH(link, &queue->sleepers) {
@@ -119,9 +119,9 @@ XTC_INLINE struct xtc__contender *xtc__handoff_first(struct xtc__waitq *queue) {
 }
 
 /* Gives a contender a result, as an offer or for good, and picks it unless it is awake already. */
-XTC_INLINE void xtc__handoff_give(struct xtc__waitq *queue, struct xtc__contender *contender,
-                                  enum xtc__contender_state state, unsigned result,
-                                  struct xtc__wake_list *wakes) {
+static inline void xtc__handoff_give(struct xtc__waitq *queue, struct xtc__contender *contender,
+                                     enum xtc__contender_state state, unsigned result,
+                                     struct xtc__wake_list *wakes) {
     xtc__list_remove(&contender->in_group);
     xtc__list_append(&xtc__wait_group_of(queue, contender)->members[state], &contender->in_group);
     contender->state = (uint8_t)state;
@@ -132,7 +132,8 @@ XTC_INLINE void xtc__handoff_give(struct xtc__waitq *queue, struct xtc__contende
 }
 
 /* Puts a contender that has an offer back in front of those that wait in its group. */
-XTC_INLINE void xtc__handoff_requeue(struct xtc__waitq *queue, struct xtc__contender *contender) {
+static inline void xtc__handoff_requeue(struct xtc__waitq *queue,
+                                        struct xtc__contender *contender) {
     xtc__list_remove(&contender->in_group);
     xtc__list_append(xtc__wait_group_of(queue, contender)->members[XTC__CONTENDER_WAITING].next,
                      &contender->in_group);
@@ -147,7 +148,7 @@ void xtc__handoff_finish_all(struct xtc__waitq *queue, unsigned result,
 void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__wake_list *wakes);
 
 /* Picks each leader that should be watching another group's offer and is not. */
-XTC_INLINE void xtc__handoff_alert(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
+static inline void xtc__handoff_alert(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     if (xtc__handoff_has_several_groups(queue)) {
         xtc__handoff_alert_leaders(queue, wakes);
     }

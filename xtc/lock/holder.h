@@ -25,7 +25,7 @@ struct xtc__holder {
 };
 
 /* The record of the caller, whose task is `task`; NULL if it has never taken a lock. */
-XTC_INLINE struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
+static inline struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
     if (XTC_UNLIKELY(task == NULL)) {
         return (struct xtc__holder *)XTC_THREAD(locks);
     }
@@ -35,7 +35,7 @@ XTC_INLINE struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
 struct xtc__holder *xtc__holder_restock(const char *call, struct xtc__task *task);
 
 /* The same, with a spare hold. NULL means XTC_E_NOMEM, as an error of `call`. */
-XTC_INLINE struct xtc__holder *xtc__holder_with_spare(const char *call, struct xtc__task *task) {
+static inline struct xtc__holder *xtc__holder_with_spare(const char *call, struct xtc__task *task) {
     struct xtc__holder *holder = xtc__holder_of(task);
 
     return XTC_LIKELY(holder != NULL && holder->spare != NULL) ? holder
@@ -43,14 +43,14 @@ XTC_INLINE struct xtc__holder *xtc__holder_with_spare(const char *call, struct x
 }
 
 /* Its spare hold is now in a lock. */
-XTC_INLINE void xtc__holder_keep(struct xtc__holder *holder) {
+static inline void xtc__holder_keep(struct xtc__holder *holder) {
     struct xtc__hold *hold = holder->spare;
 
     holder->spare = (struct xtc__hold *)(void *)hold->in_holder.next;
     xtc__list_append(&holder->held, &hold->in_holder);
 }
 
-XTC_INLINE void xtc__holder_add_spare(struct xtc__holder *holder, struct xtc__hold *hold) {
+static inline void xtc__holder_add_spare(struct xtc__holder *holder, struct xtc__hold *hold) {
     hold->in_holder.next = (struct xtc__list *)(void *)holder->spare;
     holder->spare = hold;
 }

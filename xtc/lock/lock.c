@@ -33,13 +33,13 @@ void xtc__lock_unref(void *handle) {
     }
 }
 
-XTC_INLINE struct xtc__hold *lock_first_hold(const struct xtc__lock *lock) {
+static inline struct xtc__hold *lock_first_hold(const struct xtc__lock *lock) {
     return XTC_CONTAINER_OF(lock->holds.next, struct xtc__hold, in_lock);
 }
 
 /* From here to lock_sleep(), the queue is locked. */
 
-XTC_INLINE bool lock_admits(const struct xtc__lock *lock, bool exclusive) {
+static inline bool lock_admits(const struct xtc__lock *lock, bool exclusive) {
     return xtc__list_empty(&lock->holds) || (!exclusive && !lock_first_hold(lock)->exclusive);
 }
 
@@ -60,7 +60,7 @@ static struct xtc__hold *lock_find_hold(struct xtc__lock *lock, struct xtc__hold
     return NULL;
 }
 
-XTC_INLINE struct xtc__lock *lock_of_queue(struct xtc__waitq *queue) {
+static inline struct xtc__lock *lock_of_queue(struct xtc__waitq *queue) {
     return XTC_CONTAINER_OF(queue, struct xtc__lock, queue);
 }
 
@@ -128,8 +128,8 @@ static void lock_set_wait(struct xtc__lock *lock, struct xtc__sleeper *sleeper, 
 }
 
 /* XTC_OK once the caller has the lock. It sets no error, and leaves the caller in the queue. */
-XTC_INLINE int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
-                            int64_t deadline_ns) {
+static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
+                               int64_t deadline_ns) {
     struct xtc__contender *contender = &self->contender;
     const struct xtc__task *task = contender->sleeper.waiter.task;
     int rc;
@@ -159,7 +159,8 @@ XTC_INLINE int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
 }
 
 /* Unlocks the queue. XTC_E_INVAL: the lock was destroyed. It sets no error. */
-XTC_INLINE int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int64_t deadline_ns) {
+static inline int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self,
+                             int64_t deadline_ns) {
     struct xtc__wake_list wakes = {0};
     int rc;
 
@@ -177,7 +178,7 @@ XTC_INLINE int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self, int
 }
 
 /* Unlocks the queue. */
-XTC_INLINE int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder *holder) {
+static inline int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder *holder) {
     struct xtc__hold *hold = holder->spare;
 
     XTC_ASSERT(hold->lock == lock && lock_admits(lock, hold->exclusive));
@@ -349,14 +350,14 @@ XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
 }
 
 /* With the queue locked, as is the next. */
-XTC_INLINE void lock_remove_hold(struct xtc__hold *hold) {
+static inline void lock_remove_hold(struct xtc__hold *hold) {
     xtc__list_remove(&hold->in_lock);
     xtc__list_remove(&hold->in_holder);
     xtc__holder_add_spare(hold->holder, hold);
 }
 
 /* Unlocks the queue. */
-XTC_INLINE int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold) {
+static inline int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold) {
     lock_remove_hold(hold);
     if (XTC_UNLIKELY(lock->faults != 0 ||
                      (!lock->is_retrying && !xtc__list_empty(&lock->queue.sleepers)))) {

@@ -9,7 +9,7 @@
 _Static_assert(sizeof(struct xtc__lock) <= sizeof((xtc_lwlock_t *)0)->opaque,
                "an lwlock holds one");
 
-XTC_INLINE struct xtc__lock *mutex_core(void *handle) {
+static inline struct xtc__lock *mutex_core(void *handle) {
     return handle;
 }
 
@@ -106,7 +106,7 @@ int xtc_arwlock_holders(xtc_arwlock_t *lock, xtc_lock_holder_t *out, int cap) {
     return xtc__lock_holders(mutex_core(lock), out, cap, __func__);
 }
 
-XTC_INLINE uint16_t lwlock_address_hash(const xtc_lwlock_t *lock) {
+static inline uint16_t lwlock_address_hash(const xtc_lwlock_t *lock) {
     return (uint16_t)((uint64_t)(uintptr_t)lock * UINT64_C(0x9e3779b97f4a7c15) >> 48);
 }
 
@@ -121,7 +121,7 @@ int xtc_lwlock_init(xtc_lwlock_t *lock, uint16_t tranche) {
 }
 
 /* NULL also for zeroed memory, and for a copy, whose lists would point into the original. */
-XTC_INLINE struct xtc__lock *lwlock_core(xtc_lwlock_t *lock) {
+static inline struct xtc__lock *lwlock_core(xtc_lwlock_t *lock) {
     struct xtc__lock *core = mutex_core(lock);
 
     return core != NULL && core->kind == XTC__LOCK_LWLOCK &&
@@ -130,7 +130,7 @@ XTC_INLINE struct xtc__lock *lwlock_core(xtc_lwlock_t *lock) {
                : NULL;
 }
 
-XTC_INLINE int lwlock_check(const char *call, xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
+static inline int lwlock_check(const char *call, xtc_lwlock_t *lock, xtc_lwlock_mode_t mode) {
     if (XTC_UNLIKELY(lwlock_core(lock) == NULL)) {
         return xtc__fail(XTC_E_INVAL, call, "the lock is NULL, or has had no init at this address");
     }

@@ -42,8 +42,8 @@ bool xtc__waitq_withdraw(struct xtc__waiter *waiter);
 extern XTC_HIDDEN const struct xtc__wait_ops xtc__waitq_ops;
 
 /* Describes the wait of a sleeper that has no blockers to name, and fires no lock probe. */
-XTC_INLINE void xtc__sleeper_set_wait(struct xtc__sleeper *sleeper, xtc_waits_for_t kind,
-                                      uintptr_t object) {
+static inline void xtc__sleeper_set_wait(struct xtc__sleeper *sleeper, xtc_waits_for_t kind,
+                                         uintptr_t object) {
     sleeper->waiter.wait = (struct xtc__wait){kind, &xtc__waitq_ops, object, 0};
     sleeper->probe.kind = 0;
 }
@@ -53,32 +53,32 @@ struct xtc__wake_list {
     struct xtc__sleeper *first, *last;
 };
 
-XTC_INLINE void xtc__waitq_init(struct xtc__waitq *queue) {
+static inline void xtc__waitq_init(struct xtc__waitq *queue) {
     queue->lock.held = 0;
     queue->n_refs = 1;
     xtc__list_init(&queue->sleepers);
 }
 
-XTC_INLINE void xtc__waitq_lock(struct xtc__waitq *queue) {
+static inline void xtc__waitq_lock(struct xtc__waitq *queue) {
     xtc__spin_lock(&queue->lock, XTC__RANK_WAITQ);
 }
 
-XTC_INLINE void xtc__waitq_unlock(struct xtc__waitq *queue) {
+static inline void xtc__waitq_unlock(struct xtc__waitq *queue) {
     xtc__spin_unlock(&queue->lock, XTC__RANK_WAITQ);
 }
 
-XTC_INLINE struct xtc__sleeper *xtc__sleeper_of(struct xtc__list *link) {
+static inline struct xtc__sleeper *xtc__sleeper_of(struct xtc__list *link) {
     return XTC_CONTAINER_OF(link, struct xtc__sleeper, waiter.link);
 }
 
 /* Under the lock. The oldest sleeper, or NULL. */
-XTC_INLINE struct xtc__sleeper *xtc__waitq_first(struct xtc__waitq *queue) {
+static inline struct xtc__sleeper *xtc__waitq_first(struct xtc__waitq *queue) {
     return xtc__list_empty(&queue->sleepers) ? NULL : xtc__sleeper_of(queue->sleepers.next);
 }
 
 /* Under the lock. `verdict` is not 0. It leaves the sleeper's link as it is. */
-XTC_INLINE void xtc__wake_list_add(struct xtc__wake_list *wakes, struct xtc__sleeper *sleeper,
-                                   uint32_t verdict) {
+static inline void xtc__wake_list_add(struct xtc__wake_list *wakes, struct xtc__sleeper *sleeper,
+                                      uint32_t verdict) {
     XTC_ASSERT(verdict != 0 && sleeper->verdict == 0);
     sleeper->verdict = verdict;
     sleeper->next_to_wake = NULL;
@@ -87,8 +87,8 @@ XTC_INLINE void xtc__wake_list_add(struct xtc__wake_list *wakes, struct xtc__sle
 }
 
 /* The usual pick, which also takes the sleeper out of its list. */
-XTC_INLINE void xtc__wake_list_unlink_and_add(struct xtc__wake_list *wakes,
-                                              struct xtc__sleeper *sleeper, uint32_t verdict) {
+static inline void xtc__wake_list_unlink_and_add(struct xtc__wake_list *wakes,
+                                                 struct xtc__sleeper *sleeper, uint32_t verdict) {
     xtc__list_remove(&sleeper->waiter.link);
     xtc__wake_list_add(wakes, sleeper, verdict);
 }
@@ -96,8 +96,8 @@ XTC_INLINE void xtc__wake_list_unlink_and_add(struct xtc__wake_list *wakes,
 /* With no lock held. */
 void xtc__wake_list_send(const struct xtc__wake_list *wakes);
 
-XTC_INLINE void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
-                                           const struct xtc__wake_list *wakes) {
+static inline void xtc__waitq_unlock_and_wake(struct xtc__waitq *queue,
+                                              const struct xtc__wake_list *wakes) {
     xtc__waitq_unlock(queue);
     if (wakes->first != NULL) {
         xtc__wake_list_send(wakes);
@@ -118,12 +118,12 @@ void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict);
 int xtc__waitq_sleep(struct xtc__waitq *queue, struct xtc__sleeper *sleeper, int64_t deadline_ns);
 
 /* For a primitive that can be destroyed under its sleepers: taken before a sleep. */
-XTC_INLINE void xtc__waitq_ref(struct xtc__waitq *queue) {
+static inline void xtc__waitq_ref(struct xtc__waitq *queue) {
     (void)XTC_FETCH_ADD(&queue->n_refs, 1, RELAXED);
 }
 
 /* With no lock held. True for the last reference, whose holder frees the primitive. */
-XTC_INLINE bool xtc__waitq_unref(struct xtc__waitq *queue) {
+static inline bool xtc__waitq_unref(struct xtc__waitq *queue) {
     return XTC_FETCH_SUB(&queue->n_refs, 1, ACQ_REL) == 1;
 }
 

@@ -63,7 +63,7 @@ static void block_pass_on_count(struct xtc__cache *cache) {
 }
 
 /* Counts bytes that go back to malloc, or, if negative, come from it. `cache` may be NULL. */
-XTC_INLINE void block_count(struct xtc__cache *cache, int64_t bytes) {
+static inline void block_count(struct xtc__cache *cache, int64_t bytes) {
     if (cache != NULL) {
         cache->heap_bytes += bytes;
         if (cache->heap_bytes >= BLOCK_COUNT_BYTES || cache->heap_bytes <= -BLOCK_COUNT_BYTES) {

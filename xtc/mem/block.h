@@ -35,11 +35,11 @@ enum {
     XTC__BLOCK_STEP_MAX = 128, /* up to here the classes are one step apart */
 };
 
-XTC_INLINE void *xtc__block_data(struct xtc__block *block) {
+static inline void *xtc__block_data(struct xtc__block *block) {
     return block + 1;
 }
 
-XTC_INLINE struct xtc__block *xtc__block_of(const void *data) {
+static inline struct xtc__block *xtc__block_of(const void *data) {
     return (struct xtc__block *)((uintptr_t)data - sizeof(struct xtc__block));
 }
 
@@ -47,7 +47,7 @@ struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size);
 void xtc__block_free_slow(struct xtc__block *block);
 
 /* With no calls. NULL if that cannot be done. `size` is from 1 to XTC__BLOCK_STEP_MAX. */
-XTC_INLINE struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache, size_t size) {
+static inline struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache, size_t size) {
     struct xtc__block *block = NULL;
 
     if (XTC_LIKELY(xtc__cache_is_quick(cache))) {
@@ -63,7 +63,7 @@ XTC_INLINE struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache,
 }
 
 /* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
-XTC_INLINE struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
+static inline struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
     struct xtc__block *block =
         size - 1 < XTC__BLOCK_STEP_MAX ? xtc__block_alloc_quickly(xtc__cache_enter(), size) : NULL;
 
@@ -71,7 +71,7 @@ XTC_INLINE struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
 }
 
 /* Aborts the program if the block is free already. No lock may be held. */
-XTC_INLINE void xtc__block_free(struct xtc__block *block) {
+static inline void xtc__block_free(struct xtc__block *block) {
     struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_LIKELY(xtc__cache_is_quick(cache) && block->kind < XTC__BLOCK_FREED)) {

@@ -47,12 +47,12 @@ void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cac
 struct xtc__cache *xtc__cache_make(void);
 
 /* xtc__runtime_enter(), and the calling thread's cache if it has one yet. */
-XTC_INLINE struct xtc__cache *xtc__cache_enter(void) {
+static inline struct xtc__cache *xtc__cache_enter(void) {
     return XTC_TLS_CLEAR_AND_LOAD(struct xtc__thread, xtc__this_thread, outside_runtime, cache);
 }
 
 /* The calling thread's, or NULL if there is no memory for one. No lock may be held. */
-XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
+static inline struct xtc__cache *xtc__this_cache(void) {
     struct xtc__cache *cache = xtc__cache_enter();
     return XTC_LIKELY(cache != NULL) ? cache : xtc__cache_make();
 }
@@ -60,7 +60,7 @@ XTC_INLINE struct xtc__cache *xtc__this_cache(void) {
 extern XTC_HIDDEN int64_t xtc__mem_cap_bytes; /* atomic; 0 is none */
 
 /* Whether there is a cache, and it keeps its own count. */
-XTC_INLINE bool xtc__cache_is_quick(const struct xtc__cache *cache) {
+static inline bool xtc__cache_is_quick(const struct xtc__cache *cache) {
     return cache != NULL && XTC_LOAD(&cache->slow, RELAXED) == 0;
 }
 
@@ -68,7 +68,7 @@ XTC_INLINE bool xtc__cache_is_quick(const struct xtc__cache *cache) {
 bool xtc__mem_charge_shared(int64_t bytes, bool checked);
 
 /* False if `bytes` would go past the cap; then call xtc__mem_fail(). `cache` may be NULL. */
-XTC_INLINE bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
+static inline bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache))) {
         return xtc__mem_charge_shared((int64_t)bytes, true);
     }
@@ -76,7 +76,7 @@ XTC_INLINE bool xtc__mem_charge(struct xtc__cache *cache, size_t bytes) {
     return true;
 }
 
-XTC_INLINE void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
+static inline void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache))) {
         (void)xtc__mem_charge_shared(-(int64_t)bytes, false);
     } else {

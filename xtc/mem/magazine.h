@@ -31,7 +31,7 @@ struct xtc__depot {
 };
 
 /* NULL if the magazine needs a reload. */
-XTC_INLINE void *xtc__magazine_pop(struct xtc__magazine *magazine) {
+static inline void *xtc__magazine_pop(struct xtc__magazine *magazine) {
     struct xtc__free *object = magazine->loaded;
 
     if (XTC_LIKELY(object != NULL)) {
@@ -41,7 +41,7 @@ XTC_INLINE void *xtc__magazine_pop(struct xtc__magazine *magazine) {
     return object;
 }
 
-XTC_INLINE void xtc__magazine_push(struct xtc__magazine *magazine, void *memory) {
+static inline void xtc__magazine_push(struct xtc__magazine *magazine, void *memory) {
     struct xtc__free *object = (struct xtc__free *)memory;
     struct xtc__free *next = magazine->loaded;
 

@@ -95,14 +95,14 @@ static void slab_fork(enum xtc__fork_phase phase) {
 /* ---- The table of chunks ---- */
 
 /* Fibonacci hashing. The low zeros are shifted out first, or neighbours would cluster. */
-XTC_INLINE struct slab_chunk **slab_bucket(const xtc_slab_t *slab, const void *address) {
+static inline struct slab_chunk **slab_bucket(const xtc_slab_t *slab, const void *address) {
     uint64_t number = (uintptr_t)address >> __builtin_ctz(slab->chunk_bytes);
 
     return &slab->buckets[number * UINT64_C(0x9e3779b97f4a7c15) >> (64 - slab->bucket_bits)];
 }
 
 /* The link to the chunk that holds `address`. It is NULL if no chunk of this slab does. */
-XTC_INLINE struct slab_chunk **slab_find(const xtc_slab_t *slab, const void *address) {
+static inline struct slab_chunk **slab_find(const xtc_slab_t *slab, const void *address) {
     struct slab_chunk **link = slab_bucket(slab, address);
 
     while (*link != NULL && (uintptr_t)address - (uintptr_t)(*link)->memory >= slab->chunk_bytes) {
@@ -269,7 +269,7 @@ int xtc_slab_reap(xtc_slab_t *slab) {
 /* ---- Objects ---- */
 
 /* Under the lock. NULL if every chunk is full. */
-XTC_INLINE void *slab_take(xtc_slab_t *slab) {
+static inline void *slab_take(xtc_slab_t *slab) {
     struct slab_chunk *chunk;
     uint32_t index;
     char *object;
@@ -307,7 +307,7 @@ XTC_INLINE void *slab_take(xtc_slab_t *slab) {
  * empties a chunk and another is empty already. The first is not counted, since a single object
  * may fill and empty it all the time.
  */
-XTC_INLINE const char *slab_put(xtc_slab_t *slab, void *object, bool *has_surplus) {
+static inline const char *slab_put(xtc_slab_t *slab, void *object, bool *has_surplus) {
     struct slab_chunk *chunk = *slab_find(slab, object);
     uint32_t offset = (uint32_t)(uintptr_t)object & (slab->chunk_bytes - 1);
     uint32_t index = offset / slab->object_bytes;

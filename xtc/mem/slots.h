@@ -50,12 +50,12 @@ struct xtc__slots {
 
 extern XTC_HIDDEN struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
 
-XTC_INLINE uint32_t xtc__token_generation(uint64_t token) {
+static inline uint32_t xtc__token_generation(uint64_t token) {
     return (uint32_t)token & XTC__GENERATION_MAX;
 }
 
 /* The slot that a token names, whoever has it now, or NULL if there is none. */
-XTC_INLINE void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uint64_t token) {
+static inline void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uint64_t token) {
     /* Acquire: pairs with the store that publishes a zeroed chunk. */
     char *chunk =
         XTC_LOAD(&xtc__slot_tables[kind].chunks[(uint32_t)token >> XTC__GENERATION_BITS], ACQUIRE);
@@ -70,7 +70,7 @@ XTC_INLINE void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uin
 uint32_t xtc__slots_count(enum xtc__slot_kind kind);
 
 /* One of those, in use or not; NULL if it is from before a fork. */
-XTC_INLINE void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
+static inline void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
     char *chunk = XTC_LOAD(&xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK], ACQUIRE);
 
     return chunk != NULL ? chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes : NULL;
@@ -80,7 +80,7 @@ XTC_INLINE void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint3
 struct xtc__slot *xtc__slot_make(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index);
 
 /* Gives a free slot its next token. */
-XTC_INLINE void *xtc__slot_issue(void *memory, uint16_t tag) {
+static inline void *xtc__slot_issue(void *memory, uint16_t tag) {
     struct xtc__slot *slot = (struct xtc__slot *)memory;
     uint64_t token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
 
@@ -88,13 +88,13 @@ XTC_INLINE void *xtc__slot_issue(void *memory, uint16_t tag) {
     return slot;
 }
 
-XTC_INLINE bool xtc__slot_is_spent(enum xtc__slot_kind kind, const struct xtc__slot *slot) {
+static inline bool xtc__slot_is_spent(enum xtc__slot_kind kind, const struct xtc__slot *slot) {
     return xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) +
                XTC_LOAD(&xtc__slot_tables[kind].generations_withheld, RELAXED) >=
            XTC__GENERATION_MAX;
 }
 
-XTC_INLINE bool xtc__slot_is_of_range(const struct xtc__slot *slot) {
+static inline bool xtc__slot_is_of_range(const struct xtc__slot *slot) {
     return (uint32_t)XTC_LOAD(&slot->token, RELAXED) >= (uint32_t)XTC__SLOT_REAL_CHUNKS
                                                             << XTC__GENERATION_BITS;
 }
@@ -107,8 +107,8 @@ void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc
  * Takes a slot and gives it its next token, with `tag` on top. Each table has one `slot_bytes`,
  * a multiple of 8. An error sets the last error of `call`. No lock may be held.
  */
-XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
-                               const char *call, void **out) {
+static inline int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
+                                  const char *call, void **out) {
     struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->slots[kind].loaded == NULL)) {
@@ -119,7 +119,7 @@ XTC_INLINE int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint
     return XTC_OK;
 }
 
-XTC_INLINE void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
+static inline void xtc__slot_free(enum xtc__slot_kind kind, size_t slot_bytes, void *memory) {
     struct xtc__cache *cache = xtc__cache_enter();
     struct xtc__slot *slot = (struct xtc__slot *)memory;
 

@@ -20,7 +20,7 @@ XTC_BEGIN_DECLS
  */
 enum { XTC__STACK_GUARD_BYTES = 64 << 10 };
 
-XTC_INLINE size_t xtc__stack_bytes(unsigned size_class) {
+static inline size_t xtc__stack_bytes(unsigned size_class) {
     return XTC_STACK_MIN << size_class;
 }
 
@@ -29,13 +29,13 @@ extern XTC_HIDDEN int xtc__stack_default_class; /* atomic */
 int xtc__stack_class_for(const char *call, size_t bytes);
 
 /* The class that holds `bytes`, or the default one for 0. XTC_E_RANGE is an error of `call`. */
-XTC_INLINE int xtc__stack_class(const char *call, size_t bytes) {
+static inline int xtc__stack_class(const char *call, size_t bytes) {
     return XTC_LIKELY(bytes == 0) ? XTC_LOAD(&xtc__stack_default_class, RELAXED)
                                   : xtc__stack_class_for(call, bytes);
 }
 
 /* How many stacks or reservations move at a time. A thread keeps at most twice as many. */
-XTC_INLINE uint32_t xtc__stack_batch(unsigned size_class) {
+static inline uint32_t xtc__stack_batch(unsigned size_class) {
     static const uint8_t batches[XTC__STACK_CLASSES] = {129, 65, 33, 33, 33, 9, 3, 1, 1,
                                                         1,   1,  1,  1,  1,  1, 1, 1};
 
@@ -46,7 +46,7 @@ int xtc__stack_reserve_slow(const char *call, unsigned size_class);
 void xtc__stack_unreserve_slow(unsigned size_class);
 
 /* Charges and reserves a stack. With a NULL `call` it may go past the cap, and sets no error. */
-XTC_INLINE int xtc__stack_reserve(const char *call, unsigned size_class) {
+static inline int xtc__stack_reserve(const char *call, unsigned size_class) {
     struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) || cache->stacks[size_class].n_credits == 0)) {
@@ -57,7 +57,7 @@ XTC_INLINE int xtc__stack_reserve(const char *call, unsigned size_class) {
     return XTC_OK;
 }
 
-XTC_INLINE void xtc__stack_unreserve(unsigned size_class) {
+static inline void xtc__stack_unreserve(unsigned size_class) {
     struct xtc__cache *cache = xtc__cache_enter();
 
     if (XTC_UNLIKELY(!xtc__cache_is_quick(cache) ||

@@ -12,11 +12,11 @@
 XTC_BEGIN_DECLS
 
 /* A warm stack is linked through its last bytes. */
-XTC_INLINE struct xtc__free *xtc__stack_link_of(char *top) {
+static inline struct xtc__free *xtc__stack_link_of(char *top) {
     return (struct xtc__free *)(void *)top - 1;
 }
 
-XTC_INLINE char *xtc__stack_top_of(struct xtc__free *link) {
+static inline char *xtc__stack_top_of(struct xtc__free *link) {
     return (char *)(link + 1);
 }
 

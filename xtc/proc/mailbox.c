@@ -87,7 +87,7 @@ XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t
     message->next = NULL;
     if (xtc__state_is_parked_for_mail(state)) {
         xtc__messages_append(&mailbox->own, message, message);
-        xtc__proc_unlock(proc, xtc__state_woken_by_mail(state));
+        xtc__proc_unlock(proc, xtc__state_unparked_by_mail(state));
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__messages_append(&mailbox->incoming, message, message);

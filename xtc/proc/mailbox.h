@@ -68,8 +68,8 @@ enum { XTC__SEND_REFUSED = 1, XTC__SEND_QUEUED, XTC__SEND_QUEUED_AT_WATERMARK };
 enum xtc__put_mode { XTC__PUT_IF_ROOM, XTC__PUT_ALWAYS };
 
 /* Opens the mailbox of a new task, which makes its pid live. */
-XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox, size_t cap,
-                                  bool has_watermark) {
+static inline void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox,
+                                     size_t cap, bool has_watermark) {
     /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
     XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
     XTC_STORE(&mailbox->n_taken, 0, RELAXED);
@@ -87,7 +87,7 @@ XTC_INLINE void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *m
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
 
 /* The owner, as it ends. Frees what is unread and fails the blocked senders and the watchers. */
-XTC_INLINE void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
+static inline void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
     uint64_t state = xtc__state_lock(&task->state);
 
     xtc__state_unlock(&task->state, xtc__state_mailbox_closed(state));
@@ -113,14 +113,14 @@ int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
                                   struct xtc__block *message);
 
 /* The end of a put: queues the message, unlocks from `state` and wakes. Returns XTC_OK. */
-XTC_INLINE int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
-                                    struct xtc__block *message) {
+static inline int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
+                                       struct xtc__block *message) {
     return xtc__recorder_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
                                              : xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
 /* The value of a message's event. */
-XTC_INLINE int64_t xtc__message_event_size(const struct xtc__block *message) {
+static inline int64_t xtc__message_event_size(const struct xtc__block *message) {
     return message->size < INT32_MAX ? (int64_t)message->size : INT32_MAX;
 }
 
@@ -131,8 +131,8 @@ void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);
 bool xtc__mailbox_withdraw_sender(struct xtc__waiter *waiter);
 
 /* Under the lock, as is the next. */
-XTC_INLINE void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
-                                             struct xtc__exit_waiter *node) {
+static inline void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
+                                                struct xtc__exit_waiter *node) {
     node->next = mailbox->exit_waiters;
     node->link = &mailbox->exit_waiters;
     if (node->next != NULL) {
@@ -141,7 +141,7 @@ XTC_INLINE void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
     mailbox->exit_waiters = node;
 }
 
-XTC_INLINE void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
+static inline void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
     *node->link = node->next;
     if (node->next != NULL) {
         node->next->link = node->link;
@@ -155,12 +155,12 @@ bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter);
 void xtc__mailbox_admit_blocked(struct xtc__proc *proc);
 
 /* Under the lock. */
-XTC_INLINE size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {
+static inline size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {
     return (size_t)(mailbox->n_accepted - XTC_LOAD(&mailbox->n_taken, SEQ_CST));
 }
 
-XTC_INLINE void xtc__messages_append(struct xtc__messages *list, struct xtc__block *first,
-                                     struct xtc__block *last) {
+static inline void xtc__messages_append(struct xtc__messages *list, struct xtc__block *first,
+                                        struct xtc__block *last) {
     *(list->first != NULL ? &list->last->next : &list->first) = first;
     list->last = last;
 }

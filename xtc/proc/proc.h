@@ -38,17 +38,17 @@ struct xtc__proc {
     char short_name[32]; /* under the mailbox's lock; unused beside a long name */
 };
 
-XTC_INLINE struct xtc__proc *xtc__proc_of(struct xtc__task *task) {
+static inline struct xtc__proc *xtc__proc_of(struct xtc__task *task) {
     return (struct xtc__proc *)(void *)task;
 }
 
 /* The slot of a pid, which may be stale. */
-XTC_INLINE struct xtc__proc *xtc__proc_find(xtc_pid_t pid) {
+static inline struct xtc__proc *xtc__proc_find(xtc_pid_t pid) {
     return xtc__proc_of(xtc__task_find(pid));
 }
 
 /* The calling process, or NULL. */
-XTC_INLINE struct xtc__proc *xtc__proc_self(void) {
+static inline struct xtc__proc *xtc__proc_self(void) {
     struct xtc__task *task = xtc__current();
 
     return XTC_LIKELY(task != NULL && task->kind == XTC__TASK_PROC) ? xtc__proc_of(task) : NULL;
@@ -58,16 +58,16 @@ XTC_INLINE struct xtc__proc *xtc__proc_self(void) {
 bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state);
 
 /* For the process itself. */
-XTC_INLINE uint64_t xtc__proc_lock_own(struct xtc__proc *self) {
+static inline uint64_t xtc__proc_lock_own(struct xtc__proc *self) {
     return xtc__state_lock(&self->task.state);
 }
 
-XTC_INLINE void xtc__proc_unlock(struct xtc__proc *proc, uint64_t state) {
+static inline void xtc__proc_unlock(struct xtc__proc *proc, uint64_t state) {
     xtc__state_unlock(&proc->task.state, state);
 }
 
 /* For the process itself, or under the mailbox's lock. */
-XTC_INLINE const char *xtc__proc_name(const struct xtc__proc *proc) {
+static inline const char *xtc__proc_name(const struct xtc__proc *proc) {
     return proc->extra != NULL && proc->extra->long_name != NULL ? proc->extra->long_name
                                                                  : proc->short_name;
 }

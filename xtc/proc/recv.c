@@ -7,7 +7,7 @@
 #include "xtc/sched/wait.h"
 
 /* Under the lock: moves incoming mail, if there is any, to the receiver's own list. */
-XTC_INLINE bool recv_collect(struct xtc__mailbox *mailbox) {
+static inline bool recv_collect(struct xtc__mailbox *mailbox) {
     if (mailbox->incoming.first == NULL) {
         return false;
     }
@@ -92,7 +92,7 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
     return XTC_LIKELY(rc == XTC_OK) ? XTC_OK : recv_give_up(call, self, rc);
 }
 
-XTC_INLINE int recv_begin(const char *call, struct xtc__proc *self) {
+static inline int recv_begin(const char *call, struct xtc__proc *self) {
     if (XTC_UNLIKELY(self == NULL)) {
         (void)xtc__fail_not_proc(call);
         return XTC_E_INVAL;
@@ -152,13 +152,13 @@ XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc_
 }
 
 /* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
-XTC_INLINE int recv_take(void **msg, size_t *size, struct xtc__proc *self,
-                         struct xtc__block **link) {
+static inline int recv_take(void **msg, size_t *size, struct xtc__proc *self,
+                            struct xtc__block **link) {
     return xtc__recorder_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
                                              : recv_take_plainly(msg, size, self, link);
 }
 
-XTC_INLINE int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
+static inline int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
     if (XTC_UNLIKELY(XTC_LOAD(&self->mailbox.n_saved, RELAXED) != 0)) {
         XTC_OWNER_ADD(&self->mailbox.n_saved, (size_t)-1);
         self->n_for_server -=
@@ -335,8 +335,8 @@ static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t
 }
 
 /* On XTC_OK the scan has stopped at a match. */
-XTC_INLINE int recv_scan_until_match(const char *call, struct xtc__proc *self,
-                                     struct recv_scan *scan, int64_t timeout_ns) {
+static inline int recv_scan_until_match(const char *call, struct xtc__proc *self,
+                                        struct recv_scan *scan, int64_t timeout_ns) {
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
     int rc = XTC_OK;
 

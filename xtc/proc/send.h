@@ -11,7 +11,7 @@ XTC_BEGIN_DECLS
 enum { XTC__SHORT_MESSAGE_BYTES = 64 };
 
 /* Copies the word at `offset` from each end. */
-XTC_INLINE void xtc__copy_words(char *to, const char *from, size_t size, size_t offset) {
+static inline void xtc__copy_words(char *to, const char *from, size_t size, size_t offset) {
     memcpy(to + offset, from + offset, 8);
     memcpy(to + size - offset - 8, from + size - offset - 8, 8);
 }
@@ -20,7 +20,7 @@ XTC_INLINE void xtc__copy_words(char *to, const char *from, size_t size, size_t 
  * Short messages are the common ones, and a call to memcpy costs more than copying them. They have
  * mostly just been written field by field, and a load wider than those stores would stall.
  */
-XTC_INLINE void xtc__copy_short(char *to, const char *from, size_t size) {
+static inline void xtc__copy_short(char *to, const char *from, size_t size) {
     if (XTC_LIKELY(size >= 8)) {
         xtc__copy_words(to, from, size, 0);
         if (size > 16) {
@@ -40,11 +40,11 @@ XTC_INLINE void xtc__copy_short(char *to, const char *from, size_t size) {
     }
 }
 
-XTC_INLINE xtc_pid_t xtc__message_sender(const struct xtc__task *self) {
+static inline xtc_pid_t xtc__message_sender(const struct xtc__task *self) {
     return XTC_LIKELY(self != NULL && self->kind == XTC__TASK_PROC) ? self->id : XTC_PID_NONE;
 }
 
-XTC_INLINE void xtc__message_copy(struct xtc__block *message, const void *data, size_t size) {
+static inline void xtc__message_copy(struct xtc__block *message, const void *data, size_t size) {
     if (XTC_LIKELY(size - 1 < XTC__SHORT_MESSAGE_BYTES)) {
         xtc__copy_short((char *)xtc__block_data(message), (const char *)data, size);
     } else if (size != 0) {

@@ -83,8 +83,9 @@ XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *pro
 }
 
 /* Makes a process and admits it, so that it only needs to be started. */
-XTC_INLINE int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
-                             uintptr_t site, const xtc_proc_opts_t *opts, struct xtc__proc **out) {
+static inline int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
+                                uintptr_t site, const xtc_proc_opts_t *opts,
+                                struct xtc__proc **out) {
     struct xtc__task *task;
     struct xtc__proc *proc;
     int rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class, opts->stack_size, &task);

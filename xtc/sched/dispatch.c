@@ -9,7 +9,7 @@
 #include "xtc/sched/switch.h"
 #include "xtc/sched/wait.h"
 
-XTC_INLINE void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *task) {
+static inline void dispatch_set_current(struct xtc_loop *loop, struct xtc__task *task) {
     xtc__this_thread()->task = task;
     XTC_STORE(&loop->current, task, RELAXED);
 }
@@ -30,7 +30,7 @@ XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
 }
 
 /* `turns_left` is already counted down. */
-XTC_INLINE struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
+static inline struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
     struct xtc__task *next = NULL;
 
     if (loop->turns_left >= 0) {

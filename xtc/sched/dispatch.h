@@ -22,8 +22,8 @@ enum { XTC__TURN_BUDGET = XTC_CAPACITY(1024, 3) };
 /* What the fiber in xtc_loop.leaving asks for. With the last two it gives up its stack. */
 enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC__LEAVE_EXIT };
 
-XTC_INLINE void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
-                                enum xtc__leaving how) {
+static inline void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
+                                   enum xtc__leaving how) {
     XTC_ASSERT(loop->leaving == NULL && task == loop->current);
     loop->leaving = task;
     loop->leaving_how = (uint8_t)how;
@@ -33,7 +33,7 @@ XTC_INLINE void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
 void xtc__leave_commit(struct xtc_loop *loop);
 
 /* The first thing that a fiber or the scheduler does after a switch. */
-XTC_INLINE void xtc__arrive(struct xtc_loop *loop) {
+static inline void xtc__arrive(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(loop->leaving != NULL)) {
         xtc__leave_commit(loop);
     }
@@ -52,7 +52,7 @@ void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done, enum xtc__verd
  */
 struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop);
 
-XTC_INLINE void xtc__fiber_yield(struct xtc__task *task) {
+static inline void xtc__fiber_yield(struct xtc__task *task) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
     if (XTC_UNLIKELY(task->migratable)) {
@@ -69,14 +69,14 @@ void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task, uint64_t s
 void xtc__fiber_resume(struct xtc__task *task);
 
 /* Marks the running fiber as about to park, for the probes and for inspection. */
-XTC_INLINE void xtc__fiber_set_wait(struct xtc__task *task, const struct xtc__wait *wait,
-                                    enum xtc__why reason) {
+static inline void xtc__fiber_set_wait(struct xtc__task *task, const struct xtc__wait *wait,
+                                       enum xtc__why reason) {
     task->wait = wait;
     XTC_STORE(&task->park_reason, (uint8_t)reason, RELAXED);
 }
 
 /* Parks a labelled fiber that holds its own state word; `state` has no NOTIFIED. */
-XTC_INLINE void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
+static inline void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
     if (XTC_UNLIKELY(task->migratable)) {

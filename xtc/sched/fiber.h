@@ -39,9 +39,9 @@ struct __attribute__((aligned(16))) xtc__fiber {
 };
 
 /* xtc__task_make() with a stack reserved; `stack_bytes` 0 is the default. */
-XTC_INLINE int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                               const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
-                               struct xtc__task **out) {
+static inline int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                                  const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
+                                  struct xtc__task **out) {
     int stack_class = xtc__stack_class(call, stack_bytes);
     int rc = XTC_UNLIKELY(stack_class < 0) ? stack_class : xtc__task_make(call, loop, kind, out);
 
@@ -61,15 +61,15 @@ XTC_INLINE int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc
 void xtc__fiber_free(struct xtc__task *task);
 
 /* The running task if it has a stack to wait on, else NULL. */
-XTC_INLINE struct xtc__task *xtc__current_fiber(void) {
+static inline struct xtc__task *xtc__current_fiber(void) {
     struct xtc__task *task = xtc__current();
 
     return XTC_LIKELY(task != NULL && task->fiber != NULL) ? task : NULL;
 }
 
 /* These allocate nothing. `task` is the running fiber, or NULL, for which they do nothing. */
-XTC_INLINE void xtc__cleanup_push(struct xtc__task *task, struct xtc__cleanup *cleanup,
-                                  void (*fn)(void *arg), void *arg) {
+static inline void xtc__cleanup_push(struct xtc__task *task, struct xtc__cleanup *cleanup,
+                                     void (*fn)(void *arg), void *arg) {
     if (task != NULL) {
         cleanup->outer = task->fiber->cleanups;
         cleanup->fn = fn;
@@ -78,7 +78,7 @@ XTC_INLINE void xtc__cleanup_push(struct xtc__task *task, struct xtc__cleanup *c
     }
 }
 
-XTC_INLINE void xtc__cleanup_pop(struct xtc__task *task, const struct xtc__cleanup *cleanup) {
+static inline void xtc__cleanup_pop(struct xtc__task *task, const struct xtc__cleanup *cleanup) {
     if (task != NULL) {
         XTC_ASSERT(task->fiber->cleanups == cleanup);
         task->fiber->cleanups = cleanup->outer;
@@ -86,7 +86,7 @@ XTC_INLINE void xtc__cleanup_pop(struct xtc__task *task, const struct xtc__clean
 }
 
 /* Runs the guards of the running fiber, which is about to exit or hibernate. */
-XTC_INLINE void xtc__cleanups_run(struct xtc__fiber *fiber) {
+static inline void xtc__cleanups_run(struct xtc__fiber *fiber) {
     while (XTC_UNLIKELY(fiber->cleanups != NULL)) {
         struct xtc__cleanup cleanup = *fiber->cleanups;
 
@@ -96,22 +96,22 @@ XTC_INLINE void xtc__cleanups_run(struct xtc__fiber *fiber) {
 }
 
 /* For a fiber that is about to get a stack: whether it has had one before. */
-XTC_INLINE bool xtc__fiber_is_hibernating(const struct xtc__task *task) {
+static inline bool xtc__fiber_is_hibernating(const struct xtc__task *task) {
     return XTC_LOAD(&task->park_reason, RELAXED) != 0;
 }
 
 /* Whether a fiber that is about to start should end instead, because its loop is finishing. */
-XTC_INLINE bool xtc__fiber_loop_is_finishing(const struct xtc__task *task) {
+static inline bool xtc__fiber_loop_is_finishing(const struct xtc__task *task) {
     return XTC_UNLIKELY(XTC_LOAD(&task->home->exec->status, RELAXED) == XTC__EXEC_FINISHING);
 }
 
 /* Whether the running task, whose word is `state`, has been killed and nothing holds that off. */
-XTC_INLINE bool xtc__kill_is_due_in(const struct xtc__task *task, uint64_t state) {
+static inline bool xtc__kill_is_due_in(const struct xtc__task *task, uint64_t state) {
     return XTC_UNLIKELY((state & XTC__STATE_KILLED) != 0) &&
            ((state & XTC__STATE_KILL_FORCED) != 0 || (task->mask_depth == 0 && !task->exiting));
 }
 
-XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
+static inline bool xtc__kill_is_due(const struct xtc__task *task) {
     return xtc__kill_is_due_in(task, XTC_LOAD(&task->state, ACQUIRE));
 }
 
@@ -122,7 +122,7 @@ XTC_INLINE bool xtc__kill_is_due(const struct xtc__task *task) {
 int xtc__kill_deliver(const char *call, struct xtc__task *task);
 
 /* Whether that would end the fiber. If not, a call that has done its work returns the result. */
-XTC_INLINE bool xtc__kill_is_fatal(const struct xtc__task *task) {
+static inline bool xtc__kill_is_fatal(const struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 
     return xtc__kill_is_due_in(task, state) && !task->exiting &&
@@ -132,7 +132,7 @@ XTC_INLINE bool xtc__kill_is_fatal(const struct xtc__task *task) {
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
 
 /* Draws on the budget. False: call xtc__checkpoint_slow(), or xtc__checkpoint(). */
-XTC_INLINE bool xtc__checkpoint_passes(struct xtc__task *task) {
+static inline bool xtc__checkpoint_passes(struct xtc__task *task) {
     return XTC_LIKELY(--task->budget >= 0 &&
                       (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) == 0);
 }
@@ -141,7 +141,7 @@ XTC_INLINE bool xtc__checkpoint_passes(struct xtc__task *task) {
  * Opens every call that may wait, so that a fiber which never has to still dies and gives way.
  * It may switch threads.
  */
-XTC_INLINE int xtc__checkpoint(const char *call, struct xtc__task *task) {
+static inline int xtc__checkpoint(const char *call, struct xtc__task *task) {
     return xtc__checkpoint_passes(task) ? XTC_OK : xtc__checkpoint_slow(call, task);
 }
 

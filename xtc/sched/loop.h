@@ -150,16 +150,16 @@ struct xtc_loop {
 };
 
 /* The task that is running on the calling thread, or NULL. */
-XTC_INLINE struct xtc__task *xtc__current(void) {
+static inline struct xtc__task *xtc__current(void) {
     return XTC_THREAD(task);
 }
 
-XTC_INLINE bool xtc__loop_has_slow_path(const struct xtc_loop *loop, uint8_t any_of) {
+static inline bool xtc__loop_has_slow_path(const struct xtc_loop *loop, uint8_t any_of) {
     return XTC_UNLIKELY(XTC_PEEK_BITS(&loop->slow_paths, any_of));
 }
 
 /* For any thread. Release: pairs with the compare-and-swap in xtc/sched/record/observe.c. */
-XTC_INLINE void xtc__loop_set_slow_path(struct xtc_loop *loop, uint8_t bit, bool is_set) {
+static inline void xtc__loop_set_slow_path(struct xtc_loop *loop, uint8_t bit, bool is_set) {
     if (is_set) {
         (void)__atomic_fetch_or(&loop->slow_paths, bit, __ATOMIC_RELEASE);
     } else {
@@ -167,17 +167,17 @@ XTC_INLINE void xtc__loop_set_slow_path(struct xtc_loop *loop, uint8_t bit, bool
     }
 }
 
-XTC_INLINE bool xtc__loop_is_simulated(const struct xtc_loop *loop) {
+static inline bool xtc__loop_is_simulated(const struct xtc_loop *loop) {
     return xtc__loop_has_slow_path(loop, XTC__SLOW_SIMULATED);
 }
 
 /* The loop's time, for a caller that may be outside the loop's simulation. */
-XTC_INLINE int64_t xtc__loop_clock(const struct xtc_loop *loop) {
+static inline int64_t xtc__loop_clock(const struct xtc_loop *loop) {
     return xtc__loop_is_simulated(loop) ? loop->seam->virtual_ns : loop->seam->clock_mono();
 }
 
 /* Call it after changing a task of `loop` without waking the loop, which would check this too. */
-XTC_INLINE void xtc__loop_check_determinism(const struct xtc_loop *loop) {
+static inline void xtc__loop_check_determinism(const struct xtc_loop *loop) {
     if (xtc__loop_is_simulated(loop)) {
         (void)xtc__seam_may_touch(loop->seam);
     }
@@ -186,7 +186,7 @@ XTC_INLINE void xtc__loop_check_determinism(const struct xtc_loop *loop) {
 /* A forked child has no loop to go back to after user code, so it exits as a thread would. */
 XTC_NORETURN void xtc__exit_forked(void);
 
-XTC_INLINE void xtc__exit_if_forked(void) {
+static inline void xtc__exit_if_forked(void) {
     if (XTC_UNLIKELY(XTC_THREAD(loop) == NULL)) {
         xtc__exit_forked();
     }

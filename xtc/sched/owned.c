@@ -6,7 +6,7 @@ void xtc__task_free(struct xtc__task *task) {
 }
 
 /* False while tasks that keep the run going are left. */
-XTC_INLINE bool owned_remove(struct xtc__task *task, bool retire, bool unlist) {
+static inline bool owned_remove(struct xtc__task *task, bool retire, bool unlist) {
     struct xtc__owned_tasks *owned = &task->home->owned;
     bool was_last = false;
 

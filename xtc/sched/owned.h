@@ -9,8 +9,8 @@
 XTC_BEGIN_DECLS
 
 /* A task for `loop` that nobody else knows yet: pinned, and keeping the run going. */
-XTC_INLINE int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                              struct xtc__task **out) {
+static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                                 struct xtc__task **out) {
     struct xtc__task *task;
     void *slot = NULL;
     int rc = xtc__slot_alloc(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, (uint16_t)(loop->index + 1),
@@ -41,7 +41,7 @@ XTC_INLINE int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc_
 void xtc__task_free(struct xtc__task *task);
 
 /* After this the task must be started. Fails, as an error of `call`, if the loop is finishing. */
-XTC_INLINE int xtc__task_admit(const char *call, struct xtc__task *task) {
+static inline int xtc__task_admit(const char *call, struct xtc__task *task) {
     struct xtc_loop *loop = task->home;
     struct xtc__owned_tasks *owned = &loop->owned;
 
@@ -61,7 +61,7 @@ XTC_INLINE int xtc__task_admit(const char *call, struct xtc__task *task) {
 }
 
 /* Queues an admitted task. It may run, and end, before this returns. */
-XTC_INLINE void xtc__task_start(struct xtc__task *task) {
+static inline void xtc__task_start(struct xtc__task *task) {
     if (xtc__loop_has_slow_path(task->home, XTC__SLOW_RECORDED)) {
         task->home->observer->spawned(task);
     }

@@ -89,7 +89,7 @@ void xtc__loop_find_searcher(struct xtc_loop *busy);
 void xtc__loop_mark_rescuable_slowly(struct xtc_loop *loop);
 
 /* Call it after adding a wait that a peer may serve. Another thread must then wake the loop. */
-XTC_INLINE void xtc__loop_mark_rescuable(struct xtc_loop *loop) {
+static inline void xtc__loop_mark_rescuable(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(XTC_LOAD(&loop->rescuable_until_ns, SEQ_CST) != XTC_NEVER)) {
         xtc__loop_mark_rescuable_slowly(loop);
     }

@@ -31,7 +31,7 @@ int xtc__polling_reset(const char *call, struct xtc_exec *exec);
 int xtc__polling_open_slowly(const char *call, struct xtc_loop *loop);
 
 /* Sees that the loop has a poller that suits the running task. */
-XTC_INLINE int xtc__polling_open(const char *call, struct xtc_loop *loop) {
+static inline int xtc__polling_open(const char *call, struct xtc_loop *loop) {
     bool suits = loop->polling.is_shared || !xtc__current()->migratable;
 
     return XTC_LIKELY(loop->polling.poller != NULL && suits) ? XTC_OK
@@ -39,7 +39,7 @@ XTC_INLINE int xtc__polling_open(const char *call, struct xtc_loop *loop) {
 }
 
 /* Comes before any use of the poller, but for reading what never changes. */
-XTC_INLINE void xtc__polling_lock(struct xtc_loop *loop) {
+static inline void xtc__polling_lock(struct xtc_loop *loop) {
     if (loop->polling.is_shared) {
         xtc__mutex_lock(&loop->polling.lock, loop->seam);
     }
@@ -49,7 +49,7 @@ XTC_INLINE void xtc__polling_lock(struct xtc_loop *loop) {
 void xtc__polling_lock_from_other_thread(struct xtc_loop *loop);
 
 /* After either. */
-XTC_INLINE void xtc__polling_unlock(struct xtc_loop *loop) {
+static inline void xtc__polling_unlock(struct xtc_loop *loop) {
     const struct xtc__poller *poller = loop->polling.poller;
     int activity = 0;
 
@@ -69,11 +69,11 @@ int xtc__polling_choose(const char *call, struct xtc_loop *loop);
 
 void xtc__polling_close(struct xtc_loop *loop);
 
-XTC_INLINE bool xtc__polling_has(const struct xtc_loop *loop, uint8_t activity) {
+static inline bool xtc__polling_has(const struct xtc_loop *loop, uint8_t activity) {
     return (XTC_PEEK(&loop->polling.activity) & activity) != 0;
 }
 
-XTC_INLINE bool xtc__polling_is_pending(const struct xtc_loop *loop) {
+static inline bool xtc__polling_is_pending(const struct xtc_loop *loop) {
     return xtc__polling_has(loop, XTC__POLLING_PENDING);
 }
 
@@ -87,7 +87,7 @@ void xtc__polling_deliver(struct xtc_loop *loop, int64_t now_ns);
 /* Both, with no waiting. */
 void xtc__polling_look(struct xtc_loop *loop, int64_t now_ns);
 
-XTC_INLINE void xtc__polling_look_if_due(struct xtc_loop *loop, int64_t now_ns) {
+static inline void xtc__polling_look_if_due(struct xtc_loop *loop, int64_t now_ns) {
     if (xtc__polling_is_pending(loop) &&
         (now_ns >= loop->polling.next_look_ns || xtc__polling_has(loop, XTC__POLLING_FILE_QUEUE))) {
         xtc__polling_look(loop, now_ns);

@@ -18,13 +18,13 @@
 
 XTC_BEGIN_DECLS
 
-XTC_INLINE void xtc__fifo_push(struct xtc__fifo *fifo, struct xtc__task *task) {
+static inline void xtc__fifo_push(struct xtc__fifo *fifo, struct xtc__task *task) {
     task->next = NULL;
     *(fifo->first != NULL ? &fifo->last->next : &fifo->first) = task;
     fifo->last = task;
 }
 
-XTC_INLINE struct xtc__task *xtc__fifo_pop(struct xtc__fifo *fifo) {
+static inline struct xtc__task *xtc__fifo_pop(struct xtc__fifo *fifo) {
     struct xtc__task *task = fifo->first;
 
     if (task != NULL) {
@@ -50,14 +50,14 @@ size_t xtc__runq_n_stealable(const struct xtc_loop *loop);
 struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned);
 
 /* The loop's picker, or NULL. Acquire: pairs with the store that follows the picker's set-up. */
-XTC_INLINE struct xtc__picker *xtc__runq_picker(const struct xtc_loop *loop) {
+static inline struct xtc__picker *xtc__runq_picker(const struct xtc_loop *loop) {
     return XTC_LOAD(&loop->picker, ACQUIRE);
 }
 
 /* Offers stealable tasks to the peers, unless there is just one and it is about to run. */
 void xtc__runq_announce_if_surplus(struct xtc_loop *loop);
 
-XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
+static inline void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
     XTC_ASSERT(loop == XTC_THREAD(loop));
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__runq_push_stealable(loop, task);
@@ -67,7 +67,7 @@ XTC_INLINE void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
 }
 
 /* A pinned task, if finding one takes no call. After a NULL, xtc__runq_pop() has the last word. */
-XTC_INLINE struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
+static inline struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(XTC__ATOMIC(xtc__loop_has_slow_path(loop, XTC__SLOW_ON_PICK)) ||
                      XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
         return NULL;

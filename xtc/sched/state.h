@@ -45,16 +45,16 @@ enum { XTC__STATE_GENERATION_SHIFT = 10, XTC__STATE_REASON_SHIFT = 32 };
 
 /* ---- Reading a value ---- */
 
-XTC_INLINE bool xtc__state_is_of(uint64_t state, uint64_t token) {
+static inline bool xtc__state_is_of(uint64_t state, uint64_t token) {
     return (uint32_t)state >> XTC__STATE_GENERATION_SHIFT == xtc__token_generation(token);
 }
 
-XTC_INLINE int xtc__state_reason(uint64_t state) {
+static inline int xtc__state_reason(uint64_t state) {
     return (int)(uint32_t)(state >> XTC__STATE_REASON_SHIFT);
 }
 
 /* Whether the process is parked in a receive. A sender that wakes it may then use its own list. */
-XTC_INLINE bool xtc__state_is_parked_for_mail(uint64_t state) {
+static inline bool xtc__state_is_parked_for_mail(uint64_t state) {
     const uint64_t both = XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED;
 
     return (state & both) == both;
@@ -63,12 +63,12 @@ XTC_INLINE bool xtc__state_is_parked_for_mail(uint64_t state) {
 /* ---- The start and the end. Only the task's maker or owner calls these. ---- */
 
 /* `flags` are among FIBER, MAIL_OPEN and MAIL_WATERMARK. */
-XTC_INLINE void xtc__state_begin(uint64_t *word, uint64_t token, uint64_t flags) {
+static inline void xtc__state_begin(uint64_t *word, uint64_t token, uint64_t flags) {
     XTC_STORE(word, (uint32_t)token << XTC__STATE_GENERATION_SHIFT | flags, RELEASE);
 }
 
 /* Nobody else locks the word of a task that is neither parked nor has an open mailbox. */
-XTC_INLINE void xtc__state_end(uint64_t *word) {
+static inline void xtc__state_end(uint64_t *word) {
     XTC_ASSERT((XTC_PEEK(word) & (XTC__STATE_PARKED | XTC__STATE_MAIL_OPEN)) == 0);
     XTC_STORE(word, 0, RELAXED);
 }
@@ -78,12 +78,12 @@ XTC_INLINE void xtc__state_end(uint64_t *word) {
 /* Waits until the word is seen unlocked, and returns it. */
 uint64_t xtc__state_await_unlocked(const uint64_t *word);
 
-XTC_INLINE uint64_t xtc__state_unlocked(const uint64_t *word, uint64_t seen) {
+static inline uint64_t xtc__state_unlocked(const uint64_t *word, uint64_t seen) {
     return XTC_UNLIKELY((seen & XTC__STATE_LOCKED) != 0) ? xtc__state_await_unlocked(word) : seen;
 }
 
 /* Locks the word if it is still `seen`. */
-XTC_INLINE bool xtc__state_try_lock(uint64_t *word, uint64_t seen) {
+static inline bool xtc__state_try_lock(uint64_t *word, uint64_t seen) {
     bool locked;
 
     XTC_ASSERT((seen & XTC__STATE_LOCKED) == 0);
@@ -95,7 +95,7 @@ XTC_INLINE bool xtc__state_try_lock(uint64_t *word, uint64_t seen) {
 }
 
 /* For the owner. Returns the value without LOCKED, to be changed and passed to the unlock. */
-XTC_INLINE uint64_t xtc__state_lock(uint64_t *word) {
+static inline uint64_t xtc__state_lock(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED) & ~XTC__STATE_LOCKED;
 
     while (XTC_UNLIKELY(!xtc__state_try_lock(word, seen))) {
@@ -109,11 +109,11 @@ XTC_INLINE uint64_t xtc__state_lock(uint64_t *word) {
  * The same, for an owner that is about to check whether it must park. The lock shows it all that
  * earlier wakers did, so their NOTIFIED is used up, and so is its own wish for mail.
  */
-XTC_INLINE uint64_t xtc__state_lock_to_park(uint64_t *word) {
+static inline uint64_t xtc__state_lock_to_park(uint64_t *word) {
     return xtc__state_lock(word) & ~(XTC__STATE_NOTIFIED | XTC__STATE_MAIL_WANTED);
 }
 
-XTC_INLINE void xtc__state_unlock(uint64_t *word, uint64_t state) {
+static inline void xtc__state_unlock(uint64_t *word, uint64_t state) {
     XTC_ASSERT((XTC_PEEK(word) & XTC__STATE_LOCKED) != 0 && (state & XTC__STATE_LOCKED) == 0);
     XTC_ASSERT((state & XTC__STATE_PARKED) == 0 || (state & XTC__STATE_NOTIFIED) == 0);
     XTC_STORE(word, state, RELEASE);
@@ -124,45 +124,50 @@ XTC_INLINE void xtc__state_unlock(uint64_t *word, uint64_t state) {
 
 /* ---- Changes that the holder of the lock makes. Each returns the value to unlock with. ---- */
 
-XTC_INLINE uint64_t xtc__state_parked(uint64_t state) {
+static inline uint64_t xtc__state_parked(uint64_t state) {
     return state | XTC__STATE_PARKED;
 }
 
-XTC_INLINE uint64_t xtc__state_wanting_mail(uint64_t state) {
+static inline uint64_t xtc__state_wanting_mail(uint64_t state) {
     return state | XTC__STATE_MAIL_WANTED;
 }
 
-XTC_INLINE uint64_t xtc__state_woken(uint64_t state) {
+static inline uint64_t xtc__state_woken(uint64_t state) {
     return (state & XTC__STATE_PARKED) != 0 ? state & ~XTC__STATE_PARKED
                                             : state | XTC__STATE_NOTIFIED;
 }
 
 /* A message has come for a process that wanted one. */
-XTC_INLINE uint64_t xtc__state_woken_by_mail(uint64_t state) {
+static inline uint64_t xtc__state_woken_by_mail(uint64_t state) {
     return xtc__state_woken(state & ~XTC__STATE_MAIL_WANTED);
 }
 
-XTC_INLINE uint64_t xtc__state_with_blocked_senders(uint64_t state, bool has_any) {
+/* The same, in fewer instructions, for a process that is known to be parked. */
+static inline uint64_t xtc__state_unparked_by_mail(uint64_t state) {
+    return state & ~(XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED);
+}
+
+static inline uint64_t xtc__state_with_blocked_senders(uint64_t state, bool has_any) {
     return has_any ? state | XTC__STATE_MAIL_BLOCKED : state & ~XTC__STATE_MAIL_BLOCKED;
 }
 
-XTC_INLINE uint64_t xtc__state_mailbox_closed(uint64_t state) {
+static inline uint64_t xtc__state_mailbox_closed(uint64_t state) {
     return state & ~XTC__STATE_MAIL_OPEN;
 }
 
 /* Shows MAIL_BLOCKED before the unlock, to a receiver that reads the word without locking it. */
-XTC_INLINE void xtc__state_announce_blocked_sender(uint64_t *word) {
+static inline void xtc__state_announce_blocked_sender(uint64_t *word) {
     (void)XTC_FETCH_OR(word, XTC__STATE_MAIL_BLOCKED, SEQ_CST);
 }
 
 /* ---- Changes without the lock ---- */
 
 /* The `kill` argument of a wake. */
-XTC_INLINE uint64_t xtc__state_kill(int reason) {
+static inline uint64_t xtc__state_kill(int reason) {
     return (uint64_t)(uint32_t)reason << XTC__STATE_REASON_SHIFT | XTC__STATE_KILLED;
 }
 
-XTC_INLINE uint64_t xtc__state_forced_kill(int reason) {
+static inline uint64_t xtc__state_forced_kill(int reason) {
     return xtc__state_kill(reason) | XTC__STATE_KILL_FORCED;
 }
 
@@ -176,8 +181,8 @@ enum xtc__wake_duty {
  * For any thread. `kill` is 0 for a plain wake. A second kill keeps the reason of the first.
  * `*seen` gets the value from before.
  */
-XTC_INLINE enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, uint64_t kill,
-                                               uint64_t *seen) {
+static inline enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, uint64_t kill,
+                                                  uint64_t *seen) {
     uint64_t next;
 
     *seen = XTC_LOAD(word, RELAXED);
@@ -198,7 +203,7 @@ XTC_INLINE enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, u
  * For the owner. True means that the task is parked, and is no longer the caller's. False means
  * that a wake came first, so the caller must queue the task again.
  */
-XTC_INLINE bool xtc__state_park(uint64_t *word) {
+static inline bool xtc__state_park(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED);
     uint64_t next;
 

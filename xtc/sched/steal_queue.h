@@ -27,14 +27,14 @@ struct xtc__steal_queue {
 };
 
 /* A sample, for anyone but the owner. */
-XTC_INLINE size_t xtc__steal_queue_count(const struct xtc__steal_queue *ring) {
+static inline size_t xtc__steal_queue_count(const struct xtc__steal_queue *ring) {
     uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
 
     return (size_t)(XTC_LOAD(&ring->tail, RELAXED) - head);
 }
 
 /* The owner. False if the ring is full. */
-XTC_INLINE bool xtc__steal_queue_push(struct xtc__steal_queue *ring, struct xtc__task *task) {
+static inline bool xtc__steal_queue_push(struct xtc__steal_queue *ring, struct xtc__task *task) {
     uint64_t tail = XTC_LOAD(&ring->tail, RELAXED);
 
     if (XTC_UNLIKELY(tail - XTC_LOAD(&ring->head, ACQUIRE) >= XTC__STEAL_QUEUE_SLOTS)) {
@@ -46,7 +46,7 @@ XTC_INLINE bool xtc__steal_queue_push(struct xtc__steal_queue *ring, struct xtc_
 }
 
 /* The owner. */
-XTC_INLINE struct xtc__task *xtc__steal_queue_pop(struct xtc__steal_queue *ring) {
+static inline struct xtc__task *xtc__steal_queue_pop(struct xtc__steal_queue *ring) {
     uint64_t head = XTC_LOAD(&ring->head, RELAXED);
 
     while (head != XTC_LOAD(&ring->tail, RELAXED)) {

@@ -24,7 +24,7 @@ void xtc__switch_prepare_thread(struct xtc_loop *loop) {
 }
 
 /* The thread's record of C++ exceptions if there is one in it, else NULL. */
-XTC_INLINE struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
+static inline struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
     struct xtc__cxx_exceptions *record;
 
     if (loop->switching.exceptions == &switch_no_runtime &&
@@ -74,7 +74,7 @@ static void switch_heir_main(void *task) {
     switch_run_fiber(task, true);
 }
 
-XTC_INLINE void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber) {
+static inline void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber) {
     fiber->cleanups = NULL;
     fiber->error.call = NULL;
     task->fiber = fiber;

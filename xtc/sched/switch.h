@@ -18,7 +18,7 @@
 XTC_BEGIN_DECLS
 
 /* Whether xtc__context_switch() alone will do, for a switch to a fiber that has a stack. */
-XTC_INLINE bool xtc__switch_is_plain(const struct xtc_loop *loop) {
+static inline bool xtc__switch_is_plain(const struct xtc_loop *loop) {
     return !XTC_SANITIZED && (XTC_LIKELY(XTC_PEEK(loop->switching.cxx_flag) == NULL) ||
                               ((uintptr_t)loop->switching.exceptions->caught |
                                loop->switching.exceptions->n_uncaught) == 0);

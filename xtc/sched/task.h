@@ -88,11 +88,11 @@ struct xtc__task {
 };
 
 /* The slot of a token. Its task may have ended, so check the generation. */
-XTC_INLINE struct xtc__task *xtc__task_find(uint64_t token) {
+static inline struct xtc__task *xtc__task_find(uint64_t token) {
     return (struct xtc__task *)xtc__slot_find(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, token);
 }
 
-XTC_INLINE xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
+static inline xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
     return (xtc_task_t *)(uintptr_t)task->id;
 }
 

@@ -55,11 +55,11 @@ XTC_PROBE_SITE static void timer_expire(struct xtc__timers *timers, struct xtc__
     xtc__wheel_remove(&timers->wheel, &timer->node);
 }
 
-XTC_INLINE void timers_lock(struct xtc__timers *timers) {
+static inline void timers_lock(struct xtc__timers *timers) {
     xtc__spin_lock(&timers->lock, XTC__RANK_TIMERS);
 }
 
-XTC_INLINE void timers_unlock(struct xtc__timers *timers) {
+static inline void timers_unlock(struct xtc__timers *timers) {
     xtc__spin_unlock(&timers->lock, XTC__RANK_TIMERS);
 }
 

@@ -54,7 +54,7 @@ void xtc__timers_settle(struct xtc_loop *loop);
 /* The task's owner. Does nothing if the timer has fired. */
 void xtc__timer_cancel_task(struct xtc__task *task);
 
-XTC_INLINE bool xtc__timer_is_armed(const struct xtc__timer *timer) {
+static inline bool xtc__timer_is_armed(const struct xtc__timer *timer) {
     return XTC_LOAD(&timer->id, ACQUIRE) != 0;
 }
 

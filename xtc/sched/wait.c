@@ -42,7 +42,7 @@ static bool wait_is_granted_or_has_mail(void *arg, bool is_locked) {
     return is_locked && (wait_is_granted(waiter, true) || waiter->wait.ops->has_mail(waiter));
 }
 
-XTC_INLINE struct xtc__park_plan wait_plan(struct xtc__waiter *waiter) {
+static inline struct xtc__park_plan wait_plan(struct xtc__waiter *waiter) {
     return (struct xtc__park_plan){.wait = &waiter->wait,
                                    .reason = xtc__wait_kinds[waiter->wait.kind].reason,
                                    .is_over = wait_is_granted,

@@ -64,7 +64,7 @@ struct xtc__waiter {
 /* ---- For the waiter ---- */
 
 /* The deadline of a timeout that starts now. It reads the clock only if there is a timeout. */
-XTC_INLINE int64_t xtc__deadline_after(int64_t timeout_ns) {
+static inline int64_t xtc__deadline_after(int64_t timeout_ns) {
     return timeout_ns == XTC_FOREVER ? XTC_NEVER
                                      : xtc__deadline(xtc__this_seam()->clock_mono(), timeout_ns);
 }
@@ -96,7 +96,7 @@ int xtc__wait_fail(const char *call, int rc);
 /* ---- For the source ---- */
 
 /* True if the caller alone may end the wait. For a waiter with one source, that is always so. */
-XTC_INLINE bool xtc__waiter_claim(struct xtc__waiter *waiter) {
+static inline bool xtc__waiter_claim(struct xtc__waiter *waiter) {
     uint32_t open = XTC__CLAIM_OPEN;
 
     return XTC_LIKELY(XTC_PEEK(&waiter->claim) == XTC__CLAIM_NOT_NEEDED) ||
@@ -112,7 +112,7 @@ struct xtc__wakeup {
 };
 
 /* The waiter may be gone as soon as this returns. Send the result once no lock is held. */
-XTC_INLINE struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
+static inline struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};
 
     XTC_ASSERT(value != 0 && XTC_PEEK(&waiter->granted) == 0);

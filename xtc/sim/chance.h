@@ -9,7 +9,7 @@ XTC_BEGIN_DECLS
 /* The generators start anew, from this seed and any before it. */
 void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed);
 
-XTC_INLINE bool xtc__sim_one_in(struct xtc__sim *sim, uint64_t odds) {
+static inline bool xtc__sim_one_in(struct xtc__sim *sim, uint64_t odds) {
     return xtc__sim_draw(sim, XTC__SIM_SCHEDULE, odds) == 0;
 }
 

@@ -95,28 +95,28 @@ struct xtc__sim {
     struct xtc__sim_settings settings;
 };
 
-XTC_INLINE struct xtc__sim *xtc__sim_of(const struct xtc__seam *seam) {
+static inline struct xtc__sim *xtc__sim_of(const struct xtc__seam *seam) {
     return seam != NULL && seam->sim != NULL ? (struct xtc__sim *)(uintptr_t)seam : NULL;
 }
 
 /* The caller's simulation, or NULL. */
-XTC_INLINE struct xtc__sim *xtc__sim_here(void) {
+static inline struct xtc__sim *xtc__sim_here(void) {
     return xtc__sim_of(XTC_THREAD(seam));
 }
 
 /* The same for an entry of a simulation's tables, which is only ever called from inside. */
-XTC_INLINE struct xtc__sim *xtc__sim_inside(void) {
+static inline struct xtc__sim *xtc__sim_inside(void) {
     return (struct xtc__sim *)(uintptr_t)XTC_THREAD(seam);
 }
 
 /* The same for a public call that needs one. NULL means XTC_E_INVAL, as an error of `call`. */
 struct xtc__sim *xtc__sim_required(const char *call);
 
-XTC_INLINE int64_t xtc__sim_now(const struct xtc__sim *sim) {
+static inline int64_t xtc__sim_now(const struct xtc__sim *sim) {
     return sim->seam.virtual_ns;
 }
 
-XTC_INLINE void xtc__sim_advance(struct xtc__sim *sim, int64_t ns) {
+static inline void xtc__sim_advance(struct xtc__sim *sim, int64_t ns) {
     int64_t now_ns = xtc__deadline(sim->seam.virtual_ns, ns);
 
     sim->seam.virtual_ns = now_ns != XTC_NEVER ? now_ns : XTC_NEVER - 1;
@@ -125,7 +125,7 @@ XTC_INLINE void xtc__sim_advance(struct xtc__sim *sim, int64_t ns) {
 /* ---- Chance ---- */
 
 /* SplitMix64's finaliser: every bit of the result depends on every bit of `value`. */
-XTC_INLINE uint64_t xtc__sim_mix(uint64_t value) {
+static inline uint64_t xtc__sim_mix(uint64_t value) {
     value = (value ^ value >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     value = (value ^ value >> 27) * UINT64_C(0x94d049bb133111eb);
     return value ^ value >> 31;

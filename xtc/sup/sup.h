@@ -120,7 +120,7 @@ struct xtc__sup_request {
 int xtc__sup_make(const char *call, const xtc_sup_opts_t *opts, const xtc_child_spec_t *children,
                   int n, struct xtc_supervisor **out);
 
-XTC_INLINE void xtc__sup_ref(struct xtc_supervisor *sup) {
+static inline void xtc__sup_ref(struct xtc_supervisor *sup) {
     xtc__waitq_ref(&sup->queue);
 }
 

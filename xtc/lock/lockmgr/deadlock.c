@@ -44,7 +44,7 @@ static void lm_prepare_queue(struct xtc__lm_object *object, uint64_t check) {
     }
 }
 
-XTC_INLINE uint8_t lm_state(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
+static inline uint8_t lm_state(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
     if (wait->visit.check != mgr->n_checks) {
         lm_prepare_queue(wait->object, mgr->n_checks);
     }
@@ -52,9 +52,9 @@ XTC_INLINE uint8_t lm_state(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait)
 }
 
 /* Moves a cursor to the next hold that blocks `wait` and whose locker is not clear. */
-XTC_INLINE struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
-                                               const struct xtc__lm_wait *wait,
-                                               struct xtc__list **cursor) {
+static inline struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
+                                                  const struct xtc__lm_wait *wait,
+                                                  struct xtc__list **cursor) {
     for (; *cursor != &wait->object->holds; *cursor = (*cursor)->next) {
         struct xtc__lm_hold *hold = XTC_CONTAINER_OF(*cursor, struct xtc__lm_hold, in_object);
         struct xtc__lm_locker *holder = hold->locker;

@@ -7,32 +7,32 @@
 XTC_BEGIN_DECLS
 
 /* Takes the lowest mode out of a set that has one. */
-XTC_INLINE unsigned xtc__lm_next_mode(uint32_t *modes) {
+static inline unsigned xtc__lm_next_mode(uint32_t *modes) {
     unsigned mode = (unsigned)__builtin_ctz(*modes);
 
     *modes &= *modes - 1;
     return mode;
 }
 
-XTC_INLINE void xtc__lm_tally_add(struct xtc__lm_tally *tally, unsigned mode) {
+static inline void xtc__lm_tally_add(struct xtc__lm_tally *tally, unsigned mode) {
     tally->counts[mode]++;
     tally->modes |= 1U << mode;
 }
 
-XTC_INLINE void xtc__lm_tally_remove_one(struct xtc__lm_tally *tally, unsigned mode) {
+static inline void xtc__lm_tally_remove_one(struct xtc__lm_tally *tally, unsigned mode) {
     if (--tally->counts[mode] == 0) {
         tally->modes &= ~(1U << mode);
     }
 }
 
-XTC_INLINE void xtc__lm_tally_remove(struct xtc__lm_tally *tally, uint32_t modes) {
+static inline void xtc__lm_tally_remove(struct xtc__lm_tally *tally, uint32_t modes) {
     while (modes != 0) {
         xtc__lm_tally_remove_one(tally, xtc__lm_next_mode(&modes));
     }
 }
 
 /* The modes that a request for `mode` may not pass in a queue. */
-XTC_INLINE uint32_t xtc__lm_clashes(const xtc_lockmgr_t *mgr, unsigned mode) {
+static inline uint32_t xtc__lm_clashes(const xtc_lockmgr_t *mgr, unsigned mode) {
     return mgr->blocks[mode] | mgr->blocked_by[mode];
 }
 
@@ -44,9 +44,9 @@ bool xtc__lm_is_blocked(const xtc_lockmgr_t *mgr, const struct xtc__lm_object *o
                         const struct xtc__lm_hold *own, unsigned mode);
 
 /* Searches the object's holds and the locker's in step, so the shorter list bounds the cost. */
-XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *partition,
-                                                  struct xtc__lm_object *object,
-                                                  struct xtc__lm_locker *locker) {
+static inline struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *partition,
+                                                     struct xtc__lm_object *object,
+                                                     struct xtc__lm_locker *locker) {
     struct xtc__list *share = &locker->shares[partition->index].holds;
 
     for (struct xtc__list *theirs = object->holds.next, *ours = share->prev;
@@ -65,8 +65,8 @@ XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *part
 }
 
 /* A spare hold, signed by the caller. The partition is stocked. */
-XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_take(struct xtc__lm_partition *partition,
-                                                  const struct xtc__task *task) {
+static inline struct xtc__lm_hold *xtc__lm_hold_take(struct xtc__lm_partition *partition,
+                                                     const struct xtc__task *task) {
     struct xtc__lm_hold *hold = (struct xtc__lm_hold *)xtc__lm_spare_take(&partition->spare_holds);
 
     hold->task_id = task != NULL ? task->id : 0;
@@ -75,9 +75,9 @@ XTC_INLINE struct xtc__lm_hold *xtc__lm_hold_take(struct xtc__lm_partition *part
 }
 
 /* Grants a locker its first mode on an object. */
-XTC_INLINE void xtc__lm_hold_start(struct xtc__lm_partition *partition, struct xtc__lm_hold *hold,
-                                   struct xtc__lm_object *object, struct xtc__lm_locker *locker,
-                                   unsigned mode) {
+static inline void xtc__lm_hold_start(struct xtc__lm_partition *partition,
+                                      struct xtc__lm_hold *hold, struct xtc__lm_object *object,
+                                      struct xtc__lm_locker *locker, unsigned mode) {
     struct xtc__lm_share *share = &locker->shares[partition->index];
 
     hold->object = object;
@@ -104,9 +104,9 @@ void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
                      struct xtc__lm_dues *dues);
 
 /* The part of xtc__lm_hold_end() that concerns neither the object's waits nor its removal. */
-XTC_INLINE void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
-                                    struct xtc__lm_share *share, struct xtc__lm_hold *hold,
-                                    struct xtc__lm_dues *dues) {
+static inline void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
+                                       struct xtc__lm_share *share, struct xtc__lm_hold *hold,
+                                       struct xtc__lm_dues *dues) {
     struct xtc__lm_object *object = hold->object;
 
     xtc__list_remove(&hold->in_object);
@@ -122,8 +122,8 @@ XTC_INLINE void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
     xtc__lm_spare_give(&partition->spare_holds, &hold->chain, dues);
 }
 
-XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
-                                 struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
+static inline void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
+                                    struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
     struct xtc__lm_share *share = &hold->locker->shares[partition->index];
     struct xtc__lm_object *object = hold->object;
 
@@ -139,15 +139,15 @@ XTC_INLINE void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partit
     }
 }
 
-XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_object(struct xtc__list *node) {
+static inline struct xtc__lm_wait *xtc__lm_wait_in_object(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc__lm_wait, in_object);
 }
 
-XTC_INLINE struct xtc__lm_wait *xtc__lm_wait_in_partition(struct xtc__list *node) {
+static inline struct xtc__lm_wait *xtc__lm_wait_in_partition(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc__lm_wait, in_partition);
 }
 
-XTC_INLINE struct xtc__lm_locker *xtc__lm_wait_locker(struct xtc__lm_wait *wait) {
+static inline struct xtc__lm_locker *xtc__lm_wait_locker(struct xtc__lm_wait *wait) {
     return XTC_CONTAINER_OF(wait, struct xtc__lm_locker, wait);
 }
 

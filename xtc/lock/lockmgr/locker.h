@@ -14,7 +14,7 @@ enum { XTC__LM_NO_LOAN, XTC__LM_LENT, XTC__LM_LOST };
 #define XTC__LM_FAILING (UINT64_MAX - 1) /* its user has ended, and its locks are going */
 
 /* The record that a token names, whoever has it now, or NULL if there is none. */
-XTC_INLINE struct xtc__lm_locker *xtc__lm_locker_find(xtc_lockmgr_t *mgr, xtc_locker_t token) {
+static inline struct xtc__lm_locker *xtc__lm_locker_find(xtc_lockmgr_t *mgr, xtc_locker_t token) {
     uint32_t index = (uint32_t)token & ((1U << XTC__LM_INDEX_BITS) - 1);
     unsigned n = 31U ^ (unsigned)__builtin_clz(index | 1);
     /* Acquire: pairs with the store that publishes the chunk. */
@@ -24,20 +24,20 @@ XTC_INLINE struct xtc__lm_locker *xtc__lm_locker_find(xtc_lockmgr_t *mgr, xtc_lo
 }
 
 /* Acquire: pairs with the store that issues the token. */
-XTC_INLINE bool xtc__lm_locker_is(const struct xtc__lm_locker *locker, xtc_locker_t token) {
+static inline bool xtc__lm_locker_is(const struct xtc__lm_locker *locker, xtc_locker_t token) {
     return locker != NULL && XTC_LOAD(&locker->token, ACQUIRE) == token;
 }
 
 /* Under a partition's lock, for a locker that has a hold there or has just been found valid. */
-XTC_INLINE xtc_locker_t xtc__lm_locker_token(const struct xtc__lm_locker *locker) {
+static inline xtc_locker_t xtc__lm_locker_token(const struct xtc__lm_locker *locker) {
     return locker->serial << XTC__LM_INDEX_BITS | locker->index;
 }
 
-XTC_INLINE int xtc__lm_fail_stale(const char *call) {
+static inline int xtc__lm_fail_stale(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager has no such locker");
 }
 
-XTC_INLINE int xtc__lm_fail_waiting(const char *call) {
+static inline int xtc__lm_fail_waiting(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the locker is already waiting");
 }
 
@@ -57,7 +57,7 @@ int xtc__lm_locker_fail(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_l
 int xtc__lm_locker_retire(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker);
 
 /* Under `lockers_lock`. */
-XTC_INLINE void xtc__lm_unlink(struct xtc__list *link) {
+static inline void xtc__lm_unlink(struct xtc__list *link) {
     xtc__list_remove(link);
     xtc__list_init(link);
 }

@@ -173,8 +173,8 @@ struct xtc__lm_dues {
 /* With no lock held. Those that it wakes may destroy the manager. */
 void xtc__lm_pay(const struct xtc__lm_dues *dues);
 
-XTC_INLINE void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
-                                       const struct xtc__lm_dues *dues) {
+static inline void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
+                                          const struct xtc__lm_dues *dues) {
     xtc__waitq_unlock(&partition->queue);
     if (XTC_UNLIKELY(dues->wakes.first != NULL || dues->garbage != NULL)) {
         xtc__lm_pay(dues);
@@ -184,26 +184,26 @@ XTC_INLINE void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
 void xtc__lm_lock_all(xtc_lockmgr_t *mgr);
 void xtc__lm_unlock_all(xtc_lockmgr_t *mgr);
 
-XTC_INLINE void xtc__lm_lock_lockers(xtc_lockmgr_t *mgr) {
+static inline void xtc__lm_lock_lockers(xtc_lockmgr_t *mgr) {
     xtc__spin_lock(&mgr->lockers_lock, XTC__RANK_LEAF);
 }
 
-XTC_INLINE void xtc__lm_unlock_lockers(xtc_lockmgr_t *mgr) {
+static inline void xtc__lm_unlock_lockers(xtc_lockmgr_t *mgr) {
     xtc__spin_unlock(&mgr->lockers_lock, XTC__RANK_LEAF);
 }
 
-XTC_INLINE void xtc__lm_ref(xtc_lockmgr_t *mgr) {
+static inline void xtc__lm_ref(xtc_lockmgr_t *mgr) {
     (void)XTC_FETCH_ADD(&mgr->n_refs, 1, RELAXED);
 }
 
 /* With no lock held. The last reference frees the manager. */
 void xtc__lm_unref(void *handle);
 
-XTC_INLINE int xtc__lm_fail_null(const char *call) {
+static inline int xtc__lm_fail_null(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager is NULL");
 }
 
-XTC_INLINE int xtc__lm_fail_destroyed(const char *call) {
+static inline int xtc__lm_fail_destroyed(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager was destroyed during the call");
 }
 

@@ -4,8 +4,8 @@
 #include "xtc/lock/lockmgr/sleep.h"
 #include "xtc/lock/lockmgr/ties.h"
 
-XTC_INLINE int lm_check_request(const char *call, const xtc_lockmgr_t *mgr, const void *obj,
-                                size_t obj_size, unsigned mode) {
+static inline int lm_check_request(const char *call, const xtc_lockmgr_t *mgr, const void *obj,
+                                   size_t obj_size, unsigned mode) {
     if (XTC_UNLIKELY(mgr == NULL)) {
         return xtc__lm_fail_null(call);
     }
@@ -23,15 +23,15 @@ XTC_INLINE int lm_check_request(const char *call, const xtc_lockmgr_t *mgr, cons
     return XTC_OK;
 }
 
-XTC_INLINE int lm_unlock_and_fail(struct xtc__lm_partition *partition, int code, const char *call,
-                                  const char *cause) {
+static inline int lm_unlock_and_fail(struct xtc__lm_partition *partition, int code,
+                                     const char *call, const char *cause) {
     xtc__waitq_unlock(&partition->queue);
     return xtc__fail(code, call, cause);
 }
 
 /* Looks the target up. On success its partition is locked. */
-XTC_INLINE int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
-                       size_t obj_size, bool must_hold, struct xtc__lm_target *target) {
+static inline int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                          size_t obj_size, bool must_hold, struct xtc__lm_target *target) {
     target->name = xtc__lm_name_of(obj, obj_size);
     target->partition = xtc__lm_partition_of(mgr, target->name.hash);
     target->locker = xtc__lm_locker_find(mgr, token);
@@ -126,13 +126,13 @@ static int lm_give_way(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *t
     return destroyed ? xtc__lm_fail_destroyed(call) : XTC_OK;
 }
 
-XTC_INLINE bool lm_may_go_on(struct xtc__task *task) {
+static inline bool lm_may_go_on(struct xtc__task *task) {
     return task == NULL || task->fiber == NULL || xtc__checkpoint_passes(task);
 }
 
 /* Grants an object that nobody holds, and unlocks the partition, which is stocked. */
-XTC_INLINE int lm_take(const struct xtc__lm_target *target, const struct xtc__task *task,
-                       unsigned mode) {
+static inline int lm_take(const struct xtc__lm_target *target, const struct xtc__task *task,
+                          unsigned mode) {
     struct xtc__lm_partition *partition = target->partition;
 
     xtc__lm_hold_start(partition, xtc__lm_hold_take(partition, task),
@@ -141,9 +141,9 @@ XTC_INLINE int lm_take(const struct xtc__lm_target *target, const struct xtc__ta
     return XTC_OK;
 }
 
-XTC_INLINE int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
-                          size_t obj_size, unsigned mode, int64_t timeout_ns, bool is_upgrade,
-                          struct xtc__lm_patience *patience) {
+static inline int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
+                             const void *obj, size_t obj_size, unsigned mode, int64_t timeout_ns,
+                             bool is_upgrade, struct xtc__lm_patience *patience) {
     struct xtc__task *task = xtc__current();
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
     struct xtc__lm_target target;
@@ -241,8 +241,8 @@ static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
  */
 
 /* As lm_open(), but for `own`. False leaves the partition unlocked. */
-XTC_INLINE bool lm_open_quickly(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
-                                size_t obj_size, struct xtc__lm_target *target) {
+static inline bool lm_open_quickly(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
+                                   size_t obj_size, struct xtc__lm_target *target) {
     target->name = xtc__lm_name_of(obj, obj_size);
     target->partition = xtc__lm_partition_of(mgr, target->name.hash);
     target->locker = xtc__lm_locker_find(mgr, token);
@@ -257,7 +257,7 @@ XTC_INLINE bool lm_open_quickly(xtc_lockmgr_t *mgr, xtc_locker_t token, const vo
     return true;
 }
 
-XTC_INLINE bool lm_is_short(const xtc_lockmgr_t *mgr, const void *obj, size_t obj_size) {
+static inline bool lm_is_short(const xtc_lockmgr_t *mgr, const void *obj, size_t obj_size) {
     return XTC_LIKELY(mgr != NULL && obj != NULL && obj_size != 0 &&
                       obj_size <= XTC__LM_SHORT_NAME);
 }

@@ -22,13 +22,13 @@ struct xtc__lm_name {
 };
 
 /* One to one. */
-XTC_INLINE uint64_t xtc__lm_mix(uint64_t word) {
+static inline uint64_t xtc__lm_mix(uint64_t word) {
     word *= UINT64_C(0x9e3779b97f4a7c15);
     return word ^ word >> 32;
 }
 
 /* Needs no lock. `size` is not 0. */
-XTC_INLINE struct xtc__lm_name xtc__lm_name_of(const void *bytes, size_t size) {
+static inline struct xtc__lm_name xtc__lm_name_of(const void *bytes, size_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
     uint64_t hash = size, word;
 
@@ -53,16 +53,16 @@ XTC_INLINE struct xtc__lm_name xtc__lm_name_of(const void *bytes, size_t size) {
 }
 
 /* Needs no lock. */
-XTC_INLINE struct xtc__lm_partition *xtc__lm_partition_of(xtc_lockmgr_t *mgr, uint64_t hash) {
+static inline struct xtc__lm_partition *xtc__lm_partition_of(xtc_lockmgr_t *mgr, uint64_t hash) {
     return mgr->routes[hash >> (64 - XTC__LM_ROUTE_BITS)];
 }
 
-XTC_INLINE void xtc__lm_chain_push(struct xtc__lm_chain **first, struct xtc__lm_chain *record) {
+static inline void xtc__lm_chain_push(struct xtc__lm_chain **first, struct xtc__lm_chain *record) {
     record->next = *first;
     *first = record;
 }
 
-XTC_INLINE void *xtc__lm_spare_take(struct xtc__lm_spares *spares) {
+static inline void *xtc__lm_spare_take(struct xtc__lm_spares *spares) {
     struct xtc__lm_chain *record = spares->first;
 
     spares->first = record->next;
@@ -70,8 +70,8 @@ XTC_INLINE void *xtc__lm_spare_take(struct xtc__lm_spares *spares) {
     return record;
 }
 
-XTC_INLINE void xtc__lm_spare_give(struct xtc__lm_spares *spares, struct xtc__lm_chain *record,
-                                   struct xtc__lm_dues *dues) {
+static inline void xtc__lm_spare_give(struct xtc__lm_spares *spares, struct xtc__lm_chain *record,
+                                      struct xtc__lm_dues *dues) {
     if (XTC_LIKELY(spares->count < XTC__LM_SPARES_MAX)) {
         xtc__lm_chain_push(&spares->first, record);
         spares->count++;
@@ -80,13 +80,13 @@ XTC_INLINE void xtc__lm_spare_give(struct xtc__lm_spares *spares, struct xtc__lm
     }
 }
 
-XTC_INLINE struct xtc__lm_chain **xtc__lm_bucket(struct xtc__lm_partition *partition,
-                                                 uint64_t hash) {
+static inline struct xtc__lm_chain **xtc__lm_bucket(struct xtc__lm_partition *partition,
+                                                    uint64_t hash) {
     return &partition->buckets[hash & (partition->n_buckets - 1)];
 }
 
-XTC_INLINE struct xtc__lm_object *xtc__lm_object_find(struct xtc__lm_partition *partition,
-                                                      const struct xtc__lm_name *name) {
+static inline struct xtc__lm_object *xtc__lm_object_find(struct xtc__lm_partition *partition,
+                                                         const struct xtc__lm_name *name) {
     for (struct xtc__lm_chain *at = *xtc__lm_bucket(partition, name->hash); at != NULL;
          at = at->next) {
         struct xtc__lm_object *object = (struct xtc__lm_object *)at;
@@ -100,15 +100,16 @@ XTC_INLINE struct xtc__lm_object *xtc__lm_object_find(struct xtc__lm_partition *
     return NULL;
 }
 
-XTC_INLINE bool xtc__lm_has_spare_object(const struct xtc__lm_partition *partition, size_t size) {
+static inline bool xtc__lm_has_spare_object(const struct xtc__lm_partition *partition,
+                                            size_t size) {
     const struct xtc__lm_object *spare = (struct xtc__lm_object *)partition->spare_objects.first;
 
     return spare != NULL && spare->capacity >= size;
 }
 
 /* Whether there is room for a hold, and for an object of `new_name_size` unless that is 0. */
-XTC_INLINE bool xtc__lm_is_stocked(const struct xtc__lm_partition *partition,
-                                   size_t new_name_size) {
+static inline bool xtc__lm_is_stocked(const struct xtc__lm_partition *partition,
+                                      size_t new_name_size) {
     return partition->spare_holds.first != NULL &&
            (new_name_size == 0 || (xtc__lm_has_spare_object(partition, new_name_size) &&
                                    partition->n_objects < partition->n_buckets));
@@ -118,8 +119,8 @@ XTC_INLINE bool xtc__lm_is_stocked(const struct xtc__lm_partition *partition,
 int xtc__lm_restock(const char *call, struct xtc__lm_partition *partition, size_t new_name_size);
 
 /* The partition is stocked. A spare object has empty lists and tallies. */
-XTC_INLINE struct xtc__lm_object *xtc__lm_object_add(struct xtc__lm_partition *partition,
-                                                     const struct xtc__lm_name *name) {
+static inline struct xtc__lm_object *xtc__lm_object_add(struct xtc__lm_partition *partition,
+                                                        const struct xtc__lm_name *name) {
     struct xtc__lm_object *object =
         (struct xtc__lm_object *)xtc__lm_spare_take(&partition->spare_objects);
 
@@ -133,8 +134,8 @@ XTC_INLINE struct xtc__lm_object *xtc__lm_object_add(struct xtc__lm_partition *p
     return object;
 }
 
-XTC_INLINE void xtc__lm_object_remove(struct xtc__lm_partition *partition,
-                                      struct xtc__lm_object *object, struct xtc__lm_dues *dues) {
+static inline void xtc__lm_object_remove(struct xtc__lm_partition *partition,
+                                         struct xtc__lm_object *object, struct xtc__lm_dues *dues) {
     struct xtc__lm_chain **at = xtc__lm_bucket(partition, object->hash);
 
     while (*at != &object->chain) {

@@ -7,7 +7,8 @@
 XTC_BEGIN_DECLS
 
 /* `task` is NULL for a thread. */
-XTC_INLINE bool xtc__lm_is_user(const struct xtc__lm_locker *locker, const struct xtc__task *task) {
+static inline bool xtc__lm_is_user(const struct xtc__lm_locker *locker,
+                                   const struct xtc__task *task) {
     return XTC_LOAD(&locker->user_id, RELAXED) == (task != NULL ? task->id : 0);
 }
 

@@ -67,7 +67,7 @@ void xtc__tick_take_virtual(struct xtc_loop *loop);
 void xtc__budget_begin_turn(struct xtc_loop *loop);
 
 /* Before the first turn of each batch. */
-XTC_INLINE void xtc__preempt_begin_batch(struct xtc_loop *loop) {
+static inline void xtc__preempt_begin_batch(struct xtc_loop *loop) {
     if (XTC_UNLIKELY((XTC_LOAD(&loop->preemption->tick_ns, RELAXED) |
                       XTC_LOAD(&xtc__hog_threshold_ns, RELAXED)) != 0 ||
                      xtc__this_tick()->tick != NULL)) {
@@ -78,14 +78,14 @@ XTC_INLINE void xtc__preempt_begin_batch(struct xtc_loop *loop) {
     }
 }
 
-XTC_INLINE void xtc__preempt_end_batch(struct xtc_loop *loop) {
+static inline void xtc__preempt_end_batch(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(xtc__runq_picker(loop) != NULL)) {
         xtc__lanes_settle(loop);
     }
 }
 
 /* How much of the stack of `task` lies below `address`; 0 if that is not in it. */
-XTC_INLINE size_t xtc__stack_room(const struct xtc__task *task, uintptr_t address) {
+static inline size_t xtc__stack_room(const struct xtc__task *task, uintptr_t address) {
     size_t bytes = xtc__stack_bytes(task->stack_class);
     uintptr_t room = address - ((uintptr_t)task->fiber->stack_top - bytes);
 

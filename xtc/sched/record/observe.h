@@ -39,7 +39,7 @@ struct xtc__loop_record {
     uint64_t recent_turns;       /* the turns of about the last second, times 1,024 */
 };
 
-XTC_INLINE struct xtc__loop_record *xtc__record_of(const struct xtc_loop *loop) {
+static inline struct xtc__loop_record *xtc__record_of(const struct xtc_loop *loop) {
     return (struct xtc__loop_record *)loop->observer;
 }
 
@@ -56,7 +56,7 @@ void xtc__observe_taken(struct xtc_loop *loop, const struct xtc__task *task);
 void xtc__observe_reset(struct xtc_loop *loop);
 
 /* The loop's own thread, as it becomes busy or idle. Repeats do nothing. */
-XTC_INLINE void xtc__observe_busy(struct xtc_loop *loop, int64_t now_ns) {
+static inline void xtc__observe_busy(struct xtc_loop *loop, int64_t now_ns) {
     uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
 
     if ((word & 1) == 0) {
@@ -64,7 +64,7 @@ XTC_INLINE void xtc__observe_busy(struct xtc_loop *loop, int64_t now_ns) {
     }
 }
 
-XTC_INLINE void xtc__observe_idle(struct xtc_loop *loop, int64_t now_ns) {
+static inline void xtc__observe_idle(struct xtc_loop *loop, int64_t now_ns) {
     uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
 
     if ((word & 1) != 0) {

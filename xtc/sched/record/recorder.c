@@ -37,7 +37,7 @@ XTC_COLD static struct xtc__event_buffer *recorder_make(int loop_number) {
 }
 
 /* Release, on each word: a reader that sees one also sees the `head` that says it is in use. */
-XTC_INLINE void recorder_write(struct xtc__event_buffer *buffer, struct xtc__event event) {
+static inline void recorder_write(struct xtc__event_buffer *buffer, struct xtc__event event) {
     uint64_t head = XTC_PEEK(&buffer->head);
     struct xtc__event *place = xtc__event_buffer_at(buffer, head);
 
@@ -68,7 +68,7 @@ XTC_NOINLINE static void recorder_record_slowly(struct xtc_loop *loop, struct xt
     }
 }
 
-XTC_INLINE void recorder_record(struct xtc__event event) {
+static inline void recorder_record(struct xtc__event event) {
     struct xtc_loop *loop = XTC_THREAD(loop);
 
     if (XTC_LIKELY(loop != NULL && xtc__record_of(loop)->events != NULL)) {

@@ -56,22 +56,22 @@ extern XTC_HIDDEN size_t xtc__recorder_capacity;
 extern XTC_HIDDEN struct xtc__event_buffer *xtc__event_buffers;
 extern XTC_HIDDEN uint64_t xtc__recorder_n_lost; /* for lack of a ring */
 
-XTC_INLINE struct xtc__event *xtc__event_buffer_at(struct xtc__event_buffer *buffer,
-                                                   uint64_t position) {
+static inline struct xtc__event *xtc__event_buffer_at(struct xtc__event_buffer *buffer,
+                                                      uint64_t position) {
     return (struct xtc__event *)(void *)(buffer + 1) + (position & buffer->mask);
 }
 
-XTC_INLINE bool xtc__recorder_wants(unsigned mask) {
+static inline bool xtc__recorder_wants(unsigned mask) {
     return XTC_UNLIKELY(XTC_PEEK_BITS(&xtc__recorder_mode, mask));
 }
 
-XTC_INLINE uint64_t xtc__recorder_ticks(void) {
+static inline uint64_t xtc__recorder_ticks(void) {
     return XTC_LIKELY((XTC_PEEK(&xtc__recorder_mode) & XTC__RECORDER_USES_COUNTER) != 0)
                ? xtc__cpu_counter()
                : (uint64_t)xtc__real_seam.clock_mono();
 }
 
-XTC_INLINE uint64_t xtc__event_tag(unsigned kind, int64_t value) {
+static inline uint64_t xtc__event_tag(unsigned kind, int64_t value) {
     return (uint64_t)value << 32 | kind;
 }
 

@@ -45,7 +45,7 @@ struct xtc__list *xtc__thread_list_lock(void);
 void xtc__thread_list_unlock(void);
 
 /* A listed thread calls this between pieces of work, to follow the profiler's choice of signal. */
-XTC_INLINE void xtc__profiler_poll(void) {
+static inline void xtc__profiler_poll(void) {
     void (*poll)(struct xtc__listed_thread *) = XTC_PEEK(&xtc__profiler_calls.poll);
 
     if (XTC_UNLIKELY(poll != NULL) && xtc__this_listed_thread() != NULL) {

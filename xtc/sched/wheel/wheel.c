@@ -14,17 +14,17 @@ void xtc__wheel_init(struct xtc__wheel *wheel) {
 }
 
 /* Which of a level's buckets a tick is in, counting on past the end of the ring. */
-XTC_INLINE uint64_t wheel_step(uint64_t tick, unsigned level) {
+static inline uint64_t wheel_step(uint64_t tick, unsigned level) {
     return tick >> level * XTC__WHEEL_LEVEL_BITS;
 }
 
-XTC_INLINE unsigned wheel_bucket(uint64_t step, unsigned level) {
+static inline unsigned wheel_bucket(uint64_t step, unsigned level) {
     return level * XTC__WHEEL_LEVEL_BUCKETS + (unsigned)(step % XTC__WHEEL_LEVEL_BUCKETS);
 }
 
 /* Puts a node on the level that suits it, up to `max_level`. Returns its bucket's earliest. */
-XTC_INLINE int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
-                               unsigned max_level) {
+static inline int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
+                                  unsigned max_level) {
     uint64_t own_tick = (uint64_t)node->deadline_ns >> XTC__WHEEL_TICK_BITS;
     uint64_t tick = own_tick > wheel->tick ? own_tick : wheel->tick;
     unsigned by_distance =

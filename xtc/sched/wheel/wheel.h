@@ -45,7 +45,7 @@ struct xtc__wheel {
 };
 
 /* Puts a node at the front of a list, from which xtc__wheel_remove() can take it. */
-XTC_INLINE void xtc__wheel_link(struct xtc__wheel_node **at, struct xtc__wheel_node *node) {
+static inline void xtc__wheel_link(struct xtc__wheel_node **at, struct xtc__wheel_node *node) {
     node->next = *at;
     node->link = at;
     if (node->next != NULL) {

@@ -127,13 +127,13 @@ struct xtc__simnet_route {
 };
 
 /* Leaves the node empty, so that it is harmless to do again. */
-XTC_INLINE void xtc__simnet_unlink(struct xtc__list *node) {
+static inline void xtc__simnet_unlink(struct xtc__list *node) {
     xtc__list_remove(node);
     xtc__list_init(node);
 }
 
 /* Unlinks the first node of a list that has one. */
-XTC_INLINE struct xtc__list *xtc__simnet_pop(struct xtc__list *head) {
+static inline struct xtc__list *xtc__simnet_pop(struct xtc__list *head) {
     struct xtc__list *node = head->next;
 
     head->next = node->next;

@@ -16,7 +16,7 @@ struct xtc__call_record {
 };
 
 /* NULL if `handle` was never a call. */
-XTC_INLINE struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
+static inline struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
     uint64_t token = (uintptr_t)handle;
 
     return XTC_LIKELY(token >> XTC__TOKEN_TAG_SHIFT == CALL_TOKEN_TAG)
@@ -25,7 +25,7 @@ XTC_INLINE struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
 }
 
 /* xtc__proc_lock_live(), with the usual case inline. */
-XTC_INLINE bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64_t *state) {
+static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64_t *state) {
     uint64_t seen = XTC_LOAD(&server->task.state, RELAXED);
     uint64_t slowly; /* apart from `*state`, which can then stay in a register */
     bool is_live;
@@ -44,8 +44,8 @@ XTC_INLINE bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64
 }
 
 /* Locks and returns the server if the call is open. */
-XTC_INLINE struct xtc__proc *call_lock(struct xtc__call_record *record,
-                                       const xtc_svr_call_t *handle, uint64_t *state) {
+static inline struct xtc__proc *call_lock(struct xtc__call_record *record,
+                                          const xtc_svr_call_t *handle, uint64_t *state) {
     struct xtc__proc *server;
     xtc_pid_t pid;
 
@@ -172,8 +172,8 @@ static bool call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *o
 static const struct xtc__wait_ops call_wait_ops = {call_withdraw, call_describe, NULL};
 
 /* Makes the record, and the message that names it. */
-XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
-                         struct xtc__call_record **record, struct xtc__block **request) {
+static inline int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
+                            struct xtc__call_record **record, struct xtc__block **request) {
     size_t bytes = size + sizeof(uint64_t);
     void *slot;
     int rc = xtc__slot_alloc(XTC__SLOTS_CALLS, sizeof **record, CALL_TOKEN_TAG, call, &slot);
@@ -203,8 +203,8 @@ XTC_INLINE int call_make(const char *call, struct xtc__task *self, const void *r
  * Takes the request over, and waits. Returns the grant, which is above 0, or else XTC_E_AGAIN or
  * XTC_E_ABORTED. The call is no longer open.
  */
-XTC_INLINE int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
-                             struct xtc__block *request, int64_t deadline_ns) {
+static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
+                                struct xtc__block *request, int64_t deadline_ns) {
     struct xtc__proc *server = xtc__proc_find(pid);
     struct xtc__waiter *waiter = &record->node.waiter;
     uint64_t state;
@@ -251,8 +251,8 @@ XTC_COLD static int call_fail(const char *call, xtc_pid_t pid, int outcome) {
     }
 }
 
-XTC_INLINE int call_begin(const char *call, struct xtc__task *self, xtc_pid_t pid, const void *req,
-                          size_t size) {
+static inline int call_begin(const char *call, struct xtc__task *self, xtc_pid_t pid,
+                             const void *req, size_t size) {
     if (XTC_UNLIKELY(pid == XTC_PID_NONE || (req == NULL && size != 0))) {
         return xtc__fail(XTC_E_INVAL, call, "the pid is XTC_PID_NONE, or the request is NULL");
     }
@@ -265,7 +265,7 @@ XTC_INLINE int call_begin(const char *call, struct xtc__task *self, xtc_pid_t pi
     return xtc__checkpoint(call, self);
 }
 
-XTC_INLINE void call_hand_over(struct xtc__block *answer, void **reply, size_t *reply_size) {
+static inline void call_hand_over(struct xtc__block *answer, void **reply, size_t *reply_size) {
     if (reply_size != NULL) {
         *reply_size = answer != NULL ? answer->size : 0;
     }

@@ -25,7 +25,7 @@ enum xtc__call_outcome {
 };
 
 /* Splits a message of kind XTC__BLOCK_CALL: `*size` becomes that of the request. */
-XTC_INLINE xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
+static inline xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
     uint64_t token;
 
     *size -= sizeof token;

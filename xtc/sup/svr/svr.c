@@ -32,7 +32,7 @@ static int svr_check_callbacks(const char *call, const xtc_svr_callbacks_t *call
     return XTC_OK;
 }
 
-XTC_INLINE int svr_handle_call(const struct svr_run *run, size_t size) {
+static inline int svr_handle_call(const struct svr_run *run, size_t size) {
     xtc_svr_call_t *call = xtc__call_unpack(run->msg, &size);
     int verdict;
 
@@ -71,7 +71,7 @@ static bool svr_is_round_number(uint64_t n_dropped) {
     return (n_dropped & (n_dropped - 1)) == 0;
 }
 
-XTC_INLINE int svr_handle(struct svr_run *run, size_t size) {
+static inline int svr_handle(struct svr_run *run, size_t size) {
     uint8_t kind = xtc__block_of(run->msg)->kind;
 
     if (kind == XTC__BLOCK_CALL) {
