@@ -247,7 +247,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper, int fd) {
     profile->stopper.task = stopper;
     prof_tell_to_stop();
     if (stopper != NULL) {
-        profile->stopper.wait = (struct xtc__wait){.kind = XTC_WAITS_FUTURE};
+        profile->stopper.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_FUTURE};
         xtc__wait_uninterruptibly(&profile->stopper);
     }
     (void)pthread_join(profile->thread, NULL);

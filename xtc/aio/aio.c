@@ -68,7 +68,7 @@ static int aio_await(struct xtc__request *request) {
     static const struct xtc__wait_ops ops = {.withdraw = aio_withdraw};
     struct xtc__waiter *waiter = &request->waiter;
 
-    waiter->wait = (struct xtc__wait){XTC_WAITS_FILE, &ops, (uintptr_t)request, 0};
+    waiter->wait = (struct xtc__wait_desc){XTC_WAITS_FILE, &ops, (uintptr_t)request, 0};
     if (XTC_UNLIKELY(xtc__wait(waiter, XTC_NEVER) != XTC_OK) &&
         XTC_LOAD(&waiter->granted, ACQUIRE) != XTC__REQUEST_COMPLETED) {
         return -ECANCELED;

@@ -302,8 +302,8 @@ int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns)
     int rc;
 
     work->waiter.wait = work->aio != NULL
-                            ? (struct xtc__wait){XTC_WAITS_FILE, &ops, (uintptr_t)work->aio, 0}
-                            : (struct xtc__wait){XTC_WAITS_POOL, &ops, (uintptr_t)work, 0};
+                            ? (struct xtc__wait_desc){XTC_WAITS_FILE, &ops, (uintptr_t)work->aio, 0}
+                            : (struct xtc__wait_desc){XTC_WAITS_POOL, &ops, (uintptr_t)work, 0};
     rc = blocking_submit(blocking_pool(), call, work);
     if (rc != XTC_OK && work->discard != NULL) {
         work->discard(work->arg);
@@ -357,7 +357,7 @@ void xtc_blocking_shutdown(void) {
     if (pool->n_threads != 0) {
         xtc__list_append(&pool->stoppers, &waiter.link);
         blocking_unlock_and_tell(pool, pool->n_threads);
-        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_POOL};
+        waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_POOL};
         (void)xtc__wait(&waiter, XTC_NEVER);
         blocking_lock(pool);
         if (XTC_LOAD(&waiter.granted, RELAXED) == 0) {

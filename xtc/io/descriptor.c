@@ -245,7 +245,7 @@ int xtc__file_close_begin(int fd) {
     may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd); /* a pipe's read may not end */
     result = descriptor_begin_close(descriptor, may_wait ? &waiter : NULL, true);
     if (result == -EINPROGRESS && may_wait) {
-        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_FILE};
+        waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_FILE};
         xtc__wait_uninterruptibly(&waiter);
         return 0;
     }

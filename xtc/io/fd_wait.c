@@ -89,7 +89,8 @@ int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *w
         request->io.result = -ECANCELED;
     }
     request->waiter.task = xtc__current();
-    request->waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_FD, .object = (uintptr_t)use->fd};
+    request->waiter.wait =
+        (struct xtc__wait_desc){.kind = XTC_WAITS_FD, .object = (uintptr_t)use->fd};
     request->loop = loop;
     errnum = xtc__request_submit(request);
     if (errnum != 0) {
@@ -270,7 +271,7 @@ int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
     }
     call->pause_ns = xtc__earlier(2 * pause_ns, max_ns);
     deadline_ns = xtc__earlier(deadline_ns, now_ns + pause_ns);
-    waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_FD, .object = (uintptr_t)call->use.fd};
+    waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_FD, .object = (uintptr_t)call->use.fd};
     rc = xtc__wait(&waiter, deadline_ns);
     if (waiter.task == NULL) {
         watch_test_cancel(&(struct watch_of_thread){.use = &call->use});

@@ -44,7 +44,7 @@ extern XTC_HIDDEN const struct xtc__wait_ops xtc__waitq_ops;
 /* Describes the wait of a sleeper that has no blockers to name, and fires no lock probe. */
 static inline void xtc__sleeper_set_wait(struct xtc__sleeper *sleeper, xtc_waits_for_t kind,
                                          uintptr_t object) {
-    sleeper->waiter.wait = (struct xtc__wait){kind, &xtc__waitq_ops, object, 0};
+    sleeper->waiter.wait = (struct xtc__wait_desc){kind, &xtc__waitq_ops, object, 0};
     sleeper->probe.kind = 0;
 }
 

@@ -16,7 +16,7 @@ static inline bool recv_collect(struct xtc__mailbox *mailbox) {
     return true;
 }
 
-static const struct xtc__wait recv_wait_for_mail = {.kind = XTC_WAITS_MESSAGE};
+static const struct xtc__wait_desc recv_wait_for_mail = {.kind = XTC_WAITS_MESSAGE};
 
 struct recv_goal {
     struct xtc__mailbox *mailbox;

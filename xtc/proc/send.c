@@ -56,7 +56,7 @@ static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__wa
     uintptr_t object = kind == XTC_WAITS_ROOM ? (uintptr_t)&target->task.state : 0;
     int rc;
 
-    waiter->wait = (struct xtc__wait){kind, &ops, object, to};
+    waiter->wait = (struct xtc__wait_desc){kind, &ops, object, to};
     rc = xtc__wait(waiter, deadline_ns);
     switch (XTC_LOAD(&waiter->granted, RELAXED)) {
     case XTC__SEND_QUEUED:

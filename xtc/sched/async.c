@@ -140,7 +140,7 @@ static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaite
 
     task->awaiter = awaiter;
     xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
-    awaiter->waiter.wait = (struct xtc__wait){XTC_WAITS_EXIT, &ops, (uintptr_t)token, token};
+    awaiter->waiter.wait = (struct xtc__wait_desc){XTC_WAITS_EXIT, &ops, (uintptr_t)token, token};
     rc = xtc__wait(&awaiter->waiter, XTC_NEVER);
     return rc == XTC_OK ? XTC_OK : xtc__wait_fail("xtc_await", rc);
 }

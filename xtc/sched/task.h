@@ -66,7 +66,7 @@ struct xtc__task {
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
     bool has_result; /* under `result_lock` */
     uint16_t mask_depth;
-    const struct xtc__wait *wait; /* what a fiber waits for, while `park_reason` is not 0 */
+    const struct xtc__wait_desc *wait; /* what a fiber waits for, while `park_reason` is not 0 */
     struct xtc_loop *home;
     const struct xtc__fiber_class *fiber_class;
     union {

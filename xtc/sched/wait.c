@@ -126,7 +126,7 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
 }
 
 bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
-    const struct xtc__wait *wait = task->wait;
+    const struct xtc__wait_desc *wait = task->wait;
 
     out->has_timeout = xtc__timer_is_armed(&task->timer);
     if (task->kind == XTC__TASK_STACKLESS) {
@@ -158,7 +158,7 @@ int xtc_proc_sleep(int64_t ns) {
         return rc;
     }
     if (!xtc__has_expired(ns)) {
-        waiter.wait = (struct xtc__wait){.kind = XTC_WAITS_SLEEP};
+        waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_SLEEP};
         (void)xtc__wait(&waiter, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
         xtc__fiber_yield(waiter.task);

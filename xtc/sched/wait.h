@@ -42,7 +42,7 @@ struct xtc__wait_ops {
 };
 
 /* The description of a wait, for the park routine, the probes and inspection. */
-struct xtc__wait {
+struct xtc__wait_desc {
     xtc_waits_for_t kind;
     const struct xtc__wait_ops *ops; /* may be NULL */
     uintptr_t object;                /* what the probes pass */
@@ -58,7 +58,7 @@ struct xtc__waiter {
     uint32_t granted;             /* atomic: 0, or a value of the source's choice */
     uint32_t claim;               /* atomic: an enum xtc__claim; OPEN if it has several sources */
     const struct xtc__seam *seam; /* of a thread; NULL means the real one */
-    struct xtc__wait wait;
+    struct xtc__wait_desc wait;
 };
 
 /* ---- For the waiter ---- */
@@ -142,7 +142,7 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out);
 
 /* How xtc__park() is to wait. Pass constants where possible, so that it is specialised for them. */
 struct xtc__park_plan {
-    const struct xtc__wait *wait;
+    const struct xtc__wait_desc *wait;
     enum xtc__why reason;
     bool wants_mail;
     bool ignores_kills;

@@ -154,6 +154,6 @@ int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
     }
     xtc__mailbox_add_exit_waiter(&proc->mailbox, &node);
     xtc__proc_unlock(proc, state);
-    node.waiter.wait = (struct xtc__wait){XTC_WAITS_EXIT, &ops, object, pid};
+    node.waiter.wait = (struct xtc__wait_desc){XTC_WAITS_EXIT, &ops, object, pid};
     return xtc__wait(&node.waiter, deadline_ns);
 }

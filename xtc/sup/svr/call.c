@@ -224,7 +224,7 @@ static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
         xtc__proc_unlock(server, state);
         rc = xtc__send_until(pid, request, XTC_WAITS_REPLY, deadline_ns);
     }
-    waiter->wait = (struct xtc__wait){XTC_WAITS_REPLY, &call_wait_ops, 0, pid};
+    waiter->wait = (struct xtc__wait_desc){XTC_WAITS_REPLY, &call_wait_ops, 0, pid};
     if (XTC_LIKELY(rc == XTC_OK)) {
         rc = xtc__wait(waiter, deadline_ns);
     } else if (!xtc__wait_give_up(waiter)) {
