@@ -68,7 +68,7 @@ class Task:
         """The description of what a parked fiber waits for."""
         if not self.record["task.park_reason"]:
             return None
-        return self.runtime.layout("xtc__wait").at(self.record["task.wait"])
+        return self.runtime.layout("xtc__wait_desc").at(self.record["task.wait"])
 
     @cached_property
     def name(self) -> bytes:
