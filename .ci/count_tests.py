@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
-"""Prints "PASSED FAILED SKIPPED" for the test cases of one Bazel run, given its build event file.
+"""Prints "PASSED FAILED SKIPPED" for the test cases of one run.
 
-Going by the events, and not by what lies in bazel-testlogs, leaves out the reports of other runs.
+The argument is Bazel's build event file, or one JUnit report. Going by the events, and not by what
+lies in bazel-testlogs, leaves out the reports of other runs. A skip that allowed_skips.txt does not
+list counts as a failure.
 """
 
 from __future__ import annotations
 
 import json
+import re
 import sys
 from collections import Counter
 from pathlib import Path
@@ -14,13 +17,31 @@ from typing import Any
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
+ALLOWED_SKIPS = Path(__file__).with_name("allowed_skips.txt")
+
+
+def skip_outcome(name: str, message: str) -> str:
+    lines = ALLOWED_SKIPS.read_text().splitlines()
+    if any(re.search(line, message) for line in lines if line and not line.startswith("#")):
+        return "skipped"
+    print(f"{name} was skipped, which {ALLOWED_SKIPS} does not allow: {message}", file=sys.stderr)
+    return "failed"
+
 
 def outcome(case: ElementTree.Element) -> str:
+    name = f"{case.get('classname', '')} {case.get('name')}".strip()
     if case.find("failure") is not None or case.find("error") is not None:
         return "failed"
-    if case.find("skipped") is not None or case.get("status") == "notrun":
-        return "skipped"
-    return "passed"
+    if (skip := case.find("skipped")) is not None:
+        return skip_outcome(name, skip.get("message", ""))
+    return skip_outcome(name, "it is disabled") if case.get("status") == "notrun" else "passed"
+
+
+def count_report(path: str) -> Counter[str]:
+    try:
+        return Counter(outcome(case) for case in ElementTree.parse(path).iter("testcase"))
+    except ElementTree.ParseError:
+        return Counter(failed=1)
 
 
 def count_program(result: dict[str, Any]) -> Counter[str]:
@@ -28,18 +49,14 @@ def count_program(result: dict[str, Any]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for output in result.get("testActionOutput", []):
         if output["name"] == "test.xml":
-            try:
-                report = ElementTree.parse(unquote(urlparse(output["uri"]).path))
-            except ElementTree.ParseError:
-                return Counter(failed=1)
-            counts.update(outcome(case) for case in report.iter("testcase"))
+            counts += count_report(unquote(urlparse(output["uri"]).path))
     # A program can fail after its last case has passed, as it does when a leak is found at exit.
     if result.get("status") != "PASSED" and not counts["failed"]:
         counts["failed"] = 1
     return counts
 
 
-def count_unbuilt(events: list[dict[str, Any]]) -> int:
+def count_unbuilt(events: list[dict[str, Any]]) -> Counter[str]:
     """Counts the test programs that Bazel skipped as incompatible, whose cases are unknown."""
     tests = {
         event["id"]["targetConfigured"]["label"]
@@ -51,15 +68,17 @@ def count_unbuilt(events: list[dict[str, Any]]) -> int:
         for event in events
         if event.get("aborted", {}).get("reason") == "SKIPPED"
     }
-    return len(tests & skipped)
+    return Counter(skip_outcome(label, f"{label} is incompatible") for label in tests & skipped)
+
+
+def count_run(path: str) -> Counter[str]:
+    events = [json.loads(line) for line in Path(path).read_text().splitlines()]
+    results = (event["testResult"] for event in events if "testResult" in event)
+    return sum(map(count_program, results), count_unbuilt(events))
 
 
 def main() -> None:
-    events = [json.loads(line) for line in Path(sys.argv[1]).read_text().splitlines()]
-    total = Counter(skipped=count_unbuilt(events))
-    for event in events:
-        if "testResult" in event:
-            total += count_program(event["testResult"])
+    total = count_report(sys.argv[1]) if sys.argv[1].endswith(".xml") else count_run(sys.argv[1])
     print(total["passed"], total["failed"], total["skipped"])
 
 

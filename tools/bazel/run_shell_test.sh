@@ -13,7 +13,7 @@ fail() {
 }
 
 skip() {
-    echo "$*" >&2
+    echo "$*" | tee "$SCRATCH.skipped" >&2
     exit "$SKIPPED"
 }
 
@@ -30,6 +30,10 @@ expect_equal() {
     [[ $2 == "$3" ]] || fail "$1: expected '$2', got '$3'"
 }
 
+as_xml() {
+    tr -c '[:print:]' ' ' | sed 's/&/\&amp;/g; s/</\&lt;/g; s/"/\&quot;/g'
+}
+
 # Prints the case's XML element, and fails if the case did.
 run_case() {
     local outcome=OK detail=""
@@ -41,7 +45,7 @@ run_case() {
     ) >&2
     case $? in
     0) ;;
-    "$SKIPPED") outcome=SKIPPED detail="<skipped/>" ;;
+    "$SKIPPED") outcome=SKIPPED detail="<skipped message=\"$(as_xml <"$SCRATCH.skipped")\"/>" ;;
     *) outcome=FAILED detail="<failure/>" ;;
     esac
     echo "[ $outcome ] $1" >&2

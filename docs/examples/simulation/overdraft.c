@@ -6,7 +6,7 @@
 struct account {
     int balance;
     int journal;
-    int64_t recorder_size;
+    int64_t journal_size;
 };
 
 static void withdraw(void *arg) {
@@ -14,8 +14,8 @@ static void withdraw(void *arg) {
 
     check(xtc_proc_sleep((int64_t)xtc_sim_rand(5 * XTC_MS)));
     if (account->balance >= 80) {
-        account->recorder_size += 4;
-        check(xtc_aio_pwrite(account->journal, "-80\n", 4, account->recorder_size - 4));
+        account->journal_size += 4;
+        check(xtc_aio_pwrite(account->journal, "-80\n", 4, account->journal_size - 4));
         account->balance -= 80;
         xtc_sim_note("paid", 80);
     }

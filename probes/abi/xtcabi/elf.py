@@ -1,26 +1,22 @@
-"""Reads little-endian 64-bit ELF files, and archives of them."""
+"""What the checks ask of an ELF file, or of an archive of them. pyelftools does the parsing."""
 
 from __future__ import annotations
 
-import struct
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-X86_64 = 62
-AARCH64 = 183
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
 
-_MAGIC = b"\x7fELF\x02\x01"
+X86_64 = "EM_X86_64"
+AARCH64 = "EM_AARCH64"
+
 _BITCODE_MAGIC = b"BC\xc0\xde"
 _ARCHIVE_MAGIC = b"!<arch>\n"
 _MEMBER_HEADER_BYTES = 60
-_ET_REL = 1
-_SHT_SYMTAB = 2
-_SHT_RELA = 4
-_SHF_ALLOC = 2
-_SHF_EXECINSTR = 4
-_SHF_TLS = 0x400
 
 
 class IntermediateCodeError(Exception):
@@ -29,28 +25,26 @@ class IntermediateCodeError(Exception):
 
 @dataclass(frozen=True)
 class Section:
+    index: int
     name: str
-    kind: int
     flags: int
     address: int
     offset: int
     size: int
-    link: int
-    info: int
 
     @property
     def is_code(self) -> bool:
-        return bool(self.flags & _SHF_EXECINSTR)
+        return bool(self.flags & SH_FLAGS.SHF_EXECINSTR)
 
     def holds(self, address: int) -> bool:
-        is_mapped = self.flags & (_SHF_ALLOC | _SHF_TLS) == _SHF_ALLOC
-        return is_mapped and self.address <= address < self.address + self.size
+        is_mapped = self.flags & SH_FLAGS.SHF_ALLOC and not self.flags & SH_FLAGS.SHF_TLS
+        return bool(is_mapped) and self.address <= address < self.address + self.size
 
 
 @dataclass(frozen=True)
 class Symbol:
     name: str
-    section_index: int
+    section_index: int | str  # A string, such as SHN_UNDEF, if it is in no section.
     value: int
 
 
@@ -67,20 +61,16 @@ class Elf:
     def __init__(self, data: bytes) -> None:
         if data.startswith(_BITCODE_MAGIC):
             raise IntermediateCodeError
-        if not data.startswith(_MAGIC):
-            raise ValueError("not a little-endian 64-bit ELF file")
         self.data = data
-        kind, self.machine = struct.unpack_from("<HH", data, 16)
-        self.is_object = kind == _ET_REL
-        (table,) = struct.unpack_from("<Q", data, 40)
-        stride, count, names = struct.unpack_from("<HHH", data, 58)
-        rows = [struct.unpack_from("<IIQQQQII", data, table + i * stride) for i in range(count)]
-        self.sections = [Section(self._string(rows[names][4] + row[0]), *row[1:]) for row in rows]
+        self._file = ELFFile(io.BytesIO(data))
+        self.machine: str = self._file["e_machine"]
+        self.sections = [
+            Section(i, s.name, s["sh_flags"], s["sh_addr"], s["sh_offset"], s["sh_size"])
+            for i, s in enumerate(self._file.iter_sections())
+        ]
+        self._relocation_tables = list(self._file.iter_sections("SHT_RELA"))
         if any(section.name.startswith(".gnu.lto_") for section in self.sections):
             raise IntermediateCodeError
-
-    def _string(self, offset: int) -> str:
-        return self.data[offset : self.data.index(b"\0", offset)].decode()
 
     def contents(self, section: Section) -> bytes:
         return self.data[section.offset : section.offset + section.size]
@@ -88,17 +78,16 @@ class Elf:
     @cached_property
     def symbols(self) -> list[Symbol]:
         return [
-            Symbol(self._string(self.sections[table.link].offset + name), index, value)
-            for table in self.sections
-            if table.kind == _SHT_SYMTAB
-            for name, index, value in struct.iter_unpack("<IxxHQ8x", self.contents(table))
+            Symbol(symbol.name, symbol["st_shndx"], symbol["st_value"])
+            for table in self._file.iter_sections("SHT_SYMTAB")
+            for symbol in table.iter_symbols()
         ]
 
     def pointee(self, section: Section, offset: int) -> Place | None:
         """Follows the address that is stored at `offset` of `section`. None if it is null."""
-        if self.is_object:
+        if self._file["e_type"] == "ET_REL":
             return self._relocated(section, offset)
-        (address,) = struct.unpack_from("<Q", self.data, section.offset + offset)
+        address = int.from_bytes(self.contents(section)[offset : offset + 8], "little")
         if address == 0:
             return None
         home = next((other for other in self.sections if other.holds(address)), None)
@@ -106,16 +95,20 @@ class Elf:
         return Place(home, address - (home.address if home else 0), names)
 
     def _relocated(self, section: Section, offset: int) -> Place | None:
-        for table in self.sections:
-            if table.kind != _SHT_RELA or self.sections[table.info] is not section:
-                continue
-            for where, index, addend in struct.iter_unpack("<Q4xIq", self.contents(table)):
-                if where == offset:
-                    return self._place_near(self.symbols[index], addend)
-        return None
+        entries = (
+            entry
+            for table in self._relocation_tables
+            if table["sh_info"] == section.index
+            for entry in table.iter_relocations()
+            if entry["r_offset"] == offset
+        )
+        entry = next(entries, None)
+        if entry is None:
+            return None
+        return self._place_near(self.symbols[entry["r_info_sym"]], entry["r_addend"])
 
     def _place_near(self, symbol: Symbol, addend: int) -> Place:
-        if not 0 < symbol.section_index < len(self.sections):
+        if isinstance(symbol.section_index, str):
             return Place(None, addend, (symbol.name,))
         spot = (symbol.section_index, symbol.value + addend)
         names = tuple(s.name for s in self.symbols if (s.section_index, s.value) == spot)

@@ -22,7 +22,7 @@ class Note:
     provider: str
     name: str
     arguments: tuple[str, ...]  # Each is SIZE@OPERAND, and SIZE is negative if it is signed.
-    machine: int
+    machine: str
     code: bytes  # What is at the site; empty if that is not in a section of code.
     site: elf.Place | None
     base: elf.Place | None

@@ -67,7 +67,7 @@ def parse(name: str, text: str) -> list[View]:
 
 
 def load() -> list[View]:
-    paths = sorted(Path("probes/conformance/workload").glob("*.txt"))
+    paths = sorted(Path("testdata/probes/workload").glob("*.txt"))
     return [view for path in paths for view in parse(path.name, path.read_text())]
 
 

@@ -118,7 +118,7 @@ def why_stackless(task: Task) -> str:
     if task.kind == STACKLESS:
         return f"{task} is a stackless task."
     function = task.function()
-    if task.why:
+    if task.record["task.park_reason"]:
         return f"{task} is hibernating, and has no stack. It will go on at {function}."
     return f"{task} has not started, and has no stack. It will start at {function}."
 

@@ -25,12 +25,12 @@ def run(selected: list[str]) -> None:
     report = ElementTree.Element("testsuite")
     cases = {name: ElementTree.SubElement(report, "testcase", name=name) for name in names}
     for tag, found in (("skipped", result.skipped), ("failure", result.failures + result.errors)):
-        for test, _ in found:
+        for test, message in found:
             # A subtest's id is its case's, and then its parameters.
             name = test.id().split()[0]
             if name not in cases:
                 cases[name] = ElementTree.SubElement(report, "testcase", name=name)
-            ElementTree.SubElement(cases[name], tag)
+            ElementTree.SubElement(cases[name], tag, message=message.strip().split("\n")[-1])
     if path := os.environ.get("XML_OUTPUT_FILE"):
         ElementTree.ElementTree(report).write(path)
     sys.exit(not result.wasSuccessful())

@@ -1,5 +1,5 @@
 /* Allocations that fail, and a slab that grows. */
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 enum { CHUNK_BYTES = 1 << 18, OBJECT_BYTES = 1 << 12 };
 

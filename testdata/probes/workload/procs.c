@@ -1,5 +1,5 @@
 /* Processes, their messages, their ends, and a supervisor. */
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 static void answer(void *parent) {
     receive_one(NULL);

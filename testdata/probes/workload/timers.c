@@ -1,5 +1,5 @@
 /* Callback timers, lateness and delayed messages. The timers of waits are in waits.c. */
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 static void note_time(void *unused) {
     (void)unused;

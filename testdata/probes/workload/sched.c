@@ -1,5 +1,5 @@
 /* Turns, lanes, moves between loops, and ticks. */
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 enum { N_TICKS = 3 };
 

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 struct watch {
     int pipe[2];

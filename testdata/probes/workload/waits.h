@@ -2,7 +2,7 @@
 #ifndef XTC_PROBES_CONFORMANCE_WAITS_H
 #define XTC_PROBES_CONFORMANCE_WAITS_H
 
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 enum { UNTIMED = 1, NEVER_GRANTED = 2 };
 

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "probes/conformance/workload/waits.h"
+#include "testdata/probes/workload/waits.h"
 
 static xtc_pid_t receiver;
 static int sockets[2];

@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 static const char path[] = "conformance.data";
 

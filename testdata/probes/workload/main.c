@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 enum { PATIENCE_S = 120 };
 

@@ -1,4 +1,4 @@
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

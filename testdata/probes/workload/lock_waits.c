@@ -1,5 +1,5 @@
 /* The four kinds of lock, in each mode. The main thread is the holder. */
-#include "probes/conformance/workload/waits.h"
+#include "testdata/probes/workload/waits.h"
 
 static xtc_amutex_t *mutex;
 static xtc_arwlock_t *rwlock;

@@ -1,5 +1,5 @@
 /* Takes a wait through each of its endings. The main thread runs the waiter's loop by hand. */
-#include "probes/conformance/workload/waits.h"
+#include "testdata/probes/workload/waits.h"
 
 #include <pthread.h>
 

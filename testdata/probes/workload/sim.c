@@ -1,7 +1,7 @@
 /* The simulator's own probes, its clock, and the ends of waits inside it. */
 #include <fcntl.h>
 
-#include "probes/conformance/workload/stage.h"
+#include "testdata/probes/workload/stage.h"
 
 /* The strings are on the stack, as a tracer cannot read a page that was never touched. */
 static void visit_sites(void *unused) {
