@@ -32,8 +32,8 @@ class WorkloadsTest(unittest.TestCase):
                 self.assertGreater(resident_bytes, 0)
 
     def test_processes_answer_after_idling(self) -> None:
-        figures = self.program.run(catalog.IDLE, OPS, catalog.IDLE_THREADS, ["cpu_ns", "sleeps"])
-        self.assertGreaterEqual(min(figures), 0)
+        cpu_ns, _ = self.program.run(catalog.IDLE, OPS, catalog.IDLE_THREADS, ["cpu_ns", "sleeps"])
+        self.assertGreater(cpu_ns, 0)  # the process that measures has to sleep and wake
 
     def test_bad_arguments_get_the_usage(self) -> None:
         for name, ops in (("nothing", OPS), ("ring", 0), ("ring", OPS + 1), ("ring", -OPS)):

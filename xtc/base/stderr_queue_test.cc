@@ -174,6 +174,9 @@ TEST_P(Stderr, ASlowReaderGetsTheOldestLinesInOrderAndACountOfTheRest) {
         if (!kAsan) { // gcc's ASan may leave its own locks held in the child of a threaded program
             EXPECT_EQ(Wait(Start([] { exit(0); })), 0); // which must not write them too
         }
+        if (HasFailure()) {
+            return; // the kill below would hide it
+        }
         (void)raise(SIGSTOP);
         pause();
     });

@@ -461,11 +461,11 @@ class Trial {
             Close(victim);
         }
         if (fate != kSpared && &victim == &reader_) {
-            EXPECT_EQ(Join(reader_.child).reason, 0);
+            ExpectEnded(reader_);
             reader_.last_call_at = SIZE_MAX;
             Start(reader_, spare);
         }
-        EXPECT_EQ(Join(writer_.child).reason, 0);
+        ExpectEnded(writer_);
         tcp_.near.Close();
         EXPECT_TRUE(EndedCleanly(Join(reader_.child)));
         EXPECT_EQ(reader_.moved, writer_.moved + writer_.moving);
@@ -482,6 +482,13 @@ class Trial {
         size_t moved = 0, moving = 0, last_call_at = SIZE_MAX;
         std::atomic<bool> is_in_last_call{false};
     };
+
+    // It may have returned or been killed. A Join() that times out has reason 0 too.
+    static void ExpectEnded(const End &end) {
+        const xtc_down_info_t down = Join(end.child);
+        EXPECT_NE(down.kind, -1);
+        EXPECT_EQ(down.reason, 0);
+    }
 
     void Start(End &end, int fd) {
         const int seed = random_.Below(INT_MAX);

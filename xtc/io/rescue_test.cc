@@ -146,6 +146,7 @@ TEST_P(Rescue, AWriteThatAKillCutsShortIsNotContinuedByAnother) {
         EXPECT_TRUE(WasKilled(Join(writer), 9));
         EXPECT_FAILS(xtc_net_write(tcp.near, "x", 1, nullptr, kPatience), XTC_E_IO);
         const std::string got = Read(tcp.far, Flood().size());
+        EXPECT_FALSE(got.empty());
         EXPECT_EQ(got, Flood().substr(0, got.size()));
     });
 }

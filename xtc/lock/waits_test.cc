@@ -200,7 +200,8 @@ TEST_P(AnyWait, ParksWithItsReason) {
 TEST_P(AnyWait, EndsAtAKillAndLeavesNoTrace) {
     for (int variant = 0; variant < 4; variant++) {
         const int unwinds = variant & 1;
-        int result = XTC_OK;
+        constexpr int kNeverReturned = 1;
+        int result = kNeverReturned;
         InProcess([&] {
             Obstacle obstacle(GetParam());
             const Body body = [&] {
@@ -215,7 +216,7 @@ TEST_P(AnyWait, EndsAtAKillAndLeavesNoTrace) {
             EXPECT_TRUE(EndedCleanly(Join(next)));
             obstacle.Destroy();
         });
-        EXPECT_EQ(result, unwinds != 0 ? XTC_E_ABORTED : XTC_OK);
+        EXPECT_EQ(result, unwinds != 0 ? XTC_E_ABORTED : kNeverReturned);
     }
 }
 

@@ -156,8 +156,7 @@ TEST(Yield, GivesEveryOtherReadyFiberATurn) {
         yield();
         EXPECT_EQ(order, "");
         loop.Run();
-        const std::string round = order.substr(0, 3);
-        EXPECT_EQ(order, round + round + round);
+        EXPECT_EQ(order, "abcabcabc");
     }
 }
 

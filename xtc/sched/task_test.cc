@@ -52,8 +52,7 @@ TEST(Task, ReschedGoesBehindTheOthers) {
         });
     }
     loop.Run();
-    const std::string round = order.substr(0, 3);
-    EXPECT_EQ(order, round + round + round);
+    EXPECT_EQ(order, "abcabcabc");
 }
 
 TEST(Task, AnUnknownVerdictIsReportedAndEndsIt) {

@@ -108,7 +108,8 @@ TEST_F(Future, AKilledWaiterUsesItUp) {
         const bool unwinds = (variant & 2) != 0;
         const bool timed = (variant & 4) != 0;
         Pair pair;
-        int result = XTC_OK;
+        constexpr int kNeverReturned = 1;
+        int result = kNeverReturned;
         InProcess([&] {
             const Child waiter = SpawnMonitored([&] {
                 EXPECT_OK(xtc_proc_unwind_on_kill(unwinds ? 1 : 0));
@@ -121,7 +122,7 @@ TEST_F(Future, AKilledWaiterUsesItUp) {
             EXPECT_OK(xtc_exit_pid(waiter.pid, 9));
             EXPECT_TRUE(WasKilled(Join(waiter), 9));
         });
-        EXPECT_EQ(result, unwinds ? XTC_E_ABORTED : XTC_OK);
+        EXPECT_EQ(result, unwinds ? XTC_E_ABORTED : kNeverReturned);
         EXPECT_OK(xtc_promise_set(pair.promise, 1, XTC_OK));
     }
 }

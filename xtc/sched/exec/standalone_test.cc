@@ -316,14 +316,14 @@ TEST(Fini, ReportsAndEndsThoseThatHoldOutForASecond) {
     EXPECT_EQ(MemoryUsed(), before);
 }
 
-TEST(Fini, EndsAProcessThatAnExitHookSpawns) {
+TEST(Fini, RefusesASpawnFromAnExitHook) {
     const int64_t before = MemoryUsed();
-    xtc_pid_t late = XTC_PID_NONE;
     bool tried = false;
     Loop loop;
     Spawn(loop, [&] {
         AtExit([&] {
-            xtc_proc_spawn(loop, ParkForever, nullptr, nullptr, &late);
+            EXPECT_FAILS(xtc_proc_spawn(loop, ParkForever, nullptr, nullptr, nullptr), XTC_E_INVAL);
+            EXPECT_TRUE(Mentions(xtc_last_error(), "finishing"));
             tried = true;
         });
         Idle();
@@ -331,7 +331,6 @@ TEST(Fini, EndsAProcessThatAnExitHookSpawns) {
     loop.RunReady();
     loop.Finish();
     EXPECT_TRUE(tried);
-    EXPECT_FALSE(IsAlive(late));
     EXPECT_EQ(MemoryUsed(), before);
 }
 
