@@ -89,9 +89,10 @@ XTC_API int xtc_sim_sweep(uint64_t first, uint64_t count, xtc_sim_test_fn fn, vo
                           uint64_t *failed_seed);
 
 /*
- * Calls `fn` twice with one seed, to find what the guard cannot see. XTC_E_ABORTED if the runs
- * differ, with the first event at which they part in a report and in xtc_last_error(). Whether `fn`
- * passes does not matter, as long as it returns the same. XTC_E_INVAL if it simulates nothing.
+ * Calls `fn` twice with one seed, to find what the determinism check cannot see. XTC_E_ABORTED if
+ * the runs differ, with the first event at which they part in a report and in xtc_last_error().
+ * Whether `fn` passes does not matter, as long as it returns the same. XTC_E_INVAL if it simulates
+ * nothing.
  */
 XTC_API int xtc_sim_check_twice(uint64_t seed, xtc_sim_test_fn fn, void *user);
 
@@ -103,9 +104,9 @@ XTC_API int xtc_sim_check_twice(uint64_t seed, xtc_sim_test_fn fn, void *user);
  */
 
 /*
- * The guard. Reaching a real clock, unseeded randomness, the environment, or a real thread, loop,
- * signal or descriptor through this library fires sim__nondeterminism and is reported. In strict
- * mode, which is the default, the program then aborts.
+ * The determinism check. Reaching a real clock, unseeded randomness, the environment, or a real
+ * thread, loop, signal or descriptor through this library fires sim__nondeterminism and is
+ * reported. In strict mode, which is the default, the program then aborts.
  */
 XTC_API void xtc_sim_strict(int enabled);
 

@@ -9,7 +9,7 @@
 
 enum { SITES_FIRST_CAP = 16, SITE_ACTS_ODDS = 32 };
 
-/* An open hash table of the sites that have been reached. */
+/* The sites that have been reached, in a hash table with open addressing. */
 struct xtc__sim_sites {
     size_t count, cap;
     struct sim_site {
@@ -18,6 +18,7 @@ struct xtc__sim_sites {
     } entries[];
 };
 
+/* Returns the entry for `key`, or else the free entry where it belongs. */
 static struct sim_site *site_entry(struct xtc__sim_sites *sites, uint64_t key) {
     for (size_t at = key >> 1;; at++) {
         struct sim_site *entry = &sites->entries[at & (sites->cap - 1)];
@@ -65,7 +66,10 @@ static bool site_is_on(struct xtc__sim *sim, const char *site) {
     if (entry->key == 0) {
         uint64_t seeds = xtc__sim_mix(sim->seed) + (sim->latest_seed - sim->seed);
 
-        /* No draw, so that a site's decision does not hang on which were reached before it. */
+        /*
+         * The decision is a hash and not a random draw, so that it does not depend on which sites
+         * were reached earlier.
+         */
         entry->is_on = xtc__sim_mix(key + seeds) % 1000 < sim->settings.buggify_per_mille;
         entry->key = key;
         sim->sites->count++;
@@ -80,7 +84,7 @@ int xtc_sim_buggify(const char *site) {
     return sim != NULL && site != NULL && site_is_on(sim, site);
 }
 
-bool xtc__sim_misbehaves(const char *site) {
+bool xtc__sim_site_acts(const char *site) {
     struct xtc__sim *sim = xtc__sim_here();
 
     if (!site_is_on(sim, site) || xtc__sim_draw(sim, XTC__SIM_BUGS, SITE_ACTS_ODDS) != 0) {

@@ -8,13 +8,17 @@ void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed) {
     for (int stream = 0; stream < XTC__SIM_STREAMS; stream++) {
         sim->streams[stream] = xtc__sim_mix(sim->key + (unsigned)stream);
     }
-    /* Some bugs need threads in lockstep, and others need one to be left far behind. */
-    sim->between_turns.give_way = 2 + (uint32_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 2);
+    /*
+     * The odds differ from seed to seed, because some bugs need threads to run in lockstep, and
+     * others need one thread to be left far behind.
+     */
+    sim->between_turns.yield = 2 + (uint32_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 2);
     sim->between_turns.stall = UINT32_C(16) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 5);
-    sim->within_turns.give_way = UINT32_C(2) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 6);
+    sim->within_turns.yield = UINT32_C(2) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 6);
     sim->within_turns.stall = UINT32_C(16) << xtc__sim_draw(sim, XTC__SIM_SCHEDULE, 7);
 }
 
+/* Scales a random 64-bit number to below `bound`. A `bound` of 0 leaves it as it is. */
 static uint64_t chance_below(uint64_t number, uint64_t bound) {
     return bound != 0 ? (uint64_t)((__uint128_t)number * bound >> 64) : number;
 }

@@ -9,7 +9,7 @@
 
 enum { STUCK_LINE_BYTES = 1000 };
 
-/* NULL starts and ends the walk. */
+/* Walks the owned tasks of all loops. Pass NULL for the first; NULL is returned after the last. */
 static struct xtc__task *stuck_next(struct xtc_exec *exec, const struct xtc__task *task) {
     struct xtc_loop *loop = task != NULL ? task->home : exec->loops;
     struct xtc__list *node = task != NULL ? task->owned_link.next : loop->owned.tasks.next;
@@ -79,7 +79,10 @@ uint64_t xtc__sim_report_deadlock(struct xtc__sim *sim, struct xtc_exec *exec) {
         xtc_proc_detail_t detail = {.info.pid = task->id};
         char line[STUCK_LINE_BYTES] = "";
 
-        /* A fiber whose result is yet to be taken has ended, and an idle daemon is not stuck. */
+        /*
+         * Skip a fiber that has ended but whose result has not been taken, and a daemon that only
+         * waits for mail. Neither is stuck.
+         */
         if (task->state == 0 || (task->daemon && task->park_reason == XTC__WHY_MAILBOX)) {
             continue;
         }

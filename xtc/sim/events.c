@@ -1,5 +1,6 @@
 #include "xtc/sim/events.h"
 
+#include "xtc/base/check.h"
 #include "xtc/sim/world.h"
 
 static bool event_is_before(const struct xtc__sim_event *a, const struct xtc__sim_event *b) {
@@ -11,7 +12,7 @@ static void event_place(struct xtc__sim_events *events, struct xtc__sim_event *e
     event->position = at;
 }
 
-/* Puts `event` into the hole at `at`, or as far up or down from there as it belongs. */
+/* Fills the hole at index `at` with `event`, moving it up or down the heap to where it belongs. */
 static void event_settle(struct xtc__sim_events *events, struct xtc__sim_event *event, size_t at) {
     for (; at > 1 && event_is_before(event, events->heap[at / 2]); at /= 2) {
         event_place(events, events->heap[at / 2], at);
@@ -42,6 +43,7 @@ void xtc__sim_event_set(struct xtc__sim *sim, struct xtc__sim_event *event, int6
 void xtc__sim_event_cancel(struct xtc__sim *sim, struct xtc__sim_event *event) {
     struct xtc__sim_events *events = &sim->events;
 
+    XTC_ASSERT(event->position == 0 || events->heap[event->position] == event);
     if (event->position != 0) {
         struct xtc__sim_event *last = events->heap[events->count--];
 

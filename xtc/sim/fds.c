@@ -3,14 +3,14 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Each simulation has a range of its own. */
+/* Each simulation has its own range of descriptor numbers. */
 enum { FDS_FIRST = 1 << 24, FDS_EACH = 1 << 21 };
 
 struct xtc__sim_fds {
-    struct xtc__sim_fd **open; /* by number, from the start of the range */
+    struct xtc__sim_fd **open; /* indexed by the number's offset in the range */
     int cap;
-    int n_used; /* no number from here on ever was */
-    int *free;  /* a heap of the others that are not open, the lowest on top */
+    int n_used; /* no index from here on has ever been used */
+    int *free;  /* a min-heap of the indexes below `n_used` that are not open */
     int n_free;
     uint64_t n_opened;
 };
@@ -66,17 +66,17 @@ int xtc__sim_fd_open(struct xtc__sim *sim, struct xtc__sim_fd *fd,
     return fds_first(sim) + index;
 }
 
-/* `ready` 0 answers every watch. */
+/* Answers the waiters that are interested in `ready`. A `ready` of 0, for a close, answers all. */
 static void fds_answer(struct xtc__sim *sim, struct xtc__sim_fd *fd, uint32_t ready) {
     for (struct xtc__list *node = fd->waiters.next, *next; node != &fd->waiters; node = next) {
-        struct xtc__sim_watch *watch = XTC_CONTAINER_OF(node, struct xtc__sim_watch, link);
-        uint32_t answer = ready & (watch->interest | XTC__READY_HUP | XTC__READY_ERR);
+        struct xtc__sim_fd_waiter *waiter = XTC_CONTAINER_OF(node, struct xtc__sim_fd_waiter, link);
+        uint32_t answer = ready & (waiter->interest | XTC__READY_HUP | XTC__READY_ERR);
 
         next = node->next;
         if (answer != 0 || ready == 0) {
             xtc__list_remove(node);
             xtc__list_init(node);
-            watch->answer(sim, watch, answer);
+            waiter->answer(sim, waiter, answer);
         }
     }
 }

@@ -20,8 +20,8 @@
 
 _Static_assert(XTC_SIM_OPEN_MAX == XTC__SLOT_RANGES, "a range of slots for each");
 
-/* They are never freed, so a stale pointer to a seam is harmless. */
-static struct xtc__sim life_worlds[XTC_SIM_OPEN_MAX];
+/* The simulations' records are static, so a stale pointer to one's seam is harmless. */
+static struct xtc__sim life_simulations[XTC_SIM_OPEN_MAX];
 static bool life_is_taken[XTC_SIM_OPEN_MAX]; /* atomic */
 
 void *xtc__sim_resize(void *memory, size_t bytes) {
@@ -60,7 +60,7 @@ int xtc__sim_enter(const char *call, struct xtc__sim *sim) {
     if (cache == NULL) {
         return xtc__mem_fail(call, sizeof *cache, ENOMEM);
     }
-    /* Acquire: pairs with the last leave, which may have been another thread's. */
+    /* Acquire: pairs with the last xtc__sim_leave(), which another thread may have called. */
     if (!XTC_CAS(&sim->n_entries, &n_entries, 1, ACQUIRE)) {
         return xtc__fail(XTC_E_INVAL, call, "another thread is inside that simulation");
     }
@@ -76,13 +76,16 @@ void xtc__sim_leave(struct xtc__sim *sim) {
     }
 }
 
-/* The lowest free number, so that one simulation after another gets the same pids. */
+/*
+ * Takes the free record with the lowest number, so that simulations which run one after another get
+ * the same pids. Returns NULL if all are taken.
+ */
 static struct xtc__sim *life_take(void) {
     for (int number = 0; number < XTC_SIM_OPEN_MAX; number++) {
         if (!XTC_SWAP(&life_is_taken[number], true, ACQUIRE)) {
-            life_worlds[number] =
+            life_simulations[number] =
                 (struct xtc__sim){.number = number, .slots.number = number, .steps_left = -1};
-            return &life_worlds[number];
+            return &life_simulations[number];
         }
     }
     return NULL;
@@ -138,6 +141,7 @@ void xtc__sim_close(struct xtc__sim *sim) {
     (void)XTC_FETCH_SUB(&xtc_sim_n_open, 1, RELAXED);
     XTC_STORE(&sim->n_entries, 1, RELAXED);
     xtc__sim_leave(sim);
+    /* If some of its slots may still be in use outside, the number stays taken for ever. */
     if (xtc__slot_range_empty(&sim->slots)) {
         XTC_STORE(&life_is_taken[sim->number], false, RELEASE);
     }
@@ -159,7 +163,7 @@ void xtc__sim_exec_made(struct xtc_exec *exec) {
 
     sim->execs = xtc__sim_resize(sim->execs, ((size_t)sim->n_execs + 1) * sizeof(void *));
     sim->execs[sim->n_execs++] = exec;
-    /* An offer that is left from the loops' last use would change the schedule. */
+    /* Loops are reused, and a surplus announced in their last use would change the schedule. */
     for (int i = 0; i < exec->n_loops; i++) {
         XTC_STORE(&exec->loops[i].has_surplus, false, RELAXED);
     }

@@ -1,6 +1,7 @@
 /*
- * The network in memory: TCP, UDP and Unix stream sockets. These stand for the entries of the same
- * names in platforms/poller/syscalls.h, and answer as Linux does. None waits.
+ * The simulated network, which is kept in memory: TCP, UDP and Unix stream sockets. These functions
+ * take the place of the entries of the same names in platforms/poller/syscalls.h, and give the
+ * results that Linux gives. None of them waits.
  */
 #ifndef XTC_SIM_NET_H
 #define XTC_SIM_NET_H
@@ -14,7 +15,7 @@ int xtc__sim_net_socket(struct xtc__sim *sim, int domain, int type);
 int xtc__sim_net_resolve(const char *host, int domain, struct xtc__address *out, int cap,
                          const char **why);
 
-/* For the rest, `fd` is an open socket. */
+/* In all of the calls below that take an `fd`, it must be an open socket. */
 int xtc__sim_net_bind(struct xtc__sim *sim, struct xtc__sim_fd *fd,
                       const struct xtc__address *address);
 int xtc__sim_net_listen(struct xtc__sim *sim, struct xtc__sim_fd *fd, int backlog);
@@ -32,7 +33,10 @@ int xtc__sim_net_get_type(struct xtc__sim *sim, struct xtc__sim_fd *fd);
 int xtc__sim_net_get_address(struct xtc__sim *sim, struct xtc__sim_fd *fd, bool of_peer,
                              struct xtc__address *out);
 
-/* After every descriptor is closed. `sim->net` may be NULL. Events that are set never fire. */
+/*
+ * Frees the network, if there is one. Every descriptor must have been closed first. The network's
+ * events are freed without being cancelled, so no event may be fired afterwards.
+ */
 void xtc__sim_net_free(struct xtc__sim *sim);
 
 XTC_END_DECLS

@@ -1,4 +1,4 @@
-/* The determinism guard. */
+/* The determinism check, which reports when a simulation uses what its seed does not decide. */
 #include <stdlib.h>
 
 #include "probes/probes.h"
@@ -7,7 +7,7 @@
 
 int xtc__sim_latest_trips;
 
-/* It may be called by a real thread outside the simulation, so it changes only counters. */
+/* A real thread outside the simulation may call this, so it changes nothing but atomic counters. */
 XTC_PROBE_SITE void xtc__sim_trip(struct xtc__sim *sim, const char *what) {
     int n_trips = XTC_FETCH_ADD(&sim->n_trips, 1, RELAXED) + 1;
 

@@ -1,7 +1,8 @@
 /*
- * A service that uses most of the library: clients on two hosts send to a server, which appends to
- * a file under a lock, with faults and buggify on. It prints the state hash of each seed in its
- * arguments, and last where the loader put it.
+ * The program that replay_test.sh runs. It uses most of the library: clients on two hosts send to a
+ * server, which appends to a file under a lock, with faults and buggify on. It prints the state
+ * hash for each seed among its arguments. Last, it prints an address to stderr, so that the test
+ * can tell whether addresses are randomised.
  */
 #include <fcntl.h>
 #include <inttypes.h>

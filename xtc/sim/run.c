@@ -12,7 +12,10 @@
 
 enum { RUN_DEFAULT_LOOPS = 2 };
 
-/* xtc__exec_end(), with no switch point before the flag: by then another run might have begun. */
+/*
+ * Does what xtc__exec_end() does, but sets the flag with a plain store. An atomic operation can be
+ * a switch point, and by the time that it returned another run might have begun.
+ */
 static void run_stop(struct xtc_exec *exec) {
     exec->ending = XTC__END_STOPPED;
     for (int i = 0; i < exec->n_loops; i++) {
@@ -20,7 +23,7 @@ static void run_stop(struct xtc_exec *exec) {
     }
 }
 
-/* False if none was left to stop. */
+/* Stops every executor that is running and not yet ending. Returns false if there was none. */
 static bool run_stop_all(struct xtc__sim *sim, int verdict) {
     bool has_stopped = false;
 
@@ -60,7 +63,10 @@ void xtc__sim_stuck(struct xtc__sim *sim) {
 int xtc__sim_verdict(const char *call, struct xtc_exec *exec) {
     struct xtc__sim *sim = xtc__sim_of(exec->loops->seam);
 
-    /* Or a job of the pool could stop the executor once more, and so end its next run. */
+    /*
+     * The limit on steps is lifted as the last run ends. Otherwise a pool job that ran out of steps
+     * could stop the executor once more, which would end its next run.
+     */
     if (sim->n_running == 1) {
         sim->steps_left = -1;
     }

@@ -122,7 +122,7 @@ TEST(Time, JumpsWhenAllIsIdleAndIsNeverEarly) {
     });
 }
 
-TEST(Time, PassesForALoopThatWatchesTheClockAndDuringTheSetUp) {
+TEST(Time, PassesForALoopThatPollsTheClockAndDuringTheSetUp) {
     const Simulation sim(1, 1);
     const Stopwatch watch;
     while (watch.ElapsedNs() < XTC_MS) {

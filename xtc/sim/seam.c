@@ -11,14 +11,17 @@
 /* How far the real clock is ahead of the monotonic one. */
 #define VIRTUAL_EPOCH_NS (XTC__SIM_START_REAL_SEC * XTC_SEC - XTC__SIM_START_NS)
 
-/* How long a finish waits for the pool, with no task to run. */
+/* How long xtc_exec_fini() may wait for the pool, with no task to run, before the program ends. */
 #define VIRTUAL_FINISH_PATIENCE_NS (XTC_SEC * 3600 * 6)
 
-/* Above the serial numbers of the real world, which share a token with 24 bits. */
+/*
+ * Simulated serial numbers start far above the real ones, so that the two never meet. They must
+ * still fit in a locker's token, beside its 24-bit index.
+ */
 #define VIRTUAL_FIRST_SERIAL (UINT64_C(1) << 39)
 
 enum {
-    /* Reading the clock takes time, or a loop that watches it would never end. */
+    /* Reading the clock takes time, or code that spins until a certain time would never end. */
     VIRTUAL_READ_NS = 20,
     VIRTUAL_SWITCH_POINT_NS = 10,
     VIRTUAL_RELAX_NS = 1000,
@@ -39,7 +42,10 @@ static int64_t virtual_clock_real(void) {
     return xtc__deadline(virtual_clock_mono(), VIRTUAL_EPOCH_NS);
 }
 
-/* A finish polls, so it is never found stuck. Its polls grow longer, and at last it is given up. */
+/*
+ * An executor that is finishing polls with a timeout, so it is never found to be stuck. Instead,
+ * this lengthens its timeouts the longer it has been idle, and in the end gives up.
+ */
 static int64_t virtual_stretch_finish(const struct xtc__sim *sim, int64_t deadline_ns) {
     int64_t idle_ns = xtc__sim_now(sim) - sim->last_turn_ns;
 
@@ -65,7 +71,10 @@ void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns) 
 static void virtual_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     struct xtc__sim *sim = xtc__sim_inside();
 
-    if (XTC_THREAD(loop) == NULL) { /* or a job that sleeps for ever would take none */
+    /*
+     * A plain thread's wait takes a step, or a job that kept sleeping would never run out of them.
+     */
+    if (XTC_THREAD(loop) == NULL) {
         (void)xtc__sim_take_step(sim);
     }
     if (*word == expected) {
@@ -77,18 +86,24 @@ static void virtual_futex_wake(uint32_t *word) {
     xtc__sim_wake(xtc__sim_inside(), word);
 }
 
-/* Only an idle loop's spin stays at turn 0. Any other is waiting for a thread, which must run. */
+/*
+ * Only an idle loop keeps spinning with `turn` 0. Any other spin is waiting for another thread,
+ * which must be allowed to run.
+ */
 static void virtual_relax(unsigned turn) {
     struct xtc__sim *sim = xtc__sim_inside();
 
     if (turn == 0) {
         xtc__sim_pass(sim, VIRTUAL_RELAX_NS, sim->within_turns);
     } else {
-        xtc__sim_give_way(sim, (int64_t)turn * VIRTUAL_RELAX_NS);
+        xtc__sim_yield(sim, (int64_t)turn * VIRTUAL_RELAX_NS);
     }
 }
 
-/* Where no simulated thread can be the holder, a real one is, and the run must not show it. */
+/*
+ * Unless simulated threads can be switched out inside a spinlock, the holder must be a real thread.
+ * Waiting for it must then take no virtual time and no draw, or the run would not replay.
+ */
 static void virtual_await_lock(unsigned turn) {
     if (xtc__sim_inside()->switches_in_locks) {
         virtual_relax(turn);
@@ -103,7 +118,7 @@ static uint32_t virtual_random(uint64_t *state) {
 }
 
 #ifdef XTC_EXPLORING
-/* Other threads may run here, even though the caller may hold a spinlock. */
+/* In this build every atomic operation is a switch point, even while a spinlock is held. */
 void xtc__before_atomic(void) {
     struct xtc__sim *sim = xtc__sim_here();
 
@@ -114,7 +129,10 @@ void xtc__before_atomic(void) {
 }
 #endif
 
-/* The job runs on the simulated host of whoever asked for it. One of the pool also takes time. */
+/*
+ * A timer callback or a pool job runs on the simulated host of whoever asked for it. A pool job
+ * also takes some virtual time.
+ */
 static void virtual_begin_job(const void *slot) {
     struct xtc__sim *sim = xtc__sim_inside();
     bool is_timer = XTC_THREAD(loop) != NULL;
@@ -132,7 +150,9 @@ static uint64_t virtual_next_serial(void) {
     return VIRTUAL_FIRST_SERIAL + xtc__sim_inside()->n_serials++;
 }
 
-/* A real thread may do as it likes to a simulation that no thread is inside, to set it up. */
+/*
+ * While no thread is inside a simulation, a real thread may set it up without tripping the check.
+ */
 static void virtual_nondeterminism(const struct xtc__seam *seam, const char *what) {
     struct xtc__sim *sim = (struct xtc__sim *)(uintptr_t)seam;
 
@@ -149,7 +169,7 @@ static const struct xtc__sim_calls virtual_calls = {
     .slot_made = xtc__sim_slot_made,
     .begin_job = virtual_begin_job,
     .computed = xtc__sim_computed,
-    .buggify = xtc__sim_misbehaves,
+    .buggify = xtc__sim_site_acts,
     .nondeterminism = virtual_nondeterminism,
 };
 

@@ -1,4 +1,7 @@
-/* The settings of the caller's simulation, or outside one, those that later ones start with. */
+/*
+ * The public calls that change settings. Inside a simulation they change that simulation's.
+ * Outside, they change the defaults that later simulations start with.
+ */
 #include <string.h>
 
 #include "xtc/base/error.h"
@@ -8,7 +11,7 @@
 
 #define SETTINGS_LATENCY_MAX_NS (XTC_SEC * 3600 * 24 * 365)
 
-static xtc__spinlock_t settings_lock; /* over the defaults */
+static xtc__spinlock_t settings_lock; /* protects `settings_defaults` */
 static struct xtc__sim_settings settings_defaults;
 
 static void settings_fork(enum xtc__fork_phase phase) {
@@ -19,8 +22,15 @@ static void settings_fork(enum xtc__fork_phase phase) {
     }
 }
 
+/*
+ * Returns the settings of `sim`, or if it is NULL, locks and returns the defaults. Call
+ * settings_end() afterwards.
+ */
 static struct xtc__sim_settings *settings_begin(struct xtc__sim *sim) {
-    static bool is_filled; /* here, or all of the struct would be in the library's file */
+    /*
+     * The defaults are set at run time, as an initialiser would put the whole struct in the binary.
+     */
+    static bool is_filled;
 
     if (sim != NULL) {
         return &sim->settings;
@@ -94,7 +104,7 @@ struct xtc__sim_forced *xtc__sim_forced_find(struct xtc__sim_settings *settings,
     return NULL;
 }
 
-/* False if there is no room. */
+/* Returns false if there is no room for another forced site. */
 static bool settings_force(struct xtc__sim_settings *settings, const char *site, int enabled) {
     struct xtc__sim_forced *forced = xtc__sim_forced_find(settings, site);
 

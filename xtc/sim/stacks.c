@@ -8,7 +8,9 @@
 
 enum { SIM_STACK_GUARD_BYTES = 64 << 10, SIM_STACKS_KEPT = 32 };
 
-/* Each belongs to the simulation that has its number. */
+/*
+ * The spare stacks of each simulation number. Only that simulation uses them, so no lock is needed.
+ */
 static struct sim_stack_store {
     char *bottoms[SIM_STACKS_KEPT];
     int count;

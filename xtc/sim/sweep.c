@@ -18,11 +18,15 @@ enum { SWEEP_LINE_BYTES = 160, SWEEP_N_SIGNALS = 5 };
 
 static const int sweep_signals[SWEEP_N_SIGNALS] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
 
+/* While any sweep is running, fatal signals are handled so that the seed can be reported. */
 static struct {
-    xtc__spinlock_t lock; /* over the rest */
-    int count;
+    xtc__spinlock_t lock; /* protects the other fields */
+    int count;            /* sweeps that are running, on all threads */
     bool has_exit_hook;
-    bool is_in_chain[SWEEP_N_SIGNALS]; /* ours is the handler, or a later one passes on to it */
+    /*
+     * Whether our handler is installed, or lies beneath a later one that passes signals on to it.
+     */
+    bool is_in_chain[SWEEP_N_SIGNALS];
     struct sigaction earlier[SWEEP_N_SIGNALS];
 } sweeps;
 
@@ -37,8 +41,8 @@ static void sweep_line(char *line, uint64_t seed, const char *fate) {
 
 XTC_TLS_DEFINE(struct xtc__sim_sweep *, xtc__sim_running_test)
 
-/* Safe in a signal handler. */
-static void sweep_last_words(void) {
+/* Says which seed was running, as the program dies or exits. It is safe in a signal handler. */
+static void sweep_report_seed(void) {
     const struct xtc__sim_sweep *test = *xtc__sim_running_test();
     char line[SWEEP_LINE_BYTES];
 
@@ -55,7 +59,7 @@ static void sweep_handle(int signo, siginfo_t *info, void *context) {
     while (sweep_signals[at] != signo) {
         at++;
     }
-    sweep_last_words();
+    sweep_report_seed();
     xtc__interrupt_pass_on_fatal(&sweeps.earlier[at], signo, info, context);
 }
 
@@ -67,8 +71,12 @@ static void sweep_fork(enum xtc__fork_phase phase) {
     }
 }
 
-/* A handler that has come on top of ours stays, and so does ours beneath it. */
-static void sweep_follow_count(int at) {
+/*
+ * Installs our handler for one signal while any sweep runs, and restores the earlier handler when
+ * none does. If the program has installed another on top of ours, both stay. The caller holds
+ * `sweeps.lock`.
+ */
+static void sweep_update_handler(int at) {
     struct sigaction ours = {.sa_sigaction = sweep_handle, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     struct sigaction now;
 
@@ -85,11 +93,11 @@ static void sweep_count(int change) {
     xtc__spin_lock(&sweeps.lock, XTC__RANK_LEAF);
     sweeps.count += change;
     for (int at = 0; at < SWEEP_N_SIGNALS; at++) {
-        sweep_follow_count(at);
+        sweep_update_handler(at);
     }
     if (!sweeps.has_exit_hook) {
-        sweeps.has_exit_hook = atexit(sweep_last_words) == 0;
-        xtc__san_on_death(sweep_last_words);
+        sweeps.has_exit_hook = atexit(sweep_report_seed) == 0;
+        xtc__san_on_death(sweep_report_seed);
     }
     xtc__spin_unlock(&sweeps.lock, XTC__RANK_LEAF);
 }
@@ -112,7 +120,9 @@ int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_tes
     if ((sim = xtc__sim_here()) == NULL) {
         return XTC_OK;
     }
-    /* Finishing it here would run exit hooks that may use the frames of `fn`. */
+    /*
+     * The simulation stays open: finishing it would run exit hooks that may use the stack of `fn`.
+     */
     xtc__sim_leave(sim);
     (void)xtc__fail_with(XTC_E_INVAL, call,
                          "with seed %" PRIu64 ", the test did not call xtc_exec_fini(), so its "
@@ -124,7 +134,10 @@ int xtc__sim_call_test(const char *call, struct xtc__sim_sweep test, xtc_sim_tes
     return *result != 0 ? XTC_OK : XTC_E_INVAL;
 }
 
-/* 0 is a seed like any other, though it turns other variables off. */
+/*
+ * Applies XTC_SIM_SEED or XTC_SIM_SEEDS. The number is tried first, because 0 is a valid seed here,
+ * although it means "off" in the library's other variables.
+ */
 static int sweep_read_environment(const char *call, uint64_t *first, uint64_t *count) {
     struct xtc__setting one = xtc__setting_read("XTC_SIM_SEED");
     struct xtc__setting range = xtc__setting_read("XTC_SIM_SEEDS");

@@ -1,6 +1,7 @@
 /*
- * A simulation's table of system calls. A call on one of its descriptors goes to its network or its
- * disk. One on a real descriptor trips the guard, and is made for real if that lets it pass.
+ * A simulation's table of system calls. A call on a simulated descriptor goes to the simulated
+ * network or disk. A call on a real descriptor trips the determinism check, and if that does not
+ * end the program, the real system call is made.
  */
 #include <errno.h>
 
@@ -9,7 +10,10 @@
 #include "xtc/sim/net.h"
 #include "xtc/sim/threads.h"
 
-/* One call's descriptor: a simulated one, a real one, or an error. */
+/*
+ * What a descriptor number stands for. `fd` is set for a simulated descriptor, and `error` for one
+ * that cannot be used. If neither is set, the descriptor is real.
+ */
 struct simsys_target {
     struct xtc__sim *sim;
     struct xtc__sim_fd *fd;
@@ -38,7 +42,9 @@ static struct simsys_target simsys_of_kind(int number, bool is_socket, int error
     return target;
 }
 
-/* The body of a function that calls `simulated` on a socket, or else the real `name`. */
+/*
+ * The body of a function that calls `simulated` for a simulated socket, or `name` for a real one.
+ */
 #define SIMSYS_ON_SOCKET(simulated, name, number, ...)                                             \
     struct simsys_target target = simsys_of_kind(number, true, -ENOTSOCK);                         \
                                                                                                    \
@@ -117,16 +123,19 @@ static int simsys_set_nonblocking(int fd) {
                                                   : xtc__real_syscalls.set_nonblocking(fd);
 }
 
-static void simsys_answer(struct xtc__sim *sim, struct xtc__sim_watch *watch, uint32_t ready) {
+static void simsys_answer(struct xtc__sim *sim, struct xtc__sim_fd_waiter *waiter, uint32_t ready) {
     (void)ready;
-    xtc__sim_wake(sim, watch);
+    xtc__sim_wake(sim, waiter);
 }
 
-/* A close answers the watch, so the doorbell is not needed. The caller then looks again. */
+/*
+ * Closing the descriptor answers the waiter, so the doorbell is not needed. After a wait this
+ * always returns 0, and the caller polls again.
+ */
 static int simsys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
                        int64_t timeout_ns) {
     struct simsys_target target = simsys_any(fd);
-    struct xtc__sim_watch watch = {.interest = interest, .answer = simsys_answer};
+    struct xtc__sim_fd_waiter waiter = {.interest = interest, .answer = simsys_answer};
     uint32_t ready;
 
     if (target.fd == NULL) {
@@ -135,9 +144,9 @@ static int simsys_poll(int fd, uint32_t interest, const struct xtc__doorbell *do
     }
     ready = target.fd->ops->readiness(target.fd) & (interest | XTC__READY_HUP | XTC__READY_ERR);
     if (ready == 0 && timeout_ns != 0) {
-        xtc__list_append(&target.fd->waiters, &watch.link);
-        xtc__sim_sleep(target.sim, &watch, xtc__deadline(xtc__sim_now(target.sim), timeout_ns));
-        xtc__list_remove(&watch.link);
+        xtc__list_append(&target.fd->waiters, &waiter.link);
+        xtc__sim_sleep(target.sim, &waiter, xtc__deadline(xtc__sim_now(target.sim), timeout_ns));
+        xtc__list_remove(&waiter.link);
     }
     return (int)ready;
 }
@@ -149,7 +158,10 @@ static int simsys_close(int fd) {
                                    : xtc__sim_fd_close(target.sim, fd);
 }
 
-/* The latency of a call that may block. A loop makes one only when it has no other way. */
+/*
+ * Waits for the latency of a call that may block, and returns the caller's simulation. A loop makes
+ * such a call only when it has no other way, and is not delayed.
+ */
 static struct xtc__sim *simsys_delay(void) {
     struct xtc__sim *sim = xtc__sim_inside();
 
@@ -165,6 +177,10 @@ static int simsys_resolve(const char *host, int domain, struct xtc__address *out
     return xtc__sim_net_resolve(host, domain, out, cap, why);
 }
 
+/*
+ * The body of a function that waits for the latency, and then calls `simulated` for a simulated
+ * file, or `real` for a real one. `if_socket` is the error for a simulated socket.
+ */
 #define SIMSYS_ON_FILE(simulated, real, number, if_socket, argument)                               \
     struct simsys_target target = (simsys_delay(), simsys_of_kind(number, false, if_socket));      \
                                                                                                    \
@@ -200,7 +216,7 @@ static int simsys_mkdir(const char *path, unsigned mode) {
     return xtc__sim_disk_mkdir(simsys_delay(), path, mode);
 }
 
-/* A Unix socket's name goes with its listener. */
+/* A simulated Unix socket makes no file, and its path can be bound again once it is closed. */
 static bool simsys_is_socket_file(const char *path) {
     (void)path;
     return false;

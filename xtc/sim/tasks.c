@@ -1,4 +1,7 @@
-/* An open hash table by slot. Slots are reused, so it grows only with the most tasks at a time. */
+/*
+ * The records are in a hash table with open addressing, keyed by the slot's address. None is ever
+ * removed, but slots are reused, so the table grows only with the peak number of tasks and timers.
+ */
 #include "xtc/sim/tasks.h"
 
 #include <stdlib.h>
@@ -14,6 +17,7 @@ struct xtc__sim_tasks {
     struct xtc__sim_task entries[];
 };
 
+/* Returns the entry for `slot`, or else the free entry where it belongs. */
 static struct xtc__sim_task *tasks_entry(struct xtc__sim_tasks *tasks, const void *slot) {
     for (size_t at = xtc__sim_mix((uintptr_t)slot);; at++) {
         struct xtc__sim_task *entry = &tasks->entries[at & (tasks->cap - 1)];

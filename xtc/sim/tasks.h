@@ -1,4 +1,4 @@
-/* What the simulator knows about each task and timer, beside what the runtime does. */
+/* The simulator's own record of each task and timer, which it keeps beside the runtime's. */
 #ifndef XTC_SIM_TASKS_H
 #define XTC_SIM_TASKS_H
 
@@ -10,17 +10,18 @@ XTC_BEGIN_DECLS
 struct xtc__sim_task {
     const void *slot;
     uint64_t id;
-    uint64_t ordinal; /* from 1, in the order of spawning; unlike a pid, it is the same each time */
-    void *host;
+    /* Counts from 1 in the order of spawning. Unlike a pid, it is the same in every replay. */
+    uint64_t ordinal;
+    void *host; /* the simulated host that it runs on (xtc__sim_own_host()) */
 };
 
-/* Made at the first call for a task. It may move at the next. */
+/* Returns the record of `task`, making it if need be. The next call may move the record. */
 struct xtc__sim_task *xtc__sim_task_of(struct xtc__sim *sim, const struct xtc__task *task);
 
-/* For the seam. */
+/* The seam's `slot_made` call. A new task or timer inherits the caller's host. */
 void xtc__sim_slot_made(int kind, void *slot);
 
-/* The host of the latest task or timer in `slot`, which may be NULL. */
+/* Returns the host of the latest task or timer in `slot`. A NULL `slot` gives NULL. */
 void *xtc__sim_host_of(struct xtc__sim *sim, const void *slot);
 
 void xtc__sim_tasks_free(struct xtc__sim *sim);

@@ -1,4 +1,4 @@
-// What users' tests are built from: buggify, the guard, sweeps and the run-twice check.
+// What users' tests are built from: buggify, the determinism check, sweeps and running twice.
 #include <gmock/gmock.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -117,7 +117,7 @@ TEST(Buggify, SpuriousResumesCostTurnsAndCutNoWaitShort) {
     }
 }
 
-// What the guard reports while `body` runs as a process, with strict mode off.
+// What the determinism check reports while `body` runs as a process, with strict mode off.
 std::vector<std::string> Trips(const Body &body) {
     const Reports reports;
     Simulate(1, [&] {
@@ -129,7 +129,7 @@ std::vector<std::string> Trips(const Body &body) {
     return lines;
 }
 
-TEST(Guard, NamesEachThingThatTheSeedDoesNotDecide) {
+TEST(DeterminismCheck, NamesEachThingThatTheSeedDoesNotDecide) {
     EXPECT_THAT(Trips([] { (void)(xtc_clock_real() + xtc_clock_mono()); }), IsEmpty());
     EXPECT_THAT(Trips([] { xtc_sim_nondeterminism("the moon"); }),
                 ElementsAre(HasSubstr("the moon")));
@@ -147,7 +147,7 @@ TEST(Guard, NamesEachThingThatTheSeedDoesNotDecide) {
     EXPECT_EQ(xtc_sim_nondeterminism_count(), 1);
 }
 
-TEST(Guard, ARealDescriptorTripsItAndThenWorks) {
+TEST(DeterminismCheck, ARealDescriptorTripsItAndThenWorks) {
     int ends[2] = {};
     ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
     const auto trips = Trips([&] {
@@ -162,7 +162,7 @@ TEST(Guard, ARealDescriptorTripsItAndThenWorks) {
     close(ends[1]);
 }
 
-TEST(Guard, TripsAtASendOrAKillFromARealThreadWhateverItsTargetIsDoing) {
+TEST(DeterminismCheck, TripsAtASendOrAKillFromARealThreadWhateverItsTargetIsDoing) {
     const Body bodies[] = {[] { Receive(XTC_FOREVER); }, Idle,
                            [] {
                                for (;;) {
@@ -187,7 +187,7 @@ bool IsAsleep(int64_t thread_id) {
     return status.find(") S ") != std::string::npos;
 }
 
-TEST(Guard, TripsAtAWakeOfARealThreadWhichStillWakes) {
+TEST(DeterminismCheck, TripsAtAWakeOfARealThreadWhichStillWakes) {
     xtc_barrier_t *barrier = nullptr;
     ASSERT_OK(xtc_barrier_create(2, &barrier));
     std::atomic<int64_t> id{0};
@@ -202,7 +202,7 @@ TEST(Guard, TripsAtAWakeOfARealThreadWhichStillWakes) {
     xtc_barrier_destroy(barrier);
 }
 
-TEST(Guard, TripsAtAWakeOfARealLoop) {
+TEST(DeterminismCheck, TripsAtAWakeOfARealLoop) {
     Loop real;
     const xtc_pid_t outsider = Spawn(real, [] { EXPECT_EQ(Receive(), 5); });
     real.RunReady();
@@ -220,7 +220,7 @@ class Death : public testing::Test {
     }
 };
 
-TEST_F(Death, TheGuardAbortsInStrictMode) {
+TEST_F(Death, TheDeterminismCheckAbortsInStrictMode) {
     EXPECT_EXIT(Simulate(9, [] { xtc_sim_nondeterminism("the moon"); }),
                 testing::KilledBySignal(SIGABRT), "seed 9 reached the moon");
 }

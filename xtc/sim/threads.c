@@ -22,18 +22,18 @@ enum {
 };
 
 struct sim_thread {
-    struct xtc__list blocked; /* while it is */
-    const void *key;          /* what it waits for */
-    struct xtc__sim_event alarm;
+    struct xtc__list blocked;    /* its link in the list of blocked threads */
+    const void *key;             /* what it waits for */
+    struct xtc__sim_event alarm; /* ends the wait at its deadline */
     bool has_ended;
-    void *hosts[2];
+    void *hosts[2]; /* its own simulated host, and that of its timer callback */
 
     void *(*main)(void *arg);
     void *arg;
     char *stack;
     struct xtc__san_stack own_stack;
 
-    /* While another runs. It may have stopped on the stack of a fiber. */
+    /* The state that is saved while another thread runs. `sp` may point into a fiber's stack. */
     void *sp;
     struct xtc__san_stack san;
     struct xtc__thread locals;
@@ -44,14 +44,17 @@ struct sim_thread {
 
 struct xtc__sim_threads {
     struct sim_thread *current, *previous;
-    struct sim_thread **ready; /* but for the current one */
+    struct sim_thread **ready; /* the threads that can run, other than the current one */
     size_t n_ready, n_threads;
     struct xtc__list blocked;
     bool is_scheduling;
     struct sim_thread first;
 };
 
-/* The rest of the record is the real thread's, and is shared. */
+/*
+ * Copies the thread-locals that each simulated thread has for itself. The rest of the record
+ * belongs to the real thread, and all simulated threads share it.
+ */
 static void thread_copy_locals(struct xtc__thread *to, const struct xtc__thread *from) {
     to->task = from->task;
     to->loop = from->loop;
@@ -63,7 +66,10 @@ static void thread_copy_locals(struct xtc__thread *to, const struct xtc__thread 
     memcpy(to->locks_held, from->locks_held, sizeof to->locks_held);
 }
 
-/* Out of line, so that errno is found anew: a later run may be another real thread's. */
+/*
+ * This is out of line so that the compiler looks up the address of errno each time. A simulated
+ * thread may be resumed in a later run by a different real thread.
+ */
 XTC_NOINLINE static void thread_swap_locals(struct sim_thread *self, struct sim_thread *next) {
     struct xtc__cxx_exceptions *exceptions = xtc__cxx_exceptions_find();
 
@@ -101,7 +107,10 @@ void xtc__sim_fire_events(struct xtc__sim *sim) {
     sim->threads->is_scheduling = false;
 }
 
-/* Runs one of those that are ready, once there is one. `stays_ready`: then the caller is, too. */
+/*
+ * Switches to a ready thread of the seed's choice, first moving the clock on until there is one.
+ * With `stays_ready` the caller becomes a ready thread itself, and another must be ready already.
+ */
 static void thread_run_next(struct xtc__sim *sim, bool stays_ready) {
     struct xtc__sim_threads *threads = sim->threads;
     struct sim_thread *next;
@@ -122,12 +131,13 @@ static void thread_run_next(struct xtc__sim *sim, bool stays_ready) {
 }
 
 static void thread_unblock(struct xtc__sim *sim, struct sim_thread *thread) {
+    XTC_ASSERT(sim->threads->n_ready < sim->threads->n_threads);
     xtc__list_remove(&thread->blocked);
     xtc__sim_event_cancel(sim, &thread->alarm);
     sim->threads->ready[sim->threads->n_ready++] = thread;
 }
 
-static void thread_alarm_rings(struct xtc__sim *sim, struct xtc__sim_event *event) {
+static void thread_alarm_fires(struct xtc__sim *sim, struct xtc__sim_event *event) {
     thread_unblock(sim, XTC_CONTAINER_OF(event, struct sim_thread, alarm));
 }
 
@@ -138,7 +148,7 @@ void xtc__sim_wait(struct xtc__sim *sim, const void *key, int64_t deadline_ns) {
     self->key = key;
     xtc__list_append(&sim->threads->blocked, &self->blocked);
     if (deadline_ns != XTC_NEVER) {
-        self->alarm.fire = thread_alarm_rings;
+        self->alarm.fire = thread_alarm_fires;
         xtc__sim_event_set(sim, &self->alarm, deadline_ns);
     }
     thread_run_next(sim, false);
@@ -155,7 +165,7 @@ void xtc__sim_wake(struct xtc__sim *sim, const void *key) {
     }
 }
 
-void xtc__sim_give_way(struct xtc__sim *sim, int64_t ns) {
+void xtc__sim_yield(struct xtc__sim *sim, int64_t ns) {
     xtc__sim_advance(sim, ns);
     xtc__sim_fire_events(sim);
     if (sim->threads->n_ready != 0) {
@@ -170,8 +180,8 @@ void xtc__sim_pass(struct xtc__sim *sim, int64_t ns, struct xtc__sim_odds odds) 
     if (xtc__sim_one_in(sim, odds.stall)) {
         ns += xtc__sim_span(sim, THREAD_STALL_MIN_BITS, THREAD_STALL_MAX_BITS);
         xtc__sim_wait(sim, NULL, xtc__deadline(xtc__sim_now(sim), ns));
-    } else if (xtc__sim_one_in(sim, odds.give_way)) {
-        xtc__sim_give_way(sim, ns);
+    } else if (xtc__sim_one_in(sim, odds.yield)) {
+        xtc__sim_yield(sim, ns);
     } else {
         xtc__sim_advance(sim, ns);
     }
@@ -225,7 +235,10 @@ void xtc__sim_thread_join(union xtc__thread_id id) {
     while (!thread->has_ended) {
         xtc__sim_wait(sim, thread, XTC_NEVER);
     }
-    /* Clearing ASan's marks from the whole stack would take most of a short simulation's time. */
+    /*
+     * Only the top of the stack is cleared of ASan's marks. Clearing all of it would take most of a
+     * short simulation's time.
+     */
     thread->own_stack.bottom = thread->stack + XTC__SIM_STACK_BYTES - THREAD_LAST_FRAMES_BYTES;
     thread->own_stack.bytes = THREAD_LAST_FRAMES_BYTES;
     xtc__san_fiber_end(&thread->own_stack);

@@ -1,6 +1,7 @@
 /*
- * Simulated threads: coroutines of the one real thread, of which the first is that thread itself.
- * One runs until it blocks or comes to a switch point, and the seed picks the next.
+ * Simulated threads. They are coroutines of the one real thread that is inside the simulation, and
+ * the first of them is that thread itself. One runs until it blocks or comes to a *switch point*, a
+ * place where others may run. The seed then chooses the next.
  */
 #ifndef XTC_SIM_THREADS_H
 #define XTC_SIM_THREADS_H
@@ -11,37 +12,51 @@ XTC_BEGIN_DECLS
 
 void xtc__sim_threads_open(struct xtc__sim *sim);
 
-/* The first thread, once the others are joined. */
+/* Only the first thread may call this, after all of the others have been joined. */
 void xtc__sim_threads_free(struct xtc__sim *sim);
 
-/* For the seam. */
+/* The seam's `thread_start`, `thread_join` and `thread_self` calls. */
 int xtc__sim_thread_start(union xtc__thread_id *out, void *(*main)(void *arg), void *arg,
                           bool quiet);
 void xtc__sim_thread_join(union xtc__thread_id id);
 union xtc__thread_id xtc__sim_thread_self(void);
 
-/* Blocks until xtc__sim_wake() has `key`, which may be NULL, or until the deadline. */
+/*
+ * Blocks the calling thread until xtc__sim_wake() is called with `key`, or until the deadline. With
+ * a NULL `key`, it waits only for the deadline.
+ */
 void xtc__sim_wait(struct xtc__sim *sim, const void *key, int64_t deadline_ns);
 
-/* In seam.c. The same for a timeout of the runtime's, which may end a little late. */
+/*
+ * Like xtc__sim_wait(), but it may end a little after the deadline, as a real sleep does. Use it
+ * for the runtime's own timeouts. It is defined in seam.c.
+ */
 void xtc__sim_sleep(struct xtc__sim *sim, const void *key, int64_t deadline_ns);
 
-/* Wakes one of those who wait for `key`. It never switches. */
+/* Makes the thread that has waited longest for `key` ready, if any. It never switches threads. */
 void xtc__sim_wake(struct xtc__sim *sim, const void *key);
 
-/* The caller has run for `ns`, and the seed may now stall it or let another run. */
+/*
+ * A switch point. It lets `ns` of virtual time pass, and with the given odds the seed stalls the
+ * caller or lets another thread run. It does nothing while events are being fired.
+ */
 void xtc__sim_pass(struct xtc__sim *sim, int64_t ns, struct xtc__sim_odds odds);
 
-/* The same, but another does run if any can. */
-void xtc__sim_give_way(struct xtc__sim *sim, int64_t ns);
+/* Lets `ns` of virtual time pass, and then always switches to another thread if one is ready. */
+void xtc__sim_yield(struct xtc__sim *sim, int64_t ns);
 
-/* Fires those that are due, and lets no other thread run. */
+/* Fires the events that are due, without letting another thread run. */
 void xtc__sim_fire_events(struct xtc__sim *sim);
 
-/* True between threads, as when an event fires. */
+/*
+ * Whether the simulator itself is running rather than one of its threads, as when an event fires.
+ */
 bool xtc__sim_is_scheduling(const struct xtc__sim *sim);
 
-/* The running thread's part of xtc__sim_own_host(): its own, or its timer callback's. */
+/*
+ * Returns where the running thread keeps its host, for xtc__sim_own_host() outside any task. With
+ * `of_timer`, it is the host of the timer callback that the thread is running.
+ */
 void **xtc__sim_thread_host(struct xtc__sim *sim, bool of_timer);
 
 XTC_END_DECLS

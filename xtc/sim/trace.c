@@ -55,11 +55,12 @@ void xtc__sim_trace_of(struct xtc__sim *sim, const struct xtc__task *task, const
     uint64_t ordinal = task != NULL ? xtc__sim_task_of(sim, task)->ordinal : 0;
     uint64_t kind;
 
-    memcpy(&kind, format, sizeof kind); /* the start of its text tells that well enough */
+    /* The first eight bytes of the format identify the kind of event well enough. */
+    memcpy(&kind, format, sizeof kind);
     if (label != NULL) {
         kind = xtc__sim_digest(kind, label, strlen(label));
     }
-    /* The inner mixes do not wait for each other. */
+    /* The inner mixes are independent of each other, so the CPU can compute them in parallel. */
     sim->hash = xtc__sim_mix(sim->hash + xtc__sim_mix(kind + (uint64_t)xtc__sim_now(sim)) +
                              3 * xtc__sim_mix(numbers[0] + (ordinal << 32)) +
                              5 * xtc__sim_mix(numbers[1]) + 7 * xtc__sim_mix(numbers[2]));

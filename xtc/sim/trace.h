@@ -1,4 +1,7 @@
-/* The events of a run, beyond the hash that xtc__sim_trace() folds them into. */
+/*
+ * The trace of a run. xtc__sim_trace() mixes every event into the state hash. For XTC_SIM_TRACE and
+ * xtc_sim_check_twice(), each event is also made into a record that can be printed.
+ */
 #ifndef XTC_SIM_TRACE_H
 #define XTC_SIM_TRACE_H
 
@@ -9,24 +12,28 @@ XTC_BEGIN_DECLS
 
 enum { XTC__SIM_EVENT_TEXT_BYTES = 320 };
 
-/* One event, with all that it takes to put it into words later. */
+/* One event of the trace, with everything that is needed to print it later. */
 struct xtc__sim_record {
     int64_t at_ns;
     const char *format;
     uint64_t numbers[3];
     uint64_t ordinal; /* of the task, or 0 */
-    int loop;         /* its index, or one of these */
-    char name[24];    /* the start of the process's */
-    char label[28];   /* of the program's own text, which follows the format's */
+    int loop;         /* the loop's index, or an XTC__SIM_ON_ value */
+    char name[24];    /* the start of the process's name */
+    char label[28];   /* the start of the label, which is printed after the format's text */
 };
 
+/*
+ * Where an event happened, if not on a numbered loop: on a loop that has no index, on a plain
+ * thread, or in the simulator itself.
+ */
 enum { XTC__SIM_ON_LONE_LOOP = -1, XTC__SIM_ON_THREAD = -2, XTC__SIM_ON_NOTHING = -3 };
 
-/* xtc__sim_trace() for `task`, which may be NULL, with a `label` that may be NULL. */
+/* Like xtc__sim_trace(), but for a given `task` and with a `label`. Either may be NULL. */
 void xtc__sim_trace_of(struct xtc__sim *sim, const struct xtc__task *task, const char *label,
                        const char *format, const uint64_t numbers[3]);
 
-/* `text` has room for XTC__SIM_EVENT_TEXT_BYTES, and is not yet escaped. */
+/* Prints a record into `text`, which has room for XTC__SIM_EVENT_TEXT_BYTES. It escapes nothing. */
 void xtc__sim_record_text(const struct xtc__sim_record *record, char *text);
 
 XTC_END_DECLS

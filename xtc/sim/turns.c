@@ -24,8 +24,9 @@ static bool turn_was_woken(const struct xtc__task *task) {
 }
 
 /*
- * Any wake might have come a little later, so woken fibers may pass each other. They pass no new
- * task and none that has yielded, whose place in the queue a program may count on.
+ * Moves one of the woken fibers at the head of the queue to the front. Any wake might have come a
+ * little later, so woken fibers may overtake each other. They never overtake a new task or one that
+ * has yielded, because a program may rely on the order of those.
  */
 static void turn_shuffle(struct xtc__sim *sim, struct xtc__fifo *fifo) {
     struct xtc__task *woken[TURN_SHUFFLED_MAX];
@@ -45,7 +46,8 @@ static void turn_shuffle(struct xtc__sim *sim, struct xtc__fifo *fifo) {
     }
 }
 
-static void turn_misbehave(struct xtc__sim *sim) {
+/* The buggify sites that act between two turns. */
+static void turn_buggify(struct xtc__sim *sim) {
     if (xtc__buggify("xtc.long_stall")) {
         int64_t ns = xtc__sim_span(sim, TURN_LONG_STALL_MIN_BITS, TURN_LONG_STALL_MAX_BITS);
 
@@ -59,11 +61,12 @@ static void turn_misbehave(struct xtc__sim *sim) {
     }
 }
 
+/* Runs before each pick. It lets time pass, perhaps runs other threads, and takes a step. */
 static void turn_prepare(struct xtc__sim *sim, struct xtc_loop *loop) {
     xtc__sim_pass(sim, TURN_MIN_NS + (int64_t)xtc__sim_draw(sim, XTC__SIM_SCHEDULE, TURN_SPREAD_NS),
                   sim->between_turns);
     if (sim->settings.buggify_per_mille != 0 || sim->settings.n_forced != 0) {
-        turn_misbehave(sim);
+        turn_buggify(sim);
     }
     if (!xtc__sim_take_step(sim) && loop->exec->status == XTC__EXEC_RUNNING) {
         loop->turns_left = -1;
@@ -93,7 +96,9 @@ static void turn_begin(struct xtc__sim *sim, struct xtc_loop *loop, struct xtc__
     }
     xtc__sim_trace_of(sim, task, NULL, turn_format(task),
                       (const uint64_t[]){(uint64_t)loop->index, task->park_reason, n_messages});
-    /* So timers and I/O are looked at between any two turns, in one run or another. */
+    /*
+     * Ending batches at random means that, between any two turns, some seed polls timers and I/O.
+     */
     if (xtc__sim_one_in(sim, TURN_BATCH_END_ODDS)) {
         loop->turns_left = 0;
     }
@@ -123,11 +128,15 @@ void xtc_sim_switch_point(void) {
     xtc__sim_pass(sim, TURN_SWITCH_POINT_NS, sim->between_turns);
 }
 
+/* Returns the shorter of two periods, where 0 means that there is none. */
 static int64_t turn_shorter(int64_t a_ns, int64_t b_ns) {
     return a_ns == 0 || (b_ns != 0 && b_ns < a_ns) ? b_ns : a_ns;
 }
 
-/* Computing takes no virtual time, so a turn that asks is given some, to the scale of its limits.
+/*
+ * Called when a turn asks whether it should yield. Computing takes no virtual time, so no tick
+ * would ever come and no budget would run out. This therefore sometimes moves the clock on, by up
+ * to half of the tick or the budget, whichever is shorter.
  */
 bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch) {
     struct xtc__sim *sim = xtc__sim_of(loop->seam);
@@ -139,7 +148,8 @@ bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch) {
     if (may_switch) {
         xtc_sim_switch_point();
     }
-    if (sim->steps_left == 0) { /* the run cannot stop until this turn ends */
+    /* The steps have run out, but the run cannot stop until this turn ends, so ask it to yield. */
+    if (sim->steps_left == 0) {
         loop->preemption->ticked_turn = loop->tasks_run;
     }
     before_ns = xtc__sim_now(sim);

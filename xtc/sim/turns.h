@@ -1,4 +1,7 @@
-/* What the seed does to a loop's turns. These are entries of struct xtc__sim_calls. */
+/*
+ * How the seed affects a loop's turns: their order, their length, and when a tick comes. These are
+ * the seam's `pick` and `computed` calls (struct xtc__sim_calls).
+ */
 #ifndef XTC_SIM_TURNS_H
 #define XTC_SIM_TURNS_H
 

@@ -1,4 +1,7 @@
-/* The first run's events are kept, and the second's are held against them as they come. */
+/*
+ * xtc_sim_check_twice(), which runs a test twice with one seed. The events of the first run are
+ * kept, and each event of the second is compared with them as it happens.
+ */
 #include <stdlib.h>
 #include <string.h>
 
@@ -22,11 +25,12 @@ struct xtc__sim_twice {
         uint64_t hash;
         int result;
     } runs[2];
-    bool has_parted;
-    size_t parted_at;
-    struct xtc__sim_record parting; /* the second run's event there */
+    bool has_diverged;
+    size_t diverged_at;
+    struct xtc__sim_record divergent; /* the second run's event at that index */
 };
 
+/* Returns the record of this thread's innermost xtc_sim_check_twice(), or NULL. */
 static struct xtc__sim_twice *twice_find(void) {
     const struct xtc__sim_sweep *test = *xtc__sim_running_test();
 
@@ -54,7 +58,7 @@ void xtc__sim_twice_see(const struct xtc__sim_record *record, uint64_t hash) {
     }
     at = twice->runs[twice->run].n_events++;
     twice->runs[twice->run].hash = xtc__sim_mix(twice->runs[twice->run].hash + hash);
-    if (at >= TWICE_KEPT_MAX || twice->has_parted) {
+    if (at >= TWICE_KEPT_MAX || twice->has_diverged) {
         return;
     }
     if (twice->run == 0) {
@@ -64,9 +68,9 @@ void xtc__sim_twice_see(const struct xtc__sim_record *record, uint64_t hash) {
         }
         twice->kept[twice->n_kept++] = (struct twice_event){*record, hash};
     } else if (at >= twice->n_kept || twice->kept[at].hash != hash) {
-        twice->has_parted = true;
-        twice->parted_at = at;
-        twice->parting = *record;
+        twice->has_diverged = true;
+        twice->diverged_at = at;
+        twice->divergent = *record;
     }
 }
 
@@ -78,15 +82,15 @@ static void twice_text(const struct xtc__sim_record *record, const char *otherwi
     }
 }
 
-static int twice_report_parting(const char *call, const struct xtc__sim_twice *twice) {
-    size_t at = twice->has_parted ? twice->parted_at : twice->runs[1].n_events;
+static int twice_report_divergence(const char *call, const struct xtc__sim_twice *twice) {
+    size_t at = twice->has_diverged ? twice->diverged_at : twice->runs[1].n_events;
     char before[XTC__SIM_EVENT_TEXT_BYTES];
     char first[XTC__SIM_EVENT_TEXT_BYTES];
     char second[XTC__SIM_EVENT_TEXT_BYTES];
 
     twice_text(at != 0 ? &twice->kept[at - 1].record : NULL, "the start", before);
     twice_text(at < twice->n_kept ? &twice->kept[at].record : NULL, "the end", first);
-    twice_text(twice->has_parted ? &twice->parting : NULL, "the end", second);
+    twice_text(twice->has_diverged ? &twice->divergent : NULL, "the end", second);
     xtc__report_always("the two runs part at event %zu, after: %s", at + 1, before);
     xtc__report_always("the first run has: %s", first);
     xtc__report_always("the second has:    %s", second);
@@ -101,8 +105,8 @@ static int twice_judge(const char *call, const struct xtc__sim_twice *twice) {
     if (twice->runs[0].n_simulations == 0) {
         return xtc__fail(XTC_E_INVAL, call, "the test made no simulation on this thread");
     }
-    if (twice->has_parted || twice->runs[1].n_events < twice->n_kept) {
-        return twice_report_parting(call, twice);
+    if (twice->has_diverged || twice->runs[1].n_events < twice->n_kept) {
+        return twice_report_divergence(call, twice);
     }
     if (twice->runs[0].hash != twice->runs[1].hash) {
         (void)xtc__fail_with(XTC_E_ABORTED, call,

@@ -1,9 +1,10 @@
 /*
- * A read sees the pending page if there is one, else the stored page up to `now.low`, else zeros.
- * A pending page differs from what it hides only in its unsynced sectors.
+ * A read sees the pending page if there is one, or else the stored page up to `now.low`, or else
+ * zeros. A pending page differs from the page that it hides only in its unsynced sectors.
  *
- * A crash may leave any version that a sector or the size has had since the sync. Only one of the
- * versions in between is kept, each with the same chance, so rewriting costs no more memory.
+ * A crash may leave any version that a sector, or the size, has had since the last sync. Besides
+ * the stored version and the latest, only one of those in between is remembered. Each has the same
+ * chance to be that one (reservoir sampling), so repeated writes cost no more memory.
  */
 #include "xtc/sim/disk/disk_contents.h"
 
@@ -11,18 +12,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "xtc/base/check.h"
+
 enum { DISK_PAGE_SECTORS = XTC__DISK_PAGE / XTC__DISK_SECTOR };
 
 struct disk_page {
-    struct xtc__disk_node node; /* its key is its offset */
-    int64_t used;               /* all from here on is zeros, and takes no room */
+    struct xtc__disk_node node; /* its key is the page's offset in the file */
+    int64_t used;               /* the bytes from here on are zeros, and take no space */
 
-    /* For a pending page. The masks have a bit for each sector. */
-    struct xtc__list dirty_link; /* while `dirty` is not 0 */
+    /* Only a pending page uses these fields. The masks have one bit for each sector. */
+    struct xtc__list dirty_link; /* linked while `dirty` is not 0 */
     unsigned unsynced;
-    unsigned dirty;                         /* unsynced, and no sync of it has failed */
-    uint64_t n_rewrites[DISK_PAGE_SECTORS]; /* while it was unsynced */
-    char *between;                          /* has the sectors that were rewritten */
+    unsigned dirty;                         /* the unsynced sectors that a sync would store */
+    uint64_t n_rewrites[DISK_PAGE_SECTORS]; /* writes to each sector that was unsynced already */
+    char *between; /* an earlier version of each rewritten sector, or NULL */
 
     char bytes[XTC__DISK_PAGE];
 };
@@ -91,7 +94,7 @@ static void disk_page_free(struct xtc__disk_node **tree, struct disk_page *page)
     free(page);
 }
 
-/* Removes all from `size` on. Returns how many used bytes that was. */
+/* Removes everything from offset `size` on. Returns how many used bytes that freed. */
 static int64_t disk_pages_cut(struct xtc__disk_node **tree, int64_t size) {
     int64_t freed = 0;
 
@@ -113,7 +116,7 @@ static int64_t disk_pages_cut(struct xtc__disk_node **tree, int64_t size) {
     return freed;
 }
 
-/* The page that a read sees, or NULL, and how many of its bytes count. */
+/* Returns the page that a read sees, or NULL. The read sees zeros after its first `*used` bytes. */
 static const struct disk_page *disk_page_seen(const struct xtc__disk_contents *contents,
                                               int64_t page_at, int64_t *used) {
     const struct disk_page *page = disk_page_at(contents->pending, page_at);
@@ -140,6 +143,7 @@ void xtc__disk_contents_free(struct xtc__disk_contents *contents) {
 
 void xtc__disk_contents_read(const struct xtc__disk_contents *contents, int64_t offset, char *to,
                              int64_t count) {
+    XTC_ASSERT(offset + count <= contents->now.size);
     for (int64_t done = 0; done < count;) {
         struct disk_span span = disk_span_at(offset + done, count - done);
         int64_t used;
@@ -185,11 +189,12 @@ static struct disk_page *disk_page_to_write(struct xtc__disk_contents *contents,
     return page;
 }
 
-/* Whether the latest of `n_versions` takes the place of the one that was kept. */
+/* Reservoir sampling: whether the latest of `n_versions` replaces the one that is remembered. */
 static bool disk_samples(struct xtc__sim *sim, uint64_t n_versions) {
     return n_versions == 1 || xtc__sim_draw(sim, XTC__SIM_IO, n_versions) == 0;
 }
 
+/* Called before unsynced `sectors` are overwritten. It may save their bytes in `page->between`. */
 static void disk_page_remember(struct xtc__sim *sim, struct disk_page *page, unsigned sectors) {
     for (size_t i = 0; i < DISK_PAGE_SECTORS; i++) {
         if ((sectors >> i & 1) != 0 && disk_samples(sim, ++page->n_rewrites[i])) {
@@ -204,6 +209,7 @@ static void disk_page_remember(struct xtc__sim *sim, struct disk_page *page, uns
 
 void xtc__disk_contents_write(struct xtc__sim *sim, struct xtc__disk_contents *contents,
                               int64_t offset, const char *from, int64_t count) {
+    XTC_ASSERT(offset + count <= contents->now.size);
     for (int64_t done = 0; done < count;) {
         struct disk_span span = disk_span_at(offset + done, count - done);
         struct disk_page *page = disk_page_to_write(contents, span.page_at);
@@ -226,7 +232,10 @@ void xtc__disk_contents_write(struct xtc__sim *sim, struct xtc__disk_contents *c
 static void disk_shrink(struct xtc__disk_contents *contents, int64_t size) {
     int64_t low = contents->now.low;
 
-    /* Stored pages stay, as a crash may undo this, but those that were seen take no more room. */
+    /*
+     * The stored pages stay, because a crash may undo the truncation. But those that a read could
+     * see no longer count as used.
+     */
     for (const struct disk_page *page = disk_page_from(contents->stored, size);
          size < low && page != NULL && disk_page_offset(page) < low;
          page = disk_page_after(contents->stored, page)) {
@@ -264,7 +273,7 @@ static void disk_store_extent(struct xtc__disk_contents *contents, struct xtc__d
     contents->n_resizes = 0;
 }
 
-/* `version` is one of the two that the pending `page` has. */
+/* Copies `sectors` to the stored page. `version` is the `bytes` or the `between` of `page`. */
 static void disk_store_sectors(struct xtc__disk_contents *contents, const struct disk_page *page,
                                const char *version, unsigned sectors) {
     struct disk_page *stored;
@@ -335,7 +344,10 @@ void xtc__disk_contents_fail_sync(struct xtc__disk_contents *contents) {
 
 /* ---- Crashing ---- */
 
-/* Of a file's unsynced sectors in order, the first `n_whole` are new, and then some by chance. */
+/*
+ * How a crash treats a file's unsynced sectors, in order of offset. The first `n_whole` keep their
+ * latest version. Each of the others keeps an unsynced version with a chance of `kept_in_16` in 16.
+ */
 struct disk_tear {
     uint64_t n_whole;
     uint64_t kept_in_16;
@@ -353,7 +365,10 @@ static uint64_t disk_count_unsynced(const struct xtc__disk_contents *contents) {
     return count;
 }
 
-/* Even chances alone would hardly ever leave a long write whole but for its end, or one gap. */
+/*
+ * Chooses among several patterns. An even chance for each sector would hardly ever leave a long
+ * write that lacks only its end, or that has a single gap.
+ */
 static struct disk_tear disk_draw_tear(struct xtc__sim *sim,
                                        const struct xtc__disk_contents *contents) {
     switch (xtc__sim_draw(sim, XTC__SIM_IO, 8)) {

@@ -1,4 +1,4 @@
-/* Cutting the power to a directory, and bringing it back. */
+/* Simulated crashes: cutting the power to a directory, and restoring it. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,10 +6,10 @@
 #include "xtc/base/error.h"
 #include "xtc/sim/disk/disk_state.h"
 
-/* It goes by the path, as the directory need not have been made yet. */
+/* An outage names a path and not an inode, because the directory may not have been made yet. */
 struct disk_outage {
     struct xtc__list link;
-    char path[]; /* plain */
+    char path[]; /* a plain path */
 };
 
 static struct disk_outage *disk_outage_at(struct xtc__list *link) {
@@ -54,7 +54,7 @@ static void disk_power_off(struct xtc__sim_disk *disk, const char *path) {
 }
 
 static void disk_crash_within(struct xtc__sim *sim, const struct xtc__disk_inode *top) {
-    /* The two extremes would be rare if each file and name had only its own chance. */
+    /* Keeping or losing everything would be rare if each file and name were decided separately. */
     static const enum xtc__disk_fate fates[] = {XTC__DISK_KEEP, XTC__DISK_LOSE, XTC__DISK_MIX,
                                                 XTC__DISK_MIX,  XTC__DISK_MIX,  XTC__DISK_MIX};
     enum xtc__disk_fate fate = fates[xtc__sim_draw(sim, XTC__SIM_IO, sizeof fates / sizeof *fates)];
@@ -84,7 +84,10 @@ static void disk_crash_within(struct xtc__sim *sim, const struct xtc__disk_inode
     xtc__disk_names_crash(sim, top, fate);
 }
 
-/* The caller's simulation, with the plain path in its disk. NULL means XTC_E_INVAL. */
+/*
+ * Returns the caller's simulation, with the plain form of `path` in its `disk->plain`. On failure
+ * it sets the last error of `call` to XTC_E_INVAL and returns NULL.
+ */
 static struct xtc__sim *disk_take_path(const char *call, const char *path) {
     struct xtc__sim *sim = xtc__sim_required(call);
     int result = sim != NULL ? xtc__disk_make_plain(xtc__disk_of(sim), path ? path : "/") : 0;

@@ -10,13 +10,13 @@
 /* Linux moves no more than this in one call. */
 enum { DISK_TRANSFER_MAX = 0x7ffff000 };
 
-/* A read or a write, with one buffer as a vector of one. */
+/* One read or write. A single buffer is treated as a vector with one part. */
 struct disk_job {
     struct xtc__disk_file *file;
     const struct iovec *parts;
     size_t n_parts;
     int64_t offset, count;
-    uint64_t digest; /* of the bytes that have moved */
+    uint64_t digest; /* a hash of the bytes moved so far, for the trace */
 };
 
 /* ---- Descriptors ---- */
@@ -86,7 +86,7 @@ static int disk_file_check(const struct xtc__disk_file *file) {
 
 /* ---- Reading and writing ---- */
 
-/* Sets `job->count`. */
+/* Checks the vector, and sets `job->count` to its total size. Returns 0 or a negative errno. */
 static int disk_job_measure(struct disk_job *job) {
     if (job->n_parts > IOV_MAX || (job->n_parts != 0 && job->parts == NULL)) {
         return job->n_parts > IOV_MAX ? -EINVAL : -EFAULT;
@@ -121,7 +121,10 @@ static int disk_job_check_buffers(const struct disk_job *job) {
     return bits % (uint64_t)disk_job_alignment(job) != 0 ? -EINVAL : 0;
 }
 
-/* Draws the job's fault, and leaves in `job->count` what moves all the same. */
+/*
+ * Draws a short transfer or one of `errors`, and returns 0 or a negative errno. It reduces
+ * `job->count` to the bytes that still move, which may be some even after an error.
+ */
 static int disk_job_meet_fault(struct xtc__sim *sim, struct disk_job *job, unsigned errors) {
     int64_t unit = disk_job_alignment(job);
     uint64_t n_units = (uint64_t)(job->count / unit);
@@ -192,7 +195,7 @@ static int disk_job_write(struct xtc__sim *sim, struct disk_job *job) {
     int result;
 
     if ((job->file->flags & O_APPEND) != 0) {
-        job->offset = contents->now.size; /* Linux does so even for pwrite() */
+        job->offset = contents->now.size; /* Linux appends even for pwrite() */
     }
     if (job->count > INT64_MAX - job->offset) {
         return -EFBIG;

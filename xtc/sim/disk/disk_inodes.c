@@ -1,4 +1,4 @@
-/* The disk as a whole, the lives of its files, and the room that they take. */
+/* Making and freeing the disk and its inodes, and accounting for the space that files take. */
 #include <errno.h>
 #include <stdlib.h>
 

@@ -1,9 +1,9 @@
 /*
- * Directories. An entry holds what a lookup sees now. Each creation, rename or removal that is not
- * synced has a record from which a crash can undo it, and a sync just drops the record.
+ * Directories. An entry has what a lookup sees now. Each creation, rename or removal that is not
+ * synced has a record, a *change*, from which a crash can undo it. A sync just drops the record.
  *
- * A change can survive only with all earlier changes to the names that it touched. Otherwise a file
- * could end up with two names, or be replaced under its old name and not have its new one.
+ * A change can survive a crash only if all earlier changes to the same names do. Otherwise a file
+ * could end up with two names, or be replaced under its old name without having its new one.
  */
 #include <stdlib.h>
 #include <string.h>
@@ -14,30 +14,31 @@
 struct disk_step {
     struct xtc__disk_change *change;
     struct xtc__disk_entry *entry;
-    struct xtc__disk_inode *before; /* may be NULL */
+    struct xtc__disk_inode *before; /* the inode that had the name before, or NULL */
     struct xtc__list entry_link, directory_link;
 };
 
 struct xtc__disk_change {
     struct xtc__list link;
-    struct xtc__disk_change *waiter; /* during a sync: a later one that needs this one first */
+    struct xtc__disk_change *dependant; /* during a sync: the later change that needs this one */
     int n_steps;
     struct disk_step steps[2];
 };
 
 /* ---- Entries ---- */
 
-static struct xtc__disk_entry *disk_first_alike(const struct xtc__disk_inode *directory,
-                                                uint64_t digest) {
+static struct xtc__disk_entry *disk_first_with_digest(const struct xtc__disk_inode *directory,
+                                                      uint64_t digest) {
     return (struct xtc__disk_entry *)xtc__disk_tree_find(directory->entries, digest);
 }
 
 struct xtc__disk_entry *xtc__disk_entry_find(const struct xtc__disk_inode *directory,
                                              const char *name, size_t len) {
-    struct xtc__disk_entry *entry = disk_first_alike(directory, xtc__sim_digest(0, name, len));
+    struct xtc__disk_entry *entry =
+        disk_first_with_digest(directory, xtc__sim_digest(0, name, len));
 
     while (entry != NULL && (entry->len != len || memcmp(entry->name, name, len) != 0)) {
-        entry = entry->next_alike;
+        entry = entry->same_digest;
     }
     return entry;
 }
@@ -55,34 +56,37 @@ struct xtc__disk_entry *xtc__disk_entry_get(struct xtc__disk_inode *directory, c
     entry->len = len;
     memcpy(entry->name, name, len);
     xtc__list_init(&entry->changes);
-    if ((first = disk_first_alike(directory, entry->node.key)) == NULL) {
+    if ((first = disk_first_with_digest(directory, entry->node.key)) == NULL) {
         xtc__disk_tree_add(&directory->entries, &entry->node);
     } else {
-        entry->next_alike = first->next_alike;
-        first->next_alike = entry;
+        entry->same_digest = first->same_digest;
+        first->same_digest = entry;
     }
     return entry;
 }
 
 static void disk_entry_free(struct xtc__disk_entry *entry) {
     struct xtc__disk_node **entries = &entry->directory->entries;
-    struct xtc__disk_entry *earlier = disk_first_alike(entry->directory, entry->node.key);
+    struct xtc__disk_entry *earlier = disk_first_with_digest(entry->directory, entry->node.key);
 
     if (earlier == entry) {
         xtc__disk_tree_remove(entries, &entry->node);
-        if (entry->next_alike != NULL) {
-            xtc__disk_tree_add(entries, &entry->next_alike->node);
+        if (entry->same_digest != NULL) {
+            xtc__disk_tree_add(entries, &entry->same_digest->node);
         }
     } else {
-        while (earlier->next_alike != entry) {
-            earlier = earlier->next_alike;
+        while (earlier->same_digest != entry) {
+            earlier = earlier->same_digest;
         }
-        earlier->next_alike = entry->next_alike;
+        earlier->same_digest = entry->same_digest;
     }
     free(entry);
 }
 
-/* `inode` has no name, or is NULL. The caller settles it and the one that it replaces. */
+/*
+ * Gives the name to `inode`, which must have no other, or makes it vacant if `inode` is NULL. The
+ * caller must settle both `inode` and the inode that it replaces.
+ */
 static void disk_entry_set(struct xtc__disk_entry *entry, struct xtc__disk_inode *inode) {
     struct xtc__disk_inode *directory = entry->directory;
 
@@ -101,7 +105,7 @@ static void disk_entry_set(struct xtc__disk_entry *entry, struct xtc__disk_inode
     }
 }
 
-/* Removes all under `top`, where no change is left. */
+/* Removes everything under `top`. No unsynced change may be left there. */
 static void disk_empty_directory(struct xtc__sim_disk *disk, struct xtc__disk_inode *top) {
     for (struct xtc__disk_inode *at = top; at != top || at->entries != NULL;) {
         struct xtc__disk_entry *entry = (struct xtc__disk_entry *)at->entries;
@@ -132,7 +136,7 @@ static struct xtc__disk_change *disk_oldest_change(const struct xtc__disk_entry 
     return XTC_CONTAINER_OF(entry->changes.next, struct disk_step, entry_link)->change;
 }
 
-/* An earlier change that this one cannot survive without, or NULL. */
+/* Returns an earlier change that must survive for this one to survive, or NULL. */
 static struct xtc__disk_change *disk_change_needs(const struct xtc__disk_change *change) {
     for (int i = 0; i < change->n_steps; i++) {
         if (disk_oldest_change(change->steps[i].entry) != change) {
@@ -142,6 +146,7 @@ static struct xtc__disk_change *disk_change_needs(const struct xtc__disk_change 
     return NULL;
 }
 
+/* Drops the record of a change, so that no crash can undo it. This may free entries and files. */
 static void disk_change_free(struct xtc__sim_disk *disk, struct xtc__disk_change *change) {
     for (int i = 0; i < change->n_steps; i++) {
         struct disk_step *step = &change->steps[i];
@@ -162,22 +167,25 @@ static void disk_change_free(struct xtc__sim_disk *disk, struct xtc__disk_change
     free(change);
 }
 
-/* With all that it needs, which may be too long a chain for recursion. */
+/*
+ * Syncs a change, which may be NULL, after all the earlier changes that it needs. The chain of
+ * those may be too long for recursion, so the way back is kept in `dependant`.
+ */
 static void disk_change_sync(struct xtc__sim_disk *disk, struct xtc__disk_change *change) {
     while (change != NULL) {
         struct xtc__disk_change *next = disk_change_needs(change);
 
         if (next != NULL) {
-            next->waiter = change;
+            next->dependant = change;
         } else {
-            next = change->waiter;
+            next = change->dependant;
             disk_change_free(disk, change);
         }
         change = next;
     }
 }
 
-/* The entry is not vacant, so it stays. */
+/* The entry must not be vacant, or syncing its last change could free it during this loop. */
 void xtc__disk_names_sync_entry(struct xtc__sim_disk *disk, struct xtc__disk_entry *entry) {
     while (!xtc__list_empty(&entry->changes)) {
         disk_change_sync(disk, disk_oldest_change(entry));
@@ -209,7 +217,10 @@ static void disk_change_add_step(struct xtc__sim *sim, struct xtc__disk_change *
     }
 }
 
-/* Syncs the changes whose loss would, with this rename kept, cut something off from the root. */
+/*
+ * Syncs those earlier changes that a crash must not undo while it keeps this rename, because that
+ * would leave a file or a directory unreachable from the root.
+ */
 static void disk_secure_rename(struct xtc__sim_disk *disk, struct xtc__disk_change *change) {
     const struct disk_step *from = &change->steps[0], *to = &change->steps[1];
 
@@ -266,7 +277,7 @@ void xtc__disk_names_isolate(struct xtc__sim_disk *disk, const struct xtc__disk_
     }
 }
 
-/* It is the latest change to its names. */
+/* Undoes a change, which must be the latest one to each of its names. */
 static void disk_change_undo(struct xtc__sim_disk *disk, struct xtc__disk_change *change) {
     struct xtc__disk_inode *created =
         change->steps[0].before == NULL ? change->steps[0].entry->inode : NULL;
@@ -325,7 +336,7 @@ void xtc__disk_names_free(struct xtc__sim_disk *disk) {
 
             xtc__disk_tree_remove(&inode->entries, &entry->node);
             for (struct xtc__disk_entry *next; entry != NULL; entry = next) {
-                next = entry->next_alike;
+                next = entry->same_digest;
                 free(entry);
             }
         }

@@ -1,4 +1,4 @@
-/* The calls that take a path. Where two errors apply, the one given is the one that Linux gives. */
+/* The disk's calls that take a path. If two errors apply, they return the one that Linux does. */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -11,23 +11,23 @@ enum { DISK_UMASK = 022 };
 
 /* Where a path leads. */
 struct disk_place {
-    struct xtc__disk_inode *directory; /* in which its last component is looked up */
+    struct xtc__disk_inode *directory; /* the directory that has the last component */
     const char *name;
     size_t len;
-    bool is_name; /* that is not ".", ".." or the root */
+    bool is_name; /* false if the last component is ".", ".." or the root */
     bool ends_in_slash;
     struct xtc__disk_inode *inode; /* NULL if nothing is there */
 };
 
 /* ---- Paths as text ---- */
 
-/* Moves `*at` to the next component, and returns its length: 0 at the end. */
+/* Moves `*at` to the next component of a path, and returns its length, or 0 at the end. */
 static size_t disk_component(const char **at) {
     *at += strspn(*at, "/");
     return strcspn(*at, "/");
 }
 
-/* 1 for ".", 2 for "..", else 0. */
+/* Returns 1 for ".", 2 for "..", and otherwise 0. */
 static size_t disk_count_dots(const char *name, size_t len) {
     return len <= 2 && strspn(name, ".") == len ? len : 0;
 }
@@ -58,7 +58,10 @@ bool xtc__disk_path_is_within(const char *inner, const char *outer) {
     return strncmp(inner, outer, len) == 0 && (inner[len] == '\0' || inner[len] == '/');
 }
 
-/* Refuses a path that is no part of the simulation, or has no power. */
+/*
+ * Returns a negative errno for a path that cannot be simulated, such as /proc, or that has no
+ * power. With `with_all_below`, everything under the path must have power too.
+ */
 static int disk_admit(struct xtc__sim *sim, const char *path, bool with_all_below) {
     struct xtc__sim_disk *disk = xtc__disk_of(sim);
     const char *plain = disk->plain;
@@ -93,7 +96,10 @@ static struct xtc__disk_inode *disk_create(struct xtc__sim *sim, const struct di
     return inode;
 }
 
-/* Looks `place->name` up. With `implies`, a directory that was never seen has always been there. */
+/*
+ * Looks up `place->name`. With `implies`, a missing name that has never been a directory is made
+ * one, durably, as if it had always been there.
+ */
 static void disk_step_to(struct xtc__sim *sim, struct disk_place *place, bool implies) {
     struct xtc__disk_inode *directory = place->directory;
     size_t n_dots = disk_count_dots(place->name, place->len);
@@ -112,7 +118,7 @@ static void disk_step_to(struct xtc__sim *sim, struct disk_place *place, bool im
     }
 }
 
-/* Fails only for what comes before the last component. */
+/* Follows `path` and fills in `place`. It is not an error if only the last component is missing. */
 static int disk_walk(struct xtc__sim *sim, const char *path, bool implies,
                      struct disk_place *place) {
     size_t len = disk_component(&path);
@@ -140,7 +146,7 @@ static int disk_check_name(const struct disk_place *place) {
     return place->len > NAME_MAX ? -ENAMETOOLONG : 0;
 }
 
-/* Why there is nothing at `place`, or 0. */
+/* Returns 0 if `place` has something that its path can name, or else the negative errno. */
 static int disk_check_present(const struct disk_place *place) {
     if (place->inode == NULL) {
         return place->len > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
@@ -157,8 +163,9 @@ int xtc__disk_look_up(struct xtc__sim *sim, const char *path, struct xtc__disk_i
     return result;
 }
 
-static int disk_conclude(struct xtc__sim *sim, const char *format, const char *path, uint64_t other,
-                         int result) {
+/* Traces a call on `path`, and returns its `result`. */
+static int disk_trace_call(struct xtc__sim *sim, const char *format, const char *path,
+                           uint64_t other, int result) {
     xtc__sim_trace(sim, format, xtc__sim_digest(0, path, strlen(path)), other,
                    (uint64_t)(int64_t)result);
     return result;
@@ -233,7 +240,7 @@ int xtc__sim_disk_open(struct xtc__sim *sim, const char *path, int flags, unsign
     int number, result;
 
     flags &= (flags & XTC_O_PATH) != 0 ? XTC_O_PATH | O_DIRECTORY : ~0;
-    /* The number comes first, so that nothing is created when there is none. */
+    /* The descriptor is allocated first, so that no file is created if there is none to be had. */
     result = number = xtc__disk_file_new(sim, flags, &file);
     if (number >= 0 && (result = disk_open_inode(sim, path, flags, mode, &inode)) == 0) {
         xtc__disk_file_attach(sim->disk, file, inode);
@@ -241,8 +248,8 @@ int xtc__sim_disk_open(struct xtc__sim *sim, const char *path, int flags, unsign
     } else if (number >= 0) {
         (void)xtc__sim_fd_close(sim, number);
     }
-    (void)disk_conclude(sim, "disk: open of path %" PRIx64 " as file %" PRIu64 " gives %" PRId64,
-                        path, serial, result);
+    (void)disk_trace_call(sim, "disk: open of path %" PRIx64 " as file %" PRIu64 " gives %" PRId64,
+                          path, serial, result);
     return result == 0 ? number : result;
 }
 
@@ -267,8 +274,8 @@ static int disk_mkdir(struct xtc__sim *sim, const char *path, unsigned mode) {
 }
 
 int xtc__sim_disk_mkdir(struct xtc__sim *sim, const char *path, unsigned mode) {
-    return disk_conclude(sim, "disk: mkdir of path %" PRIx64 ", mode %" PRIo64 ", gives %" PRId64,
-                         path, mode, disk_mkdir(sim, path, mode));
+    return disk_trace_call(sim, "disk: mkdir of path %" PRIx64 ", mode %" PRIo64 ", gives %" PRId64,
+                           path, mode, disk_mkdir(sim, path, mode));
 }
 
 static int disk_unlink(struct xtc__sim *sim, const char *path, uint64_t *number) {
@@ -293,8 +300,9 @@ int xtc__sim_disk_unlink(struct xtc__sim *sim, const char *path) {
     uint64_t number = 0;
     int result = disk_unlink(sim, path, &number);
 
-    return disk_conclude(sim, "disk: unlink of path %" PRIx64 ", inode %" PRIu64 ", gives %" PRId64,
-                         path, number, result);
+    return disk_trace_call(sim,
+                           "disk: unlink of path %" PRIx64 ", inode %" PRIu64 ", gives %" PRId64,
+                           path, number, result);
 }
 
 static int disk_check_rename(const struct disk_place *from, const struct disk_place *to) {
@@ -343,6 +351,6 @@ static int disk_rename(struct xtc__sim *sim, const char *from_path, const char *
 }
 
 int xtc__sim_disk_rename(struct xtc__sim *sim, const char *from, const char *to) {
-    return disk_conclude(sim, "disk: rename of path %" PRIx64 " to %" PRIx64 " gives %" PRId64,
-                         from, xtc__sim_digest(0, to, strlen(to)), disk_rename(sim, from, to));
+    return disk_trace_call(sim, "disk: rename of path %" PRIx64 " to %" PRIx64 " gives %" PRId64,
+                           from, xtc__sim_digest(0, to, strlen(to)), disk_rename(sim, from, to));
 }

@@ -302,7 +302,7 @@ TEST(Disk, AParentThatWasNeverSeenIsMadeAndIsDurable) {
     EXPECT_EQ(AfterCrashes(20, act, [] { return Contents("/var/lib/f"); }), Outcomes{"x"});
 }
 
-TEST(Disk, TheMachinesOwnFilesTripTheGuard) {
+TEST(Disk, TheMachinesOwnFilesTripTheDeterminismCheck) {
     const Reports reports;
     Simulate(1, [] {
         xtc_sim_strict(0);

@@ -1,6 +1,7 @@
-/* A treap whose priorities are hashes of the keys, so that it takes no draw. */
+/* The map is a treap. Its priorities are hashes of the keys, so that it draws no random numbers. */
 #include "xtc/sim/disk/disk_tree.h"
 
+#include "xtc/base/check.h"
 #include "xtc/sim/world.h"
 
 static uint64_t treap_priority(const struct xtc__disk_node *node) {
@@ -30,10 +31,11 @@ void xtc__disk_tree_add(struct xtc__disk_node **tree, struct xtc__disk_node *nod
     struct xtc__disk_node **less = &node->left, **more = &node->right;
     uint64_t priority = treap_priority(node);
 
+    XTC_ASSERT(xtc__disk_tree_find(*tree, node->key) == NULL);
     while (*tree != NULL && treap_priority(*tree) > priority) {
         tree = treap_toward(*tree, node->key);
     }
-    /* What it displaces is split between its two sides. */
+    /* The subtree that the node displaces is split by key into its left and right children. */
     for (struct xtc__disk_node *rest = *tree; rest != NULL;) {
         if (rest->key < node->key) {
             *less = rest;

@@ -1,11 +1,14 @@
-/* An actor's life, and what holds for every one of its waits. */
+/* The life of an actor, and the checks that apply to every one of its waits. */
 #include "xtc/sched/loop.h"
 #include "xtc/sched/task.h"
 #include "xtc/sim/explore/program.h"
 
 /* ---- The choice of steps ---- */
 
-/* Steps that belong together. A program has only a few themes, so that its actors meet often. */
+/*
+ * A *theme* is a set of steps that belong together. A program uses only a few themes, so that its
+ * actors often contend for the same things.
+ */
 static const struct theme {
     step_fn *steps[4];
     void (*open)(void);
@@ -20,12 +23,12 @@ static const struct theme {
     {{step_sem}, NULL},
     {{step_produce, step_consume}, NULL},
     {{step_transaction}, transactions_open},
-    {{step_timer, step_future, step_await, dawdle}, NULL},
+    {{step_timer, step_future, step_await, step_pause}, NULL},
     {{step_blocking, step_blocking, step_recv}, NULL},
     {{step_handoff}, NULL},
     {{step_write, step_read, step_read, step_file}, io_open},
     {{step_call, step_call, step_cast}, server_open},
-    {{step_upset_tree, dawdle}, tree_open},
+    {{step_disturb_tree, step_pause}, tree_open},
 };
 
 enum { THEMES_MAX = 3, MENU_PER_THEME = 12 };
@@ -56,7 +59,10 @@ void steps_choose(void) {
 
 /* ---- Waits ---- */
 
-/* These may last until the referee ends them with a kill, which a mask would hold off. */
+/*
+ * Whether a wait may last until the referee ends it with a kill. A masked actor must give such a
+ * wait a timeout, because the mask would hold the kill off.
+ */
 static bool may_stand_still(enum wait wait) {
     return wait == WAIT_RECV || wait == WAIT_RECV_MATCH || wait == WAIT_SEND || wait == WAIT_COND ||
            wait == WAIT_READ || wait == WAIT_FD_OR_MAIL;
@@ -109,7 +115,7 @@ int wait_end(struct actor *self, int rc, unsigned allowed) {
     return rc;
 }
 
-void dawdle(struct actor *self) {
+void step_pause(struct actor *self) {
     unsigned choice = roll(&self->dice, 4);
 
     if (choice == 0) {
@@ -128,7 +134,7 @@ void dawdle(struct actor *self) {
 
 /* ---- Life ---- */
 
-/* Above the reason of any direct kill. */
+/* An actor's own exit reason is above the reason of any direct kill, so they can be told apart. */
 enum { OWN_REASON_MIN = 100 };
 
 static void note_watermark(xtc_pid_t pid, size_t depth, size_t cap, void *arg) {
@@ -177,7 +183,7 @@ void actor_spawned(struct actor *actor, int rc) {
     }
 }
 
-struct actor *actor_pick(struct actor *self) {
+struct actor *actor_choose(struct actor *self) {
     struct actor *other = &program.actors[roll(&self->dice, (unsigned)program.n_actors)];
 
     if (other == self) {
@@ -212,7 +218,7 @@ static void actor_ended(void *actor) {
         INSIST(xtc_proc_sleep(roll_delay(&self->dice)));
     }
     if (--program.n_live == 0) {
-        program_wind_down();
+        program_tear_down();
     }
 }
 

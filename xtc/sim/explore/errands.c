@@ -1,4 +1,7 @@
-/* Work that is done elsewhere, exactly once: timers, tasks, fibers, futures and blocking jobs. */
+/*
+ * Steps that have work done elsewhere: by timers, stackless tasks, fibers, futures and pool jobs.
+ * They check that the work is done exactly once.
+ */
 #include <string.h>
 #include <xtc_blocking.h>
 #include <xtc_future.h>
@@ -102,20 +105,20 @@ void errand_start(uint64_t *dice, void (*fn)(void *arg), void *arg) {
                          : xtc_exec_spawn(program.exec, errand_as_task, errand, NULL));
 }
 
-static void linger(void *unused) {
+static void pass_switch_point(void *unused) {
     (void)unused;
     xtc_sim_switch_point();
 }
 
 void step_timer(struct actor *self) {
     int64_t delay_ns = roll_delay(&self->dice);
-    struct errand *errand = errand_make(linger, NULL, delay_ns);
+    struct errand *errand = errand_make(pass_switch_point, NULL, delay_ns);
     xtc_loop_t *loop = roll_loop(&self->dice);
     xtc_timer_t *timer = NULL;
     int rc;
 
     INSIST(xtc_timer_set(loop, delay_ns, errand_do, errand, &timer));
-    dawdle(self);
+    step_pause(self);
     rc = ALLOW(xtc_timer_try_cancel(timer), MAY(XTC_E_AGAIN) | MAY(XTC_E_NOTFOUND));
     if (rc == XTC_OK) {
         REQUIRE(!errand->is_over, "a timer was cancelled after it fired");
@@ -128,7 +131,7 @@ void step_timer(struct actor *self) {
 }
 
 void step_await(struct actor *self) {
-    struct errand *errand = errand_make(linger, NULL, roll_delay(&self->dice));
+    struct errand *errand = errand_make(pass_switch_point, NULL, roll_delay(&self->dice));
     xtc_loop_t *loop = roll_loop(&self->dice);
     xtc_task_t **fiber = &awaited[self->index];
     intptr_t result = 0;
@@ -145,7 +148,7 @@ void step_await(struct actor *self) {
 
 /* ---- Futures ---- */
 
-enum { PROMISED_VALUE = 2 }; /* also that of two futures together */
+enum { PROMISED_VALUE = 2 }; /* also the value of two futures combined */
 
 static void keep_promise(void *promise) {
     INSIST(xtc_promise_set(promise, PROMISED_VALUE, XTC_OK));
@@ -183,7 +186,7 @@ void step_future(struct actor *self) {
 
 /* ---- The blocking pool ---- */
 
-/* It uses the library as any plain thread would. */
+/* A pool job, which calls the library as any plain thread would. */
 static int job_run(void *arg) {
     struct job *job = arg;
     struct actor *caller = job->caller;
@@ -198,9 +201,9 @@ static int job_run(void *arg) {
     } else if (choice < 5) {
         mail_send_as_thread(caller);
     } else if (choice == 5) {
-        errand_start(&caller->dice, linger, NULL);
+        errand_start(&caller->dice, pass_switch_point, NULL);
     } else if (choice == 6) {
-        relations_kill(actor_pick(caller), 1);
+        relations_kill(actor_choose(caller), 1);
     }
     job->is_over = true;
     return caller->index;

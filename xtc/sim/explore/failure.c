@@ -1,4 +1,4 @@
-/* What is said when an invariant breaks. */
+/* Reporting a broken invariant, with the state of each actor and the library's latest reports. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -12,7 +12,7 @@ static void keep_report(const char *line, void *unused) {
     (void)snprintf(reports[n_reports++ % COUNT_OF(reports)], sizeof *reports, "%s", line);
 }
 
-void reports_hold(void) {
+void reports_capture(void) {
     n_reports = 0;
     xtc_set_report_fn(keep_report, NULL);
 }

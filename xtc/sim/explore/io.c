@@ -1,4 +1,7 @@
-/* One connection and one file for all: no byte is lost, and no waiter misses data or a close. */
+/*
+ * Steps that do I/O, on one connection and one file that all actors share. They check that no byte
+ * is lost, and that no waiter misses data or a close.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <xtc_aio.h>
@@ -11,8 +14,8 @@ enum { CHUNK_MAX = 4 };
 static struct io {
     bool is_open;
     int in, out, file;
-    bool is_closed; /* `in` */
-    size_t n_offered, n_written, n_read;
+    bool is_closed; /* whether `in` has been closed */
+    size_t n_attempted, n_written, n_read;
 } io;
 
 void io_open(void) {
@@ -35,7 +38,10 @@ static void close_input(void) {
     }
 }
 
-/* Nothing else is opened meanwhile, so a call that comes after the close meets no new owner. */
+/*
+ * The errors that a call may give once `in` is closed. Nothing is opened during the run, so a late
+ * call cannot reach a new descriptor with the same number.
+ */
 static unsigned errors_of_close(void) {
     return io.is_closed ? MAY(XTC_E_IO) | MAY(XTC_E_INVAL) : 0;
 }
@@ -45,12 +51,12 @@ void step_write(struct actor *self) {
     size_t n = 0;
     int rc;
 
-    dawdle(self);
+    step_pause(self);
     if (one_in(&self->dice, 8)) {
         close_input();
         return;
     }
-    io.n_offered += size;
+    io.n_attempted += size;
     rc = xtc_net_write(io.out, "four", size, &n, XTC_FOREVER);
     io.n_written += n;
     (void)ALLOW(rc, errors_of_close() | (self->unwinds ? MAY(XTC_E_ABORTED) : 0));
@@ -68,7 +74,7 @@ void step_read(struct actor *self) {
         rc = xtc_net_read(io.in, bytes, cap, &n, wait_begin(self, WAIT_READ));
     }
     io.n_read += n;
-    REQUIRE(io.n_read <= io.n_offered, "more was read than was written");
+    REQUIRE(io.n_read <= io.n_attempted, "more was read than was written");
     tally_if(wait_end(self, rc, errors_of_close()) == XTC_E_IO, SAW_CLOSED_UNDER_A_WAITER);
 }
 
@@ -76,7 +82,9 @@ bool io_input_is_due(void) {
     return io.is_closed || io.n_read < io.n_written;
 }
 
-/* These calls return a count or an errno. */
+/*
+ * wait_end() for the file calls, which return a count or a negative errno. Returns true on success.
+ */
 static bool file_wait_end(struct actor *self, int result) {
     int rc = result == sizeof(uint64_t) ? XTC_OK
              : result == -ECANCELED     ? XTC_E_ABORTED
@@ -100,7 +108,7 @@ void step_file(struct actor *self) {
     }
 }
 
-/* The file may still be in use, and goes with the simulation. */
+/* The file is left open, since it may still be in use. The simulation closes it as it ends. */
 void io_close(void) {
     if (io.is_open) {
         close_input();

@@ -1,11 +1,14 @@
-/* Mutexes, read-write locks, semaphores and condition variables: exclusion, and no lost grant. */
+/*
+ * Steps that use mutexes, read-write locks, semaphores and condition variables. They check mutual
+ * exclusion, and that no grant is lost.
+ */
 #include <xtc_sync.h>
 
 #include "xtc/sim/explore/program.h"
 
 enum { UNITS = 2 };
 
-/* Holders are bits, by an actor's index. */
+/* A set of holders is a mask with a bit for each actor's index, and this bit for a pool thread. */
 enum { A_THREAD = 1 << ACTORS_MAX };
 
 static struct locks {
@@ -14,9 +17,10 @@ static struct locks {
     xtc_sem_t *sem;
     xtc_acond_t *cond;
     unsigned mutex_holders, readers, writers;
-    bool mutex_is_torn, rwlock_is_torn; /* an exclusive holder has ended, with no repair since */
+    /* Set when an exclusive holder ends without unlocking, and cleared by the repair. */
+    bool mutex_is_poisoned, rwlock_is_poisoned;
     unsigned units_held[ACTORS_MAX];
-    int n_items; /* under the mutex; what the condition variable is about */
+    int n_items; /* protected by the mutex; consumers wait on `cond` until it is not 0 */
     xtc_sem_t *handoffs[ACTORS_MAX * STEPS_MAX];
     int n_handoffs;
 } locks;
@@ -35,19 +39,19 @@ void locks_reset(void) {
 
 static void mutex_entered(unsigned holder) {
     REQUIRE(locks.mutex_holders == 0, "a mutex has two holders");
-    REQUIRE(!locks.mutex_is_torn, "a poisoned mutex was taken");
+    REQUIRE(!locks.mutex_is_poisoned, "a poisoned mutex was taken");
     locks.mutex_holders = holder;
 }
 
-/* What follows XTC_E_POISONED. Another may have made the repair first. */
+/* Locks and repairs the mutex after XTC_E_POISONED. Another actor may have repaired it first. */
 static bool mutex_repair(struct actor *self) {
     int64_t timeout_ns = wait_begin(self, WAIT_MUTEX);
 
     if (wait_end(self, xtc_amutex_lock_to_repair(locks.mutex, timeout_ns), 0) != XTC_OK) {
         return false;
     }
-    REQUIRE(xtc_amutex_owner_died(locks.mutex) == locks.mutex_is_torn, "the poison is wrong");
-    locks.mutex_is_torn = false;
+    REQUIRE(xtc_amutex_owner_died(locks.mutex) == locks.mutex_is_poisoned, "the poison is wrong");
+    locks.mutex_is_poisoned = false;
     INSIST(xtc_amutex_mark_repaired(locks.mutex));
     return true;
 }
@@ -68,10 +72,10 @@ static void mutex_leave(void) {
     INSIST(xtc_amutex_unlock(locks.mutex));
 }
 
-/* Several times over, so that a sleeper can lose often enough to be handed the lock. */
+/* It locks several times, so that a waiter can lose the race often enough to be handed the lock. */
 void step_mutex(struct actor *self) {
     for (unsigned n = 1 + roll(&self->dice, 3); n > 0 && mutex_enter(self); n--) {
-        dawdle(self);
+        step_pause(self);
         mutex_leave();
     }
 }
@@ -93,9 +97,9 @@ static void rwlock_repair(struct actor *self) {
 
     if (wait_end(self, xtc_arwlock_lock_to_repair(locks.rwlock, timeout_ns), 0) == XTC_OK) {
         REQUIRE(locks.writers == 0 && locks.readers == 0, "a repairer is not alone");
-        REQUIRE(xtc_arwlock_owner_died(locks.rwlock) == locks.rwlock_is_torn,
+        REQUIRE(xtc_arwlock_owner_died(locks.rwlock) == locks.rwlock_is_poisoned,
                 "the poison is wrong");
-        locks.rwlock_is_torn = false;
+        locks.rwlock_is_poisoned = false;
         INSIST(xtc_arwlock_mark_repaired(locks.rwlock));
         INSIST(xtc_arwlock_unlock(locks.rwlock));
     }
@@ -113,11 +117,11 @@ void step_rwlock(struct actor *self) {
     if (rc != XTC_OK) {
         return;
     }
-    REQUIRE(!locks.rwlock_is_torn, "a poisoned read-write lock was taken");
+    REQUIRE(!locks.rwlock_is_poisoned, "a poisoned read-write lock was taken");
     REQUIRE(locks.writers == 0 && !(writes && locks.readers != 0), "a writer is not alone");
     tally_if(locks.readers != 0, SAW_READERS_TOGETHER);
     *holders |= bit_of(self);
-    dawdle(self);
+    step_pause(self);
     *holders &= ~bit_of(self);
     INSIST(xtc_arwlock_unlock(locks.rwlock));
 }
@@ -143,7 +147,7 @@ void step_sem(struct actor *self) {
         n_held += locks.units_held[i];
     }
     REQUIRE(n_held <= UNITS, "a semaphore gave more than it had");
-    dawdle(self);
+    step_pause(self);
     sem_give_back(self);
 }
 
@@ -159,7 +163,7 @@ void step_produce(struct actor *self) {
     }
     INSIST(one_in(&self->dice, 4) ? xtc_acond_broadcast(locks.cond) : xtc_acond_signal(locks.cond));
     if (!unlocks_first) {
-        dawdle(self);
+        step_pause(self);
         mutex_leave();
     }
 }
@@ -178,7 +182,10 @@ void step_consume(struct actor *self) {
         }
         mutex_entered(bit_of(self));
     }
-    /* One that timed out takes nothing, so that a signal which it swallowed would be missed. */
+    /*
+     * A consumer that timed out takes no item. So if its wait swallowed a signal, the item is left
+     * while another consumer waits, and the referee notices.
+     */
     locks.n_items -= rc == XTC_OK;
     mutex_leave();
 }
@@ -187,7 +194,9 @@ static void post(void *sem) {
     INSIST(xtc_sem_post(sem, 1));
 }
 
-/* Whoever is let through may destroy the object at once, while its waker is still in the call. */
+/*
+ * Checks that a waiter may destroy a semaphore at once, while its waker is still in xtc_sem_post().
+ */
 void step_handoff(struct actor *self) {
     xtc_sem_t **sem;
 
@@ -205,12 +214,15 @@ bool locks_item_is_due(void) {
     return locks.n_items != 0;
 }
 
-/* The library releases an actor's locks after this. Units have no owner. */
+/*
+ * The library releases the actor's locks after this hook. A semaphore's units have no owner, so
+ * they are given back here.
+ */
 void locks_forget(struct actor *self) {
     tally_if(((locks.mutex_holders | locks.readers | locks.writers) & bit_of(self)) != 0,
              SAW_HOLDER_KILLED);
-    locks.mutex_is_torn |= (locks.mutex_holders & bit_of(self)) != 0;
-    locks.rwlock_is_torn |= (locks.writers & bit_of(self)) != 0;
+    locks.mutex_is_poisoned |= (locks.mutex_holders & bit_of(self)) != 0;
+    locks.rwlock_is_poisoned |= (locks.writers & bit_of(self)) != 0;
     locks.mutex_holders &= ~bit_of(self);
     locks.readers &= ~bit_of(self);
     locks.writers &= ~bit_of(self);

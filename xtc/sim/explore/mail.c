@@ -1,4 +1,7 @@
-/* Messages: none is lost, doubled, changed, early or out of its sender's order. */
+/*
+ * Steps that send and receive. They check that no message is lost, duplicated, changed, early or
+ * out of its sender's order. A *letter* is the model's record of one message.
+ */
 #include <string.h>
 #include <xtc_inspect.h>
 
@@ -6,10 +9,10 @@
 
 enum { BURST_MAX = 3, LETTERS_MAX = ACTORS_MAX * STEPS_MAX * (BURST_MAX + 1), LETTER_BYTES = 100 };
 
-/* What a receive takes. A letter has one of the two colours. */
+/* What a receive accepts. Each letter is RED or BLUE, and SIGNALS means DOWN and EXIT messages. */
 enum { RED = 1, BLUE = 2, SIGNALS = 4, ANYTHING = RED | BLUE | SIGNALS };
 
-/* A message is its letter's index, in each of its bytes. */
+/* Every byte of a message is the index of its letter. */
 _Static_assert(LETTERS_MAX <= 256, "an index must fit a byte");
 
 struct letter {
@@ -17,15 +20,15 @@ struct letter {
     const struct actor *to;
     unsigned colour;
     size_t size;
-    int64_t due_ns; /* of xtc_send_after(), else 0 */
-    bool is_sent;   /* it may be received before that is known */
-    bool is_void, is_received;
+    int64_t due_ns;            /* the earliest arrival after xtc_send_after(), else 0 */
+    bool is_sent;              /* set when the send returns, which may be after the receive */
+    bool is_void, is_received; /* a void letter was refused or cancelled */
 };
 
 static struct letter letters[LETTERS_MAX];
 static int n_letters;
-static unsigned wanted[ACTORS_MAX];               /* by each one's receive */
-static const struct actor *addressee[ACTORS_MAX]; /* of each one's xtc_send_wait() */
+static unsigned wanted[ACTORS_MAX];               /* what each actor's receive accepts */
+static const struct actor *addressee[ACTORS_MAX]; /* the target of each actor's xtc_send_wait() */
 
 void mail_reset(void) {
     n_letters = 0;
@@ -61,7 +64,7 @@ static bool letter_send(struct letter *letter, const uint8_t *bytes) {
 }
 
 void step_send(struct actor *self) {
-    const struct actor *to = actor_pick(self);
+    const struct actor *to = actor_choose(self);
     uint8_t bytes[LETTER_BYTES];
 
     for (unsigned n = 1 + roll(&self->dice, BURST_MAX); n > 0; n--) {
@@ -70,7 +73,7 @@ void step_send(struct actor *self) {
 }
 
 void step_send_wait(struct actor *self) {
-    const struct actor *to = addressee[self->index] = actor_pick(self);
+    const struct actor *to = addressee[self->index] = actor_choose(self);
     unsigned allowed = MAY(XTC_E_INVAL) | (to == self ? MAY(XTC_E_DEADLK) : 0);
     uint8_t bytes[LETTER_BYTES];
 
@@ -85,7 +88,7 @@ void step_send_wait(struct actor *self) {
 }
 
 void mail_send_as_thread(struct actor *self) {
-    const struct actor *to = actor_pick(self);
+    const struct actor *to = actor_choose(self);
     uint8_t bytes[LETTER_BYTES];
     struct letter *letter = letter_write(&self->dice, self, to, bytes);
     int rc = xtc_send_wait(to->pid, bytes, letter->size, roll_delay(&self->dice));
@@ -95,7 +98,7 @@ void mail_send_as_thread(struct actor *self) {
 
 void step_send_after(struct actor *self) {
     uint8_t bytes[LETTER_BYTES];
-    struct letter *letter = letter_write(&self->dice, self, actor_pick(self), bytes);
+    struct letter *letter = letter_write(&self->dice, self, actor_choose(self), bytes);
     int64_t delay_ns = roll_delay(&self->dice);
     xtc_timer_t *timer = NULL;
     int rc;
@@ -103,7 +106,7 @@ void step_send_after(struct actor *self) {
     letter->due_ns = xtc_clock_mono() + delay_ns;
     rc = xtc_send_after(letter->to->pid, bytes, letter->size, delay_ns, &timer);
     if (letter_posted(letter, ALLOW(rc, MAY(XTC_E_INVAL))) && one_in(&self->dice, 3)) {
-        dawdle(self);
+        step_pause(self);
         if (ALLOW(xtc_timer_try_cancel(timer), MAY(XTC_E_AGAIN) | MAY(XTC_E_NOTFOUND)) == XTC_OK) {
             (void)letter_posted(letter, XTC_E_ABORTED);
         }
@@ -117,7 +120,7 @@ static bool letter_awaits(const struct letter *letter, const struct actor *to, u
            (letter->colour & colours) != 0;
 }
 
-/* Nothing that `from` sent before `end` may have been passed over, unless it was not wanted. */
+/* Checks that the receive has skipped no acceptable letter that `from` sent before `end`. */
 static void require_order(const struct actor *self, const struct actor *from,
                           const struct letter *end) {
     for (const struct letter *earlier = letters; earlier < end; earlier++) {
@@ -163,7 +166,7 @@ static bool has_letter_now(const struct actor *self, unsigned colours) {
     return false;
 }
 
-/* The wait has begun. */
+/* Receives and checks one message. The caller must have called wait_begin() or wait_begin_for(). */
 static int receive(struct actor *self, unsigned colours) {
     bool had_letter = has_letter_now(self, colours);
     int64_t timeout_ns = self->wait_timeout_ns;
@@ -251,7 +254,7 @@ bool mail_has_room_for(const struct actor *sender) {
     return xtc_proc_info(to->pid, &info) != XTC_OK || info.mbox_len < to->opts.mailbox_cap;
 }
 
-bool mail_relieve(struct actor *actor) {
+bool mail_unblock(struct actor *actor) {
     uint8_t bytes[LETTER_BYTES];
     struct letter *letter;
 

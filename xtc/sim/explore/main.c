@@ -1,4 +1,4 @@
-/* Sweeps random programs over the runtime. */
+/* Tests the runtime by simulating one random program (program.h) for each of many seeds. */
 #include <stdio.h>
 #include <string.h>
 

@@ -10,14 +10,16 @@
 #include "xtc/sched/loop.h"
 #include "xtc/sched/record/observe.h"
 
-/* Far more than any program needs, so a run that gets here is going round in circles. */
+/* No program needs nearly this many steps, so a run that reaches the limit is in a livelock. */
 enum { RUN_STEPS_MAX = 2000000 };
 
 enum { PAUSE_STEPS_MAX = 50 };
 
 struct program program;
 
-/* SplitMix64. Each actor has dice of its own, so that the schedule changes little of what it does.
+/*
+ * This is SplitMix64. Each actor has its own generator, so that a different schedule changes little
+ * of what the actor does.
  */
 unsigned roll(uint64_t *dice, unsigned bound) {
     uint64_t bits = *dice += UINT64_C(0x9e3779b97f4a7c15);
@@ -31,7 +33,7 @@ bool one_in(uint64_t *dice, unsigned n) {
     return roll(dice, n) == 0;
 }
 
-/* One scale for all of a program's delays makes its timeouts race its wakes. */
+/* All of a program's delays are on one scale, so that its timeouts race with its wakes. */
 int64_t roll_delay(uint64_t *dice) {
     return 1 + (int64_t)roll(dice, (unsigned)program.time_scale_ns);
 }
@@ -63,8 +65,9 @@ static void add_first_child(void *unused) {
 }
 
 /*
- * Supervisors and lock managers each make a fiber-local key. A page of descriptors is made once,
- * and so are the lanes of an executor, which is reused for the next of its size.
+ * The first supervisor and the first lock manager each create a fiber-local key. A page of the
+ * descriptor table is also made only once, and so are an executor's lanes, because the executor is
+ * reused for the next one with the same number of loops.
  */
 void program_warm_up(void) {
     for (int n_loops = 1; n_loops <= LOOPS_MAX; n_loops++) {
@@ -111,13 +114,16 @@ static void set_up(uint64_t seed) {
     xtc_sim_buggify_enable(program.is_buggified ? 500 : 0);
 }
 
-void program_wind_down(void) {
+void program_tear_down(void) {
     server_stop();
     tree_stop();
     referee_stop();
 }
 
-/* A delayed message may outlast its receiver. A task's own timer has its address as its id. */
+/*
+ * Fails if the timer is a task's own, which has its address as its id. Other timers may be left,
+ * because a delayed message may outlive its receiver.
+ */
 static void fail_for_timer(struct xtc__wheel_node *node, void *unused) {
     const struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
 
@@ -138,7 +144,10 @@ static void require_loops_empty(void) {
     }
 }
 
-/* Now and then it stops the run midway, to go on with it or not. False if not. */
+/*
+ * Runs the program. Some seeds stop the run midway, and then either resume it or abandon it.
+ * Returns false if it was abandoned.
+ */
 static bool run(uint64_t seed) {
     while (one_in(&program.dice, 4)) {
         long n_steps = 1 + (long)roll(&program.dice, PAUSE_STEPS_MAX);
@@ -156,7 +165,7 @@ static bool run(uint64_t seed) {
     return true;
 }
 
-/* However the run went, everything must now end and give back what it had. */
+/* However the run went, everything must now end and release its resources. */
 static void finish(void) {
     int rc;
 
@@ -178,7 +187,7 @@ static void finish(void) {
 int program_run(uint64_t seed, void *user) {
     int64_t used_bytes = xtc_mem_used();
 
-    reports_hold();
+    reports_capture();
     set_up(seed);
     if (run(seed)) {
         REQUIRE(program.n_live == 0, "the run ended before its actors");

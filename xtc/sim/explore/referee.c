@@ -1,4 +1,6 @@
-/* The check for lost wakes (program.h). A timer callback, so it runs before any task of its loop.
+/*
+ * The referee, which checks for lost wakes (program.h). It is a timer callback, so it runs before
+ * any task of its loop.
  */
 #include "xtc/sim/explore/program.h"
 
@@ -28,7 +30,7 @@ static bool has_reason_to_wait(const struct actor *actor) {
     }
 }
 
-static void referee_look(void *unused) {
+static void referee_check(void *unused) {
     struct actor *waiting[ACTORS_MAX];
     unsigned n_waiting = 0;
     struct actor *chosen;
@@ -50,14 +52,14 @@ static void referee_look(void *unused) {
     tree_require_whole();
     referee_start();
     chosen = waiting[roll(&program.dice, n_waiting)];
-    if (!mail_relieve(chosen)) {
+    if (!mail_unblock(chosen)) {
         relations_kill(chosen, 1);
     }
 }
 
 void referee_start(void) {
-    INSIST(
-        xtc_timer_set(roll_loop(&program.dice), STANDSTILL_NS, referee_look, NULL, &referee_timer));
+    INSIST(xtc_timer_set(roll_loop(&program.dice), STANDSTILL_NS, referee_check, NULL,
+                         &referee_timer));
 }
 
 void referee_stop(void) {

@@ -1,18 +1,22 @@
-/* Spawns, kills, links and monitors: each end is told once, truly, and to those who asked. */
+/*
+ * Steps that spawn, kill, link and monitor. They check that the end of a process is reported once,
+ * with the right reason, and only to those who asked.
+ */
 #include <string.h>
 
 #include "xtc/sim/explore/program.h"
 
+/* A monitor is OWED if its demonitor came too late, so its DOWN must still be received. */
 enum monitor_state { MONITOR_SET, MONITOR_OWED, MONITOR_OVER };
 
 struct monitor {
-    const struct actor *watcher;
+    const struct actor *owner;
     struct actor *target;
     uint64_t ref;
     enum monitor_state state;
 };
 
-/* Only the earlier actor of a pair links and unlinks, so the model knows which came last. */
+/* Only the lower-numbered actor of a pair links and unlinks, so the model knows which came last. */
 struct link {
     bool was_tried, is_made, is_heard;
 };
@@ -81,12 +85,12 @@ void relations_kill(struct actor *victim, int reason) {
 }
 
 void step_kill(struct actor *self) {
-    dawdle(self);
-    relations_kill(actor_pick(self), self->index % 2 == 0 ? -1 : 1);
+    step_pause(self);
+    relations_kill(actor_choose(self), self->index % 2 == 0 ? -1 : 1);
 }
 
 void step_link(struct actor *self) {
-    struct actor *peer = actor_pick(self);
+    struct actor *peer = actor_choose(self);
     struct link *link = link_between(self, peer);
     int rc;
 
@@ -98,7 +102,7 @@ void step_link(struct actor *self) {
         rc = ALLOW(xtc_link(peer->pid), MAY(XTC_E_INVAL));
         REQUIRE(rc != XTC_E_INVAL || peer->has_ended, "a live process was taken for ended");
         link->is_made = rc == XTC_OK;
-        dawdle(self);
+        step_pause(self);
     }
     if (link->is_made && one_in(&self->dice, 3)) {
         link->is_made = false;
@@ -115,7 +119,7 @@ static void monitor_end(struct monitor *monitor) {
 }
 
 void step_monitor(struct actor *self) {
-    struct actor *target = actor_pick(self);
+    struct actor *target = actor_choose(self);
     unsigned choice = roll(&self->dice, 3);
     struct monitor *monitor;
     uint64_t ref = 0;
@@ -125,31 +129,33 @@ void step_monitor(struct actor *self) {
     }
     monitor = monitor_add(self, target, ref);
     if (choice == 0) {
-        dawdle(self);
+        step_pause(self);
         monitor_end(monitor);
     } else if (choice == 1 && target != self) {
         mail_await_signal(self);
     }
 }
 
-/* Before an actor's own end: each of its monitors is either ended in time or has its DOWN. */
+/*
+ * An actor calls this before it ends. Each of its monitors must either be removed in time, or have
+ * delivered its DOWN.
+ */
 void relations_settle(struct actor *self) {
     for (int i = 0; i < n_monitors; i++) {
-        if (monitors[i].watcher == self && monitors[i].state == MONITOR_SET) {
+        if (monitors[i].owner == self && monitors[i].state == MONITOR_SET) {
             monitor_end(&monitors[i]);
         }
     }
     mail_drain(self);
     for (int i = 0; i < n_monitors && !xtc_proc_killed(NULL); i++) {
-        REQUIRE(monitors[i].watcher != self || monitors[i].state == MONITOR_OVER,
-                "a DOWN was lost");
+        REQUIRE(monitors[i].owner != self || monitors[i].state == MONITOR_OVER, "a DOWN was lost");
     }
 }
 
 static struct actor *hear_down(const struct actor *self, const xtc_down_info_t *info) {
     for (struct monitor *monitor = monitors; monitor < monitors + n_monitors; monitor++) {
         if (monitor->ref == info->ref) {
-            REQUIRE(monitor->watcher == self, "a DOWN went astray");
+            REQUIRE(monitor->owner == self, "a DOWN went astray");
             REQUIRE(monitor->state != MONITOR_OVER, "a DOWN came twice, or after a demonitor");
             monitor->state = MONITOR_OVER;
             tally(info->kind == XTC_DOWN_KIND_NOPROC ? SAW_DOWN_NOPROC : SAW_DOWN);
@@ -185,7 +191,10 @@ struct actor *relations_hear(struct actor *self, const xtc_down_info_t *info) {
 
 /* ---- At a standstill ---- */
 
-/* Whether a link of the actor's has an end that it has not been told of. */
+/*
+ * Whether a linked peer has ended without the actor being told. With `abnormally`, only an exit
+ * reason other than 0 counts.
+ */
 static bool link_is_broken(const struct actor *actor, bool abnormally) {
     for (int i = 0; i < program.n_actors; i++) {
         const struct actor *peer = &program.actors[i];
@@ -201,12 +210,15 @@ static bool link_is_broken(const struct actor *actor, bool abnormally) {
 
 bool relations_signal_is_due(const struct actor *actor) {
     for (const struct monitor *monitor = monitors; monitor < monitors + n_monitors; monitor++) {
-        if (monitor->watcher == actor && monitor->state != MONITOR_OVER &&
+        if (monitor->owner == actor && monitor->state != MONITOR_OVER &&
             monitor->target->has_ended) {
             return true;
         }
     }
-    /* A normal end that comes before the child has begun to trap exits is not told. */
+    /*
+     * An actor that was linked before it began to trap exits has `may_be_killed` set. A normal end
+     * in that interval sends it no EXIT, so the model cannot count on one.
+     */
     return actor->traps_exits && !actor->may_be_killed && link_is_broken(actor, false);
 }
 

@@ -1,4 +1,7 @@
-/* A server: requests are handled once and in order, and each reply reaches its own call. */
+/*
+ * Steps that call and cast to a server. They check that requests are handled once and in order, and
+ * that each reply reaches its own call.
+ */
 #include <string.h>
 #include <xtc_svr.h>
 
@@ -19,11 +22,11 @@ static struct server {
     xtc_pid_t pid;
     uint64_t dice;
     bool has_started;
-    bool is_upset; /* it has been killed, has crashed, or has run out of memory */
+    bool is_disturbed; /* it has been killed, has crashed, or has run out of memory */
     int n_terminations;
     struct request requests[ACTORS_MAX * STEPS_MAX];
     int n_requests;
-    const struct request *latest[ACTORS_MAX]; /* to be handled, of each sender */
+    const struct request *latest[ACTORS_MAX]; /* each sender's most recently handled request */
 } server;
 
 static struct request *request_take(const void *message, size_t size) {
@@ -50,7 +53,7 @@ static int handle_call(void *state, const void *message, size_t size, xtc_svr_ca
     (void)state;
     request->call = call;
     if (request->treatment == CRASH) {
-        server.is_upset = true;
+        server.is_disturbed = true;
         return -1;
     }
     if (request->treatment == REPLY_LATER) {
@@ -73,8 +76,8 @@ static int handle_cast(void *state, const void *message, size_t size) {
 
 static void terminate(void *state, int reason) {
     (void)state;
-    server.is_upset |= program.is_cut_short || (program.is_buggified && reason == XTC_E_NOMEM);
-    REQUIRE(reason == 0 || server.is_upset, "a server has ended for no reason");
+    server.is_disturbed |= program.is_cut_short || (program.is_buggified && reason == XTC_E_NOMEM);
+    REQUIRE(reason == 0 || server.is_disturbed, "a server has ended for no reason");
     server.n_terminations++;
 }
 
@@ -105,9 +108,9 @@ static struct request *request_make(const struct actor *self) {
     return request;
 }
 
-/* Under buggify it may find no memory to start with. */
+/* Under buggify, the server may also be gone because it had no memory to start with. */
 static void require_gone_for_a_reason(void) {
-    REQUIRE(server.is_upset || (program.is_buggified && !server.has_started),
+    REQUIRE(server.is_disturbed || (program.is_buggified && !server.has_started),
             "a live server was taken for ended");
     tally(SAW_SERVER_GONE);
 }
@@ -142,7 +145,7 @@ void step_cast(struct actor *self) {
     if (rc == XTC_E_INVAL) {
         require_gone_for_a_reason();
     } else if (one_in(&self->dice, 12)) {
-        server.is_upset = true;
+        server.is_disturbed = true;
         (void)ALLOW(xtc_exit_pid(server.pid, 1), MAY(XTC_E_INVAL));
     }
 }
@@ -158,7 +161,7 @@ void server_finish(void) {
         return;
     }
     REQUIRE(server.n_terminations == server.has_started, "terminate did not run exactly once");
-    for (int i = 0; i < server.n_requests && server.has_started && !server.is_upset; i++) {
+    for (int i = 0; i < server.n_requests && server.has_started && !server.is_disturbed; i++) {
         REQUIRE(server.requests[i].is_handled || !server.requests[i].is_queued, "a cast was lost");
     }
     INSIST(xtc_svr_join(server.handle, 0));

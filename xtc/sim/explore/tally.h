@@ -1,4 +1,7 @@
-/* What has come up in a sweep. One that never meets an outcome says nothing about it. */
+/*
+ * Counts of the outcomes that a sweep has met. A sweep has not tested an outcome that never came
+ * up.
+ */
 #ifndef XTC_SIM_EXPLORE_TALLY_H
 #define XTC_SIM_EXPLORE_TALLY_H
 
@@ -80,7 +83,7 @@ void tally(enum event event);
 void tally_if(bool happened, enum event event);
 void tally_wait(enum wait wait, enum outcome outcome);
 
-/* Prints each count. False if one is 0. */
+/* Prints each count. Returns false if any of them is 0. */
 bool tally_print(void);
 
 #endif

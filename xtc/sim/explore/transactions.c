@@ -1,4 +1,7 @@
-/* The lock manager. Transactions lock in any order, so only its deadlock check lets them end. */
+/*
+ * Steps that use the lock manager. Transactions take their locks in any order, so they rely on its
+ * deadlock check to end.
+ */
 #include <string.h>
 #include <xtc_lockmgr.h>
 
@@ -8,12 +11,12 @@ enum { OBJECTS = 3 };
 
 static xtc_lockmgr_t *manager;
 
-/* Bits, by an actor's index. A writer is among the holders too. */
+/* For each object, masks with a bit for each actor's index. A writer is also among the holders. */
 static unsigned holders[OBJECTS], writers[OBJECTS];
 
 static struct transaction {
     xtc_locker_t locker;
-    bool is_upset; /* another actor has failed or freed it, so the model leaves it out */
+    bool is_disturbed; /* another actor has failed or freed the locker, so the model ignores it */
 } transactions[ACTORS_MAX];
 
 void transactions_open(void) {
@@ -34,11 +37,11 @@ static bool lock_one(struct actor *self, const struct transaction *own) {
     unsigned bit = 1u << self->index;
     int rc = xtc_lock_get(manager, own->locker, &object, sizeof object,
                           writes ? XTC_LOCK_X : XTC_LOCK_S, wait_begin(self, WAIT_LOCKMGR));
-    unsigned if_upset = own->is_upset ? MAY(XTC_E_ABORTED) | MAY(XTC_E_INVAL) : 0;
+    unsigned if_disturbed = own->is_disturbed ? MAY(XTC_E_ABORTED) | MAY(XTC_E_INVAL) : 0;
 
     tally_if(rc == XTC_E_DEADLK, SAW_DEADLOCK_VICTIM);
-    tally_if(rc == XTC_E_ABORTED && own->is_upset, SAW_LOCKER_FAILED);
-    if (wait_end(self, rc, MAY(XTC_E_DEADLK) | if_upset) != XTC_OK || own->is_upset) {
+    tally_if(rc == XTC_E_ABORTED && own->is_disturbed, SAW_LOCKER_FAILED);
+    if (wait_end(self, rc, MAY(XTC_E_DEADLK) | if_disturbed) != XTC_OK || own->is_disturbed) {
         return false;
     }
     REQUIRE(((writes ? holders : writers)[object] & ~bit) == 0, "two locks conflict");
@@ -47,12 +50,12 @@ static bool lock_one(struct actor *self, const struct transaction *own) {
     return true;
 }
 
-static void upset_another(struct actor *self) {
-    struct actor *other = actor_pick(self);
+static void disturb_another(struct actor *self) {
+    struct actor *other = actor_choose(self);
     struct transaction *theirs = &transactions[other->index];
     bool frees = one_in(&self->dice, 2);
 
-    theirs->is_upset = true;
+    theirs->is_disturbed = true;
     transactions_forget(other);
     (void)ALLOW((frees ? xtc_lockmgr_id_free : xtc_lockmgr_failchk)(manager, theirs->locker),
                 MAY(XTC_E_INVAL));
@@ -64,7 +67,7 @@ void step_transaction(struct actor *self) {
     int rc;
 
     if (one_in(&self->dice, 8)) {
-        upset_another(self);
+        disturb_another(self);
         return;
     }
     if (ALLOW(xtc_lockmgr_id(manager, &locker), 0) != XTC_OK) {
@@ -72,15 +75,15 @@ void step_transaction(struct actor *self) {
     }
     *own = (struct transaction){.locker = locker};
     for (unsigned n = 1 + roll(&self->dice, 3); n > 0 && lock_one(self, own); n--) {
-        dawdle(self);
+        step_pause(self);
     }
     transactions_forget(self);
     if (one_in(&self->dice, 2)) {
         rc = xtc_lock_release_all(manager, locker);
-        (void)ALLOW(rc, own->is_upset ? MAY(XTC_E_INVAL) : 0);
+        (void)ALLOW(rc, own->is_disturbed ? MAY(XTC_E_INVAL) : 0);
     }
     rc = xtc_lockmgr_id_free(manager, locker);
-    (void)ALLOW(rc, own->is_upset ? MAY(XTC_E_INVAL) : 0);
+    (void)ALLOW(rc, own->is_disturbed ? MAY(XTC_E_INVAL) : 0);
 }
 
 void transactions_forget(struct actor *self) {

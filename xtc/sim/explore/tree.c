@@ -1,4 +1,6 @@
-/* Supervisors, perhaps nested: each child runs once at a time, comes back, and is never orphaned.
+/*
+ * Steps that disturb a tree of supervisors, which may be nested. They check that a child never runs
+ * twice at once, is restarted, and never outlives its supervisor.
  */
 #include <xtc_orc.h>
 #include <xtc_reg.h>
@@ -8,7 +10,7 @@
 enum { WORKERS = 3 };
 
 struct worker {
-    const char *name; /* NULL for those that are added, which share a record */
+    const char *name; /* NULL in the one record that all dynamically added children share */
     int n_running;
 };
 
@@ -22,7 +24,7 @@ static struct tree {
 static void worker_ended(void *arg) {
     struct worker *worker = arg;
 
-    /* A shutdown that runs out of time cuts this short. */
+    /* A shutdown that runs out of time cuts this sleep short. */
     if (one_in(&tree.dice, 3)) {
         (void)ALLOW(xtc_proc_sleep(roll_delay(&tree.dice)), MAY(XTC_E_ABORTED));
     }
@@ -92,7 +94,7 @@ void tree_open(void) {
 
 static void add_child(struct actor *self) {
     xtc_child_spec_t spec = spec_of(&tree.added, &self->dice);
-    /* For want of memory, or because a restart of its siblings takes it in. */
+    /* The child may end before it is ready: for lack of memory, or in a restart of its siblings. */
     bool may_end_first = spec.ready_timeout_ns != 0;
 
     spec.policy = XTC_RESTART_TEMPORARY;
@@ -101,7 +103,7 @@ static void add_child(struct actor *self) {
                    MAY(XTC_E_INVAL) | (may_end_first ? MAY(XTC_E_ABORTED) : 0));
 }
 
-void step_upset_tree(struct actor *self) {
+void step_disturb_tree(struct actor *self) {
     const char *name = tree.workers[roll(&self->dice, WORKERS)].name;
     unsigned choice = roll(&self->dice, 16);
     xtc_pid_t pid = XTC_PID_NONE;
@@ -111,7 +113,7 @@ void step_upset_tree(struct actor *self) {
     } else if (choice < 5) {
         add_child(self);
     } else if (choice < 8) {
-        /* That may be the nested supervisor. */
+        /* The child that is found may be the nested supervisor. */
         if (ALLOW(xtc_sup_find_child(tree.top, name, &pid), MAY(XTC_E_NOTFOUND)) == XTC_OK) {
             (void)ALLOW(xtc_exit_pid(pid, 1), MAY(XTC_E_INVAL));
         }
@@ -120,7 +122,7 @@ void step_upset_tree(struct actor *self) {
     }
 }
 
-/* When nothing moves. */
+/* Checks that all children run if the supervisor does, and else none. Call it at a standstill. */
 void tree_require_whole(void) {
     int is_alive;
 

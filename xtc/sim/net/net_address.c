@@ -16,7 +16,7 @@ static const struct xtc__simnet_ip simnet_wildcard_v6 = {{0}};
 static const struct xtc__simnet_ip simnet_loopback_v4 = {{[10] = 0xff, 0xff, 127, 0, 0, 1}};
 static const struct xtc__simnet_ip simnet_loopback_v6 = {{[15] = 1}};
 
-/* A union, so that each view of the bytes is a legal one. */
+/* The kinds of address are read through a union, so as not to break the aliasing rules. */
 union simnet_view {
     struct sockaddr_storage storage;
     struct sockaddr_in v4;

@@ -1,8 +1,9 @@
 /*
- * The life of a connection: the packets between its ends, and how it ends.
+ * The life of a connection: the packets between its ends, and how it closes.
  *
- * An end's packets arrive in order, each no sooner than its own latency. The arrival of one makes
- * only the receiving end send, so the queue that is being delivered never changes meanwhile.
+ * An end's packets arrive in order, each no sooner than its own latency allows. When a packet
+ * arrives, only the receiving end may send in response, so the queue that is being delivered does
+ * not change during the delivery.
  */
 #include <stdlib.h>
 
@@ -31,7 +32,7 @@ static void simnet_end_unlink(struct xtc__simnet_end *end) {
     simnet_packets_free(&end->outgoing);
     simnet_packets_free(&end->received);
     xtc__list_remove(&end->on_host);
-    xtc__list_remove(&end->on_held);
+    xtc__list_remove(&end->on_blocked);
 }
 
 static void simnet_connection_free(struct xtc__simnet_connection *connection) {
@@ -40,7 +41,7 @@ static void simnet_connection_free(struct xtc__simnet_connection *connection) {
     free(connection);
 }
 
-/* Nobody is left to receive what is still in flight. */
+/* Frees the connection if both ends are released. Nobody is left to receive its packets. */
 static void simnet_free_if_released(struct xtc__sim *sim, struct xtc__simnet_end *end) {
     if (end->is_released && end->peer->is_released) {
         xtc__sim_event_cancel(sim, &end->arrival);
@@ -79,12 +80,12 @@ void xtc__simnet_end_changed(struct xtc__sim *sim, struct xtc__simnet_end *end) 
 
 /* ---- Endings ---- */
 
-/* What it has received can still be read, before the error. */
+/* Closes both directions of an end. What it has received can still be read, before `error` is. */
 static void simnet_end_finish(struct xtc__sim *sim, struct xtc__simnet_end *end, int error) {
     if (end->state == XTC__SIMNET_OVER) {
         return;
     }
-    if (end->state == XTC__SIMNET_UNBORN) {
+    if (end->state == XTC__SIMNET_UNADMITTED) {
         end->is_released = true;
         xtc__simnet_unlink(&end->on_listener);
     }
@@ -108,7 +109,7 @@ static void simnet_end_send_reset(struct xtc__sim *sim, struct xtc__simnet_end *
 }
 
 void xtc__simnet_end_abort(struct xtc__sim *sim, struct xtc__simnet_end *end) {
-    if (end->peer->state == XTC__SIMNET_UNBORN) {
+    if (end->peer->state == XTC__SIMNET_UNADMITTED) {
         simnet_end_finish(sim, end->peer, 0);
     }
     simnet_end_drop_received(end);
@@ -150,10 +151,14 @@ int xtc__simnet_end_shutdown(struct xtc__sim *sim, struct xtc__simnet_end *end, 
     return 0;
 }
 
-/* A connect that has to wait stands for one that is sent again, which a closed socket's is not. */
+/*
+ * A real connect that meets a partition or a full backlog is sent again later; here it waits
+ * instead. A closed socket would not send it again, so this drops the waiting connect of a client
+ * that has been closed.
+ */
 static void simnet_give_up_if_stalled(struct xtc__sim *sim, struct xtc__simnet_end *client) {
-    if (client->is_released && client->peer->state == XTC__SIMNET_UNBORN &&
-        (!xtc__list_empty(&client->on_held) || !xtc__list_empty(&client->peer->on_listener))) {
+    if (client->is_released && client->peer->state == XTC__SIMNET_UNADMITTED &&
+        (!xtc__list_empty(&client->on_blocked) || !xtc__list_empty(&client->peer->on_listener))) {
         simnet_end_finish(sim, client->peer, 0);
     }
 }
@@ -177,7 +182,11 @@ void xtc__simnet_end_close(struct xtc__sim *sim, struct xtc__simnet_end *end) {
 }
 
 void xtc__simnet_connections_reset(struct xtc__sim *sim, struct xtc__simnet_host *host) {
-    struct xtc__list last; /* a reset may free any of the ends, so they go round past this mark */
+    /*
+     * A reset may free any of the ends, so a plain walk is not safe. Instead, each end is moved
+     * from the front of the list to the back, until this marker comes to the front.
+     */
+    struct xtc__list last;
 
     xtc__list_append(&host->ends, &last);
     for (struct xtc__list *node; (node = xtc__simnet_pop(&host->ends)) != &last;) {
@@ -192,11 +201,12 @@ void xtc__simnet_connections_reset(struct xtc__sim *sim, struct xtc__simnet_host
 
 /* ---- Arrivals ---- */
 
-static void simnet_take_signal(struct xtc__sim *sim, struct xtc__simnet_end *end,
-                               enum xtc__simnet_packet_kind kind) {
+/* Handles the arrival at `end` of any packet other than data. */
+static void simnet_take_control(struct xtc__sim *sim, struct xtc__simnet_end *end,
+                                enum xtc__simnet_packet_kind kind) {
     switch (kind) {
     case XTC__SIMNET_CONNECT:
-        if (!xtc__simnet_knock(sim, end)) {
+        if (!xtc__simnet_connect_arrives(sim, end)) {
             simnet_end_send_reset(sim, end);
         }
         simnet_give_up_if_stalled(sim, end->peer);
@@ -227,7 +237,7 @@ static void simnet_take_packet(struct xtc__sim *sim, struct xtc__simnet_end *end
     if (end->state == XTC__SIMNET_OVER) {
         free(packet);
     } else if (packet->kind != XTC__SIMNET_DATA) {
-        simnet_take_signal(sim, end, packet->kind);
+        simnet_take_control(sim, end, packet->kind);
         free(packet);
     } else if (end->is_read_shut && end->is_write_shut && !simnet_is_unix(end)) {
         simnet_end_send_reset(sim, end);
@@ -242,7 +252,7 @@ static void simnet_packets_arrive(struct xtc__sim *sim, struct xtc__sim_event *e
     struct xtc__simnet_end *end = XTC_CONTAINER_OF(event, struct xtc__simnet_end, arrival);
 
     if (xtc__simnet_is_cut(sim->net, end->host, end->peer->host)) {
-        xtc__list_append(&sim->net->held, &end->on_held);
+        xtc__list_append(&sim->net->blocked, &end->on_blocked);
         simnet_give_up_if_stalled(sim, end);
         simnet_free_if_released(sim, end);
         return;
@@ -262,9 +272,9 @@ static void simnet_packets_arrive(struct xtc__sim *sim, struct xtc__sim_event *e
 }
 
 void xtc__simnet_connections_resume(struct xtc__sim *sim) {
-    while (!xtc__list_empty(&sim->net->held)) {
-        struct xtc__simnet_end *end =
-            XTC_CONTAINER_OF(xtc__simnet_pop(&sim->net->held), struct xtc__simnet_end, on_held);
+    while (!xtc__list_empty(&sim->net->blocked)) {
+        struct xtc__simnet_end *end = XTC_CONTAINER_OF(xtc__simnet_pop(&sim->net->blocked),
+                                                       struct xtc__simnet_end, on_blocked);
 
         xtc__sim_event_set(sim, &end->arrival, xtc__sim_after_latency(sim));
     }
@@ -278,7 +288,7 @@ static void simnet_end_init(struct xtc__simnet_connection *connection, struct xt
     end->arrival.fire = simnet_packets_arrive;
     xtc__list_append(&host->ends, &end->on_host);
     xtc__list_init(&end->on_listener);
-    xtc__list_init(&end->on_held);
+    xtc__list_init(&end->on_blocked);
     xtc__list_init(&end->outgoing);
     xtc__list_init(&end->received);
 }

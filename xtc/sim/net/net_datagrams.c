@@ -1,4 +1,4 @@
-/* UDP. Each datagram has its own latency, so one may overtake another. */
+/* UDP sockets. Each datagram has its own latency, so one may overtake another. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,13 +7,13 @@
 enum {
     SIMNET_DATAGRAM_MAX_V4 = 65507,
     SIMNET_DATAGRAM_MAX_V6 = 65527,
-    /* Linux's default buffer, and about what it charges for a datagram besides its bytes. */
+    /* Linux's default receive buffer, and roughly what it charges per datagram beyond its bytes. */
     SIMNET_DATAGRAM_BUFFER_BYTES = 212992,
     SIMNET_DATAGRAM_OVERHEAD_BYTES = 832,
 };
 
 struct simnet_datagram {
-    struct xtc__list link; /* in the network, and then in a socket's queue */
+    struct xtc__list link; /* in the network's list, and then in a socket's queue */
     struct xtc__sim_event arrival;
     struct xtc__simnet_route route;
     const struct xtc__simnet_host *origin;
@@ -49,8 +49,10 @@ static void simnet_datagram_arrives(struct xtc__sim *sim, struct xtc__sim_event 
 }
 
 /*
- * The first host's only address is loopback, so that is where its datagrams seem to come from. What
- * another host sends there, and has no socket of its own for, is an answer to one of those.
+ * Lets replies reach the first host. That host has only a loopback address, so its datagrams seem
+ * to come from loopback, and a reply to that address would stay on the replying host. If that host
+ * has no socket for the reply, it goes to the first host instead, provided that the socket there
+ * has sent to another host.
  */
 static void simnet_route_answer(const struct xtc__sim *sim, struct xtc__simnet_route *route) {
     struct xtc__simnet_route back = {route->from, route->to, sim->net->first_host};
@@ -61,7 +63,7 @@ static void simnet_route_answer(const struct xtc__sim *sim, struct xtc__simnet_r
         return;
     }
     asker = xtc__simnet_receiver(sim, &back, false);
-    if (asker != NULL && asker->has_sent_abroad) {
+    if (asker != NULL && asker->has_sent_off_host) {
         if (xtc__simnet_ip_is_loopback(&route->from.ip) &&
             xtc__simnet_ip_is_v4(&route->host->ip) == xtc__simnet_ip_is_v4(&route->to.ip)) {
             route->from.ip = route->host->ip;
@@ -70,6 +72,7 @@ static void simnet_route_answer(const struct xtc__sim *sim, struct xtc__simnet_r
     }
 }
 
+/* Returns 1, or 0 if the datagram is lost, or 2 if a fault duplicates it. */
 static int simnet_copies_to_send(struct xtc__sim *sim, const struct xtc__simnet_socket *socket,
                                  const struct xtc__simnet_route *route) {
     int n_copies = 1;
@@ -118,7 +121,7 @@ ssize_t xtc__simnet_datagram_send(struct xtc__sim *sim, struct xtc__simnet_socke
         return -EMSGSIZE;
     }
     simnet_route_answer(sim, &route);
-    socket->has_sent_abroad |= route.host != socket->host;
+    socket->has_sent_off_host |= route.host != socket->host;
     for (size_t i = 0; i < (size_t)message->msg_iovlen; i++) {
         digest = xtc__sim_digest(digest, message->msg_iov[i].iov_base, message->msg_iov[i].iov_len);
     }

@@ -4,7 +4,7 @@
 #include "xtc/base/error.h"
 #include "xtc/sim/net/net_model.h"
 
-/* In a partition, the id that stands for NULL. */
+/* In a cut, this id means any host. The public calls take NULL for it. */
 enum { SIMNET_ANY_HOST = 0 };
 
 struct simnet_cut {
@@ -31,7 +31,7 @@ static struct xtc__sim_net *simnet_open(struct xtc__sim *sim) {
         struct xtc__sim_net *net = xtc__sim_alloc(sizeof *net);
 
         xtc__list_init(&net->all_hosts);
-        xtc__list_init(&net->held);
+        xtc__list_init(&net->blocked);
         xtc__list_init(&net->datagrams);
         net->first_host = simnet_host_at(net, &loopback);
         sim->net = net;
@@ -124,7 +124,7 @@ bool xtc__simnet_is_cut(const struct xtc__sim_net *net, const struct xtc__simnet
 
 /* ---- The public calls ---- */
 
-/* A NULL `text` gives a NULL host. */
+/* Finds or makes the host whose address is `text`. A NULL `text` gives a NULL host. */
 static int simnet_host_named(struct xtc__sim *sim, const char *call, const char *text,
                              struct xtc__simnet_host **out) {
     struct xtc__sim_net *net = simnet_open(sim);

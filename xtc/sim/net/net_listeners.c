@@ -1,4 +1,4 @@
-/* From a connect to the queue of a listener. */
+/* Setting up a connection: the client's connect, and the listener's queue of ends to accept. */
 #include "xtc/sim/net/net_model.h"
 
 /* As on Linux, there is room for one more than the backlog. */
@@ -22,7 +22,7 @@ static struct xtc__simnet_end *simnet_pop_end(struct xtc__list *ends) {
     return XTC_CONTAINER_OF(xtc__simnet_pop(ends), struct xtc__simnet_end, on_listener);
 }
 
-bool xtc__simnet_knock(struct xtc__sim *sim, struct xtc__simnet_end *server) {
+bool xtc__simnet_connect_arrives(struct xtc__sim *sim, struct xtc__simnet_end *server) {
     const struct xtc__simnet_route route = {server->peer->address, server->address, server->host};
     struct xtc__simnet_socket *listener = xtc__simnet_receiver(sim, &route, true);
 
@@ -64,7 +64,7 @@ void xtc__simnet_listener_stop(struct xtc__sim *sim, struct xtc__simnet_socket *
     simnet_turn_away(sim, &listener->overflow);
 }
 
-/* Its caller must hear at once of a missing path or a full backlog, so it takes no packet. */
+/* A Unix connect sends no packet, since it must report a missing path or a full backlog at once. */
 static int simnet_connect_unix(struct xtc__sim *sim, struct xtc__simnet_socket *socket,
                                const struct xtc__address *address) {
     char path[XTC__SIMNET_PATH_BYTES];
@@ -109,7 +109,7 @@ static int simnet_connect_tcp(struct xtc__sim *sim, struct xtc__simnet_socket *s
     connection = xtc__simnet_connection_make(socket->host, route.host);
     connection->client.address = route.from;
     connection->server.address = route.to;
-    if (!xtc__simnet_port_pick(sim->net, &connection->client)) {
+    if (!xtc__simnet_port_choose(sim->net, &connection->client)) {
         xtc__simnet_end_abort(sim, &connection->client);
         xtc__simnet_end_close(sim, &connection->client);
         return -EADDRNOTAVAIL;

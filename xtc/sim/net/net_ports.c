@@ -1,4 +1,4 @@
-/* Who has which port or path on a host. */
+/* Which sockets and connections use each port and Unix path of a host, and who gets its traffic. */
 #include <string.h>
 
 #include "xtc/sim/net/net_model.h"
@@ -9,8 +9,8 @@ enum { SIMNET_EPHEMERAL_FIRST = 32768, SIMNET_EPHEMERAL_COUNT = 28232 };
 /* A port that is in use on one host, by TCP or by UDP. */
 struct xtc__simnet_port {
     struct xtc__simnet_entry entry;
-    struct xtc__list sockets; /* that are bound to it, the oldest first */
-    size_t n_ends;            /* of connections */
+    struct xtc__list sockets; /* the sockets that are bound to it, the oldest first */
+    size_t n_ends;            /* how many ends of connections use it */
     size_t n_ends_by_reuse[XTC__SIMNET_REUSE_KINDS];
 };
 
@@ -60,7 +60,10 @@ static void simnet_port_drop_if_unused(struct xtc__sim_net *net, struct xtc__sim
     }
 }
 
-/* Going round puts off the reuse of a port, and passes each busy one only once in a lap. */
+/*
+ * Returns the next ephemeral port to try. Cycling through the range delays the reuse of a port, and
+ * tries each busy port only once in a cycle.
+ */
 static uint16_t simnet_port_next(struct xtc__sim_net *net) {
     net->next_port = (net->next_port + 1) % SIMNET_EPHEMERAL_COUNT;
     return (uint16_t)(SIMNET_EPHEMERAL_FIRST + net->next_port);
@@ -83,10 +86,13 @@ static enum simnet_match simnet_match(const struct xtc__simnet_socket *socket,
     return socket->is_v6_only && xtc__simnet_ip_is_v4(ip) ? SIMNET_NO_MATCH : SIMNET_BY_V6_WILDCARD;
 }
 
+/* Whether `socket` may be bound to `ip` on `port`, beside those that use the port already. */
 static bool simnet_port_admits(const struct xtc__simnet_port *port,
                                const struct xtc__simnet_socket *socket,
                                const struct xtc__simnet_ip *ip) {
-    /* Two share a port by an option that both have, but SO_REUSEADDR is not enough for listeners.
+    /*
+     * Two sockets may share a port if both have set the same reuse option. For two stream sockets,
+     * that option must be SO_REUSEPORT.
      */
     unsigned beside_a_socket =
         socket->is_stream ? socket->reuse & XTC__SIMNET_REUSE_PORT : socket->reuse;
@@ -109,7 +115,7 @@ static bool simnet_port_admits(const struct xtc__simnet_port *port,
     return true;
 }
 
-/* 0 if there is none. */
+/* Returns an ephemeral port that nothing on `host` uses, or 0 if there is none. */
 static uint16_t simnet_port_unused(struct xtc__sim_net *net, const struct xtc__simnet_host *host,
                                    bool is_stream) {
     for (int i = 0; i < SIMNET_EPHEMERAL_COUNT; i++) {
@@ -151,7 +157,10 @@ static int simnet_bind_port(struct xtc__sim_net *net, struct xtc__simnet_socket 
     return 0;
 }
 
-/* Of the sockets on `port` that suit `ip` best, the one at `index`. It counts them too. */
+/*
+ * Counts the sockets on `port` that match `ip` best, and returns the one at `index` among them, or
+ * the newest if `index` is too large. Returns NULL if none matches.
+ */
 static struct xtc__simnet_socket *simnet_port_best(const struct xtc__simnet_port *port,
                                                    const struct xtc__simnet_ip *ip, size_t index,
                                                    size_t *count) {
@@ -187,7 +196,9 @@ struct xtc__simnet_socket *xtc__simnet_receiver(const struct xtc__sim *sim,
     if (count < 2 || (newest->reuse & XTC__SIMNET_REUSE_PORT) == 0) {
         return newest;
     }
-    /* No draw, as all of one sender's datagrams must reach the same socket. */
+    /*
+     * SO_REUSEPORT chooses by a hash, not a draw, as one sender must always reach the same socket.
+     */
     flow = xtc__sim_digest(0, &route->from.ip, sizeof route->from.ip) ^ sim->seed;
     flow = (flow + route->from.port) * UINT64_C(0x9e3779b97f4a7c15);
     return simnet_port_best(port, &route->to.ip, (size_t)(flow >> 32) % count, &count);
@@ -195,7 +206,7 @@ struct xtc__simnet_socket *xtc__simnet_receiver(const struct xtc__sim *sim,
 
 /* ---- Paths ---- */
 
-/* Returns the size of the key. */
+/* Fills in the table key for a path on a host, and returns the size of the key. */
 static size_t simnet_name_key(const struct xtc__simnet_host *host, const char *path,
                               struct simnet_name_key *key) {
     size_t length = strlen(path);
@@ -265,7 +276,7 @@ static void simnet_port_join(struct xtc__simnet_end *end, struct xtc__simnet_por
     port->n_ends_by_reuse[reuse]++;
 }
 
-bool xtc__simnet_port_pick(struct xtc__sim_net *net, struct xtc__simnet_end *end) {
+bool xtc__simnet_port_choose(struct xtc__sim_net *net, struct xtc__simnet_end *end) {
     if (net->exhausted_host_id == end->host->id &&
         memcmp(&net->exhausted_to, &end->peer->address, sizeof net->exhausted_to) == 0) {
         return false;

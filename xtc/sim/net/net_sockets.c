@@ -1,4 +1,7 @@
-/* Sockets as descriptors. Each system call is checked here, and passed to the part that does it. */
+/*
+ * Sockets as descriptors. Each system call has its arguments checked here, and is then passed to
+ * the file that implements it.
+ */
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -59,12 +62,13 @@ static void simnet_socket_describe(const struct xtc__sim_fd *fd, char *text, siz
     } else if (end == NULL) {
         (void)snprintf(text, cap, "the %s %s", socket->is_stream ? kind : "UDP socket", own);
     } else {
-        bool is_held = !xtc__list_empty(&end->on_held) || !xtc__list_empty(&end->peer->on_held);
+        bool is_blocked =
+            !xtc__list_empty(&end->on_blocked) || !xtc__list_empty(&end->peer->on_blocked);
 
         xtc__simnet_endpoint_format(&end->peer->address, peer);
         (void)snprintf(text, cap, "the socket %s, %s to %s%s", own,
                        end->state == XTC__SIMNET_CONNECTING ? "connecting" : "connected", peer,
-                       is_held ? " across a partition" : "");
+                       is_blocked ? " across a partition" : "");
     }
 }
 
@@ -75,7 +79,7 @@ static const struct xtc__sim_fd_ops simnet_socket_ops = {
     .describe = simnet_socket_describe,
 };
 
-/* Returns its number or a negative errno. */
+/* Makes a socket. Returns its descriptor number, or a negative errno with `*out` set to NULL. */
 static int simnet_socket_open(struct xtc__sim *sim, struct xtc__simnet_host *host, int domain,
                               bool is_stream, struct xtc__simnet_socket **out) {
     struct xtc__simnet_socket *socket = xtc__sim_alloc(sizeof *socket);
@@ -140,7 +144,7 @@ int xtc__sim_net_connect(struct xtc__sim *sim, struct xtc__sim_fd *fd,
     if (socket->end != NULL) {
         return socket->end->state == XTC__SIMNET_CONNECTING ? -EALREADY : -EISCONN;
     }
-    /* No public call connects a UDP socket, or binds a client. */
+    /* These cases are not simulated, since no public call connects a UDP socket or a bound one. */
     if (!socket->is_stream || simnet_is_bound(socket)) {
         return -EOPNOTSUPP;
     }

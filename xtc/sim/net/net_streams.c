@@ -1,13 +1,13 @@
-/* Reading and writing a connection. The checks are in the order that Linux makes them. */
+/* Reading and writing a connection. Errors are checked in the same order as on Linux. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "xtc/sim/net/net_model.h"
 
 enum {
-    /* What an end may have sent that its peer has not read: both socket buffers in one. */
+    /* How much an end may have sent that its peer has not read. It models both socket buffers. */
     SIMNET_WINDOW_BYTES = 256 * 1024,
-    /* A writer that waits is woken for no less. */
+    /* A waiting writer is woken only once there is this much room. */
     SIMNET_WRITABLE_BYTES = SIMNET_WINDOW_BYTES / 3,
 };
 
@@ -39,6 +39,7 @@ void xtc__simnet_gather(const struct msghdr *message, uint8_t *bytes, size_t cou
 }
 
 static size_t simnet_room(const struct xtc__simnet_end *end) {
+    XTC_ASSERT(end->n_unread <= SIMNET_WINDOW_BYTES);
     return SIMNET_WINDOW_BYTES - end->n_unread;
 }
 
@@ -60,7 +61,7 @@ int xtc__simnet_stream_take_error(struct xtc__simnet_end *end) {
     return -error;
 }
 
-/* How many of `count` bytes move, or 0 if a fault has reset the connection. */
+/* Draws a fault. Returns how many of `count` bytes to move, or 0 if the connection was reset. */
 static size_t simnet_meet_fault(struct xtc__sim *sim, struct xtc__simnet_end *end, size_t count) {
     unsigned possible = (count > 1 ? XTC_SIM_FAULT_NET_SHORT : 0) |
                         (end->state != XTC__SIMNET_OVER ? XTC_SIM_FAULT_NET_RESET : 0);
@@ -151,6 +152,7 @@ ssize_t xtc__simnet_stream_receive(struct xtc__sim *sim, struct xtc__simnet_end 
         simnet_take_bytes(end, message->msg_iov[i].iov_base, part);
         left -= part;
     }
+    XTC_ASSERT(end->n_received <= end->peer->n_unread);
     end->n_received -= count;
     end->peer->n_unread -= count;
     xtc__sim_trace(sim, "receive on socket %" PRIu64 ": %" PRIu64 " bytes", end->socket->fd.serial,

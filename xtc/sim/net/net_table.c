@@ -3,13 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "xtc/base/check.h"
 #include "xtc/sim/world.h"
 
 enum { SIMNET_BUCKETS_MIN = 16 };
 
 static struct xtc__simnet_entry **simnet_bucket(const struct xtc__simnet_table *table,
                                                 uint64_t hash) {
-    /* The digest does not promise that its low bits depend on every byte. */
+    /*
+     * The hash is mixed again, since the digest's low bits need not depend on every bit of the key.
+     */
     uint64_t mixed = (hash ^ hash >> 32) * UINT64_C(0x9e3779b97f4a7c15);
 
     return &table->buckets[(mixed >> 32) & (table->n_buckets - 1)];
@@ -52,6 +55,7 @@ void *xtc__simnet_table_add(struct xtc__simnet_table *table, const void *key, si
                             size_t record_bytes) {
     struct xtc__simnet_entry *entry = xtc__sim_alloc(record_bytes + key_bytes);
 
+    XTC_ASSERT(xtc__simnet_table_find(table, key, key_bytes) == NULL);
     entry->key = memcpy((char *)entry + record_bytes, key, key_bytes);
     entry->key_bytes = key_bytes;
     entry->hash = xtc__sim_digest(0, key, key_bytes);

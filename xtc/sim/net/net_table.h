@@ -1,4 +1,6 @@
-/* Records found by a key of bytes. The table owns them, and they never move. */
+/*
+ * A hash table of records, keyed by a string of bytes. It owns its records, and never moves them.
+ */
 #ifndef XTC_SIM_NET_NET_TABLE_H
 #define XTC_SIM_NET_NET_TABLE_H
 
@@ -14,20 +16,23 @@ struct xtc__simnet_entry {
     uint64_t hash;
 };
 
-/* Zeroed, it is empty. */
+/* A zeroed table is empty. */
 struct xtc__simnet_table {
     struct xtc__simnet_entry **buckets;
     size_t n_buckets, count;
 };
 
-/* NULL if there is none. A key may have no padding. */
+/*
+ * Returns the record for `key`, or NULL. Keys are compared as bytes, so they must have no padding.
+ */
 void *xtc__simnet_table_find(const struct xtc__simnet_table *table, const void *key,
                              size_t key_bytes);
 
-/* A zeroed record, for a key that is not there yet. */
+/* Adds a zeroed record of `record_bytes`, and returns it. `key` must not be in the table yet. */
 void *xtc__simnet_table_add(struct xtc__simnet_table *table, const void *key, size_t key_bytes,
                             size_t record_bytes);
 
+/* Removing a record frees it, and clearing the table frees them all. */
 void xtc__simnet_table_remove(struct xtc__simnet_table *table, struct xtc__simnet_entry *entry);
 void xtc__simnet_table_clear(struct xtc__simnet_table *table);
 

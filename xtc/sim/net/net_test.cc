@@ -443,7 +443,7 @@ TEST(Runs, TheHashFollowsFromTheSeedAndTheBytes) {
     EXPECT_NE(hash_of(1, 'b'), hash);
 }
 
-// Sockets are closed in every state, or left open. ASan watches the records.
+// Sockets are closed in every state, or left open. ASan checks the records.
 TEST(Runs, RandomCallsNeverMixUpTheBytes) {
     int n_reads = 0;
     InSimulations(
