@@ -30,7 +30,10 @@ void xtc__signal_fill(struct xtc__block *message, const xtc_down_info_t *info) {
     struct exit_payload as_exit = {'E', info->reason, info->pid, (uint8_t)info->kind};
     size_t size = info->ref != 0 ? sizeof as_down : sizeof as_exit;
 
-    /* A block that has no size class is accounted by its size. */
+    /*
+     * A block that has no size class is charged by its size, so a change of size changes the
+     * charge.
+     */
     if (message->class_bytes == 0) {
         (void)xtc__mem_charge_shared((int64_t)size - (int64_t)message->size, false);
     }

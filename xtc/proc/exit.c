@@ -14,12 +14,14 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
     bool has_cause = !task->exit_by_kill && error != NULL && error->call != NULL &&
                      error->code == task->exit_reason;
 
-    /* A kill that the program asked for is no news, be it of one process or of a whole loop. */
+    /*
+     * A kill that the program asked for is not reported, whether of one process or of a whole loop.
+     */
     if ((task->exit_by_kill && self->kill_was_asked) ||
         (xtc__fiber_loop_is_finishing(task) && task->exit_reason == XTC_E_ABORTED)) {
         return;
     }
-    /* Nor is an orderly shutdown. A supervisor that gives up has said so itself, and why. */
+    /* An orderly shutdown is not reported. A supervisor that gives up has already reported why. */
     if (task->exit_reason == XTC_EXIT_SHUTDOWN ||
         (task->exit_reason == XTC_EXIT_GAVE_UP && !task->exit_by_kill)) {
         return;

@@ -1,4 +1,4 @@
-// Kills: where they land, masks, and unwinding.
+// Kills: where they are delivered, masks, and unwinding.
 #include <atomic>
 #include <climits>
 #include <string>
@@ -325,7 +325,7 @@ TEST(Unwind, CanBeTurnedOffAgain) {
     });
 }
 
-TEST(Unwinding, OneThatIgnoresAbortedSleepsStillGivesWay) {
+TEST(Unwinding, OneThatIgnoresAbortedSleepsStillYields) {
     InProcess([] {
         bool released = false;
         const Child stubborn = SpawnMonitored([&] {

@@ -136,7 +136,7 @@ TEST(AddressSpace, ASpawnFailsWithTheSystemsErrorWhenThereIsNone) {
     }));
 }
 
-TEST(LastError, IsEmptyAtFirstAndOutlastsSuccess) {
+TEST(LastError, IsEmptyAtFirstAndSurvivesSuccess) {
     const Body check = [] {
         EXPECT_STREQ(xtc_last_error(), "");
         EXPECT_EQ(xtc_last_errno(), 0);
@@ -156,7 +156,7 @@ TEST(LastError, IsEmptyAtFirstAndOutlastsSuccess) {
 
 TEST(LastError, BelongsToEachFiberAndOtherwiseToTheThread) {
     int checked = 0;
-    const auto fail_then_look = [&checked](int (*fail)(xtc_loop_t *), const char *call) {
+    const auto fail_then_check = [&checked](int (*fail)(xtc_loop_t *), const char *call) {
         return [&checked, fail, call] {
             EXPECT_EQ(fail(nullptr), XTC_E_INVAL);
             const char *text = xtc_last_error();
@@ -167,9 +167,9 @@ TEST(LastError, BelongsToEachFiberAndOtherwiseToTheThread) {
         };
     };
     Loop loop;
-    Spawn(loop, fail_then_look(xtc_loop_run, "xtc_loop_run"));
-    Spawn(loop, fail_then_look(xtc_loop_stop, "xtc_loop_stop"));
-    Async(loop, fail_then_look(xtc_loop_fini, "xtc_loop_fini"));
+    Spawn(loop, fail_then_check(xtc_loop_run, "xtc_loop_run"));
+    Spawn(loop, fail_then_check(xtc_loop_stop, "xtc_loop_stop"));
+    Async(loop, fail_then_check(xtc_loop_fini, "xtc_loop_fini"));
     SetTimer(loop, 0, [] { EXPECT_FAILS(xtc_exec_stop(nullptr), XTC_E_INVAL); });
     loop.Run();
     EXPECT_EQ(checked, 3);

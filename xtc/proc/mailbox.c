@@ -14,7 +14,7 @@ static struct xtc__wakeup mailbox_grant_first(struct xtc__mailbox *mailbox, uint
 
 struct mailbox_losses {
     size_t n_casts;
-    size_t n_plain; /* from anyone but the process itself */
+    size_t n_plain; /* ordinary messages from anyone but the process itself */
 };
 
 static void mailbox_free_all(struct xtc__messages *list, xtc_pid_t owner,
@@ -38,7 +38,9 @@ XTC_COLD static void mailbox_report_losses(const struct xtc__task *task,
         xtc__report("%s ended with %zu cast%s accepted and not handled", who, losses.n_casts,
                     losses.n_casts == 1 ? "" : "s");
     }
-    /* The run did not wait for it, so nothing else would show that its work was left undone. */
+    /*
+     * A run does not wait for a daemon, so nothing else would show that its work was left undone.
+     */
     if (losses.n_plain != 0 && task->daemon && xtc__fiber_loop_is_finishing(task)) {
         xtc__report("%s is a daemon, and its loop finished while it had %zu message%s to read", who,
                     losses.n_plain, losses.n_plain == 1 ? "" : "s");
@@ -49,6 +51,7 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
     const struct xtc__task *task = &XTC_CONTAINER_OF(mailbox, struct xtc__proc, mailbox)->task;
     struct mailbox_losses losses = {0};
 
+    XTC_ASSERT((XTC_PEEK(&task->state) & XTC__STATE_MAIL_OPEN) == 0);
     while (!xtc__list_empty(&mailbox->blocked)) {
         struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__SEND_REFUSED);
 
@@ -75,7 +78,7 @@ XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t
     xtc_pid_t pid = proc->task.id;
     size_t depth = xtc__mailbox_depth(mailbox) + 1;
 
-    /* Before the receiver can have it, so that no tracer sees the receive first. */
+    /* The probe fires before the message is queued, so that no tracer sees the receive first. */
     XTC_PROBE(MSG_SEND, message->from, pid, message->size);
     XTC_ASSERT((state & XTC__STATE_MAIL_OPEN) != 0);
     XTC_ASSERT((state & XTC__STATE_MAIL_WANTED) == 0 || mailbox->incoming.first == NULL ||
@@ -112,8 +115,9 @@ XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t 
 }
 
 /*
- * With the lock. False: there is no room, and `waiter` has joined the blocked senders unless it is
- * NULL. Room that a take has just made is theirs, even before the receiver has filled it.
+ * Returns whether there is room for one more message. If not, `waiter` joins the blocked senders,
+ * unless it is NULL. While any sender is blocked, there is no room for others, even if the receiver
+ * has just taken a message. The caller holds the mailbox's lock.
  */
 static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__waiter *waiter) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
@@ -182,7 +186,9 @@ static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, 
     return xtc__state_with_blocked_senders(state, !xtc__list_empty(&mailbox->blocked));
 }
 
-/* Locks the mailbox in which a waiter is. NULL if it has been granted, or the mailbox is closing.
+/*
+ * Locks the mailbox that a waiter is registered with, and returns its process. Returns NULL, with
+ * no lock held, if the waiter has been granted or the mailbox has closed, which also grants it.
  */
 static struct xtc__proc *mailbox_lock_to_withdraw(struct xtc__waiter *waiter, uint64_t *state) {
     struct xtc__proc *proc = xtc__proc_find(waiter->wait.peer);

@@ -1,17 +1,21 @@
 /*
- * A process's mailbox. Its lock is the task's state word (xtc/sched/state.h).
+ * A process's mailbox. Its lock is the task's state word (xtc/sched/state.h), which also has the
+ * MAIL_ flags.
  *
  * Senders append to `incoming`. The receiver moves that whole list to `own`, which it reads with no
- * lock. When it finds both empty it sets WANTED and parks. The next sender clears that and wakes
- * it; having found it parked, the sender owns it, and puts the message straight into `own`.
+ * lock. When it finds both empty, it sets MAIL_WANTED and parks. The next sender clears that flag
+ * and wakes it. A sender that finds the receiver parked becomes its owner, so it can put the
+ * message straight into `own`.
  *
  * The depth is `n_accepted` minus `n_taken`, so it covers both lists. A sender that finds no room
- * joins `blocked`. After each take the receiver queues the message of the first of them, so a
- * newcomer cannot slip ahead, and a sender whose loop is held keeps no room from the others. The
- * sender sets BLOCKED and then reads `n_taken`; the receiver adds to `n_taken` and then reads
- * BLOCKED. All four are sequentially consistent, so one of them sees the other.
+ * joins `blocked`. Each time that the receiver takes a message, it queues the message of the first
+ * blocked sender itself. So a new sender cannot jump the queue, and a blocked sender whose loop is
+ * held does not keep the room from the others. The sender sets MAIL_BLOCKED and then reads
+ * `n_taken`; the receiver adds to `n_taken` and then reads MAIL_BLOCKED. All four steps are
+ * sequentially consistent, so at least one side sees the other.
  *
- * `watchers` wait for something from the process, and are told if its mailbox closes first.
+ * The `exit_waiters` are waiting for something from the process, such as a reply. They are told if
+ * its mailbox closes first.
  */
 #ifndef XTC_PROC_MAILBOX_H
 #define XTC_PROC_MAILBOX_H
@@ -27,30 +31,37 @@ XTC_BEGIN_DECLS
 
 struct xtc__proc;
 
-/* Linked through xtc__block.next. `last` means nothing while `first` is NULL. */
+/* A list of messages, linked through xtc__block.next. `last` is stale while `first` is NULL. */
 struct xtc__messages {
     struct xtc__block *first, *last;
 };
 
-/* Whoever removes it from its mailbox's list grants it, unless that is its own waiter. */
+/*
+ * An entry in a mailbox's `exit_waiters`. Whoever removes it from the list must grant its waiter,
+ * unless that is the waiter itself, withdrawing.
+ */
 struct xtc__exit_waiter {
     struct xtc__exit_waiter *next, **link;
     struct xtc__waiter waiter;
 };
 
-/* What a closing mailbox grants to its watchers. */
+/* What a closing mailbox grants to its exit waiters. */
 enum { XTC__PROC_ENDED = 1 };
 
-/* Unmarked fields are under the lock. */
+/* The mailbox's lock protects each field that has no note. */
 struct xtc__mailbox {
     struct xtc__messages incoming;
-    struct xtc__messages own; /* the task's owner's */
-    uint64_t n_accepted;      /* also atomic */
-    uint64_t n_taken;         /* atomic, the receiver's */
+    struct xtc__messages own; /* belongs to the task's owner */
+    uint64_t n_accepted;      /* changed under the lock; may also be read atomically without it */
+    uint64_t n_taken;         /* atomic; only the receiver changes it */
     size_t cap;
     size_t peak;
 
-    size_t n_saved; /* atomic, the receiver's: the front of `own` that was passed over */
+    /*
+     * How many messages at the front of `own` a selective receive has passed over. It is atomic,
+     * and only the receiver changes it.
+     */
+    size_t n_saved;
     uint64_t n_refused;
     struct xtc__list blocked;
     struct xtc__exit_waiter *exit_waiters;
@@ -62,15 +73,22 @@ struct xtc__blocked_sender {
     struct xtc__block *message;
 };
 
-/* What a blocked sender is granted. After the last, it owes xtc__mailbox_tell_watermark(). */
+/*
+ * What a blocked sender is granted. After XTC__SEND_QUEUED_AT_WATERMARK, it must call
+ * xtc__mailbox_tell_watermark().
+ */
 enum { XTC__SEND_REFUSED = 1, XTC__SEND_QUEUED, XTC__SEND_QUEUED_AT_WATERMARK };
 
 enum xtc__put_mode { XTC__PUT_IF_ROOM, XTC__PUT_ALWAYS };
+
+/* A result of xtc__mailbox_put(). */
+enum { XTC__PUT_WATERMARK = 1 };
 
 /* Opens the mailbox of a new task, which makes its pid live. */
 static inline void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox *mailbox,
                                      size_t cap, bool has_watermark) {
     /* A slot's mailbox starts zeroed, and closing leaves its lists empty again. */
+    XTC_ASSERT(mailbox->incoming.first == NULL && mailbox->own.first == NULL);
     XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
     XTC_STORE(&mailbox->n_taken, 0, RELAXED);
     mailbox->peak = 0;
@@ -83,10 +101,16 @@ static inline void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox
                          (has_watermark ? XTC__STATE_MAIL_WATERMARK : 0));
 }
 
-/* Once it is closed nobody else locks it, so this takes no lock. It reports unread casts. */
+/*
+ * The slow part of xtc__mailbox_close(). It takes no lock, since nobody else locks a closed
+ * mailbox. It reports unread casts, and the unread messages of a daemon whose loop is finishing.
+ */
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox);
 
-/* The owner, as it ends. Frees what is unread and fails the blocked senders and the watchers. */
+/*
+ * Closes the mailbox of a process that is ending. It frees the unread messages, refuses the blocked
+ * senders and wakes the exit waiters. Only the task's owner may call it.
+ */
 static inline void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbox *mailbox) {
     uint64_t state = xtc__state_lock(&task->state);
 
@@ -98,12 +122,14 @@ static inline void xtc__mailbox_close(struct xtc__task *task, struct xtc__mailbo
 }
 
 /*
- * Queues a message, and takes it over, if the result is XTC_OK. XTC_E_INVAL: `pid` has ended,
- * or the message is another process's cast and comes after a stop.
- * XTC_E_AGAIN: there is no room, and `waiter` has joined `blocked` unless it is NULL.
- * XTC__PUT_WATERMARK is a success after which the caller owes xtc__mailbox_tell_watermark().
+ * Tries to queue a message. If it is queued, the mailbox owns it. The results are:
+ *
+ *   XTC_OK               It is queued.
+ *   XTC__PUT_WATERMARK   It is queued, and the caller must call xtc__mailbox_tell_watermark().
+ *   XTC_E_AGAIN          There is no room. `waiter` has joined `blocked`, unless it is NULL.
+ *   XTC_E_INVAL          `pid` has ended, or is a server that is stopping and the message is a cast
+ *                        from another process.
  */
-enum { XTC__PUT_WATERMARK = 1 };
 int xtc__mailbox_put(struct xtc__proc *proc, xtc_pid_t pid, struct xtc__block *message,
                      enum xtc__put_mode mode, struct xtc__waiter *waiter);
 
@@ -112,25 +138,28 @@ int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
 int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
                                   struct xtc__block *message);
 
-/* The end of a put: queues the message, unlocks from `state` and wakes. Returns XTC_OK. */
+/*
+ * Queues the message, unlocks the mailbox, and wakes the receiver if it wants mail. The caller has
+ * locked the mailbox, and `state` is the value of its state word. It always returns XTC_OK.
+ */
 static inline int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
                                        struct xtc__block *message) {
     return xtc__recorder_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
                                              : xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
-/* The value of a message's event. */
+/* Returns a message's size, limited to what fits in a recorder event. */
 static inline int64_t xtc__message_event_size(const struct xtc__block *message) {
     return message->size < INT32_MAX ? (int64_t)message->size : INT32_MAX;
 }
 
-/* With no lock held. */
+/* Calls the process's watermark callback, unless it has ended. The caller must hold no lock. */
 void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid);
 
-/* The `withdraw` of a blocked sender, whose wait has the receiver as its peer. */
+/* The `withdraw` function of a blocked sender. The `peer` of its wait must be the receiver. */
 bool xtc__mailbox_withdraw_sender(struct xtc__waiter *waiter);
 
-/* Under the lock, as is the next. */
+/* Adds an exit waiter. The caller holds the mailbox's lock. */
 static inline void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
                                                 struct xtc__exit_waiter *node) {
     node->next = mailbox->exit_waiters;
@@ -141,6 +170,7 @@ static inline void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
     mailbox->exit_waiters = node;
 }
 
+/* Removes an exit waiter. The caller holds the lock of the mailbox that it is in. */
 static inline void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
     *node->link = node->next;
     if (node->next != NULL) {
@@ -148,13 +178,16 @@ static inline void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
     }
 }
 
-/* The same for an exit waiter. */
+/* The `withdraw` function of an exit waiter. The `peer` of its wait must be the process. */
 bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter);
 
-/* The owner, after a take that found XTC__STATE_MAIL_BLOCKED. */
+/*
+ * Queues the message of the first blocked sender, if there is room. The receiver calls it when it
+ * has taken a message and found XTC__STATE_MAIL_BLOCKED set.
+ */
 void xtc__mailbox_admit_blocked(struct xtc__proc *proc);
 
-/* Under the lock. */
+/* Returns the number of unread messages. The caller holds the mailbox's lock. */
 static inline size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {
     return (size_t)(mailbox->n_accepted - XTC_LOAD(&mailbox->n_taken, SEQ_CST));
 }

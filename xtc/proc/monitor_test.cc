@@ -80,16 +80,16 @@ TEST(Monitor, TheDownFollowsAllThatTheProcessSent) {
 TEST(Monitor, EndsWithItsOwnerAndLeavesTheTargetAlone) {
     InProcess([] {
         const xtc_pid_t target = Spawn(Idle);
-        const Body watch_and_quit = [target] {
+        const Body monitor_and_quit = [target] {
             Monitor(target);
             Monitor(xtc_self());
             xtc_exit_self(0);
         };
-        EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(watch_and_quit))));
+        EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(monitor_and_quit))));
         Settle();
         const int64_t before = MemoryUsed();
         for (int round = 0; round < 100; round++) {
-            EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(watch_and_quit))));
+            EXPECT_TRUE(EndedCleanly(Join(SpawnMonitored(monitor_and_quit))));
         }
         Settle();
         EXPECT_EQ(MemoryUsed(), before);

@@ -1,4 +1,4 @@
-/* A process's identity: its pid, its name and its class. */
+/* A process's identity: its pid, its name and its scheduling class. */
 #include "xtc/proc/proc.h"
 
 #include <string.h>
@@ -23,7 +23,7 @@ bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state)
         }
     } while (!xtc__state_try_lock(&proc->task.state, *state));
     if (proc->task.id != pid) {
-        xtc__proc_unlock(proc, *state); /* the right slot and generation, but not its loop */
+        xtc__proc_unlock(proc, *state); /* slot and generation match, but the pid's loop does not */
         return false;
     }
     return true;

@@ -32,7 +32,7 @@ struct Obituary {
 
 struct World;
 
-// The state of one process. It is off the stack, so it outlasts a kill and a hibernation.
+// The state of one process. It is off the stack, so it survives a kill and a hibernation.
 class Actor {
   public:
     Actor(World &world, int id, uint64_t seed) : world_(world), id_(id), random_(seed) {}
@@ -75,7 +75,7 @@ class Actor {
     Actor *sending_to_ = nullptr;
     std::array<int, kMaxActors> accepted_by_{};
     std::array<int, kMaxActors> read_from_{};
-    std::map<uint64_t, int> monitors_; // whom each ref watches, until its DOWN is read
+    std::map<uint64_t, int> monitors_; // the target of each ref, until its DOWN is read
     std::vector<Obituary> obituaries_;
 };
 

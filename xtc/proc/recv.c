@@ -1,4 +1,7 @@
-/* The calls that receive, and hibernation, which is a receive that leaves the message queued. */
+/*
+ * The calls that receive messages. Hibernation is here too, since it is a receive that leaves the
+ * message queued.
+ */
 #include <string.h>
 
 #include "probes/probes.h"
@@ -6,7 +9,10 @@
 #include "xtc/sched/locals.h"
 #include "xtc/sched/wait.h"
 
-/* Under the lock: moves incoming mail, if there is any, to the receiver's own list. */
+/*
+ * Moves the incoming mail to the receiver's `own` list, and returns true if there was any. The
+ * caller holds the mailbox's lock.
+ */
 static inline bool recv_collect(struct xtc__mailbox *mailbox) {
     if (mailbox->incoming.first == NULL) {
         return false;
@@ -23,7 +29,10 @@ struct recv_goal {
     struct xtc__block *const *end;
 };
 
-/* A sender that finds the receiver parked adds to its own list, so that needs no lock to see. */
+/*
+ * The `is_over` function of a receive. A sender that finds the receiver parked appends straight to
+ * the `own` list, so after a wake the receiver can usually see the message without the lock.
+ */
 XTC_INLINE bool recv_has_arrived(void *arg, bool is_locked) {
     const struct recv_goal *goal = arg;
 
@@ -67,10 +76,16 @@ XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, i
     return xtc__fail(rc, call, "timed out waiting for a message");
 }
 
-/* For `deadline_ns` below: the clock is read only when the receiver is about to park. */
+/*
+ * The value of a `deadline_ns` that has not been worked out yet. The clock is read only when the
+ * receiver is about to park.
+ */
 #define RECV_DEADLINE_UNSET INT64_C(-1)
 
-/* Puts a message at `*end`. `n_own` is how many the receiver's own list has before that. */
+/*
+ * Gets more mail into the `own` list, waiting if need be. `end` is the link at the end of that
+ * list, and `n_own` is the list's length. On XTC_OK, `*end` is a message.
+ */
 XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__block *const *end,
                          size_t n_own, int64_t timeout_ns, int64_t *deadline_ns) {
     struct xtc__task *task = &self->task;
@@ -105,7 +120,7 @@ static inline int recv_begin(const char *call, struct xtc__proc *self) {
 
 static int recv_front_in_callback(const char *call, struct xtc__proc *self, int64_t timeout_ns);
 
-/* On XTC_OK the receiver's own list has a first message. */
+/* Waits for a message. On XTC_OK, the one to take is first in the receiver's `own` list. */
 static int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_ns) {
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
     int rc = recv_begin(call, self);
@@ -151,7 +166,10 @@ XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc_
     return recv_take_plainly(msg, size, self, link);
 }
 
-/* Takes the message at `link` in the receiver's own list. `size` may be NULL. Returns XTC_OK. */
+/*
+ * Takes the message at `link` out of the receiver's `own` list. `size` may be NULL. It always
+ * returns XTC_OK.
+ */
 static inline int recv_take(void **msg, size_t *size, struct xtc__proc *self,
                             struct xtc__block **link) {
     return xtc__recorder_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
@@ -271,11 +289,14 @@ int xtc_recv_into(void *buf, size_t cap, size_t *size, int64_t timeout_ns) {
 struct recv_scan {
     xtc_match_fn match;
     void *user;
-    struct xtc__block **link; /* to the next message to look at */
+    struct xtc__block **link; /* points to the next message to examine */
     size_t n_passed;
 };
 
-/* Moves a scan past the calls, casts and stops at the front, each of which is looked at once. */
+/*
+ * Moves a scan past the calls, casts and stops at the front of the `own` list. It remembers how far
+ * they reach, so that later scans need not examine them again.
+ */
 static void recv_skip_servers_mail(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__block *message = self->mailbox.own.first;
 
@@ -293,7 +314,7 @@ static void recv_skip_servers_mail(struct xtc__proc *self, struct recv_scan *sca
     }
 }
 
-/* True if it stopped at a match. */
+/* Continues a scan through the `own` list. Returns true if it stopped at a match. */
 static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     struct xtc__mailbox *mailbox = &self->mailbox;
     size_t n_saved = XTC_LOAD(&mailbox->n_saved, RELAXED);
@@ -321,7 +342,10 @@ static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
     return message != NULL;
 }
 
-/* Between rounds, so that a stream of unwanted mail cannot hold off a timeout or a kill. */
+/*
+ * Checks for a timeout or a kill between the rounds of a scan, so that a stream of unwanted mail
+ * cannot hold those off.
+ */
 static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t timeout_ns,
                                int64_t *deadline_ns) {
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
@@ -334,7 +358,10 @@ static int recv_scan_may_go_on(const char *call, struct xtc__proc *self, int64_t
     return xtc__checkpoint(call, &self->task);
 }
 
-/* On XTC_OK the scan has stopped at a match. */
+/*
+ * Scans, and waits for more mail, until a message matches. On XTC_OK, `*scan->link` is that
+ * message.
+ */
 static inline int recv_scan_until_match(const char *call, struct xtc__proc *self,
                                         struct recv_scan *scan, int64_t timeout_ns) {
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
@@ -368,7 +395,10 @@ bool xtc__proc_has_mail(struct xtc__proc *self) {
     return *scan.link != NULL;
 }
 
-/* Moves the oldest message that is not for the server itself to the front. */
+/*
+ * The version of recv_front() for a server's callback. It moves the oldest message that is not a
+ * call, a cast or a stop to the front.
+ */
 XTC_NOINLINE static int recv_front_in_callback(const char *call, struct xtc__proc *self,
                                                int64_t timeout_ns) {
     struct xtc__messages *own = &self->mailbox.own;
@@ -403,14 +433,17 @@ int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int
     return recv_nothing(rc, msg, size);
 }
 
-/* With the lock, at `state`. */
+/* Hibernates. The caller holds the mailbox's lock, and this unlocks it with the value `state`. */
 XTC_NORETURN static void recv_hibernate(struct xtc__proc *self, uint64_t state) {
     xtc__fiber_set_wait(&self->task, &recv_wait_for_mail, XTC__WHY_MAILBOX);
     xtc__fiber_hibernate(&self->task, state);
 }
 
-/* With the lock, at `state`. */
-static bool recv_has_news(struct xtc__proc *self, uint64_t state) {
+/*
+ * Whether the process has mail, or a kill that is due. The caller holds the mailbox's lock, and
+ * `state` is the value of the state word.
+ */
+static bool recv_has_mail_or_kill(struct xtc__proc *self, uint64_t state) {
     return recv_collect(&self->mailbox) || self->mailbox.own.first != NULL ||
            xtc__kill_is_due_in(&self->task, state);
 }
@@ -440,15 +473,15 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     task->fn.proc = fn;
     task->arg = arg;
     state = xtc__state_lock_to_park(&self->task.state);
-    recv_hibernate(self, recv_has_news(self, state) ? xtc__state_woken(state)
-                                                    : xtc__state_wanting_mail(state));
+    recv_hibernate(self, recv_has_mail_or_kill(self, state) ? xtc__state_woken(state)
+                                                            : xtc__state_wanting_mail(state));
 }
 
 void xtc__proc_end_hibernation(struct xtc__proc *proc) {
     uint64_t state = xtc__state_lock_to_park(&proc->task.state);
 
-    /* A late wake that was meant for an earlier wait must not cost the process a stack. */
-    if (!recv_has_news(proc, state)) {
+    /* After a late wake that was meant for an earlier wait, give the stack up again. */
+    if (!recv_has_mail_or_kill(proc, state)) {
         recv_hibernate(proc, xtc__state_wanting_mail(state));
     }
     xtc__proc_unlock(proc, state);

@@ -2,7 +2,7 @@
 
 #include "xtc/proc/down.h"
 
-/* No pid, timer or address has these top bits. */
+/* The top bits of a relation's token. No pid, timer or address has them. */
 enum { RELATION_TOKEN_TAG = 0x2000 };
 
 int xtc__relation_make(const char *call, enum xtc__relation_kind kind, struct xtc__relation **out) {
@@ -54,7 +54,7 @@ static struct xtc__relation_end *relation_far_end(const struct xtc__relation_end
     return &end->relation->ends[end == &end->relation->ends[0]];
 }
 
-/* With both locks, as is the next. */
+/* Adds a relation to the lists of both processes. The caller holds both relations locks. */
 static void relation_insert(struct xtc__relation *relation, struct xtc__proc *first,
                             struct xtc__proc *second) {
     for (int side = 0; side < 2; side++) {
@@ -73,12 +73,17 @@ static void relation_insert(struct xtc__relation *relation, struct xtc__proc *fi
     XTC_STORE(&relation->active_ref, relation->slot.token, RELEASE);
 }
 
+/* Removes a relation from the lists of both processes. The caller holds both relations locks. */
 static void relation_remove(struct xtc__relation *relation) {
+    XTC_ASSERT(XTC_PEEK(&relation->active_ref) == relation->slot.token);
     XTC_STORE(&relation->active_ref, 0, RELAXED);
     for (int side = 0; side < 2; side++) {
         struct xtc__relation_end *end = &relation->ends[side];
 
-        /* Release: an exit that finds its list empty takes no lock before the slot is reused. */
+        /*
+         * This is a release because an exiting process that finds its list empty takes no lock
+         * before its slot is reused.
+         */
         XTC_STORE(end->link, end->next, RELEASE);
         if (end->next != NULL) {
             end->next->link = end->link;
@@ -87,9 +92,10 @@ static void relation_remove(struct xtc__relation *relation) {
 }
 
 /*
- * Ties the caller to `pid` if that is live. An exit closes its mailbox and then looks at its list
- * without the relations lock; holding the mailbox's lock here puts the insert wholly before the
- * close.
+ * Adds the relation between the caller and `pid`, or returns false if that is not live. The caller
+ * holds both relations locks. An exiting process closes its mailbox, and then reads its list
+ * without the relations lock. Holding the mailbox's lock here puts the whole insertion before the
+ * close, so the exit cannot miss it.
  */
 static bool relation_tie(struct xtc__relation *relation, struct xtc__proc *self,
                          struct xtc__proc *peer, xtc_pid_t pid) {
@@ -110,7 +116,10 @@ void xtc__relation_tie_child(struct xtc__relation *relation, struct xtc__proc *s
     relations_unlock(self, child);
 }
 
-/* With both locks. A link is in both lists, so walking them in step ends with the shorter one. */
+/*
+ * Returns the link between two processes, or NULL. The caller holds both relations locks. A link is
+ * in both lists, so walking them side by side can stop at the end of the shorter one.
+ */
 static struct xtc__relation *relation_find_link(const struct xtc__proc *self,
                                                 const struct xtc__proc *peer, xtc_pid_t pid) {
     const struct xtc__relation_end *ours = self->relations;
@@ -126,7 +135,10 @@ static struct xtc__relation *relation_find_link(const struct xtc__proc *self,
             found = theirs->relation;
         }
         if (found != NULL) {
-            /* A process in a relation has not been reaped, but it may not be the one meant. */
+            /*
+             * The slot's process is in a relation, so it has not been reaped and its id can be
+             * read. But if `pid` is stale, it is a different process.
+             */
             return peer->task.id == pid ? found : NULL;
         }
     }
@@ -193,7 +205,10 @@ int xtc_proc_trap_exit(int enabled) {
     return XTC_OK;
 }
 
-/* Queues an end's signal. True if the caller owes the watermark callback. */
+/*
+ * Queues the DOWN or EXIT of `end` in the mailbox of `proc`. Returns true if the caller must call
+ * xtc__mailbox_tell_watermark().
+ */
 static bool relation_signal(struct xtc__relation_end *end, struct xtc__proc *proc,
                             const xtc_down_info_t *info) {
     int rc;
@@ -257,7 +272,10 @@ int xtc_demonitor(uint64_t ref) {
     if (XTC_LOAD(&relation->active_ref, ACQUIRE) == ref) {
         target = XTC_LOAD(&relation->ends[1].proc, RELAXED);
     }
-    /* Even if it is over: an exit holds our lock until the DOWN is queued. */
+    /*
+     * Take the lock even if the monitor is over. An exiting target holds our lock until it has
+     * queued the DOWN, so that message is in the mailbox by the time that this call returns.
+     */
     relations_lock(self, target);
     active = XTC_LOAD(&relation->active_ref, ACQUIRE) == ref;
     ours = active && relation->kind == XTC__RELATION_MONITOR && relation->ends[0].proc == self;
@@ -273,7 +291,10 @@ int xtc_demonitor(uint64_t ref) {
                   : xtc__fail(XTC_E_NOTFOUND, __func__, "the monitor is over");
 }
 
-/* Locks the caller and the peer of its first relation. NULL, with no lock, if it has none. */
+/*
+ * Takes the relations locks of the caller and of the peer in its first relation, and returns that
+ * peer. Returns NULL, with no lock held, if the caller has no relation.
+ */
 static struct xtc__proc *relations_lock_first(struct xtc__proc *self) {
     struct xtc__proc *peer = self;
 
@@ -302,7 +323,10 @@ void xtc__relations_announce(struct xtc__proc *self, enum xtc_down_kind kind, in
         xtc_pid_t peer_pid = peer->task.id;
         bool crossed = false;
 
-        /* The peer cannot be reaped until the relation is removed, so that comes last. */
+        /*
+         * The relation keeps the peer from being reaped, so it is removed only after the peer has
+         * been told.
+         */
         if (is_link ? peer->traps_exits : far->signal != NULL) {
             crossed = relation_signal(far, peer, &info);
         } else if (is_link && reason != 0) {

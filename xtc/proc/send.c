@@ -1,9 +1,12 @@
-/* The calls that send. */
+/* The calls that send messages. */
 #include "xtc/proc/send.h"
 
 #include "xtc/sched/wait.h"
 
-/* Finds the receiver and copies the message. NULL leaves the reason in `*rc`. */
+/*
+ * Checks that the pid names a slot, and copies the data into a new message. On failure it returns
+ * NULL, with the error code in `*rc`.
+ */
 static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const void *data,
                                        size_t size, int *rc) {
     struct xtc__block *message;
@@ -27,7 +30,7 @@ static struct xtc__block *send_prepare(const char *call, xtc_pid_t to, const voi
     return message;
 }
 
-/* Says why a message, which it frees, was not queued. */
+/* Frees a message that could not be queued, and sets the last error of `call` to say why. */
 XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block *message) {
     struct xtc__proc *target = xtc__proc_find(to);
     bool is_refused = message->kind == XTC__BLOCK_CAST && message->from != to;
@@ -49,7 +52,10 @@ XTC_COLD static int send_fail(const char *call, xtc_pid_t to, struct xtc__block 
                           to, cap);
 }
 
-/* Waits among the blocked senders. The results are those of xtc__mailbox_put() and of a wait. */
+/*
+ * Waits for room, once `waiter` has joined the blocked senders. Returns a result of
+ * xtc__mailbox_put(), or a failure of xtc__wait().
+ */
 static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__waiter *waiter,
                           xtc_waits_for_t kind, int64_t deadline_ns) {
     static const struct xtc__wait_ops ops = {.withdraw = xtc__mailbox_withdraw_sender};
@@ -70,7 +76,10 @@ static int send_when_room(struct xtc__proc *target, xtc_pid_t to, struct xtc__wa
     }
 }
 
-/* Takes over a message that is ready, whatever state the mailbox is in. */
+/*
+ * The general path of a send, which copes with any state of the mailbox. It queues the message, or
+ * else frees it.
+ */
 XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, const char *call,
                                      int64_t timeout_ns) {
     struct xtc__proc *target = xtc__proc_find(to);
@@ -104,13 +113,19 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
                : rc;
 }
 
-/* The same, with only tail calls if the mailbox has room and is not locked. */
+/*
+ * The fast path of send_message(). It makes only tail calls if the mailbox has room and is not
+ * locked.
+ */
 XTC_INLINE int send_message_quickly(struct xtc__proc *target, xtc_pid_t to,
                                     struct xtc__block *message, const char *call,
                                     int64_t timeout_ns) {
     const uint64_t in_the_way =
         XTC__STATE_LOCKED | XTC__STATE_MAIL_BLOCKED | XTC__STATE_MAIL_WATERMARK;
-    /* Whoever has the slot now is locked, so its id can be read; stale pids are rare. */
+    /*
+     * Stale pids are rare, so this locks whichever process has the slot, and only then checks that
+     * its id is `to`.
+     */
     uint64_t state = XTC_LOAD(&target->task.state, RELAXED);
 
     if (XTC_LIKELY((state & (in_the_way | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
@@ -132,7 +147,7 @@ XTC_NOINLINE static int send_any(xtc_pid_t to, const void *data, size_t size, in
     return message != NULL ? send_message(to, message, call, timeout_ns) : rc;
 }
 
-/* For data that is not NULL, and a pid that has a slot. */
+/* Sends a message that is long or empty. `data` is not NULL, and `target` is the slot of `to`. */
 XTC_NOINLINE static int send_long(xtc_pid_t to, const void *data, size_t size, int64_t timeout_ns,
                                   const char *call, struct xtc__proc *target) {
     struct xtc__block *message = xtc__block_alloc(call, size);
@@ -219,7 +234,10 @@ int xtc_send_wait(xtc_pid_t to, const void *data, size_t size, int64_t timeout_n
     return send_quickly(self, to, data, size, timeout_ns, __func__);
 }
 
-/* While the message waits for its timer, its `next` holds the receiver's pid. */
+/*
+ * The timer callback of xtc_send_after(). While the message waits for its timer, its `next` field
+ * holds the receiver's pid.
+ */
 static void send_after_fire(void *user) {
     struct xtc__block *message = user;
     xtc_pid_t to = (uintptr_t)message->next;
@@ -240,7 +258,7 @@ static void send_after_drop(void *user) {
 int xtc_send_after(xtc_pid_t to, const void *data, size_t size, int64_t delay_ns,
                    xtc_timer_t **out) {
     struct xtc__proc *target = xtc__proc_find(to);
-    /* The receiver keeps the run going for as long as the message could be of use. */
+    /* The timer is a daemon, since the receiver keeps the run going while the message is of use. */
     struct xtc__timer_action action = {
         .fn = send_after_fire, .drop = send_after_drop, .daemon = true};
     struct xtc_loop *home = NULL;

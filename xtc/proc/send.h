@@ -1,4 +1,4 @@
-/* The parts of sending that the layers above make messages of their own with. */
+/* The parts of sending that higher layers use to build and send their own kinds of message. */
 #ifndef XTC_PROC_SEND_H
 #define XTC_PROC_SEND_H
 
@@ -10,15 +10,17 @@ XTC_BEGIN_DECLS
 
 enum { XTC__SHORT_MESSAGE_BYTES = 64 };
 
-/* Copies the word at `offset` from each end. */
+/* Copies two 8-byte words: one `offset` bytes from the start, and one as far from the end. */
 static inline void xtc__copy_words(char *to, const char *from, size_t size, size_t offset) {
     memcpy(to + offset, from + offset, 8);
     memcpy(to + size - offset - 8, from + size - offset - 8, 8);
 }
 
 /*
- * Short messages are the common ones, and a call to memcpy costs more than copying them. They have
- * mostly just been written field by field, and a load wider than those stores would stall.
+ * Copies from 1 to XTC__SHORT_MESSAGE_BYTES bytes. Short messages are the common ones, and a call
+ * to memcpy() would cost more than the copy. It loads at most 8 bytes at a time, because the sender
+ * has usually just written the data field by field, and a load that is wider than those stores
+ * would stall.
  */
 static inline void xtc__copy_short(char *to, const char *from, size_t size) {
     if (XTC_LIKELY(size >= 8)) {
@@ -52,14 +54,15 @@ static inline void xtc__message_copy(struct xtc__block *message, const void *dat
     }
 }
 
-/* xtc_send() as `call`, for a message of any kind. */
+/* Does what xtc_send() does, for a message of any kind. A failure is an error of `call`. */
 int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, const void *data,
                    size_t size);
 
 /*
- * Takes over a message and waits for room, for a caller that can wait and a pid that has a slot.
- * XTC_E_INVAL if the receiver ends, XTC_E_AGAIN or XTC_E_ABORTED. It sets no error, and leaves a
- * kill to the caller.
+ * Sends a message, waiting for room until the deadline, and frees it on failure. The caller must be
+ * able to wait, and `to` must name a slot. Returns XTC_OK, XTC_E_INVAL if the receiver has ended or
+ * refuses the message, or a failure of xtc__wait(). It sets no last error, and leaves the caller to
+ * deliver a kill.
  */
 int xtc__send_until(xtc_pid_t to, struct xtc__block *message, xtc_waits_for_t kind,
                     int64_t deadline_ns);

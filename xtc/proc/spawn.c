@@ -1,4 +1,4 @@
-/* The birth of a process. */
+/* The calls that spawn a process. */
 #include "probes/probes.h"
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
@@ -122,7 +122,8 @@ static inline int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_pro
 struct spawn_origin {
     const char *call;
     uintptr_t site;
-    struct xtc__relation *relation; /* if not NULL, it is used up on success */
+    /* A link or monitor, or NULL; a successful spawn takes it over. */
+    struct xtc__relation *relation;
 };
 
 XTC_PROBE_SITE static int spawn_proc(struct xtc_loop *loop, xtc_proc_fn fn, void *arg,

@@ -1,7 +1,8 @@
 /*
- * A result is owed while `awaitable_id` is set. Whoever clears it, under the result lock, settles
- * the matter: if the task has its result by then they reap it, and otherwise it reaps itself.
- * A finished task keeps the result in `arg`.
+ * A fiber's result is *owed* while its `awaitable_id` is set, and the task is not reaped during
+ * that time. Taking the result or detaching the task clears that field, under `result_lock`. If the
+ * fiber has already finished, whoever clears the field reaps it. Otherwise the fiber reaps itself
+ * when it finishes. A finished task keeps its result in `arg`.
  */
 #include "xtc/sched/async.h"
 
@@ -89,7 +90,10 @@ int xtc_async(xtc_loop_t *loop, xtc_async_fn fn, void *arg, xtc_task_t **out) {
     return XTC_OK;
 }
 
-/* Locks the task if it owes a result that nobody waits for. Else NULL, with the error set. */
+/*
+ * Returns the task with its `result_lock` held, if its result is owed and nobody is awaiting it.
+ * Otherwise returns NULL, and sets the last error of `call`.
+ */
 static struct xtc__task *async_lock(const char *call, uint64_t token) {
     struct xtc__task *task = xtc__task_find(token);
     bool awaited = false;
@@ -110,8 +114,11 @@ static struct xtc__task *async_lock(const char *call, uint64_t token) {
     return NULL;
 }
 
-/* With the result lock, which it releases. True if the caller must now reap the task. */
-static bool async_settle(struct xtc__task *task) {
+/*
+ * Marks the result as no longer owed. The caller holds `result_lock`, and this releases it. Returns
+ * true if the task has finished, in which case the caller must reap it.
+ */
+static bool async_release_result(struct xtc__task *task) {
     bool had_result = task->has_result;
 
     task->has_result = false;
@@ -133,7 +140,7 @@ static bool async_withdraw(struct xtc__waiter *waiter) {
     return is_in_time;
 }
 
-/* With the result lock, which it releases. */
+/* Waits for the task's result. The caller holds `result_lock`, and this releases it. */
 static int async_wait(struct xtc__task *task, uint64_t token, struct xtc__awaiter *awaiter) {
     static const struct xtc__wait_ops ops = {.withdraw = async_withdraw};
     int rc;
@@ -165,7 +172,7 @@ int xtc_await(xtc_task_t *task, intptr_t *result) {
     }
     if (target->has_result) {
         async_copy_result(target, &awaiter);
-        (void)async_settle(target);
+        (void)async_release_result(target);
         xtc__task_reap_retired(target);
     } else if (!can_wait) {
         xtc__spin_unlock(&target->result_lock, XTC__RANK_TASK);
@@ -189,7 +196,7 @@ int xtc_task_detach(xtc_task_t *task) {
     if (target == NULL) {
         return XTC_E_INVAL;
     }
-    if (async_settle(target)) {
+    if (async_release_result(target)) {
         xtc__task_reap_retired(target);
     }
     return XTC_OK;
@@ -204,7 +211,7 @@ void xtc__async_drop_results(struct xtc_loop *loop) {
         if (!xtc__list_empty(&loop->owned.tasks)) {
             task = XTC_CONTAINER_OF(loop->owned.tasks.next, struct xtc__task, owned_link);
             xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
-            ours = async_settle(task);
+            ours = async_release_result(task);
         }
         xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
         if (task == NULL) {

@@ -1,4 +1,4 @@
-/* Fibers with a result. */
+/* The fibers of xtc_async(), whose result another task or thread can await. */
 #ifndef XTC_SCHED_ASYNC_H
 #define XTC_SCHED_ASYNC_H
 

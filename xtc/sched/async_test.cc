@@ -98,15 +98,15 @@ TEST(Await, IsAbortedWhenTheFibersLoopIsFinished) {
     for (const bool started : {false, true}) {
         const int64_t before = MemoryUsed();
         int result = XTC_OK;
-        Loop doomed;
+        Loop finishing;
         Loop waiting;
-        xtc_task_t *fiber = Async(doomed, [] { xtc_proc_sleep(kHour); });
+        xtc_task_t *fiber = Async(finishing, [] { xtc_proc_sleep(kHour); });
         Spawn(waiting, [&] { result = xtc_await(fiber, nullptr); });
         if (started) {
-            doomed.RunReady();
+            finishing.RunReady();
         }
         waiting.RunReady();
-        doomed.Finish();
+        finishing.Finish();
         waiting.Run();
         waiting.Finish();
         EXPECT_EQ(result, XTC_E_ABORTED);

@@ -1,6 +1,6 @@
 /*
- * A program for memory and race checkers to watch. It is correct unless its argument plants a
- * fault in a fiber: heap-overflow, stack-overrun or race.
+ * A program to run under memory and race checkers. It is correct unless its argument plants a fault
+ * in a fiber: heap-overflow, stack-overrun or race.
  */
 #include <stdatomic.h>
 #include <stdio.h>

@@ -50,21 +50,21 @@ class Valgrind : public testing::Test {
         }
     }
 
-    static CommandResult Watch(const char *fault) {
+    static CommandResult RunChecked(const char *fault) {
         return RunCommand({"valgrind", "--error-exitcode=99", "--leak-check=full",
                            "--fair-sched=try", "--vgdb=no", Fixture(), fault});
     }
 };
 
 TEST_F(Valgrind, IsSilentOnTheCorrectProgram) {
-    const CommandResult result = Watch("none");
+    const CommandResult result = RunChecked("none");
     EXPECT_EQ(result.exit_code, 0) << result.output;
     EXPECT_TRUE(Mentions(result.output, "finished\n"));
     EXPECT_FALSE(Mentions(result.output, "switching stacks")) << result.output;
 }
 
 TEST_F(Valgrind, FindsAnOverflowInAFiber) {
-    const CommandResult result = Watch("heap-overflow");
+    const CommandResult result = RunChecked("heap-overflow");
     ExpectFinding(result, "Invalid write of size 1");
     EXPECT_TRUE(Mentions(result.output, "planted_heap_overflow"));
     EXPECT_TRUE(Mentions(result.output, "1 errors from 1 contexts"));

@@ -1,6 +1,7 @@
 /*
- * The common switch is a chain of tail calls, each of which holds one probe site and needs no
- * frame: depart, dispatch, begin, and the assembly routine, which returns straight to the waiter.
+ * The usual switch is a chain of tail calls: xtc__fiber_depart(), xtc__dispatch(), dispatch_begin()
+ * and the assembly routine, which returns straight into the next fiber. Each of the C functions has
+ * one probe site, and needs no stack frame.
  */
 #include "xtc/sched/dispatch.h"
 
@@ -29,7 +30,11 @@ XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
     }
 }
 
-/* `turns_left` is already counted down. */
+/*
+ * Picks the next task, or returns NULL if none is ready or the batch is over. The caller has
+ * already decremented `turns_left`. A migratable fiber that is yielding is not queued yet, so it is
+ * picked here if nothing else is ready.
+ */
 static inline struct xtc__task *dispatch_pick(struct xtc_loop *loop) {
     struct xtc__task *next = NULL;
 
@@ -53,7 +58,7 @@ dispatch_pick_observed(struct xtc_loop *loop, struct xtc__task *done, enum xtc__
     return next;
 }
 
-/* `done` is NULL for the scheduler. */
+/* The slow path of a switch. `done` is NULL if the scheduler itself is the caller. */
 XTC_NOINLINE static void dispatch_search(struct xtc_loop *loop, struct xtc__task *done,
                                          enum xtc__verdict verdict, void **from) {
     struct xtc__task *next = xtc__loop_has_slow_path(loop, XTC__SLOW_ON_SEARCH)
@@ -93,7 +98,7 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
 
 XTC_PROBE_SITE void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task,
                                       uint64_t state) {
-    /* Before the unlock, so that no tracer sees the wake first. */
+    /* The probe fires before the unlock, so that no tracer sees the wake before the park. */
     XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_reason, task->wait->object);
     XTC_ASSERT((state & XTC__STATE_PARKED) != 0 ? !task->migratable : loop->leaving == task);
     task->parked_at_ns = loop->batch_ns;

@@ -4,9 +4,10 @@
  * A fiber that stops running picks its successor and switches straight to it. The scheduler's own
  * stack is for stackless tasks, timers and idling.
  *
- * A pinned fiber parks or queues itself before it switches, since only this thread can resume it.
- * A migratable one must not, or another thread could resume a stack that is still in use; nor can a
- * fiber free its own stack. Those leave a note in the loop, and whoever arrives next acts on it.
+ * A pinned fiber parks or queues itself before it switches, since only this thread can resume it. A
+ * migratable one must not, or another thread could resume a stack that is still in use. Nor can a
+ * fiber free the stack that it is running on. In those cases the fiber leaves a note in
+ * `loop->leaving`, and whatever runs next on the loop carries out the request.
  */
 #ifndef XTC_SCHED_DISPATCH_H
 #define XTC_SCHED_DISPATCH_H
@@ -16,10 +17,10 @@
 
 XTC_BEGIN_DECLS
 
-/* How many calls that might have waited, but did not, a fiber makes before it gives way. */
+/* How many checkpoints a fiber may pass in one turn before it must yield. */
 enum { XTC__TURN_BUDGET = XTC_CAPACITY(1024, 3) };
 
-/* What the fiber in xtc_loop.leaving asks for. With the last two it gives up its stack. */
+/* What the fiber in xtc_loop.leaving asks for. HIBERNATE and EXIT also give up its stack. */
 enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC__LEAVE_EXIT };
 
 static inline void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
@@ -29,7 +30,7 @@ static inline void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task
     loop->leaving_how = (uint8_t)how;
 }
 
-/* Acts on that note. */
+/* Carries out the request that xtc__leave_note() left, once the fiber has switched away. */
 void xtc__leave_commit(struct xtc_loop *loop);
 
 /* The first thing that a fiber or the scheduler does after a switch. */
@@ -40,15 +41,16 @@ static inline void xtc__arrive(struct xtc_loop *loop) {
 }
 
 /*
- * Ends the turn of `done` and switches from `from`, its saved stack pointer, to the next task.
- * It may return on another thread. With a NULL `from` it only ends the turn.
+ * Ends the turn of `done`, saves its stack pointer in `*from`, and switches to the next task. It
+ * returns when `done` is resumed, which may be on another thread. If `from` is NULL, it only ends
+ * the turn and does not switch.
  */
 void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done, enum xtc__verdict verdict,
                    void **from);
 
 /*
- * From the scheduler's stack: runs fibers until the batch is over, or the turn has come to a
- * stackless task, which it returns.
+ * Runs fibers, and must be called on the scheduler's stack. Returns NULL when the batch is over or
+ * no task is ready. If a stackless task is picked, it returns that task for the caller to run.
  */
 struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop);
 
@@ -64,7 +66,10 @@ static inline void xtc__fiber_yield(struct xtc__task *task) {
     xtc__arrive(XTC_LOAD(&task->loop, RELAXED));
 }
 
-/* The halves of xtc__fiber_park(). The first unlocks the state word to `state`. */
+/*
+ * The two halves of xtc__fiber_park(). xtc__fiber_depart() unlocks the state word with the value
+ * `state` and switches away. xtc__fiber_resume() is called once the fiber runs again.
+ */
 void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task, uint64_t state);
 void xtc__fiber_resume(struct xtc__task *task);
 
@@ -75,10 +80,14 @@ static inline void xtc__fiber_set_wait(struct xtc__task *task, const struct xtc_
     XTC_STORE(&task->park_reason, (uint8_t)reason, RELAXED);
 }
 
-/* Parks a labelled fiber that holds its own state word; `state` has no NOTIFIED. */
+/*
+ * Parks the running fiber, which has called xtc__fiber_set_wait() and has locked its state word.
+ * `state` is the word's value, with NOTIFIED cleared.
+ */
 static inline void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
+    XTC_ASSERT((state & XTC__STATE_NOTIFIED) == 0);
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__leave_note(loop, task, XTC__LEAVE_PARK);
     } else {
@@ -88,7 +97,10 @@ static inline void xtc__fiber_park(struct xtc__task *task, uint64_t state) {
     xtc__fiber_resume(task);
 }
 
-/* The same, but it gives up its stack and starts afresh when woken: at once, with NOTIFIED. */
+/*
+ * Parks the running fiber as xtc__fiber_park() does, but gives up its stack. When woken, the fiber
+ * starts again on a new stack. If `state` has NOTIFIED, it is queued again at once.
+ */
 XTC_NORETURN void xtc__fiber_hibernate(struct xtc__task *task, uint64_t state);
 
 XTC_END_DECLS

@@ -25,8 +25,9 @@ XTC_COLD int xtc__kill_deliver(const char *call, struct xtc__task *task) {
 
     XTC_ASSERT(task == xtc__current() && xtc__no_lock_held());
     /*
-     * Ending a hook starts the next on top of its frames, which a stack can take only so often. So
-     * a hook's wait just fails, unless it keeps coming back.
+     * Ending an exit hook would start the next one on top of its frames, and the stack has room for
+     * only so many. So a wait inside a hook just fails, and the hook is ended only if it keeps on
+     * calling.
      */
     if (task->fiber != NULL &&
         (task->exiting ? n_aborted == FIBER_HOOK_ABORTS_MAX
@@ -53,7 +54,7 @@ void xtc_yield(void) {
     struct xtc__task *task = xtc__current_fiber();
 
     if (XTC_LIKELY(task != NULL)) {
-        task->budget--; /* which closes a preemption region */
+        task->budget--; /* a change of budget closes a preemption region */
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         xtc__fiber_yield(task);
         if (xtc__kill_is_due(task)) {
@@ -62,7 +63,7 @@ void xtc_yield(void) {
     }
 }
 
-/* Settles the exit reason, runs the hooks and destructors, and tells the fiber's class. */
+/* Fixes the exit reason, runs the hooks and destructors, and tells the fiber's class. */
 XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
     task->recv_limits = 0;
@@ -78,7 +79,7 @@ XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
     }
     if (task->fiber_class->ended != NULL) {
         task->fiber_class->ended(task);
-        /* A report function or a watermark callback may have made them anew. */
+        /* A report function or a watermark callback may have created the locals again. */
         if (XTC_UNLIKELY(task->locals != NULL)) {
             xtc__locals_tear_down(task);
         }

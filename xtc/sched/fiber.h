@@ -10,8 +10,9 @@
 XTC_BEGIN_DECLS
 
 /*
- * Undoes something of the library's if the fiber leaves its stack without unwinding. Keep it off
- * the stack if user code runs meanwhile, since that might throw.
+ * A function of the library's that runs if the fiber exits or hibernates in the middle of a call,
+ * without unwinding. Do not keep the record on the stack if user code runs while it is pushed,
+ * since that code might throw an exception past it.
  */
 struct xtc__cleanup {
     struct xtc__cleanup *outer;
@@ -19,7 +20,11 @@ struct xtc__cleanup {
     void *arg;
 };
 
-/* Where a tick may switch fibers; see preempt.c. The rest holds only for the task of `task_id`. */
+/*
+ * The state of a preemption region, inside which a tick may switch fibers (preempt/preempt.c).
+ * Stacks are reused without being cleared, so the other fields are valid only if `task_id` is that
+ * of the task that has the stack.
+ */
 struct xtc__region {
     uint64_t task_id;
     uint64_t turn; /* atomic */
@@ -28,17 +33,17 @@ struct xtc__region {
     int16_t budget;
 };
 
-/* What a fiber has only while it has a stack. It lies just above the first frame. */
+/* The state that a fiber has only while it has a stack. It lies just above the first frame. */
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__cleanup *cleanups;
-    uint32_t n_aborted_calls; /* those that a kill has failed; it starts anew at the exit */
+    uint32_t n_aborted_calls; /* calls that a kill has failed; reset when the exit begins */
     struct xtc__error error;
     struct xtc__san_stack san;
     struct xtc__region region;
 };
 
-/* xtc__task_make() with a stack reserved; `stack_bytes` 0 is the default. */
+/* Calls xtc__task_make() and reserves a stack. A `stack_bytes` of 0 means the default size. */
 static inline int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
                                   const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
                                   struct xtc__task **out) {
@@ -57,7 +62,7 @@ static inline int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum 
     return rc;
 }
 
-/* Undoes that, for a fiber that was not admitted. */
+/* Undoes xtc__fiber_make(), for a fiber that was not admitted. */
 void xtc__fiber_free(struct xtc__task *task);
 
 /* The running task if it has a stack to wait on, else NULL. */
@@ -67,7 +72,10 @@ static inline struct xtc__task *xtc__current_fiber(void) {
     return XTC_LIKELY(task != NULL && task->fiber != NULL) ? task : NULL;
 }
 
-/* These allocate nothing. `task` is the running fiber, or NULL, for which they do nothing. */
+/*
+ * Pushing and popping a cleanup allocate nothing. `task` is the running fiber, or NULL if the
+ * caller is not a fiber, in which case they do nothing.
+ */
 static inline void xtc__cleanup_push(struct xtc__task *task, struct xtc__cleanup *cleanup,
                                      void (*fn)(void *arg), void *arg) {
     if (task != NULL) {
@@ -85,7 +93,7 @@ static inline void xtc__cleanup_pop(struct xtc__task *task, const struct xtc__cl
     }
 }
 
-/* Runs the guards of the running fiber, which is about to exit or hibernate. */
+/* Runs the cleanups of the running fiber, which is about to exit or hibernate. */
 static inline void xtc__cleanups_run(struct xtc__fiber *fiber) {
     while (XTC_UNLIKELY(fiber->cleanups != NULL)) {
         struct xtc__cleanup cleanup = *fiber->cleanups;
@@ -95,7 +103,7 @@ static inline void xtc__cleanups_run(struct xtc__fiber *fiber) {
     }
 }
 
-/* For a fiber that is about to get a stack: whether it has had one before. */
+/* Whether a fiber that is about to get a stack is resuming from hibernation, rather than new. */
 static inline bool xtc__fiber_is_hibernating(const struct xtc__task *task) {
     return XTC_LOAD(&task->park_reason, RELAXED) != 0;
 }
@@ -105,7 +113,10 @@ static inline bool xtc__fiber_loop_is_finishing(const struct xtc__task *task) {
     return XTC_UNLIKELY(XTC_LOAD(&task->home->exec->status, RELAXED) == XTC__EXEC_FINISHING);
 }
 
-/* Whether the running task, whose word is `state`, has been killed and nothing holds that off. */
+/*
+ * Whether the running task, whose state word is `state`, has a kill that is due. A mask, or an exit
+ * that has already begun, holds off any kill but a forced one.
+ */
 static inline bool xtc__kill_is_due_in(const struct xtc__task *task, uint64_t state) {
     return XTC_UNLIKELY((state & XTC__STATE_KILLED) != 0) &&
            ((state & XTC__STATE_KILL_FORCED) != 0 || (task->mask_depth == 0 && !task->exiting));
@@ -116,12 +127,16 @@ static inline bool xtc__kill_is_due(const struct xtc__task *task) {
 }
 
 /*
- * Acts on a kill that is due, once the caller has let go of all that it was waiting on. It ends
- * the fiber, or, for one that unwinds, returns XTC_E_ABORTED as an error of `call`.
+ * Delivers a kill that is due. The caller must first have withdrawn from whatever it was waiting
+ * on. This ends the fiber, unless the fiber unwinds on a kill or is already exiting. Then it
+ * returns XTC_E_ABORTED as an error of `call`.
  */
 int xtc__kill_deliver(const char *call, struct xtc__task *task);
 
-/* Whether that would end the fiber. If not, a call that has done its work returns the result. */
+/*
+ * Whether a kill is due and xtc__kill_deliver() would end the fiber. If not, a call that has
+ * already done its work should return its result rather than XTC_E_ABORTED.
+ */
 static inline bool xtc__kill_is_fatal(const struct xtc__task *task) {
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
 
@@ -131,24 +146,33 @@ static inline bool xtc__kill_is_fatal(const struct xtc__task *task) {
 
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
 
-/* Draws on the budget. False: call xtc__checkpoint_slow(), or xtc__checkpoint(). */
+/*
+ * The fast half of a checkpoint: uses up one call of the budget. If it returns false, the caller
+ * must go on to xtc__checkpoint_slow() or xtc__checkpoint().
+ */
 static inline bool xtc__checkpoint_passes(struct xtc__task *task) {
     return XTC_LIKELY(--task->budget >= 0 &&
                       (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) == 0);
 }
 
 /*
- * Opens every call that may wait, so that a fiber which never has to still dies and gives way.
- * It may switch threads.
+ * Every call that may wait starts with this, so that even a fiber that never has to wait can be
+ * killed, and yields now and then. A migratable fiber may return from it on another thread.
  */
 static inline int xtc__checkpoint(const char *call, struct xtc__task *task) {
     return xtc__checkpoint_passes(task) ? XTC_OK : xtc__checkpoint_slow(call, task);
 }
 
-/* Runs the hooks and leaves for good. A hook may call it again, which goes on with the next. */
+/*
+ * Ends the running fiber, after running its cleanups and exit hooks. A hook may call this again,
+ * and the exit then continues with the next hook.
+ */
 XTC_NORETURN void xtc__fiber_exit(struct xtc__task *task, int reason);
 
-/* The scheduler ends the current fiber, which can get no stack. Its hooks cannot wait. */
+/*
+ * Ends the current fiber because no stack can be had for it. The scheduler calls this on its own
+ * stack, so the fiber's exit hooks cannot wait.
+ */
 void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task);
 
 /* The running fiber's last error, or NULL outside a fiber. */

@@ -9,10 +9,10 @@
 typedef void (*fls_destructor_fn)(void *value);
 
 static struct {
-    xtc__spinlock_t lock; /* over the rest */
+    xtc__spinlock_t lock; /* protects the rest */
     uint64_t n_made;
     struct {
-        xtc_fls_key_t key; /* also atomic; 0 when free */
+        xtc_fls_key_t key; /* may also be read atomically without the lock; 0 when free */
         fls_destructor_fn destructor;
     } entries[XTC_FLS_KEYS_MAX];
 } fls_keys;
@@ -73,7 +73,10 @@ int xtc_fls_key_delete(xtc_fls_key_t key) {
     return live ? XTC_OK : xtc__fail(XTC_E_INVAL, __func__, "there is no such key");
 }
 
-/* The running fiber. Its hooks still reach its values if it ends without a stack. */
+/*
+ * Returns the running fiber, or NULL. Unlike xtc__current_fiber(), it accepts a fiber that has no
+ * stack, so that the hooks of one that could not get a stack still reach its values.
+ */
 static struct xtc__task *fls_owner(void) {
     struct xtc__task *task = xtc__current();
 

@@ -4,7 +4,10 @@
 #include "xtc/mem/block.h"
 #include "xtc/sched/fiber.h"
 
-/* As for POSIX thread-specific data: destructors that keep setting values get this many turns. */
+/*
+ * A destructor may set new values. As with POSIX thread-specific data, the destructors are run for
+ * at most this many rounds.
+ */
 enum { LOCALS_DESTRUCTOR_ROUNDS = 4 };
 
 struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task) {
@@ -69,8 +72,9 @@ void *xtc__exit_hook_find(const struct xtc__task *task, void (*fn)(void *)) {
 }
 
 /*
- * The hook is gone before it runs, as it may never return. It does not run if its argument is in
- * the stack below `live`, where no frame is left.
+ * Removes the hook at `*at`, and calls it if `run` is set. It is removed first because it may never
+ * return. `live` is the lowest stack address that still belongs to a frame. If the hook's argument
+ * points below that, the hook is reported instead of called.
  */
 static void locals_remove_hook(struct xtc__task *task, struct xtc__exit_hook **at, bool run,
                                const void *live) {

@@ -19,45 +19,55 @@ struct xtc__fls_value {
 };
 
 struct xtc__locals {
-    struct xtc__finalizer *locks; /* the record of the locks that it holds (xtc/lock/holder.h) */
-    /* Of xtc_task_park_on_fd(): its record, and what is called before each turn of the task. */
+    struct xtc__finalizer *locks; /* records the locks that the task holds (xtc/lock/holder.h) */
+    /* xtc_task_park_on_fd() sets `fd_wait`, and `before_turn`, which runs before each turn. */
     struct xtc__task_fd_wait *fd_wait;
     void (*before_turn)(struct xtc__task *task);
     struct xtc__exit_hook *hooks;
-    struct xtc__fls_value *values; /* by the key's index */
+    struct xtc__fls_value *values; /* indexed by the key's index */
     uint32_t n_values;
     uint32_t n_deferred;
-    int awaited_fd;   /* one more than the descriptor of `fd_wait` while that is armed; else 0 */
-    bool needs_stack; /* an exit hook points into it, so there is no hibernating */
+    int awaited_fd;   /* the descriptor of `fd_wait` plus 1 while that wait is armed; else 0 */
+    bool needs_stack; /* an exit hook's argument is on the stack, which rules out hibernating */
 };
 
-/* The task's record, made if need be. NULL means XTC_E_NOMEM, as an error of `call`. */
+/*
+ * Returns the task's locals, allocating them if need be. If there is no memory, it returns NULL and
+ * sets XTC_E_NOMEM as the last error of `call`.
+ */
 struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task);
 
 int xtc__exit_hook_add(const char *call, struct xtc__task *task, void (*fn)(void *), void *arg,
                        bool deferred);
 
-/* The argument of the task's latest hook that has `fn`, or NULL. */
+/* Returns the argument of the task's latest hook whose function is `fn`, or NULL. */
 void *xtc__exit_hook_find(const struct xtc__task *task, void (*fn)(void *));
 
-/* Whether `address` is in the stack of a fiber. */
+/* Whether `address` is in the stack of `task`. It is false if the task has no stack. */
 bool xtc__is_on_own_stack(const struct xtc__task *task, const void *address);
 
-/* The next two are for a fiber that has a record. */
-
-/* Its function has returned. Drops and reports each hook and destructor that needs its frames. */
+/*
+ * Is called when a fiber's function has returned. It drops and reports each hook and destructor
+ * whose argument points into the stack, since those frames are gone. `task->locals` must not be
+ * NULL.
+ */
 void xtc__locals_after_return(struct xtc__task *task);
 
-/* Whether it has a deferred hook, or an exit hook or a value that points into its stack. */
+/*
+ * Whether the fiber has a deferred hook, or has an exit hook or a fiber-local value that points
+ * into its stack. `task->locals` must not be NULL.
+ */
 bool xtc__locals_need_stack(const struct xtc__task *task);
 
-/* Runs the hooks and the destructors, which may exit or wait; then releases locks and the record.
+/*
+ * Runs the task's hooks and destructors, which may wait or exit. It then releases the locks that
+ * the task still holds, and frees the locals.
  */
 void xtc__locals_tear_down(struct xtc__task *task);
 
 bool xtc__fls_has_destructor(xtc_fls_key_t key);
 
-/* Clears each value and gives it to its destructor. False if there was none. */
+/* Clears each value that has a destructor, and calls that. Returns false if it called none. */
 bool xtc__fls_destroy_values(struct xtc__locals *locals);
 
 XTC_END_DECLS

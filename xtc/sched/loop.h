@@ -2,7 +2,7 @@
  * A loop: the run queues, timers and poller that one thread works through.
  *
  * The memory of a loop is never freed. It is reused for a later executor of the same shape. So a
- * thread that is still waking a loop as that finishes does no harm.
+ * thread that is still waking a loop while the loop finishes does no harm.
  */
 #ifndef XTC_SCHED_LOOP_H
 #define XTC_SCHED_LOOP_H
@@ -29,8 +29,8 @@ struct xtc__fifo {
 
 /* The tasks that were spawned on a loop, wherever they run now (owned.h). */
 struct xtc__owned_tasks {
-    xtc__spinlock_t lock; /* guards the rest. Inspection holds it to pause spawns and exits. */
-    bool open;            /* to new tasks */
+    xtc__spinlock_t lock; /* protects the rest; inspection takes it to pause spawns and exits */
+    bool open;            /* whether new tasks are admitted */
     int n_alive;
     int n_procs;
     int n_keeping_alive; /* live tasks that are not daemons */
@@ -39,7 +39,7 @@ struct xtc__owned_tasks {
 
 /* Stealable tasks that other threads posted, or that did not fit in the steal queue. */
 struct xtc__backlog {
-    xtc__spinlock_t lock; /* guards the rest */
+    xtc__spinlock_t lock; /* protects the rest */
     size_t count;         /* may also be read atomically, without the lock */
     struct xtc__fifo tasks;
 };
@@ -47,20 +47,20 @@ struct xtc__backlog {
 /* The loop's poller (polling.h). */
 struct xtc__polling {
     struct xtc__poller *poller;
-    int64_t next_look_ns; /* when a busy loop next checks for I/O */
-    bool has_one_thread;  /* the same thread runs the loop until the poller closes */
-    bool is_shared;       /* atomic: other loops may use the poller, so `lock` guards it */
-    uint8_t activity;     /* atomic: XTC__POLLING_ bits, as the poller's last user left it */
+    int64_t next_check_ns; /* when a busy loop next checks for I/O */
+    bool has_one_thread;   /* the same thread runs the loop until the poller closes */
+    bool is_shared;        /* atomic: other loops may use the poller, so `lock` protects it */
+    uint8_t activity;      /* atomic: XTC__POLLING_ bits, as the poller's last user left it */
     xtc__mutex_t lock;
     uint32_t n_visitors; /* atomic: other threads that are waiting for the lock */
     /* The poller stays open until each thread that set out to wake it has done so. */
     uint32_t n_wakes_owed;
     uint32_t n_wakes_made;                /* atomic */
-    const struct xtc__poller_ops *forced; /* by XTC_IO_BACKEND, or NULL */
+    const struct xtc__poller_ops *forced; /* the backend that XTC_IO_BACKEND names, or NULL */
     /* These are atomic, since any thread may ask which backend a loop has. */
     const struct xtc__poller_ops *chosen; /* NULL until one has opened */
-    int rank;                             /* of the best backend that has not been refused */
-    int refused_errno;                    /* why the very best was refused, if it was */
+    int rank;                             /* the index of the best backend not yet refused */
+    int refused_errno;                    /* why the first choice was refused, if it was */
     const char *refused_what;
 };
 
@@ -70,7 +70,7 @@ struct xtc__switching {
     struct xtc__cxx_exceptions *exceptions;
     void *scheduler_sp;          /* saved while a fiber runs */
     struct xtc__san_stack san;   /* the scheduler's stack, for the sanitizers */
-    struct xtc__plugins plugins; /* those in which no C++ runtime was found */
+    struct xtc__plugins plugins; /* the plug-ins in which no C++ runtime was found */
 };
 
 /*
@@ -89,7 +89,7 @@ enum {
     XTC__SLOW_ON_PICK = XTC__SLOW_SHARED | XTC__SLOW_ON_SEARCH,
 };
 
-/* What a loop tells xtc/sched/record, while one of those bits asks for it. */
+/* What a loop tells xtc/sched/record, while a bit of `slow_paths` asks for it. */
 struct xtc__observer {
     void (*spawned)(const struct xtc__task *task);
     /* Called by the waker, which is about to queue `task` on `target`. */
@@ -99,7 +99,7 @@ struct xtc__observer {
                      const struct xtc__task *next);
 };
 
-/* Picks the next task in place of the plain queues. The lanes of xtc/sched/preempt are one. */
+/* Picks the next task in place of the plain queues. The lanes of xtc/sched/preempt provide one. */
 struct xtc__picker {
     struct xtc__task *(*pop)(struct xtc_loop *loop);
     size_t n_queued; /* tasks that it has taken from `pinned` and has yet to return */
@@ -136,7 +136,7 @@ struct xtc_loop {
     struct xtc__preemption *preemption;
     struct xtc__worker *worker;
 
-    /* Other threads write these. All but the last are atomic, and peers.h explains them. */
+    /* Other threads write these fields, as peers.h explains. All but `backlog` are atomic. */
     XTC_CACHE_ALIGNED struct xtc__task *inbox; /* pinned tasks that were posted, the latest first */
     uint32_t sleeping;
     bool has_surplus;
@@ -146,7 +146,7 @@ struct xtc_loop {
     XTC_CACHE_ALIGNED struct xtc__owned_tasks owned;
     XTC_CACHE_ALIGNED struct xtc__steal_queue stealable;
     XTC_CACHE_ALIGNED struct xtc__timers timers;
-    XTC_CACHE_ALIGNED struct xtc__timers shared_timers; /* those that any loop may fire */
+    XTC_CACHE_ALIGNED struct xtc__timers shared_timers; /* the timers that any loop may fire */
 };
 
 /* The task that is running on the calling thread, or NULL. */
@@ -158,7 +158,10 @@ static inline bool xtc__loop_has_slow_path(const struct xtc_loop *loop, uint8_t 
     return XTC_UNLIKELY(XTC_PEEK_BITS(&loop->slow_paths, any_of));
 }
 
-/* For any thread. Release: pairs with the compare-and-swap in xtc/sched/record/observe.c. */
+/*
+ * Sets or clears a bit of `slow_paths`, from any thread. The release pairs with the
+ * compare-and-swap in xtc/sched/record/observe.c.
+ */
 static inline void xtc__loop_set_slow_path(struct xtc_loop *loop, uint8_t bit, bool is_set) {
     if (is_set) {
         (void)__atomic_fetch_or(&loop->slow_paths, bit, __ATOMIC_RELEASE);
@@ -176,14 +179,20 @@ static inline int64_t xtc__loop_clock(const struct xtc_loop *loop) {
     return xtc__loop_is_simulated(loop) ? loop->seam->virtual_ns : loop->seam->clock_mono();
 }
 
-/* Call it after changing a task of `loop` without waking the loop, which would check this too. */
+/*
+ * Runs the determinism check, which tells a simulation if it is touched from outside. Call it after
+ * changing a task of `loop` without waking the loop; a wake runs the check itself.
+ */
 static inline void xtc__loop_check_determinism(const struct xtc_loop *loop) {
     if (xtc__loop_is_simulated(loop)) {
         (void)xtc__seam_may_touch(loop->seam);
     }
 }
 
-/* A forked child has no loop to go back to after user code, so it exits as a thread would. */
+/*
+ * Ends a child that user code forked. The child has no loop to return to, so it exits as it would
+ * at the end of its only thread.
+ */
 XTC_NORETURN void xtc__exit_forked(void);
 
 static inline void xtc__exit_if_forked(void) {

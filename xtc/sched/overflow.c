@@ -11,15 +11,15 @@
 #include "xtc/mem/stack.h"
 #include "xtc/sched/fiber.h"
 
-/* Room for the widest vector state and for whichever handler came before ours. */
+/* The signal stack has room for the largest vector state, and for the handler that ours calls. */
 enum { SIGNAL_STACK_BYTES = 256 << 10 };
 
 static struct sigaction overflow_earlier;
-static bool overflow_in_chain; /* ours is the handler, or a later one may pass faults to it */
+static bool overflow_in_chain; /* ours is installed, or a later handler may pass faults to it */
 
 struct overflow_thread {
-    struct xtc__finalizer at_exit; /* set once the thread has been given a stack, or has its own */
-    void *signal_stack;            /* ours, or NULL */
+    struct xtc__finalizer at_exit; /* set once the thread has been prepared */
+    void *signal_stack;            /* the one that we mapped, or NULL */
 };
 
 XTC_TLS_DECLARE(struct overflow_thread, xtc__overflow_thread)
@@ -35,7 +35,10 @@ static bool overflow_is_in_guard(const struct xtc__task *task, uintptr_t address
     return address < bottom && bottom - address <= XTC__STACK_GUARD_BYTES;
 }
 
-/* Straight to stderr: the program's report function need not be safe in a signal handler. */
+/*
+ * Writes straight to stderr, because the program's report function may not be safe in a signal
+ * handler.
+ */
 static void overflow_report(const struct xtc__task *task) {
     char line[1280] = "xtc: stack overflow in ";
     size_t length;
@@ -53,7 +56,7 @@ static void overflow_handle(int signo, siginfo_t *info, void *context) {
     const struct xtc_loop *loop = XTC_THREAD(loop);
     int saved_errno = errno;
 
-    /* In the middle of a switch, `current` is already the next fiber. */
+    /* In the middle of a switch `current` is already the next fiber, so check `leaving` too. */
     if (loop != NULL && overflow_is_in_guard(loop->current, (uintptr_t)info->si_addr)) {
         overflow_report(loop->current);
     } else if (loop != NULL && overflow_is_in_guard(loop->leaving, (uintptr_t)info->si_addr)) {
@@ -68,7 +71,7 @@ void xtc__overflow_install(void) {
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     struct sigaction now;
 
-    /* Going on top of a handler that passes faults to ours would make a cycle. */
+    /* Installing ours over a handler that passes faults on to ours would make a cycle. */
     if (sigaction(XTC_GUARD_SIGNAL, NULL, &now) != 0 || now.sa_sigaction == overflow_handle ||
         (overflow_in_chain && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)) {
         return;
@@ -87,7 +90,7 @@ void xtc__overflow_uninstall(void) {
     }
 }
 
-/* A signal stack with a guard below it, or NULL. */
+/* Maps a signal stack with a guard below it. Returns its lowest address, or NULL. */
 static char *overflow_map_stack(void) {
     char *guard = xtc__pages_map(XTC__STACK_GUARD_BYTES + SIGNAL_STACK_BYTES);
 

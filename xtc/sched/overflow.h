@@ -1,4 +1,4 @@
-/* Naming the fiber that ran into its guard, before the usual crash. */
+/* Reports which fiber overflowed its stack into the guard, before the program crashes as usual. */
 #ifndef XTC_SCHED_OVERFLOW_H
 #define XTC_SCHED_OVERFLOW_H
 
@@ -6,7 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Under the registry's lock: when the first loop appears, and when the last one goes. */
+/*
+ * Install the fault handler when the first loop appears, and remove it when the last one goes. The
+ * caller holds the registry's lock.
+ */
 void xtc__overflow_install(void);
 void xtc__overflow_uninstall(void);
 

@@ -5,7 +5,10 @@ void xtc__task_free(struct xtc__task *task) {
     xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
 }
 
-/* False while tasks that keep the run going are left. */
+/*
+ * With `retire`, ends the task and stops counting it. With `unlist`, removes it from the list.
+ * Returns true if it was the loop's last task that kept the run going.
+ */
 static inline bool owned_remove(struct xtc__task *task, bool retire, bool unlist) {
     struct xtc__owned_tasks *owned = &task->home->owned;
     bool was_last = false;

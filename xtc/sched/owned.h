@@ -1,4 +1,7 @@
-/* A task's life: it is made, admitted to the roster of its home loop, started, and reaped. */
+/*
+ * A task's life: it is made, admitted to the owned tasks of its home loop, started, and finally
+ * reaped.
+ */
 #ifndef XTC_SCHED_OWNED_H
 #define XTC_SCHED_OWNED_H
 
@@ -8,7 +11,10 @@
 
 XTC_BEGIN_DECLS
 
-/* A task for `loop` that nobody else knows yet: pinned, and keeping the run going. */
+/*
+ * Allocates a task for `loop`, which no other thread knows of yet. It starts out pinned, and not a
+ * daemon.
+ */
 static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
                                  struct xtc__task **out) {
     struct xtc__task *task;
@@ -19,7 +25,7 @@ static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum x
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return rc;
     }
-    /* The last task here left no fiber, locals, park reason or timer behind. */
+    /* The slot's previous task left no fiber, locals, park reason or timer behind. */
     task = (struct xtc__task *)slot;
     XTC_ASSERT(task->fiber == NULL && task->locals == NULL && task->park_reason == 0);
     XTC_ASSERT(XTC_PEEK(&task->state) == 0 && XTC_PEEK(&task->timer.id) == 0);
@@ -40,7 +46,10 @@ static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum x
 /* Undoes xtc__task_make(). */
 void xtc__task_free(struct xtc__task *task);
 
-/* After this the task must be started. Fails, as an error of `call`, if the loop is finishing. */
+/*
+ * Adds the task to its home loop's owned tasks, after which the caller must start it. It fails, as
+ * an error of `call`, if the loop is finishing.
+ */
 static inline int xtc__task_admit(const char *call, struct xtc__task *task) {
     struct xtc_loop *loop = task->home;
     struct xtc__owned_tasks *owned = &loop->owned;
@@ -72,10 +81,14 @@ static inline void xtc__task_start(struct xtc__task *task) {
     }
 }
 
-/* Makes the token stale, takes the task off its roster, and frees it. */
+/* Makes the task's token stale, removes it from its loop's owned tasks, and frees it. */
 void xtc__task_reap(struct xtc__task *task);
 
-/* The two halves of that, for a task whose result outlives it. */
+/*
+ * These split xtc__task_reap() in two, for a task whose result outlives it. xtc__task_retire()
+ * makes the token stale and stops counting the task as alive. xtc__task_reap_retired() removes it
+ * from the list and frees it.
+ */
 void xtc__task_retire(struct xtc__task *task);
 void xtc__task_reap_retired(struct xtc__task *task);
 

@@ -41,7 +41,7 @@ bool xtc__loop_announce_surplus(struct xtc_loop *loop) {
     if (XTC_LOAD(&loop->has_surplus, SEQ_CST)) {
         return false;
     }
-    /* Counted first, so that the count is never below the number of flags. */
+    /* The count goes up first, so that it is never below the number of flags that are set. */
     (void)XTC_FETCH_ADD(&loop->exec->n_with_surplus, 1, SEQ_CST);
     if (XTC_SWAP(&loop->has_surplus, true, SEQ_CST)) {
         (void)XTC_FETCH_SUB(&loop->exec->n_with_surplus, 1, SEQ_CST);
@@ -73,7 +73,7 @@ void xtc__exec_add_keep_alive(struct xtc_exec *exec) {
     (void)XTC_FETCH_ADD(&exec->n_keep_alives, 1, SEQ_CST);
 }
 
-/* Sequentially consistent, here and below, for the sleep handshake. */
+/* The sleep handshake needs this change to be sequentially consistent. */
 void xtc__exec_drop_keep_alive(struct xtc_exec *exec) {
     int n_before = XTC_FETCH_SUB(&exec->n_keep_alives, 1, SEQ_CST);
 
@@ -83,6 +83,7 @@ void xtc__exec_drop_keep_alive(struct xtc_exec *exec) {
     }
 }
 
+/* The sleep handshake needs the change to `ending` to be sequentially consistent. */
 void xtc__exec_end(struct xtc_exec *exec, unsigned why) {
     if (XTC_FETCH_OR(&exec->ending, why, SEQ_CST) == 0) {
         exec_wake_all(exec);

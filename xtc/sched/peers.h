@@ -1,9 +1,9 @@
 /*
  * What the loops of an executor share, and what any thread may tell them. A standalone loop is an
- * executor of one. xtc/sched/exec is the other side: what a loop does about it.
+ * executor of one. What a loop does in response is in xtc/sched/exec.
  *
- * The sleep handshake. A loop sets `sleeping` and then looks for work. A producer publishes work
- * and then looks at `sleeping`. All four steps are sequentially consistent (for timers, the wheel's
+ * The sleep handshake. A loop sets `sleeping` and then checks for work. A producer publishes work
+ * and then reads `sleeping`. All four steps are sequentially consistent (for timers, the wheel's
  * lock orders them), so at least one side sees the other. Whoever clears `sleeping` makes the one
  * system call that wakes the loop: on its futex, or on its poller if it has I/O pending.
  *
@@ -42,7 +42,7 @@ enum xtc__exec_status {
 enum { XTC__END_STOPPED = 1, XTC__END_NO_WORK = 2 };
 
 struct xtc_exec {
-    struct xtc__list registry; /* under the registry's lock */
+    struct xtc__list registry; /* protected by the registry's lock */
 
     /* These are atomic. */
     int status;
@@ -61,9 +61,9 @@ struct xtc_exec {
 };
 
 /*
- * Each is called once when a task list or a wheel goes from having no work that keeps a run going
- * to having some, and back. New work is counted before whoever made it stops being counted, so the
- * count reaches 0 only when nothing is left.
+ * A task list or a timer wheel adds a keep-alive when it gets its first work that keeps a run
+ * going, and drops it when the last such work ends. New work is counted before whoever made it
+ * stops being counted, so the count reaches 0 only when nothing is left.
  */
 void xtc__exec_add_keep_alive(struct xtc_exec *exec);
 void xtc__exec_drop_keep_alive(struct xtc_exec *exec);
@@ -88,7 +88,10 @@ void xtc__loop_find_searcher(struct xtc_loop *busy);
 
 void xtc__loop_mark_rescuable_slowly(struct xtc_loop *loop);
 
-/* Call it after adding a wait that a peer may serve. Another thread must then wake the loop. */
+/*
+ * Call it after adding a wait that a peer may serve. A caller that is not the loop's own thread
+ * must then also wake the loop.
+ */
 static inline void xtc__loop_mark_rescuable(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(XTC_LOAD(&loop->rescuable_until_ns, SEQ_CST) != XTC_NEVER)) {
         xtc__loop_mark_rescuable_slowly(loop);

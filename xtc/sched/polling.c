@@ -9,14 +9,17 @@
 #include "xtc/base/setting.h"
 #include "xtc/sched/peers.h"
 
-/* A backend that goes through every descriptor at each look takes about half of this for one. */
+/*
+ * Some backends scan every descriptor at each check. Each descriptor takes about half of this time,
+ * and lengthens the interval between a busy loop's checks by this much.
+ */
 enum { POLLING_INTERVAL_PER_SCANNED_NS = 100 };
 
 static const struct xtc__poller_ops *const polling_backends[] = {&xtc__uring_ops, &xtc__epoll_ops,
                                                                  &xtc__poll_ops, NULL};
 
-/* Out of descriptors is how the program is for now, and no reason to give a backend up. */
-static bool polling_failure_is_passing(int errnum) {
+/* A lack of descriptors is temporary, so it is no reason to fall back to another backend. */
+static bool polling_failure_is_temporary(int errnum) {
     return errnum == EMFILE || errnum == ENFILE;
 }
 
@@ -35,9 +38,9 @@ static int polling_open_best(const char *call, struct xtc_loop *loop, enum xtc__
             XTC_STORE(&polling->chosen, ops, RELEASE);
             return XTC_OK;
         }
-        if (polling_failure_is_passing(errnum) || only != NULL ||
+        if (polling_failure_is_temporary(errnum) || only != NULL ||
             polling_backends[rank + 1] == NULL) {
-            bool is_short = polling_failure_is_passing(errnum) || errnum == ENOMEM;
+            bool is_short = polling_failure_is_temporary(errnum) || errnum == ENOMEM;
 
             return xtc__fail_now(is_short ? XTC_E_RESOURCE : XTC_E_NOSYS, errnum, call, "%s%s: %s",
                                  polling->forced != NULL ? "XTC_IO_BACKEND=" : "the I/O backend ",
@@ -122,7 +125,7 @@ int xtc__polling_wait(struct xtc_loop *loop, int64_t timeout_ns) {
         loop->seam->relax(turn);
     }
     xtc__polling_lock(loop);
-    /* If it has been rung already, a visitor may have taken that event. */
+    /* Do not block if the loop has been woken already: a visitor may have consumed that event. */
     if (poller->failure != 0 ||
         (polling->is_shared && XTC_LOAD(&loop->sleeping, SEQ_CST) == XTC__AWAKE)) {
         timeout_ns = 0;
@@ -144,7 +147,10 @@ static void polling_complete_all(struct xtc__poller *poller) {
     }
 }
 
-/* Its waiters make their requests again, which opens the best backend that still works. */
+/*
+ * Closes a poller that has failed. Its waiters then submit their requests again, which opens the
+ * best backend that still works.
+ */
 XTC_COLD static void polling_replace_failed(struct xtc_loop *loop, const char *failed_call,
                                             int errnum) {
     xtc__report("the I/O backend %s of a loop has failed, and is opened anew: %s: %s",
@@ -157,8 +163,8 @@ void xtc__polling_deliver(struct xtc_loop *loop, int64_t now_ns) {
     const char *failed_call = poller->failed_call;
     int failure = poller->failure;
 
-    loop->polling.next_look_ns = now_ns + XTC__POLL_INTERVAL_NS +
-                                 (int64_t)poller->n_scanned * POLLING_INTERVAL_PER_SCANNED_NS;
+    loop->polling.next_check_ns = now_ns + XTC__POLL_INTERVAL_NS +
+                                  (int64_t)poller->n_scanned * POLLING_INTERVAL_PER_SCANNED_NS;
     polling_complete_all(poller);
     xtc__polling_unlock(loop);
     if (XTC_UNLIKELY(failure != 0)) {
@@ -166,7 +172,7 @@ void xtc__polling_deliver(struct xtc_loop *loop, int64_t now_ns) {
     }
 }
 
-void xtc__polling_look(struct xtc_loop *loop, int64_t now_ns) {
+void xtc__polling_check(struct xtc_loop *loop, int64_t now_ns) {
     xtc__polling_lock(loop);
     loop->polling.poller->ops->wait(loop->polling.poller, 0);
     xtc__polling_deliver(loop, now_ns);
@@ -199,7 +205,7 @@ void xtc__polling_visit(struct xtc_loop *loop) {
 
 void xtc__polling_wake(struct xtc_loop *loop) {
     loop->polling.poller->ops->wake(loop->polling.poller);
-    (void)XTC_FETCH_ADD(&loop->polling.n_wakes_made, 1, RELEASE); /* pairs with the close */
+    (void)XTC_FETCH_ADD(&loop->polling.n_wakes_made, 1, RELEASE); /* see xtc__polling_close() */
 }
 
 void xtc__polling_close(struct xtc_loop *loop) {
@@ -209,7 +215,10 @@ void xtc__polling_close(struct xtc_loop *loop) {
     if (poller == NULL) {
         return;
     }
-    /* A ring that came late would write to whatever has the doorbell's number next. */
+    /*
+     * Wait for the threads that are still about to wake this poller. After the close, they would
+     * write to whatever file had been given the doorbell's descriptor number.
+     */
     for (unsigned turn = 0; XTC_LOAD(&polling->n_wakes_made, ACQUIRE) != polling->n_wakes_owed;) {
         loop->seam->relax(turn++);
     }

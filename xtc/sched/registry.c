@@ -15,7 +15,10 @@ static struct xtc_exec *registry_exec(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc_exec, registry);
 }
 
-/* In a forked child. The threads that held these locks do not exist here. */
+/*
+ * In a forked child, marks each executor in `list` as inherited and closes its loops to new work.
+ * It also clears their locks, since the threads that held those do not exist in the child.
+ */
 static void registry_disown(struct xtc__list *list) {
     while (!xtc__list_empty(list)) {
         struct xtc_exec *exec = registry_exec(list->next);

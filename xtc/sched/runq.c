@@ -5,7 +5,7 @@
 static void backlog_push(struct xtc_loop *loop, struct xtc__task *task) {
     xtc__spin_lock(&loop->backlog.lock, XTC__RANK_BACKLOG);
     xtc__fifo_push(&loop->backlog.tasks, task);
-    (void)XTC_FETCH_ADD(&loop->backlog.count, 1, SEQ_CST); /* the sleep handshake */
+    (void)XTC_FETCH_ADD(&loop->backlog.count, 1, SEQ_CST); /* for the sleep handshake */
     xtc__spin_unlock(&loop->backlog.lock, XTC__RANK_BACKLOG);
 }
 
@@ -24,7 +24,11 @@ size_t xtc__runq_take_backlog(struct xtc_loop *loop, struct xtc__task **out, siz
 void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
     if (task->migratable) {
         backlog_push(loop, task);
-        /* A busy loop may stay busy. If it fell asleep just now, it must withdraw the offer. */
+        /*
+         * If the loop is awake it may stay busy for long, so announce a surplus. It may have fallen
+         * asleep since the first wake, so wake it again; a sleeping loop must not be left with a
+         * surplus announced.
+         */
         if (!xtc__loop_wake(loop) && xtc__loop_announce_surplus(loop)) {
             (void)xtc__loop_wake(loop);
         }
@@ -33,14 +37,14 @@ void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task) {
 
         do {
             task->next = latest;
-        } while (!XTC_CAS(&loop->inbox, &latest, task, SEQ_CST)); /* the sleep handshake */
+        } while (!XTC_CAS(&loop->inbox, &latest, task, SEQ_CST)); /* for the sleep handshake */
         (void)xtc__loop_wake(loop);
     }
 }
 
 void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
     XTC_ASSERT(loop->has_peers && task->migratable);
-    /* The backlog is older than this task, so while there is one the ring is closed. */
+    /* Tasks in the backlog were queued first, so while it has any, new ones must join it too. */
     if (XTC_UNLIKELY(XTC_LOAD(&loop->backlog.count, RELAXED) != 0 ||
                      xtc__buggify("xtc.full_ring") ||
                      !xtc__steal_queue_push(&loop->stealable, task))) {
@@ -66,8 +70,10 @@ XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
 }
 
 /*
- * Moves the backlog to the empty ring: all of it if it fits, or a busy loop would never get back to
- * its ring. Of a longer one it moves a few, since each is a cache miss under the lock.
+ * Refills the empty steal queue from the backlog, and takes a task. It moves the whole backlog if
+ * that fits; otherwise new tasks would keep joining the backlog, and a busy loop would never go
+ * back to using the steal queue alone. From a longer backlog it moves only a few tasks, since each
+ * is a cache miss under the lock.
  */
 XTC_NOINLINE static struct xtc__task *runq_refill(struct xtc_loop *loop) {
     size_t count;

@@ -1,14 +1,16 @@
 /*
  * A loop's run queues.
  *
- *   pinned     a FIFO with no atomics, fed from other threads through `inbox`
- *   ring       migratable tasks, which peers may steal, fed and relieved through `backlog`
+ *   pinned      a FIFO that needs no atomics. Other threads add to it through `inbox`.
+ *   stealable   migratable tasks, which peers may steal. Tasks that other threads post, and those
+ *               that do not fit, wait in `backlog`.
  *
  * Pinned and migratable tasks take turns, so neither kind starves the other.
  *
- * There is no slot that lets a woken task run next. It would make a parent resume after each child
- * that reports to it, where a queue runs the children on one stack and the parent once: spawning
- * measured 1.6 times as slow with the slot, and message passing no faster.
+ * There is deliberately no "run next" place for a task that has just been woken. It would make a
+ * parent resume after each child that reports to it, whereas a plain queue runs all the children on
+ * one stack and then the parent once. With such a place, spawning measured 1.6 times as slow, and
+ * message passing no faster.
  */
 #ifndef XTC_SCHED_RUNQ_H
 #define XTC_SCHED_RUNQ_H
@@ -33,28 +35,34 @@ static inline struct xtc__task *xtc__fifo_pop(struct xtc__fifo *fifo) {
     return task;
 }
 
-/* Any thread but the loop's own. */
+/* Queues a task and wakes the loop. It is for any thread except the loop's own. */
 void xtc__runq_post(struct xtc_loop *loop, struct xtc__task *task);
 
-/* Any thread. Takes up to `max` tasks from the backlog. */
+/* Takes up to `max` tasks from the backlog, and returns how many. Any thread may call it. */
 size_t xtc__runq_take_backlog(struct xtc_loop *loop, struct xtc__task **out, size_t max);
 
-/* The rest is for the loop's own thread. */
+/* ---- Only the loop's own thread may call the functions below. ---- */
 
 void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task);
 struct xtc__task *xtc__runq_pop(struct xtc_loop *loop);
 bool xtc__runq_is_empty(const struct xtc_loop *loop);
 size_t xtc__runq_n_stealable(const struct xtc_loop *loop);
 
-/* A stealable task or one from `pinned`, by turns. */
+/* Takes a task from the steal queue or from `pinned`, preferring each in turn. */
 struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned);
 
-/* The loop's picker, or NULL. Acquire: pairs with the store that follows the picker's set-up. */
+/*
+ * Returns the loop's picker, or NULL. The acquire pairs with the store that publishes the picker
+ * once it is set up.
+ */
 static inline struct xtc__picker *xtc__runq_picker(const struct xtc_loop *loop) {
     return XTC_LOAD(&loop->picker, ACQUIRE);
 }
 
-/* Offers stealable tasks to the peers, unless there is just one and it is about to run. */
+/*
+ * Announces a surplus if there are stealable tasks, unless there is just one and it is about to
+ * run.
+ */
 void xtc__runq_announce_if_surplus(struct xtc_loop *loop);
 
 static inline void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task) {
@@ -66,7 +74,10 @@ static inline void xtc__runq_push(struct xtc_loop *loop, struct xtc__task *task)
     }
 }
 
-/* A pinned task, if finding one takes no call. After a NULL, xtc__runq_pop() has the last word. */
+/*
+ * The fast path of a pick: takes a pinned task if that needs no function call. NULL does not mean
+ * that the queues are empty, so the caller must then try xtc__runq_pop().
+ */
 static inline struct xtc__task *xtc__runq_pop_quickly(struct xtc_loop *loop) {
     if (XTC_UNLIKELY(XTC__ATOMIC(xtc__loop_has_slow_path(loop, XTC__SLOW_ON_PICK)) ||
                      XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {

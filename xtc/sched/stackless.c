@@ -62,6 +62,7 @@ static enum xtc__verdict stackless_call(struct xtc__task *task) {
 void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task) {
     enum xtc__verdict verdict = stackless_call(task);
 
+    XTC_ASSERT(task->kind == XTC__TASK_STACKLESS);
     if (verdict == XTC__VERDICT_DONE && XTC_UNLIKELY(task->locals != NULL)) {
         xtc__locals_tear_down(task);
     }

@@ -9,7 +9,7 @@ XTC_BEGIN_DECLS
 int xtc__stackless_spawn(const char *call, struct xtc_loop *loop, bool migratable, xtc_task_fn fn,
                          void *user, xtc_task_t **out);
 
-/* Gives the current task its turn. */
+/* Runs one turn of `task`, which is the loop's current task, and then queues, parks or reaps it. */
 void xtc__stackless_run(struct xtc_loop *loop, struct xtc__task *task);
 
 XTC_END_DECLS

@@ -53,14 +53,17 @@ static inline int xtc__state_reason(uint64_t state) {
     return (int)(uint32_t)(state >> XTC__STATE_REASON_SHIFT);
 }
 
-/* Whether the process is parked in a receive. A sender that wakes it may then use its own list. */
+/*
+ * Whether the process is parked in a receive. A sender that wakes it may then append straight to
+ * the receiver's `own` list.
+ */
 static inline bool xtc__state_is_parked_for_mail(uint64_t state) {
     const uint64_t both = XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED;
 
     return (state & both) == both;
 }
 
-/* ---- The start and the end. Only the task's maker or owner calls these. ---- */
+/* ---- The start and the end. Only the task's creator or owner calls these. ---- */
 
 /* `flags` are among FIBER, MAIL_OPEN and MAIL_WATERMARK. */
 static inline void xtc__state_begin(uint64_t *word, uint64_t token, uint64_t flags) {
@@ -94,7 +97,10 @@ static inline bool xtc__state_try_lock(uint64_t *word, uint64_t seen) {
     return locked;
 }
 
-/* For the owner. Returns the value without LOCKED, to be changed and passed to the unlock. */
+/*
+ * Locks the word, for the task's owner. Returns the value without LOCKED, to be changed and passed
+ * to xtc__state_unlock().
+ */
 static inline uint64_t xtc__state_lock(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED) & ~XTC__STATE_LOCKED;
 
@@ -106,8 +112,9 @@ static inline uint64_t xtc__state_lock(uint64_t *word) {
 }
 
 /*
- * The same, for an owner that is about to check whether it must park. The lock shows it all that
- * earlier wakers did, so their NOTIFIED is used up, and so is its own wish for mail.
+ * Locks the word for an owner that is about to check whether it must park. Taking the lock shows
+ * the owner all that earlier wakers did, so the result has NOTIFIED cleared. It has MAIL_WANTED
+ * cleared too, which the owner sets again if it parks for mail.
  */
 static inline uint64_t xtc__state_lock_to_park(uint64_t *word) {
     return xtc__state_lock(word) & ~(XTC__STATE_NOTIFIED | XTC__STATE_MAIL_WANTED);
@@ -142,7 +149,10 @@ static inline uint64_t xtc__state_woken_by_mail(uint64_t state) {
     return xtc__state_woken(state & ~XTC__STATE_MAIL_WANTED);
 }
 
-/* The same, in fewer instructions, for a process that is known to be parked. */
+/*
+ * Does what xtc__state_woken_by_mail() does, in fewer instructions, if the process is known to be
+ * parked.
+ */
 static inline uint64_t xtc__state_unparked_by_mail(uint64_t state) {
     return state & ~(XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED);
 }
@@ -162,7 +172,7 @@ static inline void xtc__state_announce_blocked_sender(uint64_t *word) {
 
 /* ---- Changes without the lock ---- */
 
-/* The `kill` argument of a wake. */
+/* Builds the `kill` argument of xtc__state_wake(). */
 static inline uint64_t xtc__state_kill(int reason) {
     return (uint64_t)(uint32_t)reason << XTC__STATE_REASON_SHIFT | XTC__STATE_KILLED;
 }
@@ -178,8 +188,8 @@ enum xtc__wake_duty {
 };
 
 /*
- * For any thread. `kill` is 0 for a plain wake. A second kill keeps the reason of the first.
- * `*seen` gets the value from before.
+ * Wakes the task that has `token`, from any thread. `kill` is 0 for a plain wake. A second kill
+ * keeps the reason of the first. `*seen` receives the word's previous value.
  */
 static inline enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token, uint64_t kill,
                                                   uint64_t *seen) {
@@ -200,8 +210,8 @@ static inline enum xtc__wake_duty xtc__state_wake(uint64_t *word, uint64_t token
 }
 
 /*
- * For the owner. True means that the task is parked, and is no longer the caller's. False means
- * that a wake came first, so the caller must queue the task again.
+ * Tries to park the task, for its owner. True means that the task is parked, and is no longer the
+ * caller's. False means that a wake came first, so the caller must queue the task again.
  */
 static inline bool xtc__state_park(uint64_t *word) {
     uint64_t seen = XTC_LOAD(word, RELAXED);

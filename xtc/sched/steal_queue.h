@@ -1,6 +1,8 @@
 /*
- * A loop's queue of stealable tasks. Only the owner pushes. Anyone takes from the front, by reading
- * the entries and then moving `head` past them; if that fails, what was read is thrown away.
+ * A loop's queue of stealable tasks. It is a circular buffer, to which only the loop's own thread
+ * (the owner) pushes. Any thread may take from the front: it reads the entries, and then moves
+ * `head` past them with a compare-and-swap. If that fails, it discards what it read. The orderings
+ * pair up as follows:
  *
  *   release               acquire                 so that
  *   the push of `tail`    a thief's load of it    the thief sees the entry and its task
@@ -9,7 +11,7 @@
  *
  * Takes are read-modify-writes, so a load that sees one is ordered after all earlier ones too. The
  * owner's own loads of `tail` and the entries are relaxed, since it wrote them. The counters have
- * 64 bits, so they never come round to a value that a slow thief still holds.
+ * 64 bits, so they never wrap round to a value that a slow thief still holds.
  */
 #ifndef XTC_SCHED_STEAL_QUEUE_H
 #define XTC_SCHED_STEAL_QUEUE_H
@@ -26,53 +28,53 @@ struct xtc__steal_queue {
     struct xtc__task *entries[XTC__STEAL_QUEUE_SLOTS];
 };
 
-/* A sample, for anyone but the owner. */
-static inline size_t xtc__steal_queue_count(const struct xtc__steal_queue *ring) {
-    uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
+/* Returns the number of tasks. On any thread but the owner's, that is only an estimate. */
+static inline size_t xtc__steal_queue_count(const struct xtc__steal_queue *queue) {
+    uint64_t head = XTC_LOAD(&queue->head, ACQUIRE);
 
-    return (size_t)(XTC_LOAD(&ring->tail, RELAXED) - head);
+    return (size_t)(XTC_LOAD(&queue->tail, RELAXED) - head);
 }
 
-/* The owner. False if the ring is full. */
-static inline bool xtc__steal_queue_push(struct xtc__steal_queue *ring, struct xtc__task *task) {
-    uint64_t tail = XTC_LOAD(&ring->tail, RELAXED);
+/* Adds a task at the back, or returns false if the queue is full. Only the owner may call it. */
+static inline bool xtc__steal_queue_push(struct xtc__steal_queue *queue, struct xtc__task *task) {
+    uint64_t tail = XTC_LOAD(&queue->tail, RELAXED);
 
-    if (XTC_UNLIKELY(tail - XTC_LOAD(&ring->head, ACQUIRE) >= XTC__STEAL_QUEUE_SLOTS)) {
+    if (XTC_UNLIKELY(tail - XTC_LOAD(&queue->head, ACQUIRE) >= XTC__STEAL_QUEUE_SLOTS)) {
         return false;
     }
-    XTC_STORE(&ring->entries[tail % XTC__STEAL_QUEUE_SLOTS], task, RELAXED);
-    XTC_STORE(&ring->tail, tail + 1, RELEASE);
+    XTC_STORE(&queue->entries[tail % XTC__STEAL_QUEUE_SLOTS], task, RELAXED);
+    XTC_STORE(&queue->tail, tail + 1, RELEASE);
     return true;
 }
 
-/* The owner. */
-static inline struct xtc__task *xtc__steal_queue_pop(struct xtc__steal_queue *ring) {
-    uint64_t head = XTC_LOAD(&ring->head, RELAXED);
+/* Takes the oldest task, or returns NULL. Only the owner may call it. */
+static inline struct xtc__task *xtc__steal_queue_pop(struct xtc__steal_queue *queue) {
+    uint64_t head = XTC_LOAD(&queue->head, RELAXED);
 
-    while (head != XTC_LOAD(&ring->tail, RELAXED)) {
-        struct xtc__task *task = XTC_LOAD(&ring->entries[head % XTC__STEAL_QUEUE_SLOTS], RELAXED);
+    while (head != XTC_LOAD(&queue->tail, RELAXED)) {
+        struct xtc__task *task = XTC_LOAD(&queue->entries[head % XTC__STEAL_QUEUE_SLOTS], RELAXED);
 
-        if (XTC_LIKELY(XTC_CAS(&ring->head, &head, head + 1, RELEASE))) {
+        if (XTC_LIKELY(XTC_CAS(&queue->head, &head, head + 1, RELEASE))) {
             return task;
         }
     }
     return NULL;
 }
 
-/* Anyone. Takes the older half, rounded up, and returns how many that was. */
-static inline size_t xtc__steal_queue_steal(struct xtc__steal_queue *ring,
+/* Takes the older half of the tasks, rounded up, and returns how many. Any thread may call it. */
+static inline size_t xtc__steal_queue_steal(struct xtc__steal_queue *queue,
                                             struct xtc__task *out[XTC__STEAL_MAX]) {
     for (;;) {
-        uint64_t head = XTC_LOAD(&ring->head, ACQUIRE);
-        size_t count = (size_t)(XTC_LOAD(&ring->tail, ACQUIRE) - head + 1) / 2;
+        uint64_t head = XTC_LOAD(&queue->head, ACQUIRE);
+        size_t count = (size_t)(XTC_LOAD(&queue->tail, ACQUIRE) - head + 1) / 2;
 
         if (count > XTC__STEAL_MAX) {
             continue; /* the owner moved on between the two loads */
         }
         for (size_t i = 0; i < count; i++) {
-            out[i] = XTC_LOAD(&ring->entries[(head + i) % XTC__STEAL_QUEUE_SLOTS], RELAXED);
+            out[i] = XTC_LOAD(&queue->entries[(head + i) % XTC__STEAL_QUEUE_SLOTS], RELAXED);
         }
-        if (count == 0 || XTC_CAS(&ring->head, &head, head + count, RELEASE)) {
+        if (count == 0 || XTC_CAS(&queue->head, &head, head + count, RELEASE)) {
             return count;
         }
     }

@@ -10,55 +10,55 @@
 
 namespace {
 
-// The ring never looks behind its pointers, so numbers stand in for tasks.
+// The queue never looks behind its pointers, so numbers stand in for tasks.
 xtc__task *Task(uintptr_t number) {
     return reinterpret_cast<xtc__task *>(number);
 }
 
-TEST(Ring, IsFirstInFirstOutAndRefusesWhenFull) {
-    xtc__steal_queue ring{};
+TEST(StealQueue, IsFirstInFirstOutAndRefusesWhenFull) {
+    xtc__steal_queue queue{};
     for (uintptr_t i = 1; i <= XTC__STEAL_QUEUE_SLOTS; i++) {
-        ASSERT_TRUE(xtc__steal_queue_push(&ring, Task(i)));
+        ASSERT_TRUE(xtc__steal_queue_push(&queue, Task(i)));
     }
-    EXPECT_FALSE(xtc__steal_queue_push(&ring, Task(999)));
+    EXPECT_FALSE(xtc__steal_queue_push(&queue, Task(999)));
     for (uintptr_t i = 1; i <= XTC__STEAL_QUEUE_SLOTS; i++) {
-        ASSERT_EQ(xtc__steal_queue_pop(&ring), Task(i));
+        ASSERT_EQ(xtc__steal_queue_pop(&queue), Task(i));
     }
-    EXPECT_EQ(xtc__steal_queue_pop(&ring), nullptr);
+    EXPECT_EQ(xtc__steal_queue_pop(&queue), nullptr);
 }
 
-TEST(Ring, AThiefTakesTheOlderHalfRoundedUp) {
+TEST(StealQueue, AThiefTakesTheOlderHalfRoundedUp) {
     for (size_t count : {0, 1, 2, 5, 256}) {
-        xtc__steal_queue ring{};
+        xtc__steal_queue queue{};
         xtc__task *taken[XTC__STEAL_MAX];
         for (uintptr_t i = 1; i <= count; i++) {
-            xtc__steal_queue_push(&ring, Task(i));
+            xtc__steal_queue_push(&queue, Task(i));
         }
-        const size_t half = xtc__steal_queue_steal(&ring, taken);
+        const size_t half = xtc__steal_queue_steal(&queue, taken);
         ASSERT_EQ(half, (count + 1) / 2);
         for (size_t i = 0; i < half; i++) {
             EXPECT_EQ(taken[i], Task(i + 1));
         }
-        EXPECT_EQ(xtc__steal_queue_count(&ring), count - half);
+        EXPECT_EQ(xtc__steal_queue_count(&queue), count - half);
     }
 }
 
-TEST(Ring, EachTaskIsTakenOnceAmongAnOwnerAndThieves) {
+TEST(StealQueue, EachTaskIsTakenOnceAmongAnOwnerAndThieves) {
     constexpr uintptr_t kTasks = 200000;
-    xtc__steal_queue ring{};
+    xtc__steal_queue queue{};
     std::atomic<bool> over{false};
     std::vector<uintptr_t> got[3];
     auto steal = [&](std::vector<uintptr_t> *own) {
         xtc__task *taken[XTC__STEAL_MAX];
         while (!over) {
-            const size_t count = xtc__steal_queue_steal(&ring, taken);
+            const size_t count = xtc__steal_queue_steal(&queue, taken);
             for (size_t i = 0; i < count; i++) {
                 own->push_back(reinterpret_cast<uintptr_t>(taken[i]));
             }
         }
     };
     auto pop = [&] {
-        xtc__task *task = xtc__steal_queue_pop(&ring);
+        xtc__task *task = xtc__steal_queue_pop(&queue);
         if (task != nullptr) {
             got[0].push_back(reinterpret_cast<uintptr_t>(task));
         }
@@ -67,7 +67,7 @@ TEST(Ring, EachTaskIsTakenOnceAmongAnOwnerAndThieves) {
     std::thread first(steal, &got[1]);
     std::thread second(steal, &got[2]);
     for (uintptr_t next = 1; next <= kTasks;) {
-        if (!xtc__steal_queue_push(&ring, Task(next)) || ++next % 3 == 0) {
+        if (!xtc__steal_queue_push(&queue, Task(next)) || ++next % 3 == 0) {
             pop();
         }
     }

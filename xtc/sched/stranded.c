@@ -1,6 +1,7 @@
 /*
- * An executor's `unrun_since_ns` is when a waiting thread first found it with work and not running.
- * It is 0 before that, and again from each run on; STRANDED_REPORTED keeps it from a second report.
+ * An executor's `unrun_since_ns` is the time at which a waiting thread first found that it had work
+ * but was not running. It is 0 until then, and each run resets it to 0. After a report it is
+ * STRANDED_REPORTED, which prevents a second one.
  */
 #include "xtc/sched/stranded.h"
 
@@ -10,15 +11,18 @@
 #include "xtc/base/report.h"
 #include "xtc/sched/registry.h"
 
-/* The time between a thread's looks doubles from the first of these to the second. */
-#define STRANDED_FIRST_LOOK_NS (100 * XTC_MS)
-#define STRANDED_LAST_LOOK_NS (3200 * XTC_MS)
+/* The interval between a thread's checks starts at the minimum, and doubles up to the maximum. */
+#define STRANDED_INTERVAL_MIN_NS (100 * XTC_MS)
+#define STRANDED_INTERVAL_MAX_NS (3200 * XTC_MS)
 
 #define STRANDED_REPORT_NS (2 * XTC_SEC)
 #define STRANDED_REPORTED XTC_NEVER
 
-/* Reports a loop that has been left unrun for long. Returns whether any other is running. */
-static bool stranded_look_at_loops(int64_t now_ns) {
+/*
+ * Reports any executor that has had work for a long time without being run. Returns whether any
+ * executor is running or finishing.
+ */
+static bool stranded_check_loops(int64_t now_ns) {
     bool is_any_running = false;
     bool reports = false;
 
@@ -52,25 +56,25 @@ bool xtc__thread_may_be_stranded(void) {
 }
 
 bool xtc__thread_is_stranded(void) {
-    return !stranded_look_at_loops(xtc__real_seam.clock_mono()) && xtc__is_only_thread_of_program();
+    return !stranded_check_loops(xtc__real_seam.clock_mono()) && xtc__is_only_thread_of_program();
 }
 
 int xtc__wait_unless_stranded(uint32_t *granted) {
-    int64_t interval_ns = STRANDED_FIRST_LOOK_NS;
-    int64_t look_ns = xtc__real_seam.clock_mono() + interval_ns;
+    int64_t interval_ns = STRANDED_INTERVAL_MIN_NS;
+    int64_t check_ns = xtc__real_seam.clock_mono() + interval_ns;
 
     while (XTC_LOAD(granted, ACQUIRE) == 0) {
         int64_t now_ns;
 
-        xtc__futex_wait(granted, 0, look_ns);
-        if (XTC_LOAD(granted, ACQUIRE) != 0 || (now_ns = xtc__real_seam.clock_mono()) < look_ns) {
+        xtc__futex_wait(granted, 0, check_ns);
+        if (XTC_LOAD(granted, ACQUIRE) != 0 || (now_ns = xtc__real_seam.clock_mono()) < check_ns) {
             continue;
         }
         if (xtc__thread_is_stranded() && XTC_LOAD(granted, ACQUIRE) == 0) {
             return XTC_E_DEADLK;
         }
-        interval_ns = interval_ns < STRANDED_LAST_LOOK_NS ? 2 * interval_ns : interval_ns;
-        look_ns = now_ns + interval_ns;
+        interval_ns = interval_ns < STRANDED_INTERVAL_MAX_NS ? 2 * interval_ns : interval_ns;
+        check_ns = now_ns + interval_ns;
     }
     return XTC_OK;
 }

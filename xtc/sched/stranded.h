@@ -1,9 +1,11 @@
 /*
- * A plain thread that waits without a time limit for what only another thread can bring about. The
- * usual mistake is to wait in main() for a process, before anything has run its loop.
+ * Detects a *stranded* thread: a plain thread that waits, with no time limit, for something that
+ * only another thread can bring about. The usual mistake is to wait in main() for a process, before
+ * anything has run its loop.
  *
- * If the program has no other thread, the wait can never end, and fails. If it has, one of them may
- * be about to run the loop, so the wait goes on, and a loop that is left unrun is reported.
+ * If the program has no other thread, the wait can never end, so it fails. If there are other
+ * threads, one of them may be about to run the loop. The wait then goes on, but a loop that has
+ * work and stays unrun is reported.
  */
 #ifndef XTC_SCHED_STRANDED_H
 #define XTC_SCHED_STRANDED_H
@@ -12,20 +14,26 @@
 
 XTC_BEGIN_DECLS
 
-/* False in a simulation, which finds its own hangs. The rest is only for when this is true. */
+/*
+ * Returns false in a simulation, which detects hangs by itself. Call the other functions here only
+ * if this returns true.
+ */
 bool xtc__thread_may_be_stranded(void);
 
 /*
- * One look, for a real thread that holds no lock. If it is true, the caller must see once more
- * whether what it waits for has happened: the last other thread may have done that as it ended.
+ * Checks once whether the calling thread is stranded. It must be a real thread that holds no lock.
+ * After a true result, the caller must check once more whether what it waits for has happened: the
+ * last other thread may have done that just before it ended.
  */
 bool xtc__thread_is_stranded(void);
 
-/* Waits until `*granted` is not 0, or returns XTC_E_DEADLK. It sets no error. Not when simulated.
+/*
+ * Waits until `*granted` is not 0 and returns XTC_OK, or returns XTC_E_DEADLK if the thread is
+ * stranded. It sets no last error.
  */
 int xtc__wait_unless_stranded(uint32_t *granted);
 
-/* The error of `call` for that case. */
+/* Sets the last error of `call` to say that the thread is stranded. Returns XTC_E_DEADLK. */
 int xtc__fail_stranded(const char *call);
 
 XTC_END_DECLS

@@ -5,10 +5,16 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/locals.h"
 
-/* Stacks start at one of a few offsets, or all their hot lines would share a few cache sets. */
+/*
+ * Each stack starts at one of a few offsets (its colour). Otherwise the busiest cache lines of all
+ * stacks would compete for the same few cache sets.
+ */
 enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
 
-/* Stands for the thread's record while no C++ runtime is known. It is never written. */
+/*
+ * Stands in for the thread's record of exceptions while no C++ runtime is known. It is not empty,
+ * so that a switch which reads it checks for new plug-ins. It is never written.
+ */
 static struct xtc__cxx_exceptions switch_no_runtime = {.n_uncaught = 1};
 
 static void switch_use_exceptions(struct xtc_loop *loop, struct xtc__cxx_exceptions *exceptions) {
@@ -23,7 +29,7 @@ void xtc__switch_prepare_thread(struct xtc_loop *loop) {
     switch_use_exceptions(loop, xtc__cxx_exceptions_find());
 }
 
-/* The thread's record of C++ exceptions if there is one in it, else NULL. */
+/* Returns the thread's record of C++ exceptions if any exception is in flight, or else NULL. */
 static inline struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
     struct xtc__cxx_exceptions *record;
 
@@ -37,12 +43,18 @@ static inline struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop
                : NULL;
 }
 
-/* ASan reports the bounds of the stack that was left, which is how the thread's become known. */
+/*
+ * Tells the sanitizers that a switch is complete. ASan answers with the bounds of the stack that
+ * was left, which is how the loop learns those of its thread's own stack.
+ */
 XTC_INLINE void switch_arrived(struct xtc_loop *loop, struct xtc__san_stack *stack) {
     xtc__san_after_switch(stack, loop->switching.san.bottom == NULL ? &loop->switching.san : NULL);
 }
 
-/* Not XTC_LOAD(), which may be a switch point: ASan allows no switch within another. */
+/*
+ * Returns the loop on which `task` has just resumed. It avoids XTC_LOAD(), at which a test build
+ * may switch simulated threads, because ASan does not allow one switch inside another.
+ */
 XTC_INLINE struct xtc_loop *switch_arriving_on(const struct xtc__task *task) {
     return __atomic_load_n(&task->loop, __ATOMIC_RELAXED);
 }
@@ -55,7 +67,7 @@ XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inher
         xtc__fiber_resume(task);
     } else {
         if (inherited) {
-            xtc__stack_unreserve(task->stack_class); /* the stack came with a reservation */
+            xtc__stack_unreserve(task->stack_class); /* the inherited stack is already reserved */
         }
         xtc__arrive(loop);
     }
@@ -70,7 +82,7 @@ static void switch_fiber_main(void *task) {
     switch_run_fiber(task, false);
 }
 
-static void switch_heir_main(void *task) {
+static void switch_inheritor_main(void *task) {
     switch_run_fiber(task, true);
 }
 
@@ -80,7 +92,10 @@ static inline void switch_adopt(struct xtc__task *task, struct xtc__fiber *fiber
     task->fiber = fiber;
 }
 
-/* Gives a stack to a fiber that is new, or hibernating and so without a reservation. */
+/*
+ * Gives a stack to a fiber that is new or hibernating. A new fiber reserved its stack when it was
+ * spawned, but a hibernating one must do so here. Returns false if there is none to be had.
+ */
 static bool switch_attach_stack(struct xtc__task *task) {
     bool hibernating = xtc__fiber_is_hibernating(task);
     size_t bytes = xtc__stack_bytes(task->stack_class);
@@ -115,7 +130,11 @@ void xtc__switch_release_stack(struct xtc__task *task) {
     xtc__stack_give(task->stack_class, fiber->stack_top);
 }
 
-/* The thread's record of C++ exceptions is empty at every switch: each context carries its own. */
+/*
+ * Switches while telling the sanitizers, and while preserving the exceptions in `live`, if that is
+ * not NULL. They are saved on the departing stack and restored on return, so the thread's record is
+ * empty at every switch.
+ */
 XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
                                           struct xtc__task *next,
                                           struct xtc__cxx_exceptions *live) {
@@ -135,7 +154,7 @@ XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
     loop = self != NULL ? switch_arriving_on(self) : loop;
     switch_arrived(loop, stack);
     if (live != NULL) {
-        /* This may be another thread, which has yet to notice the runtime. */
+        /* The fiber may have resumed on another thread, which has not yet found the C++ runtime. */
         switch_use_exceptions(loop, xtc__cxx_exceptions_find());
         *loop->switching.exceptions = own;
     }
@@ -164,7 +183,10 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
 XTC_INLINE void switch_plainly(struct xtc_loop *loop, void **from, struct xtc__task *next) {
     struct xtc__task *last = loop->leaving;
 
-    /* A fiber that is done with its stack hands it to one that needs one, with no switch at all. */
+    /*
+     * A fiber that is done with its stack hands it straight to a successor that needs one of the
+     * same size, so no switch of stacks is needed.
+     */
     if (last != NULL && loop->leaving_how >= XTC__LEAVE_HIBERNATE && next != NULL &&
         next->fiber == NULL && next->kind != XTC__TASK_STACKLESS &&
         next->stack_class == last->stack_class) {
@@ -172,7 +194,7 @@ XTC_INLINE void switch_plainly(struct xtc_loop *loop, void **from, struct xtc__t
 
         last->fiber = NULL;
         switch_adopt(next, fiber);
-        xtc__context_restart(fiber, switch_heir_main, next);
+        xtc__context_restart(fiber, switch_inheritor_main, next);
     }
     switch_elsewhere(loop, from, next, NULL);
 }

@@ -2,8 +2,8 @@
  * The switches that need more than the assembly routine: new stacks, exceptions and sanitizers.
  *
  * A C++ runtime can arrive with a plug-in in the middle of a turn, and the very next switch must
- * know. So a switch first reads the word at the loop's `cxx_flag`, and then, if that is not NULL,
- * the record at its `exceptions`:
+ * know. So a switch first reads the word that the loop's `cxx_flag` points to. If that word is not
+ * NULL, it also reads the record of exceptions in flight that `exceptions` points to:
  *
  *   the program has            the word is    the record is
  *   no runtime, no plug-in     NULL           not read
@@ -24,12 +24,12 @@ static inline bool xtc__switch_is_plain(const struct xtc_loop *loop) {
                                loop->switching.exceptions->n_uncaught) == 0);
 }
 
-/* For the thread that is about to run `loop`. */
+/* Sets up `loop->switching` for the calling thread, which is about to run the loop. */
 void xtc__switch_prepare_thread(struct xtc_loop *loop);
 
 /*
- * Switches to `next`. It goes to the scheduler instead if that is NULL, stackless, or a fiber for
- * which no stack is to be had.
+ * Switches to `next`, giving it a stack if it needs one. It switches to the scheduler instead if
+ * `next` is NULL, is stackless, or cannot get a stack.
  */
 void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next);
 

@@ -32,8 +32,9 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
         how = XTC__HOW_LATCHED;
     } else if (XTC_UNLIKELY(target != here)) {
         /*
-         * A migratable task joins its waker, so those that talk to each other share a loop. One
-         * that waits for I/O does not, since withdrawing its request from afar is slow.
+         * A migratable task moves to its waker's loop, so that tasks which talk to each other share
+         * a loop. A task that waits for I/O stays, since withdrawing its request from another
+         * thread is slow.
          */
         bool joins = task->migratable && here != NULL && here->exec == target->exec &&
                      xtc__park_reasons[task->park_reason].ended_by != XTC__ENDED_BY_POLLER;
@@ -42,14 +43,14 @@ XTC_PROBE_SITE int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t
         how = joins ? XTC__HOW_LOCAL : XTC__HOW_REMOTE;
     }
     XTC_OPAQUE(how);
-    /* Before the task is queued, so that no tracer sees it resume first. */
+    /* The probe fires before the task is queued, so that no tracer sees it resume first. */
     if (XTC_LIKELY((seen & XTC__STATE_FIBER) != 0)) {
         XTC_PROBE(FIBER_WAKE, (uintptr_t)id, target->index, how);
     }
     (void)id;
     if (XTC_LIKELY(how == XTC__HOW_LOCAL && !task->migratable &&
                    !xtc__loop_has_slow_path(target, XTC__SLOW_ON_WAKE))) {
-        /* Among many fibers, the top of its stack is out of the cache and the TLB. */
+        /* With many fibers, the top of this one's stack has probably left the cache and the TLB. */
         __builtin_prefetch(task->sp);
         __builtin_prefetch((const void *)((uintptr_t)task->sp + 2 * (uintptr_t)XTC_CACHE_LINE - 1));
         xtc__fifo_push(&target->pinned, task);

@@ -1,6 +1,7 @@
 /*
- * Tasks: whatever a loop runs. A stackless task, a fiber of xtc_async() and a process are one
- * record, in a slot that leaves room after it for the process's part.
+ * A task is anything that a loop runs. Stackless tasks, the fibers of xtc_async() and processes all
+ * use the same record. It lies at the start of a slot, which has room after it for the fields that
+ * only a process has.
  */
 #ifndef XTC_SCHED_TASK_H
 #define XTC_SCHED_TASK_H
@@ -21,39 +22,50 @@ enum xtc__task_kind { XTC__TASK_STACKLESS, XTC__TASK_ASYNC, XTC__TASK_PROC };
 /* Bits of xtc__task.recv_limits. */
 enum {
     XTC__RECV_MATCHING = 1,    /* the predicate of a selective receive is running */
-    XTC__RECV_IN_CALLBACK = 2, /* a server's callback is, which gets no call, cast or stop */
+    XTC__RECV_IN_CALLBACK = 2, /* in a server's callback: receives skip calls, casts and stops */
 };
 
 struct xtc__task;
 
 /* What differs between the kinds of fiber. */
 struct xtc__fiber_class {
-    /* Runs on each new stack: at the start, and after hibernation. Returning is a normal exit. */
+    /*
+     * Runs on each new stack: at the start, and after hibernation. If it returns, the fiber exits
+     * normally.
+     */
     void (*main)(struct xtc__task *task);
-    /* After the exit hooks, still as the running task. It must not wait. May be NULL. */
+    /*
+     * Runs after the exit hooks, while the fiber is still the running task. It must not wait.
+     * It may be NULL.
+     */
     void (*ended)(struct xtc__task *task);
-    /* Once the stack is gone. It reaps the task or leaves that to someone else. */
+    /* Runs once the stack is gone. It reaps the task, or leaves that to someone else. */
     void (*finish)(struct xtc__task *task);
-    /* Adds "process 7 (name)" or the like to a line. Safe in a signal handler. */
+    /*
+     * Appends a description such as "process 7 (name)" to `line`. It is safe in a signal handler.
+     */
     void (*describe)(const struct xtc__task *task, char *line, size_t cap);
-    /* Its code was written to be migratable, even if its loop has no peer to take it. */
+    /* The fiber's code is safe to migrate, even if its loop has no peer that could steal it. */
     bool may_change_thread;
 };
 
-/* Unmarked fields belong to the task's owner (state.h), or are fixed before it is admitted. */
+/*
+ * A field with no note either belongs to the task's owner (state.h), or is set before the task is
+ * admitted and never changed.
+ */
 struct xtc__task {
     union {
-        struct xtc__task *next; /* in a run queue */
-        int64_t parked_at_ns;   /* while it is PARKED: its loop's `batch_ns` then */
+        struct xtc__task *next; /* while it is in a run queue */
+        int64_t parked_at_ns;   /* while it is PARKED: its loop's `batch_ns` when it parked */
     };
-    struct xtc__list owned_link; /* under the home loop's roster lock */
+    struct xtc__list owned_link; /* protected by `home->owned.lock` */
     uint64_t id;                 /* the token; for a process, also its pid */
     uint64_t state;              /* atomic */
     struct xtc_loop *loop;       /* atomic: where it runs or last ran */
     void *sp;
     struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
 
-    int16_t budget; /* calls that it may yet make in this turn without giving way */
+    int16_t budget; /* checkpoints that it may still pass in this turn before it must yield */
     uint8_t kind;
     bool migratable;
     bool daemon;
@@ -64,7 +76,7 @@ struct xtc__task {
     bool unwinds;
     uint8_t recv_limits;
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
-    bool has_result; /* under `result_lock` */
+    bool has_result; /* protected by `result_lock` */
     uint16_t mask_depth;
     const struct xtc__wait_desc *wait; /* what a fiber waits for, while `park_reason` is not 0 */
     struct xtc_loop *home;
@@ -75,19 +87,26 @@ struct xtc__task {
         void (*proc)(void *arg);
     } fn;
     void *arg;
-    struct xtc__locals *locals; /* made on demand */
+    struct xtc__locals *locals; /* allocated when first needed */
 
     struct xtc__timer timer;
     int exit_reason;
-    xtc__spinlock_t result_lock; /* outlives the task */
-    uint64_t awaitable_id;       /* atomic, cleared under that lock: `id` while a result is owed */
+    xtc__spinlock_t result_lock; /* stays usable after the task ends, since slots keep their type */
+    /*
+     * `awaitable_id` equals `id` until the result is taken or detached (async.c), and is otherwise
+     * 0. It is atomic, and is cleared under `result_lock`.
+     */
+    uint64_t awaitable_id;
     union {
-        struct xtc__awaiter *awaiter; /* under that lock, while a result is owed */
-        uintptr_t spawn_site;         /* of a process */
+        struct xtc__awaiter *awaiter; /* the caller of xtc_await(); protected by `result_lock` */
+        uintptr_t spawn_site;         /* for a process: the address of the call that spawned it */
     };
 };
 
-/* The slot of a token. Its task may have ended, so check the generation. */
+/*
+ * Returns the slot that a token names, or NULL. The token's task may have ended, so the caller must
+ * check the generation.
+ */
 static inline struct xtc__task *xtc__task_find(uint64_t token) {
     return (struct xtc__task *)xtc__slot_find(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, token);
 }
@@ -96,13 +115,19 @@ static inline xtc_task_t *xtc__task_handle(const struct xtc__task *task) {
     return (xtc_task_t *)(uintptr_t)task->id;
 }
 
-/* Its `park_reason`, as inspection names it. */
+/* Translates the task's `park_reason` into the value that inspection shows. */
 enum xtc_proc_park xtc__task_public_park_reason(const struct xtc__task *task);
 
-/* Wakes the task that had `id`, or kills it (state.h). False if it has ended. */
+/*
+ * Wakes the task whose token is `id`, and kills it if `kill` is not 0 (state.h). Any thread may
+ * call this. Returns false if the task has ended.
+ */
 bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill);
 
-/* The rest of a wake that has changed the word from `seen`. Returns XTC_OK, for a tail call. */
+/*
+ * Finishes a wake, once the caller has changed the state word from the value `seen`: if the task
+ * was parked, this queues it. It always returns XTC_OK, so that a send can end in a tail call.
+ */
 int xtc__task_woken(struct xtc__task *task, uint64_t id, uint64_t seen);
 
 /* For tests: retires a slot after `n` uses. 0 restores the default. */

@@ -5,10 +5,10 @@
 #include "xtc/sched/peers.h"
 #include "xtc/sched/task.h"
 
-/* No task's token and no address has these top bits. */
+/* The top bits of a callback timer's token. No task's token and no address has them. */
 enum { TIMER_TOKEN_TAG = 0x4000 };
 
-/* The `order` of a fresh timer's node. */
+/* A node's `order` has this value while its timer is fresh. */
 #define TIMER_FRESH UINT64_MAX
 
 struct timer_callback {
@@ -22,7 +22,10 @@ static bool timer_is_callback(uint64_t id) {
     return id >> XTC__TOKEN_TAG_SHIFT == TIMER_TOKEN_TAG;
 }
 
-/* Unless the timer is fresh, these three hold the timers lock, which keeps its probes in order. */
+/*
+ * The callers of timer_enlist(), timer_delist() and timer_expire() hold the wheel's lock, unless
+ * the timer is fresh. That also keeps each timer's probes in order.
+ */
 
 XTC_PROBE_SITE static void timer_enlist(struct xtc__timers *timers, struct xtc__timer *timer,
                                         uint64_t id, int64_t deadline_ns, uint64_t task_id,
@@ -74,7 +77,10 @@ void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t 
     }
 }
 
-/* A simulation has equal deadlines, whose order it takes from the wheel. */
+/*
+ * A simulated loop has no fresh timers. Equal deadlines are common in virtual time, and they must
+ * fire in the order in which they were armed, which the wheel records on insertion.
+ */
 void xtc__timer_arm_for_park(struct xtc__task *task, int64_t deadline_ns) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
@@ -87,7 +93,7 @@ void xtc__timer_arm_for_park(struct xtc__task *task, int64_t deadline_ns) {
     }
 }
 
-void xtc__timers_settle(struct xtc_loop *loop) {
+void xtc__timers_insert_fresh(struct xtc_loop *loop) {
     struct xtc__timers *timers = &loop->timers;
     struct xtc__wheel_node *oldest = NULL;
 
@@ -118,7 +124,10 @@ XTC_NOINLINE static void timer_cancel_on_wheel(struct xtc__timers *timers,
     timers_unlock(timers);
 }
 
-/* Only the task's owner writes its node's `order`, since a fresh timer's task is pinned. */
+/*
+ * The node's `order` can be read here without the lock, because only the task's owner writes it: a
+ * fresh timer's task is pinned, so it is the owner's thread that moves the timer to the wheel.
+ */
 void xtc__timer_cancel_task(struct xtc__task *task) {
     if (xtc__timer_is_armed(&task->timer)) {
         struct xtc__timers *timers = XTC_LOAD(&task->timer.timers, RELAXED);
@@ -131,7 +140,10 @@ void xtc__timer_cancel_task(struct xtc__task *task) {
     }
 }
 
-/* Under the timers lock, when a callback has run or is cancelled. */
+/*
+ * Stops counting a callback timer that has run or been cancelled, which may let the run end. The
+ * caller holds the wheel's lock.
+ */
 static void timer_callback_over(struct xtc__timers *timers, const struct xtc__timer *timer) {
     if (!XTC_CONTAINER_OF(timer, struct timer_callback, timer)->action.daemon &&
         --timers->n_keeping_alive == 0) {
@@ -198,7 +210,7 @@ int xtc_timer_set(xtc_loop_t *loop, int64_t delay_ns, xtc_timer_fn fn, void *use
                           &(struct xtc__timer_action){.fn = fn, .user = user}, out);
 }
 
-/* As xtc_timer_try_cancel(), but only XTC_E_INVAL sets the last error. */
+/* Has the results of xtc_timer_try_cancel(), but sets the last error only for XTC_E_INVAL. */
 static int timer_cancel(const char *call, uint64_t token) {
     struct timer_callback *callback = xtc__slot_find(XTC__SLOTS_TIMERS, sizeof *callback, token);
     struct xtc__timers *timers;
@@ -207,7 +219,10 @@ static int timer_cancel(const char *call, uint64_t token) {
     if (callback == NULL || !timer_is_callback(token)) {
         return xtc__fail(XTC_E_INVAL, call, "this is not a timer, or it is from before a fork");
     }
-    /* If `id` is the token both before and after, then `timers` was that timer's wheel. */
+    /*
+     * The slot may be reused at any moment. If `id` equals the token both before and after `timers`
+     * is read, then that is the wheel of this very timer.
+     */
     if (XTC_LOAD(&callback->timer.id, ACQUIRE) != token) {
         return XTC_E_NOTFOUND;
     }
@@ -242,7 +257,10 @@ int xtc_timer_try_cancel(xtc_timer_t *timer) {
                                 : rc;
 }
 
-/* Called with the timers lock, which it releases. */
+/*
+ * Runs the callback of an expired timer, or wakes its task. The caller holds the wheel's lock, and
+ * this releases it.
+ */
 static void timer_run(struct xtc__timers *timers, struct xtc__timer *timer) {
     if (timer_is_callback(timer->id)) {
         struct timer_callback *callback = XTC_CONTAINER_OF(timer, struct timer_callback, timer);
@@ -262,14 +280,20 @@ static void timer_run(struct xtc__timers *timers, struct xtc__timer *timer) {
         struct xtc__task *task = XTC_CONTAINER_OF(timer, struct xtc__task, timer);
         uint64_t task_id = task->id;
 
-        /* The task may go on at once. A late wake then only makes its next wait look again. */
+        /*
+         * Once `id` is 0, the task may carry on before it is woken. The late wake is harmless: it
+         * only makes the task's next wait check its condition again.
+         */
         XTC_STORE(&timer->id, 0, RELEASE);
         timers_unlock(timers);
         (void)xtc__task_wake(task, task_id, 0);
     }
 }
 
-/* One thread at a time fires a wheel, which keeps its timers in order. */
+/*
+ * Fires a wheel's due timers, and returns true if there were any. Only one thread at a time does
+ * so, which keeps them in order.
+ */
 static bool timers_fire_due(struct xtc__timers *timers, int64_t now_ns) {
     struct xtc__wheel *wheel = &timers->wheel;
     bool fired = false;
@@ -342,7 +366,10 @@ void xtc__timers_open(struct xtc_loop *loop) {
     timers_open(&loop->shared_timers);
 }
 
-/* Cancels a callback timer onto a list, to be dropped once the lock is released. */
+/*
+ * Cancels a callback timer and adds it to the list at `user`, so that its `drop` can be called once
+ * the lock is released.
+ */
 static void timer_collect(struct xtc__wheel_node *node, void *user) {
     struct xtc__timer *timer = XTC_CONTAINER_OF(node, struct xtc__timer, node);
     struct xtc__wheel_node **cancelled = user;
@@ -391,7 +418,7 @@ static void timers_restart(struct xtc__timers *timers) {
     timers_lock(timers);
     xtc__wheel_each(&timers->wheel, timer_gather, &gathered);
     n_inserted = timers->wheel.n_inserted;
-    xtc__wheel_init(&timers->wheel); /* which forgets the real deadlines */
+    xtc__wheel_init(&timers->wheel); /* this forgets the deadlines on the real clock */
     while (gathered != NULL) {
         struct timer_callback *callback =
             XTC_CONTAINER_OF(gathered, struct timer_callback, timer.node);

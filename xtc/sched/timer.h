@@ -1,13 +1,15 @@
 /*
- * Timers on a loop's wheels: the one inside each task, which wakes it, and callback timers. Those
- * of migratable tasks are on a second, shared wheel, which a peer fires while the loop is held
- * (rescue.h).
+ * A loop's timers. There are two kinds: the timer inside each task, which wakes that task, and
+ * callback timers. A loop has two wheels. The timers of migratable tasks are on the *shared* one,
+ * which a peer fires while the loop is held (exec/rescue.h).
  *
  * Each wheel has a lock, since any thread may set or cancel a callback timer, and a migratable task
- * may resume far from the loop where it parked. Arming and cancelling never allocate.
+ * may resume on another loop than the one where it parked. Arming and cancelling a task's timer
+ * never allocate.
  *
- * Most timed waits end within the batch in which they began, and no timer fires during a batch.
- * So a pinned task's is *fresh* at first: in a list that needs no lock, until the batch ends.
+ * Most timed waits end within the batch in which they began, and the loop fires no timer during a
+ * batch. So a pinned fiber's timer starts out *fresh*: it is kept in a list that needs no lock, and
+ * moves to the wheel only when the batch ends.
  */
 #ifndef XTC_SCHED_TIMER_H
 #define XTC_SCHED_TIMER_H
@@ -22,68 +24,86 @@ XTC_BEGIN_DECLS
 struct xtc__task;
 
 struct xtc__timer {
-    struct xtc__wheel_node node; /* under its wheel's lock */
+    struct xtc__wheel_node node; /* protected by its wheel's lock, unless the timer is fresh */
     struct xtc__timers *timers;  /* atomic; set before `id` */
     /*
-     * Atomic, changed under that lock, and 0 when idle. A callback's token, kept while it runs, or
-     * the address of a task's timer. It is what the probes pass.
+     * The id that the probes pass, or 0 while the timer is idle. For a callback timer it is the
+     * token, and stays set while the callback runs. For a task's timer it is the timer's address.
+     * It is atomic, and is changed under the wheel's lock unless the timer is fresh.
      */
     uint64_t id;
 };
 
 struct xtc__timers {
     struct xtc_loop *loop;  /* set before the first use, and never changed */
-    xtc__spinlock_t lock;   /* over the rest */
-    bool open;              /* to new callback timers */
+    xtc__spinlock_t lock;   /* protects the fields below, except `fresh` */
+    bool open;              /* whether new callback timers are accepted */
     bool is_firing;         /* a thread is working through `wheel.due` */
     size_t n_keeping_alive; /* callbacks, armed or running, that keep a run going */
     struct xtc__wheel wheel;
-    struct xtc__wheel_node *fresh; /* the loop's own thread's, with no lock; the latest first */
+    struct xtc__wheel_node *fresh; /* the latest first; only the loop's own thread uses it */
 };
 
-/* The running task, on its own loop. Its timer must be idle. */
+/* Arms the timer of the running task, which must be idle. `loop` is the loop that it runs on. */
 void xtc__timer_arm_task(struct xtc_loop *loop, struct xtc__task *task, int64_t deadline_ns);
 
-/* The same for a fiber that is about to park, and cancels the timer before it does anything else.
+/*
+ * Arms the timer of a fiber that is about to park. The timer may be left fresh, so the fiber must
+ * cancel it after the wait, before it does anything else.
  */
 void xtc__timer_arm_for_park(struct xtc__task *task, int64_t deadline_ns);
 
-/* The loop's own thread, at the end of a batch: puts the fresh timers on the wheel. */
-void xtc__timers_settle(struct xtc_loop *loop);
+/* Moves the fresh timers to the wheel. The loop's own thread calls it at the end of a batch. */
+void xtc__timers_insert_fresh(struct xtc_loop *loop);
 
-/* The task's owner. Does nothing if the timer has fired. */
+/* Cancels the task's timer, unless it has fired. Only the task's owner may call it. */
 void xtc__timer_cancel_task(struct xtc__task *task);
 
 static inline bool xtc__timer_is_armed(const struct xtc__timer *timer) {
     return XTC_LOAD(&timer->id, ACQUIRE) != 0;
 }
 
-/* Exactly one of `fn` and `drop`, which may be NULL, gets `user`. */
+/*
+ * What a callback timer does. `fn(user)` is called if it fires, and `drop(user)` if it is
+ * cancelled, but never both. `drop` may be NULL.
+ */
 struct xtc__timer_action {
     xtc_timer_fn fn;
     xtc_timer_fn drop;
     void *user;
     bool daemon;    /* it does not keep a run going */
-    bool is_shared; /* any loop of the executor may call `fn`, which is then quick */
+    bool is_shared; /* any loop of the executor may call `fn`, which must be quick */
 };
 
-/* xtc_timer_set(). If it fails, neither function is called. */
+/* Implements xtc_timer_set(). If it fails, neither `fn` nor `drop` is called. */
 int xtc__timer_set(const char *call, struct xtc_loop *loop, int64_t delay_ns,
                    const struct xtc__timer_action *action, xtc_timer_t **out);
 
-/* The loop's own thread, on the scheduler's stack. True if any timer fired. */
+/*
+ * Fires the due timers of both wheels, and returns true if there were any. The loop's own thread
+ * calls it, on the scheduler's stack.
+ */
 bool xtc__timers_fire(struct xtc_loop *loop, int64_t now_ns);
 
-/* The same for the shared wheel alone, by any loop of the executor. */
+/* Fires the due timers of the shared wheel only. Any loop of the executor may call it. */
 void xtc__timers_fire_shared(struct xtc_loop *loop, int64_t now_ns);
 
-/* No timer is due before this. It takes the locks, as the sleep handshake needs (idle.c). */
+/*
+ * Returns a time before which no timer is due. It takes the wheels' locks, as the sleep handshake
+ * requires (peers.h).
+ */
 int64_t xtc__timers_earliest(struct xtc_loop *loop);
 
-/* The same without them, so it may miss a timer that another thread has just set. */
+/*
+ * A version of xtc__timers_earliest() that takes no lock. It may miss a timer that another thread
+ * has just set.
+ */
 int64_t xtc__timers_peek_earliest(const struct xtc_loop *loop);
 
-/* Starts the delays of a loop that has never run anew, on the clock of its new seam. */
+/*
+ * Restarts the delay of each timer on the clock of the loop's new seam. The loop must never have
+ * run.
+ */
 void xtc__timers_restart(struct xtc_loop *loop);
 
 void xtc__timers_open(struct xtc_loop *loop);

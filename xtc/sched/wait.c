@@ -29,13 +29,19 @@ int xtc__wait_fail(const char *call, int rc) {
     return rc == XTC_E_DEADLK ? xtc__fail_stranded(call) : xtc__fail(rc, call, "timed out");
 }
 
-/* Acquire: pairs with the source's store, which follows its writes of what it hands over. */
+/*
+ * The acquire pairs with the store in xtc__waiter_grant(). The waiter therefore sees whatever the
+ * source wrote for it before the grant.
+ */
 XTC_INLINE bool wait_is_granted(void *waiter, bool is_locked) {
     (void)is_locked;
     return XTC_LOAD(&((struct xtc__waiter *)waiter)->granted, ACQUIRE) != 0;
 }
 
-/* It answers only under the lock, so that the wish for mail is always cleared. */
+/*
+ * Ends a wait on a grant or on mail. It returns true only with the state word locked, because
+ * locking the word is what clears MAIL_WANTED, and that must not stay set after the wait.
+ */
 static bool wait_is_granted_or_has_mail(void *arg, bool is_locked) {
     struct xtc__waiter *waiter = arg;
 

@@ -28,7 +28,8 @@ struct xtc__waiter;
 struct xtc__wait_ops {
     /*
      * Takes a waiter that is giving up off its source. Returns false if it is too late for that,
-     * because the source has granted it or is about to. Without this, the caller withdraws it.
+     * because the source has granted it or is about to. If this is NULL, the caller of xtc__wait()
+     * withdraws the waiter itself.
      */
     bool (*withdraw)(struct xtc__waiter *waiter);
     /*
@@ -69,10 +70,13 @@ static inline int64_t xtc__deadline_after(int64_t timeout_ns) {
                                      : xtc__deadline(xtc__this_seam()->clock_mono(), timeout_ns);
 }
 
-/* Sets up all but `wait`. False for a stackless task or a timer callback, which cannot wait. */
+/*
+ * Sets up all but `wait`. Returns false for a stackless task or a timer callback, which cannot
+ * wait.
+ */
 bool xtc__waiter_init(struct xtc__waiter *waiter);
 
-/* Sets the last error of `call` for that case, and returns XTC_E_INVAL. */
+/* Sets the last error of `call` to say that the caller cannot wait. Returns XTC_E_INVAL. */
 int xtc__fail_cannot_wait(const char *call);
 
 /*
@@ -111,7 +115,10 @@ struct xtc__wakeup {
     const struct xtc__seam *seam;
 };
 
-/* The waiter may be gone as soon as this returns. Send the result once no lock is held. */
+/*
+ * Grants `value` to the waiter, which may be gone as soon as this returns. Pass the result to
+ * xtc__wakeup_send() once no lock is held.
+ */
 static inline struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};
 

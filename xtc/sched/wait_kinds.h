@@ -22,10 +22,10 @@ struct xtc__wait_kind {
     uint8_t subject; /* an enum xtc__wait_subject */
     const char *word;
     const char *phrase;   /* follows "waits for", and is followed by the subject */
-    const char *blockers; /* leads the list of the tasks that are in its way, or is empty */
+    const char *blockers; /* introduces the list of the tasks in its way; may be empty */
 };
 
-/* Who usually ends a wait. Only the first can be part of a deadlock. */
+/* Who usually ends a wait. Only a wait that a task ends can be part of a deadlock. */
 enum xtc__ended_by {
     XTC__ENDED_BY_TASK,
     XTC__ENDED_BY_TIME,
@@ -40,7 +40,10 @@ struct xtc__park_reason {
     const char *resumes;
 };
 
-/* Indexed by xtc_waits_for_t, and by enum xtc__why. Entry 0 of the second is all zero. */
+/*
+ * xtc__wait_kinds is indexed by xtc_waits_for_t. xtc__park_reasons is indexed by enum xtc__why, and
+ * its entry 0 is all zero.
+ */
 extern XTC_HIDDEN const struct xtc__wait_kind xtc__wait_kinds[];
 extern XTC_HIDDEN const struct xtc__park_reason xtc__park_reasons[];
 extern XTC_HIDDEN const size_t xtc__n_wait_kinds, xtc__n_park_reasons;

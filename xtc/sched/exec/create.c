@@ -14,14 +14,17 @@
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 
-/* What a loop points to. These follow the array of loops, in the same allocation. */
+/* The structures that each loop points to. They follow the array of loops, in one allocation. */
 struct create_loop_parts {
     XTC_CACHE_ALIGNED struct xtc__worker worker;
     struct xtc__preemption preemption;
     struct xtc__loop_record record;
 };
 
-/* At exit, before LeakSanitizer looks: what a suspended fiber points to is not a leak. */
+/*
+ * Runs at exit, before LeakSanitizer's check. It marks the stacks of suspended fibers as roots, so
+ * that what they point to is not reported as a leak.
+ */
 static void create_keep_stacks_reachable(void) {
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
@@ -51,7 +54,10 @@ void xtc__start_up(void) {
     (void)pthread_once(&xtc__registry.start_up, create_start_up);
 }
 
-/* A late waker may still read a loop's seam, so between real uses it is not written. */
+/*
+ * A late waker may still be reading a reused loop's seam, so that is written only if it changes. It
+ * does not change from one real use to the next.
+ */
 void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam) {
     for (struct xtc_loop *loop = exec->loops; loop < exec->loops + exec->n_loops; loop++) {
         if (loop->seam != seam) {
@@ -80,7 +86,7 @@ static struct xtc_exec *create_reuse(int n_loops, bool standalone) {
     return found;
 }
 
-/* Sets what stays the same through every reuse. */
+/* Allocates an executor, and sets the fields that stay the same through every reuse. */
 static struct xtc_exec *create_allocate(int n_loops, bool standalone) {
     size_t bytes = (size_t)n_loops * (sizeof(struct xtc_loop) + sizeof(struct create_loop_parts));
     struct xtc_exec *exec = calloc(1, sizeof *exec);
@@ -129,8 +135,11 @@ int xtc__exec_create(const char *call, int n_loops, bool standalone, struct xtc_
     struct xtc_exec *exec;
     int rc;
 
-    xtc__os_reserve_stdio(); /* so that no file opened from now on receives the reports */
-    /* Our own objects never claim support, but the amalgamation's are the user's to compile. */
+    xtc__os_reserve_stdio(); /* so that no later file can become stderr and get the reports */
+    /*
+     * The switch does not work with shadow stacks. Our own build never claims support for them, but
+     * users compile the amalgamation with their own flags.
+     */
     if (xtc__context_has_shadow_stack()) {
         return xtc__fail(
             XTC_E_NOSYS, call,

@@ -6,21 +6,25 @@
 
 XTC_BEGIN_DECLS
 
-/* A new executor, ready to run. A standalone one has one loop. */
+/* Creates an executor that is ready to run. A standalone one must have exactly one loop. */
 int xtc__exec_create(const char *call, int n_loops, bool standalone, struct xtc_exec **out);
 
-/* Takes back an executor that has no task and no timer left. */
+/* Keeps a finished executor for reuse. It must have no task and no timer left. */
 void xtc__exec_recycle(struct xtc_exec *exec);
 
 /* Gives another seam to the loops of an executor that has not run. */
 void xtc__exec_set_seam(struct xtc_exec *exec, const struct xtc__seam *seam);
 
-/* Does, once, what the program's first loop needs. A simulation calls it before it begins. */
+/*
+ * Does the set-up that the program's first loop needs, unless that has been done. A simulation
+ * calls it before it begins.
+ */
 void xtc__start_up(void);
 
 /*
- * The part of that which the environment asks for. It is defined in //inspect, above this package,
- * since only a reference by name makes a static link include that code.
+ * The part of xtc__start_up() that environment variables ask for. It is defined in //inspect, which
+ * is above this package. It is called by name, not through a pointer, because otherwise a static
+ * link would leave that code out.
  */
 void xtc__start_from_environment(void);
 

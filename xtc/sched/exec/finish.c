@@ -1,4 +1,7 @@
-/* Ending all that still lives on an executor. Its loops take turns, each on its own thread. */
+/*
+ * Finishing an executor, which ends every task that is still alive. The loops run one at a time, in
+ * rounds, each on its own thread.
+ */
 #include "xtc/base/report.h"
 #include "xtc/sched/async.h"
 #include "xtc/sched/exec/create.h"
@@ -9,10 +12,12 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/polling.h"
 
-/* How long masks, hooks and unwinding may hold up the end. */
+/* How long masks, hooks and unwinding may delay the finish before the kills are forced. */
 #define FINISH_GRACE_NS XTC_SEC
 
-/* Only the last loop sleeps in a round, so the others are looked at this often. */
+/*
+ * Only the last loop of a round sleeps, and for at most this long, so that the others are checked.
+ */
 #define FINISH_POLL_NS XTC_MS
 
 static void finish_kill_all(struct xtc_loop *loop, uint64_t kill) {
@@ -26,8 +31,9 @@ static void finish_kill_all(struct xtc_loop *loop, uint64_t kill) {
 }
 
 /*
- * Reports the fibers that have outlived their kill. Nothing runs meanwhile, so only a
- * finished task can leave the roster, and the one being reported is a safe place to go on from.
+ * Reports the fibers that are still alive after their kill. The lock is released during each
+ * report. That is safe because no task runs meanwhile: only a task that has already finished can
+ * leave the list, so the one being reported stays in it.
  */
 static void finish_report_stragglers(struct xtc_loop *loop) {
     xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
@@ -46,7 +52,7 @@ static void finish_report_stragglers(struct xtc_loop *loop) {
     xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
 }
 
-/* Runs a batch. The last loop of a round waits a little if none had anything to do. */
+/* Runs one batch of a loop. The last loop of a round waits a little if no loop had any work. */
 static void finish_turn(struct xtc_loop *loop, void *arg) {
     bool *worked = arg;
 
@@ -71,7 +77,10 @@ static void finish_close_poller(struct xtc_loop *loop, void *unused) {
     xtc__polling_close(loop);
 }
 
-/* Refusing would lose the clean-up of every process, and the old thread may be gone. */
+/*
+ * Reports a pinned fiber that will clean up on the wrong thread. The finish goes ahead even so,
+ * since refusing would lose the clean-up of every process, and the right thread may have ended.
+ */
 static void finish_report_change_of_thread(const char *call, struct xtc_exec *exec) {
     const struct xtc__task *tied = xtc__exec_find_tied(exec, true);
     char who[384] = "";
@@ -85,8 +94,9 @@ static void finish_report_change_of_thread(const char *call, struct xtc_exec *ex
 }
 
 /*
- * The grace starts over whenever a task ends, so that a million quick exits, or one slow hook, do
- * not use up the time of the others.
+ * Runs the loops until no task is alive, and forces the kills if the grace period runs out. That
+ * period restarts whenever a task ends, so that a million quick exits, or one slow hook, do not use
+ * up the time of the other tasks.
  */
 static void finish_drain(struct xtc_exec *exec) {
     const struct xtc__seam *seam = exec->loops->seam;

@@ -3,7 +3,7 @@
  * describes the handshake that keeps it from sleeping through new work.
  *
  * The relaxed loads of a spin or a thief are only hints, since the loop goes through the handshake
- * before it sleeps. Only the loop itself fills its steal queue, so that needs no handshake.
+ * before it sleeps. The steal queue needs no handshake, because only the loop itself adds to it.
  */
 #include "xtc/sched/exec/idle.h"
 
@@ -16,7 +16,10 @@
 #include "xtc/sched/runq.h"
 
 enum {
-    /* A task that has waited this long is worth the cache misses of moving it. */
+    /*
+     * The length of a spin. A peer's task that has waited this long is worth the cache misses of
+     * stealing it.
+     */
     IDLE_SPIN_NS = 20000,
     IDLE_TURNS_PER_CLOCK_READ = 8,
     /* Being woken takes about this long, so a shorter wait would have been cheaper as a spin. */
@@ -40,7 +43,10 @@ static bool idle_is_needed(const struct xtc_loop *loop) {
                                           XTC_LOAD(&exec->n_keep_alives, SEQ_CST) == 0));
 }
 
-/* True if the loop has something to do, or its time is up, before the spin ends. */
+/*
+ * Spins for a moment. Returns true if the loop gets something to do, or `limit_ns` comes, before
+ * the spin ends.
+ */
 static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns) {
     for (int64_t now_ns = start_ns; now_ns - start_ns < IDLE_SPIN_NS;
          now_ns = loop->seam->clock_mono()) {
@@ -48,7 +54,7 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
             return true;
         }
         if (xtc__polling_is_pending(loop)) {
-            xtc__polling_look(loop, now_ns);
+            xtc__polling_check(loop, now_ns);
         }
         for (int turn = 0; turn < IDLE_TURNS_PER_CLOCK_READ; turn++) {
             if (idle_is_needed(loop)) {
@@ -75,9 +81,12 @@ XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, bool polls, int64_t
     XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, n_events);
 }
 
-/* Blocks until `until_ns`, or less long if it takes on the watch or stands by for busy peers. */
-static void idle_block_on_duty(struct xtc_loop *loop, bool polls, int64_t now_ns,
-                               int64_t until_ns) {
+/*
+ * Blocks until `until_ns`. It wakes sooner if it becomes the searcher, or stands by to rescue busy
+ * peers.
+ */
+static void idle_block_serving_peers(struct xtc_loop *loop, bool polls, int64_t now_ns,
+                                     int64_t until_ns) {
     struct xtc_exec *exec = loop->exec;
     bool stands_by = xtc__rescue_begin_sleep(loop, now_ns);
     bool searches = XTC_LOAD(&exec->n_with_surplus, SEQ_CST) > 0 &&
@@ -95,7 +104,7 @@ static void idle_block_on_duty(struct xtc_loop *loop, bool polls, int64_t now_ns
     }
 }
 
-/* Sleeps once. True if the loop has something to do, or its time is up. */
+/* Sleeps once. Returns true if the loop has something to do, or a timer or `limit_ns` is due. */
 static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
     int64_t now_ns = loop->seam->clock_mono();
     bool polls = xtc__polling_is_pending(loop);
@@ -106,7 +115,7 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
     until_ns = xtc__earlier(limit_ns, xtc__timers_earliest(loop));
     blocks = now_ns < until_ns && !idle_is_needed(loop) && !XTC_LOAD(&loop->has_surplus, SEQ_CST);
     if (blocks) {
-        idle_block_on_duty(loop, polls, now_ns, until_ns);
+        idle_block_serving_peers(loop, polls, now_ns, until_ns);
     }
     if (XTC_SWAP(&loop->sleeping, XTC__AWAKE, SEQ_CST) == XTC__AWAKE && polls) {
         loop->polling.n_wakes_owed++;
@@ -118,7 +127,11 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
     return idle_is_needed(loop) || now_ns >= until_ns;
 }
 
-/* A real sleep overruns by more than a whole spin, so a timer that near is spun for. */
+/*
+ * Whether to spin before sleeping. A real sleep overruns by more than the length of a spin, so the
+ * loop spins for a timer that is nearer than that. It does not spin while file writes are pending,
+ * since a kernel thread may need this CPU for them.
+ */
 static bool idle_should_spin(const struct xtc_loop *loop, int64_t now_ns) {
     if (xtc__polling_has(loop, XTC__POLLING_WRITES)) {
         return false;
@@ -139,7 +152,7 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
         struct xtc__steal_marks marks;
 
         idle_withdraw_surplus(loop);
-        xtc__rescue_look(loop, now_ns);
+        xtc__rescue_held_peers(loop, now_ns);
         if (xtc__steal_mark(loop, &marks) || spin) {
             if (idle_spin(loop, now_ns, limit_ns) || xtc__steal_stale(loop, &marks)) {
                 break;

@@ -21,7 +21,7 @@ int xtc__exec_n_alive(struct xtc_exec *exec) {
 static bool exec_task_is_tied(const struct xtc__task *task) {
     const struct xtc__region *region;
 
-    /* One that another thread is still spawning has no stack yet. */
+    /* A fiber that another thread is still spawning has no stack yet, so it is not tied. */
     if (task->kind == XTC__TASK_STACKLESS || task->fiber == NULL) {
         return false;
     }
@@ -53,7 +53,7 @@ struct xtc__task *xtc__exec_find_tied(struct xtc_exec *exec, bool only_if_resume
     return found;
 }
 
-/* Refuses a run that would resume a pinned fiber on another thread than it had. */
+/* Refuses a run that would resume a pinned fiber on a different thread from its last one. */
 static int exec_check_thread(const char *call, struct xtc_exec *exec) {
     const struct xtc__task *tied = xtc__exec_find_tied(exec, false);
     char who[96] = "";
@@ -77,7 +77,9 @@ int xtc__exec_claim(const char *call, struct xtc_exec *exec, enum xtc__exec_stat
     if (XTC_THREAD(loop) != NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the caller is on a loop, which this would block");
     }
-    /* Acquire: pairs with xtc__exec_unclaim(), since the last run may have been another thread's.
+    /*
+     * The acquire pairs with xtc__exec_unclaim(), since the last run may have been on another
+     * thread.
      */
     if (!XTC_CAS(&exec->status, &expected, (int)status, ACQUIRE)) {
         return xtc__exec_fail_closed(call, exec);

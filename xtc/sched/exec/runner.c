@@ -1,6 +1,7 @@
 /*
- * A runner's state goes from IDLE to BUSY by whoever gives it a job, and back by its thread. Each
- * waits on that word for the other. The thread makes it GONE if the rest of the program has ended.
+ * Whoever gives a runner a job changes its `state` from IDLE to BUSY, and the runner changes it
+ * back when the job is done. Each side waits for the other with a futex on that word. An idle
+ * runner sets it to GONE, and exits, if all of the program's own threads have ended.
  */
 #include "xtc/sched/exec/runner.h"
 
@@ -18,7 +19,7 @@
 enum { RUNNER_IDLE, RUNNER_BUSY, RUNNER_GONE };
 
 struct xtc__runner {
-    uint32_t state;                                /* atomic; it guards the next three */
+    uint32_t state; /* atomic; changing it hands over the job's fields */
     void (*job)(struct xtc_loop *loop, void *arg); /* NULL ends the thread */
     void *arg;
     sigset_t callers_mask; /* the blocked signals of whoever gave the job */
@@ -38,8 +39,9 @@ static void *runner_simulated_main(void *loop) {
 }
 
 /*
- * A new thread would inherit its creator's mask, so a kept one follows the changes in that. It
- * keeps its own changes, such as the unblocking of the profiler's signal.
+ * Applies to `own` the changes in the caller's signal mask from `before` to `now`. A new thread
+ * would inherit the caller's mask, so a kept thread has to follow it. The thread's own changes,
+ * such as unblocking the profiler's signal, are preserved.
  */
 static void runner_follow_mask(sigset_t *own, const sigset_t *before, const sigset_t *now) {
     for (int signo = 1; signo < NSIG; signo++) {
@@ -50,8 +52,9 @@ static void runner_follow_mask(sigset_t *own, const sigset_t *before, const sigs
 }
 
 /*
- * Says that the job is done, and waits for the next. False if none can come. Meanwhile the thread
- * takes no signal, so that those meant for the program go to the program's own threads.
+ * Announces that the job is done, and waits for the next. Returns false if the thread should exit.
+ * It blocks all signals while it waits, so that those meant for the program go to the program's own
+ * threads.
  */
 static bool runner_rest(struct xtc__runner *runner, const char *name) {
     uint32_t state = RUNNER_IDLE;
@@ -99,7 +102,7 @@ static void runner_join(struct xtc_loop *loop) {
     loop->worker->runner = NULL;
 }
 
-/* False if the loop has no thread. */
+/* Gives a job to the loop's runner. Returns false if there is no runner, or it has exited. */
 static bool runner_give(struct xtc_loop *loop, void (*job)(struct xtc_loop *, void *), void *arg) {
     struct xtc__runner *runner = loop->worker->runner;
     uint32_t state = RUNNER_IDLE;
@@ -122,6 +125,7 @@ int xtc__runner_start(struct xtc_loop *loop) {
     struct xtc__runner *runner;
     int errnum;
 
+    XTC_ASSERT(loop != loop->exec->loops);
     if (runner_give(loop, runner_run_loop, NULL)) {
         return 0;
     }

@@ -1,8 +1,9 @@
 /*
- * The thread of each loop of an executor but the first. It is kept between runs while tasks live,
- * because a pinned fiber holds the addresses of its thread's thread-locals.
+ * A *runner* is the thread of one loop of an executor. Loop 0 has none, since it runs on the
+ * caller's thread. A runner is kept between runs while any task is alive, because a pinned fiber
+ * may hold the addresses of its thread's thread-locals.
  *
- * Only whoever has claimed the executor makes these calls.
+ * Only the thread that has claimed the executor may call these functions.
  */
 #ifndef XTC_SCHED_EXEC_RUNNER_H
 #define XTC_SCHED_EXEC_RUNNER_H
@@ -11,13 +12,21 @@
 
 XTC_BEGIN_DECLS
 
-/* Has the loop's thread, which is started if need be, run the loop. 0 or an errno. */
+/*
+ * Tells the loop's runner to run the loop, and starts the thread if need be. Returns 0 or an errno.
+ */
 int xtc__runner_start(struct xtc_loop *loop);
 
-/* Waits until that run has ended. A simulated thread ends with it, as it has no thread-locals. */
+/*
+ * Waits until the run that xtc__runner_start() began has ended. A simulated thread is not kept
+ * afterwards, as it has no thread-locals of its own.
+ */
 void xtc__runner_await(struct xtc_loop *loop);
 
-/* Calls `fn` on the loop's thread and waits for it; on the caller's, if the loop has none. */
+/*
+ * Calls `fn` on the loop's runner, and waits for it to return. If the loop has no runner, `fn` runs
+ * on the calling thread.
+ */
 void xtc__runner_call(struct xtc_loop *loop, void (*fn)(struct xtc_loop *loop, void *arg),
                       void *arg);
 

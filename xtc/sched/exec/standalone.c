@@ -70,7 +70,8 @@ int xtc_loop_run_once(xtc_loop_t *loop, int64_t timeout_ns) {
     }
     xtc__worker_enter(loop);
     rc = loop_step(loop, timeout_ns);
-    xtc__polling_look_if_due(loop, 0); /* only to start the file operations of this batch */
+    /* This check only starts the file operations that the batch has queued. */
+    xtc__polling_check_if_due(loop, 0);
     xtc__worker_leave(loop);
     (void)xtc__exec_unclaim(NULL, loop->exec, rc == XTC_E_ABORTED ? XTC__END_STOPPED : 0);
     switch (rc) {

@@ -221,9 +221,9 @@ TEST(Fini, EndsAPendingTask) {
 TEST(Fini, KillsProcessesAndRunsTheirHooksOnTheCallingThread) {
     int64_t hook_thread = 0;
     xtc_down_info_t down{};
-    Loop doomed;
+    Loop finishing;
     Loop observer;
-    const xtc_pid_t pid = Spawn(doomed, [&] {
+    const xtc_pid_t pid = Spawn(finishing, [&] {
         AtExit([&] { hook_thread = ThreadId(); });
         Idle();
     });
@@ -231,9 +231,9 @@ TEST(Fini, KillsProcessesAndRunsTheirHooksOnTheCallingThread) {
         EXPECT_OK(xtc_monitor(pid, nullptr));
         down = ReceiveSignal();
     });
-    Thread([&] { doomed.RunReady(); }).Join();
+    Thread([&] { finishing.RunReady(); }).Join();
     observer.RunReady();
-    doomed.Finish();
+    finishing.Finish();
     observer.Run();
     EXPECT_EQ(hook_thread, ThreadId());
     EXPECT_TRUE(WasKilled(down, XTC_E_ABORTED));

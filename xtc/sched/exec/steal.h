@@ -1,7 +1,7 @@
 /*
- * Work stealing, in two looks. A thief first notes how far some peers' queues reach. A little later
- * it steals only from one that has not got that far, so a task that its own loop is about to run
- * stays where its data is.
+ * Work stealing, in two steps. A thief first *marks* where the queues of some peers end. A little
+ * later, it steals only from a peer that has not yet worked through to its mark. So a task that its
+ * own loop is about to run stays where its data is cached.
  */
 #ifndef XTC_SCHED_EXEC_STEAL_H
 #define XTC_SCHED_EXEC_STEAL_H
@@ -16,14 +16,17 @@ struct xtc__steal_marks {
     int count;
     struct {
         struct xtc_loop *victim;
-        uint64_t end; /* its ring's `head`, once all that it has queued is taken */
+        uint64_t end; /* what its steal queue's `head` will be once the marked tasks are taken */
     } peers[XTC__STEAL_MARKS_MAX];
 };
 
-/* True if any peer has stealable tasks queued. */
+/* Marks the peers that have stealable tasks queued. Returns true if there are any. */
 bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks);
 
-/* True if it moved any tasks to the thief's queue. */
+/*
+ * Steals from the first peer that has not reached its mark. Returns true if it moved any tasks to
+ * the thief's queue.
+ */
 bool xtc__steal_stale(struct xtc_loop *thief, const struct xtc__steal_marks *marks);
 
 XTC_END_DECLS

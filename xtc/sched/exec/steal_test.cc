@@ -9,7 +9,7 @@ namespace xtc_test {
 namespace {
 
 TEST(Steal, AnIdleLoopTakesAllThatABusyOneSpawns) {
-    // More than fits in a fixed ring of ready tasks.
+    // More than fits in a steal queue.
     constexpr int kCount = 1000;
     std::atomic<int> ran{0};
     const Body count = [&] {

@@ -12,8 +12,9 @@
 #include "xtc/sched/switch.h"
 
 /*
- * Timers are looked at between batches. A fixed batch would either read the clock too often for
- * short turns or leave timers waiting behind long ones, so its length follows the time it takes.
+ * Timers are checked between batches. With a fixed number of turns, a batch would either read the
+ * clock too often if the turns were short, or keep timers waiting if they were long. So the number
+ * is adjusted until a batch takes about BATCH_AIM_NS.
  */
 enum {
     BATCH_TURNS_INITIAL = XTC_CAPACITY(8, 2),
@@ -39,7 +40,7 @@ void xtc__worker_enter(struct xtc_loop *loop) {
     xtc__switch_prepare_thread(loop);
     xtc__observe_thread(loop, true);
     loop->worker->full_batch_ns = -1;
-    loop->polling.next_look_ns = 0;
+    loop->polling.next_check_ns = 0;
     loop->worker->outer_seam = thread->seam;
     thread->loop = loop;
     thread->seam = loop->seam;
@@ -73,13 +74,14 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     struct xtc__task *task;
     bool fired;
 
+    XTC_ASSERT(xtc__current() == NULL && loop->leaving == NULL);
     XTC_POKE(&loop->batch_ns, now_ns);
     xtc__observe_busy(loop, now_ns);
     if (loop->worker->full_batch_ns >= 0) {
         worker_resize_batch(loop, now_ns - loop->worker->full_batch_ns);
     }
     loop->turns_left = loop->worker->batch_turns;
-    xtc__polling_look_if_due(loop, now_ns);
+    xtc__polling_check_if_due(loop, now_ns);
     fired = xtc__timers_fire(loop, now_ns);
     xtc__profiler_poll();
     xtc__preempt_begin_batch(loop);
@@ -88,7 +90,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
         xtc__stackless_run(loop, task);
         xtc__runq_announce_if_surplus(loop);
     }
-    xtc__timers_settle(loop);
+    xtc__timers_insert_fresh(loop);
     xtc__preempt_end_batch(loop);
     loop->worker->full_batch_ns = loop->turns_left < 0 ? now_ns : -1;
     return fired || XTC_LOAD(&loop->tasks_run, RELAXED) != tasks_run;
@@ -98,7 +100,8 @@ void xtc__worker_run(struct xtc_loop *loop) {
     struct xtc_exec *exec = loop->exec;
 
     xtc__worker_enter(loop);
-    xtc__polling_close(loop); /* one that single steps have left, and that suits only them */
+    /* A poller that xtc_loop_run_once() left open is of a kind that suits only that call. */
+    xtc__polling_close(loop);
     loop->polling.has_one_thread = true;
     xtc__rescue_begin_work(loop);
     while (XTC_LOAD(&exec->ending, ACQUIRE) == 0) {

@@ -1,17 +1,19 @@
 /*
- * Reporting a task that holds its loop.
+ * Reporting a hog: a task that holds its loop for longer than a threshold.
  *
- * The signal handler on the hog's own thread notices that the turn has not changed, and copies its
- * name and stack into a record. Neither the loader nor the program's report function is safe
- * there, so a thread of ours makes the line. It sleeps until the doorbell rings.
+ * The signal handler on the hog's own thread notices that the turn has not changed, and copies the
+ * task's name and backtrace into a record. Neither the dynamic loader nor the program's report
+ * function is safe to call there, so a background thread, the *reporter*, writes the report. It
+ * sleeps on a futex until a handler wakes it.
  *
- * Time for which the whole program was stopped, by SIGSTOP, a debugger or a freezer, is nobody's
- * fault. A handler cannot tell it from a long system call, but the reporter oversleeps only in the
- * first case. So while loops are busy it wakes at short intervals, and adds those in which it woke
- * on time to a clock of the program's running time. Turns are measured on that clock.
+ * Time for which the whole program was stopped, by SIGSTOP, a debugger or a cgroup freezer, must
+ * not count against a task. A handler cannot tell such a stop from a long system call. The reporter
+ * can, because only a stop makes it oversleep. So while loops are busy, it wakes at short
+ * intervals, and adds each interval after which it woke on time to the *running clock*. Turns are
+ * measured on that clock.
  *
- * A record goes FREE, FILLING (by a handler), READY, and FREE again (by the reporter). A handler
- * that finds none free tries again at its next signal.
+ * A handler takes a record from FREE to FILLING and then to READY, and the reporter makes it FREE
+ * again. A handler that finds no free record tries again at its next signal.
  */
 #include <string.h>
 #include <xtc_preempt.h>
@@ -29,7 +31,7 @@ enum { HOG_STEPS_PER_THRESHOLD = 8, HOG_STEP_MIN_NS = 1000000, HOG_LATE_NS = 100
 enum { HOG_FREE, HOG_FILLING, HOG_READY };
 
 struct hog_record {
-    int state; /* atomic; it guards the rest */
+    int state; /* atomic; it says who may use the other fields */
     int loop_index;
     int64_t held_ns;
     size_t n_frames;
@@ -40,22 +42,25 @@ struct hog_record {
 int64_t xtc__hog_threshold_ns;
 
 static pthread_mutex_t hog_mutex = PTHREAD_MUTEX_INITIALIZER;
-static bool hog_has_reporter; /* under the mutex, as are changes of the threshold */
-static uint32_t hog_doorbell; /* atomic */
+static bool hog_has_reporter; /* protected by the mutex, which also orders threshold changes */
+static uint32_t hog_n_wakes;  /* atomic: the futex that the reporter sleeps on */
 static struct hog_record hog_records[HOG_RECORDS];
 
-static int64_t hog_running_ns; /* atomic: the clock, which only the reporter advances */
-static int64_t hog_looked_ns;  /* atomic: its reading at the latest look of any handler */
+static int64_t hog_running_ns; /* atomic: the running clock, which only the reporter advances */
+static int64_t hog_checked_ns; /* atomic: the running clock at the latest check by any handler */
 
-/* The clock runs on after a look for long enough to time a turn that then blocks signals. */
+/*
+ * Whether the reporter must keep the running clock going. It does so for twice the threshold after
+ * a handler's last check, which is long enough to time a turn that then blocks signals.
+ */
 static bool hog_clock_is_needed(int64_t threshold_ns) {
-    return (XTC_LOAD(&hog_running_ns, RELAXED) - XTC_LOAD(&hog_looked_ns, RELAXED)) / 2 <
+    return (XTC_LOAD(&hog_running_ns, RELAXED) - XTC_LOAD(&hog_checked_ns, RELAXED)) / 2 <
            threshold_ns;
 }
 
-static void hog_ring(void) {
-    (void)XTC_FETCH_ADD(&hog_doorbell, 1, RELEASE);
-    xtc__futex_wake(&hog_doorbell);
+static void hog_wake_reporter(void) {
+    (void)XTC_FETCH_ADD(&hog_n_wakes, 1, RELEASE);
+    xtc__futex_wake(&hog_n_wakes);
 }
 
 static struct hog_record *hog_claim(void) {
@@ -73,13 +78,13 @@ static void hog_describe(const struct xtc__task *task, char *who, size_t cap) {
     who[0] = '\0';
     if (task->fiber != NULL && !task->exiting) {
         task->fiber_class->describe(task, who, cap);
-    } else { /* one that is exiting may be freeing its name */
+    } else { /* an exiting process may be freeing its name */
         xtc__text_add(who, cap, task->exiting ? "exiting task " : "task ");
         xtc__text_add_number(who, cap, task->id);
     }
 }
 
-void xtc__hog_check(struct xtc__hog_tracker *watch, struct xtc_loop *loop, const void *context) {
+void xtc__hog_check(struct xtc__hog_tracker *tracker, struct xtc_loop *loop, const void *context) {
     int64_t threshold_ns = XTC_LOAD(&xtc__hog_threshold_ns, RELAXED);
     uint64_t turn = XTC_LOAD(&loop->tasks_run, RELAXED);
     const struct xtc__task *task = xtc__current();
@@ -94,21 +99,21 @@ void xtc__hog_check(struct xtc__hog_tracker *watch, struct xtc_loop *loop, const
     now_ns = xtc__real_seam.clock_mono();
     running_ns = XTC_LOAD(&hog_running_ns, RELAXED);
     clock_was_running = hog_clock_is_needed(threshold_ns);
-    XTC_STORE(&hog_looked_ns, running_ns, RELAXED);
+    XTC_STORE(&hog_checked_ns, running_ns, RELAXED);
     if (!clock_was_running) {
-        hog_ring();
+        hog_wake_reporter();
     }
-    if (watch->task_id != task->id || watch->turn != turn) {
-        *watch = (struct xtc__hog_tracker){task->id, turn, now_ns, running_ns, false};
+    if (tracker->task_id != task->id || tracker->turn != turn) {
+        *tracker = (struct xtc__hog_tracker){task->id, turn, now_ns, running_ns, false};
     }
-    /* That clock moves in steps, so it may be ahead by part of one. */
-    held_ns = running_ns - watch->since_running_ns;
-    held_ns = held_ns < now_ns - watch->since_ns ? held_ns : now_ns - watch->since_ns;
-    record = !watch->reported && held_ns >= threshold_ns ? hog_claim() : NULL;
+    /* The running clock moves in steps, so it may overstate the time by part of a step. */
+    held_ns = running_ns - tracker->since_running_ns;
+    held_ns = held_ns < now_ns - tracker->since_ns ? held_ns : now_ns - tracker->since_ns;
+    record = !tracker->reported && held_ns >= threshold_ns ? hog_claim() : NULL;
     if (record == NULL) {
         return;
     }
-    watch->reported = true;
+    tracker->reported = true;
     at = xtc__interrupt_read(context);
     on_stack = task->fiber != NULL && xtc__stack_room(task, at.sp) != 0;
     record->n_frames = xtc__interrupt_walk(&at, on_stack ? (uintptr_t)task->fiber : 0,
@@ -117,7 +122,7 @@ void xtc__hog_check(struct xtc__hog_tracker *watch, struct xtc_loop *loop, const
     record->held_ns = held_ns;
     hog_describe(task, record->who, sizeof record->who);
     XTC_STORE(&record->state, HOG_READY, RELEASE);
-    hog_ring();
+    hog_wake_reporter();
 }
 
 static void hog_report(const struct hog_record *record) {
@@ -140,8 +145,11 @@ static void hog_report(const struct hog_record *record) {
                 record->held_ns / XTC_MS, stack);
 }
 
-/* Sleeps until the doorbell rings or the clock's next step is due, and advances the clock. */
-static void hog_sleep(uint32_t rung) {
+/*
+ * Sleeps until the reporter is woken or the running clock's next step is due, and then advances
+ * that clock. `n_wakes_seen` is the value of the futex word that the caller last saw.
+ */
+static void hog_sleep(uint32_t n_wakes_seen) {
     int64_t threshold_ns = XTC_LOAD(&xtc__hog_threshold_ns, RELAXED);
     int64_t step_ns = threshold_ns / HOG_STEPS_PER_THRESHOLD + HOG_STEP_MIN_NS;
     bool is_timing = hog_clock_is_needed(threshold_ns);
@@ -151,7 +159,7 @@ static void hog_sleep(uint32_t rung) {
     if (!is_timing || step_ns > XTC__BACKGROUND_CHECK_NS) {
         step_ns = XTC__BACKGROUND_CHECK_NS;
     }
-    xtc__futex_wait(&hog_doorbell, rung, start_ns + step_ns);
+    xtc__futex_wait(&hog_n_wakes, n_wakes_seen, start_ns + step_ns);
     slept_ns = xtc__real_seam.clock_mono() - start_ns;
     if (is_timing && slept_ns <= step_ns + HOG_LATE_NS) {
         (void)XTC_FETCH_ADD(&hog_running_ns, slept_ns, RELAXED);
@@ -164,7 +172,7 @@ static void *hog_reporter_main(void *unused) {
     xtc__background_enter("xtc-hogs");
     xtc__os_wake_promptly();
     for (;;) {
-        uint32_t rung = XTC_LOAD(&hog_doorbell, ACQUIRE);
+        uint32_t n_wakes_seen = XTC_LOAD(&hog_n_wakes, ACQUIRE);
         int64_t now_ns = xtc__real_seam.clock_mono();
         bool is_alone = false;
         bool wanted;
@@ -188,7 +196,7 @@ static void *hog_reporter_main(void *unused) {
             xtc__background_leave();
             return unused;
         }
-        hog_sleep(rung);
+        hog_sleep(n_wakes_seen);
     }
 }
 
@@ -240,7 +248,7 @@ int xtc_preempt_set_hog_threshold(int64_t threshold_ns) {
     if (errnum != 0) {
         return xtc__fail_now(XTC_E_RESOURCE, errnum, __func__, "cannot start the reporting thread");
     }
-    hog_ring();
+    hog_wake_reporter();
     xtc__tick_follow(XTC_THREAD(loop));
     return XTC_OK;
 }

@@ -6,7 +6,10 @@
 #include "xtc/base/error.h"
 #include "xtc/sched/preempt/preempt.h"
 
-/* Longer turns and latencies count as this long, so that virtual times stay comparable. */
+/*
+ * A longer turn or latency is treated as this long, so that virtual times stay close enough
+ * together to be compared when they wrap.
+ */
 #define LANE_SPAN_MAX_NS (3600 * XTC_SEC)
 
 static uint64_t lane_virtual(const struct xtc_exec_class *lane, int64_t ns) {
@@ -28,13 +31,16 @@ static int64_t lanes_charge(struct xtc_loop *loop) {
     return now_ns;
 }
 
-void xtc__lanes_settle(struct xtc_loop *loop) {
+void xtc__lanes_end_batch(struct xtc_loop *loop) {
     if (loop->preemption->lanes->running != NULL) {
         (void)lanes_charge(loop);
     }
 }
 
-/* The default lane also has the migratable tasks, among them one that is yielding just now. */
+/*
+ * Whether a lane has a task to run. The default lane also has the migratable tasks, including one
+ * that is in the middle of yielding and so is not queued yet.
+ */
 static bool lane_is_ready(const struct xtc_loop *loop, const struct xtc_exec_class *lane) {
     return lane->tasks.first != NULL ||
            (lane == loop->preemption->lanes->lanes &&
@@ -42,7 +48,11 @@ static bool lane_is_ready(const struct xtc_loop *loop, const struct xtc_exec_cla
              (loop->leaving != NULL && loop->leaving_how == XTC__LEAVE_YIELD)));
 }
 
-/* It may borrow as much run time as its latency, so the shares still hold in the long run. */
+/*
+ * Whether a lane has waited for longer than its latency, and may go out of turn. `lead` is how far
+ * ahead its virtual time is. It may get ahead by only as much run time as its latency, so that the
+ * shares still apply in the long run.
+ */
 static bool lane_is_overdue(const struct xtc_exec_class *lane, uint64_t lead, int64_t now_ns) {
     return lane->latency_ns != 0 && now_ns - lane->ready_since_ns >= lane->latency_ns &&
            lead <= lane_virtual(lane, lane->latency_ns);
@@ -108,18 +118,22 @@ void xtc__lanes_reset(struct xtc_loop *loop) {
     }
 }
 
-/* Under the roster lock. */
+/* Appends a lane. The caller holds the loop's `owned.lock`. */
 static struct xtc_exec_class *lanes_add(struct xtc_loop *loop, int shares, int64_t latency_ns) {
     int n_lanes = XTC_LOAD(&loop->preemption->lanes->n_lanes, RELAXED);
     struct xtc_exec_class *lane = &loop->preemption->lanes->lanes[n_lanes];
 
+    XTC_ASSERT(n_lanes <= XTC_EXEC_CLASSES_MAX && shares > 0);
     *lane =
         (struct xtc_exec_class){.ready_since_ns = -1, .latency_ns = latency_ns, .shares = shares};
     XTC_STORE(&loop->preemption->lanes->n_lanes, n_lanes + 1, RELEASE);
     return lane;
 }
 
-/* Under the roster lock. It sets no error. */
+/*
+ * Creates a lane, and the default lane too if this is the first. The caller holds the loop's
+ * `owned.lock`. It sets no last error.
+ */
 static int lanes_create(struct xtc_loop *loop, int shares, int64_t latency_ns,
                         xtc_exec_class_t *out) {
     if (!loop->owned.open) {
@@ -137,8 +151,8 @@ static int lanes_create(struct xtc_loop *loop, int shares, int64_t latency_ns,
         (void)lanes_add(loop, XTC_EXEC_SHARES_DEFAULT, 0);
     }
     *out = lanes_add(loop, shares, latency_ns);
-    XTC_STORE(&loop->picker, &loop->preemption->lanes->picker,
-              RELEASE); /* see xtc__runq_picker() */
+    /* The release pairs with the load in xtc__runq_picker(). */
+    XTC_STORE(&loop->picker, &loop->preemption->lanes->picker, RELEASE);
     XTC__ATOMIC(xtc__loop_set_slow_path(loop, XTC__SLOW_SHARED, true));
     return XTC_OK;
 }

@@ -1,13 +1,15 @@
 /*
- * Giving way: when asked, by the budget or a tick, and by force inside a region.
+ * Making a fiber yield: voluntarily, when the time budget or a tick asks it to, or by force inside
+ * a preemption region.
  *
- * A fiber's region is shared only with the tick's handler on its own thread, so compiler fences
- * order it. The region is open to a switch while `turn` is the loop's present turn. The library
- * closes it around its own work, by clearing that. Any other call from a region closes it as well:
- * one that may wait draws on the task's budget first, and the rest pass xtc__runtime_enter().
+ * A fiber's region is shared only with the tick's handler on the same thread, so compiler fences
+ * are enough to order it. A region is *open* to a forced switch while its `turn` is the loop's
+ * present turn. The functions here close it around their own work, by clearing `turn`. Any other
+ * library call from a region closes it too. A call that may wait changes the task's `budget`, which
+ * then differs from the region's copy, and every other call passes through xtc__runtime_enter().
  *
- * A forced switch is an ordinary yield from inside the handler. The signal frame, with every
- * register, stays on the fiber's stack, and the handler's return puts it all back.
+ * A forced switch is an ordinary yield from inside the signal handler. The signal frame, with every
+ * register, stays on the fiber's stack, and returning from the handler restores it all.
  */
 #include "xtc/sched/preempt/preempt.h"
 
@@ -15,12 +17,18 @@
 #include <stdlib.h>
 #include <xtc_preempt.h>
 
-/* For the switch, and for the exit hooks and the report of a fiber that is killed there. */
+/*
+ * A forced switch needs this much free stack: for the switch itself, and for the exit hooks and the
+ * report if the fiber is killed there.
+ */
 enum { PREEMPT_STACK_ROOM_BYTES = 8 << 10 };
 
 static bool preempt_involuntary; /* atomic */
 
-/* libc and the allocator, which may be inside their locks. Set once, before the above is. */
+/*
+ * The code of libc and of the allocator. A fiber is never switched out there, since it may hold
+ * their locks. These ranges are set once, before `preempt_involuntary` is first set.
+ */
 static struct xtc__code_range preempt_libc, preempt_allocator;
 
 static void preempt_find_libraries(void) {
@@ -41,7 +49,10 @@ static uint64_t preempt_turn(const struct xtc_loop *loop) {
     return XTC_LOAD(&loop->tasks_run, RELAXED);
 }
 
-/* A stack comes with whatever its last fiber left, so that a spawn has nothing to clear. */
+/*
+ * Whether the fiber is inside a region. A spawn does not clear what the stack's previous fiber left
+ * there, so the record counts only if it has this task's id.
+ */
 static bool region_is_entered(const struct xtc__task *task) {
     return task->fiber->region.task_id == task->id && task->fiber->region.depth != 0;
 }
@@ -91,16 +102,20 @@ void xtc_preempt_set_involuntary(int enabled) {
     XTC_STORE(&preempt_involuntary, enabled != 0, RELEASE);
 }
 
-/* These tools keep state about a running handler, or deliver signals late and from their own. */
+/*
+ * Forced switches are off in a simulation, and under the sanitizers and valgrind. Those tools keep
+ * state about a running handler, or deliver signals late and from a handler of their own.
+ */
 int xtc_preempt_can_switch(void) {
     return !XTC_SANITIZED && !xtc__under_valgrind() && xtc__this_sim() == NULL;
 }
 
 /*
- * The first yield ends the batch, so that due timers fire. Those that they wake queue up behind
- * this fiber, and would wait out another whole turn of it but for the second.
+ * Yields twice. The first yield ends the batch, so that due timers fire. The tasks that those wake
+ * are queued behind this fiber, so without the second yield they would wait for another whole turn
+ * of it.
  */
-static void preempt_give_way(struct xtc__task *task) {
+static void preempt_yield(struct xtc__task *task) {
     XTC_LOAD(&task->loop, RELAXED)->turns_left = 0;
     xtc__fiber_yield(task);
     if (!xtc__runq_is_empty(XTC_LOAD(&task->loop, RELAXED))) {
@@ -124,14 +139,20 @@ bool xtc__preempt_may_switch(struct xtc_loop *loop, const void *context) {
         loop->leaving != NULL) {
         return false;
     }
-    /* Inside another signal's handler the mask differs, or the stack does. */
+    /*
+     * If the tick has interrupted another signal's handler, then the mask or the stack differs from
+     * the region's, and the fiber must not be switched out.
+     */
     at = xtc__interrupt_read(context);
     return ((at.mask ^ region->signal_mask) & ~own_bit) == 0 && !preempt_is_in_library(at.pc) &&
            xtc__stack_room(task, at.sp) >=
                xtc__interrupt_stack_used(context) + PREEMPT_STACK_ROOM_BYTES;
 }
 
-/* One that unwinds has no call to fail here, so it runs on unless its loop's finish insists. */
+/*
+ * Ends the fiber if a fatal kill is due. A fiber that unwinds on a kill is in no call that could
+ * fail here, so it runs on unless the kill is forced.
+ */
 static void preempt_end_if_killed(struct xtc__task *task) {
     if (xtc__kill_is_fatal(task)) {
         task->fiber->region.depth = 0;
@@ -145,9 +166,9 @@ void xtc__preempt_switch(struct xtc__task *task, void *context, int signo) {
     region_close(task);
     xtc__interrupt_suspend(context);
     preempt_end_if_killed(task);
-    /* The interrupted code may hold the address of a thread-local. */
+    /* Pin the fiber for now, since the interrupted code may hold the address of a thread-local. */
     XTC_STORE(&task->migratable, false, RELAXED);
-    preempt_give_way(task);
+    preempt_yield(task);
     XTC_STORE(&task->migratable, migratable, RELAXED);
     preempt_end_if_killed(task);
     xtc__interrupt_resume(context, signo);
@@ -162,7 +183,10 @@ void xtc__preempt_reset(struct xtc_loop *loop) {
     xtc__lanes_reset(loop);
 }
 
-/* Reading the clock at every switch would slow all programs, and a batch reads it anyway. */
+/*
+ * Timing turns at every switch would slow down all programs. So a loop that has a budget runs
+ * batches of one turn, and times the batch.
+ */
 void xtc__budget_begin_turn(struct xtc_loop *loop) {
     loop->turns_left = loop->turns_left < 1 ? loop->turns_left : 1;
     loop->preemption->budget_turn = preempt_turn(loop) + 1;
@@ -177,8 +201,8 @@ static bool budget_is_spent(struct xtc_loop *loop) {
         return false;
     }
     now_ns = loop->seam->clock_mono();
-    if (loop->preemption->budget_turn !=
-        preempt_turn(loop)) { /* the budget is newer than the batch */
+    /* If the budget was set after this batch began, start to time the turn now. */
+    if (loop->preemption->budget_turn != preempt_turn(loop)) {
         loop->preemption->budget_turn = preempt_turn(loop);
         loop->preemption->budget_start_ns = now_ns;
     }
@@ -197,7 +221,11 @@ void xtc_yield_set_budget(xtc_loop_t *loop, int64_t budget_ns) {
     }
 }
 
-/* With `yields` it acts on the answer too. No tick switches meanwhile. */
+/*
+ * Returns 1 if a tick or the budget asks the running task to yield, and otherwise 0. With `yields`,
+ * it also does the yield and delivers a kill that is due, so it may return XTC_E_ABORTED. Any
+ * region is closed meanwhile, so that no tick forces a switch.
+ */
 static int preempt_poll(bool yields) {
     struct xtc__task *task = xtc__current();
     struct xtc_loop *loop = XTC_THREAD(loop);
@@ -219,7 +247,7 @@ static int preempt_poll(bool yields) {
     result = XTC_LOAD(&loop->preemption->ticked_turn, RELAXED) == preempt_turn(loop) ||
              budget_is_spent(loop);
     if (yields && result != 0) {
-        preempt_give_way(task);
+        preempt_yield(task);
         mask = in_region ? xtc__interrupt_mask() : 0;
     }
     if (yields && xtc__kill_is_due(task)) {

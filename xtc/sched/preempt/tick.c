@@ -1,17 +1,18 @@
 /*
  * Each thread's timer, and the handler of its signal.
  *
- * One timer serves the tick and the watch for hogs. If the watch needs the shorter period, only
- * every so many signals are ticks. A thread's record is shared only with its own handler, which
- * does nothing while `live` is false; the thread clears that while it makes changes.
+ * One timer serves both the tick and the check for hogs. If that check needs the shorter period,
+ * only one signal in every few counts as a tick. A thread's record is shared only with its own
+ * handler. The handler does nothing while `live` is false, and the thread clears `live` while it
+ * makes changes.
  *
- * The handler stops the timer when it finds the loop idle, and the next batch starts it again.
- * So short sleeps cost no system call, and long ones a single signal.
+ * The handler stops the timer when it finds the loop idle, and the next batch starts it again. So a
+ * short sleep costs no system call, and a long one costs a single signal.
  *
- * The handler is installed while any thread has a timer, and runs on the signal stack. The frame of
- * a fiber that is switched out must outlast other signals, so it cannot stay there. A handler that
- * has decided to switch therefore has the signal come again on the fiber's stack, which it knows to
- * have room, and that second handler switches.
+ * The handler is installed while any thread has a timer, and runs on the signal stack. A fiber
+ * cannot be switched out from there, since later signals would overwrite its signal frame. So a
+ * handler that has decided to switch checks that the fiber's stack has room, and has the signal
+ * delivered again on that stack. The second handler then switches.
  */
 #include <errno.h>
 #include <signal.h>
@@ -24,26 +25,30 @@
 #include "xtc/sched/preempt/preempt.h"
 #include "xtc/sched/record/thread_list.h"
 
-enum { TICK_LOOKS_PER_THRESHOLD = 4 };
+enum { TICK_CHECKS_PER_THRESHOLD = 4 };
 
 struct xtc__tick {
     bool live;   /* atomic */
     bool paused; /* atomic */
     bool has_timer;
-    bool was_blocked; /* the signal, before the timer was made */
+    bool was_blocked; /* whether the signal was blocked before the timer was made */
     int timer;
-    int64_t armed_ns, exec_ns, hog_ns; /* what is asked for; 0 is nothing */
-    int64_t signals_per_tick;          /* 0 if the timer only watches for hogs */
+    /* The periods asked for by xtc_preempt_arm(), the executor and the hog threshold; 0 is off. */
+    int64_t armed_ns, exec_ns, hog_ns;
+    int64_t signals_per_tick; /* 0 if the timer only checks for hogs */
     int64_t n_signals;
     uint64_t n_ticks, n_switches; /* atomic */
     struct xtc__hog_tracker hog;
-    bool is_moving; /* the next signal is the second of a forced switch */
+    bool is_moving; /* the next signal is the second delivery, on the fiber's stack */
     struct xtc__interrupt_move move;
 };
 
 static struct {
-    pthread_mutex_t mutex; /* over the rest */
-    int signo;             /* also atomic; fixed while there are timers, as is `earlier` */
+    pthread_mutex_t mutex; /* protects the rest */
+    /*
+     * `signo` may also be read atomically. Neither it nor `earlier` changes while there are timers.
+     */
+    int signo;
     int n_timers;
     struct sigaction earlier;
 } ticks = {.mutex = PTHREAD_MUTEX_INITIALIZER, .signo = SIGURG};
@@ -61,13 +66,13 @@ void xtc__tick_take_virtual(struct xtc_loop *loop) {
     XTC_STORE(&loop->preemption->ticked_turn, XTC_LOAD(&loop->tasks_run, RELAXED), RELAXED);
 }
 
-/* Until the next batch. */
+/* Stops the timer until the loop's next batch. */
 static void tick_pause(struct xtc__tick *tick) {
     xtc__interrupt_timer_set(tick->timer, 0);
     XTC_STORE(&tick->paused, true, RELAXED);
 }
 
-/* Switches the running fiber out if it may, and otherwise asks it to give way. */
+/* Switches the running fiber out if that is safe, and otherwise asks it to yield. */
 static void tick_act(struct xtc__tick *tick, int signo, void *context) {
     struct xtc_loop *loop = XTC_THREAD(loop);
     int involuntary = loop != NULL && xtc__preempt_may_switch(loop, context);
@@ -105,7 +110,10 @@ static void tick_take(struct xtc__tick *tick, int signo, void *context) {
     }
 }
 
-/* Out of line, so that errno is found anew: another thread may finish the fiber's loop. */
+/*
+ * This is out of line so that the address of errno is looked up again. A fiber that was switched
+ * out resumes on another thread if that thread finishes its loop.
+ */
 XTC_NOINLINE static void tick_restore_errno(int value) {
     errno = value;
 }
@@ -115,7 +123,10 @@ static void tick_handle(int signo, siginfo_t *info, void *context) {
     bool has_moved = tick != NULL && tick->is_moving;
     int saved_errno = errno;
 
-    /* Another signal of this number may have been pending, and come in place of the second. */
+    /*
+     * Another signal of this number may have been pending, and have arrived in place of the second
+     * delivery. So the move is ended before the signal's origin is checked.
+     */
     if (has_moved) {
         tick->is_moving = false;
         xtc__interrupt_move_end(context, signo, &tick->move);
@@ -132,7 +143,10 @@ static void tick_handle(int signo, siginfo_t *info, void *context) {
     tick_restore_errno(saved_errno);
 }
 
-/* Under the mutex. A handler that the program has put in since is left alone. */
+/*
+ * Restores the earlier handler, unless the program has since installed one of its own. The caller
+ * holds `ticks.mutex`.
+ */
 static void tick_uninstall(void) {
     struct sigaction now;
 
@@ -148,7 +162,7 @@ static void tick_fork(enum xtc__fork_phase phase) {
         (void)pthread_mutex_lock(&ticks.mutex);
         return;
     }
-    if (phase == XTC__FORK_CHILD) { /* which inherits no timer */
+    if (phase == XTC__FORK_CHILD) { /* a child inherits no timer */
         if (tick != NULL && tick->has_timer && tick->was_blocked) {
             (void)xtc__interrupt_block(ticks.signo, true);
         }
@@ -189,7 +203,7 @@ static void tick_free_timer(struct xtc__tick *tick) {
     xtc__interrupt_timer_free(tick->timer);
     tick->has_timer = false;
     tick_lock();
-    /* A last signal must come while the handler is still ours. */
+    /* Unblock the signal briefly, so that a pending one arrives while the handler is still ours. */
     if (xtc__interrupt_block(ticks.signo, false) || tick->was_blocked) {
         (void)xtc__interrupt_block(ticks.signo, true);
     }
@@ -203,21 +217,22 @@ static int64_t tick_at_least_min(int64_t ns) {
     return ns < XTC_PREEMPT_INTERVAL_MIN ? XTC_PREEMPT_INTERVAL_MIN : ns;
 }
 
-/* The timer's period, or 0 for none. It also sets how many signals make a tick. */
+/* Returns the period that the timer needs, or 0 for no timer. It also sets `signals_per_tick`. */
 static int64_t tick_plan(struct xtc__tick *tick) {
     bool by_exec = tick->armed_ns == 0 || (tick->exec_ns != 0 && tick->exec_ns < tick->armed_ns);
     int64_t interval_ns = by_exec ? tick->exec_ns : tick->armed_ns;
-    int64_t look_ns = tick_at_least_min(tick->hog_ns / TICK_LOOKS_PER_THRESHOLD);
+    int64_t check_ns = tick_at_least_min(tick->hog_ns / TICK_CHECKS_PER_THRESHOLD);
 
     if (interval_ns == 0) {
         tick->signals_per_tick = 0;
-        return tick->hog_ns != 0 ? look_ns : 0;
+        return tick->hog_ns != 0 ? check_ns : 0;
     }
-    tick->signals_per_tick = tick->hog_ns != 0 && interval_ns > look_ns ? interval_ns / look_ns : 1;
+    tick->signals_per_tick =
+        tick->hog_ns != 0 && interval_ns > check_ns ? interval_ns / check_ns : 1;
     return tick_at_least_min(interval_ns / tick->signals_per_tick);
 }
 
-/* Makes the timer what is asked for. 0 or an errno. */
+/* Creates, changes or frees the timer to match the periods asked for. Returns 0 or an errno. */
 static int tick_apply(struct xtc__tick *tick) {
     int64_t period_ns;
     int errnum = 0;
@@ -249,7 +264,10 @@ static void tick_thread_exiting(struct xtc__finalizer *finalizer) {
     }
 }
 
-/* The calling thread's record, which lasts as long as the thread. NULL if there is no room. */
+/*
+ * Returns the calling thread's record, which is made on first use and lasts as long as the thread.
+ * Returns NULL if there is no memory.
+ */
 static struct xtc__tick *tick_own(void) {
     struct xtc__tick_thread *own = xtc__this_tick();
 

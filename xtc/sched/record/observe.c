@@ -14,19 +14,19 @@ static void observe_spawn(const struct xtc__task *task) {
 
 static void observe_wake(struct xtc_loop *target, const struct xtc__task *task) {
     const uint8_t trade = XTC__SLOW_WAKE_WANTED | XTC__SLOW_TURN_AWAITED;
-    uint8_t detours = XTC_PEEK(&target->slow_paths);
+    uint8_t slow_paths = XTC_PEEK(&target->slow_paths);
     uint32_t n_to_skip;
 
-    if ((detours & XTC__SLOW_RECORDED) != 0) {
+    if ((slow_paths & XTC__SLOW_RECORDED) != 0) {
         xtc__recorder_add(XTC_TAIL_WAKE, task->id, observe_current_id(), 0);
     }
-    if ((detours & trade) != XTC__SLOW_WAKE_WANTED) {
+    if ((slow_paths & trade) != XTC__SLOW_WAKE_WANTED) {
         return;
     }
     if ((n_to_skip = XTC_PEEK(&xtc__record_of(target)->wakes_to_skip)) != 0) {
         XTC_POKE(&xtc__record_of(target)->wakes_to_skip, n_to_skip - 1);
-    } else if (__atomic_compare_exchange_n(&target->slow_paths, &detours,
-                                           (uint8_t)(detours ^ trade), false, __ATOMIC_ACQUIRE,
+    } else if (__atomic_compare_exchange_n(&target->slow_paths, &slow_paths,
+                                           (uint8_t)(slow_paths ^ trade), false, __ATOMIC_ACQUIRE,
                                            __ATOMIC_RELAXED)) {
         xtc__record_of(target)->woken_ns = xtc__real_seam.clock_mono();
         XTC_POKE(&xtc__record_of(target)->woken_id, task->id);
@@ -95,7 +95,10 @@ void xtc__observe_thread(struct xtc_loop *loop, bool is_running) {
 void xtc__observe_reset(struct xtc_loop *loop) {
     struct xtc__event_buffer *buffer = xtc__record_of(loop)->events;
 
-    /* A reader may be in the old ring, so that stays, empty. */
+    /*
+     * If the capacity has changed, the loop needs a new buffer. A reader may still be in the old
+     * one, so that is emptied rather than freed.
+     */
     if (buffer != NULL && buffer->mask + 1 != XTC_PEEK(&xtc__recorder_capacity)) {
         __atomic_store_n(&buffer->start, XTC_PEEK(&buffer->head), __ATOMIC_RELEASE);
         xtc__record_of(loop)->events = NULL;

@@ -1,11 +1,12 @@
 /*
- * What a loop does, on its detours, for someone who is looking: recording turns and wakes, and
- * timing one wake at a time.
+ * What a loop does on its slow paths for an observer: it records turns and wakes, and measures the
+ * delay from a wake to the task's turn, for one wake at a time.
  *
- * The watcher asks for that with XTC__SLOW_WAKE_WANTED. Some wakes are let pass, or the first of
- * each burst would be chosen, which waits least. The waker that then trades the bit for
- * XTC__SLOW_TURN_AWAITED notes its task before it queues it. Whoever takes that task from the
- * queue counts the delay and clears the bit, which until then makes it the histogram's only writer.
+ * The watcher asks for a measurement by setting XTC__SLOW_WAKE_WANTED. A few wakes are skipped
+ * first. Otherwise the first wake of each burst would always be chosen, and that one waits least. A
+ * waker then swaps the bit for XTC__SLOW_TURN_AWAITED, and notes its task before it queues it.
+ * Whoever takes that task from the queue adds the delay to the histogram, and clears the bit. No
+ * other measurement can start until then, so the histogram has one writer at a time.
  */
 #ifndef XTC_SCHED_RECORD_OBSERVE_H
 #define XTC_SCHED_RECORD_OBSERVE_H
@@ -20,11 +21,12 @@ struct xtc__loop_record {
     struct xtc__event_buffer *events; /* made at the first event, and kept through every reuse */
 
     /* These are atomic. */
-    int thread_id; /* the kernel's, while a real thread is running the loop; else 0 */
+    int thread_id; /* the kernel's id of the real thread that is running the loop; else 0 */
     uint64_t n_steals;
     /*
-     * Twice the loop's busy time. While it is busy, twice the clock at the start of that period is
-     * subtracted, and the low bit is set. So one load tells a reader all that it needs.
+     * The loop's busy time, packed so that a reader needs only one load. While the loop is idle, it
+     * is twice the total. While the loop is busy, twice the time at which that period began has
+     * been subtracted, and the low bit is set.
      */
     uint64_t busy_word;
     int64_t delay_sum_ns;
@@ -33,9 +35,12 @@ struct xtc__loop_record {
     uint64_t woken_id; /* the task whose delay is being timed, or 0 */
     int64_t woken_ns;  /* not atomic: written before `woken_id`, by the same thread */
 
-    /* These belong to the watcher (inspect/watcher.c), under the registry's lock. */
+    /*
+     * The remaining fields belong to the watcher (inspect/watcher.c), and the registry's lock
+     * protects them.
+     */
     uint64_t seen_id, seen_turn; /* the task and the turn that it last found */
-    int64_t seen_ns;             /* for how long it has been finding them */
+    int64_t seen_ns;             /* for how long it has found that same task and turn */
     uint64_t recent_turns;       /* the turns of about the last second, times 1,024 */
 };
 
@@ -43,19 +48,22 @@ static inline struct xtc__loop_record *xtc__record_of(const struct xtc_loop *loo
     return (struct xtc__loop_record *)loop->observer;
 }
 
-/* Makes a zeroed record the loop's, for good. */
+/* Attaches a zeroed record to the loop. It stays attached through every reuse. */
 void xtc__observe_attach(struct xtc_loop *loop, struct xtc__loop_record *record);
 
-/* The calling thread starts or stops running the loop. */
+/* Notes that the calling thread starts or stops running the loop. */
 void xtc__observe_thread(struct xtc_loop *loop, bool is_running);
 
-/* `task` has been taken from a queue of `loop`, by it or by a thief. */
+/*
+ * Finishes the measurement of a wake's delay, if it is that of `task`. It is called when the loop
+ * itself or a thief has taken `task` from a queue of `loop`.
+ */
 void xtc__observe_taken(struct xtc_loop *loop, const struct xtc__task *task);
 
-/* Under the registry's lock, for a loop that starts a new use. */
+/* Resets the record of a loop that is new or being reused. The caller holds the registry's lock. */
 void xtc__observe_reset(struct xtc_loop *loop);
 
-/* The loop's own thread, as it becomes busy or idle. Repeats do nothing. */
+/* The loop's own thread calls these when it becomes busy or idle. A repeated call does nothing. */
 static inline void xtc__observe_busy(struct xtc_loop *loop, int64_t now_ns) {
     uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
 

@@ -12,10 +12,13 @@ size_t xtc__recorder_capacity = XTC_TAIL_CAPACITY_DEFAULT;
 struct xtc__event_buffer *xtc__event_buffers;
 uint64_t xtc__recorder_n_lost;
 
-static xtc__spinlock_t recorder_shared_lock; /* over the next, and its writing */
+static xtc__spinlock_t recorder_shared_lock; /* protects `recorder_shared` and the writes to it */
 static struct xtc__event_buffer *recorder_shared;
 
-/* Pages, since the caller may hold any lock. */
+/*
+ * Makes a buffer, or returns NULL. It maps pages directly rather than use an allocator, since the
+ * caller may hold any lock.
+ */
 XTC_COLD static struct xtc__event_buffer *recorder_make(int loop_number) {
     size_t capacity = XTC_PEEK(&xtc__recorder_capacity);
     int saved_errno = errno;
@@ -36,7 +39,10 @@ XTC_COLD static struct xtc__event_buffer *recorder_make(int loop_number) {
     return buffer;
 }
 
-/* Release, on each word: a reader that sees one also sees the `head` that says it is in use. */
+/*
+ * Each field is stored with release ordering. A reader that sees any new field therefore also sees
+ * the value of `head` which shows that this position is being overwritten.
+ */
 static inline void recorder_write(struct xtc__event_buffer *buffer, struct xtc__event event) {
     uint64_t head = XTC_PEEK(&buffer->head);
     struct xtc__event *place = xtc__event_buffer_at(buffer, head);

@@ -10,7 +10,8 @@ int xtc__profiler_signo;
 
 static pthread_mutex_t listed_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct xtc__list listed_threads = XTC_LIST_INIT(listed_threads);
-static struct xtc__list listed_before_fork = XTC_LIST_INIT(listed_before_fork); /* never used */
+/* A forked child moves the parent's entries here, and never uses them again. */
+static struct xtc__list listed_before_fork = XTC_LIST_INIT(listed_before_fork);
 
 struct listed_own {
     struct xtc__finalizer at_exit;
@@ -63,7 +64,7 @@ static void listed_remove(struct xtc__finalizer *finalizer) {
         return;
     }
     own->entry = NULL;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the profiler's handler reads it */
+    __atomic_signal_fence(__ATOMIC_SEQ_CST); /* the profiler's signal handler reads `own->entry` */
     (void)xtc__thread_list_lock();
     listed_announce(entry, false);
     xtc__list_remove(&entry->link);

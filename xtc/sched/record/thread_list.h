@@ -11,33 +11,41 @@
 XTC_BEGIN_DECLS
 
 struct xtc__listed_thread {
-    struct xtc__list link; /* under the list's lock */
+    struct xtc__list link; /* protected by the list's lock */
     pthread_t thread;
-    int id; /* the kernel's */
+    int id; /* the kernel's id for the thread */
     /* The rest belongs to the profiler (inspect/prof/cpu.c). */
     struct xtc__sampler *sampler; /* atomic */
     bool is_sampling;             /* atomic: its signal handler is running */
     bool is_unblocking;           /* atomic: it is unblocking the signal, which may be pending */
-    /* Only the thread itself uses these. */
+    /* Only the thread itself uses `checked_signo` and `was_blocked`. */
     int checked_signo; /* the signal that it has unblocked, or 0 */
     bool was_blocked;
 };
 
-/* The profiler sets these when it starts, under the lock. The second is also atomic. */
+/*
+ * The profiler sets these functions when it starts, under the list's lock. `thread_changed` is
+ * called with that lock held. `poll` is also read atomically, without the lock.
+ */
 struct xtc__profiler_calls {
-    void (*thread_changed)(struct xtc__listed_thread *thread, bool is_added); /* under the lock */
+    void (*thread_changed)(struct xtc__listed_thread *thread, bool is_added);
     void (*poll)(struct xtc__listed_thread *thread);
 };
 
 extern XTC_HIDDEN struct xtc__profiler_calls xtc__profiler_calls;
 
-/* The signal that the profiler samples with, or 0. It is atomic, and changed under the lock. */
+/*
+ * The signal that the profiler samples with, or 0. It is atomic, and changed under the list's lock.
+ */
 extern XTC_HIDDEN int xtc__profiler_signo;
 
 /* The calling thread's entry, or NULL. Safe in a signal handler. */
 struct xtc__listed_thread *xtc__this_listed_thread(void);
 
-/* Adds the calling thread. If there is no memory, it stays out and tries again next time. */
+/*
+ * Adds the calling thread, unless it is listed already. If there is no memory, the thread stays
+ * unlisted until a later call.
+ */
 void xtc__thread_list_add(void);
 
 /* While the list is locked, no thread is added or removed. */

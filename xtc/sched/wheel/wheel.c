@@ -13,7 +13,10 @@ void xtc__wheel_init(struct xtc__wheel *wheel) {
     XTC_STORE(&wheel->earliest_ns, INT64_MAX, RELAXED);
 }
 
-/* Which of a level's buckets a tick is in, counting on past the end of the ring. */
+/*
+ * Returns a tick's *step* on a level: the number of its bucket, before that is wrapped round to the
+ * level's length.
+ */
 static inline uint64_t wheel_step(uint64_t tick, unsigned level) {
     return tick >> level * XTC__WHEEL_LEVEL_BITS;
 }
@@ -22,7 +25,10 @@ static inline unsigned wheel_bucket(uint64_t step, unsigned level) {
     return level * XTC__WHEEL_LEVEL_BUCKETS + (unsigned)(step % XTC__WHEEL_LEVEL_BUCKETS);
 }
 
-/* Puts a node on the level that suits it, up to `max_level`. Returns its bucket's earliest. */
+/*
+ * Puts a node on the level that suits its deadline, but no higher than `max_level`. Returns the
+ * `bucket_earliest_ns` of its bucket.
+ */
 static inline int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
                                   unsigned max_level) {
     uint64_t own_tick = (uint64_t)node->deadline_ns >> XTC__WHEEL_TICK_BITS;
@@ -38,7 +44,7 @@ static inline int64_t wheel_place(struct xtc__wheel *wheel, struct xtc__wheel_no
         wheel->occupied[level] |= UINT64_C(1) << step % XTC__WHEEL_LEVEL_BUCKETS;
         wheel->n_joined[bucket] = 1;
         *earliest_ns = node->deadline_ns;
-    } else if (node->deadline_ns != INT64_MAX && /* which is never, and must wake nobody */
+    } else if (node->deadline_ns != INT64_MAX && /* that means never, and must wake nobody */
                ++wheel->n_joined[bucket] == XTC__WHEEL_LARGE_BUCKET && level != 0) {
         *earliest_ns =
             (int64_t)((step - 1) << (level * XTC__WHEEL_LEVEL_BITS + XTC__WHEEL_TICK_BITS));
@@ -64,6 +70,7 @@ void xtc__wheel_insert(struct xtc__wheel *wheel, struct xtc__wheel_node *node,
 void xtc__wheel_remove(struct xtc__wheel *wheel, struct xtc__wheel_node *node) {
     size_t bucket = ((uintptr_t)node->link - (uintptr_t)wheel->buckets) / sizeof(void *);
 
+    XTC_ASSERT(node->link != NULL && *node->link == node);
     *node->link = node->next;
     if (node->next != NULL) {
         node->next->link = node->link;
@@ -118,7 +125,7 @@ static void wheel_sorter_finish(struct wheel_sorter *sorter, struct xtc__wheel_n
     }
 }
 
-/* A level's occupied buckets, with that of `step` as bit 0. */
+/* Returns a level's bitmap of occupied buckets, rotated so that the bucket of `step` is bit 0. */
 static uint64_t wheel_occupied_from(const struct xtc__wheel *wheel, unsigned level, uint64_t step) {
     uint64_t occupied = wheel->occupied[level];
 
@@ -126,7 +133,10 @@ static uint64_t wheel_occupied_from(const struct xtc__wheel *wheel, unsigned lev
                                                              << -step % XTC__WHEEL_LEVEL_BUCKETS;
 }
 
-/* Empties the buckets that the wheel has reached since it was at the tick `from`. */
+/*
+ * Empties those buckets of a level that the wheel has reached since the tick `from`. Expired nodes
+ * go to `due`, and the others are placed again.
+ */
 static void wheel_pass(struct xtc__wheel *wheel, unsigned level, uint64_t from, int64_t now_ns,
                        struct wheel_sorter *due) {
     uint64_t first = wheel_step(from, level);
@@ -154,8 +164,11 @@ static void wheel_pass(struct xtc__wheel *wheel, unsigned level, uint64_t from, 
     }
 }
 
-/* Only a crowd's earliest comes before its bucket does. */
-static void wheel_thin_next(struct xtc__wheel *wheel, unsigned level, int64_t now_ns) {
+/*
+ * Moves a few nodes of a level's next bucket down a level, if it is a large one. Only a large
+ * bucket can have a `bucket_earliest_ns` that has passed before the wheel reaches it.
+ */
+static void wheel_move_large_bucket(struct xtc__wheel *wheel, unsigned level, int64_t now_ns) {
     unsigned bucket = wheel_bucket(wheel_step(wheel->tick, level) + 1, level);
 
     for (int n_moved = 0; n_moved < XTC__WHEEL_LARGE_BUCKET && wheel->buckets[bucket] != NULL &&
@@ -168,7 +181,10 @@ static void wheel_thin_next(struct xtc__wheel *wheel, unsigned level, int64_t no
     }
 }
 
-/* The earliest of a level's first occupied bucket, or of a crowd just behind that. */
+/*
+ * Returns the earliest time on a level. That belongs to its first occupied bucket, or to the bucket
+ * after it if that is large and so starts to move early.
+ */
 static int64_t wheel_earliest(const struct xtc__wheel *wheel, unsigned level) {
     uint64_t step = wheel_step(wheel->tick, level);
     uint64_t first = step + (unsigned)__builtin_ctzll(wheel_occupied_from(wheel, level, step));
@@ -195,7 +211,7 @@ void xtc__wheel_advance(struct xtc__wheel *wheel, int64_t now_ns) {
         if (wheel->occupied[level] != 0) {
             wheel_pass(wheel, level, from, now_ns, &due);
             if (level != 0) {
-                wheel_thin_next(wheel, level, now_ns);
+                wheel_move_large_bucket(wheel, level, now_ns);
             }
             n_levels = level + 1;
         }

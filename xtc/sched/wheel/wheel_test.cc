@@ -71,7 +71,7 @@ TEST(Wheel, ANodeThatIsDueCanStillBeRemoved) {
     EXPECT_EQ(nodes[1].link, nullptr);
 }
 
-TEST(Wheel, ACrowdMovesDownAFewNodesAtATime) {
+TEST(Wheel, ALargeBucketMovesDownAFewNodesAtATime) {
     Wheel wheel;
     std::vector<xtc__wheel_node> nodes(2000);
     for (size_t i = 0; i < nodes.size(); i++) {
@@ -97,7 +97,7 @@ TEST(Wheel, ACrowdMovesDownAFewNodesAtATime) {
     EXPECT_EQ(n_fired, nodes.size());
 }
 
-TEST(Wheel, ACrowdThatIsNeverDueAsksForNoWake) {
+TEST(Wheel, ALargeBucketThatIsNeverDueAsksForNoWake) {
     Wheel wheel;
     std::vector<xtc__wheel_node> nodes(100);
     for (xtc__wheel_node &node : nodes) {
@@ -119,7 +119,7 @@ TEST(Wheel, AgreesWithASortedMap) {
         std::vector<xtc__wheel_node> nodes(seed % 2 == 0 ? 64 : 500);
         std::map<std::pair<int64_t, uint64_t>, xtc__wheel_node *> model;
         int64_t now = span(60);
-        int64_t crowd = now;
+        int64_t cluster = now;
         for (int step = 0; step < 1000; step++) {
             xtc__wheel_node *node = &nodes[random() % nodes.size()];
             if (random() % 4 == 0) {
@@ -139,8 +139,8 @@ TEST(Wheel, AgreesWithASortedMap) {
                 xtc__wheel_remove(wheel.get(), node);
             } else {
                 const int64_t past = std::max<int64_t>(0, now - span(20));
-                crowd = crowd > now ? crowd : now + span(42);
-                const int64_t near = random() % 2 == 0 ? crowd + span(24) : now + span(40);
+                cluster = cluster > now ? cluster : now + span(42);
+                const int64_t near = random() % 2 == 0 ? cluster + span(24) : now + span(40);
                 const int64_t future = random() % 50 == 0 ? INT64_MAX : near;
                 xtc__wheel_insert(wheel.get(), node, random() % 10 == 0 ? past : future);
                 model[{node->deadline_ns, node->order}] = node;
