@@ -1,4 +1,4 @@
-// Snapshots taken while other threads change what they look at.
+// Snapshots taken while other threads change what they describe.
 #include <algorithm>
 #include <atomic>
 #include <string>
@@ -8,19 +8,19 @@
 namespace xtc_test {
 namespace {
 
-// Looks from two plain threads, again and again, for as long as `work` runs.
-void Watch(const Body &look, const Body &work) {
+// Calls `check` from two plain threads, again and again, for as long as `work` runs.
+void CheckDuring(const Body &check, const Body &work) {
     std::atomic<bool> done{false};
     std::atomic<int> n_started{0};
-    const Body watcher = [&] {
+    const Body checker = [&] {
         n_started++;
         do {
-            look();
-            Spin(500); // the locks are not fair, so leave the watched a gap
+            check();
+            Spin(500); // the locks are not fair, so leave the loops a gap
         } while (!done && !testing::Test::HasFailure());
     };
-    const Thread first(watcher);
-    const Thread second(watcher);
+    const Thread first(checker);
+    const Thread second(checker);
     EXPECT_TRUE(BusyUntil([&] { return n_started == 2; }));
     work();
     done = true;
@@ -66,12 +66,12 @@ TEST(Churn, ARelayAcrossLoopsIsNeverSeenEmpty) {
             ASSERT_OK(xtc_proc_spawn(exec.loop(i % 2), ParkForever, nullptr, nullptr, nullptr));
         }
         ASSERT_OK(xtc_proc_spawn(exec.loop(0), Relay::Run, &relay, nullptr, nullptr));
-        const Body look = [&] {
+        const Body check = [&] {
             const Pids pids = ListedPids();
             EXPECT_GT(pids.size(), 2 * kBystanders);
             EXPECT_EQ(std::adjacent_find(pids.begin(), pids.end()), pids.end());
         };
-        Watch(look, [&] { exec.Run(); });
+        CheckDuring(check, [&] { exec.Run(); });
         EXPECT_EQ(relay.n_legs_left, -1);
     }
 }
@@ -92,7 +92,7 @@ TEST(Churn, AMigratingProcessIsListedExactlyOnce) {
         };
         pids.insert(Spawn(exec.loop(0), wander, Options().Migratable()));
     }
-    Watch([&] { EXPECT_EQ(ListedPids(), pids); }, [&] { exec.Run(); });
+    CheckDuring([&] { EXPECT_EQ(ListedPids(), pids); }, [&] { exec.Run(); });
 }
 
 // Takes the numbers from 0 up, each odd one before the even one that precedes it.
@@ -119,7 +119,7 @@ TEST(Churn, MailboxCountersStayCoherentUnderTraffic) {
             ASSERT_OK(xtc_send_wait(receiver, &i, sizeof i, kPatience));
         }
     });
-    const Body look = [&] {
+    const Body check = [&] {
         const xtc_proc_info_t earlier = Info(receiver);
         for (const xtc_proc_info_t &info : Procs()) {
             ExpectCoherent(info);
@@ -129,7 +129,7 @@ TEST(Churn, MailboxCountersStayCoherentUnderTraffic) {
         EXPECT_GE(later.mbox_recv_total - later.mbox_len,
                   earlier.mbox_recv_total - earlier.mbox_len);
     };
-    Watch(look, [&] { exec.Run(); });
+    CheckDuring(check, [&] { exec.Run(); });
     EXPECT_EQ(Info(receiver).mbox_recv_total, static_cast<uint64_t>(count));
     EXPECT_EQ(Info(receiver).mbox_len, 0U);
 }
@@ -180,13 +180,13 @@ TEST(Churn, APidGivesItsOwnProcessOrNothing) {
         for (int index = 0; index < 2; index++) {
             Spawn(exec.loop(index), [=] { SpawnAndEndNamed(2 * seed + index); });
         }
-        Watch([] { EXPECT_GE(WalkProcs(CheckAgainstItsName), 0); }, [&] { exec.Run(); });
+        CheckDuring([] { EXPECT_GE(WalkProcs(CheckAgainstItsName), 0); }, [&] { exec.Run(); });
     }
 }
 
 TEST(Churn, LoopsComeAndGoWhole) {
     const Loop lasting;
-    const Body look = [] {
+    const Body check = [] {
         const std::vector<xtc_loop_info_t> loops = Loops();
         EXPECT_TRUE(loops.size() == 1 || loops.size() == 4) << loops.size();
         for (const xtc_loop_info_t &info : loops) {
@@ -198,7 +198,7 @@ TEST(Churn, LoopsComeAndGoWhole) {
         EXPECT_OK(xtc_runtime_info(&runtime));
         EXPECT_TRUE(runtime.n_loops == 1 || runtime.n_loops == 4) << runtime.n_loops;
     };
-    Watch(look, [] {
+    CheckDuring(check, [] {
         for (int round = 0; round < Scaled(1000); round++) {
             Executor exec(3);
             for (int index = 0; index < 3; index++) {

@@ -1,9 +1,10 @@
 /*
- * The details of tasks, one at a time.
+ * Reads the details of tasks one at a time, for xtc_proc_detail() and xtc_inspect_proc_details().
  *
- * A task's word may be locked only while its mailbox is open or it is parked: at other times its
- * owner overwrites the word as it ends. Any other task is read with no lock, and the reading counts
- * if its generation is the same afterwards.
+ * Another thread may lock a task's state word only while the task's mailbox is open or the task is
+ * parked. At other times the task's owner may overwrite the word, locked or not, as the task ends.
+ * Such a task is read without a lock, and the result is used only if the task's generation is still
+ * the same afterwards.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -11,14 +12,21 @@
 
 #include "inspect/tasks.h"
 #include "inspect/watcher.h"
+#include "xtc/base/check.h"
 #include "xtc/sched/registry.h"
 
-/* How often to look at a lock that is busy each time, before its holders are left out. */
+/*
+ * Naming the tasks that block a waiter needs the lock of what it waits on. If that lock is busy at
+ * this many attempts, the details are returned without the blockers.
+ */
 enum { DETAIL_TRIES = 200 };
 
 enum detail_outcome { DETAIL_ENDED, DETAIL_READ, DETAIL_BUSY };
 
-/* Its owner changes these with no lock, so each is a sample. */
+/*
+ * Copies the fields that the task's owner changes without a lock. The races are deliberate: each
+ * value may already be out of date.
+ */
 __attribute__((no_sanitize("thread"), noinline)) static void
 detail_sample(const volatile struct xtc__task *task, xtc_proc_detail_t *out) {
     static const xtc_task_kind_t kinds[] = {[XTC__TASK_STACKLESS] = XTC_KIND_STACKLESS,
@@ -42,9 +50,13 @@ static void detail_read_plain_info(const struct xtc__task *task, uint64_t id, ui
     out->kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_PEEK(&task->exiting);
 }
 
-/* With its word locked. Until the caller has the time, `parked_ns` holds when it parked. */
+/*
+ * Reads a task whose state word the caller has locked. For a parked task it leaves the time of the
+ * park in `parked_ns`, and detail_read() turns that into a duration.
+ */
 static enum detail_outcome detail_read_locked(struct xtc__task *task, uint64_t state,
                                               xtc_proc_detail_t *out) {
+    XTC_ASSERT((state & (XTC__STATE_MAIL_OPEN | XTC__STATE_PARKED)) != 0);
     if ((state & XTC__STATE_MAIL_OPEN) != 0) {
         const char *name = xtc__proc_name(xtc__proc_of(task));
 
@@ -74,7 +86,10 @@ static enum detail_outcome detail_try(struct xtc__task *task, uint64_t id, xtc_p
         detail_sample(task, out);
         if ((state & (XTC__STATE_MAIL_OPEN | XTC__STATE_PARKED)) == 0) {
             detail_read_plain_info(task, id, state, &out->info);
-            /* A process with a closed mailbox has yet to be born, or has told of its exit. */
+            /*
+             * A process whose mailbox is closed is still being spawned, or has begun to announce
+             * its exit. Either way it does not count as alive.
+             */
             return out->kind != XTC_KIND_PROC &&
                            xtc__state_is_of(XTC_LOAD(&task->state, ACQUIRE), id)
                        ? DETAIL_READ
@@ -86,7 +101,10 @@ static enum detail_outcome detail_try(struct xtc__task *task, uint64_t id, xtc_p
     return outcome;
 }
 
-/* `now_ns` is the real time, a moment ago. False if the task has ended. */
+/*
+ * Fills in the details of the task with the token `id`. Returns false if that task has ended.
+ * `now_ns` is a recent reading of the real clock, and is ignored for a simulated task.
+ */
 static bool detail_read(struct xtc__task *task, uint64_t id, int64_t now_ns,
                         xtc_proc_detail_t *out) {
     enum detail_outcome outcome = DETAIL_BUSY;
@@ -94,9 +112,9 @@ static bool detail_read(struct xtc__task *task, uint64_t id, int64_t now_ns,
     struct xtc__run_times times;
 
     xtc__runtime_enter();
-    for (unsigned turn = 0; outcome == DETAIL_BUSY && turn < DETAIL_TRIES; turn++) {
-        if (turn != 0) {
-            xtc__this_seam()->relax(turn);
+    for (unsigned attempt = 0; outcome == DETAIL_BUSY && attempt < DETAIL_TRIES; attempt++) {
+        if (attempt != 0) {
+            xtc__this_seam()->relax(attempt);
         }
         memset(out, 0, offsetof(xtc_proc_detail_t, name) + 1);
         outcome = detail_try(task, id, out);
@@ -133,7 +151,7 @@ int xtc_proc_detail(xtc_pid_t pid, xtc_proc_detail_t *out) {
     return XTC_OK;
 }
 
-/* How many slots a walk reads at one time of the clock. */
+/* A walk over the slots reads the clock once for this many of them. */
 enum { DETAIL_SLOTS_PER_CLOCK_READ = 64 };
 
 static int detail_walk_real(xtc_proc_detail_fn cb, void *user) {
@@ -159,14 +177,17 @@ static int detail_walk_real(xtc_proc_detail_fn cb, void *user) {
     return n_visited;
 }
 
-/* The tasks of the caller's simulation, which may lie in its own slots or in real ones. */
+/*
+ * The tokens of the tasks in the caller's simulation. They are collected from the loops' task
+ * lists, because such a task may be in one of the simulation's own slots or in a real one.
+ */
 struct detail_ids {
     struct xtc__cleanup cleanup;
     size_t count;
     uint64_t ids[];
 };
 
-/* Counts them all, and notes those that there is room for. */
+/* Returns how many tasks the caller's simulation has, and adds the first `room` to `found`. */
 static size_t detail_gather(struct detail_ids *found, size_t room) {
     size_t count = 0;
 

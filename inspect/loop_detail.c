@@ -1,6 +1,7 @@
 /*
- * The details of loops. A loop does not count its queue, which would cost every switch, so its
- * ready tasks are found by looking at all of them.
+ * Reads the details of loops, for xtc_inspect_loop_details(). A loop keeps no count of its run
+ * queue, because that would slow every switch. So its ready tasks are counted here by scanning all
+ * tasks.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -15,7 +16,7 @@ struct loop_census {
     struct {
         bool is_live;
         xtc_loop_detail_t detail;
-    } loops[]; /* by number */
+    } loops[]; /* indexed by loop number */
 };
 
 static void census_count(struct loop_census *census, const struct xtc__task *task, uint64_t state) {
@@ -38,7 +39,10 @@ static void census_read_times(const struct xtc_loop *loop, xtc_loop_detail_t *ou
     uint64_t word;
     int64_t batch_ns, now_ns;
 
-    /* Both from one side of the clock read would count time that the loop has since slept. */
+    /*
+     * The clock must be read while `busy_word` has the value that is used. Otherwise a loop that
+     * went idle in between would have its sleep counted as busy time.
+     */
     do {
         word = __atomic_load_n(&record->busy_word, __ATOMIC_ACQUIRE);
         now_ns = is_simulated ? xtc__loop_clock(loop) : xtc__real_seam.clock_mono();
@@ -55,7 +59,7 @@ static void census_read_times(const struct xtc_loop *loop, xtc_loop_detail_t *ou
     }
 }
 
-/* Under the registry's lock. */
+/* The caller holds the registry's lock. */
 static void census_read_loop(struct loop_census *census, struct xtc_loop *loop) {
     xtc_loop_detail_t *out = &census->loops[loop->number].detail;
     const struct xtc__task *running = XTC_PEEK(&loop->current);
@@ -81,7 +85,10 @@ static void census_read_loop(struct loop_census *census, struct xtc_loop *loop) 
     xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
 }
 
-/* From malloc, so that a program at its cap can be looked into. */
+/*
+ * Reads every loop, or returns NULL if memory runs out. It uses calloc() and not the memory
+ * account, so that a program that has reached its memory cap can still be inspected.
+ */
 static struct loop_census *census_take(void) {
     struct loop_census *census;
     size_t n_numbers = 0;
@@ -124,7 +131,10 @@ int xtc_inspect_loop_details(xtc_loop_detail_fn cb, void *user) {
         xtc_loop_detail_t *detail = &census->loops[number].detail;
 
         if (census->loops[number].is_live) {
-            /* A task that has joined its waker's queue still counts where it last ran. */
+            /*
+             * A task that has moved to its waker's queue is still counted on the loop where it last
+             * ran. So the count may be too low here, but every stealable task is ready.
+             */
             detail->n_ready =
                 detail->n_ready > detail->n_stealable ? detail->n_ready : detail->n_stealable;
             n_visited++;

@@ -115,20 +115,20 @@ TEST(LoopInfo, CountsEachTurnOfAProcess) {
 }
 
 TEST(LoopInfo, AStolenProcessCountsForTheThiefAndStaysHomedWhereItWasSpawned) {
-    std::atomic<bool> looked{false};
+    std::atomic<bool> checked{false};
     Executor exec(2);
     InProcess(exec, [&] {
-        const Body look = [&] {
+        const Body check = [&] {
             EXPECT_EQ(xtc_exec_loop_id(), 1);
             EXPECT_EQ(Population(1), std::pair(2, 2));
             EXPECT_EQ(Population(2), std::pair(0, 0));
             EXPECT_EQ(LoopWithId(1).steals, 0U);
             EXPECT_EQ(LoopWithId(2).steals, 1U);
             EXPECT_EQ(LoopWithId(2).tasks_run, 1U);
-            looked = true;
+            checked = true;
         };
-        Spawn(look, Options().Migratable());
-        EXPECT_TRUE(BusyUntil([&] { return looked.load(); }));
+        Spawn(check, Options().Migratable());
+        EXPECT_TRUE(BusyUntil([&] { return checked.load(); }));
     });
 }
 

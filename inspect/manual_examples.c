@@ -1,4 +1,7 @@
-/* The examples are word for word those of the libxtc 1.x manual: programs like them must port. */
+/*
+ * These examples are copied exactly from the libxtc 1.x manual, to check that programs like them
+ * still work.
+ */
 #include "inspect/manual_examples.h"
 
 #include <stdio.h>

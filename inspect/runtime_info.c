@@ -1,3 +1,4 @@
+/* xtc_runtime_info(), which reports the machine's CPUs and the runtime's loops and memory. */
 #include <xtc_runtime.h>
 
 #include "platforms/os/cancel.h"

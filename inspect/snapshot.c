@@ -1,4 +1,8 @@
-/* Snapshots of processes and loops. */
+/*
+ * Snapshots of processes and loops: xtc_proc_info(), xtc_proc_name(), xtc_inspect_procs() and
+ * xtc_inspect_loops(). A walk first copies everything, and then runs its callback with no lock
+ * held.
+ */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +12,7 @@
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 
-/* Room for the processes that are born between the count and the copy. */
+/* Extra room for processes that are spawned between counting them and copying them. */
 enum { SNAPSHOT_SPARE_ITEMS = 64 };
 
 int xtc__task_run_state(const struct xtc__task *task, uint64_t state) {
@@ -51,7 +55,10 @@ void xtc__proc_read_info(const struct xtc__proc *proc, uint64_t state, xtc_proc_
     };
 }
 
-/* Locks a live process. Else NULL, with XTC_E_NOTFOUND as the error of `call`. */
+/*
+ * Locks the mailbox of a live process. If there is no such process, it sets the last error of
+ * `call` and returns NULL, and the caller is to return XTC_E_NOTFOUND.
+ */
 static struct xtc__proc *snapshot_lock(const char *call, xtc_pid_t pid, uint64_t *state) {
     struct xtc__proc *proc = xtc__proc_find(pid);
 
@@ -105,7 +112,10 @@ int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
     return XTC_OK;
 }
 
-/* What a walk has copied. It comes from malloc, so that a program at its cap can be looked into. */
+/*
+ * The copy that a walk calls back with. It comes from malloc() and not the memory account, so that
+ * a program that has reached its memory cap can still be inspected.
+ */
 struct snapshot {
     struct xtc__cleanup cleanup; /* frees the copy if a callback never returns */
     size_t count;
@@ -130,7 +140,7 @@ static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop)
         struct xtc__proc *proc = xtc__proc_of(task);
         uint64_t state;
 
-        /* One whose monitors may have heard of its exit is no longer listed. */
+        /* This fails for an exiting process, whose monitors may already have been told. */
         if (xtc__proc_lock_live(proc, task->id, &state)) {
             xtc__proc_read_info(proc, state, &snapshot->items[snapshot->count++].proc);
             xtc__proc_unlock(proc, state);
@@ -139,8 +149,8 @@ static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop)
 }
 
 /*
- * Counts the processes, and copies them if `room` is enough. Every roster is locked before the
- * first is read, so the set is the one of a single moment.
+ * Returns the number of processes, and copies them if it is at most `room`. Every loop's task list
+ * is locked before the first is copied, so the set of processes is that of a single moment.
  */
 static size_t snapshot_try_procs(struct snapshot *snapshot, size_t room) {
     size_t count = 0;
@@ -160,7 +170,10 @@ static size_t snapshot_try_procs(struct snapshot *snapshot, size_t room) {
     return count;
 }
 
-/* Spawns and exits wait while the rosters are locked, so the page faults are taken beforehand. */
+/*
+ * Copies all processes, trying again with more room until they fit. Spawns and exits wait while the
+ * task lists are locked, so the memory is written beforehand to get its page faults over with.
+ */
 static struct snapshot *snapshot_procs(size_t *room) {
     for (*room = SNAPSHOT_SPARE_ITEMS;;) {
         struct snapshot *snapshot = snapshot_allocate(*room);
@@ -194,7 +207,7 @@ static struct snapshot *snapshot_loops(size_t *count) {
     return snapshot;
 }
 
-/* One of the callbacks is NULL. */
+/* Walks the processes if `on_proc` is given, and the loops if `on_loop` is. */
 static int snapshot_walk(const char *call, xtc_inspect_proc_fn on_proc, xtc_inspect_loop_fn on_loop,
                          void *user) {
     struct xtc__task *self = xtc__current_fiber();

@@ -1,4 +1,7 @@
-/* What the environment can turn on in a program that never names it. */
+/*
+ * Starts the profiler, the recorder and the admin socket if environment variables ask for them, so
+ * that a program can have them without any change to its code.
+ */
 #include "inspect/admin/admin.h"
 #include "inspect/prof/prof.h"
 #include "inspect/tail/tail.h"
@@ -6,8 +9,9 @@
 #include "xtc/sched/exec/create.h"
 
 /*
- * Whoever set a relative path meant the directory that the program started in, which a daemon
- * leaves before it makes a loop. So this also runs as the library is loaded.
+ * A relative path in one of these variables refers to the directory in which the program started. A
+ * daemon leaves that directory before it makes a loop, so this also runs as the library is loaded,
+ * to remember it.
  */
 __attribute__((constructor)) static void start_up_fix_directory(void) {
     static const char *const paths[] = {"XTC_PROFILE", "XTC_TAIL", "XTC_ADMIN_DIR"};

@@ -1,11 +1,13 @@
 /*
- * Reading a clock at each switch would cost a busy loop a third of its speed. So a thread looks at
- * which task each loop is running, charges that one the time since its last look, and asks the loop
- * to time its next wake (xtc/sched/record/observe.h).
+ * Reading a clock at each switch would cost a busy loop a third of its speed, so run times are
+ * sampled instead. About once a millisecond the watcher checks which task each loop is running, and
+ * charges that task the time since the previous sample. It also asks the loop to measure the
+ * scheduling delay of one wake (xtc/sched/record/observe.h).
  *
- * The times lie in a table beside the task slots, of which only the pages of tasks that were found
- * running take memory. The thread is its only writer, and clears an entry's `id` while it reuses
- * it.
+ * The times are kept in a table that is indexed like the task slots. Only those pages of it take
+ * memory that have a task that was found running. The watcher is its only writer, and readers take
+ * no lock. The watcher clears an entry's `id` while it reuses the entry for another task, and a
+ * reader checks `id` before and after it reads the times.
  */
 #include "inspect/watcher.h"
 
@@ -22,25 +24,36 @@
 #include "xtc/sched/task.h"
 
 enum {
-    /* Pauses vary by half of this each way, or looks would keep step with periodic work. */
+    /*
+     * The mean time between samples. Each pause is randomly up to half of this longer or shorter,
+     * so that the samples do not keep in step with periodic work.
+     */
     WATCHER_PERIOD_NS = 1000000,
-    /* A look that comes late says little about a turn that the one before did not find. */
+    /*
+     * The most that is charged to a turn when it is first seen. If the sample is very late, the
+     * turn is unlikely to have lasted all the time since the previous one.
+     */
     WATCHER_CHARGE_MAX_NS = 10 * WATCHER_PERIOD_NS,
-    /* A loop lets up to half a second of wakes pass, within these bounds, before it times one. */
+    /*
+     * A loop skips a random number of wakes before it times one. That number is below a limit of
+     * about half a second's turns, which is kept within these bounds.
+     */
     WATCHER_SKIP_MIN = 4,
     WATCHER_SKIP_MAX = 1024,
-    WATCHER_LOOKS_PER_ALONE_CHECK = XTC__BACKGROUND_CHECK_NS / WATCHER_PERIOD_NS,
+    WATCHER_SAMPLES_PER_ALONE_CHECK = XTC__BACKGROUND_CHECK_NS / WATCHER_PERIOD_NS,
 };
 
-/* Each field is atomic. */
+/* Every field is accessed atomically. */
 struct watcher_entry {
     uint64_t id;
     struct xtc__run_times times;
 };
 
-static struct watcher_entry *watcher_chunks[XTC__SLOT_CHUNKS_MAX]; /* atomic; each set once */
+/* The table of times, in chunks. Each pointer is atomic, and is set only once. */
+static struct watcher_entry *watcher_chunks[XTC__SLOT_CHUNKS_MAX];
 
-static pthread_mutex_t watcher_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the next two */
+/* Protects `watcher_n_begun` and `watcher_has_thread`. */
+static pthread_mutex_t watcher_mutex = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t watcher_n_begun;
 static bool watcher_has_thread;
 
@@ -54,7 +67,10 @@ static struct watcher_entry *watcher_find(uint64_t id) {
     return chunk != NULL ? &chunk[(uint16_t)(id >> 32)] : NULL;
 }
 
-/* Acquire, on each word: pairs with watcher_write(), so the second `id` is not from before them. */
+/*
+ * The acquire loads pair with the stores in watcher_write(). If any of them sees another task's
+ * time, the second load of `id` is sure to see that the entry has been reused.
+ */
 struct xtc__run_times xtc__watcher_times(uint64_t task_id) {
     const struct watcher_entry *entry = watcher_find(task_id);
     struct xtc__run_times times;
@@ -87,6 +103,7 @@ static void watcher_write(uint64_t id, struct xtc__run_times times) {
     __atomic_store_n(&entry->id, id, __ATOMIC_RELEASE);
 }
 
+/* Charges `passed_ns` to the task that `loop` is running. The caller holds the registry's lock. */
 static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed_ns) {
     struct xtc__loop_record *record = xtc__record_of(loop);
     const struct xtc__task *task = XTC_PEEK(&loop->current);
@@ -118,7 +135,7 @@ static void watcher_charge(struct xtc_loop *loop, int64_t now_ns, int64_t passed
     watcher_write(id, times);
 }
 
-static void watcher_look(int64_t now_ns, int64_t passed_ns, uint64_t *random_state) {
+static void watcher_sample(int64_t now_ns, int64_t passed_ns, uint64_t *random_state) {
     const uint8_t timing = XTC__SLOW_WAKE_WANTED | XTC__SLOW_TURN_AWAITED;
 
     xtc__registry_lock();
@@ -146,7 +163,10 @@ static void watcher_leave_loops(void) {
     xtc__registry_unlock();
 }
 
-/* It looks under the mutex, so that no look follows the last end. */
+/*
+ * The watcher's thread. It holds the mutex while it samples, so that no sample is taken after the
+ * last xtc_inspect_watch_end() has returned.
+ */
 static void *watcher_main(void *unused) {
     int64_t last_ns = xtc__real_seam.clock_mono();
     uint64_t random_state = (uint64_t)last_ns;
@@ -154,9 +174,11 @@ static void *watcher_main(void *unused) {
     bool is_wanted = true;
 
     xtc__background_enter("xtc-watcher");
-    xtc__os_wake_promptly(); /* or on a shared CPU it would look only when the loop sleeps */
-    for (unsigned n_looks = 1; is_wanted; n_looks++) {
-        bool is_alone = n_looks % WATCHER_LOOKS_PER_ALONE_CHECK == 0 && xtc__background_is_alone();
+    /* Otherwise, on a CPU that it shares with a loop, it would run only when the loop sleeps. */
+    xtc__os_wake_promptly();
+    for (unsigned n_samples = 1; is_wanted; n_samples++) {
+        bool is_alone =
+            n_samples % WATCHER_SAMPLES_PER_ALONE_CHECK == 0 && xtc__background_is_alone();
 
         xtc__futex_wait(&never_woken, 0,
                         last_ns + WATCHER_PERIOD_NS / 2 +
@@ -166,7 +188,7 @@ static void *watcher_main(void *unused) {
         if (is_wanted) {
             int64_t now_ns = xtc__real_seam.clock_mono();
 
-            watcher_look(now_ns, now_ns - last_ns, &random_state);
+            watcher_sample(now_ns, now_ns - last_ns, &random_state);
             last_ns = now_ns;
         }
         (void)pthread_mutex_unlock(&watcher_mutex);
@@ -187,7 +209,10 @@ static void watcher_fork(enum xtc__fork_phase phase) {
     (void)pthread_mutex_unlock(&watcher_mutex);
 }
 
-/* A module's first use waits for any fork under way, so the registry's comes before the mutex. */
+/*
+ * The first use of a module registers its fork handler, which waits for any fork in progress. That
+ * fork may be waiting for our mutex, so the registry is used once before the mutex is taken.
+ */
 static void watcher_lock(void) {
     xtc__registry_lock();
     xtc__registry_unlock();

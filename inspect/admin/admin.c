@@ -1,13 +1,15 @@
 /*
- * The listener. Its thread accepts clients and gives each a thread, which it joins once that has
- * said that it is done. On its way out it shuts every connection down, which ends those threads.
+ * The admin socket's listener thread accepts clients and starts a thread for each. It joins a
+ * client's thread once that has marked itself as done. When the listener ends, it shuts down every
+ * connection, which makes those threads end too.
  *
- * The same thread keeps the program within reach. It makes a socket again that has been removed,
- * and opens a second one while the first cannot serve the program's user: after a setuid(), or in
- * a forked child whose parent still has the path.
+ * The listener also keeps the program reachable. If the socket's file has been removed, it makes
+ * the socket again. It opens a second socket while the first is of no use to the program's user:
+ * after a setuid(), or in a forked child whose parent still has the path.
  *
- * Descriptors are opened and closed under the mutex, so that a forked child can close them all.
- * The program may close them too, with closefrom(), so each is checked before it is used.
+ * Descriptors are opened and closed under the mutex, so that a forked child knows them all and can
+ * close them. The program may also close them, with closefrom(), and reuse their numbers. So the
+ * listening sockets and the doorbell are checked to be the same files before they are used.
  */
 #include "inspect/admin/admin.h"
 
@@ -35,10 +37,16 @@
 #include "xtc/base/seam.h"
 #include "xtc/base/setting.h"
 
-/* A scraper comes back within this time, and should find scheduling delays sampled meanwhile. */
-#define ADMIN_LINGER_NS (120 * XTC_SEC)
+/*
+ * How long the watcher keeps running after a request for metrics. A scraper is expected back within
+ * this time, and should then find that scheduling delays have been sampled.
+ */
+#define ADMIN_WATCH_EXTENSION_NS (120 * XTC_SEC)
 
-/* At the descriptor limit the listener stays readable. */
+/*
+ * How long to pause after a failed accept. At the descriptor limit the listening socket stays
+ * readable, so polling it again at once would spin.
+ */
 enum { ADMIN_RETRY_MS = 100 };
 
 enum { ADMIN_FIRST, ADMIN_SECOND, ADMIN_N_PLACES };
@@ -50,21 +58,32 @@ struct admin_client {
 };
 
 static struct {
-    pthread_mutex_t mutex; /* over the rest, which the threads may read while it is on */
+    /*
+     * Protects the other fields. While the socket is on, its threads also read the places, the
+     * doorbell and `services` without it.
+     */
+    pthread_mutex_t mutex;
     enum { ADMIN_OFF, ADMIN_ON, ADMIN_STOPPING } state;
     bool has_exit_hook;
     bool is_exiting;
-    bool is_automatic; /* the program did not ask for this socket, and may move it */
-    bool is_inherited; /* it was on before a fork, so this child's first loop turns it on */
-    pid_t parent;      /* which keeps the first place for as long as it lives; or -1 */
-    pid_t forker;      /* the latest caller of fork() */
+    /* The program did not itself ask for this socket, so xtc_admin_start() may move it. */
+    bool is_automatic;
+    /* The parent had the socket on at the fork, so this child's first loop turns it on. */
+    bool is_inherited;
+    /* The parent's pid, if the parent keeps the first place's path while it lives; or -1. */
+    pid_t parent;
+    pid_t forker; /* the pid of the process that last called fork() */
     struct xtc__place places[ADMIN_N_PLACES];
-    int spare; /* given up for a client at the descriptor limit, and then -1 for a while */
+    /*
+     * A descriptor in reserve. At the descriptor limit it is closed so that a client can be
+     * accepted, and is then -1 until a client leaves.
+     */
+    int spare;
     struct xtc__doorbell doorbell;
     struct stat doorbell_file;
     pthread_t thread;
-    struct xtc__admin_terms terms;
-    int64_t watch_until_ns; /* atomic */
+    struct xtc__admin_services services;
+    int64_t watch_until_ns; /* atomic: when to stop the watcher */
     struct admin_client clients[XTC_ADMIN_CLIENTS_MAX];
 } admin = {.mutex = PTHREAD_MUTEX_INITIALIZER};
 
@@ -85,8 +104,11 @@ static bool admin_has_doorbell(void) {
     return xtc__os_is_same_file(admin.doorbell.in, &admin.doorbell_file);
 }
 
-/* With the mutex. Without its doorbell, the thread still wakes within a second. */
-static void admin_ring(void) {
+/*
+ * Wakes the listener thread. The caller holds the mutex. If the program has closed the doorbell,
+ * the thread still wakes by itself within a second.
+ */
+static void admin_signal_doorbell(void) {
     if (admin_has_doorbell()) {
         xtc__doorbell_signal(&admin.doorbell);
     }
@@ -136,19 +158,23 @@ static void admin_lock(void) {
     (void)pthread_mutex_lock(&admin.mutex);
 }
 
-/* With the mutex, as is the next. */
+/* Opens the spare descriptor if there is none. The caller holds the mutex. */
 static void admin_take_spare(void) {
     if (admin.spare < 0 && admin_has_doorbell()) {
         admin.spare = fcntl(admin.doorbell.in, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD);
     }
 }
 
+/* The caller holds the mutex. */
 static void admin_remove_sockets(void) {
     xtc__place_remove(&admin.places[ADMIN_FIRST]);
     xtc__place_remove(&admin.places[ADMIN_SECOND]);
 }
 
-/* On a disk if it can be, since a profile grows for as long as its client likes. */
+/*
+ * Makes a file with no name for a client's profile. The socket's directory is preferred to memory,
+ * because a profile grows for as long as the client likes.
+ */
 static int admin_make_scratch(void) {
     int fd;
 
@@ -163,18 +189,21 @@ static void *admin_client_main(void *arg) {
     struct admin_client *client = arg;
 
     xtc__background_enter("xtc-admin-peer");
-    xtc__session_serve(client->fd, &admin.terms);
+    xtc__session_serve(client->fd, &admin.services);
     admin_lock();
     (void)close(client->fd);
     admin_take_spare();
     client->state = ADMIN_DONE;
-    admin_ring();
+    admin_signal_doorbell();
     admin_unlock();
     xtc__background_leave();
     return NULL;
 }
 
-/* With the mutex. NULL if it has a thread now; else why not. */
+/*
+ * Checks a new client and starts its thread. Returns NULL on success, or else the reason to give
+ * the client. The caller holds the mutex.
+ */
 static const char *admin_admit(int fd, uid_t owner) {
     struct admin_client *client = admin.clients;
     uint32_t uid = 0;
@@ -196,10 +225,13 @@ static const char *admin_admit(int fd, uid_t owner) {
     return NULL;
 }
 
-/* False if there is a client that cannot be accepted for now. */
+/*
+ * Accepts one client, and serves or refuses it. Returns false if accepting is not possible for now,
+ * in which case the caller should pause before it tries again.
+ */
 static bool admin_accept(const struct xtc__place *place) {
     const char *refusal;
-    bool is_short;
+    bool must_pause;
     int fd;
 
     if (!xtc__place_is_open(place)) {
@@ -211,16 +243,19 @@ static bool admin_accept(const struct xtc__place *place) {
         admin_close_spare();
         fd = xtc__os_accept(place->listener);
     }
-    is_short = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
+    must_pause = fd < 0 && errno != EAGAIN && errno != ECONNABORTED;
     if (fd >= 0 && (refusal = admin_admit(fd, place->owner)) != NULL) {
         xtc__session_refuse(fd, XTC_E_RESOURCE, refusal);
         (void)close(fd);
     }
     admin_unlock();
-    return !is_short;
+    return !must_pause;
 }
 
-/* Joins the threads that are done, or with `ends_all`, every one. Returns the listener's state. */
+/*
+ * Joins the client threads that are done. With `ends_all`, it disconnects the other clients and
+ * joins their threads too. Returns `admin.state`.
+ */
 static int admin_reap(bool ends_all) {
     int state;
 
@@ -242,14 +277,14 @@ static int admin_reap(bool ends_all) {
     return state;
 }
 
-static void admin_linger_watching(void) {
-    XTC_STORE(&admin.watch_until_ns, xtc_clock_mono() + ADMIN_LINGER_NS, RELAXED);
+static void admin_extend_watch(void) {
+    XTC_STORE(&admin.watch_until_ns, xtc_clock_mono() + ADMIN_WATCH_EXTENSION_NS, RELAXED);
     admin_lock();
-    admin_ring();
+    admin_signal_doorbell();
     admin_unlock();
 }
 
-/* Returns whether this thread has a watch now. */
+/* Begins or ends the listener's own use of the watcher. Returns whether it is in use now. */
 static bool admin_keep_watch(bool has_watch, bool wants_watch) {
     if (has_watch && !wants_watch) {
         (void)xtc_inspect_watch_end();
@@ -257,7 +292,10 @@ static bool admin_keep_watch(bool has_watch, bool wants_watch) {
     return wants_watch && (has_watch || xtc_inspect_watch_begin() == XTC_OK);
 }
 
-/* With the mutex. */
+/*
+ * Closes a place and opens it again, if `moves_to_usual` then in the default directory of the
+ * present user. The caller holds the mutex.
+ */
 static int admin_renew(struct xtc__place *place, bool moves_to_usual) {
     xtc__place_remove(place);
     xtc__place_close(place);
@@ -267,8 +305,11 @@ static int admin_renew(struct xtc__place *place, bool moves_to_usual) {
     return xtc__place_open("the admin socket", place);
 }
 
-/* With the mutex. An error means that the program's user cannot reach it. */
-static int admin_tend_places(void) {
+/*
+ * Makes sure that the program's present user has a socket to connect to, and returns an error if
+ * that is not possible. The caller holds the mutex.
+ */
+static int admin_maintain_places(void) {
     struct xtc__place *first = &admin.places[ADMIN_FIRST], *second = &admin.places[ADMIN_SECOND];
     uid_t uid = geteuid();
 
@@ -278,13 +319,20 @@ static int admin_tend_places(void) {
         return XTC_OK;
     }
     if (uid != first->owner && uid != getuid()) {
-        return XTC_OK; /* a server that acts for a user with seteuid() has not become theirs */
+        /*
+         * Only the effective uid has changed. A server that acts for a user with seteuid() must not
+         * let that user inspect it.
+         */
+        return XTC_OK;
     }
     return second->owner != uid || xtc__place_is_gone(second) ? admin_renew(second, true) : XTC_OK;
 }
 
-/* Returns whether the present failure, if any, has been reported. */
-static bool admin_tend(bool has_reported) {
+/*
+ * Clears the doorbell, and reopens it or the sockets if they have been lost. A lasting failure is
+ * reported only once: pass the result of each call to the next as `has_reported`.
+ */
+static bool admin_maintain(bool has_reported) {
     int rc;
 
     admin_lock();
@@ -295,7 +343,7 @@ static bool admin_tend(bool has_reported) {
         (void)admin_open_doorbell();
         admin_take_spare();
     }
-    rc = admin.state == ADMIN_ON && !admin.is_exiting ? admin_tend_places() : XTC_OK;
+    rc = admin.state == ADMIN_ON && !admin.is_exiting ? admin_maintain_places() : XTC_OK;
     admin_unlock();
     if (rc != XTC_OK && !has_reported) {
         xtc__report("user %u cannot reach the program for now: %s", (unsigned)geteuid(),
@@ -304,7 +352,7 @@ static bool admin_tend(bool has_reported) {
     return rc != XTC_OK;
 }
 
-/* While it runs, no other thread changes the places. */
+/* The listener thread. While it runs, no other thread changes `admin.places`. */
 static void *admin_main(void *unused) {
     bool has_watch = false, has_reported = false, may_accept = true;
 
@@ -312,8 +360,11 @@ static void *admin_main(void *unused) {
     for (;;) {
         struct pollfd fds[1 + ADMIN_N_PLACES];
 
-        /* The doorbell is cleared here, before the look at all that it may have been rung for. */
-        has_reported = admin_tend(has_reported);
+        /*
+         * This clears the doorbell. It must come before the checks below, or a signal that came
+         * between a check and the clearing would be lost.
+         */
+        has_reported = admin_maintain(has_reported);
         if (admin_reap(false) != ADMIN_ON || xtc__background_is_alone()) {
             break;
         }
@@ -337,7 +388,10 @@ static void *admin_main(void *unused) {
     return unused;
 }
 
-/* The threads run on to the end, since the caller of exit() may hold what one of them waits for. */
+/*
+ * Removes the sockets' files when the program exits. It does not join the threads, because the
+ * caller of exit() may hold a lock that one of them is waiting for.
+ */
 static void admin_at_exit(void) {
     admin_lock();
     admin.is_exiting = true;
@@ -347,7 +401,10 @@ static void admin_at_exit(void) {
     admin_unlock();
 }
 
-/* With the mutex. It takes over the place, which its thread opens later if that is not open. */
+/*
+ * Starts the listener thread. The caller holds the mutex. This takes ownership of `place`, even on
+ * failure. If the place is not open yet, the thread opens it later.
+ */
 static int admin_launch(const char *call, struct xtc__place *place, bool is_automatic) {
     int errnum = admin.state != ADMIN_OFF ? EBUSY : admin_open_doorbell();
 
@@ -357,9 +414,9 @@ static int admin_launch(const char *call, struct xtc__place *place, bool is_auto
         admin.places[ADMIN_SECOND] = (struct xtc__place){.listener = -1};
         admin.is_automatic = is_automatic;
         admin.is_inherited = admin.is_exiting = false;
-        admin.terms = (struct xtc__admin_terms){.started_ns = xtc__real_seam.clock_mono(),
-                                                .make_scratch = admin_make_scratch,
-                                                .linger_watching = admin_linger_watching};
+        admin.services = (struct xtc__admin_services){.started_ns = xtc__real_seam.clock_mono(),
+                                                      .make_scratch = admin_make_scratch,
+                                                      .extend_watch = admin_extend_watch};
         XTC_STORE(&admin.watch_until_ns, 0, RELAXED);
         if ((errnum = xtc__thread_start(&admin.thread, admin_main, NULL)) == 0) {
             admin.state = ADMIN_ON;
@@ -422,7 +479,7 @@ int xtc_admin_stop(void) {
     admin.state = ADMIN_STOPPING;
     thread = admin.thread;
     admin_remove_sockets();
-    admin_ring();
+    admin_signal_doorbell();
     admin_unlock();
     (void)pthread_join(thread, NULL);
     admin_lock();

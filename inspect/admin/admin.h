@@ -1,3 +1,4 @@
+/* The admin socket, through which the `xtc` command inspects a running program. */
 #ifndef XTC_INSPECT_ADMIN_ADMIN_H
 #define XTC_INSPECT_ADMIN_ADMIN_H
 
@@ -5,7 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Does what XTC_ADMIN asks for, or goes on from before a fork. A mistake is reported. */
+/*
+ * Turns the socket on if XTC_ADMIN asks for it, or if this is a forked child whose parent had it
+ * on. A failure is reported with xtc__report().
+ */
 void xtc__admin_start_from_environment(void);
 
 XTC_END_DECLS

@@ -211,8 +211,8 @@ TEST_F(Admin, WhatAClientBeganEndsWithIt) {
     };
     {
         Client client(path_);
-        for (const int op : {XTC__ASK_WATCH_BEGIN, XTC__ASK_WATCH_BEGIN, XTC__ASK_RECORDER_HOLD,
-                             XTC__ASK_RECORDER_HOLD}) {
+        for (const int op : {XTC__ASK_WATCH_BEGIN, XTC__ASK_WATCH_BEGIN, XTC__ASK_RECORD_ALL,
+                             XTC__ASK_RECORD_ALL}) {
             EXPECT_EQ(client.Ask(Request(op)), XTC_OK);
         }
         EXPECT_EQ(client.Ask(Request(XTC__ASK_PROFILE_BEGIN, XTC_PROF_PARKED)), XTC_OK);

@@ -19,10 +19,10 @@
 #include "xtc/base/error.h"
 #include "xtc/base/setting.h"
 
-/* How many programs with one pid may share a directory. */
-enum { PLACE_NAMESAKES_MAX = 1000 };
+/* How many programs that have the same pid, in different namespaces, may share a directory. */
+enum { PLACE_SAME_PID_MAX = 1000 };
 
-/* Room for a place's path with any of the endings here. */
+/* Room for a place's path with any of the suffixes that this file adds. */
 enum { PLACE_NAME_BYTES = XTC__PLACE_PATH_MAX + 32 };
 
 #define PLACE_NEST ".d"
@@ -73,7 +73,8 @@ static const char *place_last_name(const char *path) {
 static void place_directory_of(const char *path, char directory[PLACE_NAME_BYTES]) {
     size_t length = (size_t)(strrchr(path, '/') - path);
 
-    while (length > 0 && path[length - 1] == '/') { /* or lstat() would follow a link */
+    /* Trailing slashes are dropped, because they would make lstat() follow a symbolic link. */
+    while (length > 0 && path[length - 1] == '/') {
         length--;
     }
     (void)snprintf(directory, PLACE_NAME_BYTES, "%.*s", length != 0 ? (int)length : 1, path);
@@ -101,7 +102,7 @@ static int place_secure_directory(const char *call, const char *directory) {
                                directory, fault, XTC__WIRE_DIRECTORY_VARIABLE);
 }
 
-/* Whether a connection there would find nobody. */
+/* Whether nobody is listening at `path`. */
 static bool place_is_dead(const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     int fd = xtc__os_socket(AF_UNIX, SOCK_STREAM);
@@ -116,7 +117,7 @@ static bool place_is_dead(const char *path) {
     return is_dead;
 }
 
-/* Removes what a dead program has left at a path. */
+/* Removes the socket at `path`, and its inner directory if any, unless somebody listens there. */
 static void place_clear(const char *path, enum xtc__place_kind kind) {
     char inner[PLACE_NAME_BYTES];
     struct stat found;
@@ -135,7 +136,10 @@ static void place_clear(const char *path, enum xtc__place_kind kind) {
     }
 }
 
-/* A program that is killed leaves its socket, and so does the parent in daemon(). */
+/*
+ * Removes the sockets of dead programs from a directory. A program that is killed leaves its socket
+ * behind, and so does the parent in daemon().
+ */
 static void place_sweep(const char *directory, enum xtc__place_kind kind) {
     DIR *listing = opendir(directory);
 
@@ -143,7 +147,10 @@ static void place_sweep(const char *directory, enum xtc__place_kind kind) {
         char path[XTC__PLACE_PATH_MAX + 1], *rest;
         long pid = strtol(entry->d_name, &rest, 10);
 
-        /* The pid only saves most live programs a connection: it may be of another namespace. */
+        /*
+         * The pid may belong to another namespace, so only a failed connection proves that a socket
+         * is dead. Checking the pid first just spares most live programs that connection.
+         */
         if (pid > 0 && pid <= INT_MAX && strcmp(rest + strspn(rest, "-0123456789"), ".sock") == 0 &&
             kill((pid_t)pid, 0) != 0 && errno == ESRCH &&
             snprintf(path, sizeof path, "%s/%s", directory, entry->d_name) <= XTC__PLACE_PATH_MAX) {
@@ -155,7 +162,7 @@ static void place_sweep(const char *directory, enum xtc__place_kind kind) {
     }
 }
 
-/* Opens the place with its socket at `path`. 0 or an errno, as are the results of the next two. */
+/* Opens the place, with its socket at `path`. Returns 0 or an errno. */
 static int place_listen(struct xtc__place *place, const char *path) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     char directory[PLACE_NAME_BYTES];
@@ -185,7 +192,10 @@ static int place_listen(struct xtc__place *place, const char *path) {
     return errnum;
 }
 
-/* The link comes last, so that nobody takes it for a dead program's. */
+/*
+ * Opens a place of the kind XTC__PLACE_NESTED. Returns 0 or an errno. The link is made last,
+ * because another program would remove a link that does not yet lead to a live socket.
+ */
 static int place_listen_nested(struct xtc__place *place) {
     char nest[PLACE_NAME_BYTES], inner[PLACE_NAME_BYTES];
     int errnum;
@@ -207,7 +217,10 @@ static int place_listen_nested(struct xtc__place *place) {
     return errnum;
 }
 
-/* EADDRINUSE if something else has the path. */
+/*
+ * Tries to open the place under one of its possible names: `wanted` for number 1, and otherwise
+ * PID-NUMBER.sock. Returns 0 or an errno, which is EADDRINUSE if the name is taken.
+ */
 static int place_try(struct xtc__place *place, int number) {
     int stem_length = (int)(strlen(place->wanted) - strlen(".sock"));
     int errnum;
@@ -225,7 +238,7 @@ static int place_try(struct xtc__place *place, int number) {
 }
 
 int xtc__place_open(const char *call, struct xtc__place *place) {
-    int n_names = place->kind == XTC__PLACE_GIVEN ? 1 : PLACE_NAMESAKES_MAX;
+    int n_names = place->kind == XTC__PLACE_GIVEN ? 1 : PLACE_SAME_PID_MAX;
     char directory[PLACE_NAME_BYTES];
     int rc, errnum = EADDRINUSE;
 
@@ -253,7 +266,10 @@ static const char *place_socket_name(const struct xtc__place *place) {
     return place->kind == XTC__PLACE_NESTED ? PLACE_NESTED_NAME : place_last_name(place->path);
 }
 
-/* 0 if `name`, seen from the socket's directory, is that file; ENOENT if not; or another errno. */
+/*
+ * Checks that `name`, relative to the socket's directory, exists and is `file`, unless that is
+ * NULL. Returns 0 if so, ENOENT if it is missing or is another file, or some other errno.
+ */
 static int place_check(const struct xtc__place *place, const char *name, const struct stat *file) {
     struct stat found;
 
@@ -291,7 +307,10 @@ int xtc__place_make_scratch(const struct xtc__place *place) {
     return xtc__os_above_stdio(fd);
 }
 
-/* Each name is checked first, since another program may have found it free and taken it. */
+/*
+ * Each name is checked to be ours before it is removed. If somebody had deleted our file, another
+ * program may have taken the name since.
+ */
 void xtc__place_remove(const struct xtc__place *place) {
     char name[PLACE_NAME_BYTES];
     struct stat nest;

@@ -1,4 +1,7 @@
-/* An admin socket in the file system. Errors are `call`'s. */
+/*
+ * A *place* is where an admin socket is in the file system, together with its descriptors while it
+ * is open. A function that takes `call` sets the last error of that call when it fails.
+ */
 #ifndef XTC_INSPECT_ADMIN_PLACE_H
 #define XTC_INSPECT_ADMIN_PLACE_H
 
@@ -8,16 +11,19 @@
 
 XTC_BEGIN_DECLS
 
-/* What every system's sockaddr_un has room for. */
+/* The longest path that fits the sockaddr_un of every system. */
 enum { XTC__PLACE_PATH_MAX = 100 };
 
 enum xtc__place_kind {
-    XTC__PLACE_GIVEN,  /* at a path of the program's choice */
-    XTC__PLACE_BY_PID, /* PID.sock; or PID-2.sock and so on, if another pid namespace has that */
+    /* The program chose the path. */
+    XTC__PLACE_GIVEN,
+    /* The name is PID.sock, or PID-2.sock and so on if another pid namespace has taken that. */
+    XTC__PLACE_BY_PID,
     /*
-     * The same in root's usual directory, where that name is a link to PID.sock.d/socket. All may
-     * write to the inner directory, though only root can get there by its path. So through its
-     * descriptor a program that has given root up can still remove its socket.
+     * This kind is used in root's default directory. The name is chosen as for XTC__PLACE_BY_PID,
+     * but is a symbolic link to PID.sock.d/socket. Everyone may write to that inner directory, but
+     * only root can reach it by its path. So a program that has given up root can still remove its
+     * socket, through its descriptor of the inner directory.
      */
     XTC__PLACE_NESTED,
 };
@@ -25,33 +31,45 @@ enum xtc__place_kind {
 struct xtc__place {
     enum xtc__place_kind kind;
     uid_t owner;
-    char wanted[XTC__PLACE_PATH_MAX + 1]; /* absolute */
+    char wanted[XTC__PLACE_PATH_MAX + 1]; /* the absolute path to try first */
     int listener;                         /* non-blocking; -1 unless it is open */
-    /* While it is open: */
-    int folder_fd;                      /* of the socket's directory, which a chroot() may hide */
-    char path[XTC__PLACE_PATH_MAX + 1]; /* the one that it got */
+    /* The remaining fields are valid only while the place is open. */
+    /* The socket's directory, which is kept open because a chroot() may hide its path. */
+    int folder_fd;
+    char path[XTC__PLACE_PATH_MAX + 1]; /* the path that it actually got */
     struct stat file;
-    struct stat listener_file, folder_file; /* to tell if the program closes the descriptors */
+    /* These identify the descriptors' files, to detect that the program has closed them. */
+    struct stat listener_file, folder_file;
 };
 
-/* Each makes a place that is not open. For a NULL `given`, the first reads XTC_ADMIN_DIR. */
+/*
+ * Fills in a place for the path `given`, without opening it. If `given` is NULL, the place is in
+ * the directory that XTC_ADMIN_DIR names, or else in the default one.
+ */
 int xtc__place_choose(const char *call, const char *given, struct xtc__place *out);
+
+/* Fills in a place in the effective user's default directory, without opening it. */
 void xtc__place_choose_usual(struct xtc__place *out);
 
-/* Listens there, in a directory that is private. It clears away the sockets of dead programs. */
+/*
+ * Makes the socket and listens on it. Its directory is made if need be, and must be private to the
+ * user. Sockets that dead programs have left behind are removed.
+ */
 int xtc__place_open(const char *call, struct xtc__place *place);
 
-/* Whether it is open, and the program has not closed its listener. */
+/* Whether the place is open, and the program has not closed its listening socket. */
 bool xtc__place_is_open(const struct xtc__place *place);
 
-/* Whether it is not open, or somebody has removed its file. */
+/* Whether the place is closed, or somebody has removed the socket's file. */
 bool xtc__place_is_gone(const struct xtc__place *place);
 
-/* A file with no name, beside the socket. -1 if none can be made. */
+/* Makes a file with no name in the socket's directory. Returns its descriptor, or -1. */
 int xtc__place_make_scratch(const struct xtc__place *place);
 
-/* The first takes its files away, and the second closes its descriptors, if it is open. */
+/* Removes the place's files from the file system, if the place is open. */
 void xtc__place_remove(const struct xtc__place *place);
+
+/* Closes the place's descriptors, if it is open. */
 void xtc__place_close(struct xtc__place *place);
 
 XTC_END_DECLS

@@ -1,4 +1,6 @@
-/* No lock of the library's is held while it sends or receives, so a client can stall only itself.
+/*
+ * A session holds no lock of the library's while it sends or receives, so a slow client can stall
+ * only its own thread.
  */
 #include "inspect/admin/session.h"
 
@@ -17,19 +19,23 @@
 #include "inspect/tail/timeline.h"
 #include "platforms/os/os.h"
 #include "platforms/unwind/modules.h"
+#include "xtc/base/check.h"
 #include "xtc/base/error.h"
 
-/* For its first request, for the rest of any, and for room to send. */
-enum { SESSION_PATIENCE_MS = 10000 };
+/*
+ * How long a session waits for the client's first request, for the rest of a request that has
+ * begun, and for room to send. Between requests it waits for ever.
+ */
+enum { SESSION_TIMEOUT_MS = 10000 };
 
 #define SESSION_CALL "the admin socket"
 
 struct session {
     int fd;
-    const struct xtc__admin_terms *terms;
+    const struct xtc__admin_services *services;
     bool is_lost;
     bool watches, records, profiles;
-    int profile_fd; /* while it profiles */
+    int profile_fd; /* valid while `profiles` is set */
     size_t used;
     uint8_t out[2 * (XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX)];
 };
@@ -45,7 +51,7 @@ static bool session_await(int fd, short events, int timeout_ms) {
     return n_ready > 0;
 }
 
-/* 0 or an errno. */
+/* Sends all of `data`. Returns 0 or an errno. */
 static int session_send(int fd, const uint8_t *data, size_t size) {
     while (size != 0) {
         ssize_t n = send(fd, data, size, MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -55,7 +61,7 @@ static int session_send(int fd, const uint8_t *data, size_t size) {
             size -= (size_t)n;
         } else if (errno != EAGAIN) {
             return errno;
-        } else if (!session_await(fd, POLLOUT, SESSION_PATIENCE_MS)) {
+        } else if (!session_await(fd, POLLOUT, SESSION_TIMEOUT_MS)) {
             return ETIMEDOUT;
         }
     }
@@ -64,7 +70,7 @@ static int session_send(int fd, const uint8_t *data, size_t size) {
 
 static bool session_receive(int fd, uint8_t *request, bool may_idle) {
     for (size_t got = 0; got < XTC__WIRE_REQUEST_BYTES;) {
-        ssize_t n = session_await(fd, POLLIN, may_idle && got == 0 ? -1 : SESSION_PATIENCE_MS)
+        ssize_t n = session_await(fd, POLLIN, may_idle && got == 0 ? -1 : SESSION_TIMEOUT_MS)
                         ? recv(fd, request + got, XTC__WIRE_REQUEST_BYTES - got, MSG_DONTWAIT)
                         : 0;
 
@@ -82,21 +88,26 @@ static void session_flush(struct session *session) {
     session->used = 0;
 }
 
+/* Returns where to write the next frame's body. The buffer always has room for one frame. */
 static struct xtc__wire session_begin(struct session *session) {
     uint8_t *head = session->out + session->used;
 
+    XTC_ASSERT(session->used <= sizeof session->out / 2);
     return (struct xtc__wire){head + XTC__WIRE_HEAD_BYTES,
                               head + XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX, false};
 }
 
-/* Returns the frame's size. */
+/* Writes the head of a frame whose body is complete, and returns the size of the whole frame. */
 static size_t session_close_frame(uint8_t *head, enum xtc__wire_type type,
                                   const struct xtc__wire *wire) {
     xtc__wire_write_head(type, (size_t)(wire->at - head) - XTC__WIRE_HEAD_BYTES, head);
     return (size_t)(wire->at - head);
 }
 
-/* Returns whether the client is lost, which ends a walk. */
+/*
+ * Adds the frame that session_begin() started to the buffer, and sends the buffer if it is over
+ * half full. Returns nonzero if the client is lost, so a callback can return that to end its walk.
+ */
 static int session_commit(struct session *session, enum xtc__wire_type type,
                           const struct xtc__wire *wire) {
     session->used += session_close_frame(session->out + session->used, type, wire);
@@ -106,7 +117,10 @@ static int session_commit(struct session *session, enum xtc__wire_type type,
     return session->is_lost;
 }
 
-/* Sends a piece of a file. Nothing may be waiting in the session's buffer. */
+/*
+ * Sends part of a file as DATA frames, and returns 0 or an errno. It bypasses the session's buffer,
+ * which must therefore be empty.
+ */
 static int session_put_data(int fd, const void *data, size_t size) {
     int errnum = 0;
 
@@ -119,7 +133,8 @@ static int session_put_data(int fd, const void *data, size_t size) {
         errnum = errnum != 0 ? errnum : session_send(fd, (const uint8_t *)data + done, n);
     }
     if (errnum != 0) {
-        (void)shutdown(fd, SHUT_RDWR); /* it may be in the middle of a frame */
+        /* Part of a frame may have been sent, so nothing more can follow it. */
+        (void)shutdown(fd, SHUT_RDWR);
     }
     return errnum;
 }
@@ -149,7 +164,7 @@ static int session_tell_program(struct session *session) {
 
     (void)snprintf(program.name, sizeof program.name, "%s", xtc__program_name());
     (void)snprintf(program.version, sizeof program.version, "%s", xtc_version_string());
-    program.uptime_ns = program.now_ns - session->terms->started_ns;
+    program.uptime_ns = program.now_ns - session->services->started_ns;
     (void)xtc_inspect_loops(session_count_procs, &program.n_procs);
     (void)xtc_runtime_info(&program.runtime);
     (void)xtc_blocking_stat(&program.pool);
@@ -224,7 +239,8 @@ static int session_tell_task_stack(const xtc_proc_detail_t *task, void *session)
     int is_lost = n_frames != XTC_E_NOTFOUND && (session_tell_task(task, session) ||
                                                  session_tell_stack(session, frames, n_frames));
 
-    if (n_frames == XTC_E_AGAIN) { /* that took long, and the client must see progress */
+    /* That attempt took a long time, so send what there is before the client times out. */
+    if (n_frames == XTC_E_AGAIN) {
         session_flush(session);
     }
     return is_lost;
@@ -241,7 +257,10 @@ static int session_tell_stacks(struct session *session, xtc_pid_t pid) {
 
 /* ---- Profiles and timelines ---- */
 
-/* Atomic: a client has the profiler, from its begin until it has taken the file. */
+/*
+ * Whether some client is using the profiler, from the start of its profile until it has taken the
+ * file. It is atomic.
+ */
 static bool session_has_profile;
 
 static int session_begin_profile(struct session *session, uint64_t mode, uint64_t hz) {
@@ -253,7 +272,7 @@ static int session_begin_profile(struct session *session, uint64_t mode, uint64_
     if (XTC_SWAP(&session_has_profile, true, ACQUIRE)) {
         return xtc__fail(XTC_E_INVAL, SESSION_CALL, "another client is recording a profile");
     }
-    if ((session->profile_fd = session->terms->make_scratch()) < 0) {
+    if ((session->profile_fd = session->services->make_scratch()) < 0) {
         rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot make a file for the profile");
     } else if ((rc = xtc__prof_start_into(SESSION_CALL, &opts, session->profile_fd)) != XTC_OK) {
         (void)close(session->profile_fd);
@@ -263,7 +282,7 @@ static int session_begin_profile(struct session *session, uint64_t mode, uint64_
     return rc;
 }
 
-/* The finished file, or an error. */
+/* Stops the session's profile. Returns the descriptor of the finished file, or an error code. */
 static int session_take_profile(struct session *session) {
     int rc;
 
@@ -282,6 +301,7 @@ static int session_end_profile(struct session *session) {
     int file = session_take_profile(session);
     int errnum = 0;
 
+    XTC_ASSERT(session->used == 0);
     if (file < 0) {
         return file;
     }
@@ -299,7 +319,10 @@ void xtc__session_forget(void) {
 
 /* ---- Requests ---- */
 
-/* A result above 0 is XTC_OK too. */
+/*
+ * Carries out a request, and sends all of its answer but the END frame. A negative result is an
+ * error code, and any other means success.
+ */
 static int session_answer(struct session *session, const struct xtc__wire_request *request) {
     uintptr_t frames[XTC_STACK_FRAMES_MAX];
     uint64_t arg = request->args[0];
@@ -324,15 +347,15 @@ static int session_answer(struct session *session, const struct xtc__wire_reques
         rc = xtc_loop_stack(arg < INT_MAX ? (int)arg : -1, frames, XTC_STACK_FRAMES_MAX);
         return session_tell_stack(session, frames, rc);
     case XTC__ASK_METRICS:
-        session->terms->linger_watching();
+        session->services->extend_watch();
         return xtc__metrics_write(SESSION_CALL, session->fd, session_put_data);
     case XTC__ASK_PROFILE_BEGIN:
         return session_begin_profile(session, arg, request->args[1]);
     case XTC__ASK_PROFILE_END:
         return session_end_profile(session);
-    case XTC__ASK_RECORDER_HOLD:
+    case XTC__ASK_RECORD_ALL:
         if (!session->records) {
-            xtc__tail_hold();
+            xtc__tail_record_all_begin();
         }
         session->records = true;
         return XTC_OK;
@@ -344,7 +367,7 @@ static int session_answer(struct session *session, const struct xtc__wire_reques
     return rc;
 }
 
-/* False if the connection is of no more use. */
+/* Answers one request. Returns false if the connection should be closed. */
 static bool session_handle(struct session *session, const uint8_t *bytes) {
     struct xtc__wire_request request;
     int parsed = xtc__wire_read_request(bytes, &request);
@@ -367,7 +390,7 @@ static bool session_handle(struct session *session, const uint8_t *bytes) {
     return !session->is_lost && (parsed == XTC_OK || parsed == XTC_E_NOSYS);
 }
 
-void xtc__session_serve(int fd, const struct xtc__admin_terms *terms) {
+void xtc__session_serve(int fd, const struct xtc__admin_services *services) {
     struct session *session = calloc(1, sizeof *session);
     uint8_t request[XTC__WIRE_REQUEST_BYTES];
     int file;
@@ -377,7 +400,7 @@ void xtc__session_serve(int fd, const struct xtc__admin_terms *terms) {
         return;
     }
     session->fd = fd;
-    session->terms = terms;
+    session->services = services;
     for (bool has_asked = false;
          session_receive(fd, request, has_asked) && session_handle(session, request);) {
         has_asked = true;
@@ -386,7 +409,7 @@ void xtc__session_serve(int fd, const struct xtc__admin_terms *terms) {
         (void)xtc_inspect_watch_end();
     }
     if (session->records) {
-        xtc__tail_release();
+        xtc__tail_record_all_end();
     }
     if (session->profiles && (file = session_take_profile(session)) >= 0) {
         (void)close(file);

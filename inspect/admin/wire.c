@@ -54,7 +54,7 @@ size_t xtc__wire_read_head(const uint8_t *head, int *type) {
     return (size_t)wire_load(head, 3);
 }
 
-/* Writes `value`, or returns the one that is read. */
+/* When writing, it appends `value`. When reading, it returns the next number, or 0 at the end. */
 static uint64_t wire_number(struct xtc__wire *wire, uint64_t value) {
     uint8_t *at = wire->at;
     uint64_t read = 0;
@@ -75,7 +75,7 @@ static uint64_t wire_number(struct xtc__wire *wire, uint64_t value) {
     return read;
 }
 
-/* A writer's struct is only read, and a reader's only written. */
+/* Reads or writes one numeric field. It only reads `field` when the body is being written. */
 #define WIRE_FIELD(wire, field)                                                                    \
     ((wire)->is_reading ? (void)((field) = (__typeof__(field))wire_number(wire, 0))                \
                         : (void)wire_number(wire, (uint64_t)(field)))
@@ -94,7 +94,10 @@ static void wire_text(struct xtc__wire *wire, char *text, size_t cap) {
     wire->at += length;
 }
 
-/* A count, and as many numbers. A reader keeps those that it has room for, and returns how many. */
+/*
+ * Reads or writes a count followed by that many numbers. A reader keeps the first `cap` of them,
+ * and returns how many it kept.
+ */
 static int wire_list(struct xtc__wire *wire, uint64_t *numbers, int count, int cap) {
     uint64_t wanted = (uint64_t)count;
     int i = 0;

@@ -1,14 +1,15 @@
 /*
- * The admin socket's protocol, version 1, for both of its ends.
+ * Version 1 of the admin socket's protocol. The library and the `xtc` command share this code.
  *
  * A request is 24 bytes: "XTCA", the version and the operation in two bytes each, and two arguments
- * of eight. Its answer is any number of frames, and then one of type END. A frame is the length of
- * its body in three bytes, its type in one, and the body. All of those numbers are little-endian.
+ * of eight bytes each. Its answer is any number of frames, followed by one of type END. A frame is
+ * the length of its body in three bytes, its type in one byte, and then the body. All of those
+ * numbers are little-endian.
  *
- * A body is a record: fields in a fixed order, each a LEB128 number, or such a length and its
- * bytes. A reader takes missing fields for 0 and passes over extra ones, and over types that it
- * does not know. So records may grow, and operations be added, within a version. END is the same in
- * every version.
+ * A body is a record of fields in a fixed order. Each field is a LEB128 number, or a LEB128 length
+ * followed by that many bytes. A reader treats missing fields as 0, and ignores extra fields and
+ * frames of unknown types. So records may grow, and operations may be added, without a new version.
+ * END is the same in every version.
  */
 #ifndef XTC_INSPECT_ADMIN_WIRE_H
 #define XTC_INSPECT_ADMIN_WIRE_H
@@ -28,27 +29,31 @@ enum {
     XTC__WIRE_BODY_MAX = 32 << 10,
 };
 
-/* After the colon: the arguments, and the frames of the answer. */
+/* The operations, each with the frames that its answer has before the END. */
 enum xtc__wire_op {
-    XTC__ASK_PROGRAM = 1,       /* PROGRAM */
-    XTC__ASK_WATCH_BEGIN = 2,   /* nothing; it lasts as long as the connection */
-    XTC__ASK_TASKS = 3,         /* a TASK for each */
-    XTC__ASK_LOOPS = 4,         /* a LOOP for each */
-    XTC__ASK_MODULES = 5,       /* a MODULE for each */
-    XTC__ASK_STACKS = 6,        /* a pid, or 0 for all: a TASK and a STACK for each */
-    XTC__ASK_LOOP_STACK = 7,    /* a loop's number: a STACK */
-    XTC__ASK_METRICS = 8,       /* DATA */
-    XTC__ASK_PROFILE_BEGIN = 9, /* an xtc_prof_mode_t, and the rate: nothing */
-    XTC__ASK_PROFILE_END = 10,  /* DATA */
-    XTC__ASK_RECORDER_HOLD =
-        11,                 /* nothing; it records everything as long as the connection lasts */
-    XTC__ASK_TIMELINE = 12, /* DATA */
+    XTC__ASK_PROGRAM = 1,     /* one PROGRAM */
+    XTC__ASK_WATCH_BEGIN = 2, /* none; the watcher runs until the connection closes */
+    XTC__ASK_TASKS = 3,       /* a TASK for each task */
+    XTC__ASK_LOOPS = 4,       /* a LOOP for each loop */
+    XTC__ASK_MODULES = 5,     /* a MODULE for each mapping of code */
+    /* Takes a pid, or 0 for all tasks. The answer is a TASK and a STACK for each task. */
+    XTC__ASK_STACKS = 6,
+    /* Takes a loop's number. The answer is one STACK. */
+    XTC__ASK_LOOP_STACK = 7,
+    XTC__ASK_METRICS = 8, /* DATA, with Prometheus text */
+    /* Takes an xtc_prof_mode_t and the rate in Hz. The answer has no frames. */
+    XTC__ASK_PROFILE_BEGIN = 9,
+    XTC__ASK_PROFILE_END = 10, /* DATA, with the perf.data file */
+    /* Turns all of the recorder on until the connection closes. The answer has no frames. */
+    XTC__ASK_RECORD_ALL = 11,
+    XTC__ASK_TIMELINE = 12, /* DATA, with the timeline */
     XTC__ASK_LAST = XTC__ASK_TIMELINE,
 };
 
 enum xtc__wire_type {
     XTC__WIRE_END = 1,
-    XTC__WIRE_DATA = 2, /* its body is no record, but the next bytes of a file */
+    /* The body is not a record, but the next bytes of a file. */
+    XTC__WIRE_DATA = 2,
     XTC__WIRE_PROGRAM = 3,
     XTC__WIRE_TASK = 4,
     XTC__WIRE_LOOP = 5,
@@ -70,7 +75,7 @@ struct xtc__wire_program {
     int pid;
     char name[256];
     char version[32];
-    int64_t now_ns;    /* its monotonic clock, as it answered */
+    int64_t now_ns;    /* the program's monotonic clock when it answered */
     int64_t uptime_ns; /* since its socket was turned on */
     int n_procs;
     unsigned recorded; /* the mask that the program itself has given the recorder */
@@ -78,7 +83,7 @@ struct xtc__wire_program {
     xtc_blocking_stat_t pool;
 };
 
-/* Executable code. */
+/* One mapping of executable code in the program. */
 struct xtc__wire_module {
     uint64_t start, end, offset;
     char path[4096];
@@ -86,13 +91,15 @@ struct xtc__wire_module {
 };
 
 struct xtc__wire_stack {
-    int n_frames; /* or an error */
+    int n_frames; /* or a negative error code */
     uint64_t frames[XTC_STACK_FRAMES_MAX];
 };
 
 void xtc__wire_write_request(const struct xtc__wire_request *request, uint8_t *bytes);
 
-/* XTC_OK; XTC_E_INVAL if it is no request, XTC_E_VERSION, or XTC_E_NOSYS for an unknown operation.
+/*
+ * Parses a request. Returns XTC_OK, XTC_E_INVAL if the bytes are not a request, XTC_E_VERSION if it
+ * is of another version, or XTC_E_NOSYS if its operation is unknown.
  */
 int xtc__wire_read_request(const uint8_t *bytes, struct xtc__wire_request *out);
 
@@ -101,13 +108,19 @@ void xtc__wire_write_head(enum xtc__wire_type type, size_t body_bytes, uint8_t *
 /* Returns the body's length. */
 size_t xtc__wire_read_head(const uint8_t *head, int *type);
 
-/* A body, on its way from or to a struct. One function does both, so that they cannot differ. */
+/*
+ * A position in a frame's body, which is being either read or written. For each kind of record one
+ * function does both, so that the reader and the writer cannot disagree.
+ */
 struct xtc__wire {
     uint8_t *at, *end;
     bool is_reading;
 };
 
-/* Any bytes read as some record, with its strings ended and its counts within their arrays. */
+/*
+ * Each of these reads its record from the body or writes it there, as `wire->is_reading` says.
+ * Reading cannot fail: whatever the bytes are, strings end in a NUL and counts fit their arrays.
+ */
 void xtc__wire_pass_end(struct xtc__wire *wire, struct xtc__wire_end *end);
 void xtc__wire_pass_program(struct xtc__wire *wire, struct xtc__wire_program *program);
 void xtc__wire_pass_task(struct xtc__wire *wire, xtc_proc_detail_t *task);

@@ -1,6 +1,9 @@
 /*
- * The stack of a task, wherever that is. Nothing holds a task still unless it is parked, so the
- * other ways check what they got, and the caller goes round until one works.
+ * Takes the stack of a task or a loop, for xtc_proc_stack() and xtc_loop_stack().
+ *
+ * The method depends on whether the task is parked, queued or running. Only a parked task can be
+ * kept still, by locking its state word. The other methods check afterwards that their copy is
+ * good, and the caller tries again until one succeeds.
  */
 #include <errno.h>
 #include <poll.h>
@@ -21,23 +24,27 @@
 #include "xtc/sched/record/thread_list.h"
 #include "xtc/sched/registry.h"
 
-#define BACKTRACE_PATIENCE_NS (500 * XTC_MS)
+#define BACKTRACE_TIMEOUT_NS (500 * XTC_MS)
 
-/* Most turns are over after this many quick tries, which spares the thread a signal. */
+/*
+ * A running task's thread is sampled only at every this many attempts. Most turns are over by then,
+ * which spares the thread a signal.
+ */
 enum { BACKTRACE_QUICK_TRIES = 64 };
 
 _Static_assert(XTC_STACK_FRAMES_MAX == XTC__CAPTURE_FRAMES_MAX, "a chain fits the public limit");
 
-/* Too large for a fiber's stack, and made at the first call. */
-struct backtrace_room {
+/* Working memory. It is too large for a fiber's stack, so the first call allocates it. */
+struct backtrace_workspace {
     uint64_t modules_version;
     struct xtc__unwind_cache rules;
     uint64_t chain[XTC__CAPTURE_FRAMES_MAX];
     _Alignas(struct xtc__capture) char captures[2][XTC__CAPTURE_BYTES_MAX];
 };
 
-static pthread_mutex_t backtrace_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the next two */
-static struct backtrace_room *backtrace_room;
+/* Protects `backtrace_workspace`, its contents, and `backtrace_signo`. */
+static pthread_mutex_t backtrace_mutex = PTHREAD_MUTEX_INITIALIZER;
+static struct backtrace_workspace *backtrace_workspace;
 static int backtrace_signo = SIGPROF;
 
 static void backtrace_fork(enum xtc__fork_phase phase) {
@@ -45,24 +52,27 @@ static void backtrace_fork(enum xtc__fork_phase phase) {
                                       : pthread_mutex_unlock)(&backtrace_mutex);
 }
 
-/* A module's first use waits for any fork under way, so those of the others come before the mutex.
+/*
+ * The first use of a module registers its fork handler, which waits for any fork in progress. That
+ * fork may be waiting for our mutex, so the thread list and the stack pool are each used once
+ * before the mutex is taken.
  */
 static void backtrace_lock(void) {
-    static bool has_met_others; /* atomic */
+    static bool are_others_set_up; /* atomic */
 
-    if (!XTC_LOAD(&has_met_others, ACQUIRE)) {
+    if (!XTC_LOAD(&are_others_set_up, ACQUIRE)) {
         (void)xtc__thread_list_lock();
         xtc__thread_list_unlock();
         xtc__stack_pool_freeze();
         xtc__stack_pool_thaw();
-        XTC_STORE(&has_met_others, true, RELEASE);
+        XTC_STORE(&are_others_set_up, true, RELEASE);
     }
     xtc__fork_register(XTC__FORK_BACKTRACE, backtrace_fork);
     (void)pthread_mutex_lock(&backtrace_mutex);
 }
 
 static struct xtc__capture *backtrace_capture(int which) {
-    return (struct xtc__capture *)(void *)backtrace_room->captures[which];
+    return (struct xtc__capture *)(void *)backtrace_workspace->captures[which];
 }
 
 __attribute__((no_sanitize("thread"), noinline)) static bool
@@ -81,7 +91,10 @@ backtrace_copy_queued(struct xtc__capture *capture, const struct xtc__task *task
            xtc__state_is_of(XTC_LOAD(&task->state, ACQUIRE), id);
 }
 
-/* It may get a turn at any moment. Two copies that agree were not made during one. */
+/*
+ * Captures a task that is in a run queue. It may start to run at any moment, so its stack is copied
+ * twice, and the copy is trusted only if the two agree.
+ */
 static bool backtrace_try_queued(const struct xtc__task *task, uint64_t id) {
     struct xtc__capture *first = backtrace_capture(0), *second = backtrace_capture(1);
 
@@ -91,7 +104,7 @@ static bool backtrace_try_queued(const struct xtc__task *task, uint64_t id) {
            memcmp(first->words, second->words, first->bytes - sizeof *first) == 0;
 }
 
-static int backtrace_try_task(struct xtc__task *task, uint64_t id, unsigned turn) {
+static int backtrace_try_task(struct xtc__task *task, uint64_t id, unsigned attempt) {
     const uint64_t parked_fiber = XTC__STATE_PARKED | XTC__STATE_FIBER;
     struct xtc__capture *capture = backtrace_capture(0);
     uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
@@ -106,7 +119,7 @@ static int backtrace_try_task(struct xtc__task *task, uint64_t id, unsigned turn
     } else if (XTC_PEEK(&loop->current) != task) {
         is_captured = backtrace_try_queued(task, id);
     } else {
-        is_captured = turn % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1 &&
+        is_captured = attempt % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1 &&
                       xtc__capture_thread(loop, backtrace_signo, capture) == XTC_OK &&
                       capture->who == id;
     }
@@ -123,64 +136,75 @@ XTC_NOINLINE static void backtrace_take_own(void) {
     capture->at = (struct xtc__interrupted){0};
     xtc__cpu_here(&capture->at.pc, &capture->at.sp, &capture->at.fp);
     (void)xtc__capture_running(capture, xtc__current(), bottom, top);
-    __asm__ volatile("" : : : "memory"); /* no tail call: this frame is the first */
+    /* This prevents a tail call, because the unwinding starts from this function's frame. */
+    __asm__ volatile("" : : : "memory");
 }
 
-/* The frames from `first` on, if the chain has that one; else all. */
+/*
+ * Unwinds the capture into `frames`, and returns how many there are. If the chain contains the
+ * address `first`, the frames inside that one are left out.
+ */
 static int backtrace_unwind(uintptr_t first, uintptr_t *frames, int cap) {
-    struct backtrace_room *room = backtrace_room;
+    struct backtrace_workspace *workspace = backtrace_workspace;
     uint64_t version = xtc__modules_version();
     size_t count, start = 0;
     int n_frames = 0;
 
-    if (version != room->modules_version) {
-        memset(&room->rules, 0, sizeof room->rules);
-        room->modules_version = version;
+    if (version != workspace->modules_version) {
+        memset(&workspace->rules, 0, sizeof workspace->rules);
+        workspace->modules_version = version;
     }
     backtrace_capture(0)->leaf = 0;
-    xtc__unwind_find_fp(&room->rules, backtrace_capture(0));
-    count = xtc__unwind(&room->rules, backtrace_capture(0), room->chain);
-    while (start < count && room->chain[start] != first) {
+    xtc__unwind_find_fp(&workspace->rules, backtrace_capture(0));
+    count = xtc__unwind(&workspace->rules, backtrace_capture(0), workspace->chain);
+    while (start < count && workspace->chain[start] != first) {
         start++;
     }
     for (size_t i = start < count ? start : 0; i < count && n_frames < cap; i++) {
-        frames[n_frames++] = (uintptr_t)room->chain[i];
+        frames[n_frames++] = (uintptr_t)workspace->chain[i];
     }
     return n_frames;
 }
 
-/* A task's stack, or if that is NULL, a loop's. */
-struct backtrace_wish {
+/* Asks for the stack of `task`, or of `loop` if `task` is NULL. */
+struct backtrace_request {
     struct xtc__task *task;
     uint64_t id;
     const struct xtc_loop *loop;
-    uintptr_t site; /* 0 unless the stack is the caller's own */
+    /* Where the public function was called, if the stack is the caller's own; otherwise 0. */
+    uintptr_t site;
 };
 
-/* It has the mutex for one try only, so that a thread that cannot be sampled holds up no one long.
+/*
+ * Makes one attempt, and returns the number of frames or an error code. The mutex is released
+ * between attempts, so that a thread that cannot be sampled does not delay other callers for long.
  */
-static int backtrace_try(const struct backtrace_wish *wish, unsigned turn, uintptr_t *frames,
-                         int cap) {
+static int backtrace_try(const struct backtrace_request *request, unsigned attempt,
+                         uintptr_t *frames, int cap) {
     int rc = XTC_OK;
 
     backtrace_lock();
-    if (backtrace_room == NULL && (backtrace_room = calloc(1, sizeof *backtrace_room)) == NULL) {
+    if (backtrace_workspace == NULL &&
+        (backtrace_workspace = calloc(1, sizeof *backtrace_workspace)) == NULL) {
         rc = XTC_E_NOMEM;
-    } else if (wish->site != 0) {
+    } else if (request->site != 0) {
         backtrace_take_own();
-    } else if (wish->task != NULL) {
-        rc = backtrace_try_task(wish->task, wish->id, turn);
+    } else if (request->task != NULL) {
+        rc = backtrace_try_task(request->task, request->id, attempt);
     } else {
-        rc = xtc__capture_thread(wish->loop, backtrace_signo, backtrace_capture(0));
+        rc = xtc__capture_thread(request->loop, backtrace_signo, backtrace_capture(0));
     }
-    rc = rc == XTC_OK ? backtrace_unwind(wish->site, frames, cap) : rc;
+    rc = rc == XTC_OK ? backtrace_unwind(request->site, frames, cap) : rc;
     (void)pthread_mutex_unlock(&backtrace_mutex);
     return rc;
 }
 
-/* XTC_E_NOTFOUND comes with no error set. */
-static int backtrace_get(const char *call, const struct backtrace_wish *wish, uintptr_t *frames,
-                         int cap) {
+/*
+ * Tries until it succeeds or times out. It sets the last error of `call` for every failure but
+ * XTC_E_NOTFOUND, which the caller describes.
+ */
+static int backtrace_get(const char *call, const struct backtrace_request *request,
+                         uintptr_t *frames, int cap) {
     XTC_HOLD_OFF_CANCEL;
     int64_t deadline_ns = 0;
     int rc;
@@ -188,30 +212,32 @@ static int backtrace_get(const char *call, const struct backtrace_wish *wish, ui
     if (frames == NULL || cap < 1) {
         return xtc__fail(XTC_E_INVAL, call, "the output is NULL, or has no room");
     }
-    if (wish->task == NULL && wish->loop == NULL) {
+    if (request->task == NULL && request->loop == NULL) {
         return XTC_E_NOTFOUND;
     }
-    for (unsigned turn = 0; (rc = backtrace_try(wish, turn, frames, cap)) == XTC_E_AGAIN; turn++) {
+    for (unsigned attempt = 0; (rc = backtrace_try(request, attempt, frames, cap)) == XTC_E_AGAIN;
+         attempt++) {
         int64_t now_ns = xtc__real_seam.clock_mono();
 
-        deadline_ns = turn == 0 ? now_ns + BACKTRACE_PATIENCE_NS : deadline_ns;
+        deadline_ns = attempt == 0 ? now_ns + BACKTRACE_TIMEOUT_NS : deadline_ns;
         if (now_ns >= deadline_ns) {
             return xtc__fail(
                 rc, call, "its thread blocks the sampling signal, or got no timer (see ulimit -i)");
         }
-        if (wish->task == NULL || turn % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1) {
-            (void)poll(NULL, 0, 1); /* the mutex is not fair */
+        if (request->task == NULL || attempt % BACKTRACE_QUICK_TRIES == BACKTRACE_QUICK_TRIES - 1) {
+            /* The mutex is not fair, so sleep to let other callers have it. */
+            (void)poll(NULL, 0, 1);
         }
         xtc__real_seam.relax(0);
     }
-    return rc == XTC_E_NOMEM ? xtc__mem_fail(call, sizeof *backtrace_room, ENOMEM) : rc;
+    return rc == XTC_E_NOMEM ? xtc__mem_fail(call, sizeof *backtrace_workspace, ENOMEM) : rc;
 }
 
 XTC_NOINLINE int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap) {
     bool is_own = xtc__current() != NULL && xtc__current()->id == pid;
     int rc = backtrace_get(
         __func__,
-        &(struct backtrace_wish){xtc__task_find(pid), pid, NULL, is_own ? XTC__CALL_SITE() : 0},
+        &(struct backtrace_request){xtc__task_find(pid), pid, NULL, is_own ? XTC__CALL_SITE() : 0},
         frames, cap);
 
     if (rc == XTC_E_NOTFOUND) {
@@ -230,7 +256,7 @@ XTC_NOINLINE int xtc_loop_stack(int loop_number, uintptr_t *frames, int cap) {
     xtc__registry_unlock();
     rc = backtrace_get(
         __func__,
-        &(struct backtrace_wish){NULL, 0, loop, loop == XTC_THREAD(loop) ? XTC__CALL_SITE() : 0},
+        &(struct backtrace_request){NULL, 0, loop, loop == XTC_THREAD(loop) ? XTC__CALL_SITE() : 0},
         frames, cap);
     return rc != XTC_E_NOTFOUND
                ? rc

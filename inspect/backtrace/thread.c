@@ -1,10 +1,11 @@
 /*
- * A signal would end the sleep() or the poll() of a thread that is blocked, and so change the
- * program that is being looked at. Such a thread's registers are read from the kernel instead. The
- * signal comes from a timer on the thread's CPU clock, which runs out only while it computes.
+ * A signal would interrupt a thread that is blocked in sleep() or poll(), and so change the
+ * behaviour of the program. The registers of a blocked thread are therefore read from the kernel.
+ * Any other thread is signalled by a timer on its CPU clock, which expires only while it computes.
  *
- * The request goes WANTED, FILLING (by the handler), DONE; or from WANTED back to IDLE. The crew's
- * lock is held throughout, which keeps the thread alive and the profiler from changing its handler.
+ * `sample.state` goes from WANTED to FILLING when the handler starts, and then to DONE. If the
+ * requester times out first, it goes from WANTED to IDLE. The requester holds the thread list's
+ * lock throughout, which keeps the thread from exiting and the profiler from changing the handler.
  */
 #include "inspect/backtrace/thread.h"
 
@@ -13,17 +14,22 @@
 #include "inspect/prof/cpu.h"
 #include "platforms/os/futex.h"
 #include "platforms/os/os.h"
+#include "xtc/base/check.h"
 #include "xtc/mem/stack_pool.h"
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/record/thread_list.h"
 
-/* CPU timers are looked at on the kernel's tick, which may be as slow as 100 Hz. */
+/* The kernel checks CPU timers only at its tick, which may be as slow as 100 Hz. */
 enum { SAMPLE_WAIT_NS = 25000000 };
 
 enum { SAMPLE_IDLE, SAMPLE_WANTED, SAMPLE_FILLING, SAMPLE_DONE };
 
 static struct {
-    uint32_t state; /* atomic; it guards the next three */
+    /*
+     * This is atomic. While it is WANTED or FILLING, `capture` and the stack's bounds are the
+     * handler's.
+     */
+    uint32_t state;
     struct xtc__capture *capture;
     uintptr_t stack_bottom, stack_top;
     struct sigaction earlier;
@@ -64,20 +70,25 @@ static bool sample_await(void) {
     return true;
 }
 
-static bool sample_by_signal(const struct xtc__listed_thread *member, int signo) {
+static bool sample_by_signal(const struct xtc__listed_thread *listed, int signo) {
     bool is_sampled;
     int timer;
 
-    if (xtc__interrupt_cpu_timer_make(member->thread, member->id, signo, &sample, &timer) != 0) {
+    XTC_ASSERT(XTC_PEEK(&sample.state) == SAMPLE_IDLE || XTC_PEEK(&sample.state) == SAMPLE_DONE);
+    if (xtc__interrupt_cpu_timer_make(listed->thread, listed->id, signo, &sample, &timer) != 0) {
         return false;
     }
     xtc__signal_install(signo, sample_handle, &sample.earlier);
     XTC_STORE(&sample.state, SAMPLE_WANTED, RELEASE);
-    /* Long enough not to have run out as it is set, which would signal at once. */
+    /* A very short timer could expire while it is being set, and signal a blocked thread. */
     xtc__interrupt_timer_start(timer, XTC_MS, 0);
     is_sampled = sample_await();
     xtc__interrupt_timer_free(timer);
-    if (is_sampled) { /* so none of ours is pending, and the program's own are kept */
+    /*
+     * If the timer's signal has arrived, none of ours is pending. Then there is no need for
+     * xtc__signal_restore(), which would also discard the program's own pending signals.
+     */
+    if (is_sampled) {
         (void)sigaction(signo, &sample.earlier, NULL);
     } else {
         xtc__signal_restore(signo, sample_handle, &sample.earlier);
@@ -85,7 +96,10 @@ static bool sample_by_signal(const struct xtc__listed_thread *member, int signo)
     return is_sampled;
 }
 
-/* The copy counts if the thread is in the same place, in the same turn, before and after it. */
+/*
+ * Copies the stack of a thread that is blocked at `pc` and `sp`. Returns false unless the thread is
+ * still blocked there afterwards, in the same turn.
+ */
 static bool sample_blocked(const struct xtc_loop *loop, int thread_id, uintptr_t pc, uintptr_t sp) {
     uint64_t turn = XTC_PEEK(&loop->tasks_run);
     uintptr_t pc_after, sp_after;
@@ -99,21 +113,21 @@ static bool sample_blocked(const struct xtc_loop *loop, int thread_id, uintptr_t
 }
 
 int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capture *capture) {
-    struct xtc__list *members = xtc__thread_list_lock();
+    struct xtc__list *threads = xtc__thread_list_lock();
     int thread_id = XTC_PEEK(&xtc__record_of(loop)->thread_id);
     int rc = XTC_E_NOTFOUND;
 
-    XTC_LIST_EACH(node, members) {
-        const struct xtc__listed_thread *member =
+    XTC_LIST_EACH(node, threads) {
+        const struct xtc__listed_thread *listed =
             XTC_CONTAINER_OF(node, struct xtc__listed_thread, link);
         uintptr_t pc, sp;
 
-        if (member->id == thread_id) {
+        if (listed->id == thread_id) {
             sample.capture = capture;
-            xtc__os_thread_stack(member->thread, &sample.stack_bottom, &sample.stack_top);
+            xtc__os_thread_stack(listed->thread, &sample.stack_bottom, &sample.stack_top);
             rc = (xtc__os_thread_is_blocked_at(thread_id, &pc, &sp)
                       ? sample_blocked(loop, thread_id, pc, sp)
-                      : sample_by_signal(member, signo))
+                      : sample_by_signal(listed, signo))
                      ? XTC_OK
                      : XTC_E_AGAIN;
         }

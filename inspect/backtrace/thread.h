@@ -1,4 +1,4 @@
-/* Capturing what a loop's thread is doing, from another thread. One caller at a time. */
+/* Captures the stack of a loop's thread from another thread. Calls must not overlap. */
 #ifndef XTC_INSPECT_BACKTRACE_THREAD_H
 #define XTC_INSPECT_BACKTRACE_THREAD_H
 
@@ -8,9 +8,10 @@
 XTC_BEGIN_DECLS
 
 /*
- * One try, of some milliseconds at most. `who` is then the task whose stack it is, or 0, and
- * `at.fp` 0 if it is not known. It sets no error: XTC_E_AGAIN, or XTC_E_NOTFOUND if no thread is
- * running the loop.
+ * Makes one attempt, which takes a few tens of milliseconds at most. On success `capture->who` is
+ * the task whose stack was copied, or 0, and `capture->at.fp` is 0 if that register is not known.
+ * Returns XTC_E_AGAIN if the attempt failed, and XTC_E_NOTFOUND if no thread is running the loop.
+ * It sets no last error.
  */
 int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capture *capture);
 

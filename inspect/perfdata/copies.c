@@ -11,7 +11,10 @@
 #include "inspect/perfdata/draft.h"
 #include "inspect/perfdata/file.h"
 
-/* Profiles are often written to /tmp, where somebody else may have taken the name. */
+/*
+ * Makes a folder, or checks that an existing one belongs to this user. Profiles are often written
+ * to /tmp, where somebody else may have taken the name.
+ */
 static int pd_make_own_folder(const char *path) {
     struct stat found;
 
@@ -21,7 +24,10 @@ static int pd_make_own_folder(const char *path) {
     return S_ISDIR(found.st_mode) && found.st_uid == geteuid() ? 0 : EEXIST;
 }
 
-/* Each version of a file has a folder, so that it keeps its name and older profiles keep theirs. */
+/*
+ * Builds the path of a copy, and makes its folders. Each version of a file gets its own folder, so
+ * the copy can keep its name without replacing a copy that an older profile needs.
+ */
 static int pd_make_copy_path(char path[XTC_PERFDATA_PATH_MAX + 1], const char *profile_path,
                              const char *original, const struct stat *file) {
     const char *slash = strrchr(original, '/');

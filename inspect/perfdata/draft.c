@@ -12,7 +12,7 @@
 
 enum { PD_DRAFT_TRIES = 1000 };
 
-/* A link is followed, and only a regular file is replaced: never /dev/null or a pipe. */
+/* A symbolic link is followed. Only a regular file may be replaced, never /dev/null or a pipe. */
 int xtc__pd_draft_locate(struct xtc__pd_draft *draft, const char *path) {
     struct stat status;
     char *slash;
@@ -50,7 +50,10 @@ int xtc__pd_draft_make(struct xtc__pd_draft *draft, int *fd) {
 }
 
 int xtc__pd_draft_finish(struct xtc__pd_draft *draft, int fd, int errnum) {
-    /* Otherwise a power cut could lose both files. A first one is not worth the wait. */
+    /*
+     * Without the fsync(), a power cut could lose both the old file and the new. If there is no old
+     * file to lose, it is not worth the wait.
+     */
     if (errnum == 0 && draft->replaces && fsync(fd) != 0) {
         errnum = errno;
     }

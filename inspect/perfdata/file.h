@@ -1,4 +1,4 @@
-/* A buffered file. Its first error is kept, and every later write does nothing. */
+/* A buffered output file. It remembers its first error, after which writes do nothing. */
 #ifndef XTC_INSPECT_PERFDATA_FILE_H
 #define XTC_INSPECT_PERFDATA_FILE_H
 
@@ -6,10 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Larger than any record, whose size has 16 bits. */
+/* The buffer is larger than any record, because a record's size has only 16 bits. */
 enum { XTC__PD_BUFFER_BYTES = 256 << 10 };
 
-/* Start it with `fd`, and the rest zeroed. */
+/* To initialise one, zero it and set `fd`. */
 struct xtc__pd_file {
     int errnum;
     int fd;
@@ -18,10 +18,13 @@ struct xtc__pd_file {
     uint8_t buffer[XTC__PD_BUFFER_BYTES];
 };
 
-/* As openat(), but close-on-exec, and never 0, 1 or 2. A new file is its owner's alone. */
+/*
+ * Like openat(), but the descriptor is close-on-exec and is never 0, 1 or 2. A new file gets mode
+ * 600.
+ */
 int xtc__pd_open(int folder_fd, const char *path, int flags);
 
-/* All of `bytes`. 0 or an errno. */
+/* Writes all `count` bytes at `offset`. Returns 0 or an errno. */
 int xtc__pd_write_at(int fd, const void *bytes, size_t count, uint64_t offset);
 
 void xtc__pd_file_add(struct xtc__pd_file *file, const uint8_t *bytes, size_t count);
@@ -39,7 +42,7 @@ static inline uint64_t xtc__pd_file_size(const struct xtc__pd_file *file) {
     return file->n_flushed + file->n_buffered;
 }
 
-/* The next `bytes` of the file, all of which the caller fills. */
+/* Appends `bytes` bytes to the file, and returns their address. The caller must fill them all. */
 static inline uint8_t *xtc__pd_file_append(struct xtc__pd_file *file, size_t bytes) {
     if (bytes > XTC__PD_BUFFER_BYTES - file->n_buffered) {
         xtc__pd_file_flush(file);

@@ -1,4 +1,7 @@
-/* Writes every kind of record, for the real readers. Usage: PROGRAM FILE KERNEL_ADDRESS */
+/*
+ * A test program that writes every kind of record, for real readers such as perf to check. Usage:
+ * PROGRAM FILE KERNEL_ADDRESS
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

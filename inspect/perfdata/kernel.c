@@ -1,4 +1,4 @@
-/* The mapping through which perf finds the kernel's symbols. */
+/* Adds the mapping record that perf needs to find the kernel's symbols. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,14 +8,17 @@
 
 #include "inspect/perfdata/writer.h"
 
-/* Below the kernel and its modules, for when their addresses are hidden. */
+/* An address below the kernel and all its modules, for use when their real ones are hidden. */
 #if defined(__x86_64__)
 #define PD_KERNEL_BASE UINT64_C(0xffffffff80000000)
 #else
 #define PD_KERNEL_BASE UINT64_C(0xffff000000000000)
 #endif
 
-/* Lines read "ffffffff81000000 T _text". Without the privilege, every address is 0. */
+/*
+ * Finds the bounds of the kernel's code in a kallsyms file, whose lines are like "ffffffff81000000
+ * T _text". A reader without the privilege sees every address as 0.
+ */
 static void pd_find_kernel_text(const char *path, uint64_t *start, uint64_t *end) {
     int fd = xtc__pd_open(AT_FDCWD, path, O_RDONLY);
     FILE *symbols = fd >= 0 ? fdopen(fd, "r") : NULL;

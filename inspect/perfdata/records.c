@@ -1,4 +1,7 @@
-/* The records of the data section. None has a trailer, as the event does not ask for one. */
+/*
+ * Writes the records of the data section. None ends in a `sample_id` trailer, because the event's
+ * attributes do not ask for one.
+ */
 #include <errno.h>
 
 #include "inspect/perfdata/writer.h"
@@ -91,7 +94,7 @@ void xtc_perfdata_add_mmap2(xtc_perfdata_t *writer, const xtc_perfdata_mmap2_t *
     at = xtc__pd_put(at, mmap2->addr, 8);
     at = xtc__pd_put(at, mmap2->len, 8);
     at = xtc__pd_put(at, mmap2->pgoff, 8);
-    /* In the other flavour these 24 bytes are a device and an inode, and stay zero. */
+    /* Without a build id, the next 24 bytes stand for a device and an inode, and are left zero. */
     at = xtc__pd_put(at, id_bytes, 4);
     at = xtc__pd_put_text(at, mmap2->build_id, id_bytes, XTC__PD_BUILD_ID_BYTES);
     at = xtc__pd_put(at, mmap2->prot, 4);

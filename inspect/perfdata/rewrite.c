@@ -1,6 +1,7 @@
 /*
- * Copies a file of our own writer (writer.h has the layout), and changes the paths in its mappings
- * and build ids. That moves all that follows them, so the header and the index are written last.
+ * Copies a profile that our own writer made (writer.h has the layout), changing the paths in its
+ * mapping and build id records. That moves everything after them, so the header and the feature
+ * index are corrected last.
  */
 #include <errno.h>
 #include <stdlib.h>
@@ -10,7 +11,7 @@
 #include "inspect/perfdata/copies.h"
 #include "inspect/perfdata/writer.h"
 
-/* Offsets: in the header, in a mapping's record, and in a build id's. */
+/* The offsets of fields within the header, a mapping record and a build id record. */
 enum {
     REWRITE_DATA_SECTION = 40,
     REWRITE_FEATURE_BITS = 72,
@@ -29,7 +30,7 @@ struct pd_rewrite {
     struct xtc__pd_file out;
 };
 
-/* Whether the input has that range. If not, the output fails. */
+/* Whether the input contains that range, and nothing has failed. A bad range sets EINVAL. */
 static bool rewrite_has(struct pd_rewrite *job, uint64_t at, uint64_t count) {
     if (at > job->size || count > job->size - at) {
         xtc__pd_file_fail(&job->out, EINVAL);
@@ -95,7 +96,7 @@ static void rewrite_records(struct pd_rewrite *job, uint64_t at, uint64_t count,
     }
 }
 
-/* The build ids, if any, are the first feature. */
+/* Copies the feature index and the features. If there are build ids, they come first. */
 static void rewrite_features(struct pd_rewrite *job, uint64_t index_at) {
     uint64_t bits = rewrite_number(job, REWRITE_FEATURE_BITS, 8);
     size_t index_bytes = (size_t)__builtin_popcountll(bits) * REWRITE_SECTION_BYTES;

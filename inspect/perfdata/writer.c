@@ -1,4 +1,7 @@
-/* What surrounds the records: the header, the event and the features. */
+/*
+ * Opens and closes a perf.data file, and writes what surrounds the records: the header, the event
+ * and the features.
+ */
 #include "inspect/perfdata/writer.h"
 
 #include <errno.h>
@@ -22,7 +25,8 @@ enum {
     /* IP, TID, TIME, CALLCHAIN, CPU and PERIOD. */
     PD_SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x80 | 0x100,
     PD_FLAGS_MMAP2_AND_COMM = 1 << 8 | 1 << 9 | 1 << 23,
-    PD_FLAG_NO_KERNEL = 1 << 5, /* or perf warns that the kernel has no mapping */
+    /* Without this flag, perf warns if the file has no mapping for the kernel. */
+    PD_FLAG_NO_KERNEL = 1 << 5,
     PD_FLAG_FREQUENCY = 1 << 10,
 };
 
@@ -39,7 +43,7 @@ enum {
 };
 #define PD_FEATURE_BITS (1U << 2 | 1U << 3 | 1U << 4 | 1U << 6 | 1U << 7 | 1U << 11 | 1U << 12)
 
-/* All but the build ids fit here. */
+/* Every feature except the build ids fits in this many bytes. */
 enum { PD_FEATURE_BYTES_MAX = 1024 };
 
 int xtc__pd_result(int errnum) {
@@ -182,7 +186,8 @@ void xtc_perfdata_add_build_id(xtc_perfdata_t *writer, const xtc_perfdata_build_
     misc = strncmp(id->filename, "[kernel.", 8) == 0 ? XTC__PD_KERNEL : XTC__PD_USER;
     at = xtc__pd_put_head(writer->build_ids + writer->build_ids_bytes, 0,
                           misc | PD_MISC_BUILD_ID_SIZE, bytes);
-    at = xtc__pd_put(at, UINT32_MAX, 4); /* to perf, any other pid is a virtual machine's */
+    /* The pid must be -1, because perf takes any other for that of a virtual machine. */
+    at = xtc__pd_put(at, UINT32_MAX, 4);
     at = xtc__pd_put_text(at, id->build_id, id_bytes, XTC__PD_BUILD_ID_BYTES);
     at = xtc__pd_put(at, id_bytes, 4);
     (void)xtc__pd_put_text(at, id->filename, length, bytes - PD_BUILD_ID_FIXED_BYTES);
@@ -206,9 +211,10 @@ static uint8_t *pd_put_feature(uint8_t *at, const xtc_perfdata_t *writer, int fe
         return pd_put_string(at, writer->os_release);
     case PD_ARCH:
         return pd_put_string(at, uname(&system) >= 0 ? system.machine : "");
-    case PD_CPUS: /* available, then online */
+    case PD_CPUS: /* CPUs available, then CPUs online */
         return xtc__pd_put(xtc__pd_put(at, writer->num_cpus, 4), writer->num_cpus, 4);
-    case PD_COMMAND: /* not the program's own, which may hold secrets */
+    /* The program's real command line is left out, because it may contain secrets. */
+    case PD_COMMAND:
         return pd_put_string(xtc__pd_put(at, 1, 4), "libxtc");
     default:
         at = pd_put_attr(xtc__pd_put(xtc__pd_put(at, 1, 4), PD_ATTR_BYTES, 4), writer);
@@ -247,7 +253,8 @@ int xtc_perfdata_close(xtc_perfdata_t *writer) {
         return xtc__pd_result(EINVAL);
     }
     if (xtc__pd_file_size(&writer->file) == PD_DATA_OFFSET) {
-        xtc_perfdata_add_finished_round(writer); /* perf takes no data for an unfinished file */
+        /* perf takes an empty data section as the sign of an unfinished file. */
+        xtc_perfdata_add_finished_round(writer);
     }
     at = xtc__pd_put(at, PD_HEADER_BYTES, 8);
     at = xtc__pd_put(at, PD_ATTR_BYTES + PD_SECTION_BYTES, 8);

@@ -1,9 +1,10 @@
 /*
- * The layout is that of tools/perf/Documentation/perf.data-file-format.txt in the Linux tree:
+ * The internals of the perf.data writer. The file's layout is described in
+ * tools/perf/Documentation/perf.data-file-format.txt in the Linux tree:
  *
  *     header | event id | event attributes | records | feature index | features
  *
- * All before the records is written last, and is zeros until then.
+ * Everything before the records is written last, and is zeros until then.
  */
 #ifndef XTC_INSPECT_PERFDATA_WRITER_H
 #define XTC_INSPECT_PERFDATA_WRITER_H
@@ -18,7 +19,7 @@
 extern "C" {
 #endif
 
-/* The `misc` field of a record. */
+/* Values for the `misc` field of a record. */
 enum { XTC__PD_KERNEL = 1, XTC__PD_USER = 2 };
 
 enum { XTC__PD_BUILD_ID_BYTES = 20 };
@@ -26,21 +27,28 @@ enum { XTC__PD_BUILD_ID_BYTES = 20 };
 struct xtc_perfdata {
     xtc_perfdata_event_t event;
     uint32_t num_cpus;
-    bool has_kernel; /* a mapping or a sample of it */
+    bool has_kernel; /* a mapping or a sample is in the kernel */
     char hostname[XTC_PERFDATA_NAME_MAX + 1];
     char os_release[XTC_PERFDATA_NAME_MAX + 1];
     char event_name[XTC_PERFDATA_NAME_MAX + 1];
-    uint8_t *build_ids; /* their section, as it will be written */
+    uint8_t *build_ids; /* the build id section, ready to be written */
     size_t build_ids_bytes, build_ids_cap;
-    struct xtc__pd_draft draft; /* its name is NULL if the file is the caller's */
+    /* Not used, and its `name` is NULL, if the caller supplied the file. */
+    struct xtc__pd_draft draft;
     struct xtc__pd_file file;
 };
 
-/* A writer into an empty file of the caller's, which stays open. NULL without memory. */
+/*
+ * Makes a writer for an empty file that the caller has opened, and that the caller must close.
+ * Returns NULL if memory runs out.
+ */
 xtc_perfdata_t *xtc__pd_open_into(int fd, const xtc_perfdata_event_t *event,
                                   const xtc_perfdata_meta_t *meta);
 
-/* Each stores at `at`, least significant byte first, and returns what follows. */
+/*
+ * Stores the low `bytes` bytes of `value` at `at`, least significant first. Like the other
+ * xtc__pd_put functions, it returns the address after what it has stored.
+ */
 static inline uint8_t *xtc__pd_put(uint8_t *at, uint64_t value, size_t bytes) {
 #if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
     value = __builtin_bswap64(value);
@@ -52,7 +60,7 @@ static inline uint8_t *xtc__pd_put_head(uint8_t *at, uint32_t type, uint16_t mis
     return xtc__pd_put(at, type | (uint64_t)misc << 32 | (uint64_t)bytes << 48, 8);
 }
 
-/* `length` bytes of `text`, and zeros up to `bytes`. */
+/* Stores `length` bytes of `text`, padded with zeros to a total of `bytes`. */
 static inline uint8_t *xtc__pd_put_text(uint8_t *at, const void *text, size_t length,
                                         size_t bytes) {
     memcpy(at, text, length);
@@ -60,7 +68,7 @@ static inline uint8_t *xtc__pd_put_text(uint8_t *at, const void *text, size_t le
     return at + bytes;
 }
 
-/* The room for a text and its NUL, in multiples of `unit`. */
+/* The size of a text of `length` bytes and its NUL, rounded up to a multiple of `unit`. */
 static inline size_t xtc__pd_padded(size_t length, size_t unit) {
     return (length / unit + 1) * unit;
 }
@@ -68,16 +76,19 @@ static inline size_t xtc__pd_padded(size_t length, size_t unit) {
 /* How much of a name is kept: at most XTC_PERFDATA_NAME_MAX bytes, in whole UTF-8 characters. */
 size_t xtc__pd_name_length(const char *name);
 
-/* Whether an add may go on. An `argument` that is NULL is latched as the error. */
+/*
+ * Whether a record may be added: `writer` and `argument` are not NULL, and nothing has failed. A
+ * NULL `argument` makes EINVAL the writer's error.
+ */
 bool xtc__pd_accepts(xtc_perfdata_t *writer, const void *argument);
 
-/* The same for the file name and the build id's size of a record. */
+/* Like xtc__pd_accepts(), but checks a record's file name and the size of its build id. */
 bool xtc__pd_accepts_module(xtc_perfdata_t *writer, const char *filename, uint8_t build_id_size);
 
-/* XTC_OK for 0. Otherwise it sets errno, and returns the XTC_E_ code for it. */
+/* Returns XTC_OK for 0. Otherwise it sets errno, and returns the matching XTC_E_ code. */
 int xtc__pd_result(int errnum);
 
-/* xtc_perfdata_add_kernel_mmap(), with the symbols of another file. */
+/* Like xtc_perfdata_add_kernel_mmap(), but reads the given file in place of /proc/kallsyms. */
 int xtc__pd_add_kernel_from(xtc_perfdata_t *writer, const char *kallsyms_path);
 
 #ifdef __cplusplus

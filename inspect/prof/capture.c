@@ -3,17 +3,23 @@
 #include "platforms/cpu/context.h"
 #include "xtc/proc/proc.h"
 
-/* A sanitizer would object to red zones, and to a stack that another thread has just left. */
+/*
+ * Sanitizers must not check these reads. They cross red zones, and may be of a stack that another
+ * thread has only just left.
+ */
 #define CAPTURE_UNCHECKED __attribute__((no_sanitize("address", "thread")))
 
-/* Where the frames of `task` end, if it has a stack and `sp` is in it; else 0. */
+/* Returns the top of the task's stack if `sp` lies in that stack, and otherwise 0. */
 CAPTURE_UNCHECKED static uintptr_t capture_fiber_top(const struct xtc__task *task, uintptr_t sp) {
     uintptr_t top = (uintptr_t)task->fiber;
 
     return top > sp && top - sp < xtc__stack_bytes(task->stack_class) ? top : 0;
 }
 
-/* The loads are volatile, or the compiler would make them a call that the sanitizers intercept. */
+/*
+ * The loads are volatile, so that the compiler does not turn them into a call of memcpy(), which
+ * the sanitizers intercept.
+ */
 CAPTURE_UNCHECKED void xtc__capture_stack(struct xtc__capture *capture, uintptr_t top) {
     const uintptr_t word = sizeof(uintptr_t);
     uintptr_t lowest = capture->at.sp;
@@ -29,7 +35,7 @@ CAPTURE_UNCHECKED void xtc__capture_stack(struct xtc__capture *capture, uintptr_
     }
     capture->n_stack_words = (uint16_t)n_words;
     capture->n_frames = 0;
-    /* Code without frame pointers leaves anything in that register. */
+    /* Code without frame pointers may leave anything in that register, so each one is checked. */
     for (uintptr_t fp = capture->at.fp; copy_end < top &&
                                         capture->n_frames < XTC__CAPTURE_FRAMES_MAX &&
                                         fp >= lowest && fp <= top - 2 * word && fp % word == 0;) {
@@ -78,7 +84,10 @@ CAPTURE_UNCHECKED void xtc__capture_task(struct xtc__capture *capture,
     const volatile char *name = task->kind == XTC__TASK_STACKLESS ? "task" : "fiber";
     size_t length = 0;
 
-    /* One that is exiting may be freeing a long name. A short one may be half renamed. */
+    /*
+     * An exiting process may be freeing a long name, so that is not read. A short name is always
+     * safe to read, although it may be half way through a change.
+     */
     if (task->kind == XTC__TASK_PROC && task->exiting && proc->extra != NULL) {
         name = "";
     } else if (task->kind == XTC__TASK_PROC) {

@@ -1,6 +1,7 @@
 /*
- * A sample as it is taken: who, and a copy of the top of its stack. Finding the callers takes
- * locks, so that is left to the profiler's own thread.
+ * A *capture* is a raw sample: the task or thread that was sampled, and a copy of the innermost
+ * part of its stack. Finding the callers takes locks, so that is done later, outside any signal
+ * handler (unwind.h).
  */
 #ifndef XTC_INSPECT_PROF_CAPTURE_H
 #define XTC_INSPECT_PROF_CAPTURE_H
@@ -16,11 +17,12 @@ enum {
     XTC__CAPTURE_NAME_BYTES = 96,
 };
 
-/* `who` for a thread is this and its id. No task's token has the bit. */
+/* A thread's `who` is its id with this bit set. No task's token has the bit. */
 #define XTC__WHO_THREAD (UINT64_C(1) << 63)
 
 struct xtc__capture {
-    uint32_t bytes; /* with the words that are used */
+    uint32_t bytes; /* the capture's size, with the `words` that are used */
+    /* How many identical samples the capture stands for. */
     uint32_t n_copies;
     uint64_t who;
     int64_t time_ns;
@@ -28,12 +30,14 @@ struct xtc__capture {
     uint32_t cpu;
     uint16_t n_stack_words;
     uint16_t n_frames;
-    uintptr_t leaf; /* if not 0, an address to show above `at.pc` */
+    /* If this is not 0, it is shown as an extra innermost frame, called from `at.pc`. */
+    uintptr_t leaf;
     struct xtc__interrupted at;
-    char name[XTC__CAPTURE_NAME_BYTES]; /* empty if it could not be read just then */
+    char name[XTC__CAPTURE_NAME_BYTES]; /* empty if it was not safe to read */
     /*
-     * The stack from `at.sp` up. Then each frame that lies past that copy, by frame pointers: its
-     * address and its return address.
+     * First come `n_stack_words` words of the stack, from `at.sp` up. Then come two words for each
+     * of the `n_frames` frames beyond that copy, which were found by following frame pointers: the
+     * frame's address and its return address.
      */
     uintptr_t words[];
 };
@@ -44,22 +48,32 @@ enum {
         sizeof(uintptr_t) * (XTC__CAPTURE_STACK_WORDS + 2 * XTC__CAPTURE_FRAMES_MAX),
 };
 
-/* The rest is safe in a signal handler. */
+/* All of the functions below are safe in a signal handler. */
 
-/* Copies from `at.sp` towards `top`, which is 0 if nothing may be read. It sets `bytes`. */
+/*
+ * Copies the stack from `capture->at.sp` towards `top`, and sets `bytes`. A `top` of 0 means that
+ * nothing may be read.
+ */
 void xtc__capture_stack(struct xtc__capture *capture, uintptr_t top);
 
 /*
- * From `at.sp`, in the stack of `task`, which may be NULL, or else in its thread's own. False if
- * this is not the work of `task`: in a switch, the stack is still the last one's.
+ * Copies a running thread's stack from `capture->at.sp`, which may lie in the stack of `task` or in
+ * the thread's own. `task` may be NULL. Returns whether the sample belongs to `task`. During a
+ * switch it does not, because the thread is still on the previous task's stack.
  */
 bool xtc__capture_running(struct xtc__capture *capture, const struct xtc__task *task,
                           uintptr_t thread_bottom, uintptr_t thread_top);
 
-/* Sets `at` and copies the stack of a fiber that has left it. False if it has none. */
+/*
+ * Sets `at` from the saved registers of a fiber that is not running, and copies its stack. Returns
+ * false if it has no stack.
+ */
 bool xtc__capture_suspended(struct xtc__capture *capture, const struct xtc__task *task);
 
-/* On the task's own thread, or while it is parked and its word is locked. */
+/*
+ * Sets `who` and `name` from the task. Call it on the task's own thread, or while the task is
+ * parked and its state word is locked. Only a crash dump takes the risk of calling it otherwise.
+ */
 void xtc__capture_task(struct xtc__capture *capture, const struct xtc__task *task);
 
 XTC_END_DECLS

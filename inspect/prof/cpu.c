@@ -1,10 +1,11 @@
 /*
- * Each thread has a timer on its own CPU clock, whose handler puts a capture into the thread's
- * ring. The handler runs on the signal stack, so a fiber's needs no room for it. It takes no lock.
+ * Each thread has a timer on its own CPU clock. The timer's signal handler puts a capture into the
+ * thread's circular buffer. The handler takes no lock, and it runs on the signal stack, so a
+ * fiber's stack needs no room for it.
  *
- * The handler sets `is_sampling` and then reads `sampler`; a detach clears `sampler` and then waits
- * for `is_sampling` to clear. All four are sequentially consistent, so once a detach is over no
- * handler has the sampler, and the next drain frees it.
+ * The handler sets `is_sampling` and then reads `sampler`. cpu_detach() clears `sampler` and then
+ * waits until `is_sampling` is clear. All four accesses are sequentially consistent. So once
+ * cpu_detach() has returned, no handler is using the sampler, and the next drain can free it.
  */
 #include "inspect/prof/cpu.h"
 
@@ -13,43 +14,46 @@
 #include <stdlib.h>
 
 #include "platforms/os/os.h"
+#include "xtc/base/check.h"
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/record/thread_list.h"
 
-enum { CPU_RING_BYTES = 32 * XTC__CAPTURE_BYTES_MAX };
+enum { CPU_BUFFER_BYTES = 32 * XTC__CAPTURE_BYTES_MAX };
 
 struct xtc__sampler {
-    struct xtc__sampler *next; /* in `cpu.samplers`, or in a drain that has taken those */
+    struct xtc__sampler *next; /* in `cpu.samplers`, or in the list that a drain has taken */
     bool is_detached;          /* atomic */
     int timer;
     int64_t period_ns;
     uintptr_t stack_bottom, stack_top;
-    uint64_t n_lost; /* atomic */
-    /* Counts of bytes, both atomic. A capture that might not fit before the end starts a new lap.
+    uint64_t n_lost; /* atomic: samples that could not be recorded */
+    /*
+     * The total bytes written and read, both atomic. A capture never wraps: if the largest one
+     * would not fit before the end of the buffer, both sides skip to its start.
      */
     uint64_t written, read;
-    _Alignas(struct xtc__capture) char ring[CPU_RING_BYTES];
+    _Alignas(struct xtc__capture) char buffer[CPU_BUFFER_BYTES];
 };
 
-/* Changed under the crew's lock. */
+/* These fields are changed only under the thread list's lock. */
 static struct {
     int64_t period_ns;
     uint64_t random_state;
     struct sigaction earlier;
     struct xtc__sampler *samplers;
-    int n_missed; /* threads that joined and got no timer */
+    int n_missed; /* threads that were listed later, and got no timer */
 } cpu;
 
 static uint64_t cpu_next_capture(uint64_t position) {
-    uint64_t left = CPU_RING_BYTES - position % CPU_RING_BYTES;
+    uint64_t left = CPU_BUFFER_BYTES - position % CPU_BUFFER_BYTES;
 
     return left < XTC__CAPTURE_BYTES_MAX ? position + left : position;
 }
 
 static struct xtc__capture *cpu_capture_at(struct xtc__sampler *sampler, uint64_t position) {
-    return (struct xtc__capture *)(void *)(sampler->ring + position % CPU_RING_BYTES);
+    return (struct xtc__capture *)(void *)(sampler->buffer + position % CPU_BUFFER_BYTES);
 }
 
 static void cpu_name_thread(struct xtc__capture *capture, const struct xtc__thread *thread) {
@@ -82,7 +86,7 @@ static void cpu_sample(struct xtc__sampler *sampler, uint32_t n_periods, const v
     uint64_t start = cpu_next_capture(XTC_LOAD(&sampler->written, RELAXED));
     struct xtc__capture *capture = cpu_capture_at(sampler, start);
 
-    if (start + XTC__CAPTURE_BYTES_MAX - XTC_LOAD(&sampler->read, ACQUIRE) > CPU_RING_BYTES) {
+    if (start + XTC__CAPTURE_BYTES_MAX - XTC_LOAD(&sampler->read, ACQUIRE) > CPU_BUFFER_BYTES) {
         (void)XTC_FETCH_ADD(&sampler->n_lost, n_periods, RELAXED);
         return;
     }
@@ -97,35 +101,44 @@ static void cpu_sample(struct xtc__sampler *sampler, uint32_t n_periods, const v
 }
 
 static void cpu_handle(int signo, siginfo_t *info, void *context) {
-    struct xtc__listed_thread *member = xtc__this_listed_thread();
+    struct xtc__listed_thread *listed = xtc__this_listed_thread();
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &cpu) {
         xtc__interrupt_pass_on(&cpu.earlier, signo, info, context);
-    } else if (member != NULL) {
-        /* A CPU timer fires at most once in each of the kernel's ticks. */
+    } else if (listed != NULL) {
+        /*
+         * A CPU timer fires at most once in each kernel tick, so one signal may cover several
+         * periods.
+         */
         uint32_t n_periods = 1 + xtc__interrupt_overruns(info);
         struct xtc__sampler *sampler;
 
-        XTC_STORE(&member->is_sampling, true, SEQ_CST);
-        sampler = XTC_LOAD(&member->sampler, SEQ_CST);
-        if (sampler != NULL && XTC_LOAD(&member->is_unblocking, RELAXED)) {
-            (void)XTC_FETCH_ADD(&sampler->n_lost, n_periods,
-                                RELAXED); /* they were spent elsewhere */
+        XTC_STORE(&listed->is_sampling, true, SEQ_CST);
+        sampler = XTC_LOAD(&listed->sampler, SEQ_CST);
+        if (sampler != NULL && XTC_LOAD(&listed->is_unblocking, RELAXED)) {
+            /*
+             * The signal has been pending while it was blocked, so these periods were spent
+             * somewhere else.
+             */
+            (void)XTC_FETCH_ADD(&sampler->n_lost, n_periods, RELAXED);
         } else if (sampler != NULL) {
             cpu_sample(sampler, n_periods, context);
         }
-        XTC_STORE(&member->is_sampling, false, RELEASE);
+        XTC_STORE(&listed->is_sampling, false, RELEASE);
     }
     errno = saved_errno;
 }
 
-/* Under the crew's lock, as are the next two. 0 or an errno. */
-static int cpu_attach(struct xtc__listed_thread *member) {
+/*
+ * Gives a thread a sampler, and starts its timer. Returns 0 or an errno. The caller holds the
+ * thread list's lock.
+ */
+static int cpu_attach(struct xtc__listed_thread *listed) {
     struct xtc__sampler *sampler = malloc(sizeof *sampler);
     int errnum = sampler == NULL
                      ? ENOMEM
-                     : xtc__interrupt_cpu_timer_make(member->thread, member->id,
+                     : xtc__interrupt_cpu_timer_make(listed->thread, listed->id,
                                                      xtc__profiler_signo, &cpu, &sampler->timer);
 
     if (errnum != 0) {
@@ -135,54 +148,62 @@ static int cpu_attach(struct xtc__listed_thread *member) {
     sampler->is_detached = false;
     sampler->period_ns = cpu.period_ns;
     sampler->n_lost = sampler->written = sampler->read = 0;
-    xtc__os_thread_stack(member->thread, &sampler->stack_bottom, &sampler->stack_top);
+    xtc__os_thread_stack(listed->thread, &sampler->stack_bottom, &sampler->stack_top);
     sampler->next = cpu.samplers;
     cpu.samplers = sampler;
-    XTC_STORE(&member->sampler, sampler, SEQ_CST);
-    /* From a random point of the period, so that threads shorter than that get their share. */
+    XTC_STORE(&listed->sampler, sampler, SEQ_CST);
+    /*
+     * The first period has a random length, so that threads that run for less than one period get
+     * their fair share of samples.
+     */
     xtc__interrupt_timer_start(sampler->timer,
                                1 + xtc__real_seam.random(&cpu.random_state) % cpu.period_ns,
                                cpu.period_ns);
     return 0;
 }
 
-static void cpu_detach(struct xtc__listed_thread *member) {
-    struct xtc__sampler *sampler = XTC_SWAP(&member->sampler, NULL, SEQ_CST);
+/* Stops sampling a thread. The caller holds the thread list's lock. */
+static void cpu_detach(struct xtc__listed_thread *listed) {
+    struct xtc__sampler *sampler = XTC_SWAP(&listed->sampler, NULL, SEQ_CST);
 
     if (sampler != NULL) {
         xtc__interrupt_timer_free(sampler->timer);
-        for (unsigned turn = 0; XTC_LOAD(&member->is_sampling, SEQ_CST);) {
-            xtc__real_seam.relax(turn++);
+        for (unsigned attempt = 0; XTC_LOAD(&listed->is_sampling, SEQ_CST);) {
+            xtc__real_seam.relax(attempt++);
         }
         XTC_STORE(&sampler->is_detached, true, RELEASE);
     }
 }
 
-static void cpu_threads_changed(struct xtc__listed_thread *member, bool has_joined) {
-    if (!has_joined) {
-        cpu_detach(member);
-    } else if (xtc__profiler_signo != 0 && cpu_attach(member) != 0) {
+/* The thread list calls this, under its lock, when it adds or removes a thread. */
+static void cpu_threads_changed(struct xtc__listed_thread *listed, bool is_added) {
+    if (!is_added) {
+        cpu_detach(listed);
+    } else if (xtc__profiler_signo != 0 && cpu_attach(listed) != 0) {
         cpu.n_missed++;
     }
 }
 
-/* Only a thread itself can unblock a signal. */
-static void cpu_poll(struct xtc__listed_thread *member) {
+/*
+ * Each listed thread calls this from time to time, since only a thread itself can change its signal
+ * mask. It unblocks the profiler's signal, and blocks it again when the profile is over.
+ */
+static void cpu_poll(struct xtc__listed_thread *listed) {
     int signo = XTC_LOAD(&xtc__profiler_signo, RELAXED);
 
-    if (signo != member->checked_signo) {
-        if (member->was_blocked) {
-            (void)xtc__interrupt_block(member->checked_signo, true);
+    if (signo != listed->checked_signo) {
+        if (listed->was_blocked) {
+            (void)xtc__interrupt_block(listed->checked_signo, true);
         }
-        member->checked_signo = signo;
-        XTC_STORE(&member->is_unblocking, true, RELAXED);
-        member->was_blocked = signo != 0 && xtc__interrupt_block(signo, false);
-        XTC_STORE(&member->is_unblocking, false, RELAXED);
+        listed->checked_signo = signo;
+        XTC_STORE(&listed->is_unblocking, true, RELAXED);
+        listed->was_blocked = signo != 0 && xtc__interrupt_block(signo, false);
+        XTC_STORE(&listed->is_unblocking, false, RELAXED);
     }
 }
 
 int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
-    struct xtc__list *members = xtc__thread_list_lock();
+    struct xtc__list *threads = xtc__thread_list_lock();
     int errnum = 0;
 
     xtc__signal_install(signo, cpu_handle, &cpu.earlier);
@@ -190,7 +211,7 @@ int xtc__cpu_start(const char *call, int signo, int64_t period_ns) {
     XTC_STORE(&xtc__profiler_signo, signo, RELAXED);
     xtc__profiler_calls.thread_changed = cpu_threads_changed;
     XTC_POKE(&xtc__profiler_calls.poll, cpu_poll);
-    XTC_LIST_EACH(node, members) {
+    XTC_LIST_EACH(node, threads) {
         errnum = errnum != 0 ? errnum
                              : cpu_attach(XTC_CONTAINER_OF(node, struct xtc__listed_thread, link));
     }
@@ -210,13 +231,16 @@ void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
     struct sigaction action = {.sa_sigaction = ours,
                                .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
 
-    /* A preemption tick must not switch fibers on the signal stack. */
+    /* All signals are blocked, as a preemption tick must not switch fibers on the signal stack. */
     (void)sigfillset(&action.sa_mask);
     (void)sigaction(signo, NULL, earlier);
     (void)sigaction(signo, &action, NULL);
 }
 
-/* Ignoring the signal for a moment drops those that are pending, which by default would kill. */
+/*
+ * Ignoring the signal for a moment discards any that are pending. Under the default action, those
+ * would kill the program.
+ */
 void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
                          const struct sigaction *earlier) {
     struct sigaction now;
@@ -235,10 +259,10 @@ static void cpu_uninstall(void) {
 }
 
 void xtc__cpu_stop(void) {
-    struct xtc__list *members = xtc__thread_list_lock();
+    struct xtc__list *threads = xtc__thread_list_lock();
     int n_missed = cpu.n_missed;
 
-    XTC_LIST_EACH(node, members) {
+    XTC_LIST_EACH(node, threads) {
         cpu_detach(XTC_CONTAINER_OF(node, struct xtc__listed_thread, link));
     }
     cpu_uninstall();
@@ -256,7 +280,7 @@ void xtc__cpu_forget(void) {
     cpu.n_missed = 0;
 }
 
-static void cpu_drain_ring(struct xtc__sampler *sampler, struct xtc__output *output) {
+static void cpu_drain_buffer(struct xtc__sampler *sampler, struct xtc__output *output) {
     uint64_t written = XTC_LOAD(&sampler->written, ACQUIRE);
 
     for (uint64_t position = XTC_LOAD(&sampler->read, RELAXED); position != written;) {
@@ -264,6 +288,8 @@ static void cpu_drain_ring(struct xtc__sampler *sampler, struct xtc__output *out
 
         position = cpu_next_capture(position);
         capture = cpu_capture_at(sampler, position);
+        XTC_ASSERT(capture->bytes <= XTC__CAPTURE_BYTES_MAX &&
+                   position + capture->bytes <= written);
         xtc__output_add(output, capture);
         position += capture->bytes;
         XTC_STORE(&sampler->read, position, RELEASE);
@@ -271,7 +297,10 @@ static void cpu_drain_ring(struct xtc__sampler *sampler, struct xtc__output *out
     xtc__output_add_lost(output, XTC_SWAP(&sampler->n_lost, 0, RELAXED));
 }
 
-/* The lock is not held while it writes, or a slow disk would keep threads from starting. */
+/*
+ * The thread list's lock is released while the captures are written, or a slow disk would keep
+ * threads from starting. Meanwhile the samplers are on a private list.
+ */
 void xtc__cpu_drain(struct xtc__output *output) {
     struct xtc__sampler *taken, **end = &taken;
 
@@ -284,7 +313,7 @@ void xtc__cpu_drain(struct xtc__output *output) {
         bool is_last_drain = XTC_LOAD(&sampler->is_detached, ACQUIRE);
 
         if (output != NULL) {
-            cpu_drain_ring(sampler, output);
+            cpu_drain_buffer(sampler, output);
         }
         if (is_last_drain) {
             *end = sampler->next;

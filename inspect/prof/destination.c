@@ -13,7 +13,7 @@
 #include "platforms/os/descriptors.h"
 #include "platforms/unwind/modules.h"
 
-/* Any program may hold a lock on the folder, and for any time. */
+/* The wait for the folder's lock is limited, because any program may hold it for any time. */
 enum { DESTINATION_LOCK_WAIT_MS = 500 };
 
 struct destination_code {
@@ -74,7 +74,10 @@ static void destination_keep_code(const struct xtc__code_mapping *mapping, void 
     }
 }
 
-/* A profile that has come since ours began is another program's, and moves to PATH.1, PATH.2... */
+/*
+ * If the file at the path has changed since our profile began, another program wrote it. This
+ * renames that file to the first free one of PATH.1, PATH.2 and so on. Returns 0 or an errno.
+ */
 static int destination_set_aside(struct xtc__destination *to) {
     const struct xtc__pd_draft *draft = &to->draft;
     struct stat found;
@@ -109,7 +112,10 @@ static int destination_write(struct xtc__destination *to, int from,
     }
     errnum = xtc__pd_rewrite(from, fd, copies);
     if (errnum == 0 && to->is_shared) {
-        /* One Ctrl-C ends a whole group of programs at once. The close releases the lock. */
+        /*
+         * One Ctrl-C ends a whole group of programs at once, so they take turns by locking the
+         * folder. Closing the folder's descriptor releases the lock.
+         */
         for (int ms = 0; flock(to->draft.folder_fd, LOCK_EX | LOCK_NB) != 0 &&
                          errno == EWOULDBLOCK && ms < DESTINATION_LOCK_WAIT_MS;
              ms++) {
@@ -120,7 +126,10 @@ static int destination_write(struct xtc__destination *to, int from,
     return xtc__pd_draft_finish(&to->draft, fd, errnum);
 }
 
-/* For a program that has given up the right to write at its path, as with setuid(). */
+/*
+ * Writes the profile in /tmp, for a program that can no longer write at the intended path, such as
+ * after a setuid().
+ */
 static void destination_write_elsewhere(struct xtc__destination *to, int from,
                                         const struct xtc__pd_copy *copies) {
     char path[64];

@@ -1,6 +1,6 @@
 /*
- * The path that a profile is for. Meanwhile it grows in a file with no name, so a program that
- * ends abruptly, as the parent in daemon() does, leaves nothing behind.
+ * Puts a finished profile at its path. Until then the profile grows in a file with no name, so a
+ * program that ends abruptly, as the parent in daemon() does, leaves nothing behind.
  */
 #ifndef XTC_INSPECT_PROF_DESTINATION_H
 #define XTC_INSPECT_PROF_DESTINATION_H
@@ -16,18 +16,22 @@ XTC_BEGIN_DECLS
 struct xtc__destination {
     struct xtc__pd_draft draft;
     bool is_shared;      /* other programs may have inherited the same path */
-    struct stat before;  /* what was there at the start, or zeros */
+    struct stat before;  /* the file that was at the path at the start, or zeros */
     char path[PATH_MAX]; /* absolute */
-    char note[512];      /* after the fill: what the user should be told, or empty */
+    /* A message for the user from xtc__destination_fill(), or empty. */
+    char note[512];
 };
 
-/* `*fd` is the file with no name. 0 or an errno, as is the result of the next. */
+/* Prepares to write at `path`, and stores the file with no name in `*fd`. Returns 0 or an errno. */
 int xtc__destination_open(struct xtc__destination *to, const char *path, bool is_shared, int *fd);
 
-/* Puts the finished profile of `fd` in place. It takes the loader's lock. */
+/*
+ * Copies the finished profile in `fd` to its path. Returns 0 or an errno. It takes the dynamic
+ * loader's lock.
+ */
 int xtc__destination_fill(struct xtc__destination *to, int fd);
 
-/* Follows every open, also one that failed. A second call does nothing. */
+/* Call this after every xtc__destination_open(), even one that failed. Repeats do nothing. */
 void xtc__destination_close(struct xtc__destination *to);
 
 XTC_END_DECLS

@@ -1,7 +1,8 @@
 /*
- * The handler keeps its thread still while the profile is written, so the program neither goes on
- * nor sees EINTR. But that thread may hold a lock that the writer needs, such as malloc's, so after
- * a while the handler returns. If the writer is stuck even then, a later signal ends the program.
+ * The handler keeps its thread waiting while the profile is written, so that the thread neither
+ * carries on nor sees EINTR. But the thread may hold a lock that the writer needs, such as
+ * malloc's, so after ENDING_PAUSE_NS the handler returns. If the writer is stuck even then, a later
+ * signal ends the program.
  */
 #include "inspect/prof/ending.h"
 
@@ -14,19 +15,25 @@
 #include "platforms/os/interrupt.h"
 #include "xtc/base/seam.h"
 
-#define ENDING_STILL_NS XTC_SEC
-/* Not at once, since timeout(1) and others send their signal twice. */
-#define ENDING_IMPATIENT_NS (2 * XTC_SEC)
+#define ENDING_PAUSE_NS XTC_SEC
+/*
+ * A further signal ends the program at once only if it comes this long after the first, because
+ * timeout(1) and some other programs send their signal twice.
+ */
+#define ENDING_GIVE_UP_NS (2 * XTC_SEC)
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM};
 enum { ENDING_N_SIGNALS = sizeof ending_signals / sizeof ending_signals[0] };
 
-enum { ENDING_RELEASED = 0, ENDING_HELD = -1 };
+enum { ENDING_RELEASED = 0, ENDING_INTERCEPTING = -1 };
 
-/* All atomic. */
-static int ending_state;        /* one of those two, or the first signal that came while held */
-static int64_t ending_first_ns; /* when it came; 0 until that is stored */
-static void (*ending_hurry)(void);
+/*
+ * These three variables are atomic. The state is ENDING_RELEASED, ENDING_INTERCEPTING, or the
+ * number of the first signal that was intercepted.
+ */
+static int ending_state;
+static int64_t ending_first_ns; /* when that signal came; 0 until it is stored */
+static void (*ending_request_stop)(void);
 
 static void ending_handle(int signo, siginfo_t *info, void *context);
 
@@ -46,34 +53,39 @@ static void ending_handle(int signo, siginfo_t *info, void *context) {
     int saved_errno = errno;
     int64_t now_ns = xtc__real_seam.clock_mono();
     int64_t first_ns;
-    int state = ENDING_HELD;
+    int state = ENDING_INTERCEPTING;
 
     (void)info, (void)context;
     if (!ending_is_ours(signo)) {
-        return; /* a later handler passes the signal on, which it would not do to SIG_DFL */
+        /*
+         * The program has installed its own handler, which has passed the signal on to the previous
+         * one. It would not have done that for SIG_DFL, so do nothing.
+         */
+        return;
     }
     if (__atomic_compare_exchange_n(&ending_state, &state, signo, false, __ATOMIC_ACQUIRE,
                                     __ATOMIC_RELAXED)) {
         XTC_POKE(&ending_first_ns, now_ns);
-        XTC_PEEK (&ending_hurry)();
+        XTC_PEEK (&ending_request_stop)();
     }
     first_ns = XTC_PEEK(&ending_first_ns);
     first_ns = first_ns != 0 ? first_ns : now_ns;
-    if (state == ENDING_RELEASED || now_ns - first_ns > ENDING_IMPATIENT_NS) {
+    if (state == ENDING_RELEASED || now_ns - first_ns > ENDING_GIVE_UP_NS) {
         ending_die(signo);
     }
-    while (xtc__real_seam.clock_mono() - first_ns < ENDING_STILL_NS) {
+    while (xtc__real_seam.clock_mono() - first_ns < ENDING_PAUSE_NS) {
         (void)poll(NULL, 0, 10);
     }
     errno = saved_errno;
 }
 
-void xtc__ending_hold(void (*hurry)(void)) {
+void xtc__ending_intercept(void (*request_stop)(void)) {
     if (getpid() == 1) {
-        return; /* the first process of a pid namespace does not die of a default action */
+        /* The first process of a pid namespace ignores signals that have their default action. */
+        return;
     }
-    XTC_POKE(&ending_hurry, hurry);
-    __atomic_store_n(&ending_state, ENDING_HELD, __ATOMIC_RELEASE);
+    XTC_POKE(&ending_request_stop, request_stop);
+    __atomic_store_n(&ending_state, ENDING_INTERCEPTING, __ATOMIC_RELEASE);
     for (int i = 0; i < ENDING_N_SIGNALS; i++) {
         struct sigaction now;
 

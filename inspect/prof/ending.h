@@ -1,6 +1,7 @@
 /*
- * Puts off the end of a program that gets Ctrl-C, SIGTERM or their kin, until its profile is
- * written. Only signals that have their default action are taken, and the program dies of the same.
+ * Delays the end of a program that gets SIGHUP, SIGINT, SIGQUIT, SIGPIPE or SIGTERM until its
+ * profile has been written. Only signals that have their default action are intercepted, and the
+ * program then dies of the signal that it got.
  */
 #ifndef XTC_INSPECT_PROF_ENDING_H
 #define XTC_INSPECT_PROF_ENDING_H
@@ -9,16 +10,19 @@
 
 XTC_BEGIN_DECLS
 
-/* The handler calls `hurry`, which must have another thread finish and call the release. */
-void xtc__ending_hold(void (*hurry)(void));
+/*
+ * Installs the handlers. The first signal calls `request_stop`, which must be safe in a handler. It
+ * must make another thread finish the profile and call xtc__ending_release().
+ */
+void xtc__ending_intercept(void (*request_stop)(void));
 
-/* Whether such a signal has come. */
+/* Whether one of the signals has arrived, so that xtc__ending_release() will end the program. */
 bool xtc__ending_is_due(void);
 
-/* Gives the signals back, and ends the program if one has come. */
+/* Restores the signals' default actions, and ends the program if one of them has arrived. */
 void xtc__ending_release(void);
 
-/* In a forked child. */
+/* Called in a forked child, to restore the signals' default actions. */
 void xtc__ending_forget(void);
 
 XTC_END_DECLS

@@ -1,4 +1,4 @@
-/* XTC_PROFILE and its kin. */
+/* Starts a profile as XTC_PROFILE, XTC_PROFILE_MODE and XTC_PROFILE_HZ ask. */
 #include "inspect/prof/prof.h"
 #include "xtc/base/report.h"
 #include "xtc/base/setting.h"

@@ -1,6 +1,6 @@
 /*
- * Workloads whose profiles are known. Usage: PROGRAM NAME [ARGUMENT]. It names no call of the
- * profiler's, so only XTC_PROFILE can start that.
+ * Test workloads whose profiles are known in advance. Usage: PROGRAM NAME [ARGUMENT]. The program
+ * calls no function of the profiler, so only XTC_PROFILE can start that.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -10,7 +10,7 @@
 #include <time.h>
 #include <xtc.h>
 
-/* The empty assembly keeps the call before it from becoming a jump. */
+/* FRAME keeps a function from being inlined, and KEEP_FRAME() prevents a tail call before it. */
 #define FRAME __attribute__((noinline))
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
 
@@ -40,7 +40,7 @@ static int64_t cpu_ms(void) {
     return now.tv_sec * 1000 + now.tv_nsec / XTC_MS;
 }
 
-/* A leaf with no frame, and a function that runs it for so much CPU time. */
+/* Defines a leaf function with no stack frame, and a caller that runs it for `ms` of CPU time. */
 #define BURNER(name, step)                                                                         \
     FRAME static uint64_t name(uint64_t value) {                                                   \
         for (int i = 0; i < 200000; i++) {                                                         \
@@ -111,7 +111,7 @@ FRAME static void take_the_lock(void) {
 static void waiter_main(void *unused) {
     (void)unused;
     take_the_lock();
-    exit(0); /* with other waits still open */
+    exit(0); /* while other fibers are still parked */
 }
 
 static void holder_main(void *unused) {
@@ -141,7 +141,7 @@ static void start_lock(void) {
     spawn(0, "holder", holder_main, NULL);
 }
 
-/* Parked for about half of every 2 ms. */
+/* This process is parked for about half of every 2 ms. */
 static void periodic_main(void *unused) {
     int64_t start_ns = xtc_clock_mono();
     int64_t waited_ns = 0;
@@ -163,7 +163,7 @@ static void start_periodic(void) {
     spawn(0, "periodic", periodic_main, NULL);
 }
 
-static void crowd_main(void *unused) {
+static void many_main(void *unused) {
     int64_t start_ns = xtc_clock_mono();
 
     (void)unused;
@@ -172,14 +172,14 @@ static void crowd_main(void *unused) {
     exit(0);
 }
 
-static void start_crowd(void) {
+static void start_many(void) {
     for (int i = 0; i < 5000; i++) {
         spawn(0, i % 2 == 0 ? "even" : "odd", idler_main, NULL);
     }
-    spawn(0, "timer", crowd_main, NULL);
+    spawn(0, "timer", many_main, NULL);
 }
 
-/* The server's argument is NULL, and the client's is the server. */
+/* The argument is NULL for the server. For the client, it points to the server's pid. */
 static void pingpong_main(void *server) {
     int64_t end_ns = xtc_clock_mono() + 500 * XTC_MS;
     xtc_msg_t message;
@@ -251,7 +251,7 @@ int main(int argc, char **argv) {
         const char *name;
         void (*start)(void);
     } workloads[] = {{"shares", start_shares},      {"threads", start_threads},
-                     {"lock", start_lock},          {"crowd", start_crowd},
+                     {"lock", start_lock},          {"crowd", start_many},
                      {"pingpong", start_pingpong},  {"periodic", start_periodic},
                      {"unwinding", start_unwinding}};
 

@@ -16,21 +16,26 @@
 #include "xtc/mem/cache.h"
 
 enum {
-    /* Above every id that Linux gives a real thread. */
+    /* Tasks appear as threads, with made-up ids that are above any that Linux gives a real one. */
     OUTPUT_FIRST_TID = 4194305,
     /*
-     * perf takes about a kilobyte for each thread. Past the first limit, tasks with the same name
-     * share one; past the second, all the rest do.
+     * perf needs about a kilobyte for each thread. So beyond OUTPUT_OWN_THREADS, new tasks with the
+     * same name share a thread. Beyond OUTPUT_THREADS_MAX, all new names share one.
      */
     OUTPUT_OWN_THREADS = 49152,
     OUTPUT_THREADS_MAX = 57344,
     OUTPUT_TABLE_BITS = 16,
-    /* A library that is opened, closed and opened again may have had its place taken between. */
+    /*
+     * How many mappings are remembered from the latest listing. Older listings are forgotten, so a
+     * library that is opened again is announced again: another may have had its addresses between.
+     */
     OUTPUT_MAPPINGS_REMEMBERED = 1024,
     OUTPUT_SOFTWARE_EVENT = 1,
 };
 
-/* `who` for those that share a thread: this and their name's hash. No task's token has both bits.
+/*
+ * The `who` of a shared thread is the hash of its name with these bits set. No task's token has
+ * both of them.
  */
 #define OUTPUT_SHARED (XTC__WHO_THREAD | UINT64_C(1) << 62)
 
@@ -40,7 +45,7 @@ struct output_thread {
     uint32_t name_hash;
 };
 
-/* The mappings that the reader believes in, by a hash of each. */
+/* A set of mappings, each identified by a hash of its address, inode and path. */
 struct output_mappings {
     size_t count;
     struct output_mapping {
@@ -53,11 +58,16 @@ struct xtc__output {
     xtc_perfdata_t *writer;
     uint32_t pid;
     uint32_t n_threads;
-    int64_t earliest_ns; /* no sample may be older, now that a round has ended */
+    /* The latest time in the finished rounds. Readers require that no new sample is older. */
+    int64_t earliest_ns;
     int64_t latest_ns;
-    bool has_samples; /* in this round */
+    bool has_samples; /* in the current round */
     bool has_complained;
     uint64_t modules_version;
+    /*
+     * The mappings of the previous listing, which the reader has been told of, and of the current
+     * one.
+     */
     struct output_mappings known, found;
     struct xtc__unwind_cache rules;
     struct output_thread threads[1 << OUTPUT_TABLE_BITS];
@@ -92,7 +102,9 @@ static void output_add_mapping(const struct xtc__code_mapping *mapping, void *us
     for (size_t i = 0; i < output->known.count; i++) {
         const struct output_mapping *known = &output->known.all[i];
 
-        /* The loader's name for code must not replace the kernel's, which is better. */
+        /*
+         * A path from the dynamic loader must not replace one from /proc, which is more reliable.
+         */
         if (known->key == key || (mapping->is_from_loader && known->start == mapping->start &&
                                   known->end == mapping->end)) {
             return;
@@ -110,14 +122,17 @@ static void output_add_mapping(const struct xtc__code_mapping *mapping, void *us
                                                    .prot = PROT_READ | PROT_EXEC,
                                                    .flags = MAP_PRIVATE,
                                                    .filename = mapping->path});
-    /* With no id for the vDSO, perf reads its own; with one, it would look only in its cache. */
+    /*
+     * The vDSO gets no build id. Without one, perf reads its own vDSO; with one, it would search
+     * only its cache.
+     */
     if (mapping->build_id_size != 0 && mapping->path[0] == '/') {
         memcpy(id.build_id, mapping->build_id, sizeof id.build_id);
         xtc_perfdata_add_build_id(output->writer, &id);
     }
 }
 
-/* Tells the reader of any code that is new. 0 or an errno. */
+/* Adds records for any code that has been mapped since the last call. Returns 0 or an errno. */
 static int output_list_code(struct xtc__output *output) {
     uint64_t version = xtc__modules_version();
     int errnum;
@@ -151,7 +166,8 @@ int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, int fd,
     output->pid = (uint32_t)getpid();
     xtc_perfdata_set_event_name(output->writer, names[opts->mode]);
     output_name(output, output->pid, xtc__program_name());
-    (void)output_list_code(output); /* now, before a chroot() hides /proc */
+    /* This is done at once, because a later chroot() may hide /proc. */
+    (void)output_list_code(output);
     *out = output;
     return XTC_OK;
 }
@@ -166,7 +182,7 @@ void xtc__output_begin_round(struct xtc__output *output) {
     }
 }
 
-/* Its entry, or the free one where it belongs. */
+/* Returns the table's entry for `who`, or the free entry where it belongs. */
 static struct output_thread *output_find(struct xtc__output *output, uint64_t who) {
     size_t slot = who * UINT64_C(0x9e3779b97f4a7c15) >> (64 - OUTPUT_TABLE_BITS);
 
@@ -216,7 +232,10 @@ void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capt
                                     .user_ips = chain,
                                     .n_user_ips = n_frames};
 
-    /* Some readers count samples and ignore periods, and drop one whose time they have seen. */
+    /*
+     * Some readers count samples and ignore their periods, so each copy is written separately. Some
+     * drop a sample whose time they have seen, so each copy is a nanosecond later.
+     */
     for (uint32_t i = 0; i < capture->n_copies; i++) {
         sample.time = (uint64_t)++time_ns;
         xtc_perfdata_add_sample(output->writer, &sample);

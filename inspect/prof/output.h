@@ -1,4 +1,6 @@
-/* A profile's file: it turns captures into samples, and tells the reader of their code and names.
+/*
+ * Writes a profile's file. It unwinds captures into samples, and adds the records that tell a
+ * reader such as perf about the program's code and the names of its tasks.
  */
 #ifndef XTC_INSPECT_PROF_OUTPUT_H
 #define XTC_INSPECT_PROF_OUTPUT_H
@@ -9,20 +11,23 @@
 
 XTC_BEGIN_DECLS
 
-/* For one thread at a time. */
+/* Only one thread at a time may use an output. */
 struct xtc__output;
 
-/* `opts` has its defaults filled in. The file stays the caller's. Fails as an error of `call`. */
+/*
+ * Starts a profile in `fd`, which the caller must close later. `opts` must have its defaults filled
+ * in. A failure sets the last error of `call`.
+ */
 int xtc__output_open(const char *call, const xtc_prof_opts_t *opts, int fd,
                      struct xtc__output **out);
 
-/* A round holds the captures that are ready at one time, in any order. */
+/* Captures are added in *rounds*. Within a round they may come in any order of time. */
 void xtc__output_begin_round(struct xtc__output *output);
 void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capture);
 void xtc__output_add_lost(struct xtc__output *output, uint64_t n_samples);
 void xtc__output_end_round(struct xtc__output *output);
 
-/* Both free it. The first returns 0 or an errno. */
+/* Both of these free the output. Closing finishes the file, and returns 0 or an errno. */
 int xtc__output_close(struct xtc__output *output);
 void xtc__output_discard(struct xtc__output *output);
 

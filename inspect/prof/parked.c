@@ -1,20 +1,24 @@
 /*
- * Nothing is recorded at a park. The profiler's thread looks now and then at who is parked, so the
- * cost and the file's size follow the rate and not the number of parks, and a wait counts while it
- * is still open.
+ * Nothing is recorded when a fiber parks. Instead the profiler's thread periodically scans for
+ * parked fibers. So the cost and the file's size depend on the sampling rate and not on the number
+ * of parks, and a wait is counted even if it never ends.
  *
- * With many tasks, a look takes every so many slots of the task table, and each fiber that it finds
- * parked stands for a whole lap.
+ * If there are many tasks, each scan visits only every Nth slot of the task table, and a cycle of N
+ * scans visits them all. Each sample then stands for N periods.
  */
 #include "inspect/prof/parked.h"
 
 #include "probes/codes.h"
+#include "xtc/base/check.h"
 #include "xtc/sched/registry.h"
 
 enum {
-    PARKED_TASKS_PER_LOOK = 128,
-    PARKED_SLOTS_PER_LOOK = 4096,
-    /* A look that is later than this many periods makes longer samples instead of more. */
+    PARKED_TASKS_PER_SCAN = 128,
+    PARKED_SLOTS_PER_SCAN = 4096,
+    /*
+     * A scan that is late by more than this many periods makes one long sample for each fiber,
+     * instead of a copy for each period.
+     */
     PARKED_COPIES_MAX = 4,
     PARKED_SWITCH_SPINS = 8,
 };
@@ -48,7 +52,10 @@ PARKED_EACH_REASON(PARKED_LEAF)
 
 static int (*const parked_leaves[])(void) = {PARKED_EACH_REASON(PARKED_ENTRY)};
 
-/* Odd, so that two kinds of process that were spawned in turn are both in each look. */
+/*
+ * Chooses how many scans the next cycle has. The number is odd, so that if two kinds of process
+ * were spawned alternately, each scan sees both kinds.
+ */
 static uint32_t parked_stride(uint32_t n_slots) {
     uint32_t n_tasks = 0;
     uint32_t stride;
@@ -60,20 +67,21 @@ static uint32_t parked_stride(uint32_t n_slots) {
         xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
-    stride = n_tasks / PARKED_TASKS_PER_LOOK;
-    stride = stride > n_slots / PARKED_SLOTS_PER_LOOK ? stride : n_slots / PARKED_SLOTS_PER_LOOK;
+    stride = n_tasks / PARKED_TASKS_PER_SCAN;
+    stride = stride > n_slots / PARKED_SLOTS_PER_SCAN ? stride : n_slots / PARKED_SLOTS_PER_SCAN;
     return (stride + (stride != 0)) | 1;
 }
 
 /*
- * A pinned fiber is PARKED some instructions before it has left its stack. Once its loop has
- * another task, only the saving of its registers is left. If its thread is preempted just then,
- * this sample has a wrong chain, read from the right stack.
+ * Whether a parked fiber has switched away from its stack. A pinned fiber is marked PARKED a few
+ * instructions before it does so. Once its loop has another current task, it has only to save its
+ * registers, which the pause here allows for. If its thread is preempted at just that point, the
+ * sample has a wrong call chain, but nothing outside the fiber's stack is read.
  */
 static bool parked_has_left(const struct xtc__task *task) {
     const struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
-    for (unsigned turn = 0; turn < PARKED_SWITCH_SPINS; turn++) {
+    for (unsigned attempt = 0; attempt < PARKED_SWITCH_SPINS; attempt++) {
         bool has_left = XTC_LOAD(&loop->current, RELAXED) != task;
 
         xtc__real_seam.relax(0);
@@ -84,7 +92,7 @@ static bool parked_has_left(const struct xtc__task *task) {
     return false;
 }
 
-/* With its word locked, so that it stays parked. */
+/* The caller has locked the task's state word, which keeps the task parked. */
 __attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc__task *task,
                                                                struct xtc__capture *capture) {
     uint8_t why = XTC_LOAD(&task->park_reason, RELAXED);
@@ -93,7 +101,7 @@ __attribute__((no_sanitize("thread"))) static bool parked_read(const struct xtc_
         return false;
     }
     capture->leaf = (uintptr_t)parked_leaves[why];
-    /* One that hibernates has no stack, and is shown in the function where it will go on. */
+    /* A hibernating process has no stack, and is shown in the function where it will resume. */
     capture->at = (struct xtc__interrupted){.pc = (uintptr_t)task->fn.proc};
     if (task->fiber == NULL) {
         xtc__capture_stack(capture, 0);
@@ -118,20 +126,21 @@ bool xtc__parked_capture(struct xtc__task *task, struct xtc__capture *capture) {
     return is_captured;
 }
 
-void xtc__parked_look(struct xtc__parked_scan *scan, uint32_t n_periods,
-                      struct xtc__output *output) {
+void xtc__parked_scan_next(struct xtc__parked_scan *scan, uint32_t n_periods,
+                           struct xtc__output *output) {
     struct xtc__capture *capture = scan->capture;
     uint32_t n_slots = xtc__slots_count(XTC__SLOTS_TASKS);
 
-    if (scan->look == scan->stride) {
+    if (scan->n_done == scan->stride) {
         scan->stride = parked_stride(n_slots);
-        scan->look = 0;
+        scan->n_done = 0;
     }
+    XTC_ASSERT(scan->n_done < scan->stride);
     capture->n_copies = n_periods <= PARKED_COPIES_MAX && scan->stride == 1 ? n_periods : 1;
     capture->period_ns = scan->period_ns * scan->stride * (n_periods / capture->n_copies);
     capture->time_ns = xtc__real_seam.clock_mono();
     capture->cpu = 0;
-    for (uint32_t index = scan->look++; index < n_slots; index += scan->stride) {
+    for (uint32_t index = scan->n_done++; index < n_slots; index += scan->stride) {
         struct xtc__task *task = xtc__slot_at(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, index);
 
         if (task != NULL && xtc__parked_capture(task, capture)) {

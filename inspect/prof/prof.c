@@ -1,7 +1,9 @@
 /*
- * Starting and stopping. A profile has a thread, which does all its writing. Whoever takes the
- * running profile out of `prof.running` stops it, joins that thread and frees it. A signal that
- * ends the program (ending.h) stops it too.
+ * Starts and stops profiles. A profile has a thread of its own, which does all its writing.
+ *
+ * Whoever takes the profile out of `prof.running` must stop it, join that thread and free it. The
+ * thread also stops if a signal is to end the program (ending.h), or if only background threads are
+ * left. In that last case it frees the profile itself.
  */
 #include "inspect/prof/prof.h"
 
@@ -24,6 +26,7 @@
 #include "platforms/os/interrupt.h"
 #include "platforms/os/os.h"
 #include "xtc/base/background.h"
+#include "xtc/base/check.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/preempt/preempt.h"
@@ -31,8 +34,8 @@
 #include "xtc/sched/registry.h"
 #include "xtc/sched/wait.h"
 
-/* Looks at parked fibers are no more frequent than this, whatever the rate. */
-enum { PROF_LOOK_PERIOD_MIN_NS = 1000000 };
+/* Scans for parked fibers are at least this far apart, whatever the sampling rate. */
+enum { PROF_SCAN_PERIOD_MIN_NS = 1000000 };
 
 struct profile {
     bool samples_cpu;
@@ -40,28 +43,38 @@ struct profile {
     pthread_t thread;
     struct xtc__output *output;
     struct xtc__parked_scan scan;
-    int64_t period_start_ns, look_ns; /* the next look, and the period that it lies in */
+    /* The start of the period in which the next scan lies, and the time of that scan. */
+    int64_t period_start_ns, scan_ns;
     uint64_t random_state;
-    struct xtc__waiter stopper; /* made before `prof_is_stopping` is set */
-    int errnum;                 /* of its file, once the thread has ended */
-    int fd;                     /* of that file; closed under the round's mutex, and then -1 */
-    int callers_fd;             /* the same file, if the caller gave it; else -1 */
-    struct xtc__destination destination; /* unless the caller gave the file */
+    /* Who waits for the thread. It is set up before `prof_is_stopping` is set. */
+    struct xtc__waiter stopper;
+    /* The result of writing the file. It is valid once the thread has ended. */
+    int errnum;
+    /* The file being written. It is closed under `prof_round_mutex`, and is then -1. */
+    int fd;
+    /* The caller's descriptor of the same file, or -1 if the caller gave a path. */
+    int callers_fd;
+    struct xtc__destination destination; /* used only if the caller gave a path */
     char path[];
 };
 
 static struct {
-    pthread_mutex_t mutex; /* over the rest */
+    pthread_mutex_t mutex; /* protects the other fields */
     pthread_cond_t finished;
     struct profile *running;
-    struct profile *written; /* the same, and on after the stop until its file is closed */
+    /* The same as `running`, but it stays set after a stop until the file has been closed. */
+    struct profile *written;
     bool has_exit_hook;
 } prof = {.mutex = PTHREAD_MUTEX_INITIALIZER, .finished = PTHREAD_COND_INITIALIZER};
 
-/* Held for each round, so that no child is forked with the loader's lock taken. */
+/*
+ * Held during each round of output, which may take the dynamic loader's lock. A fork waits for this
+ * mutex, so that no child starts with the loader's lock held.
+ */
 static pthread_mutex_t prof_round_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static uint32_t prof_is_stopping; /* atomic; not in the profile, since a signal's handler sets it */
+/* This is atomic. It is not a field of the profile, because a signal handler sets it. */
+static uint32_t prof_is_stopping;
 
 static void prof_tell_to_stop(void) {
     XTC_STORE(&prof_is_stopping, 1, RELEASE);
@@ -78,7 +91,9 @@ static void prof_close_files(struct profile *profile) {
     }
 }
 
-/* The child leaves the parent's profile as it is, so that it never touches the file. */
+/*
+ * A forked child abandons its parent's profile without finishing it, so it never writes the file.
+ */
 static void prof_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         (void)pthread_mutex_lock(&prof.mutex);
@@ -117,21 +132,24 @@ int xtc__prof_holding_off_forks(int (*fn)(void *user), void *user) {
     return result;
 }
 
-/* At a random point of the period, or looks would keep step with work that is periodic too. */
-static void prof_plan_look(struct profile *profile, int64_t period_start_ns) {
+/*
+ * Puts the next scan at a random point of its period, so that the scans do not keep in step with
+ * periodic work.
+ */
+static void prof_plan_scan(struct profile *profile, int64_t period_start_ns) {
     profile->period_start_ns = period_start_ns;
-    profile->look_ns =
+    profile->scan_ns =
         period_start_ns + xtc__real_seam.random(&profile->random_state) % profile->scan.period_ns;
 }
 
 static void prof_run_round(struct profile *profile, int64_t now_ns) {
     (void)pthread_mutex_lock(&prof_round_mutex);
     xtc__output_begin_round(profile->output);
-    if (now_ns >= profile->look_ns) {
+    if (now_ns >= profile->scan_ns) {
         int64_t n_periods = (now_ns - profile->period_start_ns) / profile->scan.period_ns + 1;
 
-        xtc__parked_look(&profile->scan, (uint32_t)n_periods, profile->output);
-        prof_plan_look(profile, profile->period_start_ns + n_periods * profile->scan.period_ns);
+        xtc__parked_scan_next(&profile->scan, (uint32_t)n_periods, profile->output);
+        prof_plan_scan(profile, profile->period_start_ns + n_periods * profile->scan.period_ns);
     }
     if (profile->samples_cpu) {
         xtc__cpu_drain(profile->output);
@@ -145,14 +163,17 @@ static void prof_sample_until_stopped(struct profile *profile) {
     int64_t now_ns = xtc_clock_mono();
     int64_t check_ns = now_ns + XTC__BACKGROUND_CHECK_NS;
 
-    profile->look_ns = XTC_NEVER;
+    profile->scan_ns = XTC_NEVER;
     if (profile->samples_parked) {
-        xtc__os_wake_promptly(); /* or on a shared CPU it would look only when the loop sleeps */
-        prof_plan_look(profile, now_ns);
+        /*
+         * Otherwise, on a CPU that it shares with a loop, it would run only when the loop sleeps.
+         */
+        xtc__os_wake_promptly();
+        prof_plan_scan(profile, now_ns);
     }
     for (bool is_last = false; !is_last;) {
         xtc__futex_wait(&prof_is_stopping, 0,
-                        profile->look_ns < now_ns + pause_ns ? profile->look_ns
+                        profile->scan_ns < now_ns + pause_ns ? profile->scan_ns
                                                              : now_ns + pause_ns);
         now_ns = xtc_clock_mono();
         is_last = XTC_LOAD(&prof_is_stopping, ACQUIRE) != 0;
@@ -167,7 +188,7 @@ static void prof_sample_until_stopped(struct profile *profile) {
     }
 }
 
-static int prof_verdict(const char *call, const struct profile *profile) {
+static int prof_result(const char *call, const struct profile *profile) {
     return profile->errnum == 0
                ? XTC_OK
                : xtc__fail_now(XTC_E_IO, profile->errnum, call, "cannot write %s", profile->path);
@@ -178,7 +199,10 @@ static void prof_free(struct profile *profile) {
     free(profile);
 }
 
-/* It does not return if a signal is waiting to end the program. */
+/*
+ * Finishes the file and puts it in place. If a signal is waiting to end the program, this does not
+ * return.
+ */
 static void prof_complete_file(struct profile *profile) {
     (void)pthread_mutex_lock(&prof_round_mutex);
     profile->errnum = xtc__output_close(profile->output);
@@ -191,7 +215,7 @@ static void prof_complete_file(struct profile *profile) {
         xtc__report_always("%s", profile->destination.note);
     }
     if (xtc__ending_is_due()) {
-        if (prof_verdict("the profiler", profile) != XTC_OK) {
+        if (prof_result("the profiler", profile) != XTC_OK) {
             xtc__report_always("%s", xtc_last_error());
         }
         xtc__report_flush();
@@ -211,13 +235,18 @@ static void *prof_thread_main(void *unused) {
     prof_sample_until_stopped(profile);
     prof_complete_file(profile);
     prof_lock();
+    XTC_ASSERT(prof.written == profile && (prof.running == NULL || prof.running == profile));
     is_alone = prof.running != NULL;
     prof.running = prof.written = NULL;
     (void)pthread_cond_broadcast(&prof.finished);
     prof_unlock();
     xtc__background_leave();
-    if (is_alone) { /* and the program is about to exit */
-        if (prof_verdict("the profiler", profile) != XTC_OK) {
+    /*
+     * If nobody has stopped the profile, only background threads are left and the program is about
+     * to exit. So nobody else will report the result or free the profile.
+     */
+    if (is_alone) {
+        if (prof_result("the profiler", profile) != XTC_OK) {
             xtc__report("%s", xtc_last_error());
         }
         prof_free(profile);
@@ -228,7 +257,10 @@ static void *prof_thread_main(void *unused) {
     return unused;
 }
 
-/* `stopper` is the calling fiber, or NULL to block the thread. An `fd` of -1 is any. */
+/*
+ * Stops the profile, and waits until its file is written. `stopper` is the calling fiber, or NULL
+ * to block the thread. Unless `fd` is -1, only a profile that goes into `fd` is stopped.
+ */
 static int prof_finish(const char *call, struct xtc__task *stopper, int fd) {
     struct profile *profile;
     int rc;
@@ -251,7 +283,7 @@ static int prof_finish(const char *call, struct xtc__task *stopper, int fd) {
         xtc__wait_uninterruptibly(&profile->stopper);
     }
     (void)pthread_join(profile->thread, NULL);
-    rc = prof_verdict(call, profile);
+    rc = prof_result(call, profile);
     prof_free(profile);
     return rc;
 }
@@ -261,7 +293,8 @@ static void prof_at_exit(void) {
         xtc__report("%s", xtc_last_error());
     }
     prof_lock();
-    while (prof.written != NULL && prof.running == NULL) { /* another thread is stopping it */
+    /* If another thread is stopping the profile, wait until the file is complete. */
+    while (prof.written != NULL && prof.running == NULL) {
         (void)pthread_cond_wait(&prof.finished, &prof.mutex);
     }
     prof_unlock();
@@ -322,17 +355,21 @@ static struct profile *prof_make(const xtc_prof_opts_t *opts) {
     profile->samples_cpu = opts->mode != XTC_PROF_PARKED;
     profile->samples_parked = opts->mode != XTC_PROF_CPU;
     profile->scan.period_ns =
-        period_ns > PROF_LOOK_PERIOD_MIN_NS ? period_ns : PROF_LOOK_PERIOD_MIN_NS;
+        period_ns > PROF_SCAN_PERIOD_MIN_NS ? period_ns : PROF_SCAN_PERIOD_MIN_NS;
     return profile;
 }
 
-/* Whatever the result, prof_close_files() may follow. */
+/* Whether this succeeds or fails, it is safe to call prof_close_files() afterwards. */
 static int prof_open_files(const char *call, struct profile *profile, int fd, bool is_shared) {
     int errnum;
 
     profile->callers_fd = fd;
     profile->fd = -1;
-    if (fd >= 0) { /* the caller may close its own while another thread is stopping the profile */
+    /*
+     * A caller's descriptor is duplicated, because the caller may close it while another thread is
+     * stopping the profile.
+     */
+    if (fd >= 0) {
         errnum = (profile->fd = fcntl(fd, F_DUPFD_CLOEXEC, XTC__FIRST_OWN_FD)) >= 0 ? 0 : errno;
     } else {
         errnum =
@@ -344,7 +381,7 @@ static int prof_open_files(const char *call, struct profile *profile, int fd, bo
                                        errnum == EINVAL ? ", which is not a regular file" : "");
 }
 
-/* With the mutex. */
+/* Starts the sampling and the profile's thread. The caller holds `prof.mutex`. */
 static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct profile *profile) {
     int rc = xtc__output_open(call, opts, profile->fd, &profile->output);
     int errnum;
@@ -364,15 +401,19 @@ static int prof_launch(const char *call, const xtc_prof_opts_t *opts, struct pro
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the profiler's thread");
     }
     if (profile->callers_fd < 0) {
-        xtc__ending_hold(prof_tell_to_stop);
+        xtc__ending_intercept(prof_tell_to_stop);
     }
     prof.running = prof.written = profile;
     prof.has_exit_hook = prof.has_exit_hook || atexit(prof_at_exit) == 0;
     return XTC_OK;
 }
 
-/* A module's first use waits for any fork under way, so it must not come with our locks held. */
-static void prof_watch_forks_below(void) {
+/*
+ * Uses once each module that the profiler needs. The first use of a module registers its fork
+ * handler, which waits for any fork in progress. That fork may be waiting for our mutexes, so a
+ * first use must not happen while we hold them.
+ */
+static void prof_set_up_lower_modules(void) {
     (void)xtc__thread_list_lock();
     xtc__thread_list_unlock();
     xtc__registry_lock();
@@ -390,7 +431,7 @@ static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bo
         return rc;
     }
     xtc__note_nondeterminism("a real clock, in xtc_prof_start");
-    prof_watch_forks_below();
+    prof_set_up_lower_modules();
     prof_lock();
     if (prof.written != NULL) {
         rc = xtc__fail_now(XTC_E_INVAL, 0, call, "a profile is being written already, to %s",

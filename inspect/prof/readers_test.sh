@@ -97,7 +97,7 @@ test_a_wait_on_a_lock_shows_its_time_and_stack() {
     expect_equal "CPU time" 0 "$(time_in burn_much)"
 }
 
-test_looks_do_not_keep_step_with_periodic_waits() {
+test_scans_do_not_keep_step_with_periodic_waits() {
     enter
     profile parked 500 ./fixture periodic
     expect_near "the waits" $(($(cat output) / 1000000)) 200 "$(time_in '^periodic ')"

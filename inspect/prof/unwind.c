@@ -1,15 +1,16 @@
 /*
- * Within the copy of the stack, the compiler's tables find each caller, with or without frame
- * pointers. Past it there are only the frames that the capture found by those.
+ * Within the copy of the stack, the compiler's unwind tables find each caller, with or without
+ * frame pointers. Beyond the copy, there are only the frames that the capture found by following
+ * frame pointers.
  */
 #include "inspect/prof/unwind.h"
 
 #include "platforms/unwind/call_site.h"
 
-/* aarch64 signs return addresses in the bits above these. */
+/* aarch64 may keep a signature in the higher bits of a return address. */
 #define UNWIND_ADDRESS_BITS ((UINT64_C(1) << 48) - 1)
 
-/* The most that the root of a fiber leaves on its stack. */
+/* The most words that a fiber's outermost frame takes on its stack. */
 enum { UNWIND_ROOT_WORDS = 4 };
 
 enum unwind_step { UNWIND_ON, UNWIND_END, UNWIND_PAST_COPY };
@@ -37,7 +38,7 @@ static bool unwind_load(const struct xtc__capture *capture, uintptr_t address, u
     return true;
 }
 
-/* Moves `at` to its caller. */
+/* Moves `at` from a frame to its caller's. */
 static enum unwind_step unwind_step(const struct xtc__capture *capture, struct xtc__frame_rule rule,
                                     struct xtc__interrupted *at) {
     uintptr_t sp = (rule.base == XTC__FRAME_FROM_SP ? at->sp : at->fp) + (uintptr_t)rule.size;
@@ -48,7 +49,10 @@ static enum unwind_step unwind_step(const struct xtc__capture *capture, struct x
     if (rule.base == XTC__FRAME_ROOT || sp < at->sp || (sp == at->sp && pc == 0)) {
         return UNWIND_END;
     }
-    /* In an epilogue, a table may still point at the place from which it has been popped. */
+    /*
+     * In an epilogue, the table may still say that the frame pointer is saved in a word that has
+     * been popped. The register then has the right value already.
+     */
     if ((rule.return_offset != 0 &&
          !unwind_load(capture, sp + (uintptr_t)rule.return_offset, &pc)) ||
         (rule.fp_offset != 0 && fp_address >= at->sp && !unwind_load(capture, fp_address, &fp))) {
@@ -90,14 +94,18 @@ static bool unwind_reaches_root(struct xtc__unwind_cache *cache, const struct xt
     do {
         rule = unwind_rule(cache, at.pc);
     } while (unwind_step(capture, rule, &at) == UNWIND_ON);
-    /* A program that was linked with no index of its tables has only the zero frame pointer. */
+    /*
+     * If the program was linked without an index of its unwind tables, the only sign of the
+     * outermost frame is a zero frame pointer near the top of the stack.
+     */
     return rule.base == XTC__FRAME_ROOT ||
            (at.fp == 0 && end - at.sp <= UNWIND_ROOT_WORDS * sizeof(uintptr_t));
 }
 
 /*
- * The frame pointer of `at` is a word from which the callers reach the root. Earlier calls have
- * left such words in buffers that are not yet filled, so the call before each is looked at too.
+ * Guesses the frame pointer of `at`: an address in the stack from which unwinding reaches the
+ * outermost frame. Returns 0 if there is none. Uninitialised buffers may contain old frames that
+ * also pass that test, so it prefers a candidate whose call instruction matches the function.
  */
 static uintptr_t unwind_search_fp(struct xtc__unwind_cache *cache,
                                   const struct xtc__capture *capture, struct xtc__interrupted at) {

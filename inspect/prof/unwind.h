@@ -1,4 +1,4 @@
-/* Turning a capture into a call chain. */
+/* Turns a capture into a call chain. */
 #ifndef XTC_INSPECT_PROF_UNWIND_H
 #define XTC_INSPECT_PROF_UNWIND_H
 
@@ -9,7 +9,7 @@ XTC_BEGIN_DECLS
 
 enum { XTC__UNWIND_CACHE_BITS = 12 };
 
-/* Zeroed, it is empty. Zero it again when the modules change. */
+/* A cache of unwinding rules. It is empty when zeroed. Zero it again when the modules change. */
 struct xtc__unwind_cache {
     struct {
         uintptr_t pc;
@@ -18,13 +18,16 @@ struct xtc__unwind_cache {
 };
 
 /*
- * Writes up to XTC__CAPTURE_FRAMES_MAX addresses, leaf first, and returns how many. Each caller's
- * lies within its call instruction.
+ * Writes up to XTC__CAPTURE_FRAMES_MAX addresses to `chain`, innermost first, and returns how many.
+ * A caller's address lies within its call instruction, and is not the return address.
  */
 size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *capture,
                    uint64_t *chain);
 
-/* Sets `at.fp`, which is 0 for lack of the register, if the callers need it and it can be found. */
+/*
+ * For a capture whose `at.fp` is 0 because the register could not be read, this searches the stack
+ * for the frame pointer, if unwinding needs it. It leaves 0 if it finds none.
+ */
 void xtc__unwind_find_fp(struct xtc__unwind_cache *cache, struct xtc__capture *capture);
 
 XTC_END_DECLS

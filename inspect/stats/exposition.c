@@ -11,7 +11,10 @@
 #include "xtc/base/writer.h"
 #include "xtc/mem/block.h"
 
-/* From malloc. NULL means XTC_E_NOMEM, as an error of `call`. */
+/*
+ * Returns the text, from malloc(). If memory runs out, it sets the error of `call` and returns
+ * NULL.
+ */
 static char *exposition_make(const char *call, size_t *size) {
     char *text = NULL;
     FILE *out;

@@ -1,4 +1,4 @@
-/* All metrics as Prometheus text. */
+/* Writes all metrics, the runtime's and the program's, as Prometheus text. */
 #ifndef XTC_INSPECT_STATS_EXPOSITION_H
 #define XTC_INSPECT_STATS_EXPOSITION_H
 
@@ -6,7 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Makes all of it first, so that a slow `put` holds no lock. That gives 0 or an errno. */
+/*
+ * Writes the text to `fd` through `put`, which returns 0 or an errno. The whole text is built
+ * first, so that no lock is held during a slow write. A failure sets the last error of `call`.
+ */
 int xtc__metrics_write(const char *call, int fd, int (*put)(int fd, const void *data, size_t size));
 
 XTC_END_DECLS

@@ -7,7 +7,10 @@
 
 #include "inspect/stats/format.h"
 
-/* Each is a series of its own, and pids come and go. */
+/*
+ * Only this many of the deepest mailboxes are listed. Each is a time series of its own in
+ * Prometheus, and pids come and go.
+ */
 enum { FIGURES_DEEPEST = 5 };
 
 static void figures_one(FILE *out, const char *name, const char *type, const char *help,
@@ -52,7 +55,7 @@ static const struct {
     {"xtc_loop_stalled_seconds", "gauge", "Time since a busy loop last looked at its timers."},
 };
 
-/* In the order of that table. */
+/* Returns a loop's value for entry `which` of figures_of_loops[]. */
 static uint64_t figures_of_loop(const xtc_loop_detail_t *loop, size_t which) {
     const uint64_t values[] = {
         (uint64_t)loop->info.n_procs, (uint64_t)loop->n_ready, (uint64_t)loop->n_parked,

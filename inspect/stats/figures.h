@@ -1,4 +1,4 @@
-/* The runtime's own figures, as Prometheus text. */
+/* Prints the runtime's own metrics as Prometheus text. */
 #ifndef XTC_INSPECT_STATS_FIGURES_H
 #define XTC_INSPECT_STATS_FIGURES_H
 
@@ -8,7 +8,7 @@
 
 XTC_BEGIN_DECLS
 
-/* False if memory ran out. */
+/* Returns false if memory ran out. */
 bool xtc__figures_print(FILE *out);
 
 XTC_END_DECLS

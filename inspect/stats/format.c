@@ -17,7 +17,10 @@ void xtc__format_name(FILE *out, const char *name) {
     }
 }
 
-/* As for a terminal first, which leaves UTF-8 with no control character. */
+/*
+ * Prints `text` with a backslash before each character in `special`. The text is first escaped as
+ * for a terminal, which leaves valid UTF-8 with no control characters.
+ */
 static void format_escaped(FILE *out, const char *text, const char *special) {
     char shown[4 * XTC_METRIC_TEXT_MAX + 1];
 

@@ -1,7 +1,7 @@
 /*
- * Counters, gauges and histograms. Threads that add to one cache line take turns at it, so a
- * counter and a histogram are several shards, of which each loop has its own as far as they go
- * round.
+ * Counters, gauges and histograms. Threads that add to the same cache line slow each other down, so
+ * counters and histograms are split into shards. Each loop has its own shard, unless there are more
+ * loops than shards.
  */
 #include <inttypes.h>
 
@@ -18,10 +18,12 @@ enum {
     HIST_BUCKETS = (64 - HIST_STEP_BITS) * HIST_STEPS + 1
 };
 
-/* The text has one bucket for each doubling from 1.024 us to 69 s, and one for the rest. */
+/*
+ * The Prometheus text has a bucket for each doubling from 1.024 us to 69 s, and one for the rest.
+ */
 enum { HIST_FIRST_SHOWN_NS = 1024, HIST_SHOWN_BUCKETS = 28 };
 
-/* The figures of all three are atomic. */
+/* The values in all three kinds of metric are accessed atomically. */
 struct xtc_counter {
     struct xtc__metric metric;
     struct {
@@ -131,7 +133,7 @@ void xtc_gauge_destroy(xtc_gauge_t *gauge) {
 
 /* ---- Histograms ---- */
 
-/* Each bucket ends with its last value, as Prometheus's do, and so bucket 0 has 0 alone. */
+/* A bucket includes its upper bound, as in Prometheus. So bucket 0 has only the value 0. */
 static unsigned hist_bucket_of(uint64_t ns) {
     unsigned shift;
 
@@ -203,7 +205,10 @@ uint64_t xtc_hist_count(const xtc_hist_t *hist) {
     return count;
 }
 
-/* Counts only grow, so the second pass reaches what the first has counted. */
+/*
+ * Other threads may record values meanwhile. But counts only grow, so the pass over the buckets
+ * always reaches the total that was counted first.
+ */
 int64_t xtc_hist_quantile(const xtc_hist_t *hist, double rank) {
     uint64_t count = xtc_hist_count(hist);
     double wanted = rank >= 1 ? (double)count : rank > 0 ? rank * (double)count : 0;

@@ -1,4 +1,7 @@
-/* The register. One hash table has the families and their members, whose keys cannot be alike. */
+/*
+ * The table of all metrics. One hash table has both the families and the metrics in them. Their
+ * keys cannot collide, because only a metric's key contains a space.
+ */
 #include "inspect/stats/metric.h"
 
 #include <errno.h>
@@ -8,12 +11,13 @@
 
 #include "inspect/stats/format.h"
 #include "inspect/stats/names.h"
+#include "xtc/base/check.h"
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/mem/cache.h"
 
 static struct {
-    pthread_mutex_t mutex; /* over the rest */
+    pthread_mutex_t mutex; /* protects the other fields */
     struct xtc__list families;
     struct xtc__metric **buckets;
     size_t n_buckets; /* a power of two, or 0 */
@@ -29,7 +33,9 @@ static void metrics_lock(void) {
     (void)pthread_mutex_lock(&metrics.mutex);
 }
 
-/* The link that points at the entry with the key `head` + `tail`, or at the NULL where it belongs.
+/*
+ * Finds the entry whose key is `head` followed by `tail`. Returns the link that points to it, or
+ * the NULL link where it would go. The caller holds the mutex.
  */
 static struct xtc__metric **metrics_find(const char *head, size_t head_bytes, const char *tail) {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -39,6 +45,7 @@ static struct xtc__metric **metrics_find(const char *head, size_t head_bytes, co
         hash = (hash ^ (uint8_t)(i < head_bytes ? head[i] : tail[i - head_bytes])) *
                UINT64_C(0x100000001b3);
     }
+    XTC_ASSERT(metrics.n_buckets != 0 && (metrics.n_buckets & (metrics.n_buckets - 1)) == 0);
     link = &metrics.buckets[(hash ^ hash >> 32) & (metrics.n_buckets - 1)];
     while (*link != NULL && (strncmp((*link)->key, head, head_bytes) != 0 ||
                              strcmp((*link)->key + head_bytes, tail) != 0)) {
@@ -51,7 +58,10 @@ static struct xtc__metric **metrics_link_of(const char *key) {
     return metrics_find(key, strlen(key), "");
 }
 
-/* Makes room for two more. */
+/*
+ * Grows the table if two more entries would overfill it. If memory runs out, the old table will do,
+ * so it returns false only if there is no table at all.
+ */
 static bool metrics_grow(void) {
     struct xtc__metric **old = metrics.buckets;
     size_t n_old = metrics.n_buckets;
@@ -75,7 +85,10 @@ static bool metrics_grow(void) {
     return true;
 }
 
-/* A histogram's samples have names of their own, which no other family may have. */
+/*
+ * A histogram called NAME has the samples NAME_bucket, NAME_sum and NAME_count. This returns
+ * whether a new family would make one of those names equal to the name of a family.
+ */
 static bool metrics_samples_clash(const struct xtc__metric_kind *kind, const char *name) {
     static const char *const suffixes[] = {"_bucket", "_sum", "_count"};
     size_t length = strlen(name);
@@ -102,7 +115,10 @@ static void metrics_insert(struct xtc__metric *entry, char **key, struct xtc__li
     metrics.count++;
 }
 
-/* With the mutex. It takes over those of the names that it keeps, and sets no error. */
+/*
+ * Adds a metric, and its family if that is new. The caller holds the mutex. It takes ownership of
+ * the strings in `names` that it keeps, and sets those to NULL. It sets no last error.
+ */
 static int metrics_add(struct xtc__metric *metric, struct xtc__metric_names *names) {
     struct xtc__metric *family;
 
@@ -129,7 +145,9 @@ static int metrics_add(struct xtc__metric *metric, struct xtc__metric_names *nam
     return XTC_OK;
 }
 
-/* From the allocator and not the memory account, so that a program at its cap can be looked into.
+/*
+ * The metric comes from the C library and not the memory account, so that a program that has
+ * reached its memory cap can still make metrics.
  */
 static int metrics_make(const char *call, const struct xtc__metric_kind *kind,
                         struct xtc__metric_names *names, struct xtc__metric **out) {
@@ -175,6 +193,7 @@ int xtc__metric_create(const char *call, const struct xtc__metric_kind *kind, co
 }
 
 static void metrics_remove(struct xtc__metric *entry) {
+    XTC_ASSERT(*metrics_link_of(entry->key) == entry);
     *metrics_link_of(entry->key) = entry->next_in_bucket;
     xtc__list_remove(&entry->link);
     metrics.count--;

@@ -1,4 +1,7 @@
-/* What the three kinds of metric share, and the register of them. */
+/*
+ * What counters, gauges and histograms have in common, and the table of all metrics. Metrics that
+ * have the same name and different labels make up a *family*.
+ */
 #ifndef XTC_INSPECT_STATS_METRIC_H
 #define XTC_INSPECT_STATS_METRIC_H
 
@@ -13,29 +16,33 @@ XTC_BEGIN_DECLS
 struct xtc__metric;
 
 struct xtc__metric_kind {
-    const char *type;   /* as Prometheus calls it */
-    const char *suffix; /* that its names end in */
-    size_t bytes;       /* of the whole record, which starts with an xtc__metric */
+    const char *type;   /* the type's name in Prometheus */
+    const char *suffix; /* what the name of a metric of this kind ends in */
+    size_t bytes;       /* the size of its struct, which starts with an xtc__metric */
     void (*print)(FILE *out, const struct xtc__metric *metric);
 };
 
-/* A family, or a member of one. Under the register's mutex. */
+/* An entry in the table: either a family, or a metric in one. The table's mutex protects it. */
 struct xtc__metric {
     struct xtc__metric *next_in_bucket;
-    struct xtc__list link;    /* among the families, or its family's members */
-    struct xtc__list members; /* of a family */
+    struct xtc__list link;    /* in the list of families, or in its family's `members` */
+    struct xtc__list members; /* for a family: its metrics */
     struct xtc__metric *family;
     const struct xtc__metric_kind *kind;
-    char *key;  /* a family's name; a member's name, a space and its labels */
-    char *help; /* of a family */
+    /* A family's key is its name. A metric's key is that name, a space and its labels. */
+    char *key;
+    char *help; /* for a family only */
 };
 
-/* A zeroed record of that kind, aligned to a cache line, in the register. Errors are `call`'s. */
+/*
+ * Makes a zeroed metric of that kind, aligned to a cache line, and adds it to the table. `out` is
+ * the address of a pointer to the kind's struct. A failure sets the last error of `call`.
+ */
 int xtc__metric_create(const char *call, const struct xtc__metric_kind *kind, const char *name,
                        const xtc_metric_opts_t *opts, void *out);
 void xtc__metric_destroy(void *metric);
 
-/* For its kind's `print`: `a="b",c="d"`, or nothing. */
+/* Returns a metric's labels in the form `a="b",c="d"`, or an empty string if it has none. */
 const char *xtc__metric_labels(const struct xtc__metric *metric);
 
 void xtc__metrics_print(FILE *out);

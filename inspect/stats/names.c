@@ -42,7 +42,10 @@ static int names_check(const char *call, const char *name, const xtc_metric_opts
     return XTC_OK;
 }
 
-/* A string that is written as a stream. NULL after names_close() means that memory ran out. */
+/*
+ * A string that is built by writing to a stream. names_close() returns it, or NULL if memory ran
+ * out.
+ */
 struct names_text {
     FILE *stream;
     char *text;
@@ -93,7 +96,7 @@ static int names_compare_labels(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-/* Sorts `labels`, each `name="value"`, and joins them after the family. */
+/* Makes `out->key` from the family's name and `labels`, each of which is `name="value"`. */
 static int names_join(const char *call, char **labels, int count, struct xtc__metric_names *out) {
     struct names_text key;
 
@@ -126,7 +129,8 @@ static int names_make_key(const char *call, const xtc_metric_opts_t *opts,
     for (int i = 0; i < opts->n_labels; i++) {
         struct names_text label;
 
-        if (opts->labels[i].value[0] == '\0') { /* to Prometheus, that is no label */
+        /* Prometheus treats a label with an empty value as absent. */
+        if (opts->labels[i].value[0] == '\0') {
             continue;
         }
         if (names_open(&label)) {

@@ -1,4 +1,4 @@
-/* Checking what a metric is made from, and putting it as the text will have it. */
+/* Checks a metric's name, help text and labels, and puts them in their Prometheus form. */
 #ifndef XTC_INSPECT_STATS_NAMES_H
 #define XTC_INSPECT_STATS_NAMES_H
 
@@ -6,14 +6,14 @@
 
 XTC_BEGIN_DECLS
 
-/* Each is from malloc. */
+/* Each string is from malloc(). */
 struct xtc__metric_names {
     char *family;
     char *help;
-    char *key; /* the family, a space, and the labels in the order of their names */
+    char *key; /* the family's name, a space, and the labels sorted by name */
 };
 
-/* Errors are `call`'s. Free the names whatever the result. */
+/* A failure sets the last error of `call`. The caller frees the strings in `out` even then. */
 int xtc__metric_names_make(const char *call, const struct xtc__metric_kind *kind, const char *name,
                            const xtc_metric_opts_t *opts, struct xtc__metric_names *out);
 

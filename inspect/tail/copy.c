@@ -1,11 +1,15 @@
-/* A crash must be able to take a copy, so its memory is pages and its sort is our own. */
+/*
+ * A crash handler must be able to take a copy, so this file uses neither malloc() nor qsort(). It
+ * maps pages, and has its own sort.
+ */
 #include "inspect/tail/copy.h"
 
 #include <limits.h>
 
 #include "platforms/os/pages.h"
+#include "xtc/base/check.h"
 
-/* The events that a copy is sure of at a time, since the writer may be close behind. */
+/* After each run of this many events, the copier checks that the writer has not overwritten it. */
 enum { COPY_RUN = 256 };
 
 struct copy_moment {
@@ -13,9 +17,13 @@ struct copy_moment {
     int64_t ns;
 };
 
-static struct copy_moment copy_origin; /* atomic; fixed before the first event */
+/* Both clocks at one moment. The fields are atomic, and are set once, before the first event. */
+static struct copy_moment copy_origin;
 
-/* The tightest of a few tries, since the thread may be preempted between the two clocks. */
+/*
+ * Reads the recorder's clock and the monotonic clock together. The thread may be preempted between
+ * the two, so it keeps the closest of a few attempts.
+ */
 static struct copy_moment copy_now(void) {
     struct copy_moment best = {0, 0};
     uint64_t best_gap = UINT64_MAX;
@@ -45,16 +53,19 @@ void xtc__copy_start_clock(void) {
     }
 }
 
-static struct xtc__event_buffer *copy_first_ring(void) {
+static struct xtc__event_buffer *copy_first_buffer(void) {
     return __atomic_load_n(&xtc__event_buffers, __ATOMIC_ACQUIRE);
 }
 
-/* The events from `*first` up to the result are whole. The oldest place is the writer's next. */
-static uint64_t copy_span(struct xtc__event_buffer *ring, uint64_t *first, uint64_t *n_dropped) {
-    uint64_t start = __atomic_load_n(&ring->start, __ATOMIC_ACQUIRE);
-    uint64_t head = __atomic_load_n(&ring->head, __ATOMIC_ACQUIRE);
+/*
+ * Returns a buffer's head. The events from `*first` up to the head are complete, and `*n_dropped`
+ * earlier ones are lost. A full buffer's oldest entry is left out, as the writer may be filling it.
+ */
+static uint64_t copy_span(struct xtc__event_buffer *buffer, uint64_t *first, uint64_t *n_dropped) {
+    uint64_t start = __atomic_load_n(&buffer->start, __ATOMIC_ACQUIRE);
+    uint64_t head = __atomic_load_n(&buffer->head, __ATOMIC_ACQUIRE);
 
-    *first = head - start > ring->mask ? head - ring->mask : start;
+    *first = head - start > buffer->mask ? head - buffer->mask : start;
     *n_dropped = *first - start;
     return head;
 }
@@ -62,8 +73,9 @@ static uint64_t copy_span(struct xtc__event_buffer *ring, uint64_t *first, uint6
 int xtc_tail_count(void) {
     uint64_t count = 0, first, n_dropped;
 
-    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
-        count += copy_span(ring, &first, &n_dropped);
+    for (struct xtc__event_buffer *buffer = copy_first_buffer(); buffer != NULL;
+         buffer = buffer->next) {
+        count += copy_span(buffer, &first, &n_dropped);
         count -= first;
     }
     return count < INT_MAX ? (int)count : INT_MAX;
@@ -72,22 +84,27 @@ int xtc_tail_count(void) {
 int64_t xtc_tail_dropped(void) {
     uint64_t total = XTC_PEEK(&xtc__recorder_n_lost), first, n_dropped;
 
-    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
-        (void)copy_span(ring, &first, &n_dropped);
+    for (struct xtc__event_buffer *buffer = copy_first_buffer(); buffer != NULL;
+         buffer = buffer->next) {
+        (void)copy_span(buffer, &first, &n_dropped);
         total += n_dropped;
     }
     return (int64_t)total;
 }
 
 int xtc_tail_reset(void) {
-    for (struct xtc__event_buffer *ring = copy_first_ring(); ring != NULL; ring = ring->next) {
-        __atomic_store_n(&ring->start, XTC_PEEK(&ring->head), __ATOMIC_RELEASE);
+    for (struct xtc__event_buffer *buffer = copy_first_buffer(); buffer != NULL;
+         buffer = buffer->next) {
+        __atomic_store_n(&buffer->start, XTC_PEEK(&buffer->head), __ATOMIC_RELEASE);
     }
     XTC_POKE(&xtc__recorder_n_lost, 0);
     return XTC_OK;
 }
 
-/* Acquire, on each word: pairs with the writer's, so the `head` read next is not from before it. */
+/*
+ * The acquire loads pair with the writer's stores. If one of them sees part of a newer event, the
+ * caller's next load of `head` is sure to show that the writer has come this far.
+ */
 static struct xtc__event copy_event(const struct xtc__event *place) {
     return (struct xtc__event){__atomic_load_n(&place->ticks, __ATOMIC_ACQUIRE),
                                __atomic_load_n(&place->task, __ATOMIC_ACQUIRE),
@@ -98,13 +115,14 @@ static struct xtc__event copy_event(const struct xtc__event *place) {
 }
 
 /*
- * Newest first, so that a writer that catches up costs only the oldest. Returns the ticks before
- * which the ring has lost events, or 0.
+ * Appends up to `room` of a buffer's events to the copy. It reads the newest first, so that only
+ * the oldest are lost if the writer catches up. Returns 0 if the buffer has lost no events, and
+ * otherwise the time in ticks before which it has.
  */
-static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__event_buffer *ring, size_t room) {
+static uint64_t copy_buffer(struct xtc__copy *copy, struct xtc__event_buffer *buffer, size_t room) {
     struct xtc__copied *out = copy->events + copy->count;
     uint64_t first, n_dropped;
-    uint64_t head = copy_span(ring, &first, &n_dropped);
+    uint64_t head = copy_span(buffer, &first, &n_dropped);
     uint64_t wanted = head - first < room ? head - first : room;
     uint64_t count = 0;
 
@@ -112,10 +130,10 @@ static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__event_buffer *ring
         uint64_t end = wanted - count > COPY_RUN ? count + COPY_RUN : wanted;
 
         for (uint64_t i = count; i < end; i++) {
-            out[i] = (struct xtc__copied){copy_event(xtc__event_buffer_at(ring, head - 1 - i)), 0,
-                                          ring->loop_number, XTC__NO_PARTNER};
+            out[i] = (struct xtc__copied){copy_event(xtc__event_buffer_at(buffer, head - 1 - i)), 0,
+                                          buffer->loop_number, XTC__NO_PARTNER};
         }
-        if (XTC_PEEK(&ring->head) - (head - end) > ring->mask) {
+        if (XTC_PEEK(&buffer->head) - (head - end) > buffer->mask) {
             break;
         }
         count = end;
@@ -132,7 +150,10 @@ static uint64_t copy_ring(struct xtc__copy *copy, struct xtc__event_buffer *ring
     return n_dropped == 0 ? 0 : count != 0 ? out->event.ticks : UINT64_MAX;
 }
 
-/* Back from now, so that recent events are right however the two clocks have drifted. */
+/*
+ * Converts the events' ticks to nanoseconds. It counts back from the present, so that the times of
+ * recent events are right even if the two clocks have drifted apart.
+ */
 static void copy_set_times(struct xtc__copy *copy) {
     struct copy_moment now = copy_now();
     int64_t ticks_passed = (int64_t)(now.ticks - XTC_PEEK(&copy_origin.ticks));
@@ -152,7 +173,10 @@ static void copy_set_times(struct xtc__copy *copy) {
 
 typedef bool (*copy_order_fn)(const struct xtc__copied *a, const struct xtc__copied *b);
 
-/* A stable merge sort of `order`, by whether one comes before another. Returns it or `spare`. */
+/*
+ * Sorts `order`, which has indexes into `events`, with a stable merge sort. `spare` is an array of
+ * the same size. Returns whichever of the two ends up with the result.
+ */
 static uint32_t *copy_sort(const struct xtc__copied *events, uint32_t *order, uint32_t *spare,
                            size_t count, copy_order_fn precedes) {
     for (size_t width = 1; width < count; width *= 2) {
@@ -185,8 +209,9 @@ static uint64_t copy_receiver(const struct xtc__event *event) {
 }
 
 /*
- * By mailbox and address, and then as they happened: a receive follows every send that its mailbox
- * had accepted, and precedes the rest. No clock decides, since two CPUs' may differ a little.
+ * Orders sends and receives by mailbox, then by the message's address, and then in the order in
+ * which they happened. A receive comes after every send that its mailbox had accepted by then, and
+ * before the others. Times are not used, because the clocks of two CPUs may differ a little.
  */
 static bool copy_is_earlier_use(const struct xtc__copied *first, const struct xtc__copied *second) {
     const struct xtc__event *a = &first->event, *b = &second->event;
@@ -202,8 +227,9 @@ static bool copy_is_earlier_use(const struct xtc__copied *first, const struct xt
 }
 
 /*
- * An address is used again once its message is freed. So the send before a receive is its own,
- * unless a receive and a send between them went unrecorded, or are lost from other rings.
+ * Whether two events that are adjacent in that order are the send and the receive of one message.
+ * An address is reused once its message is freed. So they belong together unless a receive and
+ * another send between them are missing, because recording was off or another buffer lost them.
  */
 static bool copy_is_pair(const struct xtc__event *send, const struct xtc__event *recv,
                          uint64_t lost_before_ticks) {
@@ -237,14 +263,14 @@ static void copy_pair(struct xtc__copy *copy, uint32_t *order, uint32_t *spare,
 }
 
 struct xtc__copy *xtc__copy_take(void) {
-    struct xtc__event_buffer *rings = copy_first_ring();
+    struct xtc__event_buffer *buffers = copy_first_buffer();
     uint64_t lost_before_ticks = 0;
     struct xtc__copy *copy;
     size_t room = 0, bytes;
     uint32_t *order;
 
-    for (struct xtc__event_buffer *ring = rings; ring != NULL; ring = ring->next) {
-        room += ring->mask;
+    for (struct xtc__event_buffer *buffer = buffers; buffer != NULL; buffer = buffer->next) {
+        room += buffer->mask;
     }
     room = room < INT_MAX ? room : INT_MAX;
     bytes = sizeof *copy + room * (sizeof copy->events[0] + 2 * sizeof *order);
@@ -253,11 +279,12 @@ struct xtc__copy *xtc__copy_take(void) {
     }
     copy->bytes = bytes;
     copy->n_dropped = (int64_t)XTC_PEEK(&xtc__recorder_n_lost);
-    for (struct xtc__event_buffer *ring = rings; ring != NULL; ring = ring->next) {
-        uint64_t ticks = copy_ring(copy, ring, room - copy->count);
+    for (struct xtc__event_buffer *buffer = buffers; buffer != NULL; buffer = buffer->next) {
+        uint64_t ticks = copy_buffer(copy, buffer, room - copy->count);
 
         lost_before_ticks = ticks > lost_before_ticks ? ticks : lost_before_ticks;
     }
+    XTC_ASSERT(copy->count <= room);
     order = (uint32_t *)(void *)(copy->events + room);
     if (copy->count != 0) {
         copy_set_times(copy);

@@ -19,10 +19,13 @@
 #include "xtc/base/text.h"
 #include "xtc/base/writer.h"
 
-/* How long a second thread that crashes leaves the first to write, before it ends the program. */
+/* If a second thread crashes, it waits this long for the first one's dump before it carries on. */
 enum { CRASH_WAIT_MS = 10000 };
 
-/* A program that handles a signal and goes on may get it thousands of times a second. */
+/*
+ * The least time between two dumps for one signal. A program that handles the signal and carries on
+ * may get it thousands of times a second.
+ */
 #define CRASH_INTERVAL_NS (5 * XTC_SEC)
 
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
@@ -30,13 +33,19 @@ enum { CRASH_N_SIGNALS = sizeof crash_signals / sizeof crash_signals[0] };
 
 static struct {
     struct sigaction earlier;
-    bool in_chain;        /* ours is the handler, or a later one may pass signals to it */
-    int64_t next_dump_ns; /* under the lock below */
+    /* Our handler is installed, or one that replaced it may pass signals on to it. */
+    bool in_chain;
+    int64_t next_dump_ns; /* protected by `crash_is_busy` */
 } crash_handlers[CRASH_N_SIGNALS];
 
-static bool crash_is_busy; /* atomic: a lock over the next three, and over the file */
+/*
+ * An atomic flag that serves as a lock which a signal handler can take. It protects `crash_path`,
+ * `crash_folder_fd`, `crash_folder` and the dump's file.
+ */
+static bool crash_is_busy;
 static char crash_path[PATH_MAX];
-static int crash_folder_fd = -1; /* of that path, which a chroot() may hide */
+/* The folder of `crash_path`, which is kept open because a chroot() may hide it. */
+static int crash_folder_fd = -1;
 static struct stat crash_folder;
 
 /* The path with its "%p" still in it, which a forked child keeps. */
@@ -56,7 +65,10 @@ static void crash_unlock(void) {
     __atomic_store_n(&crash_is_busy, false, __ATOMIC_RELEASE);
 }
 
-/* The program may have closed every descriptor, and have opened something else. */
+/*
+ * Whether `crash_folder_fd` is still our folder. The program may have closed all its descriptors,
+ * and reused the number.
+ */
 static bool crash_has_folder(void) {
     struct stat now;
 
@@ -71,7 +83,10 @@ static void crash_close_folder(void) {
     crash_folder_fd = -1;
 }
 
-/* A program that can no longer write at its path, as after setuid(), gets a file in `spare`. */
+/*
+ * Opens the dump's file. If the program can no longer write at its path, as after setuid(), this
+ * makes a file in /tmp and puts that path in `spare`. Returns a descriptor, or -1 with errno set.
+ */
 static int crash_open(char *spare, size_t cap) {
     const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
     int fd = -1, errnum;
@@ -80,7 +95,7 @@ static int crash_open(char *spare, size_t cap) {
         fd =
             xtc__os_above_stdio(openat(crash_folder_fd, strrchr(crash_path, '/') + 1, flags, 0600));
         if (fd < 0 && errno == EMFILE) {
-            crash_close_folder(); /* which frees a descriptor */
+            crash_close_folder(); /* to free a descriptor for the next attempt */
         }
     }
     fd = fd >= 0 ? fd : xtc__os_open(crash_path, flags, 0600);
@@ -97,7 +112,10 @@ static int crash_open(char *spare, size_t cap) {
     return fd;
 }
 
-/* Only a regular file, since a FIFO's reader could hold up the end for ever. */
+/*
+ * Writes the dump, and says so on stderr. It writes only to a regular file, because the reader of a
+ * FIFO could keep the program from ever ending.
+ */
 static void crash_write(void) {
     char spare[48] = "";
     int fd = crash_open(spare, sizeof spare);
@@ -140,7 +158,10 @@ static void crash_handle(int signo, siginfo_t *info, void *context) {
     xtc__interrupt_pass_on_fatal(&crash_handlers[i].earlier, signo, info, context);
 }
 
-/* Going on top of a handler that passes signals to ours would make a cycle. */
+/*
+ * Installs our handler for one signal. It does not replace a handler that may pass the signal on to
+ * ours, because the two would then call each other for ever.
+ */
 static void crash_install(int i) {
     struct sigaction ours = {.sa_sigaction = crash_handle,
                              .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
@@ -151,7 +172,8 @@ static void crash_install(int i) {
         return;
     }
     crash_handlers[i].earlier = now;
-    (void)sigfillset(&ours.sa_mask); /* a preemption tick must not switch fibers meanwhile */
+    /* All signals are blocked, so that a preemption tick cannot switch fibers in the handler. */
+    (void)sigfillset(&ours.sa_mask);
     crash_handlers[i].in_chain = sigaction(crash_signals[i], &ours, NULL) == 0;
 }
 
@@ -164,7 +186,10 @@ static void crash_uninstall(int i) {
     }
 }
 
-/* The path is absolute, since the program may change its directory. */
+/*
+ * Stores the pattern as an absolute path, since the program may change its directory. `absolute`
+ * keeps any "%p", and `path` has it replaced by the pid.
+ */
 static int crash_make_path(const char *call, const char *pattern, char absolute[PATH_MAX],
                            char path[PATH_MAX]) {
     size_t length = 0;
@@ -188,7 +213,10 @@ static int crash_make_path(const char *call, const char *pattern, char absolute[
                                 PATH_MAX - 1, 0);
 }
 
-/* Now is the time to say that the file cannot be made. */
+/*
+ * Opens the folder of `path`. It checks now that a file can be made there, while the caller can
+ * still be told.
+ */
 static int crash_open_folder(const char *call, const char *pattern, char *path, int *fd) {
     char *slash = strrchr(path, '/');
     char first = slash[1];
@@ -198,7 +226,8 @@ static int crash_open_folder(const char *call, const char *pattern, char *path, 
     if (access(path, W_OK | X_OK) != 0) {
         rc = xtc__fail_now(XTC_E_IO, errno, call, "cannot make %s", pattern);
     } else {
-        *fd = xtc__os_open(path, O_RDONLY | O_DIRECTORY, 0); /* without it, the path will do */
+        /* If this fails, the dump is opened by its whole path. */
+        *fd = xtc__os_open(path, O_RDONLY | O_DIRECTORY, 0);
     }
     slash[1] = first;
     return rc;

@@ -1,4 +1,7 @@
-/* `fixture HOW`: two processes talk, and then the program dumps to stdout or crashes. */
+/*
+ * A test program. Two processes exchange messages, and then the program dumps its timeline to
+ * stdout, crashes or exits, as its argument says.
+ */
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,6 @@
-/* Calling back with what the recorder holds. */
+/*
+ * The public calls that read the recorder: xtc_tail_read(), xtc_trace_dump() and xtc_tail_dump().
+ */
 #include <errno.h>
 #include <xtc_trace.h>
 
@@ -38,7 +40,7 @@ static int read_receive(const struct xtc__copy *copy, const struct xtc__copied *
     return cb(&record, user);
 }
 
-/* One of the callbacks is NULL. */
+/* Walks all events if `on_event` is given, and only the receives if `on_receive` is. */
 static int read_walk(const char *call, xtc_tail_fn on_event, xtc_trace_fn on_receive, void *user) {
     struct xtc__task *self = xtc__current_fiber();
     struct xtc__copy *copy;

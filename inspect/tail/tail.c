@@ -1,4 +1,7 @@
-/* The recorder's switches. The mode that the loops see is all of them together. */
+/*
+ * Turns the recorder on and off. The loops record whatever any of these asks for:
+ * xtc_tail_enable(), xtc_trace_enable() and xtc__tail_record_all_begin().
+ */
 #include "inspect/tail/tail.h"
 
 #include <xtc_trace.h>
@@ -12,11 +15,12 @@
 #include "xtc/base/setting.h"
 #include "xtc/sched/registry.h"
 
-static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER; /* over the rest */
+/* Protects the four variables below. */
+static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER;
 static unsigned tail_mask;
-static unsigned tail_inherited_mask; /* from before a fork */
+static unsigned tail_inherited_mask; /* in a forked child, the parent's mask */
 static bool tail_traces;
-static uint64_t tail_n_holds;
+static uint64_t tail_n_record_all;
 
 static void tail_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
@@ -27,14 +31,17 @@ static void tail_fork(enum xtc__fork_phase phase) {
         tail_inherited_mask |= tail_mask;
         tail_mask = 0;
         tail_traces = false;
-        tail_n_holds = 0;
+        tail_n_record_all = 0;
         xtc__recorder_forget();
         xtc__crash_forget();
     }
     (void)pthread_mutex_unlock(&tail_mutex);
 }
 
-/* A module's first use waits for any fork under way, so the registry's comes before the mutex. */
+/*
+ * The first use of a module registers its fork handler, which waits for any fork in progress. That
+ * fork may be waiting for our mutex, so the registry is used once before the mutex is taken.
+ */
 static void tail_lock(void) {
     xtc__registry_lock();
     xtc__registry_unlock();
@@ -47,7 +54,8 @@ static void tail_unlock(void) {
 }
 
 static void tail_apply_and_unlock(void) {
-    unsigned mask = tail_n_holds != 0 ? XTC_TAIL_ALL : tail_mask | (tail_traces ? XTC_TAIL_MSG : 0);
+    unsigned mask =
+        tail_n_record_all != 0 ? XTC_TAIL_ALL : tail_mask | (tail_traces ? XTC_TAIL_MSG : 0);
     unsigned mode;
 
     xtc__copy_start_clock();
@@ -85,15 +93,15 @@ int xtc_trace_enable(int enabled) {
     return before;
 }
 
-void xtc__tail_hold(void) {
+void xtc__tail_record_all_begin(void) {
     tail_lock();
-    tail_n_holds++;
+    tail_n_record_all++;
     tail_apply_and_unlock();
 }
 
-void xtc__tail_release(void) {
+void xtc__tail_record_all_end(void) {
     tail_lock();
-    tail_n_holds -= tail_n_holds != 0;
+    tail_n_record_all -= tail_n_record_all != 0;
     tail_apply_and_unlock();
 }
 
@@ -130,7 +138,10 @@ int xtc_tail_dump_at_crash(const char *path) {
     return rc;
 }
 
-/* Returns whether this is a forked child whose parent would have dumped at a crash. */
+/*
+ * In a forked child whose parent had a crash dump set, this sets it again and resumes recording.
+ * Returns whether this is such a child.
+ */
 static bool tail_resume(void) {
     const char *path;
     int rc = XTC_OK;

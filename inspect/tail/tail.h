@@ -1,4 +1,4 @@
-/* The flight recorder's switches, for the rest of //inspect. */
+/* Turns the recorder on and off, for the rest of //inspect. */
 #ifndef XTC_INSPECT_TAIL_TAIL_H
 #define XTC_INSPECT_TAIL_TAIL_H
 
@@ -8,14 +8,20 @@
 
 XTC_BEGIN_DECLS
 
-/* Records everything from each hold to its release, whatever the program's own mask is. */
-void xtc__tail_hold(void);
-void xtc__tail_release(void);
+/*
+ * Between a begin and its end, everything is recorded, whatever the program's own mask is. Such
+ * periods may overlap.
+ */
+void xtc__tail_record_all_begin(void);
+void xtc__tail_record_all_end(void);
 
-/* What the program itself has asked to be recorded. */
+/* Returns the mask of the events that the program itself has asked to record. */
 unsigned xtc__tail_own_mask(void);
 
-/* Does what XTC_TAIL asks for, or goes on from before a fork. A mistake is reported. */
+/*
+ * Turns on the recorder and crash dumps if XTC_TAIL asks for them, or if this is a forked child
+ * whose parent had a crash dump set. A failure is reported with xtc__report().
+ */
 void xtc__tail_start_from_environment(void);
 
 XTC_END_DECLS

@@ -242,7 +242,7 @@ TEST_F(Tail, TiesEveryReceiveAcrossLoopsAndRecordingKeepsTheSchedule) {
 }
 
 // The sizes count up, so a torn or a stale event breaks the sequence.
-TEST_F(Tail, ACopyIsWholeWhileTheRingIsOverwritten) {
+TEST_F(Tail, ACopyIsWholeWhileTheBufferIsOverwritten) {
     std::atomic<bool> is_over{false};
     xtc_tail_enable(XTC_TAIL_MSG);
     Thread writer([&] {

@@ -1,8 +1,8 @@
 /*
- * Each task is a thread of the trace, with a slice for each turn and a mark for each other event.
- * Each loop is one too, in a second group, and shows whose turn it was. An arrow goes from a send
- * to its receive. Marks are slices of one nanosecond, because an arrow must start and end in a
- * slice.
+ * Each task appears as a thread of the trace, with a slice for each of its turns and a mark for
+ * each other event. Each loop appears as a thread too, in a second group, and shows which task had
+ * each turn. An arrow goes from each send to its receive. Marks are slices of one nanosecond,
+ * because an arrow must start and end in a slice.
  */
 #include "inspect/tail/timeline.h"
 
@@ -14,25 +14,28 @@
 #include "xtc/base/writer.h"
 #include "xtc/sched/wait_kinds.h"
 
-/* The trace's two processes. Its thread ids must differ across them, and from theirs. */
+/*
+ * The pids of the trace's two groups. Every thread id must be unique across both groups, and must
+ * differ from these pids.
+ */
 enum { TIMELINE_LOOPS = 1, TIMELINE_TASKS = 2 };
 enum { TIMELINE_FIRST_LOOP_TID = 11, TIMELINE_FIRST_TASK_TID = 1000000 };
 
-/* `xtc_format` in the trace's metadata. */
+/* The version of this layout, which is `xtc_format` in the trace's metadata. */
 #define TIMELINE_FORMAT "1"
 
 struct timeline {
     struct xtc__writer out;
     const struct xtc__copy *copy;
     struct xtc__tracks *tracks;
-    uint64_t crashed; /* the task that did, or 0 */
+    uint64_t crashed; /* the task that crashed, or 0 */
 };
 
 static void timeline_text(struct timeline *timeline, const char *text) {
     xtc__writer_add_text(&timeline->out, text);
 }
 
-/* `before`, and then a number. */
+/* Writes the text `before`, and then the number. */
 static void timeline_number(struct timeline *timeline, const char *before, int64_t number) {
     timeline_text(timeline, before);
     timeline_text(timeline, number < 0 ? "-" : "");
@@ -47,7 +50,7 @@ static void timeline_microseconds(struct timeline *timeline, const char *before,
     xtc__writer_add(&timeline->out, fraction, sizeof fraction);
 }
 
-/* A track's name has no control characters left. */
+/* Writes a track's name within a JSON string. Its control characters are already escaped. */
 static void timeline_name(struct timeline *timeline, const char *name) {
     for (; *name != '\0'; name++) {
         timeline_text(timeline, *name == '"' || *name == '\\' ? "\\" : "");
@@ -55,7 +58,10 @@ static void timeline_name(struct timeline *timeline, const char *name) {
     }
 }
 
-/* Opens an entry, as far as the quote before its name: on the track of `task`, or else `loop`. */
+/*
+ * Starts an entry on the track of `task`, or on that of `loop` if `task` is 0. It stops after the
+ * quote that opens the entry's name.
+ */
 static void timeline_open(struct timeline *timeline, const char *phase, uint64_t task, int loop) {
     timeline_text(timeline, ",\n{\"ph\":\"");
     timeline_text(timeline, phase);
@@ -68,14 +74,14 @@ static void timeline_open(struct timeline *timeline, const char *phase, uint64_t
     timeline_text(timeline, ",\"name\":\"");
 }
 
-/* Ends a slice's name, and opens its arguments. */
+/* Ends a slice's name, writes its start and duration, and opens its arguments. */
 static void timeline_span(struct timeline *timeline, const struct xtc__copied *at, int64_t ns) {
     timeline_microseconds(timeline, "\",\"ts\":", at->time_ns);
     timeline_microseconds(timeline, ",\"dur\":", ns);
     timeline_number(timeline, ",\"args\":{\"loop\":", at->loop);
 }
 
-/* As a string, since a pid passes 2^53. */
+/* A pid is written as a string, because it may exceed 2^53, above which JSON readers round. */
 static void timeline_pid(struct timeline *timeline, const char *key, uint64_t pid) {
     timeline_text(timeline, ",\"");
     timeline_text(timeline, key);
@@ -102,7 +108,7 @@ static const char *timeline_ending(const struct xtc__copied *end) {
     return xtc__event_kind(&end->event) == XTC_TAIL_YIELD ? "yields" : "ends";
 }
 
-/* `end` is NULL for a turn that is not over. */
+/* Writes a turn on both its task's track and its loop's. `end` is NULL if the turn is not over. */
 static void timeline_turn(struct timeline *timeline, const struct xtc__copied *start,
                           const struct xtc__copied *end) {
     uint64_t task = start->event.task;
@@ -120,7 +126,10 @@ static void timeline_turn(struct timeline *timeline, const struct xtc__copied *s
     }
 }
 
-/* One end of a message's arrow. Two CPUs' clocks may differ a little, and it must not go back. */
+/*
+ * Writes one end of a message's arrow. The clocks of two CPUs may differ a little, and an arrow
+ * that would go back in time is left out.
+ */
 static void timeline_arrow(struct timeline *timeline, const struct xtc__copied *at) {
     const struct xtc__copied *partner = &timeline->copy->events[at->partner];
     bool is_send = xtc__event_kind(&at->event) == XTC_TAIL_SEND;
@@ -176,9 +185,12 @@ static void timeline_name_loop(struct timeline *timeline, int loop) {
     timeline_text(timeline, "\"}}");
 }
 
-/* Returns where the next ring starts. A turn that was cut by a pause in recording is left out. */
-static const struct xtc__copied *timeline_ring(struct timeline *timeline,
-                                               const struct xtc__copied *at) {
+/*
+ * Writes the events of one buffer, which start at `at`, and returns where the next buffer's start.
+ * A turn is left out if a pause in recording lost its start or its end.
+ */
+static const struct xtc__copied *timeline_buffer(struct timeline *timeline,
+                                                 const struct xtc__copied *at) {
     const struct xtc__copied *end = timeline->copy->events + timeline->copy->count;
     const struct xtc__copied *turn = NULL;
     int loop = at->loop;
@@ -225,7 +237,7 @@ static void timeline_write_all(struct timeline *timeline) {
         timeline_text(timeline, "\"}}");
     }
     for (const struct xtc__copied *at = copy->events; at < copy->events + copy->count;) {
-        at = timeline_ring(timeline, at);
+        at = timeline_buffer(timeline, at);
     }
     timeline_text(timeline, "\n]}\n");
 }

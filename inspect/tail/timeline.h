@@ -1,4 +1,4 @@
-/* The recorder's rings in the Trace Event format, which Perfetto opens. */
+/* Writes the recorder's events in the Trace Event format, which Perfetto can open. */
 #ifndef XTC_INSPECT_TAIL_TIMELINE_H
 #define XTC_INSPECT_TAIL_TIMELINE_H
 
@@ -6,8 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* Writes through `put`. Both give 0 or an errno. With `is_crash` it takes no lock, and is safe in a
- * signal handler. */
+/*
+ * Writes the timeline to `fd` through `put`. Both functions return 0 or an errno. With `is_crash`,
+ * this takes no lock and is safe in a signal handler.
+ */
 int xtc__timeline_write(int fd, int (*put)(int fd, const void *data, size_t size), bool is_crash);
 
 XTC_END_DECLS

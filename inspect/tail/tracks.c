@@ -20,7 +20,7 @@ struct xtc__track *xtc__tracks_find(struct xtc__tracks *tracks, uint64_t task) {
     return &tracks->all[tracks->table[place] - 1];
 }
 
-/* It leaves the name empty for a task that has ended. */
+/* Names a track after its live task. If the task has ended, the name stays empty. */
 static void tracks_name_live(struct xtc__track *track, bool is_crash) {
     struct xtc__proc *proc = xtc__proc_find(track->task);
     uint64_t state = proc != NULL ? XTC_PEEK(&proc->task.state) : 0;

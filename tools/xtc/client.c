@@ -8,15 +8,18 @@
 #include "tools/xtc/command.h"
 #include "tools/xtc/connection.h"
 
-/* For the next byte of an answer. Sorting the rings of many loops takes the longest. */
-enum { PATIENCE_MS = 5000, BRIEF_PATIENCE_MS = 1000, FILE_PATIENCE_MS = 60000 };
+/*
+ * How long to wait for the next byte of an answer. Files get the most time, because sorting the
+ * events of many loops is slow.
+ */
+enum { TIMEOUT_MS = 5000, BRIEF_TIMEOUT_MS = 1000, FILE_TIMEOUT_MS = 60000 };
 
 struct client {
     struct connection connection;
-    bool is_served; /* it has had an answer */
+    bool is_served; /* the program has answered a request with success */
 };
 
-/* What to do with the frames of an answer. Those that nothing is set for are passed over. */
+/* Says what to do with each type of frame in an answer. A type with nothing set is ignored. */
 struct answer {
     struct program *program;
     struct stack *stack;
@@ -26,7 +29,7 @@ struct answer {
     client_stack_fn on_stack;
     FILE *file;
     void *user;
-    xtc_proc_detail_t task; /* the latest */
+    xtc_proc_detail_t task; /* from the latest TASK frame */
 };
 
 static void read_program(struct xtc__wire *body, struct program *out) {
@@ -99,7 +102,10 @@ static int read_frame(int type, struct xtc__wire *body, struct answer *answer) {
     return EXIT_OK;
 }
 
-/* After a callback has failed, the rest is still read, so that the next answer starts cleanly. */
+/*
+ * Sends a request and handles its answer. If a callback fails, the remaining frames are still read,
+ * so that the next request does not get them.
+ */
 static int exchange(struct client *client, enum xtc__wire_op op, uint64_t first, uint64_t second,
                     struct answer *answer) {
     struct connection *connection = &client->connection;
@@ -124,9 +130,11 @@ static int exchange(struct client *client, enum xtc__wire_op op, uint64_t first,
     return callback_code == EXIT_OK ? EXIT_OK : connection_fail(callback_code, "out of memory");
 }
 
-/* A first request finds out whether we are served, and keeps an idle connection from being dropped.
+/*
+ * Connects, and makes a first request at once. That shows whether the program will serve us, and it
+ * stops the program from dropping the connection as idle.
  */
-static int open_with(const char *target, int patience_ms, struct client **out) {
+static int open_with(const char *target, int timeout_ms, struct client **out) {
     struct client *client = calloc(1, sizeof *client);
     struct program program;
     int code;
@@ -135,7 +143,7 @@ static int open_with(const char *target, int patience_ms, struct client **out) {
     if (client == NULL) {
         return connection_fail(EXIT_FAILED, "out of memory");
     }
-    client->connection.patience_ms = patience_ms;
+    client->connection.timeout_ms = timeout_ms;
     code = connection_open(&client->connection, target);
     code = code == EXIT_OK ? client_program(client, &program) : code;
     if (code == EXIT_OK) {
@@ -147,11 +155,11 @@ static int open_with(const char *target, int patience_ms, struct client **out) {
 }
 
 int client_open(const char *target, struct client **out) {
-    return open_with(target, PATIENCE_MS, out);
+    return open_with(target, TIMEOUT_MS, out);
 }
 
 int client_open_briefly(const char *target, struct client **out) {
-    return open_with(target, BRIEF_PATIENCE_MS, out);
+    return open_with(target, BRIEF_TIMEOUT_MS, out);
 }
 
 void client_close(struct client *client) {
@@ -219,12 +227,12 @@ int client_metrics(struct client *client, FILE *out) {
 }
 
 int client_timeline(struct client *client, FILE *out) {
-    client->connection.patience_ms = FILE_PATIENCE_MS;
+    client->connection.timeout_ms = FILE_TIMEOUT_MS;
     return exchange(client, XTC__ASK_TIMELINE, 0, 0, &(struct answer){.file = out});
 }
 
 int client_end_profile(struct client *client, FILE *out) {
-    client->connection.patience_ms = FILE_PATIENCE_MS;
+    client->connection.timeout_ms = FILE_TIMEOUT_MS;
     return exchange(client, XTC__ASK_PROFILE_END, 0, 0, &(struct answer){.file = out});
 }
 
@@ -232,6 +240,6 @@ int client_begin_profile(struct client *client, xtc_prof_mode_t mode, int hz) {
     return exchange(client, XTC__ASK_PROFILE_BEGIN, mode, (uint64_t)hz, &(struct answer){0});
 }
 
-int client_hold_recorder(struct client *client) {
-    return exchange(client, XTC__ASK_RECORDER_HOLD, 0, 0, &(struct answer){0});
+int client_record_all(struct client *client) {
+    return exchange(client, XTC__ASK_RECORD_ALL, 0, 0, &(struct answer){0});
 }

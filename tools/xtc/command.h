@@ -4,13 +4,14 @@
 
 enum exit_code {
     EXIT_OK = 0,
-    EXIT_FINDINGS = 1,    /* `why` found something wrong */
-    EXIT_USAGE = 2,       /* a mistake on the command line */
-    EXIT_UNREACHABLE = 3, /* no such program, its socket is off or refuses us, or it has gone */
-    EXIT_FAILED = 4,      /* anything else */
+    EXIT_FINDINGS = 1, /* `why` found something wrong */
+    EXIT_USAGE = 2,    /* a mistake on the command line */
+    /* There is no such program, its socket is off or refuses us, or it has ended. */
+    EXIT_UNREACHABLE = 3,
+    EXIT_FAILED = 4, /* anything else */
 };
 
-/* Each takes the arguments from its own name on, and returns an exit code. */
+/* Each subcommand gets its own name as argv[0], and returns an exit code. */
 int command_ls(int argc, char **argv);
 int command_top(int argc, char **argv);
 int command_ps(int argc, char **argv);

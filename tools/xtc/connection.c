@@ -49,7 +49,10 @@ static int dial_short(struct connection *connection, const char *path) {
     return errnum;
 }
 
-/* 0 or an errno. It does not block, so a stopped program with a full backlog cannot hang it. */
+/*
+ * Connects to the socket at `path`, and returns 0 or an errno. It does not block, so a stopped
+ * program with a full listen queue cannot hang the command.
+ */
 static int dial(struct connection *connection, const char *path) {
     char alias[32];
     int file, errnum;
@@ -57,7 +60,10 @@ static int dial(struct connection *connection, const char *path) {
     if (strlen(path) < sizeof(struct sockaddr_un){0}.sun_path) {
         return dial_short(connection, path);
     }
-    /* With /proc/PID/root in front, a path may be too long for an address. */
+    /*
+     * With /proc/PID/root in front, a path may be too long for a socket address. Such a socket is
+     * reached through a descriptor, whose path is short.
+     */
     if ((file = open(path, O_PATH | O_CLOEXEC)) < 0) {
         return errno;
     }
@@ -94,8 +100,9 @@ static int fail_to_dial(const struct connection *connection, const char *path, i
 }
 
 /*
- * A socket has the user who made it, and that may have been root. A peer of 0 is in a pid namespace
- * that we cannot see, or on a system that does not tell.
+ * Whether the connected socket belongs to the program `pid`. The peer's uid is the one that made
+ * the socket, which may be root if the program has changed its user since. The peer's pid is 0 if
+ * it is in a pid namespace that we cannot see, or if the system does not report it.
  */
 static bool is_of_program(int fd, int pid, const struct socket_search *search) {
     uint32_t uid = 0;
@@ -105,7 +112,10 @@ static bool is_of_program(int fd, int pid, const struct socket_search *search) {
            (peer == pid || (peer == 0 && !search->is_in_proc));
 }
 
-/* 0, or the errno that best says why none of the sockets will do. */
+/*
+ * Connects to the first socket found that is the program's. Returns 0, or the errno that best
+ * explains why there is none.
+ */
 static int dial_any(struct connection *connection, int pid, const struct socket_search *search) {
     int errnum = geteuid() == 0 || geteuid() == search->uid ? ENOENT : EACCES;
 
@@ -152,7 +162,10 @@ int connection_open(struct connection *connection, const char *target) {
     return errnum == 0 ? EXIT_OK : fail_to_dial(connection, target, errnum);
 }
 
-/* A program that has refused us has hung up, but has said why: that is read next. */
+/*
+ * A program that refuses us sends its reason and hangs up. So a broken connection is not an error
+ * here, and the caller goes on to read that reason.
+ */
 int connection_ask(struct connection *connection, enum xtc__wire_op op, uint64_t first,
                    uint64_t second) {
     uint8_t bytes[XTC__WIRE_REQUEST_BYTES];
@@ -182,7 +195,7 @@ static int fill(struct connection *connection, size_t wanted) {
             return connection_fail(EXIT_UNREACHABLE, "%s has ended, or has closed the connection",
                                    connection->who);
         } else if (poll(&(struct pollfd){.fd = connection->fd, .events = POLLIN}, 1,
-                        connection->patience_ms) == 0) {
+                        connection->timeout_ms) == 0) {
             return fail_silent(connection);
         }
     }

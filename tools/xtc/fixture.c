@@ -1,7 +1,7 @@
 /*
- * A program with metrics, awkward names and work to record. It says "ready" and its pid, and ends
- * at the end of its input. With an argument, it leaves only the threads of the library running.
- * Variables have it do what servers do after they have made a loop; see settle_down().
+ * A test program with metrics, awkward names and work to record. It prints "ready" and its pid, and
+ * exits at the end of its input. With an argument, it leaves only the library's threads running.
+ * Environment variables make it do what servers do after making a loop; see settle_down().
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -51,7 +51,7 @@ static bool has_step(const char *step) {
     return steps != NULL && strstr(steps, step) != NULL;
 }
 
-/* False if a step fails. */
+/* Takes the steps that the environment asks for, such as daemon(). Returns false if one fails. */
 static bool settle_down(xtc_loop_t **loop) {
     enum { NOBODY = 65534 };
     const char *jail = getenv("JAIL");

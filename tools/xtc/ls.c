@@ -1,4 +1,4 @@
-/* xtc ls */
+/* `xtc ls` lists the programs whose admin sockets can be reached. */
 #include <stdlib.h>
 
 #include "tools/xtc/client.h"
@@ -12,7 +12,8 @@
 
 struct listed {
     struct program program;
-    bool has_our_pid; /* the one that it has in our pid namespace, and not in its own */
+    /* Whether `program.pid` is its pid in our pid namespace, and not the one that it reported. */
+    bool has_our_pid;
     const char *socket;
 };
 
@@ -23,7 +24,7 @@ static int by_pid(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-/* A program that has changed its user has two sockets. */
+/* Whether the program is in the list already. One that has changed its user has two sockets. */
 static bool is_listed(const struct listed *all, size_t count, int pid) {
     for (size_t i = 0; i < count; i++) {
         if (all[i].has_our_pid && all[i].program.pid == pid) {

@@ -1,4 +1,4 @@
-/* xtc metrics */
+/* `xtc metrics` prints a program's metrics, as Prometheus text or as JSON. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,7 +8,10 @@
 #include "tools/xtc/text/options.h"
 #include "tools/xtc/text/output.h"
 
-/* Ends the text at `*at` where one of `stops` comes, and moves past that. Returns which it was. */
+/*
+ * Ends the text at `*at` with a NUL in place of the first character that is in `stops`, and moves
+ * `*at` past it. Returns that character, or NUL if the text had none.
+ */
 static char cut(char **at, const char *stops) {
     char *end = *at + strcspn(*at, stops);
     char stop = *end;
@@ -18,7 +21,10 @@ static char cut(char **at, const char *stops) {
     return stop;
 }
 
-/* The same for a label's value, after its opening quote. It takes the backslashes out. */
+/*
+ * Like cut(), for a label's value whose opening quote has been passed. It removes the escaping
+ * backslashes.
+ */
 static void cut_quoted(char **at) {
     char *from = *at, *to = *at;
 
@@ -69,7 +75,10 @@ static void print_json(char *text) {
     json_end_array(&json);
 }
 
-/* All of it first, so that a failure prints nothing and a slow reader does not hold the program. */
+/*
+ * Reads all the metrics into memory before any is printed. That way a failure prints nothing, and a
+ * slow reader of our output does not keep the program waiting.
+ */
 static int fetch(const char *target, char **text) {
     size_t size;
     FILE *memory = open_memstream(text, &size);

@@ -61,7 +61,10 @@ int profile_fetch(struct client *client, FILE *out, const char *path) {
     struct keeping keeping = {client_pid(client), path, NULL};
     int code;
 
-    /* A program that cannot list its code may still have a profile. */
+    /*
+     * A failure here is ignored, since a program that cannot list its code may still have a
+     * profile.
+     */
     if (path != NULL && keeping.pid != 0) {
         (void)client_modules(client, keep_code, &keeping);
     }

@@ -1,4 +1,4 @@
-/* xtc record and xtc timeline */
+/* `xtc record` writes a profile, and `xtc timeline` writes the recorder's events. */
 #include "tools/xtc/command.h"
 #include "tools/xtc/profile.h"
 #include "tools/xtc/recording.h"
@@ -66,7 +66,7 @@ static int begin_timeline(struct client *client, struct recording *recording) {
     if (recording->duration_ns == 0 && !program.is_recording) {
         recording->duration_ns = XTC_SEC;
     }
-    return code == EXIT_OK && recording->duration_ns != 0 ? client_hold_recorder(client) : code;
+    return code == EXIT_OK && recording->duration_ns != 0 ? client_record_all(client) : code;
 }
 
 static int fetch_timeline(struct client *client, FILE *out, const char *path) {

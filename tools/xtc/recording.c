@@ -23,12 +23,14 @@ static void on_interrupt(int signo) {
     is_interrupted = 1;
 }
 
-/* A regular file is written beside its place. Anything else, such as a pipe, is written as it is.
+/*
+ * The output. A regular file is written under a temporary name and then renamed. Anything else,
+ * such as a pipe, is written directly.
  */
 struct destination {
     FILE *file;
     char final[PATH_MAX];
-    char temporary[PATH_MAX + 8]; /* or empty */
+    char temporary[PATH_MAX + 8]; /* empty if it is written directly */
 };
 
 static bool make_absolute(const char *path, char out[PATH_MAX]) {
@@ -63,7 +65,10 @@ static bool destination_open(struct destination *to, const char *path) {
     return to->file != NULL;
 }
 
-/* Whether it was kept. If a write failed, errno says why. */
+/*
+ * Closes the output, and keeps it only if `is_whole` and every write succeeded. Returns whether it
+ * was kept. If a write failed, errno says why.
+ */
 static bool destination_close(struct destination *to, bool is_whole) {
     bool is_kept = (ferror(to->file) | fclose(to->file)) == 0 && is_whole &&
                    (to->temporary[0] == '\0' || rename(to->temporary, to->final) == 0);
@@ -124,7 +129,8 @@ int recording_run(struct recording *recording) {
     }
     (void)sigaction(SIGINT, &interrupt, NULL);
     (void)sigaction(SIGTERM, &interrupt, NULL);
-    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) { /* nohup */
+    /* Under nohup, SIGHUP is ignored and must stay so. */
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN) {
         (void)sigaction(SIGHUP, &interrupt, NULL);
     }
     code = record_into(recording, &to);

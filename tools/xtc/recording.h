@@ -1,5 +1,7 @@
-/* What `record` and `timeline` share: a wait with progress, and a file that appears only when
- * whole. */
+/*
+ * What `xtc record` and `xtc timeline` share: waiting while showing progress, and writing a file
+ * that appears only when it is complete.
+ */
 #ifndef XTC_TOOLS_XTC_RECORDING_H
 #define XTC_TOOLS_XTC_RECORDING_H
 
@@ -8,18 +10,24 @@
 struct recording {
     const char *target;
     const char *path;
-    const char *how_to_read; /* the words between the file's size and its path, in the last line */
-    /* Each returns an exit code, with client_error(). The first may set how long to wait. */
+    /* In the final message, this goes between the file's size and its path. */
+    const char *how_to_read;
+    /*
+     * Both of these return an exit code, and leave any message in client_error(). `begin` may set
+     * `duration_ns`. `fetch` gets the file's absolute path, or NULL if the output is not a regular
+     * file.
+     */
     int (*begin)(struct client *client, struct recording *recording);
-    int (*fetch)(struct client *client, FILE *out,
-                 const char *path); /* absolute; NULL for a pipe */
+    int (*fetch)(struct client *client, FILE *out, const char *path);
     int64_t duration_ns;
     xtc_prof_mode_t mode;
     int hz;
 };
 
-/* Returns an exit code, and has said what went wrong. SIGINT, SIGTERM and SIGHUP end the wait
- * early. */
+/*
+ * Makes the recording, and returns an exit code. It prints its own errors. SIGINT, SIGTERM and
+ * SIGHUP end the wait early.
+ */
 int recording_run(struct recording *recording);
 
 #endif

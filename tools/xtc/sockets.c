@@ -11,7 +11,9 @@
 #include "inspect/admin/wire.h"
 #include "xtc/base/setting.h"
 
-/* Adds the files of `directory`, which is no pattern, that `names` matches. */
+/*
+ * Adds the files in `directory` that match the pattern `names`. The directory is taken literally.
+ */
 static void add_matches(glob_t *out, const char *directory, const char *names) {
     char pattern[2 * PATH_MAX];
     size_t length = 0;
@@ -26,7 +28,10 @@ static void add_matches(glob_t *out, const char *directory, const char *names) {
     (void)glob(pattern, out->gl_pathc != 0 ? GLOB_APPEND : 0, NULL, out);
 }
 
-/* Its effective uid, and its pid in its own namespace. Without /proc they are left as they are. */
+/*
+ * Reads a process's effective uid, and its pid in its own namespace. If /proc does not list it,
+ * this returns false and changes neither.
+ */
 static bool read_status(int pid, unsigned *uid, int *own_pid) {
     char line[256], *rest;
     FILE *status;
@@ -47,7 +52,7 @@ static bool read_status(int pid, unsigned *uid, int *own_pid) {
     return true;
 }
 
-/* The program's own XTC_ADMIN_DIR, if it started with one that is absolute. */
+/* Reads the XTC_ADMIN_DIR that the program started with. Returns false unless that is absolute. */
 static bool read_its_directory(int pid, char directory[PATH_MAX]) {
     static const char prefix[] = XTC__WIRE_DIRECTORY_VARIABLE "=";
     char *entry = NULL;
@@ -71,7 +76,10 @@ static bool read_its_directory(int pid, char directory[PATH_MAX]) {
     return directory[0] == '/';
 }
 
-/* Both as we see the directory and through the program's root, as for a container. */
+/*
+ * Adds the program's possible sockets in `directory`. It searches both our view of the directory
+ * and the program's, which differs in a container.
+ */
 static void search_directory(glob_t *out, const char *directory, int pid, int own_pid) {
     char inside[PATH_MAX + 32], plain[32], numbered[32];
 
@@ -104,14 +112,18 @@ bool sockets_of(int pid, struct socket_search *out) {
     if (read_its_directory(pid, directory)) {
         search_directory(&out->found, directory, pid, own_pid);
     }
-    if (out->uid != 0) { /* it may have started as root */
+    /* The program may have started as root, and made its socket then. */
+    if (out->uid != 0) {
         (void)snprintf(usual, sizeof usual, XTC__WIRE_DIRECTORY_FORMAT, 0U);
         search_directory(&out->found, usual, pid, own_pid);
     }
     return true;
 }
 
-/* Most processes share one /tmp, which is to be listed once. */
+/*
+ * Adds the sockets in each distinct directory. Most processes share one /tmp, so many of the paths
+ * lead to the same one.
+ */
 static void list_distinct(const glob_t *directories, glob_t *out) {
     struct stat *seen = calloc(directories->gl_pathc + 1, sizeof *seen);
     size_t n_seen = 0;
@@ -143,7 +155,8 @@ void sockets_list(glob_t *out) {
         return;
     }
     (void)snprintf(usual, sizeof usual, XTC__WIRE_DIRECTORY_FORMAT, (unsigned)geteuid());
-    if (geteuid() == 0) { /* root may reach every user's: the 0 becomes a wildcard */
+    /* Root may reach every user's directory, so the uid 0 in the name becomes a wildcard. */
+    if (geteuid() == 0) {
         usual[strlen(usual) - 1] = '*';
     }
     (void)glob(usual, 0, NULL, &directories);

@@ -1,4 +1,4 @@
-/* Finding programs' admin sockets. */
+/* Finds the admin sockets of programs. */
 #ifndef XTC_TOOLS_XTC_SOCKETS_H
 #define XTC_TOOLS_XTC_SOCKETS_H
 
@@ -7,16 +7,19 @@
 #include <stdbool.h>
 
 struct socket_search {
-    unsigned uid;              /* the program's */
-    bool is_in_proc;           /* /proc describes it */
+    unsigned uid;              /* the program's effective uid */
+    bool is_in_proc;           /* the program is listed in /proc */
     char usual[PATH_MAX + 32]; /* where the user would expect its socket */
-    glob_t found;              /* the sockets that may be its; only a connection tells */
+    glob_t found;              /* the candidates; only connecting tells which is right */
 };
 
-/* False if there is no such process. Otherwise release `found` with globfree(). */
+/*
+ * Finds the sockets that may belong to the process `pid`. Returns false if there is no such
+ * process. Otherwise the caller releases `out->found` with globfree().
+ */
 bool sockets_of(int pid, struct socket_search *out);
 
-/* All that the user may reach, dead ones included. Release them with globfree(). */
+/* Finds every socket that the user may reach, even dead ones. Release them with globfree(). */
 void sockets_list(glob_t *out);
 
 #endif

@@ -33,7 +33,7 @@ size_t text_decode(const char *text, uint32_t *code) {
     return bytes;
 }
 
-/* Controls, and the characters that break a line, reorder it or hide in it. */
+/* Whether this is a control character, or one that breaks a line, reorders it or is invisible. */
 static bool is_unsafe(uint32_t code) {
     static const uint32_t ranges[][2] = {
         {0, 0x1f},        {0x7f, 0x9f},     {0x61c, 0x61c},   {0x200b, 0x200b},   {0x200e, 0x200f},

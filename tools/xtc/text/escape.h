@@ -1,4 +1,4 @@
-/* Users' text, made fit for a terminal. All of it follows the locale that output_begin() set. */
+/* Makes untrusted text safe to print on a terminal, in the locale that output_begin() has set. */
 #ifndef XTC_TOOLS_XTC_TEXT_ESCAPE_H
 #define XTC_TOOLS_XTC_TEXT_ESCAPE_H
 
@@ -6,10 +6,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Room for any text of so many bytes, once escaped. */
+/* The size of a buffer that fits any text of `bytes` bytes once it is escaped. */
 #define ESCAPED_SIZE(bytes) (4 * (bytes) + 1)
 
-/* The bytes of the UTF-8 character at `text`, or 0 if there is no valid one. */
+/* Decodes the UTF-8 character at `text` into `*code`. Returns its length, or 0 if it is invalid. */
 size_t text_decode(const char *text, uint32_t *code);
 
 /*
@@ -19,10 +19,13 @@ size_t text_decode(const char *text, uint32_t *code);
  */
 char *text_escape(char *out, size_t cap, const char *text);
 
-/* The columns that escaped text takes. */
+/* Returns how many columns an escaped text takes. */
 int text_width(const char *escaped);
 
-/* How many of its first bytes fit in `columns`; `*width` gets the columns that they take. */
+/*
+ * Returns how many bytes at the start of an escaped text fit in `columns`, and stores the number of
+ * columns that they take in `*width`.
+ */
 size_t text_fit(const char *escaped, int columns, int *width);
 
 #endif

@@ -1,4 +1,6 @@
-/* Figures for people to read. Each comes by value, so that `human_ns(x).text` can be an argument.
+/*
+ * Formats numbers for people to read. Each text is returned in a struct, so that `human_ns(x).text`
+ * can be used as an argument.
  */
 #ifndef XTC_TOOLS_XTC_TEXT_HUMAN_H
 #define XTC_TOOLS_XTC_TEXT_HUMAN_H
@@ -18,7 +20,7 @@ struct human human_count(uint64_t count);
 /* "512 B", "1.5 KiB", "230 MiB". */
 struct human human_bytes(uint64_t bytes);
 
-/* The ending of a noun of which there are `count`: "" or "s". */
+/* Returns the plural ending for `count` of something: "" or "s". */
 const char *human_plural(uint64_t count);
 
 #endif

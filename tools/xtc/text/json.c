@@ -11,7 +11,9 @@ static bool is_plain(char byte) {
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
-/* Writes one character that is not plain, and returns its bytes. */
+/*
+ * Writes the first character of `text` as an escape, and returns how many bytes of `text` it took.
+ */
 static size_t put_escaped(FILE *out, const char *text) {
     uint32_t code;
     size_t bytes = text_decode(text, &code);

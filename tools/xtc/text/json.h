@@ -27,13 +27,16 @@ void json_bool(struct json *json, const char *key, bool value);
 void json_int(struct json *json, const char *key, int64_t value);
 void json_uint(struct json *json, const char *key, uint64_t value);
 
-/* To `decimals` places; null if it is not finite. */
+/* Writes `value` to `decimals` places, or null if it is not finite. */
 void json_real(struct json *json, const char *key, double value, int decimals);
 
-/* Takes text as the user gave it, not escaped. NULL is null. */
+/* `text` must not be escaped already. If it is NULL, this writes null. */
 void json_string(struct json *json, const char *key, const char *text);
 
-/* These pass 2^53, which many parsers round, and so are strings: decimal, and "0x..". 0 is null. */
+/*
+ * Pids and addresses can exceed 2^53, above which many parsers round. So they are written as
+ * strings, a pid in decimal and an address as "0x...". A value of 0 is written as null.
+ */
 void json_pid(struct json *json, const char *key, uint64_t pid);
 void json_address(struct json *json, const char *key, uint64_t address);
 

@@ -18,7 +18,7 @@
 #define HELP_COLUMN 24
 #define FIRST_LONG_KEY 256
 
-/* The options with --help after them, in the forms that getopt_long() takes. */
+/* The command's options followed by --help, in the forms that getopt_long() takes. */
 struct parser {
     struct option_spec specs[OPTIONS_MAX + 1];
     int n_specs;
@@ -166,7 +166,10 @@ static void print_help(const struct usage *usage, const struct parser *parser) {
     }
 }
 
-/* `key` is getopt's ':' or '?', and `word` the argument that it has just passed. */
+/*
+ * Reports a bad option, and returns false. `key` is getopt's ':' or '?', and `word` is the argument
+ * that getopt has just consumed.
+ */
 static bool refuse(const struct usage *usage, const struct parser *parser, int key,
                    const char *word) {
     const struct option_spec *spec = find_spec(parser, optopt);

@@ -1,5 +1,5 @@
 /*
- * A subcommand's command line, from a description that also makes its --help:
+ * Parses a subcommand's command line from a description, which also produces its --help:
  *
  *     const struct option_spec options[] = {
  *         {.name = "json", .help = "write JSON", .flag = &json},
@@ -26,10 +26,13 @@ struct option_spec {
     const char *value; /* what --help calls its value; NULL for a flag */
     const char *help;
 
-    /* Exactly one of these is set. It is left alone unless the option is given. */
+    /*
+     * Exactly one of the next five pointers is set. The option's value is stored through it, and
+     * nothing is stored if the option is not given.
+     */
     bool *flag;
     const char **text;
-    int64_t *number;      /* a whole one, from `min` to `max` */
+    int64_t *number;      /* a whole number from `min` to `max` */
     int64_t *duration_ns; /* given in seconds, such as 0.5; from `min` to `max` nanoseconds */
     int *choice;          /* an index in `choices`, which ends in NULL and which --help lists */
 
@@ -40,16 +43,24 @@ struct option_spec {
 struct usage {
     const char *command;
     const char *about;                 /* lines for --help, without the last newline */
-    const struct option_spec *options; /* ends in one without a name; or NULL */
-    const char **target;               /* if set, gets PID: a pid, or a socket's path with a '/' */
-    const char *extra_name;            /* if set, one more argument may follow, */
-    const char **extra;                /* and goes here */
+    const struct option_spec *options; /* ends with an entry that has no name; may be NULL */
+    /*
+     * If this is set, the command needs a PID argument, which is stored here. That is a pid, or a
+     * socket's path with a '/' in it.
+     */
+    const char **target;
+    /* If this is set, one more argument may follow. It is stored in `*extra`. */
+    const char *extra_name;
+    const char **extra;
 };
 
-/* False if the command has nothing more to do, after --help or a message about a mistake. */
+/*
+ * Returns true if the command should go on. Otherwise it has printed the help or an error, and the
+ * command should return `*exit_code`.
+ */
 bool options_parse(const struct usage *usage, int argc, char **argv, int *exit_code);
 
-/* Decimal digits alone, which must fit. */
+/* Parses a text of only decimal digits. Returns false for anything else, or on overflow. */
 bool options_to_uint(const char *text, uint64_t *out);
 
 #endif

@@ -4,10 +4,14 @@
 
 #include <stdbool.h>
 
-/* First in main(): takes the character set from the environment, and ignores SIGPIPE. */
+/*
+ * Call this first in main(). It takes the character set from the environment, and ignores SIGPIPE.
+ */
 void output_begin(void);
 
-/* Last in main(): flushes. False, after a message, if a write failed and a reader is still there.
+/*
+ * Call this last in main(), to flush stdout. If a write has failed, it prints a message and returns
+ * false, unless the cause is that the reader has gone away.
  */
 bool output_end(void);
 

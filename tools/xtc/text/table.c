@@ -49,7 +49,7 @@ void table_addf(struct table *table, const char *format, ...) {
     table_add(table, text);
 }
 
-/* Spaces are owed until text follows them, so that no line ends in any. */
+/* `*owed` counts spaces that are printed only once text follows, so that no line ends in spaces. */
 static void print_cell(const struct table *table, size_t column, const char *cell, int *owed,
                        FILE *out) {
     const bool is_right_aligned = table->columns[column].is_right_aligned;

@@ -23,7 +23,7 @@ struct table {
     int n_columns;
 
     int widths[TABLE_COLUMNS_MAX];
-    char *cells; /* escaped, each ending in a NUL */
+    char *cells; /* the escaped cells, each followed by a NUL */
     size_t size, cap, n_cells;
     bool is_out_of_memory;
 };
@@ -32,7 +32,9 @@ struct table {
 void table_add(struct table *table, const char *text);
 void table_addf(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Prints the titles and the rows, and frees them. False, with nothing printed, if memory ran out.
+/*
+ * Prints the titles and the rows, and frees the cells. If memory ran out, it prints nothing and
+ * returns false.
  */
 bool table_print(struct table *table, FILE *out);
 

@@ -35,7 +35,7 @@ static struct words time_cell(int64_t ns) {
 }
 
 struct words task_cell(struct target *target, const struct task *task, enum task_column column) {
-    if (target->look.n_looks < 2 && (column == TASK_SHARE || column == TASK_RATE)) {
+    if (target->scan.n_scans < 2 && (column == TASK_SHARE || column == TASK_RATE)) {
         return words_format("-");
     }
     switch (column) {
@@ -68,7 +68,7 @@ static struct words loop_now(struct target *target, const xtc_loop_detail_t *loo
     struct words who = loop->running != XTC_PID_NONE ? words_who(target, loop->running)
                                                      : words_format("a timer callback");
 
-    if (loop->stalled_ns >= LOOK_HELD_NS) {
+    if (loop->stalled_ns >= SCAN_HELD_NS) {
         return words_format("held for %s by %s", human_ns(loop->stalled_ns).text, who.text);
     }
     if (loop->running != XTC_PID_NONE) {
@@ -80,7 +80,7 @@ static struct words loop_now(struct target *target, const xtc_loop_detail_t *loo
 }
 
 struct words loop_cell(struct target *target, const struct loop *loop, enum loop_column column) {
-    if (target->look.n_looks < 2 &&
+    if (target->scan.n_scans < 2 &&
         (column == LOOP_BUSY || column == LOOP_TURNS || column == LOOP_STEALS)) {
         return words_format("-");
     }
@@ -111,7 +111,7 @@ struct words pool_line(const xtc_blocking_stat_t *pool) {
                         pool->max_threads, pool->n_queued);
 }
 
-/* Sorted by value, so that comparing does not touch the tasks. */
+/* The sort keys are copied in here, so that a comparison need not read the task itself. */
 struct ranked {
     double first, second;
     xtc_pid_t pid;
@@ -127,7 +127,7 @@ static int by_rank(const void *left, const void *right) {
     return (a->pid > b->pid) - (a->pid < b->pid);
 }
 
-/* Those without a name come last, by their entry. */
+/* Tasks without a name come last, ordered by their entry function. */
 static int by_name(const void *left, const void *right) {
     const struct task *a = ((const struct ranked *)left)->task,
                       *b = ((const struct ranked *)right)->task;
@@ -160,13 +160,13 @@ static bool matches(struct target *target, const struct task *task, const char *
 
 const struct task **tasks_chosen(struct target *target, const char *filter, enum sort_key key,
                                  size_t *count) {
-    struct ranked *ranked = zeroed(target->look.n_tasks, sizeof *ranked);
-    const struct task **chosen = zeroed(target->look.n_tasks, sizeof *chosen);
+    struct ranked *ranked = zeroed(target->scan.n_tasks, sizeof *ranked);
+    const struct task **chosen = zeroed(target->scan.n_tasks, sizeof *chosen);
 
     *count = 0;
-    for (size_t i = 0; i < target->look.n_tasks; i++) {
-        if (matches(target, &target->look.tasks[i], filter)) {
-            ranked[(*count)++] = rank(&target->look.tasks[i], key);
+    for (size_t i = 0; i < target->scan.n_tasks; i++) {
+        if (matches(target, &target->scan.tasks[i], filter)) {
+            ranked[(*count)++] = rank(&target->scan.tasks[i], key);
         }
     }
     qsort(ranked, *count, sizeof *ranked, key == SORT_NAME ? by_name : by_rank);

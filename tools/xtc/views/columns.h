@@ -1,4 +1,4 @@
-/* The tables of tasks and of loops, for the listings and for `top` alike. */
+/* The columns of the tables of tasks and loops, which `xtc ps`, `xtc loops` and `xtc top` share. */
 #ifndef XTC_TOOLS_XTC_VIEWS_COLUMNS_H
 #define XTC_TOOLS_XTC_VIEWS_COLUMNS_H
 
@@ -41,10 +41,13 @@ struct words pool_line(const xtc_blocking_stat_t *pool);
 
 enum sort_key { SORT_BUSY, SORT_MAILBOX, SORT_RATE, SORT_PARKED, SORT_NAME, SORT_PID, N_SORT_KEYS };
 
-/* It ends in NULL. */
+/* The name of each sort key, followed by NULL. */
 extern const char *const sort_names[N_SORT_KEYS + 1];
 
-/* The look's tasks that have `filter` in their label, pid, state or kind of wait. From malloc. */
+/*
+ * Returns the tasks of the latest scan that match `filter`, sorted by `key`, in an array from
+ * malloc(). The filter matches part of a label, or a whole pid, state or kind of wait.
+ */
 const struct task **tasks_chosen(struct target *target, const char *filter, enum sort_key key,
                                  size_t *count);
 

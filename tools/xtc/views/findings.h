@@ -1,10 +1,13 @@
-/* What `why` looks for. Each search reads the target's latest look, which has the trends of all. */
+/*
+ * The problems that `xtc why` can find. Each search reads the target's latest scan, which carries
+ * the trends over all the scans.
+ */
 #ifndef XTC_TOOLS_XTC_VIEWS_FINDINGS_H
 #define XTC_TOOLS_XTC_VIEWS_FINDINGS_H
 
 #include "tools/xtc/views/words.h"
 
-/* How many findings of one kind, and tasks in one finding, are told in full. */
+/* The most findings of one kind, and the most tasks in one finding, that are reported. */
 enum { FINDINGS_OF_A_KIND = 5, FINDING_TASKS = 8 };
 
 struct finding {
@@ -13,7 +16,7 @@ struct finding {
     const char *hint;
     const struct task *tasks[FINDING_TASKS]; /* the culprits, whose stacks are shown */
     int n_tasks;
-    int loop; /* whose own stack is shown, or -1 */
+    int loop; /* the loop whose own stack is shown, or -1 */
 };
 
 struct findings {
@@ -22,17 +25,17 @@ struct findings {
     size_t n_left_out;
 };
 
-/* Adds one with no tasks yet. NULL if there are enough of its kind. */
+/* Adds a finding with no tasks yet. Returns NULL if there are already enough of its kind. */
 struct finding *findings_add(struct findings *findings, const char *kind, const char *hint,
                              struct words headline);
 
-/* It does nothing with a NULL finding or task, or one task too many. */
+/* Adds a culprit to a finding. It does nothing if either is NULL, or if the finding is full. */
 void finding_blame(struct finding *finding, const struct task *task);
 
-/* In stuck.c: cycles of waits, and locks and calls that are held up for long. */
+/* Finds deadlocks, and long waits for a lock or a reply. It is in stuck.c. */
 void find_stuck(struct target *target, struct findings *findings);
 
-/* In overload.c. The first also finds a loop that nobody runs. */
+/* These three are in overload.c. find_hogs() also finds a loop that no thread is running. */
 void find_hogs(struct target *target, struct findings *findings);
 void find_backlogs(struct target *target, struct findings *findings);
 void find_saturated_pool(struct target *target, struct findings *findings);

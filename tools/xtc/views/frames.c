@@ -6,7 +6,9 @@
 #include "tools/xtc/text/escape.h"
 #include "tools/xtc/views/memory.h"
 
-/* Without debug information a static function of the library's cannot be told from the program's.
+/*
+ * Whether a function is internal to the library. Without debug information, the library's static
+ * functions cannot be told from the program's.
  */
 static bool is_internal(const struct place *place) {
     static const char *const modules[] = {"aio", "base", "blocking", "io", "lock",
@@ -60,14 +62,15 @@ int frames_trim(struct target *target, const uintptr_t *frames, int n_frames, ui
         count += shown.count != 0;
         free(shown.places);
     }
-    if (count == 0 || n_frames == XTC_STACK_FRAMES_MAX) { /* one that is cut must still look so */
+    /* A stack that was cut at the limit is kept whole, since its length is what shows that. */
+    if (count == 0 || n_frames == XTC_STACK_FRAMES_MAX) {
         memcpy(out, frames, (size_t)(n_frames > 0 ? n_frames : 0) * sizeof *frames);
         return n_frames;
     }
     return count;
 }
 
-const char *frames_excuse(int n_frames) {
+const char *frames_failure_text(int n_frames) {
     return n_frames == XTC_E_NOTFOUND ? "(it has ended)"
                                       : "(no stack: its thread could not be sampled)";
 }
@@ -83,7 +86,7 @@ void frames_print(struct shown shown, int n_frames, const char *indent) {
         print_line(indent, words_place(shown.places[i]).text);
     }
     if (n_frames < 0 || n_frames == XTC_STACK_FRAMES_MAX) {
-        print_line(indent, n_frames < 0 ? frames_excuse(n_frames) : "...");
+        print_line(indent, n_frames < 0 ? frames_failure_text(n_frames) : "...");
     }
     free(shown.places);
 }

@@ -6,7 +6,7 @@
 
 struct index_entry {
     uint64_t key;
-    size_t place; /* plus 1, so that 0 is a free entry */
+    size_t place; /* the position plus 1, so that 0 means a free entry */
 };
 
 static struct index_entry *entry_of(const struct index *index, uint64_t key) {

@@ -1,4 +1,4 @@
-/* A hash table from a number to a place in the caller's array. Zeroed, it is empty. */
+/* A hash table that maps a number to a position in the caller's array. It is empty when zeroed. */
 #ifndef XTC_TOOLS_XTC_VIEWS_INDEX_H
 #define XTC_TOOLS_XTC_VIEWS_INDEX_H
 

@@ -1,4 +1,4 @@
-/* xtc ps and xtc loops */
+/* `xtc ps` lists a program's tasks, and `xtc loops` lists its loops. */
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -79,7 +79,7 @@ static void json_task(struct json *json, struct target *target, const struct tas
         json_null(json, "spawn_site");
     }
     json_int(json, "run_ns", task->run_ns);
-    json_real(json, "share", target->look.n_looks > 1 ? task->share : NAN, 3);
+    json_real(json, "share", target->scan.n_scans > 1 ? task->share : NAN, 3);
     json_mailbox(json, &task->info);
     json_wait(json, target, task);
     json_end_object(json);
@@ -143,7 +143,7 @@ int command_ps(int argc, char **argv) {
         return code;
     }
     if ((code = target_open(&target, name)) == EXIT_OK &&
-        (code = target_look_twice(&target, interval_ns, true)) == EXIT_OK) {
+        (code = target_scan_twice(&target, interval_ns, true)) == EXIT_OK) {
         size_t count;
         const struct task **tasks = tasks_chosen(&target, filter, (enum sort_key)key, &count);
 
@@ -183,20 +183,20 @@ static void json_loop(struct json *json, const struct loop *loop, bool has_rates
     json_end_object(json);
 }
 
-static void json_loops(const struct look *look) {
+static void json_loops(const struct scan *scan) {
     struct json json = {.out = stdout};
 
     json_begin_object(&json, NULL);
     json_begin_array(&json, "loops");
-    for (size_t i = 0; i < look->n_loops; i++) {
-        json_loop(&json, &look->loops[i], look->n_looks > 1);
+    for (size_t i = 0; i < scan->n_loops; i++) {
+        json_loop(&json, &scan->loops[i], scan->n_scans > 1);
     }
     json_end_array(&json);
     json_begin_object(&json, "pool");
-    json_int(&json, "threads", look->program.pool.n_threads);
-    json_int(&json, "max_threads", look->program.pool.max_threads);
-    json_int(&json, "running", look->program.pool.n_running);
-    json_int(&json, "queued", look->program.pool.n_queued);
+    json_int(&json, "threads", scan->program.pool.n_threads);
+    json_int(&json, "max_threads", scan->program.pool.max_threads);
+    json_int(&json, "running", scan->program.pool.n_running);
+    json_int(&json, "queued", scan->program.pool.n_queued);
     json_end_object(&json);
     json_end_object(&json);
 }
@@ -204,13 +204,13 @@ static void json_loops(const struct look *look) {
 static void print_loops(struct target *target) {
     struct table table = {.columns = loop_columns, .n_columns = N_LOOP_COLUMNS};
 
-    for (size_t i = 0; i < target->look.n_loops * N_LOOP_COLUMNS; i++) {
-        table_add(&table, loop_cell(target, &target->look.loops[i / N_LOOP_COLUMNS],
+    for (size_t i = 0; i < target->scan.n_loops * N_LOOP_COLUMNS; i++) {
+        table_add(&table, loop_cell(target, &target->scan.loops[i / N_LOOP_COLUMNS],
                                     (enum loop_column)(i % N_LOOP_COLUMNS))
                               .text);
     }
     print_table(&table);
-    printf("\n%s\n", pool_line(&target->look.program.pool).text);
+    printf("\n%s\n", pool_line(&target->scan.program.pool).text);
 }
 
 int command_loops(int argc, char **argv) {
@@ -234,9 +234,9 @@ int command_loops(int argc, char **argv) {
         return code;
     }
     code = target_open(&target, name);
-    code = code == EXIT_OK ? target_look_twice(&target, interval_ns, !as_json) : code;
+    code = code == EXIT_OK ? target_scan_twice(&target, interval_ns, !as_json) : code;
     if (code == EXIT_OK && as_json) {
-        json_loops(&target.look);
+        json_loops(&target.scan);
     } else if (code == EXIT_OK) {
         print_loops(&target);
     }

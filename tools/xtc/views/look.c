@@ -6,10 +6,10 @@
 #include "tools/xtc/command.h"
 #include "tools/xtc/views/memory.h"
 
-struct taking {
-    const struct look *before;
-    struct look now;
-    double seconds; /* between the two */
+struct scanning {
+    const struct scan *before;
+    struct scan now;
+    double seconds; /* from the previous scan to this one */
 };
 
 struct task task_from_detail(const xtc_proc_detail_t *detail) {
@@ -32,7 +32,7 @@ struct task task_from_detail(const xtc_proc_detail_t *detail) {
                          .daemon = detail->daemon != 0};
 }
 
-const struct xtc__wait_kind *look_wait_kind(xtc_waits_for_t waits_for) {
+const struct xtc__wait_kind *scan_wait_kind(xtc_waits_for_t waits_for) {
     static const struct xtc__wait_kind unknown = {0, XTC__SUBJECT_NONE, "other", "something else",
                                                   ""};
 
@@ -40,42 +40,44 @@ const struct xtc__wait_kind *look_wait_kind(xtc_waits_for_t waits_for) {
 }
 
 bool task_waits_for_lock(const struct task *task) {
-    return look_wait_kind(task->waits_for)->blockers[0] != '\0';
+    return scan_wait_kind(task->waits_for)->blockers[0] != '\0';
 }
 
-const struct task *look_find(const struct look *look, xtc_pid_t pid) {
-    size_t place = index_find(&look->by_pid, pid);
+const struct task *scan_find(const struct scan *scan, xtc_pid_t pid) {
+    size_t place = index_find(&scan->by_pid, pid);
 
-    return place != INDEX_NONE ? &look->tasks[place] : NULL;
+    return place != INDEX_NONE ? &scan->tasks[place] : NULL;
 }
 
-static void follow_task(const struct taking *taking, struct task *task) {
-    const struct look *before = taking->before;
-    size_t place = taking->now.n_tasks;
-    /* Tasks come in the order of their slots, so mostly each is where it was. */
+static void follow_task(const struct scanning *scanning, struct task *task) {
+    const struct scan *before = scanning->before;
+    size_t place = scanning->now.n_tasks;
+    /*
+     * Tasks come in the order of their slots, so most have the same position as in the last scan.
+     */
     const struct task *was =
         place < before->n_tasks && before->tasks[place].info.pid == task->info.pid
             ? &before->tasks[place]
-            : look_find(before, task->info.pid);
+            : scan_find(before, task->info.pid);
     const xtc_proc_info_t *info = &task->info;
 
-    if (before->n_looks != 0) {
+    if (before->n_scans != 0) {
         double share =
-            (double)(task->run_ns - (was != NULL ? was->run_ns : 0)) / XTC_SEC / taking->seconds;
+            (double)(task->run_ns - (was != NULL ? was->run_ns : 0)) / XTC_SEC / scanning->seconds;
 
         task->share = (float)(share < 1 ? share : 1);
         task->accept_rate = (float)((double)(info->mbox_recv_total -
                                              (was != NULL ? was->info.mbox_recv_total : 0)) /
-                                    taking->seconds);
+                                    scanning->seconds);
     }
     task->trend = was != NULL ? was->trend
                               : (struct task_trend){.first_depth = info->mbox_len,
                                                     .first_accepted = info->mbox_recv_total,
                                                     .first_refused = info->mbox_drop_total,
-                                                    .first_ns = taking->now.program.now_ns,
+                                                    .first_ns = scanning->now.program.now_ns,
                                                     .first_run_ns = task->run_ns,
                                                     .first_long_turns_ns = task->long_turns_ns};
-    task->trend.n_looks++;
+    task->trend.n_scans++;
     if (was == NULL || was->waits_for != task->waits_for || was->wait_object != task->wait_object) {
         task->trend.n_same_waits = 0;
     }
@@ -86,14 +88,14 @@ static void follow_task(const struct taking *taking, struct task *task) {
 }
 
 static int add_task(const xtc_proc_detail_t *detail, void *user) {
-    struct taking *taking = user;
-    struct look *now = &taking->now;
+    struct scanning *scanning = user;
+    struct scan *now = &scanning->now;
     struct task task = task_from_detail(detail);
 
     task.name = arena_copy(&now->arena, detail->name, strlen(detail->name) + 1);
     task.blockers =
         arena_copy(&now->arena, detail->blockers, (size_t)task.n_blockers * sizeof *task.blockers);
-    follow_task(taking, &task);
+    follow_task(scanning, &task);
     index_put(&now->by_pid, task.info.pid, now->n_tasks);
     now->tasks = with_room(now->tasks, now->n_tasks, sizeof task);
     now->tasks[now->n_tasks++] = task;
@@ -115,27 +117,27 @@ static int64_t delay_at(const xtc_loop_detail_t *was, const xtc_loop_detail_t *n
 }
 
 static int add_loop(const xtc_loop_detail_t *detail, void *user) {
-    struct taking *taking = user;
+    struct scanning *scanning = user;
     struct loop loop = {.detail = *detail,
                         .median_delay_ns = -1,
                         .p99_delay_ns = -1,
                         .first_turn = detail->info.tasks_run,
                         .first_busy_ns = detail->busy_ns};
 
-    for (size_t i = 0; i < taking->before->n_loops; i++) {
-        const struct loop *was = &taking->before->loops[i];
+    for (size_t i = 0; i < scanning->before->n_loops; i++) {
+        const struct loop *was = &scanning->before->loops[i];
 
-        /* A number is used again by a later loop, whose counts start anew. */
+        /* A later loop may reuse a number. Its counts start again from 0, which gives it away. */
         if (was->detail.number == detail->number &&
             was->detail.info.tasks_run <= detail->info.tasks_run) {
             double busy =
-                (double)(detail->busy_ns - was->detail.busy_ns) / XTC_SEC / taking->seconds;
+                (double)(detail->busy_ns - was->detail.busy_ns) / XTC_SEC / scanning->seconds;
 
             loop.busy = busy < 0 ? 0 : busy < 1 ? busy : 1;
             loop.turn_rate =
-                (double)(detail->info.tasks_run - was->detail.info.tasks_run) / taking->seconds;
+                (double)(detail->info.tasks_run - was->detail.info.tasks_run) / scanning->seconds;
             loop.steal_rate =
-                (double)(detail->info.steals - was->detail.info.steals) / taking->seconds;
+                (double)(detail->info.steals - was->detail.info.steals) / scanning->seconds;
             loop.median_delay_ns = delay_at(&was->detail, detail, 0.5);
             loop.p99_delay_ns = delay_at(&was->detail, detail, 0.99);
             loop.n_held = was->n_held;
@@ -145,38 +147,38 @@ static int add_loop(const xtc_loop_detail_t *detail, void *user) {
         }
     }
     loop.n_unattended += detail->thread_id == 0 && detail->n_ready != 0;
-    loop.n_held += detail->stalled_ns >= LOOK_HELD_NS;
-    taking->now.loops = with_room(taking->now.loops, taking->now.n_loops, sizeof loop);
-    taking->now.loops[taking->now.n_loops++] = loop;
+    loop.n_held += detail->stalled_ns >= SCAN_HELD_NS;
+    scanning->now.loops = with_room(scanning->now.loops, scanning->now.n_loops, sizeof loop);
+    scanning->now.loops[scanning->now.n_loops++] = loop;
     return EXIT_OK;
 }
 
-int look_again(struct client *client, struct look *look, bool with_tasks) {
-    struct taking taking = {.before = look};
-    struct look *now = &taking.now;
+int scan_again(struct client *client, struct scan *scan, bool with_tasks) {
+    struct scanning scanning = {.before = scan};
+    struct scan *now = &scanning.now;
     const xtc_blocking_stat_t *pool = &now->program.pool;
     int code = client_program(client, &now->program);
 
-    taking.seconds = (double)(now->program.now_ns - look->program.now_ns + 1) / XTC_SEC;
-    code = code == EXIT_OK ? client_loops(client, add_loop, &taking) : code;
-    code = code == EXIT_OK && with_tasks ? client_tasks(client, add_task, &taking) : code;
+    scanning.seconds = (double)(now->program.now_ns - scan->program.now_ns + 1) / XTC_SEC;
+    code = code == EXIT_OK ? client_loops(client, add_loop, &scanning) : code;
+    code = code == EXIT_OK && with_tasks ? client_tasks(client, add_task, &scanning) : code;
     if (code != EXIT_OK) {
-        look_free(now);
+        scan_free(now);
         return code;
     }
-    now->first_ns = look->n_looks != 0 ? look->first_ns : now->program.now_ns;
-    now->n_looks = look->n_looks + 1;
+    now->first_ns = scan->n_scans != 0 ? scan->first_ns : now->program.now_ns;
+    now->n_scans = scan->n_scans + 1;
     now->n_pool_full =
-        look->n_pool_full + (pool->n_queued != 0 && pool->n_threads >= pool->max_threads);
-    look_free(look);
-    *look = *now;
+        scan->n_pool_full + (pool->n_queued != 0 && pool->n_threads >= pool->max_threads);
+    scan_free(scan);
+    *scan = *now;
     return EXIT_OK;
 }
 
-void look_free(struct look *look) {
-    free(look->tasks);
-    free(look->loops);
-    index_free(&look->by_pid);
-    arena_free(look->arena);
-    *look = (struct look){0};
+void scan_free(struct scan *scan) {
+    free(scan->tasks);
+    free(scan->loops);
+    index_free(&scan->by_pid);
+    arena_free(scan->arena);
+    *scan = (struct scan){0};
 }

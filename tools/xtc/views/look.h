@@ -1,4 +1,7 @@
-/* One look at a program, and what has changed since the looks before it. */
+/*
+ * A *scan* is one reading of a program's loops and tasks. It also has the rates since the previous
+ * scan, and the trends over all scans so far.
+ */
 #ifndef XTC_TOOLS_XTC_VIEWS_LOOK_H
 #define XTC_TOOLS_XTC_VIEWS_LOOK_H
 
@@ -6,16 +9,16 @@
 #include "tools/xtc/views/index.h"
 #include "xtc/sched/wait_kinds.h"
 
-/* Over all the looks that have had the task. */
+/* A task's history over all the scans that have found it. */
 struct task_trend {
-    int n_looks, n_grown, n_full;
-    int n_same_waits; /* looks in a row at which it waited for one thing */
+    int n_scans, n_grown, n_full;
+    int n_same_waits; /* consecutive scans that found it in the same wait */
     size_t first_depth;
     uint64_t first_accepted, first_refused;
     int64_t first_ns, first_run_ns, first_long_turns_ns;
 };
 
-/* As xtc_proc_detail_t, but small. */
+/* A compact form of xtc_proc_detail_t, with the task's rates and trend. */
 struct task {
     xtc_proc_info_t info;
     const char *name;
@@ -27,49 +30,57 @@ struct task {
     xtc_task_kind_t kind;
     xtc_waits_for_t waits_for;
     bool has_timeout, hibernating, migratable, daemon;
-    float share;       /* of a loop, since the look before */
-    float accept_rate; /* messages a second, likewise */
+    float share;       /* its share of a loop's time since the previous scan */
+    float accept_rate; /* messages accepted a second since the previous scan */
     struct task_trend trend;
 };
 
-/* A loop counts as held at a look if it has not seen its timers for this long. */
-#define LOOK_HELD_NS (10 * XTC_MS)
+/* A scan counts a loop as held if the loop has not checked its timers for this long. */
+#define SCAN_HELD_NS (10 * XTC_MS)
 
 struct loop {
     xtc_loop_detail_t detail;
-    /* Since the look before. A delay is the end of its bucket, or -1 if none was sampled. */
+    /*
+     * These cover the time since the previous scan. A delay is the upper bound of its histogram
+     * bucket, or -1 if none was sampled.
+     */
     double busy, turn_rate, steal_rate;
     int64_t median_delay_ns, p99_delay_ns;
-    /* Over all the looks. */
+    /* These cover all the scans. */
     int n_held, n_unattended;
     uint64_t first_turn;
     int64_t first_busy_ns;
 };
 
-/* Zeroed, it is the look before the first. */
-struct look {
+/* Zero it before the first call of scan_again(). */
+struct scan {
     struct program program;
     struct task *tasks;
     size_t n_tasks;
     struct loop *loops;
     size_t n_loops;
-    int n_looks, n_pool_full;
+    int n_scans, n_pool_full;
     int64_t first_ns;
     struct index by_pid;
     struct arena *arena;
 };
 
-/* Replaces `*look` with the next, or leaves it and returns an exit code. */
-int look_again(struct client *client, struct look *look, bool with_tasks);
-void look_free(struct look *look);
+/*
+ * Replaces `*scan` with a new scan, and returns an exit code. A failure leaves `*scan` as it was.
+ */
+int scan_again(struct client *client, struct scan *scan, bool with_tasks);
+void scan_free(struct scan *scan);
 
-/* NULL if it has none. */
-const struct task *look_find(const struct look *look, xtc_pid_t pid);
+/* Returns the task with that pid, or NULL if the scan did not find it. */
+const struct task *scan_find(const struct scan *scan, xtc_pid_t pid);
 
-/* A task that borrows from `detail`. */
+/* The result's name and blockers point into `detail`. */
 struct task task_from_detail(const xtc_proc_detail_t *detail);
-/* A newer program may have kinds that this command has not heard of. They get a stand-in. */
-const struct xtc__wait_kind *look_wait_kind(xtc_waits_for_t waits_for);
+/*
+ * Describes a kind of wait. A program with a newer libxtc may have kinds that this command does not
+ * know, and those get a generic description.
+ */
+const struct xtc__wait_kind *scan_wait_kind(xtc_waits_for_t waits_for);
 
 bool task_waits_for_lock(const struct task *task);
 

@@ -40,7 +40,9 @@ void *zeroed(size_t count, size_t size) {
     return must(calloc(count + 1, size));
 }
 
-/* The room doubles whenever the count is a power of two. */
+/*
+ * The capacity is not stored. The array is full when its count is a power of two, and then doubles.
+ */
 void *with_room(void *array, size_t count, size_t size) {
     return (count & (count - 1)) != 0 ? array
                                       : must(realloc(array, (count != 0 ? 2 * count : 1) * size));

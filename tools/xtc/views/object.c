@@ -16,7 +16,10 @@ struct object {
     Dwfl_Module *module;
 };
 
-/* How far the loader has moved the file's addresses. False if the mapping is not of its code. */
+/*
+ * Finds how far the loader has moved the file's addresses. Returns false if the mapping covers none
+ * of the file's code.
+ */
 static bool find_bias(int fd, const struct module *module, GElf_Addr *bias) {
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     bool is_found = false;
@@ -41,7 +44,9 @@ static bool has_build_id(Dwfl_Module *found, const struct module *module) {
             memcmp(bytes, module->build_id, module->build_id_size) == 0);
 }
 
-/* It frees `path`. */
+/*
+ * Opens the file at `path` if it matches the module, and otherwise returns NULL. It frees `path`.
+ */
 static struct object *open_path(char *path, const struct module *module) {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo};
@@ -65,13 +70,16 @@ static struct object *open_path(char *path, const struct module *module) {
     return object;
 }
 
-/* The program may be in a container, and its file may have been replaced since it started. */
+/*
+ * Several paths are tried, because the program may be in a container, and its file may have been
+ * replaced since it started.
+ */
 struct object *object_open(int pid, const struct module *module) {
     char *exe = formatted("/proc/%d/exe", pid);
     char target[4096] = "";
     struct object *object = NULL;
 
-    (void)unsetenv("DEBUGINFOD_URLS"); /* or libdw would ask the network */
+    (void)unsetenv("DEBUGINFOD_URLS"); /* or libdw would use the network */
     (void)elf_version(EV_CURRENT);
     if (readlink(exe, target, sizeof target - 1) > 0 && strcmp(target, module->path) == 0 &&
         strstr(target, " (deleted)") != NULL) {
@@ -83,12 +91,13 @@ struct object *object_open(int pid, const struct module *module) {
     }
     object = object != NULL ? object
                             : open_path(formatted("/proc/%d/root%s", pid, module->path), module);
-    /* Only root may follow this link, which is the one way to a deleted library. */
+    /* This link is the only way to reach a deleted library, and only root may follow it. */
     object = object != NULL ? object
                             : open_path(formatted("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                                   module->start, module->end),
                                         module);
-    if (object == NULL && module->build_id_size != 0) { /* replaced since the code was listed */
+    /* The executable may have been replaced since the program listed its code. */
+    if (object == NULL && module->build_id_size != 0) {
         object = open_path(formatted("/proc/%d/exe", pid), module);
     }
     return object != NULL ? object : open_path(formatted("%s", module->path), module);
@@ -101,17 +110,20 @@ void object_close(struct object *object) {
     }
 }
 
-/* Whoever has C++ programs has its library, so the command need not depend on it. */
+/*
+ * Returns a symbol's name without any suffix, and demangled, from malloc(). libstdc++ is loaded
+ * only on demand: anyone with C++ programs has it, and the command need not depend on it.
+ */
 static char *readable_name(const char *symbol) {
     static char *(*demangle)(const char *, char *, size_t *, int *);
-    static bool has_looked;
+    static bool has_tried_loading;
     char *name = must(strndup(symbol, strcspn(symbol, "@.")));
     char *plain;
 
-    if (strncmp(name, "_Z", 2) == 0 && !has_looked) {
+    if (strncmp(name, "_Z", 2) == 0 && !has_tried_loading) {
         void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
 
-        has_looked = true;
+        has_tried_loading = true;
         *(void **)&demangle = library != NULL ? dlsym(library, "__cxa_demangle") : NULL;
     }
     plain = strncmp(name, "_Z", 2) == 0 && demangle != NULL ? demangle(name, NULL, NULL, &(int){0})
@@ -122,7 +134,10 @@ static char *readable_name(const char *symbol) {
     return plain != NULL ? plain : name;
 }
 
-/* clang writes no table of the units' ranges, and then each unit has to be asked. */
+/*
+ * Finds the compilation unit that contains `address`. clang writes no table of the units' address
+ * ranges, and without one each unit has to be checked.
+ */
 static Dwarf_Die *find_unit(Dwfl_Module *module, Dwarf_Addr address, Dwarf_Addr *bias) {
     Dwarf_Die *unit = dwfl_module_addrdie(module, address, bias);
 
@@ -152,15 +167,15 @@ static const char *name_of(Dwarf_Die *die) {
 struct places {
     struct place *all;
     size_t count;
-    const char *file; /* where the next one is */
+    const char *file; /* with `line`, the position for the next place that is added */
     int line;
 };
 
 static void add_place(struct places *places, const char *symbol) {
     const char *file = places->file;
 
-    file =
-        file != NULL && strncmp(file, "/proc/self/cwd/", 15) == 0 ? file + 15 : file; /* Bazel's */
+    /* Bazel's builds record their paths with this prefix. */
+    file = file != NULL && strncmp(file, "/proc/self/cwd/", 15) == 0 ? file + 15 : file;
     file = file != NULL && strncmp(file, "./", 2) == 0 ? file + 2 : file;
     places->all = with_room(places->all, places->count, sizeof *places->all);
     places->all[places->count++] = (struct place){
@@ -170,8 +185,9 @@ static void add_place(struct places *places, const char *symbol) {
 enum { SCOPES_MAX = 128 };
 
 /*
- * The entries that have `address`, the outermost first. dwarf_getscopes() gives up on a function
- * that was inlined from another unit, as with link-time optimisation.
+ * Stores the debug entries that contain `address`, outermost first, and returns how many.
+ * dwarf_getscopes() will not do, because it gives up on a function that was inlined from another
+ * unit, as happens with link-time optimisation.
  */
 static int find_scopes(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *out, int room) {
     Dwarf_Die child;
@@ -192,7 +208,9 @@ static int find_scopes(Dwarf_Die *parent, Dwarf_Addr address, Dwarf_Die *out, in
     return 0;
 }
 
-/* Adds the inlined functions, and leaves the file and line of the one that they were inlined into.
+/*
+ * Adds the functions that are inlined at `address`. It leaves `places->file` and `places->line` at
+ * the position in the function that they were all inlined into.
  */
 static void add_inlined(struct places *places, Dwarf_Die *unit, Dwarf_Addr address) {
     Dwarf_Line *line = dwarf_getsrc_die(unit, address);

@@ -1,5 +1,5 @@
-/* `scenes SCENE [COUNT]`: a program with one thing wrong. It says "ready", and ends with its input.
- */
+/* `scenes SCENE [COUNT]` is a test program that has the one problem that SCENE names. */
+/* It prints "ready", and exits at the end of its input. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,14 +72,14 @@ static void calls(void) {
     }
 }
 
-/* Each waits for room in the next one's mailbox. */
+/* Each process waits for room in the mailbox of the next, in a cycle. */
 static void stuff(void *next) {
     xtc_yield();
     while (xtc_send_wait(*(xtc_pid_t *)next, "", 1, XTC_FOREVER) == XTC_OK) {
     }
 }
 
-static void ring(void) {
+static void mailbox_cycle(void) {
     static xtc_pid_t *pids;
 
     pids = calloc((size_t)count, sizeof *pids);
@@ -122,7 +122,7 @@ static void unattended(void) {
 static void block_in_pause(void *unused) {
     (void)unused;
     (void)pause();
-    abort(); /* looking has changed the program */
+    abort(); /* reached only if inspection has interrupted pause() */
 }
 
 static void callback(void) {
@@ -167,7 +167,7 @@ static void pool(void) {
     }
 }
 
-static void crowd(void) {
+static void many_tasks(void) {
     xtc_pid_t hoarder;
 
     for (int i = 0; i < count; i++) {
@@ -192,17 +192,10 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*set)(void);
-    } scenes[] = {{"deadlock", deadlock},
-                  {"held", held},
-                  {"calls", calls},
-                  {"ring", ring},
-                  {"hog", hog},
-                  {"hogs", hogs},
-                  {"unattended", unattended},
-                  {"callback", callback},
-                  {"slow", slow},
-                  {"pool", pool},
-                  {"crowd", crowd}};
+    } scenes[] = {
+        {"deadlock", deadlock}, {"held", held}, {"calls", calls},           {"ring", mailbox_cycle},
+        {"hog", hog},           {"hogs", hogs}, {"unattended", unattended}, {"callback", callback},
+        {"slow", slow},         {"pool", pool}, {"crowd", many_tasks}};
     pthread_t thread;
 
     count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;

@@ -47,7 +47,7 @@ static attr_t colour(int pair) {
     return is_coloured ? (attr_t)COLOR_PAIR(pair) : A_NORMAL;
 }
 
-/* Escaped, and cut to `width` and to the window. */
+/* Draws a text, which it escapes and cuts to fit both `width` and the window. */
 static void put(int y, int x, int width, bool is_right_aligned, const char *text) {
     char escaped[ESCAPED_SIZE(sizeof(struct words))];
     int used = 0;
@@ -84,7 +84,7 @@ static int widest(int width, const char *text, int most) {
 /* ---- The head ---- */
 
 static void draw_title(const struct screen *screen) {
-    const struct program *program = &screen->target.look.program;
+    const struct program *program = &screen->target.scan.program;
 
     put_line(0, A_BOLD,
              words_format("%s (%d)  up %s  %s process%s  memory %s  %s", program->name,
@@ -102,17 +102,20 @@ static int by_load(const void *left, const void *right) {
     return a->busy != b->busy ? (a->busy < b->busy ? 1 : -1) : a->detail.number - b->detail.number;
 }
 
-/* Returns the next free line. With more loops than fit, it shows the busiest. */
+/*
+ * Draws the loops from line `y`, and returns the next free line. If they do not all fit, it shows
+ * the busiest.
+ */
 static int draw_loops(struct screen *screen, int y) {
     static const int widths[N_LOOP_COLUMNS] = {4, 4, 7, 5, 5, 8, 5, 5, 1024};
-    struct look *look = &screen->target.look;
-    size_t room = (size_t)LINES / 4, count = look->n_loops < room ? look->n_loops : room;
+    struct scan *scan = &screen->target.scan;
+    size_t room = (size_t)LINES / 4, count = scan->n_loops < room ? scan->n_loops : room;
 
-    if (count < look->n_loops) {
-        qsort(look->loops, look->n_loops, sizeof *look->loops, by_load);
+    if (count < scan->n_loops) {
+        qsort(scan->loops, scan->n_loops, sizeof *scan->loops, by_load);
     }
     for (size_t row = 0; row <= count && count != 0; row++, y++) {
-        const struct loop *loop = row != 0 ? &look->loops[row - 1] : NULL;
+        const struct loop *loop = row != 0 ? &scan->loops[row - 1] : NULL;
 
         begin_line(y, loop == NULL                                  ? A_UNDERLINE
                       : loop->detail.stalled_ns >= XTC_LONG_TURN_NS ? colour(PAIR_ALARM)
@@ -123,15 +126,17 @@ static int draw_loops(struct screen *screen, int y) {
                              : loop_columns[column].title);
         }
     }
-    if (count != 0 && count < look->n_loops) {
-        put_line(y++, A_NORMAL, words_format("and %zu less busy", look->n_loops - count).text);
+    if (count != 0 && count < scan->n_loops) {
+        put_line(y++, A_NORMAL, words_format("and %zu less busy", scan->n_loops - count).text);
     }
     return y + (count != 0);
 }
 
 /* ---- The list ---- */
 
-/* A narrow window loses columns in this order, until the waits have some room. Those get width 0.
+/*
+ * Sets the width of each column. In a narrow window, the columns in `spare` are dropped in that
+ * order until the last column, the wait, has enough room. A dropped column gets width 0.
  */
 static void choose_widths(struct screen *screen, size_t n_shown, int *widths) {
     static const enum task_column spare[] = {TASK_SPAWNED, TASK_RUN,    TASK_STATE, TASK_LOOP,
@@ -159,7 +164,7 @@ static void choose_widths(struct screen *screen, size_t n_shown, int *widths) {
     widths[TASK_WAIT] = COLS;
 }
 
-/* The titles, for a NULL task. */
+/* Draws a task's row, or the column titles if `task` is NULL. */
 static void draw_row(struct screen *screen, int y, const struct task *task, const int *widths) {
     for (int column = 0, x = 0; column < N_TASK_COLUMNS; column++) {
         if (task != NULL && column == TASK_WAIT) {
@@ -213,14 +218,14 @@ static void draw_stack(struct screen *screen, int y) {
         put_line(y++, A_NORMAL, words_place(shown.places[i]).text);
     }
     if (screen->stack.n_frames < 0) {
-        put_line(y, A_NORMAL, frames_excuse(screen->stack.n_frames));
+        put_line(y, A_NORMAL, frames_failure_text(screen->stack.n_frames));
     }
     free(shown.places);
 }
 
 static void draw_task(struct screen *screen) {
     struct target *target = &screen->target;
-    const struct task *task = look_find(&target->look, screen->followed);
+    const struct task *task = scan_find(&target->scan, screen->followed);
     const xtc_proc_info_t *info = task != NULL ? &task->info : NULL;
     int y = 2;
 

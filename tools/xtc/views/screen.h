@@ -11,19 +11,20 @@ struct screen {
     enum sort_key key;
     char filter[128];
     bool is_typing, is_paused;
-    int64_t refresh_ns; /* what the last one took */
+    int64_t refresh_ns; /* how long the last refresh took */
 
-    const struct task **rows; /* of the look */
+    const struct task **rows; /* the tasks to list; they point into the latest scan */
     size_t n_rows;
     size_t selected, first_shown;
-    xtc_pid_t followed; /* the selection stays on it; XTC_PID_NONE stays on the first row */
-    int page_rows;      /* as last drawn */
+    /* The selection follows this task. With XTC_PID_NONE, it stays on the first row. */
+    xtc_pid_t followed;
+    int page_rows; /* how many rows fitted at the last drawing */
 
     struct stack stack; /* of the task that is open */
     size_t stack_scroll;
 };
 
-/* False if the terminal is not known. */
+/* Sets up the terminal. Returns false if its type is not known. */
 bool screen_begin(void);
 void screen_end(void);
 void screen_draw(struct screen *screen);

@@ -1,4 +1,4 @@
-/* xtc stacks */
+/* `xtc stacks` prints the stacks of a program's tasks, with equal stacks grouped. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,7 +12,7 @@
 
 enum { MEMBERS_NAMED = 3 };
 
-/* Tasks that have one stack, one state and one kind of wait. */
+/* A group of tasks that have the same stack, state and kind of wait. */
 struct group {
     const uintptr_t *frames;
     int n_frames;
@@ -73,7 +73,7 @@ static int add_stack(const xtc_proc_detail_t *detail, const uintptr_t *frames, i
     return EXIT_OK;
 }
 
-/* Stacks that differ only in the frames that are left out become one group. */
+/* Merges the groups whose stacks differ only in frames that are not shown. */
 static void merge_alike(struct target *target, struct groups *groups) {
     struct groups merged = {.arena = groups->arena};
     uintptr_t frames[XTC_STACK_FRAMES_MAX];

@@ -1,10 +1,13 @@
 /*
- * A listing is not of one instant, so it may show a cycle that never was. But a task that has been
- * parked since before the first look has held the same locks throughout, so a cycle of those is
- * real. One that times out and tries again counts too, if every look finds it in that wait.
+ * Finds deadlocks and long waits, for `xtc why`.
  *
- * A depth-first search over such tasks gives each a cause: the cycle that it is in or behind, or
- * else the task at the end of its chain.
+ * A scan does not read all tasks at one instant, so it may show a cycle of waits that never
+ * existed. But a task that has been parked since before the first scan has held the same locks
+ * throughout, so a cycle of such tasks is real. A task that keeps timing out and trying again
+ * counts too, if every scan finds it in the same wait.
+ *
+ * A depth-first search over those tasks gives each a *cause*. That is the cycle that the task is in
+ * or is waiting behind, or else the task at the end of its chain of blockers.
  */
 #include <stdlib.h>
 
@@ -12,23 +15,28 @@
 #include "tools/xtc/views/findings.h"
 #include "tools/xtc/views/memory.h"
 
-/* A wait for a lock or a reply that is worth telling of, even with no cycle. */
+/* A wait for a lock or a reply is reported once it has lasted this long, even without a cycle. */
 #define LONG_WAIT_NS XTC_SEC
 
 struct node {
     enum { UNSEEN, ON_PATH, DONE } mark;
     int next_blocker;
-    bool is_cyclic;     /* it is in a cycle or behind one */
-    size_t cause;       /* a task's place; for a cycle, that of the member where it was found */
-    size_t from;        /* the one before it on the path */
-    size_t next_member; /* in its cycle; INDEX_NONE if it is in none */
-    /* Of a cause. */
+    bool is_cyclic; /* it is in a cycle or behind one */
+    /*
+     * The index of the task that is its cause. For a cycle, that is the task where the search
+     * entered it.
+     */
+    size_t cause;
+    size_t from;        /* the previous task on the search's path */
+    size_t next_member; /* the next task in its cycle, or INDEX_NONE */
+    /* The remaining fields are used only in a node that is a cause. */
     size_t n_behind;
-    const struct task *longest; /* of those that wait long for a lock or a reply */
+    /* Of the tasks that have long waited for a lock or a reply, the one that has waited longest. */
+    const struct task *longest;
 };
 
 struct search {
-    const struct look *look;
+    const struct scan *scan;
     struct node *nodes;
     int64_t span_ns;
 };
@@ -36,10 +44,13 @@ struct search {
 static bool has_stayed(const struct search *search, const struct task *task) {
     return task->waits_for != XTC_WAITS_NOTHING &&
            (task->parked_ns >= search->span_ns ||
-            (task->has_timeout && task->trend.n_same_waits == search->look->n_looks));
+            (task->has_timeout && task->trend.n_same_waits == search->scan->n_scans));
 }
 
-/* The path from `first` down to `last` closes. No task is put in two cycles. */
+/*
+ * Marks the search's path from `first` to `last` as a cycle, now that `last` is found to wait for
+ * `first`. It does nothing if one of those tasks is in a cycle already.
+ */
 static void mark_cycle(struct node *nodes, size_t first, size_t last) {
     for (size_t at = last; at != nodes[first].from; at = nodes[at].from) {
         if (nodes[at].next_member != INDEX_NONE) {
@@ -68,7 +79,7 @@ static void search_from(const struct search *search, size_t start) {
 
     nodes[start].mark = ON_PATH;
     for (size_t at = start; at != INDEX_NONE;) {
-        const struct task *task = &search->look->tasks[at];
+        const struct task *task = &search->scan->tasks[at];
         size_t next;
 
         if (!has_stayed(search, task) || nodes[at].next_blocker == task->n_blockers) {
@@ -77,7 +88,7 @@ static void search_from(const struct search *search, size_t start) {
                 take_cause(nodes, nodes[at].from, at);
             }
             at = nodes[at].from;
-        } else if ((next = index_find(&search->look->by_pid,
+        } else if ((next = index_find(&search->scan->by_pid,
                                       task->blockers[nodes[at].next_blocker++])) == INDEX_NONE) {
             continue;
         } else if (nodes[next].mark == UNSEEN) {
@@ -106,7 +117,7 @@ static void report_cycle(const struct search *search, size_t first, struct findi
     struct finding *finding;
 
     do {
-        const struct task *task = &search->look->tasks[at];
+        const struct task *task = &search->scan->tasks[at];
 
         count++;
         n_locks += task_waits_for_lock(task);
@@ -132,11 +143,14 @@ static void report_cycle(const struct search *search, size_t first, struct findi
                      : has_timeout ? " A timeout will end a wait."
                                    : ""));
     do {
-        finding_blame(finding, &search->look->tasks[at]);
+        finding_blame(finding, &search->scan->tasks[at]);
     } while ((at = search->nodes[at].next_member) != first);
 }
 
-/* The cause is the waiter itself if a thread holds its lock. */
+/*
+ * Reports the longest wait behind `cause`. If a plain thread holds the lock, there is no task to
+ * blame, and `cause` is the waiter itself.
+ */
 static void report_long_wait(struct target *target, const struct task *cause,
                              const struct node *node, struct findings *findings) {
     struct finding *finding =
@@ -152,7 +166,7 @@ static void report_long_wait(struct target *target, const struct task *cause,
 }
 
 static void tally(const struct search *search, size_t at) {
-    const struct task *task = &search->look->tasks[at];
+    const struct task *task = &search->scan->tasks[at];
     struct node *cause = &search->nodes[search->nodes[at].cause];
 
     cause->n_behind += search->nodes[at].cause != at && search->nodes[at].next_member == INDEX_NONE;
@@ -164,30 +178,30 @@ static void tally(const struct search *search, size_t at) {
 }
 
 void find_stuck(struct target *target, struct findings *findings) {
-    const struct look *look = &target->look;
-    struct search search = {look, zeroed(look->n_tasks, sizeof *search.nodes),
-                            look->program.now_ns - look->first_ns};
+    const struct scan *scan = &target->scan;
+    struct search search = {scan, zeroed(scan->n_tasks, sizeof *search.nodes),
+                            scan->program.now_ns - scan->first_ns};
     struct node *nodes = search.nodes;
 
-    for (size_t i = 0; i < look->n_tasks; i++) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
         nodes[i] = (struct node){.cause = i, .from = INDEX_NONE, .next_member = INDEX_NONE};
     }
-    for (size_t i = 0; i < look->n_tasks; i++) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
         if (nodes[i].mark == UNSEEN) {
             search_from(&search, i);
         }
     }
-    for (size_t i = 0; i < look->n_tasks; i++) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
         tally(&search, i);
     }
-    for (size_t i = 0; i < look->n_tasks; i++) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
         if (nodes[i].cause == i && nodes[i].next_member != INDEX_NONE) {
             report_cycle(&search, i, findings);
         }
     }
-    for (size_t i = 0; i < look->n_tasks; i++) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
         if (nodes[i].longest != NULL && !nodes[i].is_cyclic) {
-            report_long_wait(target, &look->tasks[i], &nodes[i], findings);
+            report_long_wait(target, &scan->tasks[i], &nodes[i], findings);
         }
     }
     free(nodes);

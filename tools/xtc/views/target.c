@@ -43,7 +43,7 @@ static int add_code(const struct module *module, void *user) {
     return EXIT_OK;
 }
 
-/* A program that is out of descriptors cannot list its code, and is still worth a look. */
+/* A program that has run out of descriptors cannot list its code, but can still be inspected. */
 int target_list_code(struct target *target) {
     int code = client_modules(target->client, add_code, target);
 
@@ -67,13 +67,13 @@ void target_pause(const struct target *target, int64_t ns) {
     }
 }
 
-int target_look_twice(struct target *target, int64_t interval_ns, bool with_tasks) {
+int target_scan_twice(struct target *target, int64_t interval_ns, bool with_tasks) {
     int code = interval_ns != 0 ? client_watch(target->client) : EXIT_OK;
 
-    code = code == EXIT_OK ? look_again(target->client, &target->look, with_tasks) : code;
+    code = code == EXIT_OK ? scan_again(target->client, &target->scan, with_tasks) : code;
     if (code == EXIT_OK && interval_ns != 0) {
         target_pause(target, interval_ns);
-        code = look_again(target->client, &target->look, with_tasks);
+        code = scan_again(target->client, &target->scan, with_tasks);
     }
     return code;
 }
@@ -94,7 +94,7 @@ int target_close(struct target *target, int code) {
     free(target->known);
     free(target->code);
     index_free(&target->by_address);
-    look_free(&target->look);
+    scan_free(&target->scan);
     client_close(target->client);
     return code == EXIT_OK || code == EXIT_FINDINGS ? code : complain(code, "%s", client_error());
 }

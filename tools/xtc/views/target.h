@@ -1,4 +1,6 @@
-/* A program that is being looked at: the connection, the latest look, and names for its addresses.
+/*
+ * A *target* is the program being inspected: the connection to it, its latest scan, and the names
+ * of its addresses.
  */
 #ifndef XTC_TOOLS_XTC_VIEWS_TARGET_H
 #define XTC_TOOLS_XTC_VIEWS_TARGET_H
@@ -8,7 +10,7 @@
 
 struct target {
     struct client *client;
-    struct look look;
+    struct scan scan;
 
     int pid;
     struct code *code;
@@ -18,22 +20,37 @@ struct target {
     struct index by_address;
 };
 
-/* These return an exit code, with client_error(). Close it whatever the result. */
+/*
+ * Connects to a program. Call target_close() even if this fails. Each function here that returns an
+ * int returns an exit code, and leaves any message in client_error().
+ */
 int target_open(struct target *target, const char *name);
 
-/* Lists its code again, if it may have opened libraries. Not from a client's callback. */
+/*
+ * Lists the program's code again, since it may have opened libraries. This makes a request, so it
+ * must not be called from a callback of the client.
+ */
 int target_list_code(struct target *target);
 
-/* Watches, and takes two looks `interval_ns` apart. */
-int target_look_twice(struct target *target, int64_t interval_ns, bool with_tasks);
+/*
+ * Starts the program's watcher, and makes two scans `interval_ns` apart. With an interval of 0, it
+ * makes just one scan.
+ */
+int target_scan_twice(struct target *target, int64_t interval_ns, bool with_tasks);
 
-/* Sleeps, but not past the program's end. */
+/* Sleeps for `ns`, or until the program ends. */
 void target_pause(const struct target *target, int64_t ns);
 
-/* Says what went wrong unless `code` is EXIT_OK or EXIT_FINDINGS, and returns it. */
+/*
+ * Frees the target, and returns `code`. It prints client_error() unless `code` is EXIT_OK or
+ * EXIT_FINDINGS.
+ */
 int target_close(struct target *target, int code);
 
-/* At least one. Without symbols its function is "file+0x1f". They last until the close. */
+/*
+ * Finds the functions at `address`, innermost first, and returns how many. There is always at least
+ * one, which without symbols is named like "file+0x1f". They are valid until target_close().
+ */
 size_t target_places(struct target *target, uintptr_t address, const struct place **out);
 
 #endif

@@ -1,4 +1,4 @@
-/* xtc top: its keys and its refreshes. */
+/* `xtc top` shows a program live. This file handles the keys and the refreshes; screen.c draws. */
 #include <curses.h>
 #include <poll.h>
 #include <signal.h>
@@ -14,7 +14,7 @@
 /* The first refresh has no rates, so the second comes sooner. */
 #define SECOND_REFRESH_NS (XTC_SEC / 4)
 
-/* A signal that comes just before the poll is noticed after this long. */
+/* The longest that one poll lasts, so that a signal that comes just before it is soon noticed. */
 enum { POLL_MAX_MS = 250 };
 enum { KEY_ESCAPE = 27, KEY_DELETE = 127 };
 
@@ -49,9 +49,9 @@ static int fetch_stack(struct screen *screen) {
                : code;
 }
 
-static int look_and_sort(struct screen *screen) {
+static int scan_and_sort(struct screen *screen) {
     int64_t start_ns = xtc_clock_mono();
-    int code = look_again(screen->target.client, &screen->target.look, true);
+    int code = scan_again(screen->target.client, &screen->target.scan, true);
 
     choose_rows(screen);
     code = code == EXIT_OK && screen->page == PAGE_TASK ? fetch_stack(screen) : code;
@@ -75,7 +75,7 @@ static void type_filter(struct screen *screen, int key) {
     start_over(screen);
 }
 
-/* How many rows a key moves by; 0 for any other. */
+/* Returns how many rows a key moves by, or 0 if it is not a key for moving. */
 static ptrdiff_t step_of(const struct screen *screen, int key) {
     switch (key) {
     case KEY_UP:
@@ -163,7 +163,7 @@ static int run(struct screen *screen, int64_t interval_ns) {
         }
         if (code == EXIT_OK &&
             (fds[1].revents != 0 || (!screen->is_paused && xtc_clock_mono() >= next_ns))) {
-            code = look_and_sort(screen);
+            code = scan_and_sort(screen);
             next_ns = xtc_clock_mono() + interval_ns;
             has_changed = true;
         }
@@ -212,7 +212,7 @@ int command_top(int argc, char **argv) {
     (void)snprintf(screen.filter, sizeof screen.filter, "%s", filter);
     code = target_open(&screen.target, name);
     code = code == EXIT_OK ? client_watch(screen.target.client) : code;
-    code = code == EXIT_OK ? look_and_sort(&screen) : code;
+    code = code == EXIT_OK ? scan_and_sort(&screen) : code;
     (void)sigaction(SIGINT, &ending, NULL);
     (void)sigaction(SIGTERM, &ending, NULL);
     (void)atexit(screen_end);

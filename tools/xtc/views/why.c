@@ -1,4 +1,4 @@
-/* xtc why */
+/* `xtc why` scans a program several times, and explains why it is stuck or slow. */
 #include <stdlib.h>
 
 #include "tools/xtc/command.h"
@@ -8,10 +8,12 @@
 #include "tools/xtc/views/frames.h"
 #include "tools/xtc/views/memory.h"
 
-/* With a million tasks each look takes a while, and fewer are made. */
-enum { LOOKS = 9, LOOKS_MIN = 4 };
+/*
+ * The usual and the least number of scans. With a million tasks each is slow, and fewer are made.
+ */
+enum { SCANS = 9, SCANS_MIN = 4 };
 
-/* For each culprit, and last for the loop. */
+/* The stacks of a finding: one for each culprit, and in the last entry that of the loop. */
 struct evidence {
     struct stack stacks[FINDING_TASKS + 1];
 };
@@ -20,14 +22,14 @@ static int observe(struct target *target, int64_t span_ns) {
     int code = client_watch(target->client);
     int64_t start_ns = xtc_clock_mono();
 
-    for (int i = 0; code == EXIT_OK && i < LOOKS; i++) {
+    for (int i = 0; code == EXIT_OK && i < SCANS; i++) {
         int64_t passed_ns = xtc_clock_mono() - start_ns;
 
-        if (i >= LOOKS_MIN && target->look.program.now_ns - target->look.first_ns >= span_ns) {
+        if (i >= SCANS_MIN && target->scan.program.now_ns - target->scan.first_ns >= span_ns) {
             break;
         }
-        target_pause(target, span_ns * i / (LOOKS - 1) - passed_ns);
-        code = look_again(target->client, &target->look, true);
+        target_pause(target, span_ns * i / (SCANS - 1) - passed_ns);
+        code = scan_again(target->client, &target->scan, true);
     }
     return code;
 }
@@ -69,13 +71,13 @@ static void print_finding(struct target *target, const struct finding *finding,
 
 static void print_findings(struct target *target, const struct findings *findings,
                            const struct evidence *evidence) {
-    const struct look *look = &target->look;
+    const struct scan *scan = &target->scan;
 
     if (findings->count == 0) {
         printf("Nothing is wrong: no deadlock, hog, backlog or saturated pool among %zu task%s on "
                "%zu loop%s, over %s.\n",
-               look->n_tasks, human_plural(look->n_tasks), look->n_loops,
-               human_plural(look->n_loops), human_ns(look->program.now_ns - look->first_ns).text);
+               scan->n_tasks, human_plural(scan->n_tasks), scan->n_loops,
+               human_plural(scan->n_loops), human_ns(scan->program.now_ns - scan->first_ns).text);
     }
     for (size_t i = 0; i < findings->count; i++) {
         (void)fputs(i != 0 ? "\n" : "", stdout);
@@ -122,7 +124,7 @@ static void json_findings(struct target *target, const struct findings *findings
     json_end_object(&json);
 }
 
-/* Causes come before what they may have caused. */
+/* Runs the searches and prints the findings. Likely causes come before their likely effects. */
 static int diagnose(struct target *target, bool as_json) {
     struct findings findings = {0};
     struct evidence *evidence;

@@ -29,7 +29,7 @@ struct words words_label(struct target *target, const struct task *task) {
 }
 
 struct words words_who(struct target *target, xtc_pid_t pid) {
-    const struct task *task = look_find(&target->look, pid);
+    const struct task *task = scan_find(&target->scan, pid);
 
     if (task == NULL) {
         return pid == XTC_PID_NONE ? words_format("a thread") : words_format("task %" PRIu64, pid);
@@ -45,11 +45,11 @@ const char *words_state(const struct task *task) {
 }
 
 const char *words_wait_kind(xtc_waits_for_t waits_for) {
-    return look_wait_kind(waits_for)->word;
+    return scan_wait_kind(waits_for)->word;
 }
 
 static struct words name_holders(struct target *target, const struct task *task) {
-    const char *lead = look_wait_kind(task->waits_for)->blockers;
+    const char *lead = scan_wait_kind(task->waits_for)->blockers;
     struct words words = {""};
 
     for (int i = 0; lead[0] != '\0' && i < task->n_blockers && i < HOLDERS_NAMED; i++) {
@@ -60,7 +60,7 @@ static struct words name_holders(struct target *target, const struct task *task)
 }
 
 static struct words name_subject(struct target *target, const struct task *task) {
-    switch (look_wait_kind(task->waits_for)->subject) {
+    switch (scan_wait_kind(task->waits_for)->subject) {
     case XTC__SUBJECT_TASK:
         return words_format(" %s", words_who(target, task->wait_object).text);
     case XTC__SUBJECT_ADDRESS:
@@ -80,7 +80,7 @@ struct words words_wait(struct target *target, const struct task *task) {
     if (is_sleep && !task->has_timeout) {
         return words_format("the end of an endless sleep");
     }
-    return words_format("%s%s%s%s", look_wait_kind(task->waits_for)->phrase,
+    return words_format("%s%s%s%s", scan_wait_kind(task->waits_for)->phrase,
                         name_subject(target, task).text, name_holders(target, task).text,
                         task->has_timeout && !is_sleep ? ", or a timeout" : "");
 }

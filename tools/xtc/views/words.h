@@ -1,4 +1,4 @@
-/* Tasks and their waits in words. Each text comes by value, and is not escaped. */
+/* Describes tasks and their waits in words. Texts are returned by value, and are not escaped. */
 #ifndef XTC_TOOLS_XTC_VIEWS_WORDS_H
 #define XTC_TOOLS_XTC_VIEWS_WORDS_H
 
@@ -10,33 +10,39 @@ struct words {
 
 struct words words_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* The name of its entry function. It lasts until the close. */
+/* Returns the name of the task's entry function, which is valid until target_close(). */
 const char *words_entry(struct target *target, const struct task *task);
-/* Its name, or else its entry function in brackets. */
+/* Returns the task's name, or else its entry function in brackets. */
 struct words words_label(struct target *target, const struct task *task);
 
-/* "name (pid)"; or "a thread", or the pid alone if the look lacks it. */
+/*
+ * Returns "name (pid)". That is "a thread" for XTC_PID_NONE, and "task PID" if the latest scan did
+ * not find the task.
+ */
 struct words words_who(struct target *target, xtc_pid_t pid);
 
-/* "running", "ready", "parked" or "hibernating". */
+/* Returns "running", "ready", "parked" or "hibernating". */
 const char *words_state(const struct task *task);
 
-/* One word for each xtc_waits_for_t. */
+/* Returns a single word for the kind of wait. */
 const char *words_wait_kind(xtc_waits_for_t waits_for);
 
-/* "mutex 0x..., held by name (pid)"; empty if it is not parked. */
+/*
+ * Returns a text such as "mutex 0x..., held by name (pid)", which is empty unless the task is
+ * parked.
+ */
 struct words words_wait(struct target *target, const struct task *task);
 
-/* The same without the address of a lock whose holders are known. */
+/* Like words_wait(), but leaves out the address of a lock whose holders are known. */
 struct words words_short_wait(struct target *target, const struct task *task);
 
-/* "waits for ...", "is running" or the like. */
+/* Returns "waits for ...", "is running on loop N" or "waits for a turn on loop N". */
 struct words words_doing(struct target *target, const struct task *task);
 
-/* "function at file:line", as far as those are known. */
+/* Returns "function at file:line", or just the function if the file is not known. */
 struct words words_place(const struct place *place);
 
-/* Where it was spawned; empty unless it is a process. */
+/* Returns where a process was spawned. For any other task, the text is empty. */
 struct words words_spawn_site(struct target *target, const struct task *task);
 
 #endif
