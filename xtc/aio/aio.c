@@ -1,4 +1,4 @@
-/* The six operations: on the loop's ring if it has one, and else on the pool. */
+/* File reads, writes and syncs. They run on the loop's ring if it has one, and else on the pool. */
 #include <errno.h>
 #include <limits.h>
 #include <xtc_aio.h>
@@ -16,12 +16,13 @@ _Static_assert((int)XTC__OP_PREAD == XTC__AIO_PREAD && (int)XTC__OP_PWRITE == XT
                    (int)XTC__OP_PWRITEV == XTC__AIO_PWRITEV,
                "the poller's operations are the probes'");
 
-/* No operation has this result: the call failed before any was made, and its error is set. */
+/* A result that no operation can have. It means that none was made, and the last error is set. */
 #define AIO_NOT_RUN INT_MIN
 
 /*
- * The ring cancels an operation when a run of its loop ends, and also, every time, when the kernel
- * cannot start a thread for it.
+ * How often an operation is submitted to the ring before it goes to the pool. The ring cancels an
+ * operation when a run of its loop ends, and a retry then succeeds. But it also cancels one, on
+ * every try, if the kernel cannot start a thread for it.
  */
 enum { AIO_RING_TRIES = 3 };
 
@@ -44,13 +45,16 @@ static bool aio_is_read(const struct xtc__io_request *io) {
     return io->op == XTC__OP_PREAD || io->op == XTC__OP_PREADV;
 }
 
-/* The ring would raise a write's signal on the loop's thread. The pool's threads block it. */
+/*
+ * Returns whether this is a write that may raise a signal. Such a write must go to the pool, whose
+ * threads block the signal, because the ring would raise it on the loop's thread.
+ */
 static bool aio_would_signal(const struct xtc__io_request *io) {
     return (io->op == XTC__OP_PWRITE || io->op == XTC__OP_PWRITEV) &&
            xtc__this_syscalls()->write_may_signal(io->fd);
 }
 
-/* False if the loop has no ring, or the ring cannot take it. */
+/* Submits the request to the loop's ring. Returns false if there is none, or it cannot be used. */
 static bool aio_submit(const char *call, struct xtc__request *request) {
     struct xtc_loop *loop = XTC_THREAD(loop);
 
@@ -64,6 +68,7 @@ static bool aio_withdraw(struct xtc__waiter *waiter) {
     return xtc__request_withdraw(XTC_CONTAINER_OF(waiter, struct xtc__request, waiter));
 }
 
+/* Waits for the ring, and returns the result. It is -ECANCELED if the operation was not done. */
 static int aio_await(struct xtc__request *request) {
     static const struct xtc__wait_ops ops = {.withdraw = aio_withdraw};
     struct xtc__waiter *waiter = &request->waiter;
@@ -82,7 +87,10 @@ static int aio_run_job(void *arg) {
     return job->sys->transfer(job->io);
 }
 
-/* `announced` is the request, if it has fired aio__submit. -ECANCELED if a kill withdrew it. */
+/*
+ * Runs the operation on the pool. `announced` is its request if that has fired the aio__submit
+ * probe, or else NULL. Returns -ECANCELED if a kill withdrew the operation.
+ */
 XTC_NOINLINE static int aio_run_on_pool(const char *call, const struct xtc__io_request *io,
                                         const struct xtc__request *announced) {
     struct aio_job job = {xtc__this_syscalls(), io};
@@ -92,7 +100,7 @@ XTC_NOINLINE static int aio_run_on_pool(const char *call, const struct xtc__io_r
     return rc == XTC_OK ? work.result : rc == XTC_E_ABORTED ? -ECANCELED : AIO_NOT_RUN;
 }
 
-/* Sees a submitted operation through, on the pool if the ring hands it back undone. */
+/* Waits for a submitted operation. If the ring does not do it, this retries or uses the pool. */
 static int aio_run_on_ring(const char *call, struct xtc__request *request) {
     const struct xtc__io_request *io = &request->io;
     int result = aio_await(request);
@@ -101,21 +109,23 @@ static int aio_run_on_ring(const char *call, struct xtc__request *request) {
         if (xtc__kill_is_due(request->waiter.task)) {
             return result;
         }
-        /* Only the ring can read a pipe, and it needs no thread for that. */
+        /*
+         * A read of a pipe stays on the ring. The pool cannot do it, and it needs no kernel thread.
+         */
         if ((n_tries >= AIO_RING_TRIES && !(aio_is_read(io) && xtc__os_is_stream(io->fd))) ||
             !aio_submit(call, request)) {
             break;
         }
         result = aio_await(request);
     }
-    /* The last two are its answers for a file that it cannot serve without blocking. */
+    /* The ring gives EAGAIN or EOPNOTSUPP for a file that it cannot serve without blocking. */
     if (XTC_UNLIKELY(result == -ECANCELED || result == -EAGAIN || result == -EOPNOTSUPP)) {
         return aio_run_on_pool(call, io, request);
     }
     return result;
 }
 
-/* It never acts on a kill. */
+/* Runs the operation on the ring or the pool, and returns its result. It never acts on a kill. */
 static int aio_perform(const char *call, struct xtc__request *request) {
     int result;
 
@@ -148,7 +158,8 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     request.io = (struct xtc__io_request){
         .op = op, .fd = fd, .buf = (void *)(uintptr_t)buf, .len = (uint32_t)len, .offset = offset};
     request.waiter.task = task;
-    if (XTC_UNLIKELY(offset < 0 || len < 0)) { /* io_uring takes -1 for the file's position */
+    /* io_uring would take an offset of -1 to mean the file's current position. */
+    if (XTC_UNLIKELY(offset < 0 || len < 0)) {
         return aio_fail(call, &request.io, EINVAL);
     }
     if (task != NULL && xtc__recorder_wants(XTC_TAIL_IO)) {

@@ -1,4 +1,4 @@
-/* What all the calls on files share. */
+/* The checkpoint that the calls on a file's descriptor share. */
 #ifndef XTC_AIO_FILE_CALL_H
 #define XTC_AIO_FILE_CALL_H
 
@@ -7,16 +7,17 @@
 XTC_BEGIN_DECLS
 
 /*
- * The checkpoint of a file call. It comes last, since a close could get ahead of a call that gave
- * way before its use began. A process that unwinds gets XTC_E_ABORTED only if the kill withdrew
- * the call. `task` is NULL off a loop.
+ * The checkpoint of a file call, which comes at the end of the call. If it came first and yielded,
+ * another task could close the descriptor before the call had begun to use it. A process that
+ * unwinds on a kill gets XTC_E_ABORTED only if the kill withdrew the operation. `task` is NULL
+ * unless the caller is a fiber.
  */
 static inline int xtc__file_call_end(const char *call, struct xtc__task *task, bool was_withdrawn) {
     if (task == NULL || XTC_LIKELY(xtc__checkpoint_passes(task))) {
         return XTC_OK;
     }
     if (!xtc__kill_is_due(task)) {
-        (void)xtc__checkpoint_slow(call, task); /* a kill that comes now stays due */
+        (void)xtc__checkpoint_slow(call, task); /* a kill that arrives during this stays due */
         return XTC_OK;
     }
     return was_withdrawn || xtc__kill_is_fatal(task) ? xtc__kill_deliver(call, task) : XTC_OK;

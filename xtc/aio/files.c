@@ -1,4 +1,7 @@
-/* The calls on names and sizes, which always run on the pool. */
+/*
+ * The file calls other than reads, writes and syncs of a descriptor, such as open, close and
+ * rename. They never use the ring: a fiber runs them on the pool.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <xtc_aio.h>
@@ -76,7 +79,7 @@ static int file_fail(const char *call, const struct file_job *job, int errnum) {
                          job->new_path != NULL ? job->new_path : "");
 }
 
-/* As xtc__work_call(). XTC_OK gives the system call's `*result`. */
+/* Runs the job with xtc__work_call(). On XTC_OK, `*result` is the system call's result. */
 static int file_perform(const char *call, struct file_job *job, int *result) {
     struct xtc__work work = {.fn = file_run, .arg = job, .must_run = job->op == FILE_CLOSE};
     int rc;
@@ -150,7 +153,7 @@ int xtc_aio_close(int fd) {
     if (result == -EINPROGRESS) {
         result = 0;
     } else if (result == 0 && file_perform(__func__, &job, &result) != XTC_OK) {
-        result = file_run(&job); /* holding the loop up is better than a leak */
+        result = file_run(&job); /* blocking the loop is better than leaking the descriptor */
     }
     return file_conclude(__func__, &job, XTC_OK, result);
 }

@@ -17,14 +17,17 @@ void xtc__job_init(struct xtc__job *job, xtc_blocking_fn fn, void *arg) {
     (void)pthread_sigmask(SIG_BLOCK, NULL, &job->mask);
 }
 
-/* The state that each simulated thread has of its own, as a real one does. */
+/*
+ * Calls the job, and resets the state that real and simulated threads both have: the floating-point
+ * modes and errno before it, and the thread's locks and last error after it.
+ */
 static int job_call(const struct xtc__job *job) {
     int result;
 
     xtc__cpu_reset_fp();
     errno = 0;
     result = job->fn(job->arg);
-    if (xtc__this_thread()->is_of_pool) { /* and not the child of a fork that the job made */
+    if (xtc__this_thread()->is_of_pool) { /* false in the child, if the job has forked */
         xtc__thread_release_own(xtc__this_thread());
     }
     return result;
@@ -45,7 +48,8 @@ int xtc__job_run(void *arg) {
     (void)pthread_sigmask(SIG_SETMASK, &job->mask, &idle_mask);
     result = job_call(job);
     (void)pthread_sigmask(SIG_SETMASK, &idle_mask, NULL);
-    xtc__os_drop_write_signals(); /* or a later job that does not block them would die of them */
+    /* A write signal that is left pending would kill the program once a later job unblocks it. */
+    xtc__os_drop_write_signals();
     (void)uselocale(LC_GLOBAL_LOCALE);
     return result;
 }

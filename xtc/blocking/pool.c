@@ -1,11 +1,12 @@
 /*
- * Work goes from WAITING for room, or straight, to QUEUED; then RUNNING, and DONE. Its caller may
- * withdraw it before it runs, or leave work that has a `discard` ORPHANED while it does.
+ * The blocking pool. Work is QUEUED, then RUNNING, then DONE. If the queue is full, it is first
+ * WAITING for room. Its caller may withdraw it until it runs. After that, a caller that gives up
+ * can leave the work only if it has a `discard`, and the work is then ORPHANED.
  *
- * Nothing waits for room unless the queue is full, and nothing is queued unless there is a thread.
- * A thread that ends joins the one that ended before it, so at most one is left to be joined.
+ * Work waits for room only while the queue is full, and is queued only while the pool has a thread.
+ * A thread that ends joins the one that ended before it, so at most one is ever left to be joined.
  *
- * The program has one pool, and each simulation another, whose threads are its seam's.
+ * The program has one pool. Each simulation has another, whose threads are made by its seam.
  */
 #include "xtc/blocking/pool.h"
 
@@ -23,20 +24,20 @@
 enum { WORK_WAITING, WORK_QUEUED, WORK_RUNNING, WORK_ORPHANED, WORK_DONE };
 
 struct xtc__pool {
-    const struct xtc__seam *seam; /* immutable */
-    xtc__mutex_t mutex;           /* over the rest */
-    uint32_t n_changes;           /* also atomic: free threads sleep on it */
+    const struct xtc__seam *seam; /* set at creation and never changed */
+    xtc__mutex_t mutex;           /* protects all the fields below */
+    uint32_t n_changes; /* the futex word on which idle threads sleep; changed atomically */
     int n_sleeping;
     struct xtc__list queue;
-    struct xtc__list waiting;
+    struct xtc__list waiting;  /* the work that waits for room in `queue` */
     struct xtc__list stoppers; /* the waiters of xtc_blocking_shutdown() */
     int n_queued;
     int n_waiting;
     int n_threads;
     int n_free;      /* threads that are not running work */
-    int max_threads; /* also atomic */
+    int max_threads; /* also read atomically without the mutex */
     uint64_t n_done;
-    bool has_ended;
+    bool has_ended; /* `ended` is a thread that has ended and has not been joined */
     union xtc__thread_id ended;
 };
 
@@ -76,8 +77,8 @@ static void blocking_lock(struct xtc__pool *pool) {
     xtc__mutex_lock(&pool->mutex, pool->seam);
 }
 
-/* Unlocks, and has up to `n` free threads look again. */
-static void blocking_unlock_and_tell(struct xtc__pool *pool, int n) {
+/* Releases the mutex, and wakes up to `n` idle threads to check the pool's state again. */
+static void blocking_unlock_and_wake(struct xtc__pool *pool, int n) {
     n = n < pool->n_sleeping ? n : pool->n_sleeping;
     (void)XTC_FETCH_ADD(&pool->n_changes, 1, RELAXED);
     blocking_unlock(pool);
@@ -111,7 +112,9 @@ static void blocking_enqueue(struct xtc__pool *pool, struct xtc__work *work) {
     }
 }
 
+/* Takes work out of the queue, and gives its place to the oldest work that waits for room. */
 static void blocking_dequeue(struct xtc__pool *pool, struct xtc__work *work) {
+    XTC_ASSERT(work->state == WORK_QUEUED);
     xtc__list_remove(&work->waiter.link);
     pool->n_queued--;
     if (!xtc__list_empty(&pool->waiting)) {
@@ -132,7 +135,7 @@ XTC_PROBE_SITE static void blocking_call(struct xtc__work *work) {
     work->result = result;
 }
 
-/* Entered and left with the mutex. */
+/* Runs the oldest queued work. The mutex is held on entry and on return, but not in between. */
 static void blocking_run_first(struct xtc__pool *pool) {
     struct xtc__work *work = blocking_first(&pool->queue);
     struct xtc__wakeup wakeup = {0};
@@ -171,7 +174,10 @@ static void blocking_run_first(struct xtc__pool *pool) {
     blocking_lock(pool);
 }
 
-/* With the mutex. False if the thread should end. */
+/*
+ * Waits for work, with the mutex held on entry and on return. Returns false if the thread should
+ * end, because it has been idle too long, the pool has too many threads, or it is shutting down.
+ */
 static bool blocking_await_work(struct xtc__pool *pool) {
     int64_t deadline_ns = -1;
 
@@ -223,15 +229,18 @@ static void *blocking_thread_main(void *arg) {
         wakeup = xtc__waiter_grant(stopper, 1);
         xtc__wakeup_send(&wakeup);
     }
-    /* This thread may have been the one told of what is queued. */
-    blocking_unlock_and_tell(pool, pool->n_queued != 0);
+    /* This thread may have used up the wake for work that is still queued, so it passes that on. */
+    blocking_unlock_and_wake(pool, pool->n_queued != 0);
     if (has_earlier) {
         pool->seam->thread_join(earlier);
     }
     return NULL;
 }
 
-/* With the mutex: starts threads until `n_wanted` are free. 0, or why one could not start. */
+/*
+ * Starts threads until `n_wanted` are free or the limit is reached. Returns 0, or the errno with
+ * which a thread failed to start. The mutex must be held.
+ */
 static int blocking_grow(struct xtc__pool *pool, int n_wanted) {
     while (pool->n_free < n_wanted && pool->n_threads < pool->max_threads) {
         union xtc__thread_id thread;
@@ -256,6 +265,7 @@ static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc_
         return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start a thread for the pool");
     }
     if (pool->n_queued < XTC_CAPACITY(XTC_BLOCKING_QUEUE_CAP, 1)) {
+        XTC_ASSERT(xtc__list_empty(&pool->waiting));
         blocking_enqueue(pool, work);
     } else if (work->needs_room) {
         blocking_unlock(pool);
@@ -265,7 +275,7 @@ static int blocking_submit(struct xtc__pool *pool, const char *call, struct xtc_
         xtc__list_append(&pool->waiting, &work->waiter.link);
         pool->n_waiting++;
     }
-    blocking_unlock_and_tell(pool, 1);
+    blocking_unlock_and_wake(pool, 1);
     return XTC_OK;
 }
 
@@ -339,7 +349,7 @@ int xtc_blocking_pool_size(int n_threads) {
     XTC_STORE(&pool->max_threads, n_threads != 0 ? n_threads : XTC_BLOCKING_THREADS_DEFAULT,
               RELAXED);
     (void)blocking_grow(pool, pool->n_queued);
-    blocking_unlock_and_tell(pool, pool->n_threads);
+    blocking_unlock_and_wake(pool, pool->n_threads);
     return XTC_OK;
 }
 
@@ -356,7 +366,7 @@ void xtc_blocking_shutdown(void) {
     blocking_lock(pool);
     if (pool->n_threads != 0) {
         xtc__list_append(&pool->stoppers, &waiter.link);
-        blocking_unlock_and_tell(pool, pool->n_threads);
+        blocking_unlock_and_wake(pool, pool->n_threads);
         waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_POOL};
         (void)xtc__wait(&waiter, XTC_NEVER);
         blocking_lock(pool);
@@ -372,7 +382,7 @@ void xtc_blocking_shutdown(void) {
     pool->has_ended = false;
     blocking_unlock(pool);
     if (has_last) {
-        pool->seam->thread_join(last); /* it has only its exit left */
+        pool->seam->thread_join(last); /* this is brief, as the thread is about to exit */
     }
 }
 

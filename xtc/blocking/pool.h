@@ -1,4 +1,4 @@
-/* The blocking pool, for the layers above. */
+/* The pool of threads that runs blocking work, as the rest of the library uses it. */
 #ifndef XTC_BLOCKING_POOL_H
 #define XTC_BLOCKING_POOL_H
 
@@ -8,43 +8,49 @@
 
 XTC_BEGIN_DECLS
 
+/* One function call for the pool to make. */
 struct xtc__work {
     xtc_blocking_fn fn;
     void *arg;
     /*
-     * NULL for work that its caller outlasts. Otherwise the work is on the heap, and unless the run
-     * returns XTC_OK this frees it, on some thread, once the pool is done with it.
+     * If this is NULL, a caller that gives up still waits for work that has begun to run. Otherwise
+     * the work must be on the heap, and the caller may leave it behind. Unless xtc__work_run()
+     * returns XTC_OK, the pool then calls this, on any thread, to free the work once it is done
+     * with it.
      */
     void (*discard)(void *arg);
     /*
-     * NULL, or the file operation that this work finishes. That has fired aio__submit, so the
-     * pool's probes stay silent and the caller parks as it did for the ring.
+     * NULL, or the file request that this work takes over from the ring. That request has already
+     * fired the aio__submit probe, so the pool fires none of its own, and the caller's wait is
+     * described as a file operation.
      */
     const void *aio;
-    bool needs_room; /* fail if the queue is full */
+    bool needs_room; /* if the queue is full, fail instead of waiting for room */
     bool must_run;   /* a kill does not withdraw it */
     int result;
-    int state;                 /* under the pool's mutex */
-    struct xtc__waiter waiter; /* made by the caller */
+    int state;                 /* protected by the pool's mutex */
+    struct xtc__waiter waiter; /* the caller of xtc__work_run() initialises it */
 };
 
 /*
- * Has the pool call it, for a caller that can wait. XTC_OK once it has, also if a kill came
- * meanwhile. XTC_E_AGAIN or XTC_E_ABORTED if the caller gave up, with no error set; or
- * XTC_E_RESOURCE, as an error of `call`.
+ * Runs the work on the pool and waits for it. The caller must be able to wait. Returns XTC_OK once
+ * the work has run, even if a kill came meanwhile. XTC_E_AGAIN (a timeout, or a full queue with
+ * `needs_room`) and XTC_E_ABORTED come with no last error set. XTC_E_RESOURCE, when no thread can
+ * be started, is set as the last error of `call`.
  */
 int xtc__work_run(const char *call, struct xtc__work *work, int64_t deadline_ns);
 
 /*
- * The same with no deadline, and in place off a loop. It makes the waiter itself. Only
- * XTC_E_ABORTED comes with no error set, and it never acts on a kill.
+ * Runs the work with no deadline, and initialises the waiter itself. A fiber has the pool run it,
+ * and a plain thread runs it directly. Every failure but XTC_E_ABORTED sets the last error of
+ * `call`. This never acts on a kill.
  */
 int xtc__work_call(const char *call, struct xtc__work *work);
 
-/* A pool for a simulation, of the real one's size. NULL if there is no memory. */
+/* Makes a simulation's pool, with the real pool's thread limit. Returns NULL for lack of memory. */
 struct xtc__pool *xtc__pool_make(const struct xtc__seam *seam);
 
-/* From inside that simulation. It waits for the jobs that are left. */
+/* Waits for the remaining jobs and frees the pool. Call it from inside the pool's simulation. */
 void xtc__pool_free(struct xtc__pool *pool);
 
 XTC_END_DECLS

@@ -264,7 +264,7 @@ TEST_F(Pool, AFullQueueMakesCallersWaitInOrderOrRefusesThem) {
     EXPECT_EQ(n_started_, kCallers);
 }
 
-TEST_F(Pool, AKillWithdrawsQueuedWorkAndOutlastsRunningWork) {
+TEST_F(Pool, AKillWithdrawsQueuedWorkAndWaitsForRunningWork) {
     const Reports quiet;
     ASSERT_OK(xtc_blocking_pool_size(1));
     InProcess([&] {
@@ -306,10 +306,10 @@ TEST_F(Pool, AProcessThatUnwindsKeepsTheResultOfWorkThatRan) {
 
 TEST_F(Pool, FinishingALoopWaitsForRunningWork) {
     std::atomic<bool> was_killed{false};
-    bool outlasted = false;
+    bool waited_for_job = false;
     Loop loop;
     Spawn(loop, [&] {
-        AtExit([&] { outlasted = was_killed; });
+        AtExit([&] { waited_for_job = was_killed; });
         (void)xtc_blocking_run(Held, this, nullptr);
     });
     Spawn(loop, [&] {
@@ -323,7 +323,7 @@ TEST_F(Pool, FinishingALoopWaitsForRunningWork) {
     loop.RunReady();
     AwaitStarts(1);
     loop.Finish();
-    EXPECT_TRUE(outlasted);
+    EXPECT_TRUE(waited_for_job);
 }
 
 TEST_F(Pool, AForkedChildHasAnEmptyPoolThatWorks) {

@@ -1,4 +1,4 @@
-/* Work that a public call waits for. */
+/* Running one piece of work and waiting for it: xtc_blocking_run() and xtc__work_call(). */
 #include "platforms/os/cancel.h"
 #include "xtc/blocking/job.h"
 #include "xtc/blocking/pool.h"

@@ -4,15 +4,24 @@
 #include "xtc/base/report.h"
 #include "xtc/io/fd_wait.h"
 
-/* A listener stays readable while accept() fails for want of descriptors, so that is timed. */
+/*
+ * The longest pause after accept() has failed for lack of descriptors or memory. The listener stays
+ * readable meanwhile, so waiting for it would return at once.
+ */
 enum { ACCEPT_PAUSE_MAX_NS = 100000000 };
 
-/* A server at its limit meets it again with each connection that it lets go. */
+/*
+ * The shortest time between two reports of a shortage. A server at its limit runs into the limit
+ * again after each connection that it closes.
+ */
 #define ACCEPT_REPORT_INTERVAL_NS (10 * XTC_SEC)
 
 static int64_t accept_next_report_ns; /* atomic */
 
-/* Linux passes on the error of a connection that failed in the backlog, not the listener's. */
+/*
+ * Linux's accept() returns the error of a connection that failed while it was in the backlog. Such
+ * an error says nothing about the listener, so the call is simply retried.
+ */
 static bool accept_error_is_the_peers(int errnum) {
 #ifdef ENONET
     if (errnum == ENONET) {
@@ -28,7 +37,10 @@ static bool accept_error_is_a_shortage(int errnum) {
     return errnum == EMFILE || errnum == ENFILE || errnum == ENOBUFS || errnum == ENOMEM;
 }
 
-/* Even a listener that the library made may have been replaced by one that blocks. */
+/*
+ * This makes the listener non-blocking every time. Even if the library made it, the program may
+ * since have put a blocking socket at the same number.
+ */
 static ssize_t accept_attempt(const struct xtc__fd_use *use, void *unused) {
     int result = use->sys->set_nonblocking(use->fd);
 
@@ -74,7 +86,10 @@ static void accept_report_shortage(const struct xtc__fd_use *use, int errnum) {
     }
 }
 
-/* XTC_OK to try again, XTC_E_AGAIN if time is up or the caller cannot wait, or XTC_E_ABORTED. */
+/*
+ * Pauses after a shortage. Returns XTC_OK to try again, XTC_E_AGAIN if the time is up or the caller
+ * cannot wait, or XTC_E_ABORTED after a kill.
+ */
 static int accept_pause(struct xtc__fd_call *call, int errnum) {
     bool can_wait = xtc__current_fiber() != NULL || XTC_THREAD(loop) == NULL;
 
@@ -100,7 +115,7 @@ int xtc_net_accept_wait(int listener, int *fd, int64_t timeout_ns) {
     call.is_accepting = call.competes = true;
     for (;;) {
         rc = xtc__fd_retry(&call, XTC_IO_READABLE, false, accept_attempt, NULL, &result);
-        if (rc == XTC_E_RESOURCE) { /* the loop's poller needs descriptors too */
+        if (rc == XTC_E_RESOURCE) { /* opening the loop's poller needs descriptors too */
             result = -xtc_last_errno();
         } else if (rc != XTC_OK) {
             return xtc__fd_call_end(&call, rc);

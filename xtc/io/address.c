@@ -16,7 +16,7 @@ enum { ADDRESS_PORT_MAX = 65535, ADDRESS_NAME_MAX = 255 };
 _Static_assert(sizeof(struct sockaddr_storage) <= sizeof((xtc_net_addr_t){0}.storage),
                "any address fits the public struct");
 
-/* A union, so that each view of the bytes is a legal one. */
+/* An address as each family sees it. A union makes each of these views legal in C. */
 union address_view {
     struct sockaddr_storage storage;
     struct sockaddr_in v4;
@@ -24,7 +24,7 @@ union address_view {
     struct sockaddr_un local;
 };
 
-/* It outlives a caller that gives up, so it has its own copy of the name. */
+/* A name lookup on the pool. It may outlive a caller that gives up, so it copies the name. */
 struct address_lookup {
     struct xtc__work work;
     const struct xtc__syscalls *sys;
@@ -71,7 +71,7 @@ static int address_of_path(const char *call, const char *path, struct xtc__addre
     return address_list(call, &(struct xtc__address){view.storage, sizeof view.local}, 1, 0, out);
 }
 
-/* False if `host` is not a number, of either family. */
+/* Parses a numeric IPv4 or IPv6 address, or NULL as the wildcard. Returns false for a name. */
 static bool address_parse(int domain, const char *host, struct xtc__address *out) {
     union address_view view = {{0}};
 
@@ -95,7 +95,10 @@ static int address_look_up(void *arg) {
                                 &lookup->why);
 }
 
-/* A lookup that does not return XTC_OK is no longer the caller's. */
+/*
+ * Runs the lookup and waits for it. Unless the result is XTC_OK, the lookup has been or will be
+ * freed, and the caller must not touch it.
+ */
 static int address_await(const char *call, struct address_lookup *lookup, const char *host,
                          int64_t deadline_ns) {
     struct xtc__task *task;
@@ -209,7 +212,7 @@ int xtc_net_resolve(const char *host, int port, xtc_net_addr_t *out, size_t cap,
     return rc;
 }
 
-/* -1 if it has none. */
+/* Returns the address's port, or -1 if it is not an IP address. */
 static int address_port(const union address_view *view) {
     switch (view->storage.ss_family) {
     case AF_INET:
@@ -221,7 +224,7 @@ static int address_port(const union address_view *view) {
     }
 }
 
-/* A wildcard, as a target, stands for this machine. */
+/* A connection to a wildcard address goes to this machine, so that matches any local address. */
 bool xtc__address_reaches(const struct xtc__address *target, const struct xtc__address *local) {
     static const uint8_t mapped_wildcard[16] = {[10] = 0xff, [11] = 0xff}; /* ::ffff:0.0.0.0 */
     const union address_view to = {target->storage};

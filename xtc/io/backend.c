@@ -1,4 +1,4 @@
-/* Which backend a loop has, and why. */
+/* The public calls that say which I/O backend a loop uses, and why. */
 #include <stdio.h>
 #include <string.h>
 #include <xtc_io.h>

@@ -172,11 +172,11 @@ TEST_P(Poller, SaysThatItWasForced) {
 }
 
 TEST(Seam, ALoopWaitsThroughItsPoller) {
-    static int n_watches;
+    static int n_poll_requests;
     xtc__poller_ops ops = xtc__poll_ops;
     static const xtc__poller_ops *substitute;
     substitute = &ops;
-    n_watches = 0;
+    n_poll_requests = 0;
     ops.name = "substitute";
     ops.open = [](xtc__poller_use use, xtc__poller **out, const char **what) {
         const int errnum = xtc__poll_ops.open(use, out, what);
@@ -184,7 +184,7 @@ TEST(Seam, ALoopWaitsThroughItsPoller) {
         return errnum;
     };
     ops.submit = [](xtc__poller *poller, xtc__io_request *request) {
-        n_watches++;
+        n_poll_requests++;
         return xtc__poll_ops.submit(poller, request);
     };
     const Connection tcp;
@@ -194,7 +194,7 @@ TEST(Seam, ALoopWaitsThroughItsPoller) {
         EXPECT_EQ(TryRead(tcp.near, XTC_MS), XTC_E_AGAIN);
         EXPECT_STREQ(xtc_io_backend_name(xtc_loop_current()), "substitute");
     });
-    EXPECT_EQ(n_watches, 1);
+    EXPECT_EQ(n_poll_requests, 1);
 }
 
 TEST_P(Poller, ThousandsOfCompletionsFitATinyRingAndItStillWakes) {

@@ -2,8 +2,8 @@
  * Connecting to a name with several addresses, as RFC 8305 describes: attempts start one after
  * another and run side by side, and the first to connect wins.
  *
- * A caller can wait on one descriptor at a time. So it waits on the newest attempt, and while there
- * are older ones it wakes now and then to look at those.
+ * A caller can wait on only one descriptor at a time. So it waits on the newest attempt, and while
+ * there are older ones it wakes now and then to poll those.
  */
 #include <pthread.h>
 #include <string.h>
@@ -15,8 +15,11 @@
 #define CONNECT_DELAY_NS (250 * XTC_MS)
 #define CONNECT_DELAY_MIN_NS (10 * XTC_MS)
 
-/* Looks are apart by this fraction of the time spent so far, which bounds what they add to it. */
-enum { CONNECT_LOOK_DIVISOR = 32 };
+/*
+ * The interval between polls of the older attempts is the time spent so far divided by this. So the
+ * polling adds at most that fraction to the time that it takes to connect.
+ */
+enum { CONNECT_POLL_DIVISOR = 32 };
 
 struct connect_race {
     struct xtc__socket_plan plan;
@@ -27,7 +30,7 @@ struct connect_race {
     int n_pending;
     struct connect_attempt {
         int fd;
-        int index;                 /* of its address */
+        int index;                 /* of its address in `found` */
     } pending[XTC__ADDRESSES_MAX]; /* the oldest first */
 };
 
@@ -35,7 +38,7 @@ static int64_t connect_min(int64_t a, int64_t b) {
     return a < b ? a : b;
 }
 
-/* Reorders them so that the families take turns. Each family keeps the resolver's order. */
+/* Reorders the addresses so that the families alternate. Each keeps the resolver's order. */
 static void connect_interleave(struct xtc__addresses *found) {
     struct xtc__address *items = found->items;
 
@@ -59,6 +62,7 @@ static void connect_interleave(struct xtc__addresses *found) {
 static int connect_take(struct connect_race *race, int i) {
     int fd = race->pending[i].fd;
 
+    XTC_ASSERT(i >= 0 && i < race->n_pending);
     race->n_pending--;
     memmove(&race->pending[i], &race->pending[i + 1],
             (size_t)(race->n_pending - i) * sizeof race->pending[0]);
@@ -70,7 +74,10 @@ static int connect_fail(struct connect_race *race, int i, int errnum) {
     return xtc__socket_fail(&race->plan, "connect", errnum);
 }
 
-/* The usual delay, or less if the timeout would pass before each address had been tried. */
+/*
+ * Returns the time until the next attempt starts. That is the usual delay, or less if the timeout
+ * would otherwise pass before every address had been tried.
+ */
 static int64_t connect_delay(const struct connect_race *race, int64_t now_ns) {
     int64_t share_ns = (race->deadline_ns - now_ns) / (race->found->count - race->n_tried + 1);
 
@@ -88,7 +95,7 @@ static void connect_start_next(struct connect_race *race, int64_t now_ns) {
         race->pending[race->n_pending++] = (struct connect_attempt){fd, race->n_tried++};
         race->next_start_ns = now_ns + connect_delay(race, now_ns);
     } else if (rc == XTC_E_RESOURCE && race->n_pending != 0) {
-        xtc_net_close(connect_take(race, 0)); /* the oldest gives its descriptor up */
+        xtc_net_close(connect_take(race, 0)); /* give up the oldest, to free a descriptor */
     } else {
         race->failure = rc;
         race->n_tried++;
@@ -106,8 +113,9 @@ static ssize_t connect_outcome(const struct xtc__fd_use *use, void *unused) {
 }
 
 /*
- * Waits for an attempt to end. XTC_OK gives its socket in `*fd`. XTC_E_AGAIN if it goes on, or has
- * failed and is taken out. Anything else ends the race.
+ * Waits for attempt `i` to end. XTC_OK means that it has connected, and `*fd` is its socket.
+ * XTC_E_AGAIN means that it is still pending, or has failed and been removed. Any other result ends
+ * the whole race.
  */
 static int connect_await(struct connect_race *race, int i, int64_t timeout_ns, int *fd) {
     struct xtc__fd_call call = {.timeout_ns = timeout_ns, .deadline_ns = -1};
@@ -130,24 +138,24 @@ static int connect_await(struct connect_race *race, int i, int64_t timeout_ns, i
     return XTC_E_AGAIN;
 }
 
-/* How long the newest attempt may be waited for before something else is due. */
-static int64_t connect_patience(const struct connect_race *race, int64_t now_ns) {
+/* Returns how long to wait for the newest attempt before something else is due. */
+static int64_t connect_wait_limit(const struct connect_race *race, int64_t now_ns) {
     int64_t until_ns = race->deadline_ns;
 
     if (race->n_tried < race->found->count) {
         until_ns = connect_min(until_ns, race->next_start_ns);
     }
     if (race->n_pending > 1) {
-        int64_t look_ns = (now_ns - race->start_ns) / CONNECT_LOOK_DIVISOR;
+        int64_t interval_ns = (now_ns - race->start_ns) / CONNECT_POLL_DIVISOR;
 
-        until_ns = connect_min(until_ns, now_ns + connect_min(look_ns, CONNECT_DELAY_NS));
+        until_ns = connect_min(until_ns, now_ns + connect_min(interval_ns, CONNECT_DELAY_NS));
     }
     return until_ns == XTC_NEVER ? XTC_FOREVER : until_ns > now_ns ? until_ns - now_ns : 0;
 }
 
-/* One wait on the newest attempt and one look at each older one. As connect_await(). */
+/* Waits for the newest attempt, then polls each older one. Results are as for connect_await(). */
 static int connect_await_any(struct connect_race *race, int64_t now_ns, int *fd) {
-    int64_t timeout_ns = connect_patience(race, now_ns);
+    int64_t timeout_ns = connect_wait_limit(race, now_ns);
     int rc = XTC_E_AGAIN;
 
     for (int i = race->n_pending - 1; i >= 0 && rc == XTC_E_AGAIN; i--, timeout_ns = 0) {
@@ -156,7 +164,10 @@ static int connect_await_any(struct connect_race *race, int64_t now_ns, int *fd)
     return rc;
 }
 
-/* It leaves the attempts that lost open, and XTC_E_ABORTED without its error. */
+/*
+ * Runs the race. The caller must close the attempts that are left, and act on XTC_E_ABORTED, for
+ * which no last error is set.
+ */
 static int connect_run(struct connect_race *race, int *fd) {
     for (;;) {
         int64_t now_ns = xtc_clock_mono();
@@ -186,7 +197,10 @@ static void connect_release(void *arg) {
     xtc_free(race->found);
 }
 
-/* pthread_cancel() can end a plain thread's wait. A fiber may not push a handler for that. */
+/*
+ * Runs the race with a cleanup handler, since pthread_cancel() can end a plain thread's wait. This
+ * is a separate function because a fiber must not push such a handler.
+ */
 XTC_NOINLINE static int connect_run_as_thread(struct connect_race *race, int *fd) {
     int rc;
 

@@ -7,13 +7,13 @@
 #include "xtc/base/fork.h"
 #include "xtc/io/writers.h"
 
-/* Room for 67 million descriptors. Pages are made on demand and never freed. */
+/* The table has room for 67 million descriptors. Its pages are made on demand and never freed. */
 enum { DESCRIPTORS_PER_PAGE = 1024, DESCRIPTOR_PAGES = 65536 };
 
 static struct xtc__descriptor *descriptor_pages[DESCRIPTOR_PAGES]; /* atomic */
-static int descriptor_n_pages; /* atomic: none is made at or past this */
+static int descriptor_n_pages; /* atomic: one more than the highest page that has been made */
 
-/* The waiters and the calls in progress were other threads'. */
+/* The child of a fork forgets all waiters and calls in progress, which were other threads'. */
 static void descriptor_fork(enum xtc__fork_phase phase) {
     for (int page = 0; phase == XTC__FORK_CHILD && page < descriptor_n_pages; page++) {
         for (int i = 0; descriptor_pages[page] != NULL && i < DESCRIPTORS_PER_PAGE; i++) {
@@ -62,6 +62,7 @@ static struct xtc__descriptor *descriptor_find(int fd, bool make) {
     return page != NULL ? &page[fd % DESCRIPTORS_PER_PAGE] : NULL;
 }
 
+/* Returns the pin's word, once no close or adoption of the number is in progress. */
 static uint32_t descriptor_settled_word(const struct xtc__descriptor *descriptor) {
     uint32_t word;
 
@@ -89,29 +90,29 @@ int xtc__fd_use_begin(struct xtc__fd_use *use, const char *call, int fd) {
 }
 
 static void descriptor_count_reader(struct xtc__descriptor *descriptor,
-                                    const struct xtc__fd_waiter *watch, int change) {
-    if ((watch->request.io.interest & XTC__READY_READ) != 0) {
+                                    const struct xtc__fd_waiter *fd_waiter, int change) {
+    if ((fd_waiter->request.io.interest & XTC__READY_READ) != 0) {
         XTC_POKE(&descriptor->n_readers, descriptor->n_readers + change);
     }
 }
 
-bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch) {
+bool xtc__fd_join(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter) {
     bool is_open;
 
     xtc__waitq_lock(&use->descriptor->writers);
     is_open = !xtc__fd_was_closed(use);
     if (is_open) {
-        xtc__list_append(&use->descriptor->waiters, &watch->request.waiter.link);
-        descriptor_count_reader(use->descriptor, watch, 1);
+        xtc__list_append(&use->descriptor->waiters, &fd_waiter->request.waiter.link);
+        descriptor_count_reader(use->descriptor, fd_waiter, 1);
     }
     xtc__waitq_unlock(&use->descriptor->writers);
     return is_open;
 }
 
-void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch) {
+void xtc__fd_leave(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter) {
     xtc__waitq_lock(&use->descriptor->writers);
-    xtc__list_remove(&watch->request.waiter.link);
-    descriptor_count_reader(use->descriptor, watch, -1);
+    xtc__list_remove(&fd_waiter->request.waiter.link);
+    descriptor_count_reader(use->descriptor, fd_waiter, -1);
     xtc__waitq_unlock(&use->descriptor->writers);
 }
 
@@ -120,19 +121,25 @@ XTC_COLD int xtc__fd_fail_closed(const struct xtc__fd_use *use) {
                          use->fd);
 }
 
-/* Under the lock, which its waiter takes before it goes. */
-static void descriptor_fail_watch(struct xtc__fd_waiter *watch) {
-    struct xtc__request *request = &watch->request;
+/*
+ * Wakes a waiter whose descriptor is being closed. The record's lock must be held. That keeps the
+ * waiter valid, since it takes the lock before it leaves.
+ */
+static void descriptor_fail_waiter(struct xtc__fd_waiter *fd_waiter) {
+    struct xtc__request *request = &fd_waiter->request;
     struct xtc__task *task = request->waiter.task;
     uint32_t waiting = 0;
 
     xtc__list_remove(&request->waiter.link);
     xtc__list_init(&request->waiter.link);
-    if (watch->doorbell != NULL) {
-        xtc__doorbell_signal(watch->doorbell);
+    if (fd_waiter->doorbell != NULL) {
+        xtc__doorbell_signal(fd_waiter->doorbell);
     } else if (task != NULL &&
                XTC_CAS(&request->waiter.granted, &waiting, XTC__REQUEST_FD_CLOSED, RELEASE)) {
-        /* Or a ring would keep the socket open. A shared poller has no watch in a ring. */
+        /*
+         * A request in a ring keeps the socket open, so it is withdrawn now if this thread can do
+         * that. A shared poller has no such request, as it keeps its sockets on epoll.
+         */
         if (request->loop == XTC_THREAD(loop) && !request->loop->polling.is_shared) {
             (void)xtc__request_withdraw(request);
         }
@@ -140,7 +147,11 @@ static void descriptor_fail_watch(struct xtc__fd_waiter *watch) {
     }
 }
 
-/* Ends every use of the number's owner. Returns the next word, without its flags. */
+/*
+ * Marks the word as changing, fails the descriptor's waiters and queued writers, and waits for the
+ * system calls that hold its pin. Returns the word of the next generation, with no flags. The
+ * caller must store a new word, since other calls on the number spin until then.
+ */
 static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
     uint32_t word;
 
@@ -149,7 +160,7 @@ static uint32_t descriptor_begin_change(struct xtc__descriptor *descriptor) {
     } while (!XTC_CAS(&descriptor->pin.word, &word, word | XTC__FD_CHANGING, SEQ_CST));
     xtc__waitq_lock(&descriptor->writers);
     while (!xtc__list_empty(&descriptor->waiters)) {
-        descriptor_fail_watch(
+        descriptor_fail_waiter(
             XTC_CONTAINER_OF(descriptor->waiters.next, struct xtc__fd_waiter, request.waiter.link));
     }
     xtc__writers_dismiss_and_unlock(descriptor);
@@ -209,9 +220,10 @@ void xtc__file_op_end(int fd) {
 }
 
 /*
- * Returns -EBADF if another close has begun, and -EINPROGRESS if file operations are in progress.
- * The last of those then wakes `closer`, or closes the descriptor if that is NULL. With
- * `is_closed_later`, file operations are refused even after a result of 0.
+ * Returns 0 if the descriptor can be closed now, and -EBADF if another close has begun. It returns
+ * -EINPROGRESS if file operations are in progress. The last of those then wakes `closer`, or closes
+ * the descriptor if `closer` is NULL. With `is_closed_later`, new file operations are refused even
+ * after a result of 0.
  */
 static int descriptor_begin_close(struct xtc__descriptor *descriptor, struct xtc__waiter *closer,
                                   bool is_closed_later) {
@@ -242,7 +254,8 @@ int xtc__file_close_begin(int fd) {
         return 0;
     }
     XTC_STORE(&descriptor->pin.word, descriptor_begin_change(descriptor), RELEASE);
-    may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd); /* a pipe's read may not end */
+    /* The close does not wait for the operations on a stream, since a pipe's read may never end. */
+    may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd);
     result = descriptor_begin_close(descriptor, may_wait ? &waiter : NULL, true);
     if (result == -EINPROGRESS && may_wait) {
         waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_FILE};

@@ -7,12 +7,12 @@
 #include "xtc/proc/proc.h"
 
 enum {
-    /* A system call takes as long as this many of the calls that the budget counts. */
-    WATCH_CALL_COST = 16,
-    /* How often a thread that could get no doorbell looks whether the descriptor was closed. */
-    WATCH_DEAF_SLICE_NS = 20000000,
-    WATCH_PAUSE_MIN_NS = 100000,
-    WATCH_PAUSE_MAX_NS = 10000000,
+    /* A call on a descriptor uses this much of the fiber's budget, since system calls are slow. */
+    FD_WAIT_CALL_COST = 16,
+    /* A plain thread that could not open a doorbell checks for a close this often. */
+    FD_WAIT_CLOSE_CHECK_NS = 20000000,
+    FD_WAIT_PAUSE_MIN_NS = 100000,
+    FD_WAIT_PAUSE_MAX_NS = 10000000,
 };
 
 int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns) {
@@ -21,14 +21,14 @@ int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int6
 
     call->timeout_ns = timeout_ns;
     call->deadline_ns = -1;
-    call->hears_mail = call->is_accepting = call->competes = false;
+    call->ends_with_mail = call->is_accepting = call->competes = false;
     call->pause_ns = 0;
     call->into = NULL;
     call->received = -EAGAIN;
     if (rc != XTC_OK || task == NULL) {
         return rc;
     }
-    task->budget = (int16_t)(task->budget - (WATCH_CALL_COST - 1));
+    task->budget = (int16_t)(task->budget - (FD_WAIT_CALL_COST - 1));
     return xtc__checkpoint(name, task);
 }
 
@@ -68,9 +68,9 @@ int xtc__check_interest(const char *call, uint32_t *interest) {
     return XTC_OK;
 }
 
-int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch,
-                         const struct xtc__io_request *wish) {
-    struct xtc__request *request = &watch->request;
+int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter,
+                         const struct xtc__io_request *wanted) {
+    struct xtc__request *request = &fd_waiter->request;
     struct xtc_loop *loop = XTC_THREAD(loop);
     int rc = xtc__polling_open(use->call, loop);
     int errnum;
@@ -78,11 +78,11 @@ int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *w
     if (rc != XTC_OK) {
         return rc;
     }
-    *watch = (struct xtc__fd_waiter){.request.io = *wish};
+    *fd_waiter = (struct xtc__fd_waiter){.request.io = *wanted};
     request->io.op = XTC__OP_POLL;
     request->io.fd = use->fd;
     request->io.is_of_listener |= (use->word & XTC__FD_LISTENER) != 0;
-    if (wish->buf != NULL && wish->generation != 0 && !wish->is_exclusive &&
+    if (wanted->buf != NULL && wanted->generation != 0 && !wanted->is_exclusive &&
         loop->polling.poller->does_receives) {
         request->io.op = XTC__OP_RECV;
         request->io.pin = &use->descriptor->pin;
@@ -97,24 +97,25 @@ int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *w
         return xtc__fd_was_closed(use) ? xtc__fd_fail_closed(use)
                                        : xtc__fd_fail(use, loop->polling.poller->ops->name, errnum);
     }
-    if (!xtc__fd_join(use, watch)) {
-        (void)xtc__request_withdraw(request); /* a receive has not left the poller's queue yet */
+    if (!xtc__fd_join(use, fd_waiter)) {
+        /* This cannot fail, since even a receive has not left the poller's queue yet. */
+        (void)xtc__request_withdraw(request);
         return xtc__fd_fail_closed(use);
     }
     return XTC_OK;
 }
 
-void xtc__fd_waiter_end(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch) {
-    xtc__fd_leave(use, watch);
-    if (XTC_UNLIKELY(!xtc__request_withdraw(&watch->request))) {
-        xtc__request_await_completion(&watch->request);
+void xtc__fd_waiter_end(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter) {
+    xtc__fd_leave(use, fd_waiter);
+    if (XTC_UNLIKELY(!xtc__request_withdraw(&fd_waiter->request))) {
+        xtc__request_await_completion(&fd_waiter->request);
     }
 }
 
-static struct xtc__io_request watch_wish(const struct xtc__fd_call *call, uint32_t interest,
-                                         bool was_refused) {
+static struct xtc__io_request fd_wait_make_request(const struct xtc__fd_call *call,
+                                                   uint32_t interest, bool was_refused) {
     const struct xtc__fd_use *use = &call->use;
-    struct xtc__io_request wish = {
+    struct xtc__io_request wanted = {
         .interest = interest,
         .generation = was_refused && (use->word & XTC__FD_OURS) != 0 ? use->word : 0,
         .is_of_listener = call->is_accepting,
@@ -122,101 +123,102 @@ static struct xtc__io_request watch_wish(const struct xtc__fd_call *call, uint32
     };
 
     if (call->into != NULL) {
-        wish.buf = call->into->iov_base;
-        wish.len = call->into->iov_len < INT32_MAX ? (uint32_t)call->into->iov_len : INT32_MAX;
+        wanted.buf = call->into->iov_base;
+        wanted.len = call->into->iov_len < INT32_MAX ? (uint32_t)call->into->iov_len : INT32_MAX;
     }
-    return wish;
+    return wanted;
 }
 
-static int watch_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
-                          uint32_t *ready) {
-    static const struct xtc__wait_ops ends_with_mail = {.has_mail = xtc__proc_mail_has_come};
+static int fd_wait_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
+                            uint32_t *ready) {
+    static const struct xtc__wait_ops mail_ops = {.has_mail = xtc__proc_mail_has_come};
     const struct xtc__fd_use *use = &call->use;
     int64_t deadline_ns = xtc__fd_call_deadline(call);
-    struct xtc__io_request wish = watch_wish(call, interest, was_refused);
-    struct xtc__fd_waiter watch;
-    struct xtc__waiter *waiter = &watch.request.waiter;
-    int rc = xtc__fd_waiter_begin(use, &watch, &wish);
+    struct xtc__io_request wanted = fd_wait_make_request(call, interest, was_refused);
+    struct xtc__fd_waiter fd_waiter;
+    struct xtc__waiter *waiter = &fd_waiter.request.waiter;
+    int rc = xtc__fd_waiter_begin(use, &fd_waiter, &wanted);
     int result;
 
     if (rc != XTC_OK) {
         return rc;
     }
-    waiter->wait.ops = call->hears_mail ? &ends_with_mail : NULL;
+    waiter->wait.ops = call->ends_with_mail ? &mail_ops : NULL;
     rc = xtc__wait(waiter, deadline_ns);
-    xtc__fd_waiter_end(use, &watch);
-    result = watch.request.io.result;
-    if (watch.request.io.op == XTC__OP_POLL) {
+    xtc__fd_waiter_end(use, &fd_waiter);
+    result = fd_waiter.request.io.result;
+    if (fd_waiter.request.io.op == XTC__OP_POLL) {
         *ready = (uint32_t)result;
     } else if (result != -ECANCELED && result != -EINTR) {
-        call->received = result; /* even if it was killed meanwhile, or the bytes would be lost */
+        /* The result counts even if the fiber was killed meanwhile, or the bytes would be lost. */
+        call->received = result;
         return XTC_OK;
     }
     return xtc__kill_is_due(waiter->task) ? XTC_E_ABORTED : rc;
 }
 
-/* What a plain thread must undo after its wait, also if pthread_cancel() ends that. */
-struct watch_of_thread {
+/* What a plain thread must undo after its wait, even if pthread_cancel() ends the wait. */
+struct fd_wait_of_thread {
     struct xtc__fd_use *use;
-    struct xtc__fd_waiter watch;
+    struct xtc__fd_waiter fd_waiter;
     struct xtc__doorbell doorbell;
     bool has_joined;
 };
 
-static void watch_end_as_thread(struct watch_of_thread *own) {
+static void fd_wait_end_as_thread(struct fd_wait_of_thread *own) {
     if (own->has_joined) {
-        xtc__fd_leave(own->use, &own->watch);
+        xtc__fd_leave(own->use, &own->fd_waiter);
     }
-    if (own->watch.doorbell != NULL) {
+    if (own->fd_waiter.doorbell != NULL) {
         xtc__doorbell_close(&own->doorbell);
     }
 }
 
-static void watch_cancel_as_thread(void *arg) {
-    struct watch_of_thread *own = arg;
+static void fd_wait_cancel_as_thread(void *arg) {
+    struct fd_wait_of_thread *own = arg;
 
-    watch_end_as_thread(own);
+    fd_wait_end_as_thread(own);
     xtc__writers_leave(own->use);
 }
 
-static void watch_test_cancel(struct watch_of_thread *own) {
-    pthread_cleanup_push(watch_cancel_as_thread, own);
+static void fd_wait_test_cancel(struct fd_wait_of_thread *own) {
+    pthread_cleanup_push(fd_wait_cancel_as_thread, own);
     pthread_testcancel();
     pthread_cleanup_pop(0);
 }
 
-/* A cancellation point. */
-static int watch_poll_as_thread(struct watch_of_thread *own, uint32_t interest,
-                                int64_t timeout_ns) {
+/* Polls the descriptor and the doorbell, and then undoes the wait. It is a cancellation point. */
+static int fd_wait_poll_as_thread(struct fd_wait_of_thread *own, uint32_t interest,
+                                  int64_t timeout_ns) {
     int result;
 
-    pthread_cleanup_push(watch_cancel_as_thread, own);
+    pthread_cleanup_push(fd_wait_cancel_as_thread, own);
     result = own->has_joined
-                 ? own->use->sys->poll(own->use->fd, interest, own->watch.doorbell, timeout_ns)
+                 ? own->use->sys->poll(own->use->fd, interest, own->fd_waiter.doorbell, timeout_ns)
                  : 0;
     pthread_cleanup_pop(0);
-    watch_end_as_thread(own);
+    fd_wait_end_as_thread(own);
     return result;
 }
 
-XTC_NOINLINE static int watch_as_thread(struct xtc__fd_call *call, uint32_t interest,
-                                        uint32_t *ready) {
+XTC_NOINLINE static int fd_wait_as_thread(struct xtc__fd_call *call, uint32_t interest,
+                                          uint32_t *ready) {
     const struct xtc__fd_use *use = &call->use;
     int64_t deadline_ns = xtc__fd_call_deadline(call);
     int64_t left_ns = deadline_ns == XTC_NEVER ? XTC_NEVER : deadline_ns - xtc_clock_mono();
-    struct watch_of_thread own = {.use = &call->use};
+    struct fd_wait_of_thread own = {.use = &call->use};
     int result;
 
     if (left_ns <= 0) {
         return XTC_E_AGAIN;
     }
     if (xtc__doorbell_open(&own.doorbell) == 0) {
-        own.watch.doorbell = &own.doorbell;
-    } else if (left_ns > WATCH_DEAF_SLICE_NS) {
-        left_ns = WATCH_DEAF_SLICE_NS;
+        own.fd_waiter.doorbell = &own.doorbell;
+    } else if (left_ns > FD_WAIT_CLOSE_CHECK_NS) {
+        left_ns = FD_WAIT_CLOSE_CHECK_NS;
     }
-    own.has_joined = xtc__fd_join(use, &own.watch);
-    result = watch_poll_as_thread(&own, interest, left_ns == XTC_NEVER ? -1 : left_ns);
+    own.has_joined = xtc__fd_join(use, &own.fd_waiter);
+    result = fd_wait_poll_as_thread(&own, interest, left_ns == XTC_NEVER ? -1 : left_ns);
     if (result < 0 && !xtc__fd_was_closed(use)) {
         return xtc__fd_fail(use, "poll", -result);
     }
@@ -230,21 +232,24 @@ int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
     *ready = 0;
     xtc__writers_will_wait(&call->use);
     if (XTC_LIKELY(xtc__current_fiber() != NULL)) {
-        rc = watch_as_fiber(call, interest, was_refused, ready);
+        rc = fd_wait_as_fiber(call, interest, was_refused, ready);
     } else if (XTC_THREAD(loop) == NULL) {
-        rc = watch_as_thread(call, interest, ready);
+        rc = fd_wait_as_thread(call, interest, ready);
     } else {
         return xtc__fail_cannot_wait(call->use.call);
     }
-    /* Even with bytes received: the caller would answer them to the number's next owner. */
+    /*
+     * A close fails the call even if bytes were received. Otherwise the caller might send its
+     * answer to whatever socket has the number next.
+     */
     if ((rc == XTC_OK || rc == XTC_E_AGAIN) && XTC_UNLIKELY(xtc__fd_was_closed(&call->use))) {
         return xtc__fd_fail_closed(&call->use);
     }
     return rc;
 }
 
-/* What is ready now. */
-static int watch_look(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready) {
+/* Finds out what the descriptor is ready for now, without waiting. */
+static int fd_wait_poll_now(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready) {
     int result;
 
     if (!xtc__fd_use_pin(use)) {
@@ -259,7 +264,8 @@ static int watch_look(const struct xtc__fd_use *use, uint32_t interest, uint32_t
 int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
     int64_t deadline_ns = xtc__fd_call_deadline(call);
     int64_t now_ns = xtc_clock_mono();
-    int64_t pause_ns = call->pause_ns > WATCH_PAUSE_MIN_NS ? call->pause_ns : WATCH_PAUSE_MIN_NS;
+    int64_t pause_ns =
+        call->pause_ns > FD_WAIT_PAUSE_MIN_NS ? call->pause_ns : FD_WAIT_PAUSE_MIN_NS;
     struct xtc__waiter waiter;
     int rc;
 
@@ -274,15 +280,18 @@ int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
     waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_FD, .object = (uintptr_t)call->use.fd};
     rc = xtc__wait(&waiter, deadline_ns);
     if (waiter.task == NULL) {
-        watch_test_cancel(&(struct watch_of_thread){.use = &call->use});
+        fd_wait_test_cancel(&(struct fd_wait_of_thread){.use = &call->use});
     }
     return rc == XTC_E_ABORTED ? rc : XTC_OK;
 }
 
-/* Refusals also come from rivals that were quicker. Those leave the descriptor not ready. */
+/*
+ * A call is also refused when a competing call was quicker. The descriptor is then not ready, and
+ * an ordinary wait is right. So this pauses only if the descriptor polls as ready.
+ */
 int xtc__fd_wait_after_refusals(struct xtc__fd_call *call, uint32_t interest) {
     uint32_t ready = 0;
-    int rc = watch_look(&call->use, interest, &ready);
+    int rc = fd_wait_poll_now(&call->use, interest, &ready);
 
     if (rc != XTC_OK) {
         return rc;
@@ -291,16 +300,17 @@ int xtc__fd_wait_after_refusals(struct xtc__fd_call *call, uint32_t interest) {
         call->pause_ns = 0;
         return xtc__fd_wait(call, interest, true, &ready);
     }
-    if (call->pause_ns == 0) { /* it may have become ready just now */
-        call->pause_ns = WATCH_PAUSE_MIN_NS;
+    /* It may have become ready only just now, so the first time there is no pause. */
+    if (call->pause_ns == 0) {
+        call->pause_ns = FD_WAIT_PAUSE_MIN_NS;
         return XTC_OK;
     }
-    return xtc__fd_pause(call, WATCH_PAUSE_MAX_NS);
+    return xtc__fd_pause(call, FD_WAIT_PAUSE_MAX_NS);
 }
 
-/* `self` is the caller if it hears its mail. */
-static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, uint32_t interest,
-                             int64_t timeout_ns, uint32_t *ready) {
+/* `self` is the calling process if mail should also end the wait, and otherwise NULL. */
+static int fd_wait_until_ready(const char *name, struct xtc__proc *self, int fd, uint32_t interest,
+                               int64_t timeout_ns, uint32_t *ready) {
     struct xtc__fd_call call;
     int rc = xtc__check_interest(name, &interest);
 
@@ -308,8 +318,8 @@ static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, u
     if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
         return rc;
     }
-    call.hears_mail = self != NULL && self->task.fiber != NULL;
-    for (rc = watch_look(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
+    call.ends_with_mail = self != NULL && self->task.fiber != NULL;
+    for (rc = fd_wait_poll_now(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
         *ready |= self != NULL && xtc__proc_has_mail(self) ? XTC_WAIT_MAILBOX : 0;
         if (*ready != 0) {
             return XTC_OK;
@@ -327,13 +337,13 @@ static int watch_until_ready(const char *name, struct xtc__proc *self, int fd, u
 int xtc_proc_wait_fd(int fd, uint32_t interest, int64_t timeout_ns, uint32_t *revents) {
     uint32_t unwanted;
 
-    return watch_until_ready(__func__, xtc__proc_self(), fd, interest, timeout_ns,
-                             revents != NULL ? revents : &unwanted);
+    return fd_wait_until_ready(__func__, xtc__proc_self(), fd, interest, timeout_ns,
+                               revents != NULL ? revents : &unwanted);
 }
 
 int xtc_net_wait(int fd, uint32_t interest, int64_t timeout_ns, uint32_t *revents) {
     uint32_t unwanted;
 
-    return watch_until_ready(__func__, NULL, fd, interest, timeout_ns,
-                             revents != NULL ? revents : &unwanted);
+    return fd_wait_until_ready(__func__, NULL, fd, interest, timeout_ns,
+                               revents != NULL ? revents : &unwanted);
 }

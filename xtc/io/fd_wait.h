@@ -1,4 +1,7 @@
-/* Waiting for a descriptor, and repeating a system call until it no longer would block. */
+/*
+ * Waiting for a descriptor to be ready, and retrying a system call until it does not fail with
+ * EAGAIN. Such a failure is called a *refusal* here.
+ */
 #ifndef XTC_IO_FD_WAIT_H
 #define XTC_IO_FD_WAIT_H
 
@@ -12,54 +15,64 @@ XTC_BEGIN_DECLS
 struct xtc__fd_call {
     struct xtc__fd_use use;
     int64_t timeout_ns;
-    int64_t deadline_ns; /* below 0 until it first waits, as only then is the clock read */
-    bool hears_mail;
+    int64_t deadline_ns; /* negative until it first waits, since only then is the clock read */
+    bool ends_with_mail; /* a message for the calling process also ends the wait */
     bool is_accepting;
-    bool competes;    /* it takes what it waits for, so one event need not wake all such calls */
-    int n_refusals;   /* attempts in a row that would have blocked */
+    bool competes;    /* it consumes what it waits for, so an event need not wake all such calls */
+    int n_refusals;   /* the number of refusals in a row */
     int64_t pause_ns; /* the length of its next pause, or 0 before the first */
-    const struct iovec *into; /* if not NULL, a wait may also receive there */
-    int received;             /* what it got, or -EAGAIN */
+    const struct iovec *into; /* if not NULL, the poller may receive into this during a wait */
+    int received;             /* the result of that receive, or -EAGAIN if there was none */
 };
 
-/* With the call's checkpoint. A failure is complete, and can be returned as it is. */
+/*
+ * Begins a call, and runs its checkpoint. After a failure the last error is set and any kill has
+ * been acted on, so the caller can simply return the result.
+ */
 int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns);
 
 int64_t xtc__fd_call_deadline(struct xtc__fd_call *call);
 
 /*
- * The next four return XTC_E_AGAIN and XTC_E_ABORTED with no error set, for xtc__fd_call_end().
+ * Waits once for the descriptor. `*ready` gets XTC_IO_ bits, or 0 if the caller should simply try
+ * again. `was_refused` says that a system call has just found the descriptor not ready.
  *
- * Waits once. `*ready` gets XTC_IO_ bits, or 0 if it should simply look again. `was_refused`: the
- * descriptor has just been found not ready, by a call that would have blocked.
+ * This function, xtc__fd_wait_after_refusals(), xtc__fd_pause() and xtc__fd_retry() set no last
+ * error for XTC_E_AGAIN or XTC_E_ABORTED. Pass their result to xtc__fd_call_end().
  */
 int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused, uint32_t *ready);
 
 /*
- * The same after several refusals in a row. A descriptor may be reported ready and still refuse,
- * as an unconnected Unix datagram socket does while its receiver is full. Then this pauses.
+ * Takes the place of xtc__fd_wait() after several refusals in a row. A descriptor may be reported
+ * as ready and still refuse, as an unconnected Unix datagram socket does while its receiver is
+ * full. A wait would then end at once, so this pauses instead.
  */
 int xtc__fd_wait_after_refusals(struct xtc__fd_call *call, uint32_t interest);
 
 /*
- * Sleeps in place of a wait that would end at once, each time for twice as long, up to `max_ns`.
- * XTC_E_AGAIN if the call's time is up.
+ * Sleeps, in place of a wait that would end at once. Each pause of a call is twice as long as the
+ * one before, up to `max_ns`. Returns XTC_E_AGAIN if the call's deadline has passed.
  */
 int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns);
 
+/* After more refusals in a row than this, a retry uses xtc__fd_wait_after_refusals(). */
 enum { XTC__FD_REFUSALS_USUAL = 2 };
 
-/* Bytes or a descriptor, or a negative errno. */
+/* Makes one non-blocking system call. Returns a byte count, a descriptor or a negative errno. */
 typedef ssize_t (*xtc__attempt_fn)(const struct xtc__fd_use *use, void *arg);
 
-/* XTC_OK once `*result` is anything but -EAGAIN. With `waits_first` it starts as if it had been. */
+/*
+ * Calls `attempt` until its result is neither -EAGAIN nor -EINTR, and waits after each refusal. It
+ * then stores that result in `*result` and returns XTC_OK. With `waits_first` it begins with a
+ * wait, as if an attempt had just been refused.
+ */
 static inline int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bool waits_first,
                                 xtc__attempt_fn attempt, void *arg, ssize_t *result) {
     uint32_t ready;
     int rc = waits_first ? xtc__fd_wait(call, interest, true, &ready) : XTC_OK;
 
     call->n_refusals = 0;
-    /* An attempt follows a timeout too, since data may have come that the loop has not seen. */
+    /* One more attempt follows a timeout, since data may have come that the loop has not seen. */
     while (rc == XTC_OK || rc == XTC_E_AGAIN) {
         if (call->into != NULL && call->received != -EAGAIN) {
             *result = call->received;
@@ -86,27 +99,35 @@ static inline int xtc__fd_retry(struct xtc__fd_call *call, uint32_t interest, bo
     return rc;
 }
 
-/* Turns their result into the call's. It may act on a kill, so release all else first. */
+/*
+ * Turns the result of a wait or a retry into the result of the public call. It may act on a kill
+ * and end the fiber, so the caller must first release all that it holds.
+ */
 int xtc__fd_call_end(const struct xtc__fd_call *call, int rc);
 
-/* The error for a system call, `what`, that failed with `errnum`. */
+/* Sets the last error for the system call `what`, which failed with `errnum`. Returns its code. */
 int xtc__fd_fail(const struct xtc__fd_use *use, const char *what, int errnum);
 
 /*
- * Leaves only the directions in `*interest`: XTC_IO_HUP and XTC_IO_ERR are reported in any case.
- * XTC_E_INVAL, as an error of `call`, if it has none or has other bits.
+ * Reduces `*interest` to XTC_IO_READABLE and XTC_IO_WRITABLE, since XTC_IO_HUP and XTC_IO_ERR are
+ * reported in any case. It fails with XTC_E_INVAL, as an error of `call`, if `*interest` has
+ * neither direction or has unknown bits.
  */
 int xtc__check_interest(const char *call, uint32_t *interest);
 
 /*
- * Submits the watch of the running task and joins the descriptor. `wish` is the request but for its
- * operation and descriptor; with a buffer, the poller may receive. Every failure is complete.
+ * Submits a poll request for the running task, and adds the task to the descriptor's waiters.
+ * `wanted` gives all of the request except its operation and descriptor. If it has a buffer, the
+ * poller may receive into that instead of only polling. Every failure sets the last error.
  */
-int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch,
-                         const struct xtc__io_request *wish);
+int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter,
+                         const struct xtc__io_request *wanted);
 
-/* It waits, whatever happens, for a receive that the kernel has. */
-void xtc__fd_waiter_end(const struct xtc__fd_use *use, struct xtc__fd_waiter *watch);
+/*
+ * Undoes xtc__fd_waiter_begin(). If the kernel has begun a receive, this waits uninterruptibly for
+ * it to complete.
+ */
+void xtc__fd_waiter_end(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter);
 
 XTC_END_DECLS
 

@@ -38,7 +38,10 @@ XTC_PROBE_SITE static void request_complete(struct xtc__io_request *io) {
     }
     XTC_ASSERT(request->is_pending);
     request->is_pending = false;
-    /* The request may be gone after this. If a close has granted it, that has woken its task. */
+    /*
+     * The request may be gone as soon as it is granted. If a close has granted it already, that
+     * close has also woken the task.
+     */
     if (XTC_SWAP(&request->waiter.granted, XTC__REQUEST_COMPLETED, RELEASE) == 0) {
         (void)xtc__task_wake(task, task_id, 0);
     }
@@ -49,6 +52,7 @@ int xtc__request_submit(struct xtc__request *request) {
     struct xtc__poller *poller = loop->polling.poller;
     int errnum;
 
+    XTC_ASSERT(request->waiter.task != NULL && poller != NULL);
     request->io.complete = request_complete;
     xtc__polling_lock(loop);
     errnum = poller->ops->submit(poller, &request->io);

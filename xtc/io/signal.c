@@ -1,7 +1,8 @@
 /*
- * Signals as messages. A handler can send nothing, so it marks its signal and rings a thread of
- * ours, the courier, which does. The courier also leaves the subscribed signals unblocked, so some
- * thread always takes them. It ends when nobody is subscribed, or the program's threads are gone.
+ * Delivers signals to processes as messages. A signal handler cannot send a message. So it only
+ * marks its signal as raised and wakes the *signal thread*, which does the sending. That thread
+ * also keeps the subscribed signals unblocked, so that some thread can always take them. It ends
+ * when no process is subscribed, or when the program's own threads have all ended.
  */
 #include <errno.h>
 #include <signal.h>
@@ -19,37 +20,42 @@ enum { SIGNAL_LIMIT = 129, SIGNAL_RETRY_NS = 10000000 };
 
 static const xtc_signal_msg_t signal_blank_message = {0, "xtc_signal"};
 
-/* One for each process that has ever subscribed, until it ends. */
+/* Each process that has ever subscribed has one of these, until it ends. */
 struct signal_subscriber {
     struct xtc__list link;
     xtc_pid_t pid;
     bool wants[SIGNAL_LIMIT];
-    bool is_owed[SIGNAL_LIMIT];
-    uint64_t overflow_mark[SIGNAL_LIMIT]; /* the count of messages up to the last past the cap */
+    bool is_owed[SIGNAL_LIMIT]; /* its message could not be allocated, and will be retried */
+    /*
+     * If the signal's latest message exceeded the mailbox's cap, this is the mailbox's `n_accepted`
+     * just after it, and otherwise 0. Only one message for each signal may exceed the cap at a
+     * time.
+     */
+    uint64_t overflow_mark[SIGNAL_LIMIT];
 };
 
 static struct {
-    pthread_mutex_t mutex; /* over all but the last two */
+    pthread_mutex_t mutex; /* protects every field that is not atomic */
     struct xtc__list subscribers;
     int n_wanting[SIGNAL_LIMIT];
     bool is_any_owed[SIGNAL_LIMIT];
-    struct sigaction earlier[SIGNAL_LIMIT];
-    bool has_courier;
+    struct sigaction earlier[SIGNAL_LIMIT]; /* the action to restore when nobody wants the signal */
+    bool has_thread;
     bool raised[SIGNAL_LIMIT]; /* atomic */
-    uint32_t doorbell;         /* atomic */
+    uint32_t n_wakes;          /* atomic: the futex word on which the signal thread sleeps */
 } signals = {.mutex = PTHREAD_MUTEX_INITIALIZER, .subscribers = XTC_LIST_INIT(signals.subscribers)};
 
-static void signal_ring(void) {
-    (void)XTC_FETCH_ADD(&signals.doorbell, 1, RELEASE);
-    xtc__futex_wake(&signals.doorbell);
+static void signal_wake_thread(void) {
+    (void)XTC_FETCH_ADD(&signals.n_wakes, 1, RELEASE);
+    xtc__futex_wake(&signals.n_wakes);
 }
 
 static void signal_handle(int signo) {
     XTC_STORE(&signals.raised[signo], true, RELAXED);
-    signal_ring();
+    signal_wake_thread();
 }
 
-/* A handler that the program has put in since is left alone. */
+/* Restores the signal's earlier action, unless the program has since installed its own handler. */
 static void signal_uninstall(int signo) {
     struct sigaction now;
 
@@ -71,7 +77,7 @@ static void signal_fork(enum xtc__fork_phase phase) {
             signals.n_wanting[signo] = 0;
             signals.raised[signo] = false;
         }
-        signals.has_courier = false;
+        signals.has_thread = false;
         xtc__list_init(&signals.subscribers);
     }
     (void)pthread_mutex_unlock(&signals.mutex);
@@ -87,8 +93,8 @@ static void signal_unlock(void) {
 }
 
 /*
- * False if there was no memory. The mailbox's watermark callback is not run, since that is user
- * code and the mutex is held.
+ * Sends a signal's message to a subscriber, and returns false if there was no memory. The mailbox's
+ * watermark callback is not run, since that is the program's code and the mutex is held.
  */
 static bool signal_send(struct signal_subscriber *subscriber, int signo) {
     struct xtc__proc *proc = xtc__proc_find(subscriber->pid);
@@ -106,7 +112,11 @@ static bool signal_send(struct signal_subscriber *subscriber, int signo) {
         struct xtc__mailbox *mailbox = &proc->mailbox;
         size_t depth = xtc__mailbox_depth(mailbox);
 
-        /* The mark alone would miss a selective receive, which takes a signal out of turn. */
+        /*
+         * The message is dropped only if an earlier one for this signal may still be queued past
+         * the cap. The depth is tested as well as the mark, since a selective receive can take that
+         * earlier message out of turn.
+         */
         if (depth <= mailbox->cap ||
             XTC_LOAD(&mailbox->n_taken, RELAXED) >= subscriber->overflow_mark[signo]) {
             subscriber->overflow_mark[signo] = depth >= mailbox->cap ? mailbox->n_accepted + 1 : 0;
@@ -119,7 +129,10 @@ static bool signal_send(struct signal_subscriber *subscriber, int signo) {
     return true;
 }
 
-/* With the mutex. False if some message is still owed. */
+/*
+ * Sends the messages that are due for one signal. Returns false if any is still owed for lack of
+ * memory. The mutex must be held.
+ */
 static bool signal_deliver(int signo) {
     bool raised = XTC_SWAP(&signals.raised[signo], false, RELAXED);
     bool is_done = true;
@@ -138,18 +151,18 @@ static bool signal_deliver(int signo) {
     return is_done;
 }
 
-static void *signal_courier_main(void *unused) {
-    uint32_t rung_before = 0;
+static void *signal_thread_main(void *unused) {
+    uint32_t n_wakes_before = 0;
     sigset_t mask;
 
     xtc__background_enter("xtc-signals");
     for (;;) {
-        uint32_t rung = XTC_LOAD(&signals.doorbell, ACQUIRE);
-        bool is_alone = rung == rung_before && xtc__background_is_alone();
+        uint32_t n_wakes = XTC_LOAD(&signals.n_wakes, ACQUIRE);
+        bool is_alone = n_wakes == n_wakes_before && xtc__background_is_alone();
         bool is_needed = false;
         bool is_done = true;
 
-        rung_before = rung;
+        n_wakes_before = n_wakes;
         (void)sigfillset(&mask);
         signal_lock();
         for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
@@ -159,42 +172,43 @@ static void *signal_courier_main(void *unused) {
                 (void)sigdelset(&mask, signo);
             }
         }
-        signals.has_courier = is_needed;
+        signals.has_thread = is_needed;
         (void)pthread_sigmask(SIG_SETMASK, &mask, NULL);
         signal_unlock();
         if (!is_needed) {
             xtc__background_leave();
             return unused;
         }
-        xtc__futex_wait(&signals.doorbell, rung,
+        xtc__futex_wait(&signals.n_wakes, n_wakes,
                         xtc_clock_mono() +
                             (is_done ? (int64_t)XTC__BACKGROUND_CHECK_NS : SIGNAL_RETRY_NS));
     }
 }
 
-/* With the mutex, as is the next. */
+/* Ends a subscription to one signal, if there is one. The mutex must be held. */
 static void signal_drop(struct signal_subscriber *subscriber, int signo) {
     if (subscriber->wants[signo] && --signals.n_wanting[signo] == 0) {
         signal_uninstall(signo);
-        signal_ring();
+        signal_wake_thread();
     }
     subscriber->wants[signo] = subscriber->is_owed[signo] = false;
 }
 
+/* Subscribes to one signal, and starts the signal thread if need be. The mutex must be held. */
 static int signal_add(const char *call, struct signal_subscriber *subscriber, int signo) {
     struct sigaction ours = {.sa_handler = signal_handle, .sa_flags = SA_RESTART | SA_ONSTACK};
-    pthread_t courier;
+    pthread_t thread;
     int errnum;
 
-    if (!signals.has_courier) {
-        if ((errnum = xtc__thread_start(&courier, signal_courier_main, NULL)) != 0) {
+    if (!signals.has_thread) {
+        if ((errnum = xtc__thread_start(&thread, signal_thread_main, NULL)) != 0) {
             return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the signal thread");
         }
-        (void)pthread_detach(courier);
-        signals.has_courier = true;
+        (void)pthread_detach(thread);
+        signals.has_thread = true;
     }
     if (signals.n_wanting[signo] == 0) {
-        signal_ring(); /* the courier unblocks the signal once it has the mutex */
+        signal_wake_thread(); /* the signal thread unblocks the signal once it has the mutex */
         XTC_STORE(&signals.raised[signo], false, RELAXED);
         if (sigaction(signo, &ours, &signals.earlier[signo]) != 0) {
             return xtc__fail_now(XTC_E_INVAL, errno, call, "sigaction for signal %d", signo);
@@ -217,7 +231,7 @@ static void signal_subscriber_ended(void *arg) {
     xtc_free(subscriber);
 }
 
-/* The caller's record, which is the argument of its exit hook. NULL if it has none. */
+/* Returns the caller's record, which is the argument of its exit hook, or NULL if it has none. */
 static struct signal_subscriber *signal_own_record(void) {
     return xtc__exit_hook_find(xtc__current(), signal_subscriber_ended);
 }

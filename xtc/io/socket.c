@@ -49,8 +49,8 @@ static int socket_set_options(const struct xtc__socket_plan *plan, int fd) {
 }
 
 /*
- * Binds in place of a listener that is gone and has left its socket file. Only a refused connection
- * proves that. 0 or a negative errno.
+ * Replaces a Unix socket file that was left by a listener which has gone, and binds `fd` there.
+ * Only a refused connection proves that the listener has gone. Returns 0 or a negative errno.
  */
 static int socket_replace_stale(const struct xtc__socket_plan *plan, int fd) {
     char path[XTC_NET_ADDR_TEXT_MAX];
@@ -71,8 +71,9 @@ static int socket_replace_stale(const struct xtc__socket_plan *plan, int fd) {
 }
 
 /*
- * When nothing listens on a local port, the kernel may pick that very port for the client, and TCP
- * then connects the socket to itself. That counts as the refusal that any other port would get.
+ * Starts to connect. When nothing listens on a local port, the kernel may choose that very port for
+ * the client, and TCP then connects the socket to itself. This reports that as a refused
+ * connection, as it would be from any other port.
  */
 static int socket_start_connect(const struct xtc__socket_plan *plan, int fd) {
     struct xtc__address local;
@@ -84,7 +85,10 @@ static int socket_start_connect(const struct xtc__socket_plan *plan, int fd) {
     if (plan->address->storage.ss_family != AF_UNIX &&
         plan->sys->get_address(fd, false, &local) == 0 &&
         xtc__address_reaches(plan->address, &local)) {
-        /* The close then resets it. TIME_WAIT would keep the port from its server for a minute. */
+        /*
+         * Make the close reset the connection. Otherwise TIME_WAIT would keep a server from using
+         * the port for a minute.
+         */
         (void)plan->sys->set_option(fd, SOL_SOCKET, SO_LINGER, 0);
         return xtc__socket_fail(plan, "connect", ECONNREFUSED);
     }
@@ -213,7 +217,7 @@ int xtc_net_shutdown(int fd, uint32_t directions) {
     if (result != XTC_OK || (result = xtc__fd_use_begin(&use, __func__, fd)) != XTC_OK) {
         return result;
     }
-    /* It would be readable for ever, with nothing to read. */
+    /* After a shutdown, a UDP socket would poll as readable for ever, with nothing to read. */
     if (use.sys->get_type(fd) == SOCK_DGRAM) {
         return xtc__fail(XTC_E_INVAL, __func__, "a UDP socket has no stream to end; close it");
     }

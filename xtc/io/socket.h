@@ -1,4 +1,4 @@
-/* Starting a connection, for xtc_net_connect(). */
+/* The steps of making a socket, which socket.c shares with connect.c. */
 #ifndef XTC_IO_SOCKET_H
 #define XTC_IO_SOCKET_H
 
@@ -8,7 +8,7 @@ XTC_BEGIN_DECLS
 
 enum xtc__socket_role { XTC__SOCKET_LISTENER, XTC__SOCKET_CLIENT, XTC__SOCKET_DATAGRAMS };
 
-/* A socket in the making. */
+/* Describes a socket that is to be made. */
 struct xtc__socket_plan {
     const char *call;
     const struct xtc__syscalls *sys;
@@ -17,7 +17,9 @@ struct xtc__socket_plan {
     const struct xtc__address *address;
 };
 
-/* Checks a call's arguments, and fills in `sys` and `opts`. The caller has set `call` and `role`.
+/*
+ * Checks a call's arguments, and fills in the plan's `sys` and `opts`. The caller must have set
+ * `call` and `role`.
  */
 int xtc__socket_plan_init(struct xtc__socket_plan *plan, const char *host,
                           const xtc_tcp_opts_t *opts, int *fd);
@@ -25,7 +27,10 @@ int xtc__socket_plan_init(struct xtc__socket_plan *plan, const char *host,
 /* Makes the socket, and binds it to the plan's address or starts to connect it there. */
 int xtc__socket_make(const struct xtc__socket_plan *plan, int *out);
 
-/* The error for a system call, `what`, that failed with `errnum` on the plan's address. */
+/*
+ * Sets the last error for the system call `what`, which failed with `errnum` on the plan's address.
+ * Returns its code.
+ */
 int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum);
 
 XTC_END_DECLS

@@ -93,7 +93,7 @@ inline bool WaitsOnDescriptor(xtc_pid_t pid) {
     return xtc_proc_info(pid, &info) == XTC_OK && info.park_reason == XTC_PARK_FD;
 }
 
-// Returns once the child is waiting on a descriptor, and a loop of the caller's has looked for it.
+// Returns once the child is waiting on a descriptor, and the caller's loop has polled for it.
 inline Child SpawnWaiter(Body body, xtc_loop_t *loop = xtc_loop_current()) {
     const Child child = SpawnMonitored(loop, std::move(body));
     EXPECT_TRUE(Eventually([&] { return WaitsOnDescriptor(child.pid); }));

@@ -1,26 +1,30 @@
-/* The watch of a stackless task. It has no stack to live on, so it hangs off the task's locals. */
+/*
+ * A stackless task's wait for a descriptor. The task has no stack on which to keep the waiter, so
+ * that is allocated, and the task's locals point to it.
+ */
 #include "xtc/io/fd_wait.h"
 #include "xtc/mem/block.h"
 #include "xtc/sched/locals.h"
 
 struct xtc__task_fd_wait {
     struct xtc__fd_use use;
-    struct xtc__fd_waiter watch;
+    struct xtc__fd_waiter fd_waiter;
     struct xtc__locals *locals;
 };
 
 static void task_fd_wait_disarm(struct xtc__task_fd_wait *own) {
     if (own != NULL && own->locals->awaited_fd != 0) {
-        xtc__fd_waiter_end(&own->use, &own->watch);
+        xtc__fd_waiter_end(&own->use, &own->fd_waiter);
         own->locals->awaited_fd = 0;
     }
 }
 
+/* Runs before each turn of the task, and ends the wait if it has been granted. */
 static void task_fd_wait_settle(struct xtc__task *task) {
     struct xtc__task_fd_wait *own = task->locals->fd_wait;
 
     if (own->locals->awaited_fd != 0 &&
-        XTC_LOAD(&own->watch.request.waiter.granted, ACQUIRE) != 0) {
+        XTC_LOAD(&own->fd_waiter.request.waiter.granted, ACQUIRE) != 0) {
         task_fd_wait_disarm(own);
     }
 }
@@ -68,7 +72,7 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
     if ((rc = xtc__fd_use_begin(&own->use, __func__, fd)) != XTC_OK) {
         return rc;
     }
-    /* This also finds a bad number, and a regular file, which epoll would refuse. */
+    /* Polling first also deals with a bad number, and with a regular file, which epoll refuses. */
     ready = own->use.sys->poll(fd, interest, NULL, 0);
     if (ready < 0) {
         return xtc__fd_fail(&own->use, "poll", -ready);
@@ -77,7 +81,7 @@ int xtc_task_park_on_fd(xtc_task_t *self, int fd, uint32_t interest) {
         (void)xtc__task_wake(task, task->id, 0);
         return XTC_OK;
     }
-    rc = xtc__fd_waiter_begin(&own->use, &own->watch,
+    rc = xtc__fd_waiter_begin(&own->use, &own->fd_waiter,
                               &(struct xtc__io_request){.interest = interest});
     task->locals->awaited_fd = rc == XTC_OK ? fd + 1 : 0;
     return rc;

@@ -1,4 +1,4 @@
-/* Reading and writing: streams and datagrams. */
+/* Reading from and writing to sockets, both streams and datagrams. */
 #include <limits.h>
 #include <string.h>
 #include <xtc_net.h>
@@ -9,7 +9,7 @@
 static ssize_t transfer_recv(const struct xtc__fd_use *use, void *arg) {
     const struct msghdr *message = arg;
 
-    /* The plain call is the faster one. */
+    /* recv() is faster than recvmsg(), so it is used where it is enough. */
     return message->msg_iovlen == 1 && message->msg_name == NULL
                ? use->sys->recv(use->fd, message->msg_iov->iov_base, message->msg_iov->iov_len)
                : use->sys->recvmsg(use->fd, arg);
@@ -23,7 +23,10 @@ static ssize_t transfer_send(const struct xtc__fd_use *use, void *arg) {
                : use->sys->sendmsg(use->fd, message);
 }
 
-/* A vector as the system takes it: from its first byte, and no more than IOV_MAX elements. */
+/*
+ * Makes a message header for a vector. It skips any empty elements at the front, and takes no more
+ * than the system's limit of IOV_MAX.
+ */
 static struct msghdr transfer_message(const struct iovec *iov, int n_iov) {
     struct msghdr message = {0};
 
@@ -48,16 +51,20 @@ static int transfer_check(const char *name, const struct iovec *iov, int n_iov) 
     return XTC_OK;
 }
 
-/* The error of a retry that ended in `rc`, or else of its system call. It may act on a kill. */
+/*
+ * Returns the error of a retry that ended with `rc`. If `rc` is XTC_OK, that is the error of the
+ * system call, from `result`. It may act on a kill.
+ */
 static int transfer_fail(const struct xtc__fd_call *call, int rc, const char *what,
                          ssize_t result) {
     return rc != XTC_OK ? xtc__fd_call_end(call, rc) : xtc__fd_fail(&call->use, what, (int)-result);
 }
 
 /*
- * A TCP read that does not fill its buffer has taken all there was. Until the loop sees another
- * event for the socket, the next read can go straight to waiting, which saves a system call for
- * each request. This gives the loop that keeps that knowledge, or NULL where it does not apply.
+ * A TCP read that does not fill its buffer has drained the socket. Until the loop sees another
+ * event for that socket, the next read can go straight to waiting, which saves a system call for
+ * each request. This returns the loop whose poller records that, or NULL if the shortcut does not
+ * apply.
  */
 static struct xtc_loop *transfer_tracker(const struct xtc__fd_use *use) {
     struct xtc_loop *loop = XTC_THREAD(loop);
@@ -71,11 +78,11 @@ static bool transfer_is_drained(const struct xtc__fd_use *use) {
     bool is_drained = false;
 
     if (loop != NULL) {
-        const struct xtc__polled_fd *watched;
+        const struct xtc__polled_fd *polled;
 
         xtc__polling_lock(loop);
-        watched = xtc__polled_fd_find(loop->polling.poller, use->fd);
-        is_drained = watched != NULL && watched->drained == use->word;
+        polled = xtc__polled_fd_find(loop->polling.poller, use->fd);
+        is_drained = polled != NULL && polled->drained == use->word;
         xtc__polling_unlock(loop);
     }
     return is_drained;
@@ -85,11 +92,11 @@ static void transfer_note_read(const struct xtc__fd_use *use, bool was_short) {
     struct xtc_loop *loop = transfer_tracker(use);
 
     if (loop != NULL) {
-        struct xtc__polled_fd *watched;
+        struct xtc__polled_fd *polled;
 
         xtc__polling_lock(loop);
-        if ((watched = xtc__polled_fd_find(loop->polling.poller, use->fd)) != NULL) {
-            watched->drained = was_short && !watched->never_drained ? use->word : 0;
+        if ((polled = xtc__polled_fd_find(loop->polling.poller, use->fd)) != NULL) {
+            polled->drained = was_short && !polled->never_drained ? use->word : 0;
         }
         xtc__polling_unlock(loop);
     }
@@ -123,7 +130,8 @@ static int transfer_read(const char *name, int fd, const struct iovec *iov, int 
                  transfer_is_drained(&call.use);
     rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
     if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
-        *n = call.received > 0 ? (size_t)call.received : 0; /* taken just before a close */
+        /* Bytes that were received just before a close are still reported. */
+        *n = call.received > 0 ? (size_t)call.received : 0;
         return transfer_fail(&call, rc, "recv", result);
     }
     *n = (size_t)result;
@@ -139,7 +147,10 @@ int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n, int64_t
     return transfer_read(__func__, fd, iov, n_iov, n, timeout_ns);
 }
 
-/* Between the parts of a long write to a fast reader, which may never have to wait. */
+/*
+ * Runs between the parts of a long write, to check for a kill or a timeout and to yield. A write to
+ * a fast reader may never have to wait, and would otherwise hold its loop.
+ */
 static int transfer_pause(struct xtc__fd_call *call) {
     struct xtc__task *task = xtc__current_fiber();
 
@@ -156,10 +167,10 @@ static int transfer_pause(struct xtc__fd_call *call) {
     return XTC_OK;
 }
 
-/* As xtc__fd_retry(), until all is written or `*result` is an error. */
+/* Calls xtc__fd_retry() until all is written, it fails, or `*result` is a negative errno. */
 static int transfer_write_all(struct xtc__fd_call *call, const struct iovec *iov, int n_iov,
                               size_t *n, ssize_t *result) {
-    size_t skip = 0; /* of the first element */
+    size_t skip = 0; /* the bytes of the first element that have been written */
     int rc = XTC_OK;
 
     for (;;) {
@@ -197,7 +208,10 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
     }
     rc = xtc__writers_enter(&call.use, timeout_ns, &call.deadline_ns);
     rc = rc != XTC_OK ? rc : transfer_write_all(&call, iov, n_iov, n, &result);
-    /* Nobody is left to send the rest, and the peer must not take other bytes for it. */
+    /*
+     * If a kill ends the fiber half way through, nobody will send the rest. The stream is then shut
+     * down, so that the peer does not mistake another writer's bytes for the rest.
+     */
     if (XTC_UNLIKELY(rc == XTC_E_ABORTED) && *n != 0 && xtc__kill_is_fatal(xtc__current()) &&
         xtc__fd_use_pin(&call.use)) {
         (void)call.use.sys->shutdown(fd, SHUT_WR);

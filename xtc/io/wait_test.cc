@@ -91,7 +91,7 @@ TEST_P(Wait, AKillEndsEachKindAndLeavesNothing) {
     EXPECT_EQ(DescriptorCount(), before);
 }
 
-TEST_P(Wait, CallsThatNeverParkGiveWayAndCanBeKilled) {
+TEST_P(Wait, CallsThatNeverParkYieldAndCanBeKilled) {
     InProcess([] {
         const Connection tcp;
         const Body calls[] = {
@@ -424,7 +424,7 @@ TEST_P(Wait, AnInterestMayNameWhatIsReportedAnyway) {
     });
 }
 
-TEST_P(Wait, ANumberThatWasReusedBehindItsBackIsWatchedAnew) {
+TEST_P(Wait, ANumberThatWasReusedBehindItsBackIsRegisteredAnew) {
     InProcess([&] {
         const Connection tcp;
         Socket ends[2];
@@ -656,7 +656,7 @@ TEST_P(Wait, WritersThatQueueTimeOutDieAndHearOfAClose) {
     });
 }
 
-TEST_P(Wait, AStacklessTaskHasOneWatch) {
+TEST_P(Wait, AStacklessTaskHasOneDescriptorWait) {
     Connection first, second, third;
     Loop loop;
     Step step;

@@ -7,7 +7,10 @@
 /* How often a queued plain thread checks for a pthread_cancel(). */
 #define WRITERS_CANCEL_CHECK_NS (100 * XTC_MS)
 
-/* xtc__descriptor.writer. One that is SENDING is in a system call that does not block. */
+/*
+ * The values of xtc__descriptor.writer. A SENDING writer is in a system call that does not block,
+ * so other writers spin. Behind a WAITING one they queue.
+ */
 enum { WRITER_NONE, WRITER_SENDING, WRITER_WAITING };
 
 struct queued_writer {
@@ -30,7 +33,7 @@ static void writers_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes
     xtc__handoff_alert(queue, wakes);
 }
 
-/* After a close, the number may have a new writer, whose turn must not be ended. */
+/* After a close, the number may already have a new writer, whose turn this must not end. */
 static void writers_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
                               struct xtc__wake_list *wakes) {
     if (xtc__fd_was_closed(((struct queued_writer *)contender)->use)) {
@@ -49,7 +52,10 @@ static void writers_serve_and_unlock(struct xtc__waitq *queue) {
     xtc__waitq_unlock_and_wake(queue, &wakes);
 }
 
-/* Call it with the lock, which it releases. */
+/*
+ * Takes the caller out of the queue, as the writer if it has an offer. Call it with the
+ * descriptor's lock, which it releases.
+ */
 static void writers_leave_queue(struct queued_writer *self) {
     struct xtc__waitq *queue = &self->use->descriptor->writers;
 
@@ -74,7 +80,7 @@ static void writers_test_cancel(struct queued_writer *self) {
     xtc__waitq_lock(&self->use->descriptor->writers);
 }
 
-/* Call it with the lock, which it releases. */
+/* Waits for the turn to write. Call it with the descriptor's lock, which it releases. */
 XTC_NOINLINE static int writers_queue(struct xtc__fd_use *use, int64_t timeout_ns,
                                       int64_t *deadline_ns) {
     struct xtc__waitq *queue = &use->descriptor->writers;
@@ -143,7 +149,9 @@ void xtc__writers_leave(struct xtc__fd_use *use) {
     }
     use->is_writer = false;
     xtc__waitq_lock(&descriptor->writers);
-    /* A close has ended the turn already, and the number may have a new writer. */
+    /*
+     * If there was a close, it has already ended this turn, and the number may have a new writer.
+     */
     if (XTC_LIKELY(!xtc__fd_was_closed(use))) {
         descriptor->writer = WRITER_NONE;
     }
@@ -153,6 +161,7 @@ void xtc__writers_leave(struct xtc__fd_use *use) {
 void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor) {
     struct xtc__wake_list wakes = {0};
 
+    XTC_ASSERT(XTC_PEEK(&descriptor->writers.lock.held) != 0);
     descriptor->writer = WRITER_NONE;
     xtc__handoff_finish_all(&descriptor->writers, 0, NULL, &wakes);
     xtc__waitq_unlock_and_wake(&descriptor->writers, &wakes);

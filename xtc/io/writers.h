@@ -1,7 +1,7 @@
 /*
- * One writer at a time on a stream, so that a write which has to wait half way is not spliced with
- * another. The others queue, first come, first served, but one whose loop is held is passed over
- * (xtc/lock/handoff.h). A close sends them all away.
+ * Lets only one call at a time write to a stream, so that a write which has to wait half way is not
+ * interleaved with another. The other writers queue in order of arrival, except that one whose loop
+ * is held is passed over (xtc/lock/handoff.h). A close wakes them all, and their calls fail.
  */
 #ifndef XTC_IO_WRITERS_H
 #define XTC_IO_WRITERS_H
@@ -11,18 +11,25 @@
 XTC_BEGIN_DECLS
 
 /*
- * Makes the caller the descriptor's writer. XTC_E_AGAIN and XTC_E_ABORTED come with no error set;
- * any other failure is complete. `*deadline_ns` is below 0 until it is known.
+ * Makes the caller the descriptor's writer, waiting if need be. XTC_E_AGAIN and XTC_E_ABORTED come
+ * with no last error set, and any other failure sets it. If a close ends the wait, the result is
+ * XTC_OK, and the caller finds out when it tries to pin the descriptor. If the caller has to wait,
+ * `*deadline_ns` is set from `timeout_ns`.
  */
 int xtc__writers_enter(struct xtc__fd_use *use, int64_t timeout_ns, int64_t *deadline_ns);
 
-/* Before the writer waits or yields, so that the others queue and do not spin. */
+/*
+ * The writer must call this before it waits or yields, so that the others queue instead of
+ * spinning. It does nothing if the caller is not the writer.
+ */
 void xtc__writers_will_wait(const struct xtc__fd_use *use);
 
-/* Passes the turn on. Both of these do nothing unless the caller is the writer. */
+/* Lets the next writer go on. It does nothing if the caller is not the writer. */
 void xtc__writers_leave(struct xtc__fd_use *use);
 
-/* Call it with the descriptor's lock, at its close. */
+/*
+ * Wakes all the queued writers, for a close. Call it with the descriptor's lock, which it releases.
+ */
 void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor);
 
 XTC_END_DECLS

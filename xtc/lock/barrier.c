@@ -1,4 +1,7 @@
-/* The barrier. The value is how many wait, and the limit how many it takes. */
+/*
+ * The barrier. The counter's `value` is the number of callers that have arrived, and its `limit` is
+ * the number that opens the barrier.
+ */
 #include "xtc/lock/counter.h"
 
 int xtc_barrier_create(unsigned n, xtc_barrier_t **out) {

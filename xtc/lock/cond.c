@@ -1,9 +1,9 @@
 /*
- * The condition variable. Its queue's lock comes before its mutex's.
+ * The condition variable. A waiter locks the condition's queue first, and the mutex's queue second.
  *
- * A signal is an offer (handoff.h). If it goes to a waiter whose loop is held, it cannot simply be
- * passed on, since the next waiter may have come after the signal. So it becomes a broadcast, which
- * is always safe. The value is 1 while such a broadcast is owed.
+ * A signal is an offer (handoff.h). If it is taken back from a waiter whose loop is held, it cannot
+ * simply go to the next waiter, which may have arrived after the signal. So it is turned into a
+ * broadcast, which is always safe. The counter's `value` is 1 while such a broadcast is owed.
  */
 #include "xtc/lock/counter.h"
 #include "xtc/lock/lock.h"
@@ -32,7 +32,7 @@ static void cond_take_back(struct xtc__waitq *queue, struct xtc__contender *cont
 
 static const struct xtc__counter_rules cond_rules = {{cond_serve, cond_take_back}, NULL};
 
-/* With the lock, which it releases. */
+/* Offers a signal to the first waiter. Call it with the queue's lock, which it releases. */
 static int cond_signal(struct xtc__waitq *queue) {
     struct xtc__contender *first = xtc__handoff_first(queue);
     struct xtc__wake_list wakes = {0};
@@ -57,13 +57,17 @@ int xtc_acond_broadcast(xtc_acond_t *cond) {
     return counter != NULL ? xtc__counter_unlock(counter, true) : XTC_E_INVAL;
 }
 
+/* One call of xtc_acond_wait(). It holds a reference to both the counter and the mutex. */
 struct cond_wait {
-    struct xtc__counter *counter; /* referenced, as is the next */
+    struct xtc__counter *counter;
     struct xtc__lock *lock;
-    bool owes_signal; /* it has had one, and does not have the mutex back */
+    bool owes_signal; /* it has received a signal, and has not got the mutex back */
 };
 
-/* A waiter that fails to get the mutex back must not take its signal with it. */
+/*
+ * Drops the references of a wait, also if its fiber is ended. A waiter that was signalled but
+ * failed to get the mutex back passes the signal on, so that it is not lost.
+ */
 static void cond_wait_over(void *arg) {
     struct cond_wait *wait = arg;
 
@@ -75,10 +79,13 @@ static void cond_wait_over(void *arg) {
     xtc__lock_unref(wait->lock);
 }
 
-/* With the queue's lock, so that no signal is missed between the release and the sleep. */
+/*
+ * Releases the mutex, waits, and takes the mutex again unless the wait was ended by a kill. The
+ * caller holds the condition's queue lock, so no signal is missed between the release and the wait.
+ */
 static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__counter_sleeper *self,
                       int64_t timeout_ns) {
-    /* Whoever holds a poisoned mutex has taken it to repair it. */
+    /* A caller that holds a poisoned mutex took it to repair it, and must retake it that way. */
     bool repairs = xtc__lock_owner_died(wait->lock, call) != 0;
     int relocked;
     int rc;

@@ -59,8 +59,11 @@ struct xtc__counter *xtc__counter_lock(const char *call, void *handle) {
     return counter;
 }
 
-static int counter_give_way(const char *call, struct xtc__task *task,
-                            struct xtc__counter *counter) {
+/*
+ * The slow path of the checkpoint. It may yield, and fails if the counter is destroyed meanwhile.
+ */
+static int counter_checkpoint(const char *call, struct xtc__task *task,
+                              struct xtc__counter *counter) {
     int rc = xtc__waitq_checkpoint(call, task, &counter->queue, xtc__counter_unref);
     bool destroyed;
 
@@ -80,7 +83,7 @@ struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
 
     self->can_wait = xtc__waiter_init(waiter);
     *rc = handle != NULL && waiter->task != NULL && !xtc__checkpoint_passes(waiter->task)
-              ? counter_give_way(call, waiter->task, handle)
+              ? counter_checkpoint(call, waiter->task, handle)
               : XTC_OK;
     if (*rc != XTC_OK) {
         return NULL;

@@ -1,6 +1,6 @@
 /*
- * A wait queue and a number: all that a semaphore, a notify, a barrier, a gate and a condition
- * variable are. Each gives the number its own meaning.
+ * A wait queue with a number. The semaphore, the notify, the barrier, the gate and the condition
+ * variable are each one of these, and each gives `value` and `limit` its own meaning.
  */
 #ifndef XTC_LOCK_COUNTER_H
 #define XTC_LOCK_COUNTER_H
@@ -11,51 +11,64 @@
 
 XTC_BEGIN_DECLS
 
-/* Under the queue's lock. */
+/* The queue's lock protects the other fields. */
 struct xtc__counter {
     struct xtc__waitq queue;
     unsigned value;
     unsigned limit;
-    unsigned n_waiting; /* kept only by a semaphore and a notify */
+    unsigned n_waiting; /* waiters with no offer; only a semaphore and a notify count them */
     bool destroyed;
 };
 
 struct xtc__counter_sleeper {
     struct xtc__contender contender;
-    unsigned wanted;
-    bool can_wait;
+    unsigned wanted; /* the number of units that it asks of a semaphore or a notify */
+    bool can_wait;   /* the result of xtc__waiter_init() */
 };
 
+/* What a waiter is woken with: it may go on, or the counter has been destroyed. */
 enum xtc__counter_result { XTC__COUNTER_THROUGH, XTC__COUNTER_GONE };
 
-/* All are called under the lock. */
+/* What each kind of counter provides. The functions are called with the queue's lock held. */
 struct xtc__counter_rules {
     struct xtc__handoff_rules handoff;
-    void (*left)(struct xtc__counter *counter); /* a sleeper has given up; may be NULL */
+    void (*left)(struct xtc__counter *counter); /* called when a wait has failed; may be NULL */
 };
 
 static inline struct xtc__counter *xtc__counter_of(struct xtc__waitq *queue) {
     return XTC_CONTAINER_OF(queue, struct xtc__counter, queue);
 }
 
-/* `out` points to a handle of any of the public types. */
+/* `out` points to a handle of one of the public types, such as `xtc_sem_t *`. */
 int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *out);
 void xtc__counter_destroy(void *handle);
 void xtc__counter_unref(void *handle);
 
-/* Locks it. NULL, for a NULL handle, means XTC_E_INVAL as an error of `call`. */
+/*
+ * Locks and returns the counter behind a handle. For a NULL handle, it returns NULL and sets
+ * XTC_E_INVAL as the last error of `call`.
+ */
 struct xtc__counter *xtc__counter_lock(const char *call, void *handle);
 
-/* The same for a call that may wait, and so a switch point. NULL leaves the reason in `*rc`. */
+/*
+ * Begins a call that may wait: sets up `self`, runs the checkpoint, which may switch fibers, and
+ * then locks and returns the counter. On failure it returns NULL, with the error in `*rc`.
+ */
 struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
                                                struct xtc__counter_sleeper *self, int *rc);
 
-/* With the lock, which it releases: waits to be let through. */
+/*
+ * Waits until the caller is let through, and returns the result of `call`. It may act on a kill.
+ * Call it with the queue's lock, which it releases.
+ */
 int xtc__counter_wait(const char *call, struct xtc__counter *counter,
                       struct xtc__counter_sleeper *self, int64_t timeout_ns,
                       const struct xtc__counter_rules *rules);
 
-/* Releases the lock, having let every sleeper through for good if `opens`. Returns XTC_OK. */
+/*
+ * Releases the queue's lock and returns XTC_OK. With `opens`, it first lets every waiter through,
+ * as a final result that is not taken back.
+ */
 int xtc__counter_unlock(struct xtc__counter *counter, bool opens);
 
 int xtc__counter_value(const char *call, void *handle);

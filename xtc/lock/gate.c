@@ -1,4 +1,7 @@
-/* The gate. The value is how many are inside, and the limit how many may be: 0 once closed. */
+/*
+ * The gate. The counter's `value` is the number of callers that are inside. Its `limit` is the
+ * number that may be, which is 0 once the gate is closed. Only xtc_gate_drain() waits.
+ */
 #include <limits.h>
 
 #include "xtc/lock/counter.h"

@@ -1,6 +1,9 @@
 #include "xtc/lock/handoff.h"
 
-/* Long enough for a loop that is merely busy to reach the waiter, so that order is seldom upset. */
+/*
+ * How long a contender has to accept an offer, before any doubling. It is long enough for a loop
+ * that is merely busy to run the contender, so that the order of arrival is seldom upset.
+ */
 #define HANDOFF_GRACE_NS (4 * XTC_MS)
 
 enum { HANDOFF_DOUBLINGS_MAX = 20 };
@@ -17,6 +20,7 @@ void xtc__handoff_join(struct xtc__waitq *queue, struct xtc__contender *self) {
     struct xtc__wait_group *group = NULL;
     uint64_t ticket = 0;
 
+    XTC_ASSERT(XTC_PEEK(&queue->lock.held) != 0);
     XTC_LIST_EACH(link, &queue->sleepers) {
         struct xtc__wait_group *other = xtc__wait_group_at(link);
 
@@ -31,10 +35,10 @@ void xtc__handoff_join(struct xtc__waitq *queue, struct xtc__contender *self) {
         group->place = place;
         group->noticed_ns = XTC_NEVER;
         group->is_stalled = false;
-        group->is_watching = false;
+        group->has_check_timer = false;
         xtc__list_append(&queue->sleepers, &group->in_queue);
     }
-    self->sleeper.verdict = 1;
+    self->sleeper.verdict = 1; /* the caller is awake, so it must not be put on a wake list */
     self->place = place;
     self->ticket = group->last_ticket = ticket + 1;
     self->state = XTC__CONTENDER_WAITING;
@@ -47,7 +51,7 @@ static void handoff_move_node(struct xtc__list *to, struct xtc__list *from) {
     xtc__list_remove(from);
 }
 
-/* The newest waiter is likely to stay the longest, so the group seldom moves. */
+/* The newest contender becomes the leader. It is likely to stay longest, so moves are rare. */
 void xtc__handoff_change_leader(struct xtc__wait_group *group) {
     struct xtc__wait_group *moved = NULL;
 
@@ -61,7 +65,7 @@ void xtc__handoff_change_leader(struct xtc__wait_group *group) {
         return;
     }
     *moved = *group;
-    moved->is_watching = false;
+    moved->has_check_timer = false;
     handoff_move_node(&moved->in_queue, &group->in_queue);
     for (int state = 0; state < XTC__CONTENDER_STATES; state++) {
         handoff_move_node(&moved->members[state], &group->members[state]);
@@ -84,23 +88,26 @@ void xtc__handoff_finish_all(struct xtc__waitq *queue, unsigned result,
     }
 }
 
-/* A plain thread runs as soon as it is woken, so nobody watches an offer to one. */
-static bool handoff_needs_watching(const struct xtc__wait_group *group) {
+/*
+ * Returns whether the group has an open offer that the other groups should check. An offer to a
+ * plain thread needs no check, since a thread runs as soon as it is woken.
+ */
+static bool handoff_has_offer_to_check(const struct xtc__wait_group *group) {
     return group->place != NULL && !xtc__list_empty(&group->members[XTC__CONTENDER_OFFERED]);
 }
 
 void xtc__handoff_alert_leaders(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
-    int n_watched = 0;
+    int n_with_offers = 0;
 
     XTC_LIST_EACH(link, &queue->sleepers) {
-        n_watched += handoff_needs_watching(xtc__wait_group_at(link));
+        n_with_offers += handoff_has_offer_to_check(xtc__wait_group_at(link));
     }
     XTC_LIST_EACH(link, &queue->sleepers) {
         struct xtc__wait_group *group = xtc__wait_group_at(link);
         struct xtc__sleeper *leader =
             &XTC_CONTAINER_OF(group, struct xtc__contender, group)->sleeper;
 
-        if (n_watched > handoff_needs_watching(group) && !group->is_watching &&
+        if (n_with_offers > handoff_has_offer_to_check(group) && !group->has_check_timer &&
             leader->verdict == 0) {
             xtc__wake_list_add(wakes, leader, 1);
         }
@@ -127,7 +134,7 @@ bool xtc__handoff_pass_over(struct xtc__waitq *queue, struct xtc__contender *con
     return true;
 }
 
-/* Takes back the offers of a group if the oldest is overdue. True if it did. */
+/* If the group's oldest offer is overdue, takes back all of its offers and returns true. */
 static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group *group,
                                 const struct xtc__handoff_rules *rules,
                                 struct xtc__wake_list *wakes) {
@@ -142,7 +149,10 @@ static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group
         return false;
     }
     group->is_stalled = true;
-    /* Newest first, which keeps their order. A rule may add offers to the end of the list. */
+    /*
+     * Each contender goes back to the front of its group, so taking the newest first keeps their
+     * order. `take_back` may append new offers to this list, and this walk does not visit those.
+     */
     for (struct xtc__list *node = offered->prev, *older; node != offered; node = older) {
         older = node->prev;
         handoff_count_pass(xtc__contender_at(node));
@@ -152,7 +162,10 @@ static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group
     return true;
 }
 
-/* Checks the groups of all places but the caller's. True if any of them has an open offer left. */
+/*
+ * Takes back the overdue offers of every group but that of `place`. Returns true if any of those
+ * groups still has an open offer.
+ */
 static bool handoff_check_others(struct xtc__waitq *queue, const void *place,
                                  const struct xtc__handoff_rules *rules,
                                  struct xtc__wake_list *wakes) {
@@ -161,7 +174,7 @@ static bool handoff_check_others(struct xtc__waitq *queue, const void *place,
     XTC_LIST_EACH(link, &queue->sleepers) {
         struct xtc__wait_group *group = xtc__wait_group_at(link);
 
-        if (group->place != place && handoff_needs_watching(group) &&
+        if (group->place != place && handoff_has_offer_to_check(group) &&
             handoff_check_group(queue, group, rules, wakes)) {
             rules->serve(queue, wakes);
         }
@@ -169,7 +182,7 @@ static bool handoff_check_others(struct xtc__waitq *queue, const void *place,
     XTC_LIST_EACH(link, &queue->sleepers) {
         const struct xtc__wait_group *group = xtc__wait_group_at(link);
 
-        is_open = is_open || (group->place != place && handoff_needs_watching(group));
+        is_open = is_open || (group->place != place && handoff_has_offer_to_check(group));
     }
     return is_open;
 }
@@ -180,14 +193,17 @@ void xtc__handoff_poll(struct xtc__waitq *queue, const struct xtc__handoff_rules
 }
 
 /*
- * What a contender does whenever it is awake and other groups are involved. Returns when it should
- * look again, or XTC_NEVER. A leader that `lingers` watches for one period even if no offer is
- * open, so that a lock in heavy use does not have to alert it at each release.
+ * A contender calls this whenever it is awake and there are other groups, or its own is stalled. It
+ * clears its group's stalled mark and serves the queue, and a leader also checks the other groups'
+ * offers. Returns the time of the next check, or XTC_NEVER. It may release and retake the lock.
+ *
+ * With `lingers`, a leader sets its timer for one period even if no offer is open, so that a lock
+ * in heavy use does not have to wake the leader at each release.
  */
-XTC_NOINLINE static int64_t handoff_look_around(struct xtc__waitq *queue,
-                                                struct xtc__contender *self,
-                                                const struct xtc__handoff_rules *rules,
-                                                bool lingers) {
+XTC_NOINLINE static int64_t handoff_review_groups(struct xtc__waitq *queue,
+                                                  struct xtc__contender *self,
+                                                  const struct xtc__handoff_rules *rules,
+                                                  bool lingers) {
     for (;;) {
         struct xtc__wait_group *group = xtc__wait_group_of(queue, self);
         struct xtc__wake_list wakes = {0};
@@ -196,12 +212,12 @@ XTC_NOINLINE static int64_t handoff_look_around(struct xtc__waitq *queue,
         group->noticed_ns = XTC_NEVER;
         rules->serve(queue, &wakes);
         if (group == &self->group) {
-            group->is_watching =
+            group->has_check_timer =
                 self->state == XTC__CONTENDER_WAITING &&
                 (handoff_check_others(queue, self->place, rules, &wakes) || lingers);
         }
         if (wakes.first == NULL) {
-            return group == &self->group && group->is_watching
+            return group == &self->group && group->has_check_timer
                        ? xtc__deadline_after(HANDOFF_GRACE_NS)
                        : XTC_NEVER;
         }
@@ -212,19 +228,19 @@ XTC_NOINLINE static int64_t handoff_look_around(struct xtc__waitq *queue,
 
 int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
                       const struct xtc__handoff_rules *rules, int64_t deadline_ns) {
-    int64_t look_ns = XTC_NEVER;
+    int64_t check_ns = XTC_NEVER;
     int rc = XTC_OK;
 
     for (;;) {
         struct xtc__wait_group *group = xtc__wait_group_at(queue->sleepers.next);
-        bool is_over = rc != XTC_OK && (rc != XTC_E_AGAIN || deadline_ns <= look_ns);
+        bool is_over = rc != XTC_OK && (rc != XTC_E_AGAIN || deadline_ns <= check_ns);
 
         if (xtc__handoff_has_several_groups(queue) || XTC_UNLIKELY(group->is_stalled)) {
-            look_ns =
-                handoff_look_around(queue, self, rules, rc == XTC_OK && rules->take_back != NULL);
+            check_ns =
+                handoff_review_groups(queue, self, rules, rc == XTC_OK && rules->take_back != NULL);
         } else {
-            look_ns = group->noticed_ns = XTC_NEVER;
-            group->is_watching = false;
+            check_ns = group->noticed_ns = XTC_NEVER;
+            group->has_check_timer = false;
         }
         if (self->state != XTC__CONTENDER_WAITING) {
             return XTC_OK;
@@ -232,8 +248,10 @@ int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
         if (is_over) {
             return rc;
         }
-        xtc__list_init(&self->sleeper.waiter.link); /* a sleep that fails unlinks it */
-        rc = xtc__waitq_sleep(queue, &self->sleeper, look_ns < deadline_ns ? look_ns : deadline_ns);
+        /* The link is in no list, but a sleep that fails unlinks it, so it must be valid. */
+        xtc__list_init(&self->sleeper.waiter.link);
+        rc = xtc__waitq_sleep(queue, &self->sleeper,
+                              check_ns < deadline_ns ? check_ns : deadline_ns);
         if (XTC_LIKELY(rc == XTC_OK)) {
             xtc__waitq_lock(queue);
         }

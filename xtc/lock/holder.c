@@ -5,7 +5,7 @@
 #include "xtc/lock/lock.h"
 #include "xtc/mem/block.h"
 
-/* The task or thread that is ending calls this itself. */
+/* Releases a holder's locks and frees its record. It runs in the task or thread that is ending. */
 static void holder_release(struct xtc__finalizer *finalizer) {
     struct xtc__holder *holder = (struct xtc__holder *)finalizer;
     const struct xtc__task *task = xtc__current();
@@ -22,7 +22,7 @@ static void holder_release(struct xtc__finalizer *finalizer) {
     xtc_free(holder);
 }
 
-/* Where the caller's record is kept. */
+/* Returns the address of the pointer to the caller's record, or NULL if there is no memory. */
 static struct xtc__finalizer **holder_place(const char *call, struct xtc__task *task) {
     struct xtc__thread *thread = xtc__this_thread();
 

@@ -1,4 +1,7 @@
-/* What a fiber, task or thread holds. Only it touches this, but for a hold's place in a lock. */
+/*
+ * The record of the locks that a fiber, a stackless task or a thread holds. Only that holder
+ * changes its record and its holds, except that others may link a hold into a lock or unlink it.
+ */
 #ifndef XTC_LOCK_HOLDER_H
 #define XTC_LOCK_HOLDER_H
 
@@ -7,24 +10,27 @@
 
 XTC_BEGIN_DECLS
 
+/* One holder's share of one lock. */
 struct xtc__hold {
-    struct xtc__list in_lock; /* under the lock's queue */
+    struct xtc__list in_lock; /* protected by the spinlock of the lock's queue */
     struct xtc__list in_holder;
     struct xtc__lock *lock;
-    struct xtc__holder *holder; /* immutable */
+    struct xtc__holder *holder; /* set at creation and never changed */
     bool exclusive;
 };
 
 struct xtc__holder {
-    struct xtc__finalizer finalizer; /* releases what it still holds when it ends */
-    struct xtc__list held;
-    /* Linked through in_holder.next, so that taking a lock seldom allocates. */
+    struct xtc__finalizer finalizer; /* runs when the holder ends, and releases its locks */
+    struct xtc__list held;           /* its holds, oldest first */
+    /* Unused holds, linked through `in_holder.next`, so that taking a lock seldom allocates. */
     struct xtc__hold *spare;
-    uint64_t task_id; /* immutable, as is the next; 0 for a thread */
+
+    /* Set at creation and never changed. */
+    uint64_t task_id; /* 0 for a thread */
     bool is_proc;
 };
 
-/* The record of the caller, whose task is `task`; NULL if it has never taken a lock. */
+/* Returns the caller's record, or NULL if it has none yet. `task` is NULL for a plain thread. */
 static inline struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
     if (XTC_UNLIKELY(task == NULL)) {
         return (struct xtc__holder *)XTC_THREAD(locks);
@@ -32,9 +38,13 @@ static inline struct xtc__holder *xtc__holder_of(const struct xtc__task *task) {
     return XTC_LIKELY(task->locals != NULL) ? (struct xtc__holder *)task->locals->locks : NULL;
 }
 
+/* The slow path of xtc__holder_with_spare(). It allocates a hold, and the record if need be. */
 struct xtc__holder *xtc__holder_restock(const char *call, struct xtc__task *task);
 
-/* The same, with a spare hold. NULL means XTC_E_NOMEM, as an error of `call`. */
+/*
+ * Returns the caller's record, with at least one spare hold in it. If there is no memory, it
+ * returns NULL and sets XTC_E_NOMEM as the last error of `call`.
+ */
 static inline struct xtc__holder *xtc__holder_with_spare(const char *call, struct xtc__task *task) {
     struct xtc__holder *holder = xtc__holder_of(task);
 
@@ -42,7 +52,7 @@ static inline struct xtc__holder *xtc__holder_with_spare(const char *call, struc
                                                                : xtc__holder_restock(call, task);
 }
 
-/* Its spare hold is now in a lock. */
+/* Moves the first spare hold to the `held` list, once the lock has been acquired with it. */
 static inline void xtc__holder_keep(struct xtc__holder *holder) {
     struct xtc__hold *hold = holder->spare;
 

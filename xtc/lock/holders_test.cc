@@ -102,7 +102,7 @@ class AnyLock : public testing::TestWithParam<Kind> {
     xtc_amutex_t *mutex = nullptr;
     xtc_arwlock_t *rwlock = nullptr;
     xtc_lwlock_t lwlock{};
-    uint64_t guarded = 0;
+    uint64_t protected_count = 0;
 };
 
 class SharedLock : public AnyLock {};
@@ -362,7 +362,7 @@ TEST_P(SharedLock, AReaderNeitherPoisonsNorRepairs) {
     Release();
 }
 
-// `guarded` is not atomic, so that TSan checks the lock's ordering too.
+// `protected_count` is not atomic, so that TSan checks the lock's ordering too.
 void AnyLock::Contend(uint64_t seed, int rounds) {
     constexpr std::array<int64_t, 4> kTimeouts{0, 300, 30 * XTC_US, XTC_FOREVER};
     Random random(seed);
@@ -377,11 +377,11 @@ void AnyLock::Contend(uint64_t seed, int rounds) {
             xtc_yield();
             continue;
         }
-        const uint64_t seen = mode == kExclusive ? ++guarded : guarded;
+        const uint64_t seen = mode == kExclusive ? ++protected_count : protected_count;
         if (random.OneIn(3)) {
             EXPECT_OK(xtc_proc_sleep(random.OneIn(8) ? XTC_US : 0));
         }
-        EXPECT_EQ(guarded, seen);
+        EXPECT_EQ(protected_count, seen);
         Release();
     }
 }
@@ -414,7 +414,7 @@ TEST_P(AnyLock, ExcludesUnderTimeoutsKillsAndMigration) {
             }
         });
     }
-    EXPECT_GT(guarded, 0U);
+    EXPECT_GT(protected_count, 0U);
 }
 
 TEST(Mutex, DestroyedUnderAnotherHolderIsFreedAtItsUnlock) {

@@ -5,13 +5,15 @@
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 
+/* How many times a woken writer may lose the lock to another caller before it is handed it. */
 enum { LOCK_LOSSES_MAX = XTC_CAPACITY(4, 1) };
 
+/* What a waiter is woken with. LOCK_GONE means that the lock has been destroyed. */
 enum lock_result { LOCK_HANDED, LOCK_RETRY, LOCK_GONE, LOCK_POISONED };
 
 enum lock_purpose { LOCK_TO_USE, LOCK_TO_TRY, LOCK_TO_REPAIR };
 
-/* Under the queue's lock. */
+/* A caller that waits for the lock. The queue's lock protects it. */
 struct lock_sleeper {
     struct xtc__contender contender;
     struct xtc__hold *hold;
@@ -37,13 +39,16 @@ static inline struct xtc__hold *lock_first_hold(const struct xtc__lock *lock) {
     return XTC_CONTAINER_OF(lock->holds.next, struct xtc__hold, in_lock);
 }
 
-/* From here to lock_sleep(), the queue is locked. */
-
+/* Returns whether the present holds allow a new one. The queue's lock must be held. */
 static inline bool lock_admits(const struct xtc__lock *lock, bool exclusive) {
     return xtc__list_empty(&lock->holds) || (!exclusive && !lock_first_hold(lock)->exclusive);
 }
 
-/* A hold is in both lists, so walking them in step ends with the shorter. */
+/*
+ * Returns the holder's hold on the lock, or NULL. A hold is in both the holder's list and the
+ * lock's, so this walks them in step and stops at the end of the shorter. The queue's lock must be
+ * held.
+ */
 static struct xtc__hold *lock_find_hold(struct xtc__lock *lock, struct xtc__holder *holder) {
     struct xtc__list *ours = holder != NULL ? holder->held.prev : NULL;
     struct xtc__list *its = lock->holds.next;
@@ -64,7 +69,10 @@ static inline struct xtc__lock *lock_of_queue(struct xtc__waitq *queue) {
     return XTC_CONTAINER_OF(queue, struct xtc__lock, queue);
 }
 
-/* Lets the front of the queue go on, as far as it can. Nobody passes a writer that is retrying. */
+/*
+ * Makes offers to as many waiters at the front of the queue as the lock admits. No offer is made
+ * while a writer is retrying. The queue's lock must be held.
+ */
 static void lock_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     struct xtc__lock *lock = lock_of_queue(queue);
     struct lock_sleeper *front;
@@ -94,7 +102,10 @@ static void lock_take_back(struct xtc__waitq *queue, struct xtc__contender *cont
 
 static const struct xtc__handoff_rules lock_rules = {lock_serve, lock_take_back};
 
-/* A waiter that has just been handed the lock is among its holders, and is left out. */
+/*
+ * Lists the lock's holders for inspection. A waiter that has just been handed the lock is already
+ * among them, and is left out so that it does not seem to block itself.
+ */
 static bool lock_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
     struct xtc__lock *lock = (struct xtc__lock *)waiter->wait.object;
 
@@ -127,7 +138,10 @@ static void lock_set_wait(struct xtc__lock *lock, struct xtc__sleeper *sleeper, 
     }
 }
 
-/* XTC_OK once the caller has the lock. It sets no error, and leaves the caller in the queue. */
+/*
+ * Waits until the caller has the lock, and returns XTC_OK. It sets no last error. The queue's lock
+ * is held on entry and on return, and the caller stays in the queue.
+ */
 static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self,
                                int64_t deadline_ns) {
     struct xtc__contender *contender = &self->contender;
@@ -135,7 +149,7 @@ static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self
     int rc;
 
     while ((rc = xtc__handoff_wait(&lock->queue, contender, &lock_rules, deadline_ns)) == XTC_OK) {
-        /* A waiter that has been killed must not take the lock only to poison it. */
+        /* A waiter that has been killed declines the lock, as it would end holding it. */
         if (task != NULL && xtc__kill_is_due(task) && (lock->faults & XTC__LOCK_DESTROYED) == 0) {
             if (contender->state == XTC__CONTENDER_OFFERED) {
                 lock_take_back(&lock->queue, contender, NULL);
@@ -158,7 +172,10 @@ static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self
     return rc;
 }
 
-/* Unlocks the queue. XTC_E_INVAL: the lock was destroyed. It sets no error. */
+/*
+ * Joins the queue, waits for the lock and leaves the queue. Call it with the queue's lock, which it
+ * releases. XTC_E_INVAL means that the lock was destroyed. It sets no last error.
+ */
 static inline int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self,
                              int64_t deadline_ns) {
     struct xtc__wake_list wakes = {0};
@@ -177,7 +194,7 @@ static inline int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self,
     return rc;
 }
 
-/* Unlocks the queue. */
+/* Takes the lock with the holder's spare hold. Call it with the queue's lock, which it releases. */
 static inline int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder *holder) {
     struct xtc__hold *hold = holder->spare;
 
@@ -197,7 +214,10 @@ static int lock_fail_poisoned(const char *call) {
                      "a holder of the lock ended without unlocking, and it has not been repaired");
 }
 
-/* Unlocks the queue, for a caller that finds the lock taken and will not wait. */
+/*
+ * Fails a caller that finds the lock taken, and cannot wait or has no time to. Call it with the
+ * queue's lock, which it releases.
+ */
 XTC_NOINLINE static int lock_refuse(struct xtc__lock *lock, int64_t timeout_ns, const char *call) {
     struct xtc__wake_list wakes = {0};
 
@@ -207,10 +227,16 @@ XTC_NOINLINE static int lock_refuse(struct xtc__lock *lock, int64_t timeout_ns, 
                                         : xtc__fail_cannot_wait(call);
 }
 
-/* Unlocks the queue. */
+/*
+ * Waits for the lock if the caller can, and returns the result of `call`. Call it with the queue's
+ * lock, which it releases.
+ */
 XTC_INLINE int lock_wait(struct xtc__lock *lock, int64_t timeout_ns, struct xtc__holder *holder,
                          const char *call, bool repairs) {
-    /* An lwlock is never freed under its sleepers, and may be as soon as one has left it. */
+    /*
+     * A waiter takes no reference to an lwlock. The program owns that memory, and may not free it
+     * while there are waiters, but may do so as soon as the last has left the queue.
+     */
     bool is_counted = lock->kind != XTC__LOCK_LWLOCK;
     struct lock_sleeper self;
     int rc;
@@ -236,7 +262,11 @@ XTC_INLINE int lock_wait(struct xtc__lock *lock, int64_t timeout_ns, struct xtc_
                                   : xtc__wait_fail(call, rc);
 }
 
-/* With the queue locked, and the holder's spare hold filled in. A try is never a deadlock. */
+/*
+ * Takes the lock, waits for it or fails. Call it with the queue's lock, which it releases, and with
+ * the holder's spare hold filled in. A try by a caller that holds the lock gets XTC_E_AGAIN rather
+ * than XTC_E_DEADLK, since it does not wait.
+ */
 XTC_NOINLINE static int lock_enter(struct xtc__lock *lock, int64_t timeout_ns,
                                    struct xtc__holder *holder, const char *call,
                                    enum lock_purpose purpose) {
@@ -285,7 +315,8 @@ int xtc__lock_try(struct xtc__lock *lock, bool exclusive, const char *call) {
     return lock_take(lock, 0, exclusive, call, LOCK_TO_TRY);
 }
 
-static int lock_give_way(const char *call, struct xtc__task *task, struct xtc__lock *lock) {
+/* The slow path of the checkpoint. It may yield, and fails if the lock is destroyed meanwhile. */
+static int lock_checkpoint(const char *call, struct xtc__task *task, struct xtc__lock *lock) {
     bool destroyed;
     int rc;
 
@@ -308,7 +339,7 @@ XTC_NOINLINE static int lock_acquire_slowly(struct xtc__lock *lock, int64_t time
                                             enum lock_purpose purpose) {
     struct xtc__task *task = xtc__current();
     int rc =
-        task != NULL && !xtc__checkpoint_passes(task) ? lock_give_way(call, task, lock) : XTC_OK;
+        task != NULL && !xtc__checkpoint_passes(task) ? lock_checkpoint(call, task, lock) : XTC_OK;
 
     return rc != XTC_OK ? rc : lock_take(lock, timeout_ns, exclusive, call, purpose);
 }
@@ -317,7 +348,7 @@ int xtc__lock_acquire_to_repair(struct xtc__lock *lock, int64_t timeout_ns, cons
     return lock_acquire_slowly(lock, timeout_ns, true, call, LOCK_TO_REPAIR);
 }
 
-/* With a free lock this makes no call, and otherwise only a tail call; as does the release. */
+/* For speed, this makes no function call if the lock is free, and otherwise only a tail call. */
 int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive,
                       const char *call) {
     struct xtc__task *task = xtc__current();
@@ -337,6 +368,10 @@ int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive
     return lock_enter_at_once(lock, holder);
 }
 
+/*
+ * The slow path of a release. It serves the waiters, and drops the handle's reference if this was
+ * the last hold on a destroyed lock. Call it with the queue's lock, which it releases.
+ */
 XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
     bool was_last = (lock->faults & XTC__LOCK_DESTROYED) != 0 && xtc__list_empty(&lock->holds);
     struct xtc__wake_list wakes = {0};
@@ -349,15 +384,16 @@ XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
     return XTC_OK;
 }
 
-/* With the queue locked, as is the next. */
+/* Unlinks a hold and makes it a spare of its holder. The queue's lock must be held. */
 static inline void lock_remove_hold(struct xtc__hold *hold) {
     xtc__list_remove(&hold->in_lock);
     xtc__list_remove(&hold->in_holder);
     xtc__holder_add_spare(hold->holder, hold);
 }
 
-/* Unlocks the queue. */
-static inline int lock_let_go(struct xtc__lock *lock, struct xtc__hold *hold) {
+/* Releases a hold on the lock. Call it with the queue's lock, which it releases. */
+static inline int lock_release_hold(struct xtc__lock *lock, struct xtc__hold *hold) {
+    XTC_ASSERT(hold->lock == lock);
     lock_remove_hold(hold);
     if (XTC_UNLIKELY(lock->faults != 0 ||
                      (!lock->is_retrying && !xtc__list_empty(&lock->queue.sleepers)))) {
@@ -379,19 +415,19 @@ XTC_NOINLINE static int lock_release_slowly(struct xtc__lock *lock, const char *
         xtc__waitq_unlock(&lock->queue);
         return xtc__fail(XTC_E_INVAL, call, "the caller does not hold the lock");
     }
-    return lock_let_go(lock, hold);
+    return lock_release_hold(lock, hold);
 }
 
 int xtc__lock_release(struct xtc__lock *lock, const char *call) {
     struct xtc__holder *holder = xtc__holder_of(xtc__current());
 
-    /* Most often it is the lock that the caller took last. */
+    /* The fast path, which makes at most a tail call, is for the lock that the caller took last. */
     if (XTC_LIKELY(holder != NULL && !xtc__list_empty(&holder->held))) {
         struct xtc__hold *hold = XTC_CONTAINER_OF(holder->held.prev, struct xtc__hold, in_holder);
 
         if (XTC_LIKELY(hold->lock == lock) &&
             xtc__spin_try_lock(&lock->queue.lock, XTC__RANK_WAITQ)) {
-            return lock_let_go(lock, hold);
+            return lock_release_hold(lock, hold);
         }
     }
     return lock_release_slowly(lock, call);
@@ -420,14 +456,17 @@ static bool lock_spares_repairer(const struct xtc__contender *contender) {
     return ((const struct lock_sleeper *)contender)->repairs;
 }
 
-/* With the queue locked. Fails those that wait or are retrying, but for any that `spares`. */
+/*
+ * Gives `result` to every waiter, including a writer that is retrying, except those for which
+ * `spares` returns true. The queue's lock must be held.
+ */
 static void lock_fail_sleepers(struct xtc__lock *lock, enum lock_result result,
                                bool (*spares)(const struct xtc__contender *),
                                struct xtc__wake_list *wakes) {
     XTC_LIST_EACH(link, &lock->queue.sleepers) {
         struct xtc__list *offered = &xtc__wait_group_at(link)->members[XTC__CONTENDER_OFFERED];
 
-        /* A writer is told to retry only when there are no holds, and so no other offers. */
+        /* A writer is told to retry only when there are no holds, so its offer is the only one. */
         if (lock->is_retrying && !xtc__list_empty(offered)) {
             xtc__handoff_requeue(&lock->queue, xtc__contender_at(offered->next));
             lock->is_retrying = false;
@@ -455,7 +494,7 @@ void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task) {
         lock->faults |= XTC__LOCK_POISONED;
         lock_fail_sleepers(lock, LOCK_POISONED, lock_spares_repairer, &failed);
     }
-    (void)lock_let_go(lock, hold);
+    (void)lock_release_hold(lock, hold);
     xtc__wake_list_send(&failed);
     xtc__report("%s ended holding the %s at %#" PRIxPTR ", which is %s", who, what, address,
                 poisons ? "poisoned until it is repaired" : "released");

@@ -1,4 +1,4 @@
-/* The public faces of the one lock: mutex, read-write lock and lwlock. */
+/* The public calls of the mutex, the read-write lock and the lwlock, which all use lock.h. */
 #include <string.h>
 #include <xtc_lwlock.h>
 
@@ -13,7 +13,7 @@ static inline struct xtc__lock *mutex_core(void *handle) {
     return handle;
 }
 
-/* `out` points to a handle of either public type. */
+/* `out` is an `xtc_amutex_t **` or an `xtc_arwlock_t **`. */
 static int mutex_create(const char *call, enum xtc__lock_kind kind, void *out) {
     struct xtc__lock *lock;
 
@@ -120,7 +120,10 @@ int xtc_lwlock_init(xtc_lwlock_t *lock, uint16_t tranche) {
     return XTC_OK;
 }
 
-/* NULL also for zeroed memory, and for a copy, whose lists would point into the original. */
+/*
+ * Returns the lock inside an lwlock, or NULL if `lock` is NULL or was not initialised at this
+ * address. That catches zeroed memory, and a copy, whose lists would point into the original.
+ */
 static inline struct xtc__lock *lwlock_core(xtc_lwlock_t *lock) {
     struct xtc__lock *core = mutex_core(lock);
 

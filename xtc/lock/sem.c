@@ -1,6 +1,7 @@
 /*
- * The semaphore and the notify. The value is the number of free units, or of stored permits. A
- * notify's limit is 1: it stores one permit beyond those that its stalled waiters will take.
+ * The semaphore and the notify. The counter's `value` is the number of a semaphore's free units, or
+ * of a notify's stored permits. A semaphore's `limit` is 0, for none. A notify's is 1: it stores
+ * one permit for each waiter in a stalled group (handoff.h), and at most one more.
  */
 #include <limits.h>
 
@@ -36,7 +37,10 @@ static void sem_serve(struct xtc__waitq *queue, struct xtc__wake_list *wakes) {
     xtc__handoff_alert(queue, wakes);
 }
 
-/* The units stay with the sleeper if later posts have left the semaphore no room for them. */
+/*
+ * Returns the offered units to the semaphore. If later posts have left it no room for them, the
+ * waiter keeps them and its result becomes final.
+ */
 static void sem_take_back(struct xtc__waitq *queue, struct xtc__contender *contender,
                           struct xtc__wake_list *wakes) {
     struct xtc__counter *counter = xtc__counter_of(queue);
@@ -56,7 +60,7 @@ static void sem_left(struct xtc__counter *counter) {
 
 static const struct xtc__counter_rules sem_rules = {{sem_serve, sem_take_back}, sem_left};
 
-/* With the lock, which it releases. */
+/* Takes the units, or waits for them. Call it with the queue's lock, which it releases. */
 static int sem_take(const char *call, struct xtc__counter *counter,
                     struct xtc__counter_sleeper *self, int64_t timeout_ns) {
     if (self->wanted > INT_MAX) {
@@ -94,7 +98,7 @@ int xtc_sem_try_acquire(xtc_sem_t *sem, unsigned n) {
     return counter != NULL ? sem_take(__func__, counter, &self, 0) : XTC_E_INVAL;
 }
 
-/* With the lock, which it releases. */
+/* Adds `n` units and serves the waiters. Call it with the queue's lock, which it releases. */
 static int sem_give(struct xtc__counter *counter, unsigned n) {
     struct xtc__wake_list wakes = {0};
 

@@ -6,7 +6,7 @@ void xtc__wake_list_send(const struct xtc__wake_list *wakes) {
     for (struct xtc__sleeper *sleeper = wakes->first, *next; sleeper != NULL; sleeper = next) {
         struct xtc__wakeup wakeup;
 
-        next = sleeper->next_to_wake;
+        next = sleeper->next_to_wake; /* read first, as the sleeper may be gone after its grant */
         wakeup = xtc__waiter_grant(&sleeper->waiter, 1);
         xtc__wakeup_send(&wakeup);
     }
@@ -15,6 +15,7 @@ void xtc__wake_list_send(const struct xtc__wake_list *wakes) {
 void xtc__waitq_unlock_and_wake_all(struct xtc__waitq *queue, uint32_t verdict) {
     struct xtc__wake_list wakes = {0};
 
+    XTC_ASSERT(XTC_PEEK(&queue->lock.held) != 0);
     for (struct xtc__sleeper *sleeper; (sleeper = xtc__waitq_first(queue)) != NULL;) {
         xtc__wake_list_unlink_and_add(&wakes, sleeper, verdict);
     }

@@ -556,7 +556,7 @@ TEST(Destroy, OfAConditionAndItsMutexFailsTheWaiter) {
 }
 
 // These callers never wait, so the destroyer gets its turn when their budget runs out in a call.
-TEST(Destroy, WhileACallerGivesWayFailsThatCall) {
+TEST(Destroy, WhileACallerYieldsFailsThatCall) {
     InProcess([] {
         xtc_sem_t *sem = nullptr;
         xtc_amutex_t *mutex = nullptr;

@@ -1,4 +1,4 @@
-/* Keeping track of a supervisor's children, hearing from them, and shutting them down. */
+/* Keeps track of a supervisor's children, receives their messages, and shuts them down. */
 #include "xtc/base/report.h"
 #include "xtc/mem/block.h"
 #include "xtc/proc/proc.h"
@@ -42,7 +42,7 @@ void xtc__child_forget(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc__child_free(child);
 }
 
-/* The link that points to the child with this pid, or the NULL at the end of its chain. */
+/* Returns the link that points to the child with this pid, or the NULL link that ends its chain. */
 static struct xtc__child **children_link(const struct xtc_supervisor *sup, xtc_pid_t pid) {
     uint64_t hash = (pid ^ pid >> 32) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
     struct xtc__child **link = &sup->buckets[hash & (sup->n_buckets - 1)];
@@ -53,7 +53,7 @@ static struct xtc__child **children_link(const struct xtc_supervisor *sup, xtc_p
     return link;
 }
 
-/* Without the memory, chains just get longer. */
+/* Enlarges the hash table. If there is no memory it does nothing, and the chains get longer. */
 static void children_grow_buckets(struct xtc_supervisor *sup) {
     struct xtc__child **old = sup->buckets;
     size_t n_old = sup->n_buckets;
@@ -82,7 +82,7 @@ void xtc__child_note_running(struct xtc_supervisor *sup, struct xtc__child *chil
     }
     child->next_in_bucket = NULL;
     child->last_pid = pid;
-    child->doomed = false;
+    child->has_forced_kill = false;
     *children_link(sup, pid) = child;
     xtc__waitq_lock(&sup->queue);
     child->pid = pid;
@@ -91,6 +91,7 @@ void xtc__child_note_running(struct xtc_supervisor *sup, struct xtc__child *chil
 }
 
 static void child_note_gone(struct xtc_supervisor *sup, struct xtc__child *child) {
+    XTC_ASSERT(child->pid != XTC_PID_NONE && *children_link(sup, child->pid) == child);
     *children_link(sup, child->pid) = child->next_in_bucket;
     xtc__waitq_lock(&sup->queue);
     child->pid = XTC_PID_NONE;
@@ -132,37 +133,40 @@ int xtc__children_listen(struct xtc_supervisor *sup, int64_t deadline_ns) {
 
 /* ---- Shutting down ---- */
 
-static void child_doom(struct xtc__child *child) {
-    if (!child->doomed) {
-        child->doomed = true;
+static void child_force_kill(struct xtc__child *child) {
+    if (!child->has_forced_kill) {
+        child->has_forced_kill = true;
         (void)xtc__task_wake(xtc__task_find(child->pid), child->pid,
                              xtc__state_kill(XTC_EXIT_SHUTDOWN) | XTC__STATE_KILL_FORCED);
     }
 }
 
-/* A server is asked rather than killed, so that it handles the mail that it has accepted. */
+/* A server is asked to stop rather than killed, so that it handles the mail it has accepted. */
 void xtc__child_kill(const struct xtc_supervisor *sup, struct xtc__child *child) {
     if (sup->forced || child->spec.shutdown_timeout_ns == XTC_SUP_BRUTAL_KILL) {
-        child_doom(child);
+        child_force_kill(child);
     } else if (xtc__pid_ask_to_shut_down(child->pid)) {
         return;
     }
     (void)xtc_exit_pid(child->pid, XTC_EXIT_SHUTDOWN);
 }
 
-int64_t xtc__child_press(struct xtc_supervisor *sup, struct xtc__child *child, int64_t killed_ns,
-                         int64_t now_ns) {
+int64_t xtc__child_force_if_overdue(struct xtc_supervisor *sup, struct xtc__child *child,
+                                    int64_t killed_ns, int64_t now_ns) {
     int64_t timeout_ns = child->spec.shutdown_timeout_ns;
 
     if (sup->forced) {
-        child_doom(child);
-        /* The thread that is finishing this executor may be the one that would run the other. */
+        child_force_kill(child);
+        /*
+         * If this executor is finishing, a child on another executor is abandoned. The thread that
+         * is finishing this one may be the only thread that could run the other.
+         */
         if (child->foreign && xtc__fiber_loop_is_finishing(xtc__current())) {
             xtc__child_drop_ticket(child, false);
             child_note_gone(sup, child);
         }
     }
-    if (child->doomed || timeout_ns == XTC_FOREVER) {
+    if (child->has_forced_kill || timeout_ns == XTC_FOREVER) {
         return XTC_NEVER;
     }
     if (now_ns < xtc__deadline(killed_ns, timeout_ns)) {
@@ -172,12 +176,15 @@ int64_t xtc__child_press(struct xtc_supervisor *sup, struct xtc__child *child, i
                 " (%s) to end: its shutdown has taken more than %g s",
                 xtc_self(), xtc__sup_own_name(), child->pid, xtc__child_name(child),
                 (double)timeout_ns / XTC_SEC);
-    child_doom(child);
+    child_force_kill(child);
     return XTC_NEVER;
 }
 
-/* Hears one message. False if instead the deadline has passed or the supervisor has been forced. */
-static bool children_hear(struct xtc_supervisor *sup, int64_t deadline_ns) {
+/*
+ * Receives one message during a shutdown. Returns false if the deadline passes first, or if the
+ * supervisor gets a forced kill, which this clears and records in `forced`.
+ */
+static bool children_receive_in_shutdown(struct xtc_supervisor *sup, int64_t deadline_ns) {
     int rc = xtc__children_listen(sup, deadline_ns);
 
     if (rc == XTC_E_ABORTED) {
@@ -197,11 +204,11 @@ void xtc__child_stop(struct xtc_supervisor *sup, struct xtc__child *child) {
     }
     for (int64_t now_ns = killed_ns; child->pid != XTC_PID_NONE;
          now_ns = xtc__this_seam()->clock_mono()) {
-        int64_t deadline_ns = xtc__child_press(sup, child, killed_ns, now_ns);
+        int64_t deadline_ns = xtc__child_force_if_overdue(sup, child, killed_ns, now_ns);
 
         while (child->pid != XTC_PID_NONE) {
             xtc__sup_refuse_child(sup, child);
-            if (!children_hear(sup, deadline_ns)) {
+            if (!children_receive_in_shutdown(sup, deadline_ns)) {
                 break;
             }
         }
@@ -220,19 +227,19 @@ void xtc__children_stop_together(struct xtc_supervisor *sup) {
         }
     }
     killed_ns = xtc__this_seam()->clock_mono();
-    /* One pass for each deadline that comes, and not for each child that ends. */
+    /* The children are scanned once for each deadline, and not once for each child that ends. */
     for (int64_t now_ns = killed_ns; sup->n_running != 0; now_ns = xtc__this_seam()->clock_mono()) {
         int64_t next_ns = XTC_NEVER;
 
         XTC_LIST_EACH(node, &sup->children) {
             struct xtc__child *child = XTC_CONTAINER_OF(node, struct xtc__child, order);
             int64_t deadline_ns = child->pid != XTC_PID_NONE
-                                      ? xtc__child_press(sup, child, killed_ns, now_ns)
+                                      ? xtc__child_force_if_overdue(sup, child, killed_ns, now_ns)
                                       : XTC_NEVER;
 
             next_ns = deadline_ns < next_ns ? deadline_ns : next_ns;
         }
-        while (sup->n_running != 0 && children_hear(sup, next_ns)) {
+        while (sup->n_running != 0 && children_receive_in_shutdown(sup, next_ns)) {
         }
     }
 }

@@ -7,7 +7,10 @@
 #include "xtc/sched/stranded.h"
 #include "xtc/sup/sup.h"
 
-/* A process whose loop finishes before it starts runs no hook, so until then adders look in. */
+/*
+ * How often xtc_sup_add_child() checks on a supervisor whose process has not started yet. If the
+ * loop finishes first, the process never runs its exit hook, so nothing would wake the caller.
+ */
 #define SUP_UNSTARTED_POLL_NS (50 * XTC_MS)
 
 static int sup_fail_null(const char *call) {
@@ -27,7 +30,7 @@ static struct xtc_supervisor *sup_lock(const struct xtc_supervisor *handle) {
     return sup;
 }
 
-/* The joiner's reference lasts until the process has ended. */
+/* `sup` is still valid here, since a join drops the handle only once this process has ended. */
 static void sup_process_main(void *arg) {
     struct xtc_supervisor *sup = arg;
 
@@ -52,7 +55,7 @@ XTC_NOINLINE int xtc_sup_start(xtc_loop_t *loop, const xtc_sup_opts_t *opts,
     }
     sup = *out;
     sup->phase = XTC__SUP_SPAWNED;
-    xtc__sup_ref(sup); /* a child may hand it to a joiner before the spawn returns */
+    xtc__sup_ref(sup); /* a child may hand the handle to a joiner before the spawn returns */
     rc = xtc__proc_spawn_at(XTC__CALL_SITE(), loop, sup_process_main, sup, &proc_opts, &pid);
     if (rc != XTC_OK) {
         char cause[256];
@@ -107,7 +110,10 @@ static void sup_unref_queue(void *queue) {
     xtc__sup_unref(XTC_CONTAINER_OF(queue, struct xtc_supervisor, queue));
 }
 
-/* Opens a call that may wait. It may give way to a join, so XTC_OK comes with a reference. */
+/*
+ * Runs the checkpoint of a call that may wait, and on XTC_OK gives the caller a reference. The
+ * checkpoint may yield, and a join could otherwise free the supervisor meanwhile.
+ */
 static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__task *fiber) {
     if (fiber != NULL && !xtc__checkpoint_passes(fiber)) {
         return xtc__waitq_checkpoint(call, fiber, &sup->queue, sup_unref_queue);
@@ -116,7 +122,10 @@ static int sup_enter(const char *call, struct xtc_supervisor *sup, struct xtc__t
     return XTC_OK;
 }
 
-/* With the lock and a reference. Sleeps until a process starts or ends, then relocks. */
+/*
+ * Sleeps until the supervisor's process starts or ends. The caller must have a reference, and the
+ * lock is held on entry and on return.
+ */
 static int sup_sleep(struct xtc_supervisor *sup, struct xtc__sleeper *sleeper,
                      int64_t deadline_ns) {
     int rc;
@@ -131,7 +140,10 @@ static int sup_sleep(struct xtc_supervisor *sup, struct xtc__sleeper *sleeper,
     return rc;
 }
 
-/* Likewise, until the process ends, which is how to hear of one that never starts. */
+/*
+ * Waits for the supervisor's process to end. Unlike sup_sleep(), this also notices a process that
+ * ends without ever starting. The lock is held on entry and on return.
+ */
 static int sup_await_end(struct xtc_supervisor *sup, int64_t deadline_ns) {
     xtc_pid_t pid = sup->pid;
     int rc;
@@ -160,7 +172,8 @@ static int sup_join(const char *call, struct xtc_supervisor *sup, int64_t timeou
         return xtc__fail(XTC_E_INVAL, call, "someone else is joining the supervisor");
     }
     sup->joining = true;
-    (void)xtc__waitq_unref(&sup->queue); /* the handle's own is now this caller's to drop */
+    /* The handle's reference is enough from here on, since only this caller may drop it. */
+    (void)xtc__waitq_unref(&sup->queue);
     while (rc == XTC_OK && sup->phase != XTC__SUP_IDLE) {
         if (xtc__has_expired(timeout_ns) || !can_wait) {
             rc = xtc__has_expired(timeout_ns) ? XTC_E_AGAIN : XTC_E_INVAL;
@@ -191,7 +204,10 @@ int xtc_sup_join_ex(xtc_supervisor_t *sup, int64_t timeout_ns, xtc_sup_result_t 
     return sup_join(__func__, sup, timeout_ns, out);
 }
 
-/* Whether `sup` waits for the caller to be ready, itself or through starting supervisors. */
+/*
+ * Returns whether `sup` is waiting for the caller to be ready, either directly or through nested
+ * supervisors that are starting. The caller would then deadlock if it waited for `sup`.
+ */
 static bool sup_awaits_caller(struct xtc_supervisor *sup) {
     xtc_pid_t parent = xtc__ready_owed_to();
     struct xtc_supervisor *at = parent != XTC_PID_NONE ? sup : NULL;
@@ -217,7 +233,7 @@ static bool sup_awaits_caller(struct xtc_supervisor *sup) {
     return found;
 }
 
-/* With the lock, which it returns with. */
+/* Queues a request and waits for its answer. The lock is held on entry and on return. */
 static int sup_await_answer(struct xtc_supervisor *sup, struct xtc__sup_request *request) {
     int rc;
 
@@ -232,9 +248,13 @@ static int sup_await_answer(struct xtc_supervisor *sup, struct xtc__sup_request 
     return rc;
 }
 
-/* Uses up `doorbell`. It is sent under the lock, which the supervisor takes to find the request. */
+/*
+ * Waits for the supervisor to be running, sends it `notice` and waits for the answer. The notice is
+ * always sent or freed. It is sent with the lock held, so the supervisor, which needs that lock to
+ * find the request, cannot look for it before it is queued.
+ */
 static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *request,
-                      struct xtc__block *doorbell) {
+                      struct xtc__block *notice) {
     int rc = XTC_OK;
 
     (void)sup_lock(sup);
@@ -248,20 +268,20 @@ static int sup_submit(struct xtc_supervisor *sup, struct xtc__sup_request *reque
         }
         rc = rc == XTC_E_AGAIN ? XTC_OK : rc;
     }
-    if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__pid_tell(sup->pid, doorbell)) {
-        doorbell = NULL;
+    if (rc == XTC_OK && sup->phase == XTC__SUP_RUNNING && xtc__pid_tell(sup->pid, notice)) {
+        notice = NULL;
         rc = sup_await_answer(sup, request);
     }
     xtc__waitq_unlock(&sup->queue);
-    if (doorbell != NULL) {
-        xtc__block_free(doorbell);
+    if (notice != NULL) {
+        xtc__block_free(notice);
     }
     return rc;
 }
 
 /* Makes the child of a request, and the message that announces it. */
 static int sup_prepare(const char *call, struct xtc_supervisor *sup, const xtc_child_spec_t *spec,
-                       struct xtc__sup_request *request, struct xtc__block **doorbell) {
+                       struct xtc__sup_request *request, struct xtc__block **notice) {
     int rc =
         sup_awaits_caller(sup)
             ? xtc__fail(XTC_E_DEADLK, call, "the supervisor is waiting for the caller to be ready")
@@ -270,13 +290,13 @@ static int sup_prepare(const char *call, struct xtc_supervisor *sup, const xtc_c
     if (rc != XTC_OK) {
         return rc;
     }
-    *doorbell = xtc__block_alloc(call, 0);
-    if (*doorbell == NULL) {
+    *notice = xtc__block_alloc(call, 0);
+    if (*notice == NULL) {
         xtc__child_free(request->child);
         return XTC_E_NOMEM;
     }
-    /* From nobody, so that it is never taken for a child's word that it is ready. */
-    (*doorbell)->from = XTC_PID_NONE;
+    /* It has no sender, so that it is never mistaken for a child's message that it is ready. */
+    (*notice)->from = XTC_PID_NONE;
     return XTC_OK;
 }
 
@@ -286,7 +306,7 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
         .cause = "the supervisor is ending or not running",
     };
     struct xtc__task *fiber = xtc__current_fiber();
-    struct xtc__block *doorbell = NULL;
+    struct xtc__block *notice = NULL;
     int rc;
 
     if (sup == NULL || spec == NULL) {
@@ -297,15 +317,15 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
     if (rc != XTC_OK) {
         return rc;
     }
-    rc = sup_prepare(__func__, sup, spec, &request, &doorbell);
-    if (doorbell == NULL) {
+    rc = sup_prepare(__func__, sup, spec, &request, &notice);
+    if (notice == NULL) {
         xtc__sup_unref(sup);
         return rc;
     }
-    rc = sup_submit(sup, &request, doorbell);
+    rc = sup_submit(sup, &request, notice);
     xtc__child_free(request.child);
     xtc__sup_unref(sup);
-    /* A refusal can overtake the kill that caused it. */
+    /* A caller that is being shut down may be refused as well as killed. The kill counts then. */
     if (rc != XTC_OK || (request.rc != XTC_OK && fiber != NULL && xtc__kill_is_due(fiber))) {
         return xtc__wait_fail(__func__, rc == XTC_E_DEADLK ? rc : XTC_E_ABORTED);
     }
@@ -318,7 +338,7 @@ int xtc_sup_add_child(xtc_supervisor_t *sup, const xtc_child_spec_t *spec, xtc_p
     return XTC_OK;
 }
 
-/* ---- Looking ---- */
+/* ---- Queries ---- */
 
 struct sup_view {
     xtc_pid_t pid;
@@ -327,7 +347,7 @@ struct sup_view {
     bool alive;
 };
 
-static struct sup_view sup_look(const struct xtc_supervisor *handle) {
+static struct sup_view sup_get_view(const struct xtc_supervisor *handle) {
     struct xtc_supervisor *sup = sup_lock(handle);
     struct sup_view view = {sup->pid, sup->n_running, sup->n_restarts, sup->phase != XTC__SUP_IDLE};
 
@@ -336,19 +356,19 @@ static struct sup_view sup_look(const struct xtc_supervisor *handle) {
 }
 
 int xtc_sup_n_children(const xtc_supervisor_t *sup) {
-    return sup != NULL ? sup_look(sup).n_running : sup_fail_null(__func__);
+    return sup != NULL ? sup_get_view(sup).n_running : sup_fail_null(__func__);
 }
 
 int xtc_sup_n_restarts(const xtc_supervisor_t *sup) {
-    return sup != NULL ? sup_look(sup).n_restarts : sup_fail_null(__func__);
+    return sup != NULL ? sup_get_view(sup).n_restarts : sup_fail_null(__func__);
 }
 
 int xtc_sup_alive(const xtc_supervisor_t *sup) {
-    return sup != NULL ? sup_look(sup).alive : sup_fail_null(__func__);
+    return sup != NULL ? sup_get_view(sup).alive : sup_fail_null(__func__);
 }
 
 xtc_pid_t xtc_sup_pid(const xtc_supervisor_t *sup) {
-    return sup != NULL ? sup_look(sup).pid : XTC_PID_NONE;
+    return sup != NULL ? sup_get_view(sup).pid : XTC_PID_NONE;
 }
 
 int xtc_sup_find_child(const xtc_supervisor_t *sup, const char *name, xtc_pid_t *out) {

@@ -2,6 +2,8 @@
 
 #include <xtc_base.h>
 
+#include "xtc/base/check.h"
+
 void xtc__intensity_reset(struct xtc__intensity *intensity) {
     if (intensity->times_ns != intensity->inline_times_ns) {
         xtc_free(intensity->times_ns);
@@ -30,6 +32,7 @@ static bool intensity_grow(struct xtc__intensity *intensity) {
 }
 
 bool xtc__intensity_admit(struct xtc__intensity *intensity, int64_t now_ns) {
+    XTC_ASSERT(intensity->count <= intensity->cap && intensity->count <= intensity->max_restarts);
     while (intensity->count != 0 &&
            now_ns - intensity->times_ns[intensity->first] > intensity->period_ns) {
         intensity->first = (intensity->first + 1) & (intensity->cap - 1);

@@ -5,10 +5,10 @@
 
 #include "xtc/base/report.h"
 
-/* Its value in a child is the pid of the supervisor that waits for it. */
+/* A fiber-local key. In a child, its value is the pid of the supervisor that waits for it. */
 static xtc_fls_key_t ready_key;
 static int ready_key_rc;
-static bool ready_has_key; /* atomic; a program that has servers alone spends no key */
+static bool ready_has_key; /* atomic; a program with no supervisors never creates the key */
 
 static void ready_make_key(void) {
     ready_key_rc = xtc_fls_key_create(&ready_key, NULL);
@@ -29,16 +29,16 @@ int xtc__ready_owe(xtc_pid_t supervisor) {
 }
 
 xtc_pid_t xtc__ready_owed_to(void) {
-    /* Acquire: pairs with the store that follows the making of the key. */
+    /* Acquire: pairs with the store in ready_make_key(). */
     return xtc__proc_self() != NULL && XTC_LOAD(&ready_has_key, ACQUIRE)
                ? (uintptr_t)xtc_fls_get(ready_key)
                : XTC_PID_NONE;
 }
 
-bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *word) {
+bool xtc__pid_tell(xtc_pid_t pid, struct xtc__block *message) {
     struct xtc__proc *proc = xtc__proc_find(pid);
 
-    return proc != NULL && xtc__mailbox_put(proc, pid, word, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
+    return proc != NULL && xtc__mailbox_put(proc, pid, message, XTC__PUT_ALWAYS, NULL) >= XTC_OK;
 }
 
 struct xtc__block *xtc__stop_make(const char *call, int verdict) {
@@ -118,18 +118,18 @@ int xtc_sup_ready(void) {
 
 int xtc__ready_announce(void) {
     xtc_pid_t supervisor = xtc__ready_owed_to();
-    struct xtc__block *word;
+    struct xtc__block *message;
 
     if (supervisor == XTC_PID_NONE) {
         return XTC_OK;
     }
-    word = xtc__block_alloc("xtc_sup_ready", 0);
-    if (word == NULL) {
+    message = xtc__block_alloc("xtc_sup_ready", 0);
+    if (message == NULL) {
         return XTC_E_NOMEM;
     }
-    word->from = xtc_self();
-    if (!xtc__pid_tell(supervisor, word)) {
-        xtc__block_free(word);
+    message->from = xtc_self();
+    if (!xtc__pid_tell(supervisor, message)) {
+        xtc__block_free(message);
     }
     return xtc_fls_set(ready_key, NULL);
 }

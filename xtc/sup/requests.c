@@ -7,7 +7,7 @@ static struct xtc__sup_request *requests_at(struct xtc__list *node) {
     return XTC_CONTAINER_OF(node, struct xtc__sup_request, sleeper.waiter.link);
 }
 
-/* Under the lock. */
+/* Stores the answer and puts the caller on the wake list. The supervisor's lock must be held. */
 static void requests_answer(struct xtc__wake_list *wakes, struct xtc__sup_request *request, int rc,
                             const char *cause) {
     if (request->served != NULL) {
@@ -58,7 +58,10 @@ void xtc__sup_refuse_child(struct xtc_supervisor *sup, const struct xtc__child *
         const struct xtc__task *caller = request->sleeper.waiter.task;
 
         node = node->next;
-        /* A process does not know its ancestors, so any that is being shut down may be below. */
+        /*
+         * A process does not know its ancestors. So if `child` is a supervisor, any caller that is
+         * being shut down is assumed to be one of its descendants.
+         */
         if (caller != NULL &&
             (caller->id == child->pid ||
              (child->spec.fn == xtc_sup_main && xtc__pid_is_shutting_down(caller->id)))) {

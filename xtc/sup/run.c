@@ -25,7 +25,10 @@ static void supervise_tear_down(struct xtc_supervisor *sup, int reason) {
         xtc__child_forget(sup, last);
     }
     if (sup->forced) {
-        /* The hooks that the process had before it became a supervisor are out of time too. */
+        /*
+         * Restore the forced kill. It also applies to any exit hooks that the process had before it
+         * became a supervisor.
+         */
         struct xtc__proc *self = xtc__proc_self();
 
         xtc__proc_unlock(self, xtc__proc_lock_own(self) | XTC__STATE_KILL_FORCED);
@@ -99,7 +102,10 @@ static bool supervise_restarts_siblings(const struct xtc_supervisor *sup) {
     return sup->strategy == XTC_SUP_ONE_FOR_ALL || sup->strategy == XTC_SUP_REST_FOR_ONE;
 }
 
-/* A restart that fails counts as another end of that child, so it is tried again, within limits. */
+/*
+ * Handles a failed restart. That counts as another end of the child, so the restart is tried again
+ * for as long as the restart limit allows.
+ */
 static void supervise_retry(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc__report("supervisor %" PRIu64 " (%s) cannot start child (%s): %s", xtc_self(),
                 xtc__sup_own_name(), xtc__child_name(child), xtc_last_error());
@@ -108,7 +114,7 @@ static void supervise_retry(struct xtc_supervisor *sup, struct xtc__child *child
     xtc_yield();
 }
 
-/* Acts on the result of a child's start. True if the child has been forgotten. */
+/* Acts on the result of a child's start. Returns true if the child has been freed. */
 static bool supervise_outcome(struct xtc_supervisor *sup, struct xtc__child *child, int rc) {
     if (child->is_restart) {
         if (rc != XTC_OK) {
@@ -141,7 +147,9 @@ static void supervise_launch(struct xtc_supervisor *sup, struct xtc__child *chil
     }
 }
 
-/* Shuts a child down for a sibling's sake. If it was being added, its caller hears how that went.
+/*
+ * Shuts a child down because a sibling is being restarted. If the child was still being added, the
+ * caller of xtc_sup_add_child() gets the outcome of its start.
  */
 static void supervise_stop_sibling(struct xtc_supervisor *sup, struct xtc__child *sibling) {
     xtc__child_stop(sup, sibling);
@@ -175,7 +183,7 @@ static void supervise_restart_after(struct xtc_supervisor *sup, struct xtc__list
 }
 
 static void supervise_restart(struct xtc_supervisor *sup, struct xtc__child *child) {
-    /* A supervisor that was killed along with its child has nothing to restart or to report. */
+    /* If the supervisor was killed along with its child, it ends here and restarts nothing. */
     (void)xtc__checkpoint(__func__, xtc__current());
     supervise_admit_restart(sup, child);
     if (supervise_restarts_siblings(sup)) {
@@ -204,7 +212,7 @@ static void supervise_ended(struct xtc_supervisor *sup, struct xtc__child *child
 
 /* ---- Running ---- */
 
-/* Launches the next of the children that it was made with, or says that all have started. */
+/* Launches the next initial child. When all have started, it announces that it is ready. */
 static void supervise_start_next(struct xtc_supervisor *sup) {
     int rc;
 
@@ -227,8 +235,8 @@ static void supervise_start_next(struct xtc_supervisor *sup) {
 }
 
 /*
- * Does the most urgent thing that there is, or waits for one. Until the first children have all
- * started, none is added, and none is restarted if its siblings would have to be too.
+ * Does the most urgent piece of work, or waits for some. Until the initial children have all
+ * started, no child is added, and none is restarted if that would restart its siblings too.
  */
 static void supervise_step(struct xtc_supervisor *sup) {
     struct xtc__child *child;
@@ -256,6 +264,7 @@ static void supervise_step(struct xtc_supervisor *sup) {
     }
 }
 
+/* Makes the caller the supervisor's process. Returns false if it already has one. */
 static bool supervise_claim(struct xtc_supervisor *sup) {
     bool claimed;
 

@@ -1,4 +1,4 @@
-/* Checking and copying what a program says of a supervisor and its children. */
+/* Checks and copies a supervisor's options and its children's specs, and makes and frees both. */
 #include <string.h>
 #include <xtc_svr.h>
 

@@ -7,14 +7,14 @@
 /* ---- A child that says when it is ready ---- */
 
 /*
- * What a child that will say when it is ready reads as it starts. A supervisor may have to abandon
- * a child, so each side lets go of the ticket, and the second frees it.
+ * The argument of a child that will say when it is ready. A supervisor may have to abandon a child
+ * that has not read its ticket yet. So each of the two releases it, and the second frees it.
  */
 struct xtc__child_ticket {
     xtc_proc_fn fn;
-    void *arg; /* a reference, if it is a supervisor */
+    void *arg; /* holds a reference, if it is a nested supervisor */
     xtc_pid_t supervisor;
-    uint32_t let_go; /* atomic */
+    uint32_t is_released; /* atomic: one of the two sides has released it */
 };
 
 static void ticket_free(struct xtc__child_ticket *ticket) {
@@ -24,9 +24,9 @@ static void ticket_free(struct xtc__child_ticket *ticket) {
     xtc_free(ticket);
 }
 
-static void ticket_let_go(struct xtc__child_ticket *ticket) {
+static void ticket_release(struct xtc__child_ticket *ticket) {
     xtc__runtime_enter();
-    if (ticket != NULL && XTC_SWAP(&ticket->let_go, 1, ACQ_REL) != 0) {
+    if (ticket != NULL && XTC_SWAP(&ticket->is_released, 1, ACQ_REL) != 0) {
         ticket_free(ticket);
     }
 }
@@ -41,8 +41,8 @@ static void ticket_child_main(void *arg) {
     if (nests) {
         xtc__sup_ref(fn_arg);
     }
-    ticket_let_go(ticket);
-    XTC_POKE(&xtc__current()->fn.proc, fn); /* for inspection to show */
+    ticket_release(ticket);
+    XTC_POKE(&xtc__current()->fn.proc, fn); /* so that inspection shows the program's function */
     if (nests) {
         xtc__sup_run(fn_arg);
     } else if (rc == XTC_OK) {
@@ -73,7 +73,7 @@ void xtc__child_drop_ticket(struct xtc__child *child, bool has_ended) {
     if (has_ended) {
         ticket_free(child->ticket);
     } else {
-        ticket_let_go(child->ticket);
+        ticket_release(child->ticket);
     }
     child->ticket = NULL;
 }
@@ -81,9 +81,10 @@ void xtc__child_drop_ticket(struct xtc__child *child, bool has_ended) {
 /* ---- A child that is ready after its first turn ---- */
 
 /*
- * A loop runs pinned tasks in order, so a *marker*, a fiber that is queued behind the child, ends
- * after the child's first turn. It then says on the child's behalf that the child is ready. Its
- * argument is that message, whose `next` holds the supervisor's pid until it is sent.
+ * A *marker* is an empty fiber that is queued behind the child. A loop runs pinned tasks in order,
+ * so the marker ends after the child's first turn. It then tells the supervisor, on the child's
+ * behalf, that the child is ready. Its argument is that message, whose `next` field holds the
+ * supervisor's pid until the message is sent.
  */
 static void marker_main(struct xtc__task *task) {
     (void)task;
@@ -91,10 +92,10 @@ static void marker_main(struct xtc__task *task) {
 
 /* This runs even if the marker's loop finishes first, or has no stack for it. */
 static void marker_ended(struct xtc__task *task) {
-    struct xtc__block *word = task->arg;
+    struct xtc__block *message = task->arg;
 
-    if (!xtc__pid_tell((uintptr_t)word->next, word)) {
-        xtc__block_free(word);
+    if (!xtc__pid_tell((uintptr_t)message->next, message)) {
+        xtc__block_free(message);
     }
 }
 
@@ -111,30 +112,31 @@ static const struct xtc__fiber_class marker_class = {
 };
 
 static bool marker_spawn(xtc_loop_t *loop, xtc_pid_t child) {
-    struct xtc__block *word = xtc__block_alloc(__func__, 0);
+    struct xtc__block *message = xtc__block_alloc(__func__, 0);
     struct xtc__task *task;
 
-    if (word == NULL) {
+    if (message == NULL) {
         return false;
     }
-    word->from = child;
-    word->next = (struct xtc__block *)(uintptr_t)xtc_self();
+    message->from = child;
+    message->next = (struct xtc__block *)(uintptr_t)xtc_self();
     if (xtc__fiber_make(__func__, loop, XTC__TASK_ASYNC, &marker_class, 0, &task) == XTC_OK) {
         task->fn.async = NULL;
         task->awaiter = NULL;
-        task->arg = word;
+        task->arg = message;
         if (xtc__task_admit(__func__, task) == XTC_OK) {
             xtc__task_start(task);
             return true;
         }
         xtc__fiber_free(task);
     }
-    xtc__block_free(word);
+    xtc__block_free(message);
     return false;
 }
 
 /* ---- Stages ---- */
 
+/* Gives a child's start its outcome, and moves the child from `starts` to `outcomes`. */
 static void start_conclude(struct xtc_supervisor *sup, struct xtc__child *child, int rc) {
     child->stage = rc == XTC_OK ? XTC__CHILD_STARTED : XTC__CHILD_FAILED;
     child->start_rc = rc;
@@ -169,7 +171,7 @@ bool xtc__child_note_end_of_start(struct xtc_supervisor *sup, struct xtc__child 
     return false;
 }
 
-static void start_look_again_by(struct xtc_supervisor *sup, int64_t due_ns) {
+static void start_check_again_by(struct xtc_supervisor *sup, int64_t due_ns) {
     sup->starts_due_ns = due_ns < sup->starts_due_ns ? due_ns : sup->starts_due_ns;
 }
 
@@ -188,9 +190,10 @@ void xtc__children_check_starts(struct xtc_supervisor *sup) {
             child->stage_ns = now_ns;
             xtc__child_kill(sup, child);
         }
-        start_look_again_by(sup, child->stage == XTC__CHILD_LATE
-                                     ? xtc__child_press(sup, child, child->stage_ns, now_ns)
-                                     : child->stage_ns);
+        start_check_again_by(sup,
+                             child->stage == XTC__CHILD_LATE
+                                 ? xtc__child_force_if_overdue(sup, child, child->stage_ns, now_ns)
+                                 : child->stage_ns);
     }
 }
 
@@ -258,7 +261,7 @@ int xtc__child_launch(struct xtc_supervisor *sup, struct xtc__child *child) {
     xtc__list_append(&sup->starts, &child->start);
     if (child->spec.ready_timeout_ns != 0) {
         child->stage_ns = xtc__deadline_after(child->spec.ready_timeout_ns);
-        start_look_again_by(sup, child->stage_ns);
+        start_check_again_by(sup, child->stage_ns);
     } else if (child->spec.migratable) {
         start_conclude(sup, child, XTC_OK);
     } else if ((loop == xtc_loop_current() && !self->migratable) ||

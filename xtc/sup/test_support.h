@@ -31,7 +31,7 @@ inline xtc_child_spec_t Nested(const char *name, xtc_supervisor_t *sup) {
     return spec;
 }
 
-// Its period is endless, so that a slow machine counts restarts as a fast one does.
+// The restart period never ends, so that a slow machine counts restarts as a fast one does.
 inline xtc_sup_opts_t Opts(xtc_restart_strategy_t strategy, int max_restarts = 0) {
     xtc_sup_opts_t opts = XTC_SUP_OPTS_DEFAULT;
     opts.strategy = strategy;

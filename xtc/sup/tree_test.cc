@@ -201,7 +201,7 @@ TEST_F(HeldLoop, ARestartOfAllTakesInTheChildrenThatAreBeingAdded) {
 }
 
 // These callers never wait, so the joiner gets its turn when their budget runs out in a call.
-TEST(Join, WhileOtherCallersGiveWayLeavesThemTheHandle) {
+TEST(Join, WhileOtherCallersYieldLeavesThemTheHandle) {
     for (bool adds : {false, true}) {
         InProcess([&] {
             const xtc_child_spec_t spec = Spec("a", Idle);
@@ -356,7 +356,7 @@ TEST(Nesting, ASubtreeStartsAndEndsInItsPlaceAndIsRestartedAfresh) {
 }
 
 TEST(Nesting, ASupervisorThatIsForcedToEndTakesAllItsChildrenAlong) {
-    constexpr int kLeaves = 300; // more than the waits that a doomed hook is allowed
+    constexpr int kLeaves = 300; // more than the waits that a hook may make after a forced kill
     Reports reports;
     int n_live = 0;
     InProcess([&] {

@@ -1,11 +1,12 @@
 /*
- * A future is a cell that is ready once `n_missing` results have been delivered to it: one from its
- * promise, or those of the futures that it combines.
+ * Futures and promises. A future becomes ready once enough results have been delivered to it. They
+ * come from its *sources*: either its promise, or the futures that it combines.
  *
- * The cell has a reference for each result that may still be delivered, and one for the future's
- * handle, which also covers its sleeper. Combining gives up the handle and leaves `parent` behind.
- * References therefore point only from inputs to what combines them, so that a result climbs a
- * chain of any length in a loop, with one lock at a time, and freeing a cell frees no other.
+ * A future has one reference for each source that has yet to deliver, and one for its handle, which
+ * also covers a caller that waits on it. Combining a future uses up its handle and sets its
+ * `parent` to the combined future. So references point only from an input to the future that
+ * combines it. That lets a loop pass a result up a chain of any length, holding one lock at a time,
+ * and means that freeing one future never frees another.
  */
 #include <xtc_future.h>
 
@@ -24,11 +25,11 @@ struct future_result {
 
 struct xtc_future {
     struct xtc__waitq queue;
-    struct future_result result; /* under the lock until it is ready, then immutable */
-    struct xtc_future *parent;   /* under the lock; where the result goes, or NULL */
-    int n_missing;               /* under the lock; 0 is ready */
-    bool wants_all;              /* immutable */
-    bool listed;                 /* the handle's user's; set only while an array is checked */
+    struct future_result result; /* protected by the lock; never changes once it is ready */
+    struct xtc_future *parent;   /* protected by the lock; the future that combines it, or NULL */
+    int n_missing;               /* protected by the lock; the results needed until it is ready */
+    bool wants_all;              /* set at creation: it needs every source, not just the first */
+    bool listed;                 /* only the handle's user sets it, to find repeats in an array */
     struct xtc_promise promise;
 };
 
@@ -55,7 +56,7 @@ static void future_unref(void *handle) {
     }
 }
 
-/* Under the lock. True if this result makes it ready. */
+/* Records a result, and returns true if that makes the future ready. The lock must be held. */
 static bool future_accept(struct xtc_future *future, struct future_result result) {
     if (future->n_missing == 0) {
         return false;
@@ -68,7 +69,10 @@ static bool future_accept(struct xtc_future *future, struct future_result result
     return --future->n_missing == 0;
 }
 
-/* Uses up the reference of one source. */
+/*
+ * Delivers one source's result, and drops that source's reference. If the future becomes ready, its
+ * own result is delivered to its parent, and so on up the chain.
+ */
 static void future_deliver(struct xtc_future *future, struct future_result result) {
     while (future != NULL) {
         struct xtc_future *parent = NULL;
@@ -139,7 +143,10 @@ int xtc_future_ready(xtc_future_t *future) {
 
 /* ---- Waiting ---- */
 
-/* XTC_OK once it is ready. XTC_E_INVAL if the caller cannot wait. It sets no error. */
+/*
+ * Waits until the future is ready, and returns XTC_OK. It returns XTC_E_INVAL if the caller cannot
+ * wait, or a failure of xtc__wait(). It sets no last error.
+ */
 static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
                         int64_t timeout_ns) {
     bool can_wait = xtc__waiter_init(&sleeper->waiter);
@@ -164,6 +171,7 @@ static int future_sleep(struct xtc_future *future, struct xtc__sleeper *sleeper,
     return rc;
 }
 
+/* Waits for the future's result. That uses up the handle, unless the wait times out. */
 static int future_take(const char *call, struct xtc_future *future, intptr_t *value,
                        int64_t timeout_ns, bool is_timed) {
     struct future_result result = {0, XTC_OK};
@@ -213,7 +221,7 @@ int xtc_future_wait(xtc_future_t *future, intptr_t *value, int64_t timeout_ns) {
 
 /* ---- Combining ---- */
 
-/* The index of the first that is NULL or a repeat, or `n`. */
+/* Returns the index of the first future that is NULL or repeats an earlier one, or else `n`. */
 static int future_first_unusable(struct xtc_future *const *futures, int n) {
     int n_usable = 0;
 
@@ -226,7 +234,7 @@ static int future_first_unusable(struct xtc_future *const *futures, int n) {
     return n_usable;
 }
 
-/* Uses up the handle of `input`. */
+/* Makes `input` a source of `parent`, and uses up the handle of `input`. */
 static void future_forward(struct xtc_future *input, struct xtc_future *parent) {
     bool ready;
 

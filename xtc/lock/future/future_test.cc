@@ -127,7 +127,7 @@ TEST_F(Future, AKilledWaiterUsesItUp) {
     }
 }
 
-TEST_F(Future, AFiberThatNeverHasToWaitGivesWay) {
+TEST_F(Future, AFiberThatNeverHasToWaitYields) {
     bool other_ran = false;
     InProcess([&] {
         Spawn([&] { other_ran = true; });

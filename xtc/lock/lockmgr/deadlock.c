@@ -1,13 +1,15 @@
 /*
- * The deadlock check: one depth-first search of the waits, under every partition's lock.
+ * The deadlock check: one depth-first search of the waits, with every partition's lock held.
  *
- * A wait has an edge to the wait of each other locker whose hold blocks it, and to each clashing
- * wait ahead of it. A wait is *clear* once it is a victim or all its edges lead to clear ones. The
- * waits for one object and mode have the same edges but for their place in the queue, so they share
- * their cursors, and a queue of n costs n steps although it has n * n / 2 edges.
+ * A wait has an edge to the wait of each other locker whose hold blocks it, and to each conflicting
+ * wait ahead of it in the queue. A wait is *clear* once it has been chosen as a victim, or all its
+ * edges lead to clear waits. The waits for one object and mode have the same edges, except that a
+ * later one has more waits ahead of it. So they share the cursors with which the search goes
+ * through the edges, and a queue of n waits costs n steps although it has n * n / 2 edges.
  *
- * The search keeps its notes in the waits, so it needs neither memory nor a deep stack. It
- * starts them afresh when it first comes to their queue, which saves a pass over memory.
+ * The search keeps its state in the waits (struct xtc__lm_visit), so it neither allocates nor
+ * recurses. It resets that state when it first reaches an object's queue, which saves a separate
+ * pass over all the waits.
  */
 #include "xtc/lock/lockmgr/deadlock.h"
 
@@ -16,14 +18,15 @@
 
 enum { LM_UNSEEN, LM_ON_PATH, LM_CLEAR };
 
-/* The most lockers for each waiter at which the search takes its roots from the lockers' array. */
+/* The search starts from the arrays of lockers while they hold at most this many for each wait. */
 enum { LM_DENSE = 4 };
 
-/* In the order in which they were chosen, through `visit.from`. */
+/* The victims in the order in which they were chosen, linked through `visit.from`. */
 struct lm_victims {
     struct xtc__lm_wait *first, **end;
 };
 
+/* Resets the search state of all the waits for an object, for the check numbered `check`. */
 static void lm_prepare_queue(struct xtc__lm_object *object, uint64_t check) {
     struct xtc__lm_wait *leaders[XTC_LOCK_MODES_MAX];
     uint32_t position = 0, led = 0;
@@ -51,7 +54,10 @@ static inline uint8_t lm_state(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wa
     return wait->visit.state;
 }
 
-/* Moves a cursor to the next hold that blocks `wait` and whose locker is not clear. */
+/*
+ * Advances a cursor to the next hold that blocks `wait` and whose locker has a wait that is not
+ * clear. Returns that locker's wait, or NULL if there is no such hold.
+ */
 static inline struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
                                                   const struct xtc__lm_wait *wait,
                                                   struct xtc__list **cursor) {
@@ -67,7 +73,10 @@ static inline struct xtc__lm_wait *lm_seek_holder(const xtc_lockmgr_t *mgr,
     return NULL;
 }
 
-/* An edge to a wait that is not clear, or NULL. Holders come first, to spare mere bystanders. */
+/*
+ * Returns a wait that `wait` has an edge to and that is not clear, or NULL. Edges to holders come
+ * first, so that a wait which merely stands in the same queue is less likely to become a victim.
+ */
 static struct xtc__lm_wait *lm_next_edge(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait) {
     struct xtc__lm_visit *shared = &wait->visit.leader->visit;
     struct xtc__lm_wait *to = lm_seek_holder(mgr, wait, &shared->next_hold);
@@ -93,7 +102,7 @@ static struct xtc__lm_wait *lm_next_edge(const xtc_lockmgr_t *mgr, struct xtc__l
     }
 }
 
-/* The highest score in a cycle loses, and among equals the youngest. */
+/* The locker with the highest score in a cycle is the victim. A tie goes to the youngest. */
 static int64_t lm_victim_score(xtc_lockmgr_t *mgr, const struct xtc__lm_locker *locker) {
     switch (mgr->victim) {
     case XTC_LOCK_VICTIM_RANDOM:
@@ -109,7 +118,7 @@ static int64_t lm_victim_score(xtc_lockmgr_t *mgr, const struct xtc__lm_locker *
     }
 }
 
-/* The cycle is the path from `first` to `last`. */
+/* Chooses the victim of the cycle that the search path forms from `first` to `last`. */
 static struct xtc__lm_wait *lm_choose_victim(xtc_lockmgr_t *mgr, const struct xtc__lm_wait *first,
                                              struct xtc__lm_wait *last) {
     struct xtc__lm_wait *victim = last;
@@ -129,8 +138,8 @@ static struct xtc__lm_wait *lm_choose_victim(xtc_lockmgr_t *mgr, const struct xt
 }
 
 /*
- * Leaves `root` clear, and returns how many waits it has cleared. Those that a victim cuts off the
- * path are unseen again.
+ * Searches from `root` until it is clear, and returns how many waits were cleared. When a victim is
+ * chosen, the waits beyond it on the path are marked as unseen again.
  */
 static uint32_t lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root,
                           struct lm_victims *victims) {
@@ -167,8 +176,9 @@ static uint32_t lm_search(xtc_lockmgr_t *mgr, struct xtc__lm_wait *root,
 }
 
 /*
- * Where many wait, reading every locker in the order of memory costs less than following the lists
- * of waits, which misses the cache at each step. It stops short of a chunk that is too sparse.
+ * Searches from each waiting locker in the order of memory, and returns how many waits were
+ * cleared. When many lockers wait, that is cheaper than following the lists of waits, which misses
+ * the cache at each step. It stops at the first chunk that is too large for the number of waits.
  */
 static uint32_t lm_search_lockers(xtc_lockmgr_t *mgr, uint32_t n_waiting,
                                   struct lm_victims *victims) {
@@ -210,19 +220,22 @@ static struct xtc__lm_wait *lm_find_victims(xtc_lockmgr_t *mgr) {
 }
 
 int xtc__lm_break_cycles(xtc_lockmgr_t *mgr) {
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     int n_victims = 0;
 
     xtc__lm_lock_all(mgr);
     mgr->n_checks++;
-    /* No victim's cycle has an earlier victim in it, so none is granted before its turn here. */
+    /*
+     * No victim's cycle contains an earlier victim. So failing one victim never grants a later one,
+     * which is still waiting when this loop reaches it.
+     */
     for (struct xtc__lm_wait *wait = lm_find_victims(mgr); wait != NULL; wait = wait->visit.from) {
-        xtc__lm_refuse(mgr, wait, XTC__LM_VICTIM, &dues);
+        xtc__lm_refuse(mgr, wait, XTC__LM_VICTIM, &deferred);
         n_victims++;
     }
     mgr->n_victims += (uint64_t)n_victims;
     xtc__lm_unlock_all(mgr);
-    xtc__lm_pay(&dues);
+    xtc__lm_run_deferred(&deferred);
     return n_victims;
 }
 

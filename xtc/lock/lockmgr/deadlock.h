@@ -1,3 +1,4 @@
+/* The lock manager's deadlock check. */
 #ifndef XTC_LOCK_LOCKMGR_DEADLOCK_H
 #define XTC_LOCK_LOCKMGR_DEADLOCK_H
 
@@ -5,7 +6,7 @@
 
 XTC_BEGIN_DECLS
 
-/* Breaks every cycle, and returns the number of victims. No lock may be held. */
+/* Fails one wait in each cycle of waits, and returns how many it failed. No lock may be held. */
 int xtc__lm_break_cycles(xtc_lockmgr_t *mgr);
 
 XTC_END_DECLS

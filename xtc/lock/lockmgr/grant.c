@@ -53,7 +53,10 @@ struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object 
     struct xtc__list *before = &object->waits;
     uint32_t ahead = object->wanted.modes;
 
-    /* To wait behind one that waits for our hold would be a needless deadlock. */
+    /*
+     * A locker that already holds the object goes ahead of the first wait that its hold blocks.
+     * Waiting behind that one would be a needless deadlock.
+     */
     if (own != NULL) {
         uint32_t stopped = xtc__lm_hold_blocks(mgr, own);
 
@@ -76,6 +79,7 @@ struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object 
 void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before) {
     struct xtc__lm_partition *partition = wait->partition;
 
+    XTC_ASSERT(XTC_PEEK(&xtc__lm_wait_locker(wait)->is_waiting));
     xtc__list_append(before, &wait->in_object);
     xtc__handoff_join(&partition->queue, wait->contender);
     xtc__list_append(&partition->waits, &wait->in_partition);
@@ -84,7 +88,7 @@ void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before) {
     partition->n_waiting++;
 }
 
-void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues) {
+void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_deferred *deferred) {
     struct xtc__lm_partition *partition = wait->partition;
 
     xtc__list_remove(&wait->in_object);
@@ -93,43 +97,46 @@ void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues) {
     xtc__lm_wait_locker(wait)->shares[partition->index].wait = NULL;
     partition->n_waiting--;
     if (wait->spare != NULL) {
-        xtc__lm_spare_give(&partition->spare_holds, &wait->spare->chain, dues);
+        xtc__lm_spare_give(&partition->spare_holds, &wait->spare->chain, deferred);
     }
-    /* Release: pairs with the claim of the next wait, which may be in another partition. */
+    /* Release: pairs with lm_begin_wait() for the next wait, which may be in another partition. */
     XTC_STORE(&xtc__lm_wait_locker(wait)->is_waiting, false, RELEASE);
 }
 
 void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict,
-                         struct xtc__lm_dues *dues) {
+                         struct xtc__lm_deferred *deferred) {
     xtc__handoff_give(&wait->partition->queue, wait->contender, XTC__CONTENDER_FINISHED, verdict,
-                      &dues->wakes);
-    xtc__lm_wait_end(wait, dues);
+                      &deferred->wakes);
+    xtc__lm_wait_end(wait, deferred);
 }
 
-/* A first hold on an object is only an offer. An upgrade is final, as its locker is a holder. */
+/*
+ * Grants a wait that is not blocked. A locker's first hold on an object is an offer, which can be
+ * taken back. An upgrade is final, since the locker would hold the object in any case.
+ */
 static void lm_grant(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
-                     struct xtc__lm_dues *dues) {
+                     struct xtc__lm_deferred *deferred) {
     struct xtc__waitq *queue = &wait->partition->queue;
 
     if (wait->own != NULL) {
         xtc__lm_hold_extend(mgr, wait->partition, wait->own, wait->mode);
-        xtc__lm_wait_finish(wait, XTC__LM_GRANTED, dues);
+        xtc__lm_wait_finish(wait, XTC__LM_GRANTED, deferred);
     } else if (xtc__handoff_pass_over(queue, wait->contender)) {
-        xtc__lm_wait_finish(wait, XTC__LM_PASSED_OVER, dues);
+        xtc__lm_wait_finish(wait, XTC__LM_PASSED_OVER, deferred);
     } else {
         xtc__lm_hold_start(wait->partition, wait->spare, wait->object, xtc__lm_wait_locker(wait),
                            wait->mode);
         wait->spare = NULL;
         xtc__handoff_give(queue, wait->contender, XTC__CONTENDER_OFFERED, XTC__LM_GRANTED,
-                          &dues->wakes);
-        xtc__handoff_alert(queue, &dues->wakes);
-        xtc__lm_wait_end(wait, dues);
+                          &deferred->wakes);
+        xtc__handoff_alert(queue, &deferred->wakes);
+        xtc__lm_wait_end(wait, deferred);
     }
 }
 
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
-                     struct xtc__lm_dues *dues) {
-    uint32_t barred = 0; /* the modes that clash with a wait that stays */
+                     struct xtc__lm_deferred *deferred) {
+    uint32_t barred = 0; /* the modes that conflict with an earlier wait that stays queued */
 
     for (struct xtc__list *node = object->waits.next, *next;
          node != &object->waits && (object->wanted.modes & ~barred) != 0; node = next) {
@@ -140,15 +147,15 @@ void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
             xtc__lm_is_blocked(mgr, object, wait->own, wait->mode)) {
             barred |= xtc__lm_clashes(mgr, wait->mode);
         } else {
-            lm_grant(mgr, wait, dues);
+            lm_grant(mgr, wait, deferred);
         }
     }
 }
 
 void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
-                    enum xtc__lm_verdict verdict, struct xtc__lm_dues *dues) {
+                    enum xtc__lm_verdict verdict, struct xtc__lm_deferred *deferred) {
     struct xtc__lm_object *object = wait->object;
 
-    xtc__lm_wait_finish(wait, verdict, dues);
-    xtc__lm_promote(mgr, object, dues);
+    xtc__lm_wait_finish(wait, verdict, deferred);
+    xtc__lm_promote(mgr, object, deferred);
 }

@@ -1,4 +1,7 @@
-/* Who may hold an object, and changes to its holds and waits. All under the partition's lock. */
+/*
+ * The rules for who may hold an object, and the changes to its holds and waits. A set of modes has
+ * a bit for each mode. The partition's lock must be held for every function here.
+ */
 #ifndef XTC_LOCK_LOCKMGR_GRANT_H
 #define XTC_LOCK_LOCKMGR_GRANT_H
 
@@ -6,7 +9,7 @@
 
 XTC_BEGIN_DECLS
 
-/* Takes the lowest mode out of a set that has one. */
+/* Removes the lowest mode from a set, which must not be empty, and returns it. */
 static inline unsigned xtc__lm_next_mode(uint32_t *modes) {
     unsigned mode = (unsigned)__builtin_ctz(*modes);
 
@@ -31,19 +34,22 @@ static inline void xtc__lm_tally_remove(struct xtc__lm_tally *tally, uint32_t mo
     }
 }
 
-/* The modes that a request for `mode` may not pass in a queue. */
+/* Returns the modes that block `mode` or that it blocks. It may not overtake a wait for those. */
 static inline uint32_t xtc__lm_clashes(const xtc_lockmgr_t *mgr, unsigned mode) {
     return mgr->blocks[mode] | mgr->blocked_by[mode];
 }
 
-/* The requests that a hold blocks. */
+/* Returns the set of modes that a hold blocks. */
 uint32_t xtc__lm_hold_blocks(const xtc_lockmgr_t *mgr, const struct xtc__lm_hold *hold);
 
-/* Whether a hold other than `own`, which may be NULL, blocks `mode`. */
+/* Returns whether a hold other than `own`, which may be NULL, blocks `mode`. */
 bool xtc__lm_is_blocked(const xtc_lockmgr_t *mgr, const struct xtc__lm_object *object,
                         const struct xtc__lm_hold *own, unsigned mode);
 
-/* Searches the object's holds and the locker's in step, so the shorter list bounds the cost. */
+/*
+ * Returns the locker's hold on the object, or NULL. It searches the object's holds and the locker's
+ * in step, so the shorter list bounds the cost.
+ */
 static inline struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *partition,
                                                      struct xtc__lm_object *object,
                                                      struct xtc__lm_locker *locker) {
@@ -64,7 +70,7 @@ static inline struct xtc__lm_hold *xtc__lm_hold_find(struct xtc__lm_partition *p
     return NULL;
 }
 
-/* A spare hold, signed by the caller. The partition is stocked. */
+/* Takes a spare hold, which must exist, and records `task` as its taker (NULL for a thread). */
 static inline struct xtc__lm_hold *xtc__lm_hold_take(struct xtc__lm_partition *partition,
                                                      const struct xtc__task *task) {
     struct xtc__lm_hold *hold = (struct xtc__lm_hold *)xtc__lm_spare_take(&partition->spare_holds);
@@ -92,21 +98,21 @@ static inline void xtc__lm_hold_start(struct xtc__lm_partition *partition,
     partition->n_acquires++;
 }
 
-/* Grants it a further one. */
+/* Adds a mode to an existing hold, and drops any of its modes that the new one covers. */
 void xtc__lm_hold_extend(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
                          struct xtc__lm_hold *hold, unsigned mode);
 
-/* Puts `mode` in the place of the hold's modes `dropped`. */
+/* Removes the set of modes `dropped` from a hold, and adds `mode`. */
 void xtc__lm_hold_replace(struct xtc__lm_hold *hold, uint32_t dropped, unsigned mode);
 
-/* Grants each wait that is no longer blocked, or passes it over if its loop is held. */
+/* Grants each of the object's waits that is not blocked, or passes it over if its loop is held. */
 void xtc__lm_promote(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
-                     struct xtc__lm_dues *dues);
+                     struct xtc__lm_deferred *deferred);
 
-/* The part of xtc__lm_hold_end() that concerns neither the object's waits nor its removal. */
+/* Unlinks a hold. Unlike xtc__lm_hold_end(), it neither grants waits nor removes the object. */
 static inline void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
                                        struct xtc__lm_share *share, struct xtc__lm_hold *hold,
-                                       struct xtc__lm_dues *dues) {
+                                       struct xtc__lm_deferred *deferred) {
     struct xtc__lm_object *object = hold->object;
 
     xtc__list_remove(&hold->in_object);
@@ -119,23 +125,24 @@ static inline void xtc__lm_hold_remove(struct xtc__lm_partition *partition,
     XTC_STORE(&share->n_holds, share->n_holds - 1, RELAXED);
     partition->n_held--;
     partition->n_releases++;
-    xtc__lm_spare_give(&partition->spare_holds, &hold->chain, dues);
+    xtc__lm_spare_give(&partition->spare_holds, &hold->chain, deferred);
 }
 
+/* Releases a hold, grants the waits that it blocked, and removes the object if nobody holds it. */
 static inline void xtc__lm_hold_end(const xtc_lockmgr_t *mgr, struct xtc__lm_partition *partition,
-                                    struct xtc__lm_hold *hold, struct xtc__lm_dues *dues) {
+                                    struct xtc__lm_hold *hold, struct xtc__lm_deferred *deferred) {
     struct xtc__lm_share *share = &hold->locker->shares[partition->index];
     struct xtc__lm_object *object = hold->object;
 
     if (XTC_UNLIKELY(share->wait != NULL && share->wait->own == hold)) {
         share->wait->own = NULL;
     }
-    xtc__lm_hold_remove(partition, share, hold, dues);
+    xtc__lm_hold_remove(partition, share, hold, deferred);
     if (XTC_UNLIKELY(object->wanted.modes != 0)) {
-        xtc__lm_promote(mgr, object, dues);
+        xtc__lm_promote(mgr, object, deferred);
     }
     if (object->held.modes == 0) {
-        xtc__lm_object_remove(partition, object, dues);
+        xtc__lm_object_remove(partition, object, deferred);
     }
 }
 
@@ -151,7 +158,10 @@ static inline struct xtc__lm_locker *xtc__lm_wait_locker(struct xtc__lm_wait *wa
     return XTC_CONTAINER_OF(wait, struct xtc__lm_locker, wait);
 }
 
-/* NULL if the request can be granted now. Else the node of the object's queue to wait before. */
+/*
+ * Decides where a request goes in the object's queue. Returns NULL if it can be granted at once, or
+ * else the node before which it must wait. `own` is the locker's hold on the object, or NULL.
+ */
 struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object *object,
                                 const struct xtc__lm_hold *own, unsigned mode);
 
@@ -159,18 +169,19 @@ struct xtc__list *xtc__lm_place(const xtc_lockmgr_t *mgr, struct xtc__lm_object 
 void xtc__lm_wait_start(struct xtc__lm_wait *wait, struct xtc__list *before);
 
 /*
- * Undoes that, except for its contender, and gives up the record. The caller then promotes those
+ * Takes a wait out of the object's and the partition's lists, after which its record may be reused.
+ * Its contender stays in the handoff queue. The caller then calls xtc__lm_promote() for the waits
  * that were behind it.
  */
-void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_dues *dues);
+void xtc__lm_wait_end(struct xtc__lm_wait *wait, struct xtc__lm_deferred *deferred);
 
-/* The same for another's wait, which gets a final verdict. */
+/* Gives another caller's wait a final verdict, and ends it with xtc__lm_wait_end(). */
 void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict,
-                         struct xtc__lm_dues *dues);
+                         struct xtc__lm_deferred *deferred);
 
-/* Ends another's wait without a grant, and promotes those behind it. */
+/* Ends another caller's wait without a grant, and grants the waits that it was blocking. */
 void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
-                    enum xtc__lm_verdict verdict, struct xtc__lm_dues *dues);
+                    enum xtc__lm_verdict verdict, struct xtc__lm_deferred *deferred);
 
 XTC_END_DECLS
 

@@ -12,9 +12,12 @@ uint32_t xtc__lm_locker_n_holds(const xtc_lockmgr_t *mgr, const struct xtc__lm_l
     return n_holds;
 }
 
-/* Releases its locks while its token is `token`, and returns their number. `fail` ends its wait. */
+/*
+ * Releases the locker's locks in each partition, as long as its token is still `token`, and returns
+ * their number. With `fail`, it also ends the locker's wait.
+ */
 static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locker_t token,
-                    bool fail, struct xtc__lm_dues *dues) {
+                    bool fail, struct xtc__lm_deferred *deferred) {
     int n_released = 0;
 
     if (fail && xtc__lm_locker_is(locker, token)) {
@@ -30,13 +33,16 @@ static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locke
         xtc__waitq_lock(&partition->queue);
         if (xtc__lm_locker_is(locker, token)) {
             if (fail && share->wait != NULL) {
-                xtc__lm_refuse(mgr, share->wait, XTC__LM_FAILED, dues);
+                xtc__lm_refuse(mgr, share->wait, XTC__LM_FAILED, deferred);
             }
-            /* Counted first, since a release may grant the locker's own wait. */
+            /*
+             * The count is taken first. A release may grant the locker's own wait, and that new
+             * hold must stay.
+             */
             for (uint32_t left = share->n_holds; left != 0; left--, n_released++) {
                 xtc__lm_hold_end(mgr, partition,
                                  XTC_CONTAINER_OF(share->holds.next, struct xtc__lm_hold, in_share),
-                                 dues);
+                                 deferred);
             }
         }
         xtc__waitq_unlock(&partition->queue);
@@ -45,7 +51,7 @@ static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locke
 }
 
 static int lm_release(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, bool fail) {
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     struct xtc__lm_locker *locker;
 
     if (mgr == NULL) {
@@ -55,9 +61,9 @@ static int lm_release(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, 
     if (!xtc__lm_locker_is(locker, token)) {
         return xtc__lm_fail_stale(call);
     }
-    (void)lm_sweep(mgr, locker, token, fail, &dues);
+    (void)lm_sweep(mgr, locker, token, fail, &deferred);
     XTC_STORE(&locker->loan, XTC__LM_NO_LOAN, RELAXED);
-    xtc__lm_pay(&dues);
+    xtc__lm_run_deferred(&deferred);
     return XTC_OK;
 }
 
@@ -74,13 +80,13 @@ int xtc_lockmgr_failchk(xtc_lockmgr_t *mgr, xtc_locker_t locker) {
 }
 
 int xtc__lm_locker_fail(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locker_t token,
-                        struct xtc__lm_dues *dues) {
-    return lm_sweep(mgr, locker, token, true, dues);
+                        struct xtc__lm_deferred *deferred) {
+    return lm_sweep(mgr, locker, token, true, deferred);
 }
 
 int xtc__lm_locker_retire(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker) {
-    struct xtc__lm_dues dues = {0};
-    int n_released = lm_sweep(mgr, locker, 0, true, &dues);
+    struct xtc__lm_deferred deferred = {0};
+    int n_released = lm_sweep(mgr, locker, 0, true, &deferred);
 
     xtc__lm_lock_lockers(mgr);
     xtc__lm_unlink(&locker->in_user);
@@ -89,7 +95,7 @@ int xtc__lm_locker_retire(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker) {
     xtc__list_append(mgr->free_lockers.next, &locker->in_owner);
     mgr->n_lockers--;
     xtc__lm_unlock_lockers(mgr);
-    xtc__lm_pay(&dues);
+    xtc__lm_run_deferred(&deferred);
     return n_released;
 }
 
@@ -150,7 +156,7 @@ static int lm_add_chunk(const char *call, xtc_lockmgr_t *mgr, uint32_t n) {
     return XTC_OK;
 }
 
-/* Under `lockers_lock`, with a locker free. */
+/* Takes a locker from the free list, which must not be empty. `lockers_lock` must be held. */
 static xtc_locker_t lm_issue(xtc_lockmgr_t *mgr) {
     struct xtc__lm_locker *locker =
         XTC_CONTAINER_OF(mgr->free_lockers.next, struct xtc__lm_locker, in_owner);
@@ -159,7 +165,8 @@ static xtc_locker_t lm_issue(xtc_lockmgr_t *mgr) {
     xtc__lm_unlink(&locker->in_owner);
     XTC_STORE(&locker->user_id, XTC__LM_NOBODY, RELAXED);
     mgr->n_lockers++;
-    locker->serial = xtc__this_seam()->next_serial(); /* so tokens differ between managers */
+    /* Serial numbers are shared by all managers, so one manager's token never fits another. */
+    locker->serial = xtc__this_seam()->next_serial();
     token = locker->serial << XTC__LM_INDEX_BITS | locker->index;
     XTC_STORE(&locker->token, token, RELEASE);
     return token;

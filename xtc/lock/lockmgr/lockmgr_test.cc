@@ -252,8 +252,8 @@ TEST(Lockmgr, AVectorStopsAtItsFirstFailure) {
     EXPECT_EQ(xtc_lockmgr_n_held(m.mgr), 0);
 }
 
-// The victim of a ring of four lockers, of which 1 holds the fewest locks and 2 the most.
-int VictimOfRing(xtc_lock_detect_t detect, xtc_lock_victim_t policy) {
+// The victim of a cycle of four lockers, of which 1 holds the fewest locks and 2 the most.
+int VictimOfCycle(xtc_lock_detect_t detect, xtc_lock_victim_t policy) {
     Manager m(detect, policy);
     int n_victims = -1, victim = -1;
     char extra = 'k';
@@ -283,20 +283,20 @@ int VictimOfRing(xtc_lock_detect_t detect, xtc_lock_victim_t policy) {
     return victim;
 }
 
-TEST(Lockmgr, EachPolicyPicksItsVictimInEachDetectMode) {
+TEST(Lockmgr, EachPolicyChoosesItsVictimInEachDetectMode) {
     InProcess([] {
         std::set<int> drawn;
 
         for (xtc_lock_detect_t detect :
              {XTC_LOCK_DETECT_NONE, XTC_LOCK_DETECT_ON_BLOCK, XTC_LOCK_DETECT_PERIODIC}) {
-            EXPECT_EQ(VictimOfRing(detect, XTC_LOCK_VICTIM_DEFAULT), 3);
-            EXPECT_EQ(VictimOfRing(detect, XTC_LOCK_VICTIM_YOUNGEST), 3);
-            EXPECT_EQ(VictimOfRing(detect, XTC_LOCK_VICTIM_OLDEST), 0);
-            EXPECT_EQ(VictimOfRing(detect, XTC_LOCK_VICTIM_MIN_LOCKS), 1);
-            EXPECT_EQ(VictimOfRing(detect, XTC_LOCK_VICTIM_MAX_LOCKS), 2);
+            EXPECT_EQ(VictimOfCycle(detect, XTC_LOCK_VICTIM_DEFAULT), 3);
+            EXPECT_EQ(VictimOfCycle(detect, XTC_LOCK_VICTIM_YOUNGEST), 3);
+            EXPECT_EQ(VictimOfCycle(detect, XTC_LOCK_VICTIM_OLDEST), 0);
+            EXPECT_EQ(VictimOfCycle(detect, XTC_LOCK_VICTIM_MIN_LOCKS), 1);
+            EXPECT_EQ(VictimOfCycle(detect, XTC_LOCK_VICTIM_MAX_LOCKS), 2);
         }
         for (int round = 0; round < 200 && drawn.size() < 4; round++) {
-            drawn.insert(VictimOfRing(XTC_LOCK_DETECT_NONE, XTC_LOCK_VICTIM_RANDOM));
+            drawn.insert(VictimOfCycle(XTC_LOCK_DETECT_NONE, XTC_LOCK_VICTIM_RANDOM));
         }
         EXPECT_EQ(drawn, (std::set<int>{0, 1, 2, 3}));
     });
@@ -457,7 +457,7 @@ TEST(Lockmgr, ALockThatIsGrantedWhileTheLastUserFailsIsKept) {
 }
 
 // The caller never waits, so the destroyer gets its turn when the budget runs out in a get.
-TEST(Lockmgr, ADestroyFailsACallThatGivesWay) {
+TEST(Lockmgr, ADestroyFailsACallThatYields) {
     const int64_t before = MemoryUsed();
 
     for (bool killed : {false, true}) {

@@ -1,4 +1,4 @@
-/* A manager's options, its life and its figures. */
+/* Creating and destroying a lock manager, and its statistics. */
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/ties.h"
 #include "xtc/mem/block.h"
@@ -121,7 +121,7 @@ void xtc__lm_unref(void *handle) {
 }
 
 void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr) {
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
 
     if (mgr == NULL) {
         return;
@@ -134,18 +134,18 @@ void xtc_lockmgr_destroy(xtc_lockmgr_t *mgr) {
         while (!xtc__list_empty(waits)) {
             struct xtc__lm_wait *wait = xtc__lm_wait_in_partition(waits->next);
 
-            xtc__lm_wait_finish(wait, XTC__LM_DESTROYED, &dues);
+            xtc__lm_wait_finish(wait, XTC__LM_DESTROYED, &deferred);
         }
     }
     xtc__lm_unlock_all(mgr);
-    xtc__lm_pay(&dues);
+    xtc__lm_run_deferred(&deferred);
     xtc__lm_forget_destroyed();
     xtc__lm_unref(mgr);
 }
 
-void xtc__lm_pay(const struct xtc__lm_dues *dues) {
-    xtc__wake_list_send(&dues->wakes);
-    xtc__lm_chain_free(dues->garbage);
+void xtc__lm_run_deferred(const struct xtc__lm_deferred *deferred) {
+    xtc__wake_list_send(&deferred->wakes);
+    xtc__lm_chain_free(deferred->garbage);
 }
 
 void xtc__lm_lock_all(xtc_lockmgr_t *mgr) {

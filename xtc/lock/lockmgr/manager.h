@@ -1,17 +1,19 @@
 /*
- * The lock manager's records.
+ * The lock manager's data structures.
  *
- * An object hashes to a partition, whose lock guards the object, its holds, its waits, and each
- * locker's *share*: what that locker has in the partition. So a get or a put takes one lock. The
- * deadlock check takes them all, in order. Nothing is allocated, freed or woken under a lock; what
- * a critical section owes of that goes into an xtc__lm_dues.
+ * Each object hashes to a *partition*. The partition's lock protects the object, its holds, its
+ * waits, and each locker's *share*, which is the holds and the wait that the locker has in that
+ * partition. So a get or a put takes one lock. The deadlock check takes them all, in order. Nothing
+ * is allocated, freed or woken while a lock is held. Frees and wakes are collected in a struct
+ * xtc__lm_deferred, and done after the unlock.
  *
  * Whenever a partition is unlocked:
- *  - each wait is blocked, by another locker's hold or by a clashing wait ahead of it;
+ *  - each wait is blocked, by another locker's hold or by a conflicting wait ahead of it;
  *  - each object in the table has a hold.
  *
- * A locker's memory lasts as long as the manager, and its token is checked under the partition's
- * lock. Freeing one clears the token and then visits every partition, so no request outlives it.
+ * A locker's memory lasts as long as the manager, and a request checks the locker's token while it
+ * holds the partition's lock. Freeing a locker clears the token and then locks each partition in
+ * turn, so no request can still be using it afterwards.
  */
 #ifndef XTC_LOCK_LOCKMGR_MANAGER_H
 #define XTC_LOCK_LOCKMGR_MANAGER_H
@@ -23,10 +25,13 @@
 XTC_BEGIN_DECLS
 
 enum {
-    XTC__LM_INDEX_BITS = 24, /* a token is a serial number above a locker's index */
-    XTC__LM_FIRST_INDEX = XTC_CAPACITY(4, 1), /* chunk n has the indexes from 2^n up to 2^(n+1) */
+    /* A token has the locker's index in this many low bits, and a serial number above them. */
+    XTC__LM_INDEX_BITS = 24,
+    /* The lowest index. Lockers are allocated in chunks; chunk n has indexes 2^n to 2^(n+1) - 1. */
+    XTC__LM_FIRST_INDEX = XTC_CAPACITY(4, 1),
     XTC__LM_FIRST_BUCKETS = XTC_CAPACITY(8, 1),
-    XTC__LM_ROUTE_BITS = 7, /* the top bits of a hash, which choose the partition */
+    /* This many top bits of an object's hash choose its partition. */
+    XTC__LM_ROUTE_BITS = 7,
 };
 
 /* How a wait ends, other than by its timeout or a kill. */
@@ -38,7 +43,7 @@ enum xtc__lm_verdict {
     XTC__LM_PASSED_OVER, /* its loop was held when its turn came, so it has to ask again */
 };
 
-/* Starts each record that can be spare, or due to be freed. */
+/* The first member of a hold or an object. It links those that are spare, or are to be freed. */
 struct xtc__lm_chain {
     struct xtc__lm_chain *next;
 };
@@ -50,45 +55,52 @@ struct xtc__lm_spares {
 
 /* How many of an object's holds, or of its waits, have each mode. */
 struct xtc__lm_tally {
-    uint32_t modes; /* those whose count is not 0 */
+    uint32_t modes; /* a bit for each mode whose count is not 0 */
     uint32_t counts[XTC_LOCK_MODES_MAX];
 };
 
 struct xtc__lm_object {
-    struct xtc__lm_chain chain; /* also in its bucket */
+    struct xtc__lm_chain chain; /* also links the objects of a hash bucket */
     uint64_t hash;
-    size_t size, capacity;
+    size_t size, capacity; /* the length of `name`, and the room for it */
     struct xtc__list holds, waits;
     struct xtc__lm_tally held, wanted;
     unsigned char name[];
 };
 
+/* One locker's lock on one object. */
 struct xtc__lm_hold {
     struct xtc__lm_chain chain;
     struct xtc__list in_object, in_share;
     struct xtc__lm_object *object;
     struct xtc__lm_locker *locker;
-    uint64_t task_id; /* of its taker; 0 for a thread */
+    uint64_t task_id; /* of the task that took the lock; 0 for a thread */
     uint32_t modes;
     uint8_t latest_mode;
     bool by_process;
 };
 
-/* The deadlock check's notes on a wait. */
+/* The state that the deadlock check keeps for a wait (deadlock.c). */
 struct xtc__lm_visit {
     struct xtc__lm_wait *leader; /* the first wait for this object and mode */
-    struct xtc__list *next_hold; /* in a leader: no earlier hold or wait matters any more */
+    /*
+     * Cursors into the object's holds and waits. Nothing before them needs another visit. Only the
+     * leader's are used, and all the waits with that leader share them.
+     */
+    struct xtc__list *next_hold;
     struct xtc__list *next_wait;
-    struct xtc__list *past_own; /* likewise, once the leader's `next_hold` is this wait's own */
-    struct xtc__lm_wait *from;  /* the one before it on the path, or the next victim */
-    uint64_t check;             /* the number of the check that wrote these */
-    uint32_t position;
+    /* This wait's own cursor into the holds, used once `next_hold` is at its locker's own hold. */
+    struct xtc__list *past_own;
+    struct xtc__lm_wait *from; /* the previous wait on the search path, or the next victim */
+    uint64_t check;            /* the number of the check that wrote this struct */
+    uint32_t position;         /* the wait's place in its object's queue */
     uint8_t state;
 };
 
 /*
- * Part of its locker, so that the deadlock check stays off the waiters' stacks, each of which would
- * cost it a cache miss and a TLB miss. Once it has a verdict, it may serve another request.
+ * A request that waits. It is stored in its locker rather than on the waiter's stack, because each
+ * stack that the deadlock check touched would cost a cache miss and a TLB miss. As soon as the wait
+ * has a verdict, the record may be reused for another request, even before the waiter has run.
  */
 struct xtc__lm_wait {
     struct xtc__list in_object, in_partition;
@@ -98,29 +110,31 @@ struct xtc__lm_wait {
     struct xtc__lm_partition *partition;
     struct xtc__contender *contender; /* on the waiter's stack, and in the partition's queue */
     struct xtc__lm_hold *own;         /* the locker's hold on the object, or NULL */
-    struct xtc__lm_hold *spare;       /* so that a grant allocates nothing */
+    struct xtc__lm_hold *spare;       /* set aside so that a grant need not allocate */
 };
 
+/* What one locker holds and waits for in one partition. */
 struct xtc__lm_share {
     struct xtc__list holds;
     struct xtc__lm_wait *wait;
-    uint32_t n_holds; /* also atomic */
+    uint32_t n_holds; /* written with the partition's lock held, but also read without it */
 };
 
 struct xtc__lm_locker {
     xtc_locker_t token;           /* atomic; 0 while it is free */
-    struct xtc__lm_share *shares; /* immutable: one for each partition */
-    uint64_t user_id;             /* atomic; changed under `lockers_lock`; see locker.h */
+    struct xtc__lm_share *shares; /* one for each partition; the pointer never changes */
+    uint64_t user_id;             /* atomic; changed with `lockers_lock` held; see locker.h */
     uint32_t index;
-    uint32_t n_failures; /* atomic: how often it has been failed */
-    bool is_waiting;     /* atomic; changed under the wait's partition's lock, as is `wait` */
+    uint32_t n_failures; /* atomic: how often it has been failed, as by xtc_lockmgr_failchk() */
+    /* `is_waiting` is atomic. It and `wait` change only under the lock of the wait's partition. */
+    bool is_waiting;
     struct xtc__lm_wait wait;
-    uint64_t serial; /* fixed while it has a token */
+    uint64_t serial; /* does not change while the locker has a token */
 
-    /* Under `lockers_lock`. */
-    struct xtc__list in_owner; /* or among the free, or alone */
-    struct xtc__list in_user;  /* or alone */
-    struct xtc__lm_ties *user; /* NULL unless that is a fiber */
+    /* `lockers_lock` protects the rest. A link that is in no list points to itself. */
+    struct xtc__list in_owner; /* in its owner's `owned` list (ties.c), or in `free_lockers` */
+    struct xtc__list in_user;  /* in its user's `used` list */
+    struct xtc__lm_ties *user; /* NULL unless its user is a fiber */
     uint8_t loan;              /* atomic; see locker.h */
 };
 
@@ -134,50 +148,58 @@ struct xtc__lm_partition {
     uint64_t n_acquires, n_releases, n_timeouts;
     struct xtc__list waits;
     struct xtc__lm_chain *first_buckets[XTC__LM_FIRST_BUCKETS];
-    char apart[XTC_CACHE_LINE];
+    char apart[XTC_CACHE_LINE]; /* keeps the next partition on another cache line */
 };
 
 struct xtc_lockmgr {
-    /* Fixed. */
+    /* Set at creation and never changed. */
     uint32_t n_partitions, n_modes;
-    uint32_t blocks[XTC_LOCK_MODES_MAX];     /* the requests that this mode blocks when held */
-    uint32_t blocked_by[XTC_LOCK_MODES_MAX]; /* the held modes that block this request */
+    uint32_t blocks[XTC_LOCK_MODES_MAX];     /* for each held mode, the requests that it blocks */
+    uint32_t blocked_by[XTC_LOCK_MODES_MAX]; /* for each request, the held modes that block it */
     int64_t detect_interval_ns;
     xtc_lock_victim_t victim;
     xtc_lock_detect_t detect_mode;
     struct xtc__lm_partition *routes[1 << XTC__LM_ROUTE_BITS];
-    /* Atomic; each set once, under `lockers_lock`. The lockers' shares follow them. */
+
+    /*
+     * The arrays of lockers, each followed in memory by its lockers' shares. Each pointer is
+     * atomic, and is set once, with `lockers_lock` held.
+     */
     struct xtc__lm_locker *chunks[XTC__LM_INDEX_BITS];
 
-    uint32_t n_refs; /* atomic: the handle, each call that may switch, and each fiber's ties */
-    bool destroyed;  /* atomic */
+    /* Atomic. The handle, each call that may switch, and each fiber's ties have a reference. */
+    uint32_t n_refs;
+    bool destroyed; /* atomic */
 
     xtc__spinlock_t lockers_lock;
     uint32_t n_lockers;
     uint32_t next_chunk;
     struct xtc__list free_lockers;
 
-    /* Written under all the partitions' locks. */
+    /* These are written only with every partition's lock held. */
     uint64_t n_checks, n_victims, random_state;
 
     char apart[XTC_CACHE_LINE];
     struct xtc__lm_partition partitions[];
 };
 
-/* Start it zeroed. */
-struct xtc__lm_dues {
+/* The wakes and frees that must wait until the locks are released. Initialise it to zero. */
+struct xtc__lm_deferred {
     struct xtc__wake_list wakes;
     struct xtc__lm_chain *garbage;
 };
 
-/* With no lock held. Those that it wakes may destroy the manager. */
-void xtc__lm_pay(const struct xtc__lm_dues *dues);
+/*
+ * Does the deferred wakes and frees. No lock may be held. A task that it wakes may destroy the
+ * manager, so the caller must not use the manager afterwards unless it has a reference.
+ */
+void xtc__lm_run_deferred(const struct xtc__lm_deferred *deferred);
 
-static inline void xtc__lm_unlock_and_pay(struct xtc__lm_partition *partition,
-                                          const struct xtc__lm_dues *dues) {
+static inline void xtc__lm_unlock_and_run_deferred(struct xtc__lm_partition *partition,
+                                                   const struct xtc__lm_deferred *deferred) {
     xtc__waitq_unlock(&partition->queue);
-    if (XTC_UNLIKELY(dues->wakes.first != NULL || dues->garbage != NULL)) {
-        xtc__lm_pay(dues);
+    if (XTC_UNLIKELY(deferred->wakes.first != NULL || deferred->garbage != NULL)) {
+        xtc__lm_run_deferred(deferred);
     }
 }
 
@@ -196,7 +218,7 @@ static inline void xtc__lm_ref(xtc_lockmgr_t *mgr) {
     (void)XTC_FETCH_ADD(&mgr->n_refs, 1, RELAXED);
 }
 
-/* With no lock held. The last reference frees the manager. */
+/* Drops a reference, and frees the manager with the last one. No lock may be held. */
 void xtc__lm_unref(void *handle);
 
 static inline int xtc__lm_fail_null(const char *call) {

@@ -279,7 +279,7 @@ TEST(LockmgrModel, GrantsAndVictimsAreTheModels) {
     EXPECT_GT(n_victims, 0);
 }
 
-// Moves a unit between accounts, read under S and then written under X. Only the locks guard them.
+// Moves a unit between accounts, read under S and written under X. Only the locks protect them.
 void Transfer(xtc_lockmgr_t *mgr, int *accounts, uint64_t seed, int *n_done) {
     Random random(seed);
 

@@ -1,4 +1,4 @@
-/* The calls on one object. */
+/* The calls that get, put, upgrade, downgrade and describe the lock on one object. */
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/locker.h"
 #include "xtc/lock/lockmgr/sleep.h"
@@ -29,7 +29,7 @@ static inline int lm_unlock_and_fail(struct xtc__lm_partition *partition, int co
     return xtc__fail(code, call, cause);
 }
 
-/* Looks the target up. On success its partition is locked. */
+/* Looks up the locker, the object and the hold. On success the partition is left locked. */
 static inline int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                           size_t obj_size, bool must_hold, struct xtc__lm_target *target) {
     target->name = xtc__lm_name_of(obj, obj_size);
@@ -52,12 +52,15 @@ static inline int lm_open(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t tok
 }
 
 static int lm_ask_again(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_name *name,
-                        unsigned mode, struct xtc__lm_patience *patience);
+                        unsigned mode, struct xtc__lm_retry *retry);
 
-/* The first wait of a request, and any further ones. It unlocks the partition. */
+/*
+ * Waits for a request, and makes it again each time it is passed over. Call it with the partition's
+ * lock, which it releases.
+ */
 static int lm_wait(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
                    unsigned mode, struct xtc__list *before, int64_t timeout_ns) {
-    struct xtc__lm_patience patience = {
+    struct xtc__lm_retry retry = {
         .token = xtc__lm_locker_token(target->locker),
         .deadline_ns = xtc__deadline_after(timeout_ns),
         .n_failures = XTC_LOAD(&target->locker->n_failures, RELAXED),
@@ -68,9 +71,9 @@ static int lm_wait(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_ta
 
     xtc__lm_ref(mgr);
     xtc__cleanup_push(fiber, &cleanup, xtc__lm_unref, mgr);
-    rc = xtc__lm_sleep(call, mgr, target, mode, before, &patience);
+    rc = xtc__lm_sleep(call, mgr, target, mode, before, &retry);
     while (rc == XTC__LM_ASK_AGAIN) {
-        rc = lm_ask_again(call, mgr, &target->name, mode, &patience);
+        rc = lm_ask_again(call, mgr, &target->name, mode, &retry);
     }
     xtc__cleanup_pop(fiber, &cleanup);
     xtc__lm_unref(mgr);
@@ -78,18 +81,18 @@ static int lm_wait(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_ta
 }
 
 /*
- * The rest of a request for an object that is held. It unlocks the partition. `patience` is NULL
- * unless the request has waited before.
+ * Grants, queues or fails a request for an object that somebody holds. Call it with the partition's
+ * lock, which it releases. `retry` is NULL unless the request has waited before.
  */
 XTC_NOINLINE static int lm_join(const char *call, xtc_lockmgr_t *mgr,
                                 const struct xtc__lm_target *found, unsigned mode,
-                                int64_t timeout_ns, struct xtc__lm_patience *patience) {
+                                int64_t timeout_ns, struct xtc__lm_retry *retry) {
     struct xtc__lm_target target = *found;
     struct xtc__list *before = xtc__lm_place(mgr, target.object, target.own, mode);
 
     if (before != NULL && !xtc__has_expired(timeout_ns)) {
-        return patience == NULL ? lm_wait(call, mgr, found, mode, before, timeout_ns)
-                                : xtc__lm_sleep(call, mgr, found, mode, before, patience);
+        return retry == NULL ? lm_wait(call, mgr, found, mode, before, timeout_ns)
+                             : xtc__lm_sleep(call, mgr, found, mode, before, retry);
     }
     if (before != NULL) {
         xtc__lm_poll_and_unlock(target.partition);
@@ -112,7 +115,10 @@ static bool lm_is_weaker(const xtc_lockmgr_t *mgr, unsigned mode, const struct x
            (hold->modes >> mode & 1) == 0;
 }
 
-static int lm_give_way(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *task) {
+/*
+ * The slow path of the checkpoint. It may yield, and fails if the manager is destroyed meanwhile.
+ */
+static int lm_checkpoint(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *task) {
     bool destroyed;
     int rc;
 
@@ -126,11 +132,14 @@ static int lm_give_way(const char *call, xtc_lockmgr_t *mgr, struct xtc__task *t
     return destroyed ? xtc__lm_fail_destroyed(call) : XTC_OK;
 }
 
-static inline bool lm_may_go_on(struct xtc__task *task) {
+static inline bool lm_checkpoint_passes(struct xtc__task *task) {
     return task == NULL || task->fiber == NULL || xtc__checkpoint_passes(task);
 }
 
-/* Grants an object that nobody holds, and unlocks the partition, which is stocked. */
+/*
+ * Grants an object that nobody holds. The partition must have the spares for that. Call it with the
+ * partition's lock, which it releases.
+ */
 static inline int lm_take(const struct xtc__lm_target *target, const struct xtc__task *task,
                           unsigned mode) {
     struct xtc__lm_partition *partition = target->partition;
@@ -143,13 +152,13 @@ static inline int lm_take(const struct xtc__lm_target *target, const struct xtc_
 
 static inline int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
                              const void *obj, size_t obj_size, unsigned mode, int64_t timeout_ns,
-                             bool is_upgrade, struct xtc__lm_patience *patience) {
+                             bool is_upgrade, struct xtc__lm_retry *retry) {
     struct xtc__task *task = xtc__current();
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
     struct xtc__lm_target target;
 
-    if (rc == XTC_OK && patience == NULL && !lm_may_go_on(task)) {
-        rc = lm_give_way(call, mgr, task);
+    if (rc == XTC_OK && retry == NULL && !lm_checkpoint_passes(task)) {
+        rc = lm_checkpoint(call, mgr, task);
     }
     while (rc == XTC_OK &&
            (rc = lm_open(call, mgr, token, obj, obj_size, is_upgrade, &target)) == XTC_OK) {
@@ -167,13 +176,13 @@ static inline int lm_acquire(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t 
         if (XTC_UNLIKELY(!xtc__lm_is_user(target.locker, task))) {
             xtc__waitq_unlock(&partition->queue);
             rc = xtc__lm_tie(call, mgr, token, false);
-        } else if (XTC_UNLIKELY(!xtc__lm_is_stocked(partition, new_name_size))) {
+        } else if (XTC_UNLIKELY(!xtc__lm_has_spares(partition, new_name_size))) {
             rc = xtc__lm_restock(call, partition, new_name_size);
         } else if (target.object != NULL) {
-            /* A copy, so that `target` can stay in registers on the other path. */
+            /* Passing a copy lets the compiler keep `target` in registers on the other path. */
             struct xtc__lm_target found = target;
 
-            return lm_join(call, mgr, &found, mode, timeout_ns, patience);
+            return lm_join(call, mgr, &found, mode, timeout_ns, retry);
         } else {
             return lm_take(&target, task, mode);
         }
@@ -193,29 +202,29 @@ static int lm_upgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, s
 }
 
 static int lm_ask_again(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_name *name,
-                        unsigned mode, struct xtc__lm_patience *patience) {
-    return lm_acquire(call, mgr, patience->token, name->bytes, name->size, mode, XTC_FOREVER, false,
-                      patience);
+                        unsigned mode, struct xtc__lm_retry *retry) {
+    return lm_acquire(call, mgr, retry->token, name->bytes, name->size, mode, XTC_FOREVER, false,
+                      retry);
 }
 
 XTC_NOINLINE static int lm_put(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                                size_t obj_size, const char *call) {
     int rc = lm_check_request(call, mgr, obj, obj_size, 0);
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     struct xtc__lm_target target;
 
     if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
         return rc;
     }
-    xtc__lm_hold_end(mgr, target.partition, target.own, &dues);
-    xtc__lm_unlock_and_pay(target.partition, &dues);
+    xtc__lm_hold_end(mgr, target.partition, target.own, &deferred);
+    xtc__lm_unlock_and_run_deferred(target.partition, &deferred);
     return XTC_OK;
 }
 
 static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj, size_t obj_size,
                         unsigned mode, const char *call) {
     int rc = lm_check_request(call, mgr, obj, obj_size, mode);
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     struct xtc__lm_target target;
 
     if (rc != XTC_OK || (rc = lm_open(call, mgr, token, obj, obj_size, true, &target)) != XTC_OK) {
@@ -230,17 +239,20 @@ static int lm_downgrade(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                                   "another holder blocks the mode");
     }
     xtc__lm_hold_replace(target.own, target.own->modes, mode);
-    xtc__lm_promote(mgr, target.object, &dues);
-    xtc__lm_unlock_and_pay(target.partition, &dues);
+    xtc__lm_promote(mgr, target.object, &deferred);
+    xtc__lm_unlock_and_run_deferred(target.partition, &deferred);
     return XTC_OK;
 }
 
 /*
- * The quick paths serve a short name for which nobody has to wait. They leave all else, and every
- * error, to the general ones, and so keep little on the stack.
+ * The fast paths below handle a short name when nobody has to wait. They leave all other cases, and
+ * every error, to the general functions above, and so need little stack.
  */
 
-/* As lm_open(), but for `own`. False leaves the partition unlocked. */
+/*
+ * Does what lm_open() does, but does not look up `own` or set an error. It returns false, with the
+ * partition unlocked, if the partition's lock is busy or the token is stale.
+ */
 static inline bool lm_open_quickly(xtc_lockmgr_t *mgr, xtc_locker_t token, const void *obj,
                                    size_t obj_size, struct xtc__lm_target *target) {
     target->name = xtc__lm_name_of(obj, obj_size);
@@ -268,11 +280,12 @@ int xtc_lock_get(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_
     struct xtc__lm_target target;
 
     if (XTC_LIKELY(lm_is_short(mgr, obj, obj_size) && (unsigned)mode < mgr->n_modes &&
-                   lm_may_go_on(task) && lm_open_quickly(mgr, locker, obj, obj_size, &target))) {
+                   lm_checkpoint_passes(task) &&
+                   lm_open_quickly(mgr, locker, obj, obj_size, &target))) {
         if (XTC_LIKELY(
                 !XTC_LOAD(&target.locker->is_waiting, RELAXED) &&
                 xtc__lm_is_user(target.locker, task) &&
-                xtc__lm_is_stocked(target.partition, target.object == NULL ? obj_size : 0))) {
+                xtc__lm_has_spares(target.partition, target.object == NULL ? obj_size : 0))) {
             if (XTC_UNLIKELY(target.object != NULL)) {
                 struct xtc__lm_target found = target;
 
@@ -293,19 +306,19 @@ int xtc_lock_put(xtc_lockmgr_t *mgr, xtc_locker_t locker, const void *obj, size_
                    lm_open_quickly(mgr, locker, obj, obj_size, &target))) {
         struct xtc__lm_partition *partition = target.partition;
         struct xtc__lm_object *object = target.object;
-        struct xtc__lm_dues dues = {0};
+        struct xtc__lm_deferred deferred = {0};
 
         if (XTC_LIKELY(object != NULL && object->wanted.modes == 0 &&
                        (target.own = xtc__lm_hold_find(partition, object, target.locker)) !=
                            NULL)) {
             xtc__lm_hold_remove(partition, &target.locker->shares[partition->index], target.own,
-                                &dues);
+                                &deferred);
             if (XTC_LIKELY(object->held.modes == 0)) {
-                xtc__lm_object_remove(partition, object, &dues);
+                xtc__lm_object_remove(partition, object, &deferred);
             }
             xtc__waitq_unlock(&partition->queue);
-            if (XTC_UNLIKELY(dues.garbage != NULL)) {
-                xtc__lm_chain_free(dues.garbage);
+            if (XTC_UNLIKELY(deferred.garbage != NULL)) {
+                xtc__lm_chain_free(deferred.garbage);
             }
             return XTC_OK;
         }

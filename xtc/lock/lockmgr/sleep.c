@@ -1,12 +1,11 @@
 /*
- * A request that must wait.
+ * Only a new wait can close a cycle, and only if its locker holds something. So each such wait is
+ * responsible for one deadlock check. Depending on the manager's detection mode, it runs the check
+ * at once, or after the interval if nobody else has run one since it was queued. It stays queued
+ * while it runs the check, and may be granted meanwhile.
  *
- * Only a new wait can close a cycle, and only if its locker holds something. So each such wait owes
- * one deadlock check: at once, or after the interval if nobody has run one since it was queued.
- * It stays queued while it runs the check, and may be granted meanwhile.
- *
- * A grant that its waiter does not come for in time is taken back (xtc/lock/handoff.h). The waiter
- * then makes its request again, from the back of the object's queue.
+ * A grant is taken back if its waiter does not run in time (xtc/lock/handoff.h). The waiter then
+ * makes its request again, from the back of the object's queue.
  */
 #include "xtc/lock/lockmgr/sleep.h"
 
@@ -15,7 +14,7 @@
 #include "xtc/lock/lockmgr/locker.h"
 #include "xtc/lock/lockmgr/ties.h"
 
-/* How many holds, and how many waits, inspection looks at for one sleep. */
+/* Inspection examines at most this many holds, and this many waits, to find a wait's blockers. */
 enum { LM_PEEK_MAX = 256 };
 
 /* A waiting request, on its caller's stack. */
@@ -25,10 +24,12 @@ struct lm_sleeper {
     const struct xtc__lm_target *target;
     xtc_locker_t token;
     unsigned mode;
-    struct xtc__lm_chain *garbage; /* left by whoever took its grant back, for it to free */
+    struct xtc__lm_chain *garbage; /* left when its offer was taken back; the sleeper frees it */
 };
 
-/* The hold that a sleeper was granted. NULL if another caller has used or failed its locker since.
+/*
+ * Returns the hold that was offered to a sleeper. Returns NULL if another caller has since used or
+ * failed the locker, in which case the offer can no longer be taken back.
  */
 static struct xtc__lm_hold *lm_unclaimed_hold(const struct lm_sleeper *sleeper) {
     const struct xtc__lm_target *target = sleeper->target;
@@ -48,20 +49,20 @@ static void lm_take_back(struct xtc__waitq *queue, struct xtc__contender *conten
     struct lm_sleeper *sleeper = (struct lm_sleeper *)contender;
     struct xtc__lm_partition *partition = sleeper->target->partition;
     struct xtc__lm_hold *hold = lm_unclaimed_hold(sleeper);
-    struct xtc__lm_dues dues = {*wakes, NULL};
+    struct xtc__lm_deferred deferred = {*wakes, NULL};
 
     xtc__handoff_give(queue, contender, XTC__CONTENDER_FINISHED,
-                      hold != NULL ? XTC__LM_PASSED_OVER : XTC__LM_GRANTED, &dues.wakes);
+                      hold != NULL ? XTC__LM_PASSED_OVER : XTC__LM_GRANTED, &deferred.wakes);
     if (hold != NULL) {
-        xtc__lm_hold_end(sleeper->mgr, partition, hold, &dues);
+        xtc__lm_hold_end(sleeper->mgr, partition, hold, &deferred);
         partition->n_acquires--;
         partition->n_releases--;
     }
-    *wakes = dues.wakes;
-    sleeper->garbage = dues.garbage;
+    *wakes = deferred.wakes;
+    sleeper->garbage = deferred.garbage;
 }
 
-/* Each change to an object makes its own grants, so there is nothing else to serve. */
+/* Each change to an object makes its own grants, so `serve` has only to alert the leaders. */
 static const struct xtc__handoff_rules lm_rules = {xtc__handoff_alert_leaders, lm_take_back};
 
 void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition) {
@@ -71,7 +72,7 @@ void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition) {
     xtc__waitq_unlock_and_wake(&partition->queue, &wakes);
 }
 
-/* As xtc__handoff_wait(), with the check that the wait owes. */
+/* Waits as xtc__handoff_wait() does, and runs the deadlock check if this wait has to. */
 static int lm_sleep_and_check(struct lm_sleeper *self, int64_t deadline_ns) {
     xtc_lockmgr_t *mgr = self->mgr;
     struct xtc__waitq *queue = &self->target->partition->queue;
@@ -113,22 +114,25 @@ static int lm_result_of(const char *call, uint32_t verdict) {
     }
 }
 
-/* The verdict that a request has missed while it was passed over, or XTC__LM_GRANTED for none. */
+/*
+ * A request that has been passed over is in no queue, so a destroy or a failure of its locker does
+ * not reach it. This returns the verdict that it has missed, or XTC__LM_GRANTED if there is none.
+ */
 static enum xtc__lm_verdict lm_missed_verdict(const xtc_lockmgr_t *mgr,
                                               const struct xtc__lm_locker *locker,
-                                              const struct xtc__lm_patience *patience) {
+                                              const struct xtc__lm_retry *retry) {
     if (XTC_LOAD(&mgr->destroyed, RELAXED)) {
         return XTC__LM_DESTROYED;
     }
-    return XTC_LOAD(&locker->n_failures, RELAXED) != patience->n_failures ? XTC__LM_FAILED
-                                                                          : XTC__LM_GRANTED;
+    return XTC_LOAD(&locker->n_failures, RELAXED) != retry->n_failures ? XTC__LM_FAILED
+                                                                       : XTC__LM_GRANTED;
 }
 
 /* Marks the locker as waiting, unless the request has to fail. */
 static int lm_begin_wait(const char *call, struct lm_sleeper *self,
-                         const struct xtc__lm_patience *patience) {
+                         const struct xtc__lm_retry *retry) {
     struct xtc__lm_locker *locker = self->target->locker;
-    int rc = lm_result_of(call, lm_missed_verdict(self->mgr, locker, patience));
+    int rc = lm_result_of(call, lm_missed_verdict(self->mgr, locker, retry));
     bool was_waiting = false;
 
     if (rc != XTC_OK) {
@@ -137,18 +141,22 @@ static int lm_begin_wait(const char *call, struct lm_sleeper *self,
     if (!xtc__waiter_init(&self->contender.sleeper.waiter)) {
         return xtc__fail_cannot_wait(call);
     }
-    /* Acquire: pairs with the end of its last wait. */
+    /* Acquire: pairs with xtc__lm_wait_end() for the locker's previous wait. */
     return XTC_CAS(&locker->is_waiting, &was_waiting, true, ACQUIRE) ? XTC_OK
                                                                      : xtc__lm_fail_waiting(call);
 }
 
-/* A locker may have been handed on since it took the lock. */
+/*
+ * Returns the task to name as a hold's holder. That is the locker's present user if it has one,
+ * since the locker may have been handed on after it took the lock.
+ */
 static uint64_t lm_peek_holder(const struct xtc__lm_hold *hold) {
     uint64_t user_id = XTC_PEEK(&hold->locker->user_id);
 
     return user_id < XTC__LM_FAILING ? user_id : hold->task_id;
 }
 
+/* Lists the tasks whose holds or earlier waits block `wait`, and returns their number. */
 static int lm_peek_wait(const xtc_lockmgr_t *mgr, const struct xtc__lm_wait *wait, uint64_t *out,
                         int cap) {
     const struct xtc__list *holds = &wait->object->holds;
@@ -195,21 +203,21 @@ static bool lm_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t
 static const struct xtc__wait_ops lm_wait_ops = {xtc__waitq_withdraw, lm_describe_wait, NULL};
 
 int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
-                  unsigned mode, struct xtc__list *before, struct xtc__lm_patience *patience) {
+                  unsigned mode, struct xtc__list *before, struct xtc__lm_retry *retry) {
     struct xtc__lm_partition *partition = target->partition;
     struct xtc__lm_wait *wait = &target->locker->wait;
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     struct lm_sleeper self = {
-        .contender.n_passed = patience->n_passed,
+        .contender.n_passed = retry->n_passed,
         .contender.sleeper.waiter.wait = {XTC_WAITS_LOCKMGR, &lm_wait_ops, (uintptr_t)mgr, 0},
         .contender.sleeper.probe = {XTC__LOCK_LOCKMGR, (int)mode, (uintptr_t)target->name.bytes},
         .mgr = mgr,
         .target = target,
-        .token = patience->token,
+        .token = retry->token,
         .mode = mode,
     };
     struct xtc__sleeper *sleeper = &self.contender.sleeper;
-    int rc = lm_begin_wait(call, &self, patience);
+    int rc = lm_begin_wait(call, &self, retry);
 
     if (rc != XTC_OK) {
         xtc__waitq_unlock(&partition->queue);
@@ -222,19 +230,19 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
                                   .own = target->own,
                                   .spare = xtc__lm_hold_take(partition, sleeper->waiter.task)};
     xtc__lm_wait_start(wait, before);
-    rc = lm_sleep_and_check(&self, patience->deadline_ns);
+    rc = lm_sleep_and_check(&self, retry->deadline_ns);
     xtc__handoff_leave(&partition->queue, &self.contender);
-    dues.garbage = self.garbage;
+    deferred.garbage = self.garbage;
     if (rc != XTC_OK) {
         partition->n_timeouts += rc == XTC_E_AGAIN;
-        xtc__lm_wait_end(wait, &dues);
-        xtc__lm_promote(mgr, target->object, &dues);
+        xtc__lm_wait_end(wait, &deferred);
+        xtc__lm_promote(mgr, target->object, &deferred);
     }
-    xtc__handoff_alert(&partition->queue, &dues.wakes);
-    xtc__lm_unlock_and_pay(partition, &dues);
-    patience->n_passed = self.contender.n_passed;
+    xtc__handoff_alert(&partition->queue, &deferred.wakes);
+    xtc__lm_unlock_and_run_deferred(partition, &deferred);
+    retry->n_passed = self.contender.n_passed;
     if (rc == XTC_OK && self.contender.result == XTC__LM_PASSED_OVER) {
-        rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, patience));
+        rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, retry));
         return rc == XTC_OK ? XTC__LM_ASK_AGAIN : rc;
     }
     return rc == XTC_OK ? lm_result_of(call, self.contender.result) : xtc__wait_fail(call, rc);

@@ -37,19 +37,23 @@ void xtc__lm_table_free(struct xtc__lm_partition *partition) {
     }
 }
 
+/*
+ * Adds a newly allocated record to the spares, or returns XTC_E_NOMEM if it is NULL. If the spares
+ * are full it replaces one, since the new record may be the only one that is large enough.
+ */
 static int lm_stock(struct xtc__lm_partition *partition, struct xtc__lm_spares *spares,
                     struct xtc__lm_chain *record) {
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
 
     if (record == NULL) {
         return XTC_E_NOMEM;
     }
     xtc__waitq_lock(&partition->queue);
     if (spares->count == XTC__LM_SPARES_MAX) {
-        xtc__lm_chain_push(&dues.garbage, xtc__lm_spare_take(spares));
+        xtc__lm_chain_push(&deferred.garbage, xtc__lm_spare_take(spares));
     }
-    xtc__lm_spare_give(spares, record, &dues);
-    xtc__lm_unlock_and_pay(partition, &dues);
+    xtc__lm_spare_give(spares, record, &deferred);
+    xtc__lm_unlock_and_run_deferred(partition, &deferred);
     return XTC_OK;
 }
 
@@ -66,6 +70,7 @@ static struct xtc__lm_chain *lm_object_make(const char *call, size_t name_size) 
     return &object->chain;
 }
 
+/* Doubles the number of buckets, unless another caller has changed it from `n_old` meanwhile. */
 static int lm_table_grow(const char *call, struct xtc__lm_partition *partition, uint32_t n_old) {
     size_t bytes = (size_t)n_old * 2 * sizeof(struct xtc__lm_chain *);
     struct xtc__lm_chain **unused = (struct xtc__lm_chain **)xtc__alloc(call, bytes);

@@ -1,11 +1,12 @@
 /*
- * A fiber has a record of *ties* for each manager in which it has owned or used a locker, chained
- * from a fiber-local value. Only the fiber touches the chain. Each record holds a reference to its
- * manager, whose `lockers_lock` guards the record's lists, so anyone may free or take over a
- * locker.
+ * A fiber has one record of *ties* for each manager in which it has owned or used a locker. The
+ * record lists those lockers. A fiber's records are chained from a fiber-local value, and only that
+ * fiber touches the chain. Each record holds a reference to its manager. The manager's
+ * `lockers_lock` protects the record's lists, so any thread may free or take over a locker.
  *
- * A fiber that ends settles each locker's fate under that lock. So one that takes the locker over
- * meanwhile either comes first and keeps the locks, or comes after they have all gone.
+ * When a fiber ends, it decides what happens to each of its lockers while it holds that lock. So a
+ * caller that takes a locker over at the same time either comes first and keeps its locks, or comes
+ * after they have all been released.
  */
 #include "xtc/lock/lockmgr/ties.h"
 
@@ -21,7 +22,7 @@ struct xtc__lm_ties {
 
 static xtc_fls_key_t lm_ties_key; /* atomic; set once */
 
-/* The next three are called under `lockers_lock`. `ties` is NULL unless it is for a fiber. */
+/* Sets a locker's user. `ties` is NULL unless the user is a fiber. `lockers_lock` must be held. */
 static void lm_set_user(struct xtc__lm_locker *locker, struct xtc__lm_ties *ties, uint64_t id) {
     xtc__lm_unlink(&locker->in_user);
     if (ties != NULL) {
@@ -31,6 +32,7 @@ static void lm_set_user(struct xtc__lm_locker *locker, struct xtc__lm_ties *ties
     XTC_STORE(&locker->user_id, id, RELAXED);
 }
 
+/* Sets a locker's owner. `ties` is NULL unless that is a fiber. `lockers_lock` must be held. */
 static void lm_set_owner(struct xtc__lm_locker *locker, struct xtc__lm_ties *ties) {
     xtc__lm_unlink(&locker->in_owner);
     if (ties != NULL) {
@@ -38,9 +40,13 @@ static void lm_set_owner(struct xtc__lm_locker *locker, struct xtc__lm_ties *tie
     }
 }
 
-/* For the locker of an owner that has ended. True: its token is cleared, so retire it. */
-static bool lm_bequeath(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker, bool failed) {
-    /* Only a fiber can inherit, since the end of anything else is not seen. */
+/*
+ * Decides what happens to a locker whose owner has ended. Returns true if it has cleared the token,
+ * and the caller must then retire the locker. `lockers_lock` must be held.
+ */
+static bool lm_settle_ownership(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker,
+                                bool failed) {
+    /* Only a fiber can inherit it, since the manager does not see a thread or other task end. */
     if (locker->user != NULL && locker->user != ties) {
         lm_set_owner(locker, locker->user);
     } else if (failed) {
@@ -50,7 +56,7 @@ static bool lm_bequeath(struct xtc__lm_ties *ties, struct xtc__lm_locker *locker
     return false;
 }
 
-/* This and the next return the number of locks released. */
+/* Gives up the lockers that a fiber owns. Returns the number of locks that were released. */
 static int lm_leave_owned(struct xtc__lm_ties *ties, bool failed) {
     int n_released = 0;
 
@@ -60,7 +66,7 @@ static int lm_leave_owned(struct xtc__lm_ties *ties, bool failed) {
             XTC_CONTAINER_OF(ties->owned.next, struct xtc__lm_locker, in_owner);
 
         lm_set_owner(locker, NULL);
-        if (lm_bequeath(ties, locker, failed)) {
+        if (lm_settle_ownership(ties, locker, failed)) {
             xtc__lm_unlock_lockers(ties->mgr);
             n_released += xtc__lm_locker_retire(ties->mgr, locker);
             xtc__lm_lock_lockers(ties->mgr);
@@ -70,8 +76,9 @@ static int lm_leave_owned(struct xtc__lm_ties *ties, bool failed) {
     return n_released;
 }
 
+/* Gives up the lockers that a fiber uses. Returns the number of locks that were released. */
 static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
-    struct xtc__lm_dues dues = {0};
+    struct xtc__lm_deferred deferred = {0};
     int n_released = 0;
 
     xtc__lm_lock_lockers(ties->mgr);
@@ -86,7 +93,7 @@ static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
             (void)XTC_CAS(&locker->loan, &lent, XTC__LM_LOST, RELAXED);
             lm_set_user(locker, NULL, XTC__LM_FAILING);
             xtc__lm_unlock_lockers(ties->mgr);
-            n_released += xtc__lm_locker_fail(ties->mgr, locker, token, &dues);
+            n_released += xtc__lm_locker_fail(ties->mgr, locker, token, &deferred);
             xtc__lm_lock_lockers(ties->mgr);
             if (!xtc__lm_locker_is(locker, token)) {
                 continue;
@@ -95,7 +102,7 @@ static int lm_leave_used(struct xtc__lm_ties *ties, bool failed) {
         lm_set_user(locker, NULL, XTC__LM_NOBODY);
     }
     xtc__lm_unlock_lockers(ties->mgr);
-    xtc__lm_pay(&dues);
+    xtc__lm_run_deferred(&deferred);
     return n_released;
 }
 
@@ -103,7 +110,7 @@ static int lm_ties_free(struct xtc__lm_ties *ties, bool failed) {
     int n_released = lm_leave_owned(ties, failed);
 
     n_released += lm_leave_used(ties, failed);
-    /* An owner that failed meanwhile may have passed it more. */
+    /* Another owner that ended meanwhile may have passed more lockers to this fiber. */
     n_released += lm_leave_owned(ties, failed);
     xtc__lm_unref(ties->mgr);
     xtc_free(ties);
@@ -135,7 +142,7 @@ void xtc__lm_forget_destroyed(void) {
     for (struct xtc__lm_ties **at = &first, *ties; (ties = *at) != NULL;) {
         if (XTC_LOAD(&ties->mgr->destroyed, RELAXED)) {
             *at = ties->next;
-            (void)xtc_fls_set(key, first); /* it has a value, so this cannot fail */
+            (void)xtc_fls_set(key, first); /* cannot fail, since the key already has a value */
             (void)lm_ties_free(ties, false);
         } else {
             at = &ties->next;
@@ -143,7 +150,7 @@ void xtc__lm_forget_destroyed(void) {
     }
 }
 
-/* 0 if no key is left. */
+/* Returns the fiber-local key, which it creates on first use, or 0 if no key is left. */
 static xtc_fls_key_t lm_key(void) {
     xtc_fls_key_t key = XTC_LOAD(&lm_ties_key, ACQUIRE), made;
 
@@ -154,7 +161,7 @@ static xtc_fls_key_t lm_key(void) {
     return XTC_LOAD(&lm_ties_key, ACQUIRE);
 }
 
-/* The caller's record, made if need be. It is NULL unless the caller is a fiber. */
+/* Finds or makes the caller's record for a manager. `*out` is NULL if the caller is no fiber. */
 static int lm_ties_of(const char *call, xtc_lockmgr_t *mgr, struct xtc__lm_ties **out) {
     struct xtc__lm_ties *first, *ties;
     xtc_fls_key_t key;
@@ -197,7 +204,10 @@ static int lm_tie_to(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token,
     bool exists, is_waiting, is_lost;
 
     xtc__lm_lock_lockers(mgr);
-    /* The one that is failing it runs on another thread, and does not wait. */
+    /*
+     * Wait until a failed user has released the locker's locks. Spinning is safe, since that user
+     * is running on another thread and never parks while it does this.
+     */
     for (unsigned turn = 0; (exists = xtc__lm_locker_is(locker, token)) &&
                             XTC_LOAD(&locker->user_id, RELAXED) == XTC__LM_FAILING;
          turn++) {

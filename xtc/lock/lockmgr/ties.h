@@ -1,4 +1,4 @@
-/* What ties lockers to the fibers that own and use them. */
+/* Records which fiber owns and which uses each locker, so that its end can clean up after it. */
 #ifndef XTC_LOCK_LOCKMGR_TIES_H
 #define XTC_LOCK_LOCKMGR_TIES_H
 
@@ -6,16 +6,16 @@
 
 XTC_BEGIN_DECLS
 
-/* `task` is NULL for a thread. */
+/* Returns whether `task`, which is NULL for a thread, is the locker's user. */
 static inline bool xtc__lm_is_user(const struct xtc__lm_locker *locker,
                                    const struct xtc__task *task) {
     return XTC_LOAD(&locker->user_id, RELAXED) == (task != NULL ? task->id : 0);
 }
 
-/* Makes the caller a locker's user, and perhaps its owner. With no lock held. */
+/* Makes the caller a locker's user, and with `as_owner` its owner too. No lock may be held. */
 int xtc__lm_tie(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, bool as_owner);
 
-/* Lets go of the destroyed managers to which the calling fiber has ties. */
+/* Drops the calling fiber's references to any managers that have been destroyed. */
 void xtc__lm_forget_destroyed(void);
 
 XTC_END_DECLS

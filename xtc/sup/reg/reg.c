@@ -1,9 +1,9 @@
 /*
- * The registry: a chained hash table under one spinlock.
+ * The registry of process names: a chained hash table that one spinlock protects.
  *
- * An exit does not touch it. An entry whose process has ended counts as absent, and is swept out
- * before the table would grow, so the size follows the peak of live names. Nothing is allocated or
- * freed under the lock.
+ * A process that ends does not remove its entries. An entry whose process has ended counts as
+ * absent, and such entries are swept out before the table would grow. So the table's size follows
+ * the peak number of live names. Nothing is allocated or freed while the lock is held.
  */
 #include <string.h>
 #include <xtc_reg.h>
@@ -21,7 +21,7 @@ struct reg_entry {
 
 struct xtc_reg {
     xtc__spinlock_t lock;
-    size_t n_entries; /* the dead included */
+    size_t n_entries; /* including those whose process has ended */
     size_t n_buckets; /* a power of two */
     struct reg_entry **buckets;
 };
@@ -61,7 +61,7 @@ static void reg_move(struct reg_entry **from, struct reg_entry **to) {
     *to = entry;
 }
 
-/* With the lock, as are the next two. The link to the name's entry, or the end of its chain. */
+/* Returns the link to the name's entry, or the NULL that ends its chain. The lock must be held. */
 static struct reg_entry **reg_find(xtc_reg_t *reg, const char *name, uint64_t hash) {
     struct reg_entry **at = &reg->buckets[hash & (reg->n_buckets - 1)];
 
@@ -71,11 +71,13 @@ static struct reg_entry **reg_find(xtc_reg_t *reg, const char *name, uint64_t ha
     return at;
 }
 
+/* Moves an entry to `garbage`, to be freed after the unlock. The lock must be held. */
 static void reg_remove(xtc_reg_t *reg, struct reg_entry **at, struct reg_entry **garbage) {
     reg_move(at, garbage);
     reg->n_entries--;
 }
 
+/* Removes every entry whose process has ended. The lock must be held. */
 static void reg_sweep(xtc_reg_t *reg, struct reg_entry **garbage) {
     for (size_t i = 0; i < reg->n_buckets; i++) {
         for (struct reg_entry **at = &reg->buckets[i]; *at != NULL;) {
@@ -88,7 +90,7 @@ static void reg_sweep(xtc_reg_t *reg, struct reg_entry **garbage) {
     }
 }
 
-/* With no memory for it the chains just get longer. */
+/* Enlarges the table. If there is no memory it does nothing, and the chains get longer. */
 static void reg_grow(xtc_reg_t *reg, size_t n_buckets) {
     struct reg_entry **buckets = reg_new_buckets(NULL, n_buckets);
 
@@ -112,7 +114,10 @@ static void reg_grow(xtc_reg_t *reg, size_t n_buckets) {
     xtc_free((void *)buckets);
 }
 
-/* Takes the entry over. Returns the name's live holder, or XTC_PID_NONE if it was free. */
+/*
+ * Adds `entry` to the table or frees it. Returns XTC_PID_NONE if the name is now registered, or
+ * else the live process that already has it.
+ */
 static xtc_pid_t reg_insert(xtc_reg_t *reg, struct reg_entry *entry) {
     struct reg_entry *garbage = entry;
     xtc_pid_t holder = XTC_PID_NONE;
@@ -124,7 +129,10 @@ static xtc_pid_t reg_insert(xtc_reg_t *reg, struct reg_entry *entry) {
     if (*at == NULL) {
         reg_move(&garbage, at);
         if (++reg->n_entries > reg->n_buckets) {
-            /* Either way half the table is then free, which pays for the next sweep. */
+            /*
+             * The table doubles unless the sweep frees half of it. Either way about half is then
+             * free, so the cost of the next sweep is spread over many inserts.
+             */
             reg_sweep(reg, &garbage);
             wanted_buckets = reg->n_entries > reg->n_buckets / 2 ? reg->n_buckets * 2 : 0;
         }

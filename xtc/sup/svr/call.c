@@ -2,20 +2,23 @@
 
 #include "xtc/proc/send.h"
 
-/* No pid, timer, monitor or address has these top bits. */
+/* The top bits of a call's token. No pid, timer, monitor or address has them. */
 enum { CALL_TOKEN_TAG = 0x2001 };
 
-/* While it is open, unmarked fields are under the server's mailbox's lock. tools/gdb reads it. */
+/*
+ * One call. While it is open, the lock of the server's mailbox protects the fields that are not
+ * atomic. The debugger scripts in tools/gdb read this struct.
+ */
 struct xtc__call_record {
     struct xtc__slot slot;
-    uint64_t open_token; /* atomic: the token from before it joins the watchers until it leaves */
+    uint64_t open_token; /* atomic: the slot's token while the call is open, and else 0 */
     xtc_pid_t server;    /* atomic */
     struct xtc__exit_waiter node;
     struct xtc__block *reply;
-    bool saved; /* also atomic */
+    bool saved; /* written with the lock held, but inspection reads it without */
 };
 
-/* NULL if `handle` was never a call. */
+/* Returns the slot that a handle names, even if it is stale, or NULL if it was never a call. */
 static inline struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
     uint64_t token = (uintptr_t)handle;
 
@@ -24,10 +27,10 @@ static inline struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
                : NULL;
 }
 
-/* xtc__proc_lock_live(), with the usual case inline. */
+/* Does what xtc__proc_lock_live() does, with the usual case inline. */
 static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64_t *state) {
     uint64_t seen = XTC_LOAD(&server->task.state, RELAXED);
-    uint64_t slowly; /* apart from `*state`, which can then stay in a register */
+    uint64_t slowly; /* a separate variable, so that `*state` can stay in a register */
     bool is_live;
 
     if (XTC_LIKELY((seen & (XTC__STATE_LOCKED | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
@@ -43,7 +46,7 @@ static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uin
     return is_live;
 }
 
-/* Locks and returns the server if the call is open. */
+/* Locks and returns the call's server if the call is still open. Otherwise it returns NULL. */
 static inline struct xtc__proc *call_lock(struct xtc__call_record *record,
                                           const xtc_svr_call_t *handle, uint64_t *state) {
     struct xtc__proc *server;
@@ -53,7 +56,10 @@ static inline struct xtc__proc *call_lock(struct xtc__call_record *record,
     if (XTC_LOAD(&record->open_token, ACQUIRE) != (uintptr_t)handle) {
         return NULL;
     }
-    /* Acquire: if the pid is a later call's, the second look sees that this one is over. */
+    /*
+     * Acquire: if the slot has been reused and this pid is a later call's, the second load of
+     * `open_token` below is sure to see that this call is over.
+     */
     pid = XTC_LOAD(&record->server, ACQUIRE);
     server = xtc__proc_find(pid);
     if (XTC_UNLIKELY(server == NULL || !call_lock_server(server, pid, state))) {
@@ -66,7 +72,7 @@ static inline struct xtc__proc *call_lock(struct xtc__call_record *record,
     return server;
 }
 
-/* With the server's lock, which it releases. */
+/* Ends an open call and wakes its caller. Call it with the server's lock, which it releases. */
 XTC_INLINE void call_settle(struct xtc__call_record *record, struct xtc__proc *server,
                             uint64_t state, enum xtc__call_outcome outcome) {
     struct xtc__wakeup wakeup;
@@ -154,13 +160,13 @@ void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
 }
 
 static bool call_withdraw(struct xtc__waiter *waiter) {
-    /* First, so that no reply can settle the call once it has left the exit waiters. */
+    /* The call is closed first, so that no reply can settle it after it has left the list. */
     XTC_STORE(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->open_token, 0,
               RELAXED);
     return xtc__mailbox_withdraw_exit_waiter(waiter);
 }
 
-/* Anyone may answer a saved call, so its server is no longer in the caller's way. */
+/* Any task may answer a saved call, so inspection does not name its server as a blocker. */
 static bool call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
     if (XTC_PEEK(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->saved)) {
         out->waits_for = XTC_WAITS_DEFERRED;
@@ -200,8 +206,8 @@ static inline int call_make(const char *call, struct xtc__task *self, const void
 }
 
 /*
- * Takes the request over, and waits. Returns the grant, which is above 0, or else XTC_E_AGAIN or
- * XTC_E_ABORTED. The call is no longer open.
+ * Sends or frees the request, and waits for the outcome. Returns the value that was granted, which
+ * is above 0, or else a failure of xtc__wait(). The call is closed on return.
  */
 static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
                                 struct xtc__block *request, int64_t deadline_ns) {

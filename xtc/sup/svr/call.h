@@ -1,11 +1,11 @@
 /*
- * Calls and replies.
+ * Calls to a server, and their replies.
  *
- * An open call is a slot that its caller owns, and is among the watchers of the server's mailbox
- * (xtc/proc/mailbox.h), whose lock guards it. The request is a message that ends in the slot's
- * token. Whoever takes the call out of the watchers settles it: a reply, the caller as it gives up,
- * or the mailbox as it closes. So a call fails with its server wherever the request has got to, and
- * a late reply finds only a stale token.
+ * An open call is a slot that its caller owns. It is in the list of exit waiters of the server's
+ * mailbox (xtc/proc/mailbox.h), and the mailbox's lock protects it. The request is a message that
+ * ends with the slot's token. Whoever takes the call out of that list decides its outcome: a reply,
+ * the caller when it gives up, or the mailbox when it closes. So a call fails when its server ends,
+ * wherever the request is by then, and a late reply finds only a stale token.
  */
 #ifndef XTC_SUP_SVR_CALL_H
 #define XTC_SUP_SVR_CALL_H
@@ -17,14 +17,17 @@
 
 XTC_BEGIN_DECLS
 
-/* What a caller is granted, beside XTC__PROC_ENDED. */
+/* The values with which a caller's wait is granted, apart from XTC__PROC_ENDED. */
 enum xtc__call_outcome {
     XTC__CALL_REPLIED = XTC__PROC_ENDED + 1,
-    XTC__CALL_IGNORED,
-    XTC__CALL_UNHANDLED,
+    XTC__CALL_IGNORED,   /* `handle_call` neither answered it nor saved it */
+    XTC__CALL_UNHANDLED, /* the server has no `handle_call` */
 };
 
-/* Splits a message of kind XTC__BLOCK_CALL: `*size` becomes that of the request. */
+/*
+ * Returns the call that a message of kind XTC__BLOCK_CALL names, and reduces `*size` to the size of
+ * the request alone.
+ */
 static inline xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
     uint64_t token;
 
@@ -33,7 +36,7 @@ static inline xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
     return (xtc_svr_call_t *)(uintptr_t)token;
 }
 
-/* Fails a call, unless it is over or saved. */
+/* Fails a call with `outcome`, unless it is over or has been saved by xtc_svr_call_save(). */
 void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome);
 
 XTC_END_DECLS

@@ -1,6 +1,6 @@
 /*
- * A server's process, and the handle to it. The process reads the handle only as it starts, and a
- * join frees the handle only once the process has ended.
+ * A server's process, and the handle to it. The handle needs no reference count, because the
+ * process reads it only as it starts, and a join frees it only once the process has ended.
  */
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
@@ -12,15 +12,18 @@ struct xtc_svr {
     xtc_svr_callbacks_t callbacks;
     xtc_svr_spec_t spec;
     xtc_pid_t pid;
-    struct xtc__block *stop; /* atomic: the message that stops it, until that is sent */
+    struct xtc__block *stop; /* atomic: the message that will stop it, or NULL once sent */
     bool joining;            /* atomic */
 };
 
-/* On the server's stack, which is intact in its exit hook because xtc_svr_main() never returns. */
+/*
+ * The state of a running server. It lives on the server's stack, which is still intact when the
+ * exit hook runs, because xtc_svr_main() exits the fiber instead of returning.
+ */
 struct svr_run {
     xtc_svr_callbacks_t callbacks;
     void *state;
-    void *msg;          /* the one in hand */
+    void *msg;          /* the message that is being handled, or NULL */
     uint64_t n_dropped; /* messages for which it had no callback */
 };
 
@@ -66,7 +69,10 @@ XTC_COLD static void svr_report_dropped(const struct svr_run *run) {
     svr_report(what);
 }
 
-/* Drops are reported each time their number doubles, and the rest as the server ends. */
+/*
+ * Returns whether the count is 0 or a power of two. Dropped messages are reported each time their
+ * count doubles, and once more when the server ends if any are left unreported.
+ */
 static bool svr_is_round_number(uint64_t n_dropped) {
     return (n_dropped & (n_dropped - 1)) == 0;
 }
@@ -96,7 +102,7 @@ static bool svr_goes_on(int verdict) {
     return verdict == XTC_SVR_CONTINUE || verdict == XTC_SVR_NOREPLY;
 }
 
-/* Returns the verdict or the error that ends it. */
+/* Handles messages until the server must end. Returns the verdict or the error that ends it. */
 static int svr_serve(struct xtc__task *self, struct svr_run *run) {
     int verdict;
 
@@ -121,7 +127,7 @@ static void svr_terminate(const struct svr_run *run, int reason) {
     }
 }
 
-/* Sets one of the flags of the calling process that its mailbox's lock guards. */
+/* Sets one of the calling process's flags that the lock of its mailbox protects. */
 static void svr_announce(struct xtc__proc *self, bool *flag) {
     uint64_t state = xtc__proc_lock_own(self);
 
@@ -129,7 +135,7 @@ static void svr_announce(struct xtc__proc *self, bool *flag) {
     xtc__proc_unlock(self, state);
 }
 
-/* The mailbox itself reports the casts that are still queued when it closes. */
+/* The server's exit hook. It does not report queued casts, as the mailbox does when it closes. */
 static void svr_at_exit(void *arg) {
     struct svr_run *run = arg;
     struct xtc__proc *self = xtc__proc_self();
@@ -169,7 +175,7 @@ void xtc_svr_main(void *spec) {
     self->task.recv_limits = XTC__RECV_IN_CALLBACK;
     verdict = run.callbacks.init != NULL ? run.callbacks.init(run.state) : XTC_SVR_CONTINUE;
     if (svr_goes_on(verdict)) {
-        /* Not a deferred hook, which a callback could pop in place of its own. */
+        /* The hook is not a deferred one, which a callback could pop instead of its own. */
         verdict = xtc__exit_hook_add(__func__, &self->task, svr_at_exit, &run, false);
         if (verdict == XTC_OK) {
             self->task.locals->needs_stack = true;
@@ -207,7 +213,7 @@ static xtc_svr_t *svr_make(const char *call, const xtc_svr_callbacks_t *callback
     return svr;
 }
 
-/* Makes the spawn's error one of `call`. */
+/* Restates the spawn's last error as an error of `call`. */
 XTC_COLD static int svr_fail_spawn(const char *call, int rc) {
     char cause[256] = "";
 
@@ -289,7 +295,7 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
         return xtc__fail(XTC_E_DEADLK, __func__, "a server cannot join itself");
     }
     xtc__runtime_enter();
-    /* Before giving way, so that nobody frees the handle meanwhile. */
+    /* This comes before the checkpoint, so that no other join frees the handle while we yield. */
     if (XTC_SWAP(&svr->joining, true, ACQ_REL)) {
         return xtc__fail(XTC_E_INVAL, __func__, "someone else is joining the server");
     }
