@@ -1,4 +1,4 @@
-/* Compiler attributes, and the atomics shim that every shared word goes through. */
+/* Compiler attributes, and the macros for atomic access to variables that threads share. */
 #ifndef XTC_PLATFORMS_COMPILER_H
 #define XTC_PLATFORMS_COMPILER_H
 
@@ -16,7 +16,7 @@
 
 #define XTC_LIKELY(x) __builtin_expect(!!(x), 1)
 #define XTC_UNLIKELY(x) __builtin_expect(!!(x), 0)
-/* Only where a benchmark shows that the compiler needs telling, or a call would be wrong. */
+/* Use XTC_INLINE only where a benchmark shows that it helps, or where a call would be wrong. */
 #define XTC_INLINE static inline __attribute__((always_inline))
 #define XTC_NOINLINE __attribute__((noinline))
 #define XTC_COLD __attribute__((cold, noinline))
@@ -25,10 +25,12 @@
 #define XTC_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 
 /*
- * XTC_PROBE_SITE marks a function that holds a probe site. It must not be copied, since perf cannot
- * enable a probe with two sites; nor dropped by --gc-sections, which would keep its note.
- * XTC_OPAQUE hides a value from the optimiser, which would else copy a site into each branch that
- * sets it. A build without probes has neither restriction.
+ * XTC_PROBE_SITE marks a function that contains a probe site. The compiler must not inline or clone
+ * such a function, since perf cannot enable a probe that has two sites. Nor may --gc-sections drop
+ * it, since the ELF note that describes the site would remain.
+ *
+ * XTC_OPAQUE hides a variable's value from the optimiser, which would otherwise copy a probe site
+ * into each branch that sets the variable. In a build without probes, both macros do nothing.
  */
 #if defined(XTC_PROBES_SDT) || defined(XTC_HAVE_DTRACE)
 #if defined(__ELF__) && __has_attribute(retain)
@@ -53,9 +55,10 @@
 #define XTC_CONTAINER_OF(ptr, type, member) ((type *)(void *)((char *)(ptr)-offsetof(type, member)))
 
 /*
- * The exploring build (tools/bazel/exploring.bzl) shrinks each capacity, so that small programs
- * reach its edge, and lets a simulation switch threads before each atomic operation. The
- * allocator's inline functions are left out: their paths depend on all that the process has done.
+ * The exploring build (tools/bazel/exploring.bzl) is for finding races by simulation. It shrinks
+ * each capacity, so that small programs fill it, and lets a simulation switch threads before each
+ * atomic operation. Operations in xtc/mem are not switch points, because the paths that the
+ * allocator takes depend on everything that the program has done before.
  */
 #ifdef XTC_EXPLORING
 #define XTC_CAPACITY(usual, tiny) (tiny)
@@ -71,7 +74,10 @@ void xtc__before_atomic(void); /* in xtc/sim/seam.c */
 #define XTC__ATOMIC(operation) operation
 #endif
 
-/* These work on plain integers and pointers, so that C++ tests can include the internal headers. */
+/*
+ * Atomic operations. They work on plain integers and pointers, not on _Atomic types, so that C++
+ * tests can include the internal headers.
+ */
 #define XTC_LOAD(ptr, order) XTC__ATOMIC(__atomic_load_n(ptr, __ATOMIC_##order))
 #define XTC_STORE(ptr, value, order) XTC__ATOMIC(__atomic_store_n(ptr, value, __ATOMIC_##order))
 #define XTC_SWAP(ptr, value, order) XTC__ATOMIC(__atomic_exchange_n(ptr, value, __ATOMIC_##order))
@@ -82,16 +88,22 @@ void xtc__before_atomic(void); /* in xtc/sim/seam.c */
 #define XTC_FETCH_OR(ptr, value, order) XTC__ATOMIC(__atomic_fetch_or(ptr, value, __ATOMIC_##order))
 #define XTC_FETCH_AND(ptr, value, order)                                                           \
     XTC__ATOMIC(__atomic_fetch_and(ptr, value, __ATOMIC_##order))
-/* On failure `*expected` gets the current value, with no ordering. */
+/* A strong compare-and-swap. On failure it stores the current value in `*expected` (relaxed). */
 #define XTC_CAS(ptr, expected, value, order)                                                       \
     XTC__ATOMIC(__atomic_compare_exchange_n(ptr, expected, value, false, __ATOMIC_##order,         \
                                             __ATOMIC_RELAXED))
 
-/* Relaxed, and never a switch point: for words that only observers act on. */
+/*
+ * A relaxed load and store at which a simulation never switches threads. They are for values that
+ * only inspection, assertions and other observers act on.
+ */
 #define XTC_PEEK(ptr) __atomic_load_n(ptr, __ATOMIC_RELAXED)
 #define XTC_POKE(ptr, value) __atomic_store_n(ptr, value, __ATOMIC_RELAXED)
 
-/* Whether any of these bits of a word's low byte is set. x86-64 can test that in place. */
+/*
+ * Whether any of `bits`, which must lie in the low byte, is set in `*ptr`. It reads as XTC_PEEK
+ * does, but on x86-64 it tests the byte in memory without loading it into a register.
+ */
 #if defined(__x86_64__) && !defined(__clang_analyzer__)
 #define XTC_PEEK_BITS(ptr, bits)                                                                   \
     __extension__({                                                                                \
@@ -106,8 +118,9 @@ void xtc__before_atomic(void); /* in xtc/sim/seam.c */
 #endif
 
 /*
- * Adds to a 64-bit counter that one thread writes and any thread reads. On x86-64 an add to memory
- * is such a load and store in one instruction, but compilers will not fuse atomics into it.
+ * Adds to a 64-bit counter that one thread writes and any thread reads. This needs only a relaxed
+ * load and store. On x86-64 a plain add to memory does both in one instruction, but compilers do
+ * not generate that from atomics.
  */
 #if defined(__x86_64__) && !defined(__clang_analyzer__)
 #define XTC_OWNER_ADD(ptr, value)                                                                  \

@@ -1,4 +1,6 @@
-/* The one call of illumos's that futex_illumos.c needs, so that generic_test.cc can run that file.
+/*
+ * Declares the one illumos function that futex_illumos.c needs, so that generic_test.cc can run
+ * that file on Linux.
  */
 #ifndef XTC_PLATFORMS_GENERIC_TEST_ILLUMOS_H
 #define XTC_PLATFORMS_GENERIC_TEST_ILLUMOS_H

@@ -1,4 +1,4 @@
-/* An intrusive circular list. The head is a node too. */
+/* An intrusive, circular, doubly linked list. The head has the same type as a node. */
 #ifndef XTC_PLATFORMS_LIST_H
 #define XTC_PLATFORMS_LIST_H
 
@@ -12,7 +12,7 @@ struct xtc__list {
 #define XTC_LIST_INIT(head) {&(head), &(head)}
 /* clang-format on */
 
-/* The loop's body must not remove `node`. */
+/* Iterates over a list. The loop's body must not remove `node`. */
 #define XTC_LIST_EACH(node, head)                                                                  \
     for (struct xtc__list * (node) = (head)->next; (node) != (head); (node) = (node)->next)
 
@@ -25,7 +25,7 @@ static inline bool xtc__list_empty(const struct xtc__list *head) {
     return head->next == head;
 }
 
-/* Puts `node` before `at`, so at the back if `at` is the head. */
+/* Inserts `node` before `at`. If `at` is the head, that appends it to the list. */
 static inline void xtc__list_append(struct xtc__list *at, struct xtc__list *node) {
     node->next = at;
     node->prev = at->prev;
@@ -38,7 +38,7 @@ static inline void xtc__list_remove(struct xtc__list *node) {
     node->next->prev = node->prev;
 }
 
-/* Moves all of `from` to the back of `to`. */
+/* Moves all the nodes of `from` to the back of `to`, and leaves `from` empty. */
 static inline void xtc__list_splice(struct xtc__list *to, struct xtc__list *from) {
     if (!xtc__list_empty(from)) {
         from->next->prev = to->prev;

@@ -1,7 +1,7 @@
-/* The switch for AAPCS64. */
+/* The context switch for aarch64 (the AAPCS64 calling convention). */
 #include "platforms/cpu/context.h"
 
-/* What xtc__context_switch leaves at the stack pointer. */
+/* The registers that xtc__context_switch saves, as they lie at a suspended stack pointer. */
 struct switch_frame {
     uint64_t x29, x30;
     uint64_t x19_to_x28[10];
@@ -23,8 +23,8 @@ XTC_HIDDEN void xtc__context_start(void);
     op(x27, x28, 80) op(d8, d9, 96) op(d10, d11, 112) op(d12, d13, 128) op(d14, d15, 144)
 
 /*
- * Both stacks have the same layout, so the unwind information holds across the swap. Writing FPCR
- * can drain the pipeline, so it is compared first.
+ * Both stacks have the same frame layout, so the unwind information stays valid when the stack
+ * pointer changes. Writing FPCR can drain the pipeline, so it is written only if it differs.
  */
 __asm__(
     XTC_ASM_BEGIN(xtc__context_switch)
@@ -47,7 +47,10 @@ __asm__(
     "ret\n"
     XTC_ASM_END(xtc__context_switch)
 
-    /* The root of each fiber: no return address and a zero frame pointer stop every unwinder. */
+    /*
+     * Each fiber's outermost frame. Its undefined return address and zero frame pointer stop every
+     * unwinder.
+     */
     XTC_ASM_BEGIN(xtc__context_start)
     ".cfi_undefined x30\n"
     "nop\n" /* unwinders look one instruction before a return address */
@@ -94,6 +97,6 @@ xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp
 bool xtc__context_has_shadow_stack(void) {
     register uint64_t features __asm__("x16") = 1;
 
-    __asm__ volatile("hint #40" : "+r"(features)); /* chkfeat clears the bit if it is on */
+    __asm__ volatile("hint #40" : "+r"(features)); /* chkfeat: clears bit 0 if there is one */
     return features == 0;
 }

@@ -1,12 +1,12 @@
 /*
- * The switch for x86-64 System V.
+ * The context switch for x86-64 (the System V calling convention).
  *
- * It does not switch shadow stacks, so this file is built with -fcf-protection=none: a program
- * that links it then does not claim to support them.
+ * It does not switch shadow stacks. So this file is built with -fcf-protection=none, and a program
+ * that links it is not marked as supporting them.
  */
 #include "platforms/cpu/context.h"
 
-/* What xtc__context_switch leaves at the stack pointer. */
+/* The registers that xtc__context_switch saves, as they lie at a suspended stack pointer. */
 struct switch_frame {
     uint32_t mxcsr;
     uint16_t x87_control;
@@ -24,10 +24,15 @@ XTC_HIDDEN void xtc__context_start(void);
 #define SWITCH_POP(reg) "popq %" #reg "\n.cfi_adjust_cfa_offset -8\n.cfi_restore %" #reg "\n"
 
 /*
- * Both stacks have the same layout, so the unwind information holds across the swap. Loading the
- * floating-point modes is slow, and they seldom differ, so they are compared first; the low six
- * bits of MXCSR are status flags, which no call preserves. Ending in `ret` keeps the CPU's return
- * predictor in step when both fibers parked through the same calls.
+ * Both stacks have the same frame layout, so the unwind information stays valid when the stack
+ * pointer changes.
+ *
+ * Loading the floating-point modes is slow and they seldom differ, so they are loaded only if they
+ * do. The comparison ignores the low six bits of MXCSR, which are status flags that no call
+ * preserves.
+ *
+ * Ending in `ret` keeps the CPU's return predictor correct when both fibers parked through the same
+ * calls.
  */
 __asm__(
     XTC_ASM_BEGIN(xtc__context_switch)
@@ -56,7 +61,10 @@ __asm__(
     "jmp 1b\n"
     XTC_ASM_END(xtc__context_switch)
 
-    /* The root of each fiber: no return address and a zero frame pointer stop every unwinder. */
+    /*
+     * Each fiber's outermost frame. Its undefined return address and zero frame pointer stop every
+     * unwinder.
+     */
     XTC_ASM_BEGIN(xtc__context_start)
     ".cfi_undefined %rip\n"
     "nop\n" /* unwinders look one byte before a return address */
@@ -117,6 +125,7 @@ xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_t *fp
 bool xtc__context_has_shadow_stack(void) {
     uint64_t pointer = 0;
 
-    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer)); /* rdsspq, or a no-op */
+    /* This is rdsspq, which reads the shadow stack pointer, and does nothing if there is none. */
+    __asm__ volatile(".byte 0xf3, 0x48, 0x0f, 0x1e, 0xc8" : "+a"(pointer));
     return pointer != 0;
 }

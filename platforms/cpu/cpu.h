@@ -13,25 +13,28 @@ static inline void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
-/* Gives the floating-point unit its default modes, and clears its exception flags. */
+/* Restores the default floating-point modes, and clears the exception flags. */
 static inline void xtc__cpu_reset_fp(void) {
     const uint32_t default_mxcsr = 0x1f80;
 
     __asm__ volatile("fninit; ldmxcsr %0" : : "m"(default_mxcsr));
 }
 
-/* Where the caller is, and its stack and frame pointers there. */
+/* Gets the caller's program counter, stack pointer and frame pointer. */
 XTC_INLINE void xtc__cpu_here(uintptr_t *pc, uintptr_t *sp, uintptr_t *fp) {
     __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
                      : "=r"(*pc), "=r"(*sp), "=r"(*fp));
 }
 
-/* A clock that costs a third of the system's, at a rate of its own. */
+/*
+ * Reads the CPU's counter. That costs a third as much as reading the system's clock, but its rate
+ * depends on the CPU.
+ */
 static inline uint64_t xtc__cpu_counter(void) {
     return __builtin_ia32_rdtsc();
 }
 
-/* Whether that rate is the same in every power state. */
+/* Whether xtc__cpu_counter() runs at the same rate in every power state. */
 static inline bool xtc__cpu_counter_is_steady(void) {
     uint32_t leaf = 0x80000007, ebx, ecx = 0, features;
 

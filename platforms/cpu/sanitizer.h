@@ -54,7 +54,10 @@ static inline void xtc__san_fiber_begin(struct xtc__san_stack *stack, void *bott
     XTC_IF_TSAN(stack->tsan_fiber = __tsan_create_fiber(0));
 }
 
-/* From another stack. A fiber ends without returning, so its frames are still poisoned. */
+/*
+ * Tells the sanitizers that a fiber has ended. Call it from another stack. A fiber ends without
+ * returning from its frames, so this also removes the poison that ASan left in them.
+ */
 static inline void xtc__san_fiber_end(struct xtc__san_stack *stack) {
     (void)stack;
     XTC_IF_ASAN(__asan_unpoison_memory_region(stack->bottom, stack->bytes));
@@ -76,14 +79,20 @@ XTC_INLINE void xtc__san_before_switch(struct xtc__san_stack *from, bool from_re
     XTC_IF_TSAN(__tsan_switch_to_fiber(to->tsan_fiber, 0));
 }
 
-/* If `from` is not NULL, it gets the bounds of the stack that the switch came from. */
+/*
+ * Call this just after a switch. If `from` is not NULL, it is given the bounds of the stack that
+ * the switch came from.
+ */
 XTC_INLINE void xtc__san_after_switch(struct xtc__san_stack *self, struct xtc__san_stack *from) {
     (void)self, (void)from;
     XTC_IF_ASAN(__sanitizer_finish_switch_fiber(self->asan_fake_stack, from ? &from->bottom : NULL,
                                                 from ? &from->bytes : NULL));
 }
 
-/* Has the leak checker treat a suspended stack as it treats a thread's. */
+/*
+ * Makes the leak checker scan this memory for pointers, as it scans a thread's stack. It is for
+ * suspended stacks and other memory that does not come from malloc.
+ */
 static inline void xtc__san_keep_reachable(const void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__lsan_register_root_region(start, bytes));
@@ -94,7 +103,10 @@ static inline void xtc__san_forget_reachable(const void *start, size_t bytes) {
     XTC_IF_ASAN(__lsan_unregister_root_region(start, bytes));
 }
 
-/* Has ASan report any access to this memory. Undo it before unmapping, or it outlives that. */
+/*
+ * Makes ASan report any access to this memory. Unpoison the memory before unmapping it, or the
+ * poison stays on the addresses.
+ */
 static inline void xtc__san_poison(void *start, size_t bytes) {
     (void)start, (void)bytes;
     XTC_IF_ASAN(__asan_poison_memory_region(start, bytes));
@@ -105,13 +117,16 @@ static inline void xtc__san_unpoison(void *start, size_t bytes) {
     XTC_IF_ASAN(__asan_unpoison_memory_region(start, bytes));
 }
 
-/* Has `fn` called if ASan ends the program, which it does with no signal and no exit hook. */
+/*
+ * Registers `fn` to be called if ASan ends the program, which it does without raising a signal or
+ * running exit handlers.
+ */
 static inline void xtc__san_on_death(void (*fn)(void)) {
     (void)fn;
     XTC_IF_ASAN(__sanitizer_set_death_callback(fn));
 }
 
-/* A valgrind client request; 0 when not under valgrind. */
+/* Makes a valgrind client request and returns its result, or 0 when not under valgrind. */
 uintptr_t xtc__valgrind_request(uintptr_t request, uintptr_t arg1, uintptr_t arg2);
 
 static inline bool xtc__under_valgrind(void) {
@@ -122,7 +137,10 @@ static inline void xtc__valgrind_add_stack(void *bottom, size_t bytes) {
     (void)xtc__valgrind_request(0x1501, (uintptr_t)bottom, (uintptr_t)bottom + bytes - 1);
 }
 
-/* Only memcheck answers its own requests; this one marks no bytes as defined. */
+/*
+ * Whether valgrind is running its memcheck tool. This makes a request that only memcheck answers,
+ * and that has no effect: it marks zero bytes as defined.
+ */
 static inline bool xtc__under_memcheck(void) {
     return xtc__under_valgrind() && xtc__valgrind_request(0x4d430002, 0, 0) != 0;
 }

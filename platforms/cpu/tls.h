@@ -1,9 +1,10 @@
 /*
- * A thread-local whose address the optimiser cannot keep across a fiber switch.
+ * Thread-local variables whose address the optimiser cannot cache across a fiber switch.
  *
- * Compilers assume that a function stays on one thread, and compute such an address once. After a
- * migration it is another thread's. XTC_TLS_DECLARE(type, name) gives `type *name(void)`, which
- * looks the address up anew at every call, also under LTO. One file holds XTC_TLS_DEFINE.
+ * Compilers assume that a function stays on one thread, and so compute the address of a
+ * thread-local once. After a fiber migrates, that address belongs to another thread.
+ * XTC_TLS_DECLARE(type, name) declares `type *name(void)`, which computes the address again at
+ * every call, even under LTO. Exactly one file must contain the matching XTC_TLS_DEFINE.
  */
 #ifndef XTC_PLATFORMS_CPU_TLS_H
 #define XTC_PLATFORMS_CPU_TLS_H
@@ -15,9 +16,12 @@
 #if defined(__x86_64__) && defined(__GLIBC__)
 
 /*
- * The initial-exec model, by hand. glibc keeps room for a few such bytes in a dlopen'ed library.
- * LTO does not see a name in assembly, so the anchor, which costs no instruction, is what has the
- * linker take the defining file out of the archive.
+ * This is the initial-exec TLS model, written in assembly. It works in a dlopen'ed library too,
+ * since glibc reserves a little space for such variables.
+ *
+ * LTO does not see a name that is used only in assembly. So each access also refers to an anchor
+ * variable, which costs no instruction and makes the linker take the defining file from the
+ * archive.
  */
 #define XTC_TLS_DECLARE(type, name)                                                                \
     extern XTC_HIDDEN char name##_anchor;                                                          \
@@ -31,7 +35,7 @@
     char name##_anchor;                                                                            \
     XTC_HIDDEN __attribute__((used)) __thread type name##_tls;
 
-/* `name()->field` for a pointer field, with one dependent load less. */
+/* Reads `name()->field`, which must be a pointer, with one dependent load fewer. */
 #define XTC_TLS_LOAD(type, name, field)                                                            \
     __extension__({                                                                                \
         __typeof__(name()->field) tls_value;                                                       \
@@ -41,7 +45,7 @@
         tls_value;                                                                                 \
     })
 
-/* The same after `name()->flag = false`, which costs one instruction more. */
+/* Does `name()->flag = false` and then XTC_TLS_LOAD, for only one more instruction. */
 #define XTC_TLS_CLEAR_AND_LOAD(type, name, flag, field)                                            \
     __extension__({                                                                                \
         __typeof__(name()->field) tls_value;                                                       \
@@ -72,7 +76,7 @@
     static __thread type name##_tls;                                                               \
     XTC_NOINLINE type *name(void) {                                                                \
         type *address = &name##_tls;                                                               \
-        __asm__ volatile("" : "+r"(address)); /* or the call would be found pure, and merged */    \
+        __asm__ volatile("" : "+r"(address)); /* stops the compiler from merging calls */    \
         return address;                                                                            \
     }
 

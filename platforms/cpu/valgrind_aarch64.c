@@ -1,3 +1,4 @@
+/* valgrind's client requests on aarch64, written out so that its headers are not needed. */
 #include "platforms/cpu/sanitizer.h"
 
 uintptr_t xtc__valgrind_request(uintptr_t request, uintptr_t arg1, uintptr_t arg2) {
@@ -5,7 +6,10 @@ uintptr_t xtc__valgrind_request(uintptr_t request, uintptr_t arg1, uintptr_t arg
     register uintptr_t result __asm__("x3") = 0;
     register volatile uintptr_t *address __asm__("x4") = block;
 
-    /* The rotations add up to 128 bits, so a real CPU does nothing. valgrind knows the sequence. */
+    /*
+     * valgrind recognises this sequence. On a real CPU it does nothing, because the rotations add
+     * up to 128 bits.
+     */
     __asm__ volatile("ror x12, x12, #3\n\tror x12, x12, #13\n\t"
                      "ror x12, x12, #51\n\tror x12, x12, #61\n\torr x10, x10, x10"
                      : "+r"(result)

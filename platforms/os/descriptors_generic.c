@@ -1,3 +1,4 @@
+/* The calls of descriptors.h for systems other than Linux. */
 #include "platforms/os/descriptors.h"
 
 #include <errno.h>
@@ -13,7 +14,10 @@
 
 enum { DESCRIPTOR_NS_PER_MS = 1000000 };
 
-/* Passes -1 through. An exec on another thread just before this leaks the descriptor. */
+/*
+ * Makes a new descriptor close-on-exec and non-blocking, and moves it above stderr. Returns -1 if
+ * `made` is -1 or on failure. If another thread calls exec just before this, the descriptor leaks.
+ */
 static int descriptor_prepare(int made) {
     int fd = xtc__os_above_stdio(made);
     int flags = fd >= 0 ? fcntl(fd, F_GETFL) : -1;
@@ -39,7 +43,10 @@ int xtc__os_accept(int listener) {
     return descriptor_prepare(accept(listener, NULL, NULL));
 }
 
-/* Any state past those of a closed socket and a listener, since it may have connected since. */
+/*
+ * Every TCP state after CLOSED and LISTEN counts, because the connect may have finished since the
+ * call that failed.
+ */
 bool xtc__os_was_connecting(int fd) {
 #if defined(__APPLE__)
     const int option = TCP_CONNECTION_INFO;
@@ -62,7 +69,10 @@ bool xtc__os_was_connecting(int fd) {
 
 int xtc__os_sync(int fd, bool data_only) {
 #ifdef F_FULLFSYNC
-    /* macOS's fsync() leaves the data in the drive's cache. Not every file system has this. */
+    /*
+     * macOS's fsync() leaves data in the drive's cache. F_FULLFSYNC flushes that too, but not every
+     * file system supports it.
+     */
     (void)data_only;
     if (fcntl(fd, F_FULLFSYNC) == 0) {
         return 0;
@@ -73,7 +83,10 @@ int xtc__os_sync(int fd, bool data_only) {
 #endif
 }
 
-/* Rounded up, since a wait that ends early would be repeated without sleeping. */
+/*
+ * The timeout is rounded up to milliseconds. Rounding down would end the wait early, and the caller
+ * would then spin for the remainder.
+ */
 int xtc__os_poll(struct pollfd *fds, size_t count, int64_t timeout_ns) {
     int64_t ms = timeout_ns <= 0 ? -(timeout_ns < 0) : (timeout_ns - 1) / DESCRIPTOR_NS_PER_MS + 1;
     int result = poll(fds, (nfds_t)count, ms < INT_MAX ? (int)ms : INT_MAX);
@@ -99,7 +112,7 @@ int xtc__doorbell_open(struct xtc__doorbell *doorbell) {
     return errnum;
 }
 
-/* A full pipe is ringing already. */
+/* EAGAIN is ignored, since a full pipe is already readable. */
 void xtc__doorbell_signal(const struct xtc__doorbell *doorbell) {
     XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
@@ -110,9 +123,9 @@ void xtc__doorbell_signal(const struct xtc__doorbell *doorbell) {
 }
 
 void xtc__doorbell_clear(const struct xtc__doorbell *doorbell) {
-    char rings[256];
+    char bytes[256];
 
-    while (read(doorbell->in, rings, sizeof rings) == (ssize_t)sizeof rings) {
+    while (read(doorbell->in, bytes, sizeof bytes) == (ssize_t)sizeof bytes) {
     }
 }
 

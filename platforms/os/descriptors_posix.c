@@ -1,4 +1,4 @@
-/* Keeping the numbers of stdin, stdout and stderr from being given to anything else. */
+/* Opening files, and keeping the numbers of stdin, stdout and stderr from being reused. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -9,8 +9,9 @@
 #include "platforms/os/descriptors.h"
 
 /*
- * A placeholder is open for the direction that its stream is not used in, so a read of stdin or a
- * write to stdout still fails with EBADF. It is inherited across exec, as those streams are.
+ * Opens /dev/null in place of a closed standard stream. It is opened for the opposite direction, so
+ * a read of stdin or a write to stdout still fails with EBADF. It is inherited across exec, as the
+ * standard streams are.
  */
 static void stdio_open_placeholder(int number) {
     int fd = open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
@@ -20,7 +21,7 @@ static void stdio_open_placeholder(int number) {
     }
 }
 
-/* One poll() looks at all three. */
+/* A single poll() finds out which of the three descriptors are closed. */
 void xtc__os_reserve_stdio(void) {
     XTC_HOLD_OFF_CANCEL;
     struct pollfd streams[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
@@ -36,7 +37,10 @@ void xtc__os_reserve_stdio(void) {
     errno = saved_errno;
 }
 
-/* Before main(), or a file that the program opens would become the stderr that reports go to. */
+/*
+ * This runs before main(). Otherwise, if stderr is closed, a file that the program opens could get
+ * its number and receive the library's reports.
+ */
 __attribute__((constructor)) static void stdio_reserve_at_load(void) {
     xtc__os_reserve_stdio();
 }

@@ -7,12 +7,15 @@
 XTC_BEGIN_DECLS
 
 /*
- * Blocks while `*word` is `expected`, at most until CLOCK_MONOTONIC reads `deadline_ns`
- * (INT64_MAX: no limit). It may return early for no reason. errno is kept.
+ * Blocks while `*word` is `expected`, at most until CLOCK_MONOTONIC reads `deadline_ns`. INT64_MAX
+ * means no deadline. It may return early for no reason, and it preserves errno.
  */
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
 
-/* Wakes the thread that waits on `word`. It never reads the word, which may be gone by now. */
+/*
+ * Wakes at least one thread that waits on `word`, if any does. It never reads the word, so the
+ * word's memory may already have been freed.
+ */
 void xtc__futex_wake(uint32_t *word);
 
 XTC_END_DECLS

@@ -5,7 +5,7 @@
 #include <sys/umtx.h>
 #include <time.h>
 
-/* The size of the timeout goes where the other operations take a pointer. */
+/* For this operation, _umtx_op() takes the size of the timeout in its first pointer argument. */
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     struct _umtx_time deadline = {
         {deadline_ns / 1000000000, deadline_ns % 1000000000}, UMTX_ABSTIME, CLOCK_MONOTONIC};

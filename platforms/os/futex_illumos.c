@@ -1,7 +1,9 @@
 /*
- * illumos has no futex. A waiter takes a seat, which names its word, and sleeps on the seat's
- * semaphore; sem_post() is the one way to wake a thread that a signal handler may use. A post that
- * comes late makes the seat's next wait return early, which is allowed.
+ * illumos has no futex, so this emulates one. A waiting thread takes an entry in a table, stores
+ * the address of its word there, and sleeps on the entry's semaphore. Semaphores are used because
+ * sem_post() is the only way to wake a thread that is safe in a signal handler. A post that comes
+ * late makes the entry's next wait return early, which is allowed. If the table is full, the thread
+ * just sleeps briefly.
  */
 #include "platforms/os/futex.h"
 
@@ -9,31 +11,32 @@
 #include <semaphore.h>
 #include <time.h>
 
-enum { FUTEX_N_SEATS = 1024, FUTEX_STANDING_NS = 1000000, FUTEX_NS_PER_SEC = 1000000000 };
+enum { FUTEX_N_ENTRIES = 1024, FUTEX_NO_ENTRY_SLEEP_NS = 1000000, FUTEX_NS_PER_SEC = 1000000000 };
 
-struct futex_seat {
-    uint32_t *word; /* atomic; NULL unless its thread may sleep */
+struct futex_entry {
+    uint32_t *word; /* atomic: the word that is waited on, or NULL */
     bool is_taken;  /* atomic */
     bool has_semaphore;
     sem_t semaphore;
 };
 
-static struct futex_seat futex_seats[FUTEX_N_SEATS];
+static struct futex_entry futex_entries[FUTEX_N_ENTRIES];
 
-static struct futex_seat *futex_take_seat(void) {
-    for (struct futex_seat *seat = futex_seats; seat < futex_seats + FUTEX_N_SEATS; seat++) {
-        if (!XTC_PEEK(&seat->is_taken) && !XTC_SWAP(&seat->is_taken, true, ACQUIRE)) {
-            if (!seat->has_semaphore) {
-                (void)sem_init(&seat->semaphore, 0, 0);
-                seat->has_semaphore = true;
+static struct futex_entry *futex_take_entry(void) {
+    for (struct futex_entry *entry = futex_entries; entry < futex_entries + FUTEX_N_ENTRIES;
+         entry++) {
+        if (!XTC_PEEK(&entry->is_taken) && !XTC_SWAP(&entry->is_taken, true, ACQUIRE)) {
+            if (!entry->has_semaphore) {
+                (void)sem_init(&entry->semaphore, 0, 0);
+                entry->has_semaphore = true;
             }
-            return seat;
+            return entry;
         }
     }
     return NULL;
 }
 
-/* The time until the deadline, but at most `most_ns`. */
+/* Returns the time until the deadline, but at most `most_ns`. */
 static struct timespec futex_time_left(int64_t deadline_ns, int64_t most_ns) {
     struct timespec now;
     int64_t left_ns;
@@ -46,31 +49,35 @@ static struct timespec futex_time_left(int64_t deadline_ns, int64_t most_ns) {
 
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     int saved_errno = errno;
-    struct futex_seat *seat = futex_take_seat();
+    struct futex_entry *entry = futex_take_entry();
     struct timespec left = futex_time_left(
-        deadline_ns, seat != NULL ? INT64_C(3600) * FUTEX_NS_PER_SEC : FUTEX_STANDING_NS);
+        deadline_ns, entry != NULL ? INT64_C(3600) * FUTEX_NS_PER_SEC : FUTEX_NO_ENTRY_SLEEP_NS);
 
-    if (seat == NULL) {
+    if (entry == NULL) {
         (void)nanosleep(&left, NULL);
     } else {
-        XTC_STORE(&seat->word, word, SEQ_CST);
+        XTC_STORE(&entry->word, word, SEQ_CST);
         if (XTC_LOAD(word, SEQ_CST) == expected) {
-            (void)sem_reltimedwait_np(&seat->semaphore, &left);
+            (void)sem_reltimedwait_np(&entry->semaphore, &left);
         }
-        XTC_STORE(&seat->word, NULL, RELAXED);
-        XTC_STORE(&seat->is_taken, false, RELEASE);
+        XTC_STORE(&entry->word, NULL, RELAXED);
+        XTC_STORE(&entry->is_taken, false, RELEASE);
     }
     errno = saved_errno;
 }
 
-/* With the fence, either the waiter sees the caller's change to the word, or this sees the seat. */
+/*
+ * The fence ensures that either the waiter sees the caller's change to the word, or this function
+ * sees the waiter's entry.
+ */
 void xtc__futex_wake(uint32_t *word) {
     int saved_errno = errno;
 
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
-    for (struct futex_seat *seat = futex_seats; seat < futex_seats + FUTEX_N_SEATS; seat++) {
-        if (XTC_LOAD(&seat->word, ACQUIRE) == word) {
-            (void)sem_post(&seat->semaphore);
+    for (struct futex_entry *entry = futex_entries; entry < futex_entries + FUTEX_N_ENTRIES;
+         entry++) {
+        if (XTC_LOAD(&entry->word, ACQUIRE) == word) {
+            (void)sem_post(&entry->semaphore);
         }
     }
     errno = saved_errno;

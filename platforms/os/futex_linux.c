@@ -12,7 +12,10 @@ enum { FUTEX_OP_WAKE = 1, FUTEX_OP_WAIT_BITSET = 9, FUTEX_OP_PRIVATE = 128 };
 
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};
-    /* TSan holds a handler back until the wait returns, and only a timed one is not restarted. */
+    /*
+     * TSan delays signal handlers until the wait returns, and the kernel restarts an untimed wait
+     * after a signal. So under TSan every wait is timed.
+     */
     bool is_timed = deadline_ns != INT64_MAX || XTC_TSAN;
     int saved_errno = errno;
 

@@ -1,4 +1,7 @@
-/* The calls under libc++'s std::atomic::wait. Their public successors need macOS 14.4. */
+/*
+ * Futexes on macOS, through the private calls that libc++'s std::atomic::wait uses. Their public
+ * replacements need macOS 14.4.
+ */
 #include "platforms/os/futex.h"
 
 #include <time.h>
@@ -10,7 +13,7 @@ int __ulock_wake(uint32_t operation, void *address, uint64_t value);
 
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
     int64_t left_ns = deadline_ns - (int64_t)clock_gettime_nsec_np(CLOCK_MONOTONIC);
-    int64_t left_us = left_ns / 1000 + 1; /* 0 would be no limit */
+    int64_t left_us = left_ns / 1000 + 1; /* never 0, which means no timeout */
 
     if (left_ns > 0) {
         (void)__ulock_wait(FUTEX_COMPARE_AND_WAIT | FUTEX_KEEP_ERRNO, word, expected,

@@ -6,10 +6,13 @@
 
 XTC_BEGIN_DECLS
 
-/* free(), for one small block of many. The next trim may depend on it, and then finishes the job.
+/*
+ * Frees a small block. Use it for one block out of each batch that is freed. The block may be kept
+ * until the next xtc__heap_trim(), which needs it to reach the heap that the block came from.
  */
 void xtc__heap_free_before_trim(void *memory);
 
+/* Asks malloc to give its free memory back to the system. */
 void xtc__heap_trim(void);
 
 XTC_END_DECLS

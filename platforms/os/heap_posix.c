@@ -7,9 +7,10 @@
 #include <malloc.h>
 
 /*
- * malloc_trim() leaves the free end of each thread's own heap, which may be 64 MiB. glibc gives
- * that back only when a block of 64 KiB or more is freed there. So one small block of each heap is
- * kept until the trim, which enlarges it, within its heap, and then frees it.
+ * malloc_trim() does not release the free space at the end of each per-thread heap, which may be 64
+ * MiB. glibc releases that only when a block of 64 KiB or more is freed in that heap. So one small
+ * block from each heap is kept until the trim. The trim enlarges it with realloc(), which stays in
+ * the same heap, and then frees it.
  */
 enum { HEAP_SIZE_BITS = 26, HEAP_SAMPLES = 64, HEAP_TRIMMING_BYTES = 64 << 10 };
 

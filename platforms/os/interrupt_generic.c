@@ -1,6 +1,7 @@
 /*
- * POSIX has no timer that signals a chosen thread. None can be made here, so no handler runs, and
- * what takes a timer or a handler's context is never called.
+ * Stubs for systems other than Linux. POSIX has no timer that signals a chosen thread, so creating
+ * one fails. No handler then runs, and the functions that take a timer or a handler's context are
+ * never called.
  */
 #include "platforms/os/interrupt.h"
 
@@ -22,7 +23,7 @@ int xtc__interrupt_cpu_timer_make(pthread_t thread, int id, int signo, void *coo
     return xtc__interrupt_timer_make(signo, cookie, timer);
 }
 
-/* A preemption region notes the mask, which only a handler would compare. */
+/* A preemption region records the mask, but only a handler would use it, so any value will do. */
 uint64_t xtc__interrupt_mask(void) {
     return 0;
 }

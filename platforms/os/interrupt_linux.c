@@ -15,14 +15,14 @@
 #include "platforms/cpu/context.h"
 #include "platforms/os/os.h"
 
-/* Before glibc 2.34 this is in libdl, which a program need not link. */
+/* This is weak because before glibc 2.34 it is in libdl, which a program need not link. */
 #pragma weak dladdr
 
 bool xtc__interrupt_has_timers(void) {
     return true;
 }
 
-/* The timers are raw system calls, since before glibc 2.34 their wrappers were in librt. */
+/* The timers use raw system calls, since before glibc 2.34 their wrappers are in librt. */
 static int interrupt_make_timer(clockid_t clock, int id, int signo, void *cookie, int *timer) {
     struct {
         void *value;
@@ -64,7 +64,10 @@ uint32_t xtc__interrupt_overruns(const siginfo_t *info) {
     return (uint32_t)info->si_overrun;
 }
 
-/* The kernel's mask is one word, and a signal frame has room for no more than that. */
+/*
+ * Changes the signal mask and returns the old one. It uses the kernel's 64-bit mask and not libc's
+ * larger sigset_t, because a signal frame has room for only 64 bits.
+ */
 static uint64_t interrupt_change_mask(int how, uint64_t mask) {
     uint64_t before = 0;
 
@@ -110,21 +113,22 @@ size_t xtc__interrupt_stack_used(const void *context) {
     return top - (uintptr_t)__builtin_frame_address(0);
 }
 
-struct interrupt_excursion {
+struct interrupt_contexts {
     void *handler_sp, *own_sp;
 };
 
 static void interrupt_disable_signal_stack(void *arg) {
-    struct interrupt_excursion *excursion = arg;
+    struct interrupt_contexts *contexts = arg;
 
     (void)sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL);
-    xtc__context_switch(&excursion->own_sp, &excursion->handler_sp);
+    xtc__context_switch(&contexts->own_sp, &contexts->handler_sp);
 }
 
 /*
- * A handler with SA_ONSTACK runs on the interrupted stack if the thread has no signal stack. The
- * kernel lets only code that is off the signal stack disable it, so that call is made from below
- * the interrupted frame. Every other signal is blocked until the move ends.
+ * A handler with SA_ONSTACK runs on the interrupted stack if the thread has no signal stack, so
+ * this disables the signal stack. The kernel allows that only from code that is not running on it.
+ * So the call is made from a temporary context on the interrupted stack, below the interrupted
+ * frame. Every other signal stays blocked until xtc__interrupt_move_end().
  */
 bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
                                struct xtc__interrupt_move *move) {
@@ -132,7 +136,7 @@ bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
     ucontext_t *saved = context;
     struct xtc__interrupted at = xtc__interrupt_read(context);
     uint64_t all_others = ~(UINT64_C(1) << (signo - 1));
-    struct interrupt_excursion excursion;
+    struct interrupt_contexts contexts;
     siginfo_t info = {.si_signo = signo, .si_code = SI_QUEUE};
 
     info.si_value.sival_ptr = cookie;
@@ -141,10 +145,10 @@ bool xtc__interrupt_move_begin(void *context, int signo, void *cookie,
     }
     *move = (struct xtc__interrupt_move){saved->uc_stack, at.mask};
     (void)interrupt_change_mask(SIG_SETMASK, UINT64_MAX);
-    excursion.own_sp = xtc__context_make((void *)((at.sp - red_zone_bytes) & ~(uintptr_t)15),
-                                         interrupt_disable_signal_stack, &excursion);
-    xtc__context_switch(&excursion.handler_sp, &excursion.own_sp);
-    /* The handler's return installs these two. */
+    contexts.own_sp = xtc__context_make((void *)((at.sp - red_zone_bytes) & ~(uintptr_t)15),
+                                        interrupt_disable_signal_stack, &contexts);
+    xtc__context_switch(&contexts.handler_sp, &contexts.own_sp);
+    /* The kernel installs this signal stack and this mask when the handler returns. */
     saved->uc_stack = (stack_t){.ss_flags = SS_DISABLE};
     memcpy(&saved->uc_sigmask, &all_others, sizeof all_others);
     return true;
@@ -171,7 +175,7 @@ void xtc__interrupt_resume(void *context, int signo) {
     (void)sigaltstack(NULL, &saved->uc_stack);
 }
 
-/* The range starts as the address to look for. */
+/* A callback of dl_iterate_phdr(). On entry, `range->start` is the address to search for. */
 static int interrupt_find_library(struct dl_phdr_info *module, size_t size, void *arg) {
     struct xtc__code_range *range = arg;
 
@@ -212,7 +216,7 @@ static int interrupt_name_module(struct dl_phdr_info *module, size_t size, void 
     for (int i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == PT_LOAD &&
             offset - module->dlpi_phdr[i].p_vaddr < module->dlpi_phdr[i].p_memsz) {
-            bool is_program = module->dlpi_name[0] == '\0' || /* or, in a static musl program: */
+            bool is_program = module->dlpi_name[0] == '\0' || /* static musl uses this name: */
                               strcmp(module->dlpi_name, "/proc/self/exe") == 0;
             const char *path = is_program ? program_invocation_short_name : module->dlpi_name;
             const char *slash = strrchr(path, '/');

@@ -1,3 +1,4 @@
+/* The parts of interrupt.h that are the same on every system. */
 #include "platforms/os/interrupt.h"
 
 bool xtc__interrupt_is_spare(int signo) {
@@ -35,7 +36,10 @@ void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, si
                                   void *context) {
     struct sigaction earlier = *handler;
     struct sigaction fatal = {.sa_handler = SIG_DFL};
-    /* Linux and illumos number the senders downwards from 0, and the BSDs upwards from this. */
+    /*
+     * Whether the signal was sent, as by kill(), and not caused by a fault. The codes for sent
+     * signals count down from 0 on Linux and illumos, and up from 0x10000 on the BSDs.
+     */
     bool was_sent = info->si_code <= 0 || info->si_code >= 0x10000;
 
     if (earlier.sa_handler == SIG_IGN && was_sent) {
@@ -55,11 +59,14 @@ void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, si
     xtc__interrupt_pass_on(&earlier, signo, info, context);
 }
 
-/* Code without frame pointers leaves anything in that register, so this may read any stack word. */
+/*
+ * Code that is built without frame pointers may leave any value in that register. So this may read
+ * any word of the stack, and the sanitizers must not check it.
+ */
 __attribute__((no_sanitize("address", "thread"))) size_t
 xtc__interrupt_walk(const struct xtc__interrupted *at, uintptr_t stack_top, uintptr_t *out,
                     size_t cap) {
-    const uintptr_t address_bits = (UINT64_C(1) << 48) - 1; /* aarch64 signs return addresses */
+    const uintptr_t address_bits = (UINT64_C(1) << 48) - 1; /* drops aarch64's pointer signature */
     const uintptr_t frame_bytes = 2 * sizeof(uintptr_t);
     uintptr_t lowest = at->sp;
     uintptr_t fp = at->fp;

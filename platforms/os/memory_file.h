@@ -1,3 +1,4 @@
+/* Anonymous files that exist only in memory. */
 #ifndef XTC_PLATFORMS_OS_MEMORY_FILE_H
 #define XTC_PLATFORMS_OS_MEMORY_FILE_H
 
@@ -5,7 +6,10 @@
 
 XTC_BEGIN_DECLS
 
-/* An empty file that needs no directory, close-on-exec. -1 sets errno. */
+/*
+ * Creates an empty file that is in no directory, and returns its close-on-exec descriptor. On
+ * failure it returns -1 and sets errno.
+ */
 int xtc__os_memory_file(void);
 
 XTC_END_DECLS

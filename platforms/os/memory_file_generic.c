@@ -1,4 +1,7 @@
-/* POSIX has shm_open(), but does not promise that such a file can be written with write(). */
+/*
+ * A stub for systems other than Linux. POSIX has shm_open(), but does not promise that write()
+ * works on such a file.
+ */
 #include "platforms/os/memory_file.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* POSIX has no such write. */
+/* A stub for systems other than Linux. POSIX has no per-call flag for a non-blocking write. */
 #include "platforms/os/nowait.h"
 
 #include <errno.h>

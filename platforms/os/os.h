@@ -1,4 +1,4 @@
-/* Small calls that each system spells its own way. */
+/* Small operations on threads and the process, for which each system has its own interface. */
 #ifndef XTC_PLATFORMS_OS_OS_H
 #define XTC_PLATFORMS_OS_OS_H
 
@@ -8,32 +8,47 @@
 
 XTC_BEGIN_DECLS
 
-/* Names the calling thread for ps, top and debuggers. At most 15 bytes. */
+/* Names the calling thread for ps, top and debuggers. The name has at most 15 bytes. */
 void xtc__os_name_thread(const char *name);
 
-/* The kernel's id of the calling thread, and its CPU or 0. Safe in a signal handler. */
+/*
+ * These return the kernel's id of the calling thread, and the CPU that it is running on (0 if that
+ * is unknown). Both are safe in a signal handler.
+ */
 int xtc__os_thread_id(void);
 uint32_t xtc__os_current_cpu(void);
 
-/* The bounds of a thread's own stack; both 0 if they cannot be had. */
+/* Gets the bounds of a thread's own stack. Both are 0 if they are unknown. */
 void xtc__os_thread_stack(pthread_t thread, uintptr_t *bottom, uintptr_t *top);
 
-/* Asks that the calling thread run as soon as it wakes, even on a busy CPU. Needs no privilege. */
+/*
+ * Asks the kernel to run the calling thread as soon as it wakes, even on a busy CPU. This needs no
+ * privilege.
+ */
 void xtc__os_wake_promptly(void);
 
-/* How many threads live on after pthread_exit() in main(); -1 while it does, or if unknown. */
+/*
+ * Returns how many threads remain after main() has called pthread_exit(). Returns -1 while the main
+ * thread is still running, or if the system cannot tell.
+ */
 int xtc__os_n_threads_after_main(void);
 
-/* How many threads the program has now; -1 if that is unknown. */
+/* Returns how many threads the program has, or -1 if the system cannot tell. */
 int xtc__os_n_threads(void);
 
-/* Where a thread of ours is, if it is blocked in the kernel; false if not, or if unknown. */
+/*
+ * Gets the program counter and stack pointer of a thread of this program that is blocked in the
+ * kernel. Returns false if the thread is running, or if the system cannot tell.
+ */
 bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
 
-/* Who made the other end of a Unix socket; its pid is 0 if that is unknown. 0 or an errno. */
+/*
+ * Gets the user and the process at the other end of a Unix socket. `*pid` is 0 if the process is
+ * unknown. Returns 0 or an errno.
+ */
 int xtc__os_peer(int fd, uint32_t *uid, int *pid);
 
-/* getenv(), but NULL in a set-uid program and for an empty value. */
+/* Like getenv(), but returns NULL in a set-uid program, and for an empty value. */
 const char *xtc__os_setting(const char *name);
 
 const char *xtc__program_name(void);

@@ -9,7 +9,7 @@ void xtc__os_name_thread(const char *name) {
     (void)pthread_setname_np(pthread_self(), name);
 }
 
-/* A pthread_t is the number of the thread's LWP. */
+/* On illumos, a pthread_t is the kernel's id of the thread (its LWP). */
 int xtc__os_thread_id(void) {
     return (int)pthread_self();
 }

@@ -1,4 +1,10 @@
-/* Address space and guard pages. A call that returns int gives 0 or an errno. */
+/*
+ * Mapping memory, and making the guards of stacks. A function that returns int returns 0 or an
+ * errno.
+ *
+ * A *guard region* is a feature of Linux 6.13 and later: pages that fault when touched, but that do
+ * not split their mapping as mprotect() does.
+ */
 #ifndef XTC_PLATFORMS_OS_PAGES_H
 #define XTC_PLATFORMS_OS_PAGES_H
 
@@ -11,50 +17,64 @@ XTC_BEGIN_DECLS
 size_t xtc__page_size(void);
 
 /*
- * Zeroed pages that take memory only when touched, one small page at a time. NULL sets errno. On
- * Linux that holds after mlockall() too, from 1 MiB up: the pages are locked as they are touched.
+ * Maps zeroed pages, which take memory only when they are touched and are never huge pages. On
+ * Linux, a mapping of 1 MiB or more behaves so even after mlockall(): its pages are locked as they
+ * are touched. On failure it returns NULL and sets errno.
  */
 void *xtc__pages_map(size_t bytes);
 
-/* Whether about this much more would be refused because it would be locked past RLIMIT_MEMLOCK. */
+/*
+ * Whether mapping about `bytes` more would fail because mlockall() is in effect and the memory
+ * would exceed RLIMIT_MEMLOCK.
+ */
 bool xtc__pages_pass_lock_limit(size_t bytes);
 
-/* The same, aligned to `bytes`, which is a power of two and at least a page. */
+/* Like xtc__pages_map(), but aligned to `bytes`, which is a power of two and at least a page. */
 void *xtc__pages_map_aligned(size_t bytes);
 
 /*
- * Keeps these pages from merging with mappings that have no guard regions. gdb's gcore leaves out
- * all of a mapping that follows a guard.
+ * Stops the kernel from merging these pages with adjacent mappings that have no guard regions.
+ * gdb's gcore omits everything in a mapping after a guard region, so it would lose their contents.
  */
 void xtc__pages_keep_apart(void *start, size_t bytes);
 
 void xtc__pages_unmap(void *start, size_t bytes);
 
-/* Gives the memory back but keeps the addresses and any guards among them. */
+/* Gives the memory back to the system, but keeps the range mapped and any guards in it. */
 void xtc__pages_discard(void *start, size_t bytes);
 
 /*
- * The same for many ranges in one call, which interrupts the program's other CPUs only once. False
- * if the system cannot. Only a kernel that has guard regions is worth asking.
+ * Like xtc__pages_discard() for many ranges, in one system call that interrupts the program's other
+ * CPUs only once. Returns false if the system cannot do that, as no kernel without guard regions
+ * can.
  */
 bool xtc__pages_discard_together(const struct iovec *ranges, size_t count);
 
-/* Whether this kernel has guard regions, which cost no mapping. It asks the kernel each time. */
+/* Whether this kernel has guard regions. The answer is not cached: each call tests the kernel. */
 bool xtc__guard_regions_work(void);
 
-/* Makes the first `guard_bytes` of `bytes` a guard region. Nothing may be using the rest. */
+/*
+ * Makes the first `guard_bytes` of a range of `bytes` a guard region. Nothing may be using the rest
+ * of the range.
+ */
 int xtc__guard_region_install(void *start, size_t guard_bytes, size_t bytes);
 
-/* Makes each range a guard region, in one call. False if the system cannot, or did only some. */
+/*
+ * Makes each range a guard region, in one system call. Returns false if the system cannot, or if it
+ * did only some of them.
+ */
 bool xtc__guard_regions_install_together(const struct iovec *ranges, size_t count);
 
-/* Gives back the memory, guards and page tables of a range. False if it is locked, and so stays. */
+/*
+ * Removes a range's guard regions, and gives its memory and page tables back to the system. Returns
+ * false, and changes nothing, if the range is locked in memory.
+ */
 bool xtc__guard_regions_remove(void *start, size_t bytes);
 
-/* A guard that splits its mapping, and so costs two more. */
+/* Makes a guard with mprotect(). That splits the mapping, so each guard costs two more mappings. */
 int xtc__guard_protect(void *start, size_t bytes);
 
-/* How many mappings a process may have (vm.max_map_count). */
+/* Returns how many mappings a process may have (vm.max_map_count on Linux). */
 size_t xtc__mappings_max(void);
 
 XTC_END_DECLS

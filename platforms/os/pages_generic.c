@@ -1,3 +1,4 @@
+/* The calls of pages.h for systems other than Linux, which have no guard regions. */
 #include "platforms/os/pages.h"
 
 #include <errno.h>
@@ -15,7 +16,7 @@ void *xtc__pages_map(size_t bytes) {
     return start != MAP_FAILED ? start : NULL;
 }
 
-/* These systems have no errno that is particular to that limit. */
+/* These systems have no errno that identifies RLIMIT_MEMLOCK as the cause of a failure. */
 bool xtc__pages_pass_lock_limit(size_t bytes) {
     (void)bytes;
     return false;
@@ -26,7 +27,10 @@ void xtc__pages_keep_apart(void *start, size_t bytes) {
     (void)start, (void)bytes;
 }
 
-/* The system takes the pages when it needs them. MADV_DONTNEED would keep their contents. */
+/*
+ * With MADV_FREE, the system reclaims the pages when it needs them. MADV_DONTNEED would preserve
+ * their contents on these systems.
+ */
 void xtc__pages_discard(void *start, size_t bytes) {
     (void)madvise(start, bytes, MADV_FREE);
 }

@@ -13,10 +13,10 @@
 enum {
     ADVICE_GUARD_INSTALL = 102, /* MADV_GUARD_INSTALL, Linux 6.13 */
     ADVICE_GUARD_REMOVE = 103,
-    CALL_PROCESS_MADVISE = 440, /* on every CPU */
+    CALL_PROCESS_MADVISE = 440, /* the system call's number, which is the same on every CPU */
     PIDFD_OF_CALLER = -10000,   /* PIDFD_SELF, Linux 6.15 */
     DEFAULT_MAX_MAP_COUNT = 65530,
-    /* A smaller mapping is not worth the calls that keep mlockall() from filling it. */
+    /* Only mappings of this size or more are worth the extra system calls of pages_map_sparse(). */
     PAGES_SPARSE_BYTES = 1 << 20,
 };
 
@@ -26,12 +26,19 @@ static void *pages_mmap(size_t bytes, int protection) {
     return start != MAP_FAILED ? start : NULL;
 }
 
-/* Only for a range whose contents are not needed: it asks by trying to discard them. */
+/*
+ * Whether a range is locked in memory. It finds out by trying to discard the range, so the contents
+ * must not be needed.
+ */
 static bool pages_are_locked(void *start, size_t bytes) {
     return madvise(start, bytes, MADV_DONTNEED) != 0 && errno == EINVAL;
 }
 
-/* After mlockall(MCL_FUTURE) the kernel fills a new mapping at once, unless it has no access. */
+/*
+ * Maps pages that stay unpopulated until they are touched. After mlockall(MCL_FUTURE), the kernel
+ * populates every new accessible mapping at once. So this maps with PROT_NONE, switches to locking
+ * on fault, and only then allows access.
+ */
 static void *pages_map_sparse(size_t bytes) {
     void *start = pages_mmap(bytes, PROT_NONE);
 
@@ -55,12 +62,18 @@ void *xtc__pages_map(size_t bytes) {
     if (start == NULL) {
         return NULL;
     }
-    /* One touch would otherwise bring in 2 MiB. A kernel without huge pages refuses; no matter. */
+    /*
+     * With huge pages, one touch would allocate 2 MiB. A kernel that has none fails this call,
+     * which is harmless.
+     */
     (void)madvise(start, bytes, MADV_NOHUGEPAGE);
     return start;
 }
 
-/* With a margin, since malloc and the stacks map more than their callers ask for. */
+/*
+ * This tries a mapping that is larger than `bytes`, since malloc and the stack pool map more than
+ * their callers ask for.
+ */
 bool xtc__pages_pass_lock_limit(size_t bytes) {
     size_t tried = bytes + PAGES_SPARSE_BYTES;
     void *start = tried > bytes ? pages_mmap(tried, PROT_NONE) : NULL;
@@ -71,7 +84,10 @@ bool xtc__pages_pass_lock_limit(size_t bytes) {
     return tried > bytes && start == NULL && errno == EAGAIN;
 }
 
-/* Only mappings with the same advice merge. This one merely turns off reading ahead from swap. */
+/*
+ * The kernel merges only mappings that have the same advice. MADV_RANDOM is chosen because its only
+ * effect here is to turn off read-ahead from swap.
+ */
 void xtc__pages_keep_apart(void *start, size_t bytes) {
     (void)madvise(start, bytes, MADV_RANDOM);
 }
@@ -102,8 +118,9 @@ static int pages_install_guard(void *start, size_t bytes) {
 }
 
 /*
- * The kernel refuses a guard region in locked memory, but lets one be locked. The whole range is
- * locked anew, so that it merges with neighbours that were treated alike, and costs no mapping.
+ * The kernel refuses to install a guard region in locked memory, but allows an existing one to be
+ * locked. So a locked range is unlocked first. All of it is locked again afterwards, so that it
+ * merges with neighbours that were treated in the same way, and costs no extra mapping.
  */
 int xtc__guard_region_install(void *start, size_t guard_bytes, size_t bytes) {
     int errnum = pages_install_guard(start, guard_bytes);
@@ -134,7 +151,10 @@ bool xtc__guard_regions_work(void) {
     if (page == NULL) {
         return false;
     }
-    /* qemu-user accepts the advice and does nothing, so have the kernel read the page as a path. */
+    /*
+     * qemu-user accepts the advice but ignores it. So check that the page really faults, by passing
+     * it to the kernel as a path.
+     */
     work = xtc__guard_region_install(page, bytes, bytes) == 0 &&
            syscall(SYS_faccessat, AT_FDCWD, page, F_OK) != 0 && errno == EFAULT;
     xtc__pages_unmap(page, bytes);

@@ -1,3 +1,4 @@
+/* The parts of pages.h that are the same on every system. */
 #include "platforms/os/pages.h"
 
 #include <errno.h>
@@ -9,9 +10,9 @@ size_t xtc__page_size(void) {
 }
 
 /*
- * Linux fills the address space downwards, so a mapping that follows an aligned one of its
- * size is aligned too, and merges with it. Trimming every time would leave gaps, and cost a mapping
- * each.
+ * This first tries a plain mapping. Linux fills the address space downwards, so a mapping that
+ * follows an aligned one of the same size is aligned too, and merges with it. Always mapping twice
+ * the size and cutting off the ends would leave gaps, so that each result cost a separate mapping.
  */
 void *xtc__pages_map_aligned(size_t bytes) {
     char *start = xtc__pages_map(bytes);

@@ -1,4 +1,4 @@
-/* Keeping the library's code in memory. */
+/* Keeping the library's code from being unloaded. */
 #ifndef XTC_PLATFORMS_OS_RESIDENT_H
 #define XTC_PLATFORMS_OS_RESIDENT_H
 
@@ -6,7 +6,7 @@
 
 XTC_BEGIN_DECLS
 
-/* Makes dlclose() leave the shared object that this code is linked into, if it is in one. */
+/* If this code is linked into a shared object, stops dlclose() from ever unloading that object. */
 void xtc__stay_resident(void);
 
 XTC_END_DECLS

@@ -4,7 +4,10 @@
 #include <link.h>
 #include <string.h>
 
-/* Before glibc 2.34 this is in libdl. A program without that cannot call dlclose() either. */
+/*
+ * This is weak because before glibc 2.34 it is in libdl. A program that does not link libdl cannot
+ * call dlclose() either.
+ */
 #pragma weak dlsym
 
 static int resident_find_own_path(struct dl_phdr_info *module, size_t size, void *path) {
@@ -27,7 +30,7 @@ void xtc__stay_resident(void) {
     void *symbol;
 
     (void)dl_iterate_phdr(resident_find_own_path, (void *)&path);
-    if (path[0] == '\0' || dlsym == NULL) { /* the program itself has no name here */
+    if (path[0] == '\0' || dlsym == NULL) { /* the main program's path is empty */
         return;
     }
     /* Naming dlopen() in the code would make glibc warn at each static link. */

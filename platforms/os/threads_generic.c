@@ -1,4 +1,6 @@
-/* POSIX tells nothing of this, so each call gives the answer that platforms/os/os.h has for that.
+/*
+ * Stubs for systems other than Linux. POSIX offers none of this, so each function gives the result
+ * that platforms/os/os.h specifies for "unknown".
  */
 #include "platforms/os/os.h"
 

@@ -1,4 +1,4 @@
-/* What only Linux tells or lets us ask about a thread. */
+/* The operations on threads that only Linux supports. */
 #include <dirent.h>
 #include <sched.h>
 #include <stdio.h>
@@ -34,7 +34,7 @@ void xtc__os_wake_promptly(void) {
     }
 }
 
-/* How many threads live, or 0 if that is unknown. */
+/* Returns how many threads are alive, including io_uring's workers, or 0 if that is unknown. */
 static int threads_count(bool *main_has_ended) {
     XTC_HOLD_OFF_CANCEL;
     FILE *status = xtc__os_open_stream("/proc/self/status");
@@ -53,7 +53,10 @@ static int threads_count(bool *main_has_ended) {
     return (int)n_threads - (*main_has_ended ? 1 : 0);
 }
 
-/* io_uring's workers are listed as threads, and stay for seconds after their last job. */
+/*
+ * Counts io_uring's kernel workers. They are listed among the program's threads, and remain for
+ * seconds after their last job.
+ */
 static int threads_count_io_workers(void) {
     XTC_HOLD_OFF_CANCEL;
     DIR *tasks = opendir("/proc/self/task");
@@ -75,7 +78,10 @@ static int threads_count_io_workers(void) {
     return count;
 }
 
-/* The workers are counted before and after, so that one which comes or goes never lowers this. */
+/*
+ * io_uring's workers are counted both before and after, and the smaller count is subtracted. So a
+ * worker that starts or ends meanwhile cannot make the result too low.
+ */
 int xtc__os_n_threads(void) {
     bool main_has_ended;
     int n_before = threads_count_io_workers();
@@ -92,7 +98,10 @@ int xtc__os_n_threads_after_main(void) {
     return main_has_ended ? xtc__os_n_threads() : -1;
 }
 
-/* The file reads "running", or else a system call and its arguments, and then the two registers. */
+/*
+ * The file contains either "running", or a system call's number and arguments followed by the stack
+ * pointer and the program counter.
+ */
 bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
     char line[256], *last = NULL;
     FILE *file;

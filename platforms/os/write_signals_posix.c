@@ -18,7 +18,7 @@ bool xtc__os_write_may_signal(int fd) {
            size.rlim_cur != RLIM_INFINITY;
 }
 
-/* macOS sends these to the program, so none is ever pending for one thread. */
+/* macOS sends these signals to the whole process, so they are never pending for one thread. */
 void xtc__os_drop_write_signals(void) {
 #ifndef __APPLE__
     sigset_t both;

@@ -1,4 +1,4 @@
-/* In place of poller_epoll_linux.c. */
+/* A stub that replaces poller_epoll_linux.c on other systems. Opening it fails. */
 #include "platforms/poller/poller.h"
 
 #include <errno.h>

@@ -1,14 +1,16 @@
 /*
- * The epoll backend. Every registration is edge-triggered and outlasts its watch, so a watch on a
- * socket whose generation is known makes no system call. For any other descriptor each watch
- * registers again, which also makes the kernel report what is ready already.
+ * The epoll backend. Every registration is edge-triggered, and stays in place after its poll
+ * request has finished. So a request on a socket whose generation is already registered makes no
+ * system call. For any other descriptor each request registers again, which also makes the kernel
+ * report whether it is ready already.
  *
- * The program may have closed such a socket with close(), and its number may be another's now. So a
- * watch that has relied on an old registration, and has heard nothing for 5 to 10 ms, is audited:
- * it registers after all.
+ * The program may have closed a registered socket with a plain close(), and its number may belong
+ * to another file by now. So a request that relied on an old registration, and has had no event for
+ * 5 to 10 ms, is *audited*: its descriptor is registered again after all.
  *
- * An event carries the `index` of its registration, so one from before the number was reused, or
- * from a file that lives on under another number, is told apart and dropped.
+ * Each event carries the `index` of its registration. That identifies stale events, which are
+ * dropped: those from before the number was reused, and those from a file that is still open under
+ * another number.
  */
 #include "platforms/poller/poller_epoll_linux.h"
 
@@ -22,14 +24,14 @@
 #include "platforms/cpu/sanitizer.h"
 
 enum {
-    /* After so many events in a row that nobody waited for, the descriptor's user has left. */
+    /* A descriptor is unregistered after this many events in a row that no request waited for. */
     EPOLLER_UNCLAIMED_MAX = 8,
     EPOLLER_NS_PER_MS = 1000000,
     EPOLLER_AUDIT_NS = 5 * EPOLLER_NS_PER_MS,
 };
 
 /* The user data of an event that only ends the wait. */
-#define EPOLLER_NO_WATCH UINT64_MAX
+#define EPOLLER_WAKE_ONLY UINT64_MAX
 
 static struct xtc__epoller *epoller_of(struct xtc__poller *poller) {
     return XTC_CONTAINER_OF(poller, struct xtc__epoller, poller);
@@ -65,13 +67,13 @@ int xtc__epoller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xt
 }
 
 static int epoller_add_own(const struct xtc__epoller *self, int fd, uint32_t events) {
-    struct epoll_event event = {.events = events, .data.u64 = EPOLLER_NO_WATCH};
+    struct epoll_event event = {.events = events, .data.u64 = EPOLLER_WAKE_ONLY};
 
     return epoll_ctl(self->fd, EPOLL_CTL_ADD, fd, &event) == 0 ? 0 : errno;
 }
 
-/* Each write to an eventfd is an edge, so the doorbell is never read. */
-int xtc__epoller_hear_doorbell(struct xtc__epoller *self) {
+/* Every write to an eventfd causes a new edge-triggered event, so the doorbell is never read. */
+int xtc__epoller_add_doorbell(struct xtc__epoller *self) {
     return epoller_add_own(self, self->poller.doorbell.in, EPOLLIN | EPOLLET);
 }
 
@@ -83,7 +85,7 @@ static int epoller_open(enum xtc__poller_use use, struct xtc__poller **out, cons
     int errnum = xtc__epoller_make(&xtc__epoll_ops, sizeof(struct xtc__epoller), out, what);
 
     (void)use;
-    if (errnum == 0 && (errnum = xtc__epoller_hear_doorbell(epoller_of(*out))) != 0) {
+    if (errnum == 0 && (errnum = xtc__epoller_add_doorbell(epoller_of(*out))) != 0) {
         *what = "epoll_ctl";
         epoller_close(*out);
     }
@@ -91,8 +93,9 @@ static int epoller_open(enum xtc__poller_use use, struct xtc__poller **out, cons
 }
 
 /*
- * Another thread may be closing `fd`. That does no harm, since only this one changes the set and a
- * new owner of the number registers anew. TSan would report it, so there the call goes round libc.
+ * Calls epoll_ctl(), and returns 0 or an errno. Another thread may be closing `fd`. That does no
+ * harm, since only this thread changes the epoll set, and a new file with the same number is
+ * registered afresh. TSan would report a race, so under TSan the call bypasses libc.
  */
 static int epoller_control(const struct xtc__epoller *self, int op, int fd,
                            struct epoll_event *event) {
@@ -102,28 +105,34 @@ static int epoller_control(const struct xtc__epoller *self, int op, int fd,
     return result == 0 ? 0 : errno;
 }
 
-static void epoller_cancel_recheck(struct xtc__polled_fd *watched) {
-    xtc__list_remove(&watched->recheck);
-    xtc__list_init(&watched->recheck);
+static void epoller_cancel_recheck(struct xtc__polled_fd *polled) {
+    xtc__list_remove(&polled->recheck);
+    xtc__list_init(&polled->recheck);
 }
 
-/* Registers the descriptor of `request` for it and for the watches that are there. */
-static int epoller_register(struct xtc__epoller *self, struct xtc__polled_fd *watched,
+/*
+ * Registers the descriptor of `request`, for the events that it and the descriptor's other requests
+ * wait for. Returns 0 or an errno.
+ */
+static int epoller_register(struct xtc__epoller *self, struct xtc__polled_fd *polled,
                             const struct xtc__io_request *request) {
-    bool is_same = request->generation != 0 && request->generation == watched->generation;
+    bool is_same = request->generation != 0 && request->generation == polled->generation;
     uint32_t interest =
-        request->interest | xtc__polled_fd_interest(watched) | (is_same ? watched->interest : 0);
+        request->interest | xtc__polled_fd_interest(polled) | (is_same ? polled->interest : 0);
     struct epoll_event event = {
         .events = EPOLLET | (uint32_t)xtc__poll_events(interest) |
                   ((interest & XTC__READY_READ) != 0 ? EPOLLRDHUP | EPOLLPRI : 0),
-        .data.u64 = (uint64_t)(watched->index + 1) << 32 | (uint32_t)request->fd,
+        .data.u64 = (uint64_t)(polled->index + 1) << 32 | (uint32_t)request->fd,
     };
-    bool seems_known = watched->interest != 0 && (is_same || request->generation == 0);
+    bool seems_known = polled->interest != 0 && (is_same || request->generation == 0);
     int errnum =
         epoller_control(self, seems_known ? EPOLL_CTL_MOD : EPOLL_CTL_ADD, request->fd, &event);
 
-    /* ENOENT: the number has a new owner that the library never saw, and it may not be TCP. */
-    watched->never_drained = is_same && (watched->never_drained || errnum == ENOENT);
+    /*
+     * ENOENT means that the number was reused without the library's knowledge. The new file may not
+     * be a TCP socket, so a short read does not show that it is drained.
+     */
+    polled->never_drained = is_same && (polled->never_drained || errnum == ENOENT);
     if (errnum == ENOENT || errnum == EEXIST) {
         errnum =
             epoller_control(self, seems_known ? EPOLL_CTL_ADD : EPOLL_CTL_MOD, request->fd, &event);
@@ -131,34 +140,34 @@ static int epoller_register(struct xtc__epoller *self, struct xtc__polled_fd *wa
     if (errnum != 0) {
         return errnum;
     }
-    watched->index++;
-    watched->generation = request->generation;
-    watched->interest = interest;
-    watched->missed_event = false;
-    epoller_cancel_recheck(watched);
+    polled->index++;
+    polled->generation = request->generation;
+    polled->interest = interest;
+    polled->missed_event = false;
+    epoller_cancel_recheck(polled);
     return 0;
 }
 
 static int epoller_submit(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct xtc__epoller *self = epoller_of(poller);
-    struct xtc__polled_fd *watched = xtc__polled_fd_make(poller, request->fd);
+    struct xtc__polled_fd *polled = xtc__polled_fd_make(poller, request->fd);
 
-    if (watched == NULL) {
+    if (polled == NULL) {
         return ENOMEM;
     }
-    if (request->generation == 0 || request->generation != watched->generation ||
-        (request->interest & ~watched->interest) != 0 || watched->missed_event ||
+    if (request->generation == 0 || request->generation != polled->generation ||
+        (request->interest & ~polled->interest) != 0 || polled->missed_event ||
         self->always_registers) {
-        int errnum = epoller_register(self, watched, request);
+        int errnum = epoller_register(self, polled, request);
 
         if (errnum != 0) {
             return errnum;
         }
-    } else if (xtc__list_empty(&watched->recheck)) {
-        xtc__list_append(&self->young, &watched->recheck);
+    } else if (xtc__list_empty(&polled->recheck)) {
+        xtc__list_append(&self->young, &polled->recheck);
     }
-    watched->n_unclaimed = 0;
-    xtc__polled_fd_add(poller, watched, request);
+    polled->n_unclaimed = 0;
+    xtc__polled_fd_add(poller, polled, request);
     return 0;
 }
 
@@ -167,20 +176,23 @@ static bool epoller_cancel(struct xtc__poller *poller, struct xtc__io_request *r
     return true;
 }
 
-/* Empties a list. The watches of a descriptor that cannot be registered go back to find out why. */
+/*
+ * Registers each descriptor in `list` again, and empties the list. If a registration fails, the
+ * descriptor's requests are finished with no answer, so that their owners retry and see the error.
+ */
 static void epoller_recheck(struct xtc__epoller *self, struct xtc__list *list) {
     while (!xtc__list_empty(list)) {
-        struct xtc__polled_fd *watched =
+        struct xtc__polled_fd *polled =
             XTC_CONTAINER_OF(list->next, struct xtc__polled_fd, recheck);
-        const struct xtc__list *watches =
-            xtc__list_empty(&watched->requests) ? &watched->exclusive : &watched->requests;
+        const struct xtc__list *requests =
+            xtc__list_empty(&polled->requests) ? &polled->exclusive : &polled->requests;
 
-        epoller_cancel_recheck(watched);
-        if (!xtc__list_empty(watches) &&
-            epoller_register(self, watched,
-                             XTC_CONTAINER_OF(watches->prev, struct xtc__io_request, link)) != 0) {
-            watched->generation = 0;
-            xtc__polled_fd_drop(&self->poller, watched);
+        epoller_cancel_recheck(polled);
+        if (!xtc__list_empty(requests) &&
+            epoller_register(self, polled,
+                             XTC_CONTAINER_OF(requests->prev, struct xtc__io_request, link)) != 0) {
+            polled->generation = 0;
+            xtc__polled_fd_drop(&self->poller, polled);
         }
     }
 }
@@ -189,7 +201,7 @@ void xtc__epoller_recheck_contended(struct xtc__epoller *self) {
     epoller_recheck(self, &self->contended);
 }
 
-/* Audits what is due. Returns whether any descriptor still awaits an audit. */
+/* Audits the descriptors that are due. Returns whether any descriptor still awaits an audit. */
 static bool epoller_audit(struct xtc__epoller *self) {
     struct timespec now;
     int64_t now_ns;
@@ -209,29 +221,36 @@ static bool epoller_audit(struct xtc__epoller *self) {
 
 static void epoller_take(struct xtc__epoller *self, const struct epoll_event *event) {
     int fd = (int)(uint32_t)event->data.u64;
-    struct xtc__polled_fd *watched = xtc__polled_fd_find(&self->poller, fd);
+    struct xtc__polled_fd *polled = xtc__polled_fd_find(&self->poller, fd);
 
-    if (watched->index != event->data.u64 >> 32) {
+    if (polled->index != event->data.u64 >> 32) {
         return;
     }
-    watched->never_drained |= (event->events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
-    /* The loop's running task may have found the socket not ready, and be about to watch it. */
-    watched->missed_event |= self->poller.is_visited;
-    if (!xtc__polled_fd_answer(&self->poller, watched, xtc__poll_readiness(event->events)) &&
-        xtc__polled_fd_interest(watched) == 0 && ++watched->n_unclaimed == EPOLLER_UNCLAIMED_MAX) {
+    polled->never_drained |= (event->events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI)) != 0;
+    /*
+     * If a peer is taking this event, the loop's running task may just have found the socket not
+     * ready, and be about to submit a request. That request must register again, or miss the event.
+     */
+    polled->missed_event |= self->poller.is_visited;
+    if (!xtc__polled_fd_answer(&self->poller, polled, xtc__poll_readiness(event->events)) &&
+        xtc__polled_fd_interest(polled) == 0 && ++polled->n_unclaimed == EPOLLER_UNCLAIMED_MAX) {
         (void)epoller_control(self, EPOLL_CTL_DEL, fd, NULL);
-        watched->generation = 0;
-        watched->interest = 0;
+        polled->generation = 0;
+        polled->interest = 0;
     }
-    if (!xtc__list_empty(&watched->exclusive)) {
-        epoller_cancel_recheck(watched);
-        xtc__list_append(&self->contended, &watched->recheck);
-    } else if (xtc__polled_fd_interest(watched) == 0) {
-        epoller_cancel_recheck(watched);
+    if (!xtc__list_empty(&polled->exclusive)) {
+        epoller_cancel_recheck(polled);
+        xtc__list_append(&self->contended, &polled->recheck);
+    } else if (xtc__polled_fd_interest(polled) == 0) {
+        epoller_cancel_recheck(polled);
     }
 }
 
-/* epoll_wait() counts milliseconds. It gets the whole ones, and a rest is waited out on its fd. */
+/*
+ * Waits for events, and returns how many there are, or -1. epoll_wait() takes whole milliseconds,
+ * so the timeout is rounded down. A timeout of less than one is waited out by polling the epoll
+ * descriptor itself.
+ */
 static int epoller_get_events(struct xtc__epoller *self, int64_t timeout_ns) {
     int64_t timeout_ms = timeout_ns < 0 ? -1 : timeout_ns / EPOLLER_NS_PER_MS;
     struct pollfd own = {.fd = self->fd, .events = POLLIN};
@@ -243,7 +262,7 @@ static int epoller_get_events(struct xtc__epoller *self, int64_t timeout_ns) {
     count = epoll_wait(self->fd, self->events, XTC__EPOLLER_BATCH,
                        timeout_ms < INT_MAX ? (int)timeout_ms : INT_MAX);
     if (count < 0 && errno != EINTR) {
-        /* EINVAL: the program has closed our descriptor, and its number is another's. */
+        /* EINVAL means that the program has closed the epoll descriptor and reused its number. */
         self->poller.failure = errno == EINVAL ? EBADF : errno;
         self->poller.failed_call = "epoll_wait";
     }
@@ -260,7 +279,7 @@ static void epoller_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     }
     count = epoller_get_events(self, xtc__list_empty(&poller->done) ? timeout_ns : 0);
     for (int i = 0; i < count; i++) {
-        if (self->events[i].data.u64 != EPOLLER_NO_WATCH) {
+        if (self->events[i].data.u64 != EPOLLER_WAKE_ONLY) {
             epoller_take(self, &self->events[i]);
         }
     }

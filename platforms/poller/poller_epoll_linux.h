@@ -10,28 +10,34 @@ XTC_BEGIN_DECLS
 
 enum { XTC__EPOLLER_BATCH = 256 };
 
-/* The functions of xtc__epoll_ops work on any poller that starts with this. */
+/* An epoll poller. The functions of xtc__epoll_ops work on any structure that begins with one. */
 struct xtc__epoller {
     struct xtc__poller poller;
     int fd;
-    bool always_registers; /* no watch relies on an earlier registration */
-    /* Descriptors to be registered again, through xtc__polled_fd.recheck. */
-    struct xtc__list contended; /* at the next wait: an event has left exclusive watches */
-    struct xtc__list aged;      /* at `next_audit_ns`: their watches rely on an old registration */
-    struct xtc__list young;     /* the same, one audit later */
+    bool always_registers; /* every request registers its descriptor again, so none is audited */
+    /* Lists of descriptors that are to be registered again, linked by xtc__polled_fd.recheck. */
+    struct xtc__list contended; /* due at the next wait: an event left exclusive requests waiting */
+    struct xtc__list aged;      /* due at `next_audit_ns`: requests rely on an old registration */
+    struct xtc__list young;     /* like `aged`, but due one audit later */
     int64_t next_audit_ns;
     struct epoll_event events[XTC__EPOLLER_BATCH];
 };
 
-/* As xtc__poller_make(). */
+/* Like xtc__poller_make(), but it also creates the epoll descriptor. */
 int xtc__epoller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc__poller **out,
                       const char **what);
 
-/* These have wait() return when the doorbell rings, or while `fd` is readable. 0 or an errno. */
-int xtc__epoller_hear_doorbell(struct xtc__epoller *self);
+/*
+ * The first of these makes wait() return when the doorbell is signalled, and the second makes it
+ * return while `fd` is readable. Both return 0 or an errno.
+ */
+int xtc__epoller_add_doorbell(struct xtc__epoller *self);
 int xtc__epoller_wake_for(struct xtc__epoller *self, int fd);
 
-/* For a backend that sleeps elsewhere, before it does. It may finish watches. */
+/*
+ * Registers the descriptors in `contended` again, so that epoll reports those that are still ready.
+ * A backend that does not sleep in epoll must call this before it sleeps. It may finish requests.
+ */
 void xtc__epoller_recheck_contended(struct xtc__epoller *self);
 
 XTC_END_DECLS

@@ -1,4 +1,4 @@
-/* In place of poller_uring.c. */
+/* A stub that replaces poller_uring.c in a build without liburing. Opening it fails. */
 #include "platforms/poller/poller.h"
 
 #include <errno.h>

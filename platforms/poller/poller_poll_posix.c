@@ -1,7 +1,9 @@
 /*
- * The poll() backend, for any Unix. Each wait costs as much as there are descriptors being watched.
+ * The poll() backend, which works on any Unix. The cost of each wait is proportional to the number
+ * of descriptors that have requests.
  *
- * `fds` has the doorbell first, then one element for each such descriptor, at its `index`.
+ * The array `fds` has the doorbell first, and then one element for each of those descriptors. A
+ * descriptor's position is the `index` in its struct xtc__polled_fd.
  */
 #include <errno.h>
 #include <limits.h>
@@ -30,7 +32,7 @@ static void pollset_close(struct xtc__poller *poller) {
 static bool pollset_add(struct pollset *set, int fd, short events) {
 #ifdef __APPLE__
     if (set->n_fds == OPEN_MAX) {
-        return false; /* its poll() takes no more, whatever the limit on descriptors */
+        return false; /* macOS's poll() takes no more, whatever the limit on descriptors */
     }
 #endif
     if (set->n_fds == set->cap) {
@@ -60,44 +62,47 @@ static int pollset_open(enum xtc__poller_use use, struct xtc__poller **out, cons
     return errnum;
 }
 
-/* After a watch has left. The last element takes the place of one that nobody wants. */
-static void pollset_narrow(struct pollset *set, struct xtc__polled_fd *watched) {
-    struct pollfd *own = &set->fds[watched->index];
+/*
+ * Updates a descriptor's element after requests have been removed. If none is left, the element is
+ * removed, and the array's last element takes its place.
+ */
+static void pollset_narrow(struct pollset *set, struct xtc__polled_fd *polled) {
+    struct pollfd *own = &set->fds[polled->index];
 
-    if (xtc__polled_fd_interest(watched) == 0) {
+    if (xtc__polled_fd_interest(polled) == 0) {
         *own = set->fds[--set->n_fds];
         set->poller.n_scanned = set->n_fds;
-        xtc__polled_fd_find(&set->poller, own->fd)->index = watched->index;
+        xtc__polled_fd_find(&set->poller, own->fd)->index = polled->index;
     } else {
-        own->events = xtc__poll_events(xtc__polled_fd_interest(watched));
+        own->events = xtc__poll_events(xtc__polled_fd_interest(polled));
     }
 }
 
 static int pollset_submit(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct pollset *set = pollset_of(poller);
-    struct xtc__polled_fd *watched = xtc__polled_fd_make(poller, request->fd);
+    struct xtc__polled_fd *polled = xtc__polled_fd_make(poller, request->fd);
     struct pollfd *own;
 
-    if (watched == NULL) {
+    if (polled == NULL) {
         return ENOMEM;
     }
-    if (xtc__polled_fd_interest(watched) == 0) {
-        watched->index = set->n_fds;
+    if (xtc__polled_fd_interest(polled) == 0) {
+        polled->index = set->n_fds;
         if (!pollset_add(set, request->fd, 0)) {
             return ENOMEM;
         }
     }
-    own = &set->fds[watched->index];
+    own = &set->fds[polled->index];
     own->events = (short)(own->events | xtc__poll_events(request->interest));
-    xtc__polled_fd_add(poller, watched, request);
+    xtc__polled_fd_add(poller, polled, request);
     return 0;
 }
 
 static bool pollset_cancel(struct xtc__poller *poller, struct xtc__io_request *request) {
-    struct xtc__polled_fd *watched = xtc__polled_fd_find(poller, request->fd);
+    struct xtc__polled_fd *polled = xtc__polled_fd_find(poller, request->fd);
 
-    xtc__polled_fd_remove(poller, watched, request);
-    pollset_narrow(pollset_of(poller), watched);
+    xtc__polled_fd_remove(poller, polled, request);
+    pollset_narrow(pollset_of(poller), polled);
     return true;
 }
 
@@ -105,7 +110,10 @@ static void pollset_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     struct pollset *set = pollset_of(poller);
     int count = xtc__os_poll(set->fds, set->n_fds, timeout_ns);
 
-    /* Short of memory, or past a limit on descriptors that was lowered. Its waiters try again. */
+    /*
+     * poll() fails if memory is short, or if the limit on descriptors has been lowered below the
+     * array's size. The poller is marked as failed, and its waiters submit their requests again.
+     */
     if (count < 0 && count != -EINTR) {
         poller->failure = -count;
         poller->failed_call = "poll";
@@ -117,14 +125,14 @@ static void pollset_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     if (set->fds[0].revents != 0) {
         xtc__doorbell_clear(&poller->doorbell);
     }
-    /* Backwards, so that an element which moves has been looked at. */
+    /* Go backwards, so that any element which pollset_narrow() moves has already been handled. */
     for (uint32_t i = set->n_fds - 1; i > 0; i--) {
         if (set->fds[i].revents != 0) {
-            struct xtc__polled_fd *watched = xtc__polled_fd_find(poller, set->fds[i].fd);
+            struct xtc__polled_fd *polled = xtc__polled_fd_find(poller, set->fds[i].fd);
 
-            (void)xtc__polled_fd_answer(poller, watched,
+            (void)xtc__polled_fd_answer(poller, polled,
                                         xtc__poll_readiness((uint16_t)set->fds[i].revents));
-            pollset_narrow(set, watched);
+            pollset_narrow(set, polled);
         }
     }
 }

@@ -1,4 +1,4 @@
-/* What the backends share. */
+/* The code that the backends share: the doorbell, and each descriptor's lists of poll requests. */
 #include "platforms/poller/poller.h"
 
 #include <errno.h>
@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { WATCHED_WAKE_SHIFT_MAX = 10 };
+enum { POLLED_FD_WAKE_SHIFT_MAX = 10 };
 
 int xtc__poller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc__poller **out,
                      const char **what) {
@@ -25,7 +25,10 @@ int xtc__poller_make(const struct xtc__poller_ops *ops, size_t bytes, struct xtc
 }
 
 void xtc__poller_free(struct xtc__poller *poller) {
-    /* After EBADF the program has closed our descriptors, and the number may be another's now. */
+    /*
+     * EBADF means that the program has closed the poller's descriptors. Their numbers may have been
+     * reused, so they must not be closed again.
+     */
     if (poller->failure != EBADF) {
         xtc__doorbell_close(&poller->doorbell);
     }
@@ -40,7 +43,7 @@ void xtc__poller_wake(struct xtc__poller *poller) {
     xtc__doorbell_signal(&poller->doorbell);
 }
 
-static bool watched_grow(struct xtc__poller *poller, size_t page) {
+static bool polled_fd_grow_table(struct xtc__poller *poller, size_t page) {
     size_t n_pages = 2 * page + 8;
     struct xtc__polled_fd **pages = realloc(poller->pages, n_pages * sizeof(void *));
 
@@ -56,7 +59,7 @@ static bool watched_grow(struct xtc__poller *poller, size_t page) {
 struct xtc__polled_fd *xtc__polled_fd_make(struct xtc__poller *poller, int fd) {
     size_t page = (size_t)fd / XTC__POLLED_FDS_PER_PAGE;
 
-    if (page >= poller->n_pages && !watched_grow(poller, page)) {
+    if (page >= poller->n_pages && !polled_fd_grow_table(poller, page)) {
         return NULL;
     }
     if (poller->pages[page] == NULL) {
@@ -70,34 +73,37 @@ struct xtc__polled_fd *xtc__polled_fd_make(struct xtc__poller *poller, int fd) {
     return xtc__polled_fd_find(poller, fd);
 }
 
-void xtc__polled_fd_add(struct xtc__poller *poller, struct xtc__polled_fd *watched,
+void xtc__polled_fd_add(struct xtc__poller *poller, struct xtc__polled_fd *polled,
                         struct xtc__io_request *request) {
-    xtc__list_append(request->is_exclusive ? &watched->exclusive : &watched->requests,
+    xtc__list_append(request->is_exclusive ? &polled->exclusive : &polled->requests,
                      &request->link);
-    watched->n_reading += (request->interest & XTC__READY_READ) != 0;
-    watched->n_writing += (request->interest & XTC__READY_WRITE) != 0;
-    watched->wake_shift = request->is_exclusive ? 0 : watched->wake_shift;
+    polled->n_reading += (request->interest & XTC__READY_READ) != 0;
+    polled->n_writing += (request->interest & XTC__READY_WRITE) != 0;
+    polled->wake_shift = request->is_exclusive ? 0 : polled->wake_shift;
     poller->n_pending++;
 }
 
-void xtc__polled_fd_remove(struct xtc__poller *poller, struct xtc__polled_fd *watched,
+void xtc__polled_fd_remove(struct xtc__poller *poller, struct xtc__polled_fd *polled,
                            struct xtc__io_request *request) {
     xtc__list_remove(&request->link);
-    watched->n_reading -= (request->interest & XTC__READY_READ) != 0;
-    watched->n_writing -= (request->interest & XTC__READY_WRITE) != 0;
+    polled->n_reading -= (request->interest & XTC__READY_READ) != 0;
+    polled->n_writing -= (request->interest & XTC__READY_WRITE) != 0;
     poller->n_pending--;
 }
 
-/* Finishes up to `limit` watches of one list that `ready` answers. `ready` 0 gives them back. */
-static void watched_finish(struct xtc__poller *poller, struct xtc__polled_fd *watched,
-                           struct xtc__list *list, uint32_t ready, size_t limit) {
+/*
+ * Finishes up to `limit` of the requests in `list` that `ready` answers. If `ready` is 0, it
+ * finishes them with no answer, whatever they wait for.
+ */
+static void polled_fd_finish(struct xtc__poller *poller, struct xtc__polled_fd *polled,
+                             struct xtc__list *list, uint32_t ready, size_t limit) {
     for (struct xtc__list *node = list->next, *next; node != list && limit != 0; node = next) {
         struct xtc__io_request *request = XTC_CONTAINER_OF(node, struct xtc__io_request, link);
         uint32_t answer = ready & (request->interest | XTC__READY_HUP | XTC__READY_ERR);
 
         next = node->next;
         if (answer != 0 || ready == 0) {
-            xtc__polled_fd_remove(poller, watched, request);
+            xtc__polled_fd_remove(poller, polled, request);
             xtc__poller_finish(poller, request, (int)answer);
             limit--;
         }
@@ -105,28 +111,29 @@ static void watched_finish(struct xtc__poller *poller, struct xtc__polled_fd *wa
 }
 
 /*
- * An event does not say how many connections or datagrams have come. So it wakes one exclusive
- * watch, and each further event twice as many, until one of them finds nothing and waits again.
+ * An event does not say how many connections or datagrams have arrived. So the first event answers
+ * one exclusive request, and each further event answers twice as many. The number goes back to one
+ * when a new exclusive request is added, which means that a reader has found nothing.
  */
-bool xtc__polled_fd_answer(struct xtc__poller *poller, struct xtc__polled_fd *watched,
+bool xtc__polled_fd_answer(struct xtc__poller *poller, struct xtc__polled_fd *polled,
                            uint32_t ready) {
     size_t n_before = poller->n_pending;
 
-    watched->drained = 0;
+    polled->drained = 0;
     if (ready != 0) {
-        watched_finish(poller, watched, &watched->requests, ready, SIZE_MAX);
+        polled_fd_finish(poller, polled, &polled->requests, ready, SIZE_MAX);
     }
-    if ((ready & ~(uint32_t)XTC__READY_WRITE) != 0 && !xtc__list_empty(&watched->exclusive)) {
-        watched_finish(poller, watched, &watched->exclusive, ready,
-                       (size_t)1 << watched->wake_shift);
-        watched->wake_shift += watched->wake_shift < WATCHED_WAKE_SHIFT_MAX;
+    if ((ready & ~(uint32_t)XTC__READY_WRITE) != 0 && !xtc__list_empty(&polled->exclusive)) {
+        polled_fd_finish(poller, polled, &polled->exclusive, ready,
+                         (size_t)1 << polled->wake_shift);
+        polled->wake_shift += polled->wake_shift < POLLED_FD_WAKE_SHIFT_MAX;
     }
     return poller->n_pending != n_before;
 }
 
-void xtc__polled_fd_drop(struct xtc__poller *poller, struct xtc__polled_fd *watched) {
-    watched_finish(poller, watched, &watched->requests, 0, SIZE_MAX);
-    watched_finish(poller, watched, &watched->exclusive, 0, SIZE_MAX);
+void xtc__polled_fd_drop(struct xtc__poller *poller, struct xtc__polled_fd *polled) {
+    polled_fd_finish(poller, polled, &polled->requests, 0, SIZE_MAX);
+    polled_fd_finish(poller, polled, &polled->exclusive, 0, SIZE_MAX);
 }
 
 void xtc__polled_fd_give_back(struct xtc__poller *poller) {

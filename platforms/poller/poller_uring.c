@@ -1,26 +1,28 @@
 /*
  * The io_uring backend, for Linux 5.13 and later. It is the epoll backend with a ring added.
  *
- * Requests gather in a list, and each wait() gives the kernel all of them in one call. So the
- * ring's size limits nothing, and a request that is withdrawn early costs no system call.
+ * Requests collect in a list, and each wait() submits them together. So the ring's size does not
+ * limit their number, and a request that is withdrawn before then costs no system call.
  *
  * A private poller on Linux 6.1 or later has a *deferred* ring (setup_uring.h), and sleeps in it.
- *  - A watch is a one-shot poll. A standing one would keep the socket open after its close, until
- *    the thread of every ring that had watched it had been made to remove it.
- *  - A receive saves the system call that would follow a watch. It is handed over inside its
- *    descriptor's guard, or it could read from a later owner of the number.
- *  - Three kinds of watch go to epoll, whose descriptor the ring polls. Exclusive ones, since the
- *    ring would answer them all. A listener's, since a poll would keep its port bound for some time
- *    after the program has died, and a restart would fail. And that of a half-closed socket, which
- *    the ring answers at once even if it asks only to write.
+ *  - A poll request becomes a one-shot poll. A multishot poll would keep the socket open after its
+ *    close, until the thread of every ring that had polled it had been made to remove the poll.
+ *  - A receive saves the system call that would follow a poll request. Its descriptor is pinned
+ *    while it is submitted, since it could otherwise read from another file that reused the number.
+ *  - Three kinds of poll request go to epoll, whose descriptor the ring polls. Exclusive requests
+ *    do, since the ring would answer them all. A listener's do, since a poll in the ring would keep
+ *    the port bound for some time after the program has died, and a restart would fail. Those on a
+ *    half-closed socket do, since the ring answers them at once even if they only wait to write.
  *
- * Any other ring completes a request by interrupting the thread that made it, which fails some of
- * that thread's own system calls with EINTR. So it gets only file operations, and none at all on
- * the program's threads. Such a poller sleeps in epoll, which has the watches and polls the ring.
+ * A *plain* ring completes a request by interrupting the thread that submitted it, which makes some
+ * of that thread's own system calls fail with EINTR. So a plain ring is given only file operations,
+ * and none at all on the program's own threads. A poller with a plain ring sleeps in epoll, which
+ * has the poll requests and also polls the ring's descriptor.
  *
- * The kernel's answer names a flight, our record of one request in the ring. So a watch can be
- * withdrawn at once, and leave its flight to land empty. A cancel that comes late may hit the
- * flight's next use, which is why any request may come back as one to try again.
+ * A completion names a ring operation (struct uring_op), and not the request itself. So a poll
+ * request can be withdrawn at once, and its operation completes later with no request attached.
+ * Operations are reused, and a late cancel may hit an operation's next use. That is why any request
+ * may finish with a result that means "try again".
  */
 #include <errno.h>
 #include <limits.h>
@@ -34,40 +36,48 @@
 enum {
     /* Since Linux 6.13, one entry to the kernel runs at most this many deferred completions. */
     URING_WORK_PER_ENTRY = 20,
-    /* The kernel copies cached data within the call. Past these, its own threads do instead. */
+    /*
+     * The kernel copies cached file data inside io_uring_enter(), which delays the loop. Beyond
+     * these limits, for one request and for one wait(), its worker threads are told to do the copy.
+     */
     URING_INLINE_BYTES_EACH = 256 << 10,
     URING_INLINE_BYTES_IN_ALL = 2 << 20,
-    /* The kernel finds a poll to cancel in a table of 256 chains, so further watches use epoll. */
+    /*
+     * To cancel a poll, the kernel searches a hash table of only 256 chains. So once the ring has
+     * this many operations, further poll requests go to epoll.
+     */
     URING_POLLS_MAX = 4096,
     URING_NAP_NS = 5000000,
     URING_NS_PER_SEC = 1000000000,
 };
 
-/* User data that is not a flight. */
+/* The values of an entry's user data that are not pointers to a struct uring_op. */
 enum { URING_IGNORED, URING_DOORBELL, URING_EPOLL };
 
+/* A ring operation: the record of one request that is in the ring, or is queued for it. */
 struct uring_op {
-    struct xtc__list link;           /* in one of the lists below */
+    struct xtc__list link;           /* in one of the lists of struct uring */
     struct xtc__io_request *request; /* NULL once withdrawn */
     bool is_queued;
     bool is_write;
-    struct uring_op *next_guarded;
-    struct io_uring_sqe *sqe; /* while it is guarded */
+    struct uring_op *next_pinned;
+    struct io_uring_sqe *sqe; /* its submission entry; valid while it is in the `pinned` list */
 };
 
 struct uring {
     struct xtc__epoller epoller;
-    struct io_uring *ring; /* one that is not deferred may be NULL until the first file operation */
+    struct io_uring *ring; /* a plain ring may be NULL until the first file operation */
     bool is_deferred;
-    bool doorbell_armed, epoll_armed; /* a deferred ring's polls of those two */
+    bool doorbell_armed, epoll_armed; /* whether a deferred ring is polling these descriptors */
     bool epoll_is_ready;
     size_t n_ops;
-    size_t inline_bytes;        /* in this wait() */
-    struct uring_op *guarded;   /* receives that are in the ring and not yet submitted */
+    size_t inline_bytes;        /* file bytes that this wait() has let the kernel copy inline */
+    struct uring_op *pinned;    /* receives in the ring, not yet submitted, that have a pin */
     struct xtc__list queued;    /* not yet in the ring */
-    struct xtc__list flying;    /* the kernel's */
-    struct xtc__list to_cancel; /* the kernel's, and their cancels are not yet in the ring */
-    struct xtc__list spare;
+    struct xtc__list in_kernel; /* handed to the kernel */
+    /* Operations that the kernel has, and whose cancel has yet to be put in the ring. */
+    struct xtc__list to_cancel;
+    struct xtc__list spare; /* unused operations */
 };
 
 static struct uring *uring_of(struct xtc__poller *poller) {
@@ -78,14 +88,17 @@ static struct uring_op *uring_first(struct xtc__list *list) {
     return XTC_CONTAINER_OF(list->next, struct uring_op, link);
 }
 
-static void uring_move(struct uring_op *flight, struct xtc__list *list) {
-    xtc__list_remove(&flight->link);
-    xtc__list_append(list, &flight->link);
+static void uring_move(struct uring_op *op, struct xtc__list *list) {
+    xtc__list_remove(&op->link);
+    xtc__list_append(list, &op->link);
 }
 
-/* Passes on the result of io_uring_enter(), and notes an error that will not go away. */
+/*
+ * Returns `result`, which is that of io_uring_enter(). A permanent error marks the poller as
+ * failed.
+ */
 static int uring_checked(struct uring *self, int result) {
-    if (XTC_UNLIKELY(result < 0) && !xtc__uring_error_is_passing(-result)) {
+    if (XTC_UNLIKELY(result < 0) && !xtc__uring_error_is_transient(-result)) {
         self->epoller.poller.failure = -result;
         self->epoller.poller.failed_call = "io_uring_enter";
     }
@@ -108,7 +121,11 @@ static int uring_add_plain_ring(struct uring *self, const char **what) {
     return errnum;
 }
 
-/* The thread's deferred ring is at hand, so it also serves to show that io_uring is allowed. */
+/*
+ * Chooses the kind of ring for a new poller. Even a poller that cannot use a deferred ring opens
+ * one briefly. That is a cheap test of whether io_uring is allowed, since the thread keeps it for
+ * reuse.
+ */
 static int uring_start(struct uring *self, enum xtc__poller_use use, const char **what) {
     struct xtc__poller *poller = &self->epoller.poller;
     int errnum = xtc__uring_open_deferred(&self->ring, what);
@@ -116,7 +133,7 @@ static int uring_start(struct uring *self, enum xtc__poller_use use, const char 
     poller->does_files = use != XTC__POLLER_GUEST;
     if (errnum == 0 && use == XTC__POLLER_PRIVATE) {
         self->is_deferred = poller->needs_its_thread = self->epoller.always_registers = true;
-        /* TSan must see each receive, to know what its sender did before. */
+        /* TSan must see each recv() call, to order the receiver after the sender. */
         poller->does_receives = !XTC_TSAN;
         return 0;
     }
@@ -126,7 +143,7 @@ static int uring_start(struct uring *self, enum xtc__poller_use use, const char 
     } else if (errnum == EINVAL) { /* before Linux 6.1 */
         errnum = uring_add_plain_ring(self, what);
     }
-    if (errnum == 0 && (errnum = xtc__epoller_hear_doorbell(&self->epoller)) != 0) {
+    if (errnum == 0 && (errnum = xtc__epoller_add_doorbell(&self->epoller)) != 0) {
         *what = "epoll_ctl";
     }
     return errnum;
@@ -146,7 +163,7 @@ static int uring_open(enum xtc__poller_use use, struct xtc__poller **out, const 
     }
     self = uring_of(*out);
     xtc__list_init(&self->queued);
-    xtc__list_init(&self->flying);
+    xtc__list_init(&self->in_kernel);
     xtc__list_init(&self->to_cancel);
     xtc__list_init(&self->spare);
     errnum = uring_start(self, use, what);
@@ -163,7 +180,7 @@ static int uring_submit_to_epoll(struct uring *self, struct xtc__io_request *req
 
 static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct uring *self = uring_of(poller);
-    struct uring_op *flight;
+    struct uring_op *op;
     const char *what;
     int errnum;
 
@@ -179,26 +196,26 @@ static int uring_submit(struct xtc__poller *poller, struct xtc__io_request *requ
         (void)xtc__polled_fd_make(poller, request->fd); /* only to remember when it is drained */
     }
     if (!xtc__list_empty(&self->spare)) {
-        flight = uring_first(&self->spare);
-        xtc__list_remove(&flight->link);
-    } else if ((flight = malloc(sizeof *flight)) == NULL) {
+        op = uring_first(&self->spare);
+        xtc__list_remove(&op->link);
+    } else if ((op = malloc(sizeof *op)) == NULL) {
         return ENOMEM;
     }
-    flight->request = request;
-    flight->is_queued = true;
-    flight->is_write =
+    op->request = request;
+    op->is_queued = true;
+    op->is_write =
         request->op < XTC__OP_POLL && request->op != XTC__OP_PREAD && request->op != XTC__OP_PREADV;
-    poller->n_writes += flight->is_write;
-    request->ring_op = flight;
-    xtc__list_append(&self->queued, &flight->link);
+    poller->n_writes += op->is_write;
+    request->ring_op = op;
+    xtc__list_append(&self->queued, &op->link);
     poller->has_file_queue |= request->op < XTC__OP_POLL;
     poller->n_pending++;
     self->n_ops++;
     return 0;
 }
 
-static void uring_prepare(struct io_uring_sqe *sqe, const struct uring_op *flight) {
-    const struct xtc__io_request *request = flight->request;
+static void uring_prepare(struct io_uring_sqe *sqe, const struct uring_op *op) {
+    const struct xtc__io_request *request = op->request;
     uint64_t offset = (uint64_t)request->offset;
 
     switch (request->op) {
@@ -240,7 +257,8 @@ static size_t uring_file_bytes(const struct xtc__io_request *request) {
     return bytes;
 }
 
-static void uring_spare_the_loop(struct uring *self, struct io_uring_sqe *sqe, size_t bytes) {
+/* Has a kernel worker do a file operation, if copying its data inline would delay the loop. */
+static void uring_offload_if_large(struct uring *self, struct io_uring_sqe *sqe, size_t bytes) {
     if (bytes > URING_INLINE_BYTES_EACH || self->inline_bytes + bytes > URING_INLINE_BYTES_IN_ALL) {
         sqe->flags |= IOSQE_ASYNC;
     } else {
@@ -248,52 +266,63 @@ static void uring_spare_the_loop(struct uring *self, struct io_uring_sqe *sqe, s
     }
 }
 
-/* One whose descriptor has been closed goes with a bad one, and so fails. */
-static void uring_guard(struct uring *self, struct uring_op *flight, struct io_uring_sqe *sqe) {
-    if (xtc__fd_pin_acquire(flight->request->pin, flight->request->generation)) {
-        flight->sqe = sqe;
-        flight->next_guarded = self->guarded;
-        self->guarded = flight;
+/*
+ * Pins a receive's descriptor until uring_enter() has submitted it. If the descriptor has been
+ * closed, the entry gets an invalid one instead, so that the receive fails.
+ */
+static void uring_pin_fd(struct uring *self, struct uring_op *op, struct io_uring_sqe *sqe) {
+    if (xtc__fd_pin_acquire(op->request->pin, op->request->generation)) {
+        op->sqe = sqe;
+        op->next_pinned = self->pinned;
+        self->pinned = op;
     } else {
         sqe->fd = -1;
     }
 }
 
-/* Enters the kernel without waiting. Receives that it had no memory to take are spoilt likewise. */
+/*
+ * Submits the ring's entries without waiting, and releases the pins. If the kernel had no memory to
+ * take every entry, the receives get an invalid descriptor, since those that remain would otherwise
+ * be submitted later without a pin.
+ */
 static int uring_enter(struct uring *self) {
     int submitted = uring_checked(self, io_uring_submit_and_get_events(self->ring));
     bool is_short = io_uring_sq_ready(self->ring) != 0;
 
-    for (; self->guarded != NULL; self->guarded = self->guarded->next_guarded) {
+    for (; self->pinned != NULL; self->pinned = self->pinned->next_pinned) {
         if (is_short) {
-            self->guarded->sqe->fd = -1;
+            self->pinned->sqe->fd = -1;
         }
-        xtc__fd_pin_release(self->guarded->request->pin);
+        xtc__fd_pin_release(self->pinned->request->pin);
     }
     return submitted;
 }
 
-/* This and the next two: false if the ring filled up first. */
+/* Puts the pending cancels in the ring. Returns false if the ring filled up first. */
 static bool uring_fill_cancels(struct uring *self) {
     while (!xtc__list_empty(&self->to_cancel)) {
-        struct uring_op *flight = uring_first(&self->to_cancel);
+        struct uring_op *op = uring_first(&self->to_cancel);
         struct io_uring_sqe *sqe = io_uring_get_sqe(self->ring);
 
         if (sqe == NULL) {
             return false;
         }
-        if (flight->request == NULL) { /* a watch, which is found faster as what it is */
-            io_uring_prep_poll_remove(sqe, (uintptr_t)flight);
+        if (op->request == NULL) { /* a withdrawn poll, which POLL_REMOVE finds faster */
+            io_uring_prep_poll_remove(sqe, (uintptr_t)op);
         } else {
-            io_uring_prep_cancel(sqe, flight, 0);
+            io_uring_prep_cancel(sqe, op, 0);
         }
         io_uring_sqe_set_data64(sqe, URING_IGNORED);
-        uring_move(flight, &self->flying);
+        uring_move(op, &self->in_kernel);
     }
     return true;
 }
 
-/* Each write to an eventfd is an edge, so the doorbell is never read. */
+/*
+ * Makes a deferred ring poll the doorbell and the epoll descriptor. Returns false if the ring
+ * filled up first. Every write to an eventfd triggers a multishot poll, so the doorbell is never
+ * read.
+ */
 static bool uring_fill_own_polls(struct uring *self) {
     struct io_uring_sqe *sqe;
 
@@ -310,6 +339,7 @@ static bool uring_fill_own_polls(struct uring *self) {
     return self->doorbell_armed && self->epoll_armed;
 }
 
+/* Puts the queued operations and the cancels in the ring. Returns false if it filled up first. */
 static bool uring_fill(struct uring *self) {
     struct io_uring_sqe *sqe;
 
@@ -317,33 +347,33 @@ static bool uring_fill(struct uring *self) {
         return false;
     }
     while (!xtc__list_empty(&self->queued)) {
-        struct uring_op *flight = uring_first(&self->queued);
+        struct uring_op *op = uring_first(&self->queued);
 
         if ((sqe = io_uring_get_sqe(self->ring)) == NULL) {
             return false;
         }
-        uring_prepare(sqe, flight);
-        uring_spare_the_loop(self, sqe, uring_file_bytes(flight->request));
-        io_uring_sqe_set_data(sqe, flight);
-        if (flight->request->op == XTC__OP_RECV) {
-            uring_guard(self, flight, sqe);
+        uring_prepare(sqe, op);
+        uring_offload_if_large(self, sqe, uring_file_bytes(op->request));
+        io_uring_sqe_set_data(sqe, op);
+        if (op->request->op == XTC__OP_RECV) {
+            uring_pin_fd(self, op, sqe);
         }
-        flight->is_queued = false;
-        uring_move(flight, &self->flying);
+        op->is_queued = false;
+        uring_move(op, &self->in_kernel);
     }
     self->epoller.poller.has_file_queue = false;
     return uring_fill_cancels(self);
 }
 
-static void uring_free_op(struct uring *self, struct uring_op *flight) {
-    uring_move(flight, self->spare.next);
-    self->epoller.poller.n_writes -= flight->is_write;
+static void uring_free_op(struct uring *self, struct uring_op *op) {
+    uring_move(op, self->spare.next);
+    self->epoller.poller.n_writes -= op->is_write;
     self->epoller.poller.n_pending--;
     self->n_ops--;
 }
 
-/* XTC__READY_ bits for the result of a poll. */
-static int uring_watch_result(const struct xtc__io_request *request, int res) {
+/* Converts the result of a poll in the ring to XTC__READY_ bits, or 0 for no answer. */
+static int uring_poll_result(const struct xtc__io_request *request, int res) {
     uint32_t ready;
 
     if (res < 0) {
@@ -353,28 +383,29 @@ static int uring_watch_result(const struct xtc__io_request *request, int res) {
     return (int)(ready & (request->interest | XTC__READY_HUP | XTC__READY_ERR));
 }
 
-static void uring_land(struct uring *self, struct uring_op *flight, int res) {
+/* Frees an operation whose result is `res`, and finishes its request unless that was withdrawn. */
+static void uring_complete_op(struct uring *self, struct uring_op *op, int res) {
     struct xtc__poller *poller = &self->epoller.poller;
-    struct xtc__io_request *request = flight->request;
-    struct xtc__polled_fd *watched;
+    struct xtc__io_request *request = op->request;
+    struct xtc__polled_fd *polled;
 
-    uring_free_op(self, flight);
+    uring_free_op(self, op);
     if (request == NULL) {
         return;
     }
     if (request->op == XTC__OP_POLL) {
         bool is_half_closed = res > 0 && (res & POLLRDHUP) != 0;
 
-        res = uring_watch_result(request, res);
+        res = uring_poll_result(request, res);
         if (res == 0 && is_half_closed && uring_submit_to_epoll(self, request) == 0) {
             return;
         }
     } else if (request->op == XTC__OP_RECV && (res == -EBADF || res == -EAGAIN)) {
-        poller->does_receives &= res != -EAGAIN; /* this kernel does not wait */
+        poller->does_receives &= res != -EAGAIN; /* this kernel's receives do not wait for data */
         res = -ECANCELED;
     }
-    if ((watched = xtc__polled_fd_find(poller, request->fd)) != NULL) {
-        watched->drained = 0;
+    if ((polled = xtc__polled_fd_find(poller, request->fd)) != NULL) {
+        polled->drained = 0;
     }
     xtc__poller_finish(poller, request, res);
 }
@@ -386,7 +417,7 @@ static unsigned uring_reap(struct uring *self) {
 
     io_uring_for_each_cqe(self->ring, head, cqe) {
         if (cqe->user_data > URING_EPOLL) {
-            uring_land(self, io_uring_cqe_get_data(cqe), cqe->res);
+            uring_complete_op(self, io_uring_cqe_get_data(cqe), cqe->res);
         } else if (cqe->user_data != URING_IGNORED) {
             *(cqe->user_data == URING_EPOLL ? &self->epoll_armed : &self->doorbell_armed) =
                 (cqe->flags & IORING_CQE_F_MORE) != 0;
@@ -429,7 +460,7 @@ static void uring_wait_in_ring(struct uring *self, int64_t timeout_ns) {
             return;
         }
     }
-    if (timeout_ns == 0 || n_reaped != 0 || self->guarded != NULL) {
+    if (timeout_ns == 0 || n_reaped != 0 || self->pinned != NULL) {
         (void)uring_enter(self);
     }
     if (timeout_ns != 0 && n_reaped == 0 && io_uring_cq_ready(self->ring) == 0) {
@@ -478,7 +509,10 @@ static void uring_wait(struct xtc__poller *poller, int64_t timeout_ns) {
     }
 }
 
-/* Submits, and has the kernel finish all that it can. The answers stay in the ring. */
+/*
+ * Submits the ring's entries, and has the kernel complete all that it can without waiting. The
+ * completions stay in the ring, to be reaped later.
+ */
 static void uring_flush(struct uring *self) {
     unsigned n_before;
 
@@ -488,30 +522,32 @@ static void uring_flush(struct uring *self) {
              io_uring_cq_ready(self->ring) - n_before >= URING_WORK_PER_ENTRY);
 }
 
-/* It enters the kernel at once, since a poll in flight keeps its socket open. */
+/* The cancel is submitted at once, since a poll that is in the kernel keeps its socket open. */
 static bool uring_cancel(struct xtc__poller *poller, struct xtc__io_request *request) {
     struct uring *self = uring_of(poller);
-    struct uring_op *flight = request->ring_op;
+    struct uring_op *op = request->ring_op;
 
-    if (flight == NULL) {
+    if (op == NULL) {
         return xtc__epoll_ops.cancel(poller, request);
     }
-    if (flight->is_queued) {
-        uring_free_op(self, flight);
+    if (op->is_queued) {
+        uring_free_op(self, op);
         return true;
     }
     if (request->op == XTC__OP_POLL) {
-        flight->request = NULL;
+        op->request = NULL;
     }
-    uring_move(flight, &self->to_cancel);
+    uring_move(op, &self->to_cancel);
     (void)uring_fill_cancels(self);
     uring_flush(self);
     return request->op == XTC__OP_POLL;
 }
 
 /*
- * Gives back what a ring that can no longer be entered will never touch: requests that it has not
- * taken, and those on sockets, which a deferred ring carries out only when it is entered.
+ * For a ring on which io_uring_enter() fails permanently. It finishes the requests that the kernel
+ * will never touch: those that it has not taken from the ring, and those on sockets, which a
+ * deferred ring carries out only inside io_uring_enter(). On a plain ring it then waits for the
+ * rest.
  */
 static void uring_abandon(struct uring *self) {
     const struct io_uring_sq *sq = &self->ring->sq;
@@ -521,19 +557,20 @@ static void uring_abandon(struct uring *self) {
         uint64_t user_data = sq->sqes[next & *sq->kring_mask].user_data;
 
         if (user_data > URING_EPOLL) {
-            uring_land(self, (struct uring_op *)(uintptr_t)user_data, -ECANCELED);
+            uring_complete_op(self, (struct uring_op *)(uintptr_t)user_data, -ECANCELED);
         }
     }
-    xtc__list_splice(&self->flying, &self->to_cancel);
-    for (struct xtc__list *node = self->flying.next, *next; node != &self->flying; node = next) {
-        struct uring_op *flight = XTC_CONTAINER_OF(node, struct uring_op, link);
+    xtc__list_splice(&self->in_kernel, &self->to_cancel);
+    for (struct xtc__list *node = self->in_kernel.next, *next; node != &self->in_kernel;
+         node = next) {
+        struct uring_op *op = XTC_CONTAINER_OF(node, struct uring_op, link);
 
         next = node->next;
-        if (flight->request == NULL || flight->request->op >= XTC__OP_POLL) {
-            uring_land(self, flight, -ECANCELED);
+        if (op->request == NULL || op->request->op >= XTC__OP_POLL) {
+            uring_complete_op(self, op, -ECANCELED);
         }
     }
-    while (!self->is_deferred && self->n_ops != 0) { /* its answers come unasked */
+    while (!self->is_deferred && self->n_ops != 0) { /* a plain ring needs no entry to complete */
         (void)xtc__os_poll(NULL, 0, URING_NAP_NS);
         (void)uring_reap(self);
     }
@@ -547,16 +584,16 @@ static void uring_give_back(struct xtc__poller *poller) {
     struct uring *self = uring_of(poller);
 
     while (!xtc__list_empty(&self->queued)) {
-        uring_land(self, uring_first(&self->queued), -ECANCELED);
+        uring_complete_op(self, uring_first(&self->queued), -ECANCELED);
     }
-    while (!xtc__list_empty(&self->flying)) {
-        struct uring_op *flight = uring_first(&self->flying);
+    while (!xtc__list_empty(&self->in_kernel)) {
+        struct uring_op *op = uring_first(&self->in_kernel);
 
-        if (flight->request != NULL && flight->request->op == XTC__OP_POLL) {
-            xtc__poller_finish(poller, flight->request, 0);
-            flight->request = NULL;
+        if (op->request != NULL && op->request->op == XTC__OP_POLL) {
+            xtc__poller_finish(poller, op->request, 0);
+            op->request = NULL;
         }
-        uring_move(flight, &self->to_cancel);
+        uring_move(op, &self->to_cancel);
     }
     while (self->n_ops != 0 && uring_can_enter(self)) {
         uring_wait_in_ring(self, -1);
@@ -567,7 +604,10 @@ static void uring_give_back(struct xtc__poller *poller) {
     xtc__polled_fd_give_back(poller);
 }
 
-/* The ring serves the thread's next poller, so it must be left with nothing of this one's. */
+/*
+ * Removes the polls of the doorbell and the epoll descriptor. The thread's next poller will reuse
+ * the ring, so nothing of this poller's may remain in it.
+ */
 static void uring_remove_own_polls(struct uring *self) {
     while ((self->doorbell_armed || self->epoll_armed) && !uring_has_failed(self)) {
         struct io_uring_sqe *sqe = io_uring_get_sqe(self->ring);

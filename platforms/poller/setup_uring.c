@@ -8,10 +8,12 @@
 
 #include "platforms/poller/poller.h"
 
-/* RSRC_TAGS stands for multishot polls, which came with it. */
+/*
+ * Multishot polls have no feature bit. RSRC_TAGS came in the same release, so it is tested instead.
+ */
 #define SETUP_FEATURES (IORING_FEAT_NODROP | IORING_FEAT_EXT_ARG | IORING_FEAT_RSRC_TAGS)
 
-/* The interruption follows a close by one or two grace periods of RCU. */
+/* The longest wait for the interruption after a close, which takes one or two RCU grace periods. */
 enum { SETUP_TEARDOWN_MAX_NS = 200000000 };
 
 struct setup_ring {
@@ -22,7 +24,7 @@ struct setup_ring {
 
 unsigned xtc__uring_entries = 256;
 
-/* Its value is the calling thread's list of spare rings. */
+/* The value of this key is the calling thread's list of spare deferred rings. */
 static pthread_key_t setup_spares_key;
 static bool setup_has_key;
 
@@ -38,7 +40,7 @@ static void setup_free_list(void *first) {
     }
 }
 
-/* A forked child has the memory of its parent's rings, but cannot enter them. */
+/* Frees the spare rings in a forked child, which inherits their memory but cannot use them. */
 static void setup_forget_spares(void) {
     setup_free_list(pthread_getspecific(setup_spares_key));
     (void)pthread_setspecific(setup_spares_key, NULL);
@@ -62,7 +64,7 @@ static struct setup_ring *setup_take_spare(void) {
     return spare;
 }
 
-bool xtc__uring_error_is_passing(int errnum) {
+bool xtc__uring_error_is_transient(int errnum) {
     return errnum == EINTR || errnum == ETIME || errnum == EAGAIN || errnum == EBUSY ||
            errnum == ENOMEM;
 }
@@ -70,10 +72,13 @@ bool xtc__uring_error_is_passing(int errnum) {
 int xtc__uring_try_enter(struct io_uring *ring) {
     int result = io_uring_get_events(ring);
 
-    return result >= 0 || xtc__uring_error_is_passing(-result) ? 0 : -result;
+    return result >= 0 || xtc__uring_error_is_transient(-result) ? 0 : -result;
 }
 
-/* A sandbox may allow a ring to be made, and refuse its use. */
+/*
+ * Tests a ring and stores it in `*out`, or discards it and returns an errno. The test is needed
+ * because a sandbox may allow a ring to be created but refuse io_uring_enter().
+ */
 static int setup_hand_out(struct setup_ring *made, struct io_uring **out, const char **what) {
     int errnum = xtc__uring_try_enter(&made->ring);
 
@@ -106,7 +111,9 @@ static int setup_open(unsigned flags, struct io_uring **out, const char **what) 
         xtc__uring_discard(&made->ring);
         return ENOSYS;
     }
-    /* Once it is registered with its thread, it needs no descriptor that the program might close.
+    /*
+     * Register a deferred ring with its thread. It then needs no descriptor, which the program
+     * might close by mistake.
      */
     if (flags != 0 && io_uring_register_ring_fd(&made->ring) == 1) {
         (void)close(made->ring.ring_fd);
@@ -142,15 +149,18 @@ void xtc__uring_release(struct io_uring *ring) {
     xtc__uring_discard(ring);
 }
 
-/* One that is registered with its thread lives on in the kernel until that ends. */
+/*
+ * A ring that is registered with its thread lives on in the kernel until the thread ends, so there
+ * is no interruption to wait for. For any other ring, the empty sigtimedwait() waits for it.
+ */
 void xtc__uring_discard(struct io_uring *ring) {
-    const struct timespec patience = {0, SETUP_TEARDOWN_MAX_NS};
+    const struct timespec timeout = {0, SETUP_TEARDOWN_MAX_NS};
     bool is_torn_down = ring->ring_fd >= 0;
     sigset_t none;
 
     setup_free_list(setup_ring_of(ring));
     if (is_torn_down) {
         (void)sigemptyset(&none);
-        (void)sigtimedwait(&none, NULL, &patience);
+        (void)sigtimedwait(&none, NULL, &timeout);
     }
 }

@@ -1,10 +1,10 @@
 /*
- * Making io_uring instances, and getting rid of them without disturbing the program.
+ * Creating io_uring instances (rings), and disposing of them without disturbing the program.
  *
- * The kernel tears a ring down in the background, some milliseconds after its close, and then
- * interrupts each thread that has used it. A call such as epoll_wait() fails with EINTR at that. So
- * a deferred ring stays with its thread until that ends, and closing any other waits to be
- * interrupted.
+ * The kernel tears a ring down in the background, some milliseconds after it is closed, and then
+ * interrupts each thread that has used it. That makes a call such as epoll_wait() fail with EINTR.
+ * So a deferred ring is not closed, but kept for reuse until its thread ends. Closing any other
+ * ring waits for the interruption, so that it does not hit one of the program's own calls.
  */
 #ifndef XTC_PLATFORMS_POLLER_SETUP_URING_H
 #define XTC_PLATFORMS_POLLER_SETUP_URING_H
@@ -16,25 +16,31 @@
 XTC_BEGIN_DECLS
 
 /*
- * A ring for the calling thread alone, whose completions are deferred until that thread asks for
- * them. It has no descriptor. Returns 0, or an errno and the call that failed: EINVAL before Linux
- * 6.1.
+ * Opens a *deferred* ring: one that only the calling thread may use, and whose completions are
+ * processed only when that thread asks for them. It normally has no descriptor. Returns 0, or an
+ * errno with the name of the failed call in `*what`. The errno is EINVAL before Linux 6.1.
  */
 int xtc__uring_open_deferred(struct io_uring **out, const char **what);
 
-/* The same for a ring that any thread may use, and whose descriptor can be polled. */
+/*
+ * Opens a *plain* ring: one that any thread may use, and whose descriptor can be polled. The result
+ * and `what` are as for xtc__uring_open_deferred().
+ */
 int xtc__uring_open_plain(struct io_uring **out, const char **what);
 
-/* Gives up a ring that has no request left. A deferred one must be the calling thread's. */
+/*
+ * Releases a ring that has no requests left. A deferred ring must be the calling thread's, and is
+ * kept for that thread to reuse.
+ */
 void xtc__uring_release(struct io_uring *ring);
 
-/* Gives up a ring that is not fit to be used again. */
+/* Closes a ring that must not be used again. */
 void xtc__uring_discard(struct io_uring *ring);
 
 /* Whether io_uring_enter() may work again after failing with `errnum`. */
-bool xtc__uring_error_is_passing(int errnum);
+bool xtc__uring_error_is_transient(int errnum);
 
-/* 0, or the errno with which the kernel refuses every entry to the ring. */
+/* Tests io_uring_enter() on the ring. Returns 0, or the errno if it fails permanently. */
 int xtc__uring_try_enter(struct io_uring *ring);
 
 XTC_END_DECLS

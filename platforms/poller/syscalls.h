@@ -1,10 +1,11 @@
 /*
- * Every system call that the library makes on a user's socket or file. They are a table so that a
- * simulator can stand in for them (xtc/base/seam.h).
+ * Every system call that the library makes on a user's socket or file. They are in a table so that
+ * a simulation can replace them (xtc/base/seam.h).
  *
- * Each returns a negative errno on failure and leaves errno unread, which a migratable fiber may
- * not rely on. The socket calls never block and never raise SIGPIPE. New descriptors are
- * close-on-exec. Only a poll that waits and the calls on files are cancellation points.
+ * Each returns a negative errno on failure, so that callers need not read errno, which is
+ * unreliable in a fiber that may migrate. The socket calls never block and never raise SIGPIPE. New
+ * descriptors are close-on-exec. The only cancellation points are the calls on files, and a `poll`
+ * that waits.
  */
 #ifndef XTC_PLATFORMS_POLLER_SYSCALLS_H
 #define XTC_PLATFORMS_POLLER_SYSCALLS_H
@@ -66,19 +67,25 @@ struct xtc__syscalls {
     ssize_t (*sendmsg)(int fd, const struct msghdr *message);
     int (*shutdown)(int fd, int how);
     int (*set_option)(int fd, int level, int name, int value); /* for SO_LINGER, seconds */
-    int (*take_error)(int fd);                                 /* 0 or the socket's pending error */
-    int (*get_type)(int fd);                                   /* SOCK_STREAM or the like */
+    int (*take_error)(int fd);                                 /* 0, or minus the pending error */
+    int (*get_type)(int fd);                                   /* SO_TYPE, such as SOCK_STREAM */
     int (*get_address)(int fd, bool of_peer, struct xtc__address *out);
     int (*set_nonblocking)(int fd);
-    /* XTC__READY_ bits, or 0 after the timeout or a ring. `doorbell` may be NULL. */
+    /*
+     * Waits for `fd` to be ready, and returns XTC__READY_ bits. Returns 0 if the timeout passes, a
+     * signal arrives or `doorbell` is signalled. `doorbell` may be NULL.
+     */
     int (*poll)(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
                 int64_t timeout_ns);
     int (*close)(int fd);
     bool (*write_may_signal)(int fd); /* whether a write could raise SIGPIPE or SIGXFSZ */
 
-    /* These may block. */
+    /* The remaining calls may block. */
 
-    /* How many addresses it found, with no port; 0 leaves a static text in `*why`. */
+    /*
+     * Looks up a host, and returns how many addresses it stored in `out`. They have no port. If it
+     * finds none, it sets `*why` to a static string that gives the reason.
+     */
     int (*resolve)(const char *host, int domain, struct xtc__address *out, int cap,
                    const char **why);
     int (*transfer)(const struct xtc__io_request *request); /* any of the six file operations */

@@ -1,3 +1,4 @@
+/* The real system calls behind struct xtc__syscalls. */
 #include "platforms/poller/syscalls.h"
 
 #include <errno.h>
@@ -121,17 +122,18 @@ static int sys_wait(int fd, uint32_t interest, const struct xtc__doorbell *doorb
                                             : (int)xtc__poll_readiness((uint16_t)fds[0].revents);
 }
 
-static int sys_look(int fd, uint32_t interest) {
+static int sys_poll_now(int fd, uint32_t interest) {
     XTC_HOLD_OFF_CANCEL;
     return sys_wait(fd, interest, NULL, 0);
 }
 
 static int sys_poll(int fd, uint32_t interest, const struct xtc__doorbell *doorbell,
                     int64_t timeout_ns) {
-    return timeout_ns == 0 ? sys_look(fd, interest) : sys_wait(fd, interest, doorbell, timeout_ns);
+    return timeout_ns == 0 ? sys_poll_now(fd, interest)
+                           : sys_wait(fd, interest, doorbell, timeout_ns);
 }
 
-/* The descriptor is gone even after EINTR. */
+/* EINTR counts as success, since the descriptor has been closed all the same. */
 static int sys_close(int fd) {
     XTC_HOLD_OFF_CANCEL;
     return close(fd) == 0 || errno == EINTR ? 0 : -errno;
@@ -142,8 +144,9 @@ static bool sys_is_shortage(int errnum) {
 }
 
 /*
- * The errno of what getaddrinfo() lacked, or 0. glibc says that a name is unknown when it cannot
- * open its files or a socket, and does not promise to keep errno, so this also tries for a socket.
+ * Returns an errno if getaddrinfo() failed for lack of memory or descriptors, and otherwise 0. When
+ * glibc cannot open its files or a socket, it reports an unknown name and may not preserve errno.
+ * So this also tests whether a socket can be created.
  */
 static int sys_resolver_shortage(int status, int errnum) {
     int fd;
@@ -158,7 +161,10 @@ static int sys_resolver_shortage(int status, int errnum) {
     return sys_is_shortage(-fd) ? -fd : 0;
 }
 
-/* 0 if the name has no address, and otherwise a negative errno. */
+/*
+ * Translates a failure of getaddrinfo(). Returns 0 if the name has no address, and otherwise a
+ * negative errno.
+ */
 static int sys_resolver_failure(int status, int errnum, const char **why) {
     int shortage = sys_resolver_shortage(status, errnum);
 
@@ -171,7 +177,7 @@ static int sys_resolver_failure(int status, int errnum, const char **why) {
         return -EHOSTUNREACH;
     case EAI_FAIL:
         return -EIO;
-    case EAI_SYSTEM: /* these two would read as an unknown host and as a timeout */
+    case EAI_SYSTEM: /* callers would take ENOENT for an unknown host, EAGAIN for a timeout */
         return errnum == 0 || errnum == ENOENT || errnum == EAGAIN ? -EIO : -errnum;
     default:
         return 0;
@@ -200,7 +206,10 @@ static int sys_resolve(const char *host, int domain, struct xtc__address *out, i
     return count;
 }
 
-/* Linux's own bound on one transfer. Others would return a count that no int holds, or refuse. */
+/*
+ * The most that Linux transfers in one call. It is applied on other systems too, which would
+ * otherwise fail or return a count that does not fit in an int.
+ */
 enum { SYS_TRANSFER_MAX = 0x7ffff000 };
 
 static bool sys_vector_fits(const struct iovec *iov, uint32_t count) {

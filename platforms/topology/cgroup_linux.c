@@ -24,7 +24,7 @@ static int cgroup_tighter(int a, int b) {
     return a < b ? a : b;
 }
 
-/* Whether a list with commas holds "cpu", as opposed to "cpuset" or "cpuacct". */
+/* Whether a comma-separated list contains "cpu" itself, as opposed to "cpuset" or "cpuacct". */
 static bool cgroup_lists_cpu(const char *list) {
     for (const char *at = list; (at = strstr(at, "cpu")) != NULL; at++) {
         if ((at == list || at[-1] == ',') && (at[3] == ',' || at[3] == '\0')) {
@@ -34,7 +34,10 @@ static bool cgroup_lists_cpu(const char *list) {
     return false;
 }
 
-/* Lines read "id:controllers:path". Version 2 has id 0 and lists no controllers. */
+/*
+ * Finds the process's group in /proc/self/cgroup, and returns false if it has none in this version.
+ * The lines read "id:controllers:path". Version 2 has id 0 and lists no controllers.
+ */
 static bool cgroup_find_own(const char *root, enum cgroup_version version, char group[PATH_MAX]) {
     struct xtc__sysfile file;
     bool found;
@@ -70,8 +73,8 @@ static void cgroup_unescape(char *path) {
 }
 
 /*
- * Reads "id parent device root directory options [tags...] - type source options", and says
- * whether that mount can hold a CPU quota of this version.
+ * Parses a line of mountinfo, "id parent device root directory options [tags...] - type source
+ * options". Returns whether it is a cgroup mount of this version that can have a CPU quota.
  */
 static bool cgroup_read_mount(struct xtc__sysfile *file, enum cgroup_version version,
                               struct cgroup_mount *mount) {
@@ -97,7 +100,7 @@ static bool cgroup_read_mount(struct xtc__sysfile *file, enum cgroup_version ver
     return version == CGROUP_V2 || cgroup_lists_cpu(field);
 }
 
-/* The part of `group` below `top_group`, or NULL if it lies elsewhere. */
+/* Returns the part of the path `group` that is below `top_group`, or NULL if it is not below. */
 static const char *cgroup_below(const char *top_group, const char *group) {
     size_t length = strcmp(top_group, "/") == 0 ? 0 : strlen(top_group);
     const char *rest;
@@ -112,7 +115,10 @@ static const char *cgroup_below(const char *top_group, const char *group) {
     return rest[0] == '/' || rest[0] == '\0' ? rest : NULL;
 }
 
-/* One group's own quota. "max" and "-1", which mean none, do not read as numbers. */
+/*
+ * Returns the quota of the group in `directory`, rounded up to whole CPUs, or INT_MAX if it has
+ * none. "max" and "-1" mean no quota, and need no special case since they do not parse as numbers.
+ */
 static int cgroup_quota(const char *root, enum cgroup_version version, const char *directory) {
     struct xtc__sysfile file;
     int64_t quota_us;
@@ -136,7 +142,10 @@ static int cgroup_quota(const char *root, enum cgroup_version version, const cha
     return n_cpus < INT_MAX ? (int)n_cpus : INT_MAX;
 }
 
-/* The tightest quota from `group` up to the top of the mount. It uses up `mount->directory`. */
+/*
+ * Returns the lowest quota of `group` and its ancestors, up to the top of the mount. It uses
+ * `mount->directory` as scratch space.
+ */
 static int cgroup_mount_limit(const char *root, enum cgroup_version version,
                               struct cgroup_mount *mount, const char *group) {
     const char *rest = cgroup_below(mount->top_group, group);
@@ -159,7 +168,10 @@ static int cgroup_mount_limit(const char *root, enum cgroup_version version,
     }
 }
 
-/* Every mount of the hierarchy counts, since one may show ancestors that another hides. */
+/*
+ * Returns the lowest quota in one version's hierarchy. Every mount of the hierarchy is checked,
+ * since one mount may show ancestors that another hides.
+ */
 static int cgroup_version_limit(const char *root, enum cgroup_version version) {
     struct xtc__sysfile file;
     struct cgroup_mount mount;

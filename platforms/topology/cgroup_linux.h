@@ -7,8 +7,8 @@
 XTC_BEGIN_DECLS
 
 /*
- * The tightest quota on the process's group and its visible ancestors, rounded up to whole CPUs.
- * INT_MAX if there is none. `root` is as in platforms/topology/topology.h.
+ * Returns the lowest quota of the process's group and its visible ancestors, rounded up to whole
+ * CPUs, or INT_MAX if there is none. `root` is put in front of every path that is read.
  */
 int xtc__cgroup_cpu_limit(const char *root);
 

@@ -1,6 +1,6 @@
 /*
- * Reading the text files of /proc and /sys a field at a time. Their lines have no useful bound, so
- * none is ever held whole. A file that cannot be opened or read looks as if it had ended.
+ * Reading the text files of /proc and /sys a field at a time. Their lines can be of any length, so
+ * a whole line is never stored. A file that cannot be opened or read behaves as if it had ended.
  */
 #ifndef XTC_PLATFORMS_TOPOLOGY_SYSFILE_LINUX_H
 #define XTC_PLATFORMS_TOPOLOGY_SYSFILE_LINUX_H
@@ -17,32 +17,35 @@ struct xtc__sysfile {
     char buffer[512];
 };
 
-/* The format gives the path. Close the file whether or not it exists. */
+/* Opens the file whose path `format` gives. Close it afterwards, whether or not it exists. */
 XTC_PRINTF(2, 3) void xtc__sysfile_open(struct xtc__sysfile *file, const char *format, ...);
 void xtc__sysfile_close(struct xtc__sysfile *file);
 
-/* The next byte, which stays unread, or XTC__SYSFILE_END. */
+/* Returns the next byte without consuming it, or XTC__SYSFILE_END at the end of the file. */
 int xtc__sysfile_peek(struct xtc__sysfile *file);
 
-/* Reads the next byte if it is `expected`. */
+/* Consumes the next byte if it is `expected`, and returns whether it was. */
 bool xtc__sysfile_accept(struct xtc__sysfile *file, char expected);
 
 /* Whether nothing is left of this line. */
 bool xtc__sysfile_at_line_end(struct xtc__sysfile *file);
 
-/* Skips the rest of this line. False if no other follows. */
+/* Moves to the start of the next line. Returns false if there is none. */
 bool xtc__sysfile_next_line(struct xtc__sysfile *file);
 
 /*
- * Reads to the end of the line or through `separator`, whichever is first. A field that does not
- * fit in `cap` comes out empty, so that part of one is never taken for the whole.
+ * Copies a field to `out`. It ends at `separator`, which is consumed, or at the end of the line. A
+ * field that does not fit in `cap` gives "", so that part of a field is never taken for the whole.
  */
 void xtc__sysfile_field(struct xtc__sysfile *file, char separator, char *out, size_t cap);
 
-/* Reads decimal digits. -1 if there are none, or if the number passes INT64_MAX. */
+/* Reads a decimal number. Returns -1 if there are no digits, or if it exceeds INT64_MAX. */
 int64_t xtc__sysfile_number(struct xtc__sysfile *file);
 
-/* Closes a file that should hold just a number, and returns that or -1. */
+/*
+ * Reads a number that should end the line, and closes the file. Returns -1 if there is none, or if
+ * more follows on the line.
+ */
 int64_t xtc__sysfile_sole_number(struct xtc__sysfile *file);
 
 XTC_END_DECLS

@@ -13,10 +13,13 @@ struct xtc__topology {
     int numa_nodes;
 };
 
-/* `root` stands before /sys and /proc: "" for this machine, or a fixture tree. Neither fails. */
+/*
+ * Describes the machine, and cannot fail. Here and in xtc__cpus_usable(), `root` is put in front of
+ * the paths /sys and /proc: it is "" for this machine, or a test's directory.
+ */
 void xtc__topology_read(const char *root, struct xtc__topology *out);
 
-/* The CPUs that the affinity mask and the cgroup quota allow; at least 1. */
+/* Returns how many CPUs the affinity mask and the cgroup quota allow, which is at least 1. */
 int xtc__cpus_usable(const char *root);
 
 XTC_END_DECLS

@@ -1,4 +1,7 @@
-/* One memory node, and CPUs that are all alike and all ours. */
+/*
+ * The topology on systems other than Linux. It assumes one memory node, and CPUs that are all alike
+ * and all usable.
+ */
 #include "platforms/topology/topology.h"
 
 #include <unistd.h>

@@ -1,3 +1,4 @@
+/* The topology on Linux, read from sysfs. */
 #include "platforms/topology/topology.h"
 
 #include <sched.h>
@@ -8,9 +9,12 @@
 #include "platforms/topology/sysfile_linux.h"
 
 enum {
-    /* Twice what Linux can be built for. libc's cpu_set_t stops at 1,024. */
+    /* This is twice as many CPUs as Linux can be built for. libc's cpu_set_t holds only 1,024. */
     TOPOLOGY_IDS_MAX = 16384,
-    /* Cores of one kind differ a little in capacity, through their top frequencies. */
+    /*
+     * Cores of one kind differ a little in capacity, because their top frequencies differ. Those
+     * within this percentage of the weakest count as the same kind.
+     */
     TOPOLOGY_SAME_KIND_PCT = 120,
     TOPOLOGY_CAPACITY_MAX = 1 << 20,
 };
@@ -49,7 +53,10 @@ static bool topology_parse_list(struct xtc__sysfile *file, struct topology_set *
     return xtc__sysfile_at_line_end(file);
 }
 
-/* Reads a list under /sys/devices and returns its size. A missing or malformed one is empty. */
+/*
+ * Reads a list under /sys/devices into `set`, and returns how many ids it has. A missing or
+ * malformed list counts as empty.
+ */
 static int topology_read_list(const char *root, const char *name, struct topology_set *set) {
     struct xtc__sysfile file;
 
@@ -62,7 +69,10 @@ static int topology_read_list(const char *root, const char *name, struct topolog
     return topology_count(set);
 }
 
-/* Without sysfs, libc still has an answer, and the set is left empty. */
+/*
+ * Reads the set of online CPUs, and returns how many there are. If sysfs is missing, the count
+ * comes from libc and the set is left empty.
+ */
 static int topology_online(const char *root, struct topology_set *online) {
     long count = topology_read_list(root, "system/cpu/online", online);
 
@@ -73,8 +83,9 @@ static int topology_online(const char *root, struct topology_set *online) {
 }
 
 /*
- * A hybrid Intel CPU has a performance monitor for each kind of core: cpu_core, cpu_atom and on
- * some cpu_lowpower. So the efficiency cores are those outside the first. -1 on any other CPU.
+ * Returns the number of efficiency cores of a hybrid Intel CPU, or -1 on any other CPU. Such a CPU
+ * has a performance-monitoring unit for each kind of core: cpu_core, cpu_atom and sometimes
+ * cpu_lowpower. The efficiency cores are those that are not in cpu_core.
  */
 static int topology_intel_efficient(const char *root, const struct topology_set *online) {
     struct topology_set others;
@@ -89,7 +100,7 @@ static int topology_intel_efficient(const char *root, const struct topology_set 
     return topology_count(&others);
 }
 
-/* 0 if unknown. */
+/* Returns the kernel's rating of a CPU's relative speed, or 0 if it is unknown. */
 static int64_t topology_capacity(const char *root, int cpu) {
     struct xtc__sysfile file;
     int64_t capacity;
@@ -99,7 +110,10 @@ static int64_t topology_capacity(const char *root, int cpu) {
     return capacity > 0 && capacity <= TOPOLOGY_CAPACITY_MAX ? capacity : 0;
 }
 
-/* Arm rates each core. Of two or more kinds, the weakest are the efficiency cores. */
+/*
+ * Returns the number of efficiency cores on a system that rates each core's capacity, as Arm
+ * systems do. If there are two or more kinds of core, the weakest kind are the efficiency cores.
+ */
 static int topology_capacity_efficient(const char *root, const struct topology_set *online) {
     int64_t lowest = TOPOLOGY_CAPACITY_MAX;
     int64_t highest = 0;

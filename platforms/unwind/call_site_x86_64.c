@@ -1,4 +1,7 @@
-/* Instructions are not decoded: bytes that only look like a jump make a call possible, no more. */
+/*
+ * Matching call sites on x86-64. Instructions are not decoded, only searched for byte patterns.
+ * Bytes that merely look like a jump can at worst make a call count as possible.
+ */
 #include "platforms/unwind/call_site.h"
 
 #include <string.h>
@@ -7,7 +10,10 @@
 
 enum { SITE_CALL = 0xe8, SITE_CALL_BYTES = 5 };
 
-/* Both bounds are 0 if `address` lies in no function, or in a module's last. */
+/*
+ * The bounds of the function that contains `address`. Both are 0 if there is no such function, or
+ * if it is the last of its module, whose end is unknown.
+ */
 struct site_function {
     uintptr_t address;
     uintptr_t start, end;
@@ -20,7 +26,10 @@ static uintptr_t site_relative(const uint8_t *field, const uint8_t *base) {
     return (uintptr_t)base + (uintptr_t)(intptr_t)offset;
 }
 
-/* The unwind index, in the encoding that every linker gives it, lists where functions start. */
+/*
+ * Finds a function's bounds in .eh_frame_hdr, which lists where each function starts. Only the
+ * encoding that every linker uses is supported.
+ */
 static void site_search(const uint8_t *header, void *user) {
     static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
     struct site_function *function = user;
@@ -57,7 +66,10 @@ static bool site_is_in(struct site_function function, uintptr_t address) {
     return address >= function.start && address < function.end;
 }
 
-/* By a tail call, or into a part of itself that the compiler has moved away. */
+/*
+ * Whether `from` may jump to `to`, either by a tail call or because `to` is a part of `from` that
+ * the compiler has moved elsewhere.
+ */
 static bool site_may_jump(struct site_function from, struct site_function to) {
     const uint8_t *end = (const uint8_t *)from.end;
 
@@ -86,7 +98,7 @@ enum xtc__call_match xtc__call_site_match(uintptr_t return_address, uintptr_t pc
         return XTC__CALL_EXACT;
     }
     if (site_is_in(wanted, return_address - 1)) {
-        return XTC__CALL_ELSEWHERE; /* a call that it made itself, and that has returned */
+        return XTC__CALL_ELSEWHERE; /* left by a finished call that the function itself made */
     }
     return called.start == 0 || called.start != called.address || site_may_jump(called, wanted)
                ? XTC__CALL_POSSIBLE

@@ -14,13 +14,19 @@ struct xtc__cxx_exceptions {
     unsigned n_uncaught;
 };
 
-/* The calling thread's record, or NULL if no C++ runtime is known. */
+/* Returns the calling thread's exception state, or NULL if no C++ runtime has been found. */
 struct xtc__cxx_exceptions *xtc__cxx_exceptions_find(void);
 
-/* The same, after a search of the plug-ins (plugins.h) if need be. The first one found is kept. */
+/*
+ * Like xtc__cxx_exceptions_find(), but if no runtime has been found yet, it first searches the
+ * plug-ins (plugins.h) for one. The first runtime that is found is used from then on.
+ */
 struct xtc__cxx_exceptions *xtc__cxx_exceptions_in_plugins(void);
 
-/* For those two: the record in the runtime that the program is linked with, or NULL. */
+/*
+ * Returns the exception state in the C++ runtime that the program is linked with, or NULL if there
+ * is none. Only cxx_exceptions_posix.c calls this.
+ */
 struct xtc__cxx_exceptions *xtc__cxx_exceptions_of_program(void);
 
 XTC_END_DECLS

@@ -1,3 +1,4 @@
+/* Finds the program's C++ runtime through a weak reference, which is NULL in a C program. */
 #include "platforms/unwind/cxx_exceptions.h"
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

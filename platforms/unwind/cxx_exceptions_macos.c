@@ -1,4 +1,7 @@
-/* Apple's linker wants a library for a weak reference too, and a C program links no C++ runtime. */
+/*
+ * Finds the program's C++ runtime with dlsym(). Apple's linker requires even a weak reference to be
+ * defined by some library, and a C program links no C++ runtime.
+ */
 #include "platforms/unwind/cxx_exceptions.h"
 
 #include <dlfcn.h>

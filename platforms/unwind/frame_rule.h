@@ -8,14 +8,15 @@ XTC_BEGIN_DECLS
 
 enum xtc__frame_base {
     XTC__FRAME_UNKNOWN, /* there is no table, or its rule is not of the simple kinds */
-    XTC__FRAME_ROOT,    /* it has no caller */
+    XTC__FRAME_ROOT,    /* the frame is the outermost, and has no caller */
     XTC__FRAME_FROM_SP,
     XTC__FRAME_FROM_FP,
 };
 
 /*
- * The caller's stack pointer is `base` plus `size`. The return address and the caller's frame
- * pointer lie at these offsets from that, or are still in their registers if the offset is 0.
+ * The caller's stack pointer is the register that `base` names, plus `size`. The return address and
+ * the caller's frame pointer are stored at `return_offset` and `fp_offset` from that address. An
+ * offset of 0 means that the value is still in its register.
  */
 struct xtc__frame_rule {
     int32_t base; /* an enum xtc__frame_base */
@@ -24,7 +25,7 @@ struct xtc__frame_rule {
     int32_t fp_offset;
 };
 
-/* The rule at an instruction. It takes the loader's lock. */
+/* Returns the rule that applies at the instruction `pc`. It takes the loader's lock. */
 struct xtc__frame_rule xtc__frame_rule_at(uintptr_t pc);
 
 XTC_END_DECLS

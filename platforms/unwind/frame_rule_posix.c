@@ -1,9 +1,11 @@
 /*
  * Reads .eh_frame: DWARF 5's call frame information (section 6.4), in the form that the Linux
- * Standard Base gives it. Only the frame's base, its return address and the frame pointer are
- * followed. The tables are those of loaded code, and are trusted as a C++ throw trusts them.
+ * Standard Base specifies. Only the frame's base, the return address and the frame pointer are
+ * tracked. The tables belong to loaded code, so they are trusted and not validated, as in a C++
+ * throw.
  *
- * libgcc's unwinder cannot serve: it works only on the calling thread's own stack, and takes locks.
+ * libgcc's unwinder cannot be used instead: it works only on the calling thread's own stack, and
+ * takes locks.
  */
 #include "platforms/unwind/frame_rule.h"
 
@@ -20,7 +22,7 @@ enum { CFI_FP = 29, CFI_SP = 31 };
 enum {
     CFI_SAVED_STATES = 8,
     CFI_INDEX_ENCODING = 0x3b, /* signed 32 bits from the start of the header */
-    /* In place of an offset or a register. */
+    /* These stand for an offset or register that is undefined, or whose rule is not supported. */
     CFI_UNDEFINED = INT32_MIN,
     CFI_TOO_HARD = INT32_MAX,
 };
@@ -65,7 +67,7 @@ static int64_t cfi_offset(struct cfi_reader *reader, bool is_signed) {
     return (int64_t)(cfi_leb(reader, is_signed) * (uint64_t)reader->data_unit);
 }
 
-/* The bits of an encoded pointer, with nothing added to them. */
+/* Reads an encoded pointer's raw value, without adding the base that its encoding names. */
 static uint64_t cfi_encoded(struct cfi_reader *reader, uint8_t encoding) {
     switch (encoding & 7) {
     case 1:
@@ -97,7 +99,10 @@ static void cfi_restore(struct cfi_reader *reader, uint64_t reg) {
     cfi_set(reader, reg, reg == CFI_FP ? reader->initial.fp_offset : reader->initial.return_offset);
 }
 
-/* The instructions whose first operand is a register that they give a rule. */
+/*
+ * Executes an instruction that sets the rule of the register in its first operand. Returns false if
+ * `op` is not such an instruction.
+ */
 static bool cfi_step_register(struct cfi_reader *reader, uint8_t op) {
     uint64_t reg = cfi_leb(reader, false);
 
@@ -171,7 +176,7 @@ static bool cfi_step_extended(struct cfi_reader *reader, uint8_t op) {
     }
 }
 
-/* Runs the instructions up to the target. False if one is not known. */
+/* Executes instructions until the target address is passed. Returns false at an unknown one. */
 static bool cfi_run(struct cfi_reader *reader) {
     while (reader->at < reader->end && reader->location <= reader->target) {
         uint8_t op = *reader->at++;
@@ -199,7 +204,10 @@ static bool cfi_open_entry(struct cfi_reader *reader, const uint8_t *entry) {
     return reader->end != reader->at;
 }
 
-/* Reads and runs the entry that a group of functions shares. */
+/*
+ * Reads a common information entry (CIE), which a group of functions shares, and executes its
+ * initial instructions.
+ */
 static bool cfi_read_common(struct cfi_reader *reader, const uint8_t *entry) {
     const char *letters;
     uint8_t version;
@@ -231,7 +239,10 @@ static bool cfi_read_common(struct cfi_reader *reader, const uint8_t *entry) {
     return version <= 3 && (reader->has_augmentation || letters[0] == '\0') && cfi_run(reader);
 }
 
-/* The entry of the last function that starts at or before the target, or NULL. */
+/*
+ * Searches .eh_frame_hdr for the last function that starts at or before the target. Returns its
+ * frame description entry (FDE), or NULL.
+ */
 static const uint8_t *cfi_search(struct cfi_reader *reader, const uint8_t *header) {
     const uint8_t *found = NULL;
     uint64_t low = 0;

@@ -1,4 +1,7 @@
-/* The executable files that the program has mapped. None of this is safe in a signal handler. */
+/*
+ * Modules: the executable files that the program has mapped. Nothing here is safe in a signal
+ * handler.
+ */
 #ifndef XTC_PLATFORMS_UNWIND_MODULES_H
 #define XTC_PLATFORMS_UNWIND_MODULES_H
 
@@ -10,29 +13,31 @@ struct xtc__code_mapping {
     uintptr_t start, end;
     uint64_t offset, inode;
     const char *path;
-    bool is_from_loader; /* for lack of /proc: there is no inode, and the path may be relative */
+    /* Set if /proc was unavailable. There is then no inode, and the path may be relative. */
+    bool is_from_loader;
     uint8_t build_id[20];
     uint8_t build_id_size; /* 0 if it has none */
 };
 
-/* It changes whenever a library is opened or closed, and is never 0. */
+/* Returns a number, never 0, that changes whenever a library is loaded or unloaded. */
 uint64_t xtc__modules_version(void);
 
-/* 0, or the errno for why they cannot be listed. */
+/* Calls `fn` for each mapping of code. Returns 0, or an errno if they cannot be listed. */
 int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user);
 
-/* Whether its file has been deleted or replaced since it was mapped. */
+/* Whether the mapping's file has been deleted or replaced since it was mapped. */
 bool xtc__modules_is_deleted(const struct xtc__code_mapping *mapping);
 
 /*
- * Opens the file of a mapping of process `pid` (0 is this one), if the mapping's path does not lead
- * the caller to it. `*fd` is -1 if it does, or if there is no such file. Returns 0 or an errno.
+ * Opens the file of a mapping of process `pid` (0 means this process) when the caller cannot reach
+ * it by the mapping's path, as when it is deleted or in a container. `*fd` is -1 if the path does
+ * lead to the file, or if the mapping has no file. Returns 0 or an errno.
  */
 int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping, int *fd);
 
 /*
- * Calls `fn` with the .eh_frame_hdr of the module that has `address`, which cannot be closed
- * meanwhile. It does nothing if there is none.
+ * Calls `fn` with the .eh_frame_hdr section of the module that contains `address`. The module
+ * cannot be unloaded during the call. If there is no such section, `fn` is not called.
  */
 void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
                                     void *user);

@@ -1,4 +1,7 @@
-/* POSIX cannot list a program's modules. Stacks are then walked by frame pointers alone. */
+/*
+ * Stubs for systems other than Linux. POSIX cannot list a program's modules, so stacks are walked
+ * by frame pointers alone.
+ */
 #include "platforms/unwind/modules.h"
 
 #include <errno.h>

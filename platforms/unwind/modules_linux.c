@@ -14,7 +14,10 @@
 
 #include "platforms/os/descriptors.h"
 
-/* For the segments of one type in the module whose code meets a range of addresses. */
+/*
+ * A request to call `fn` for each segment of type `segment_type`, in the module whose code overlaps
+ * the addresses from `start` to `end`.
+ */
 struct module_search {
     uintptr_t start, end;
     uint32_t segment_type;
@@ -76,7 +79,10 @@ static void module_read_build_id(const uint8_t *notes, const ElfW(Phdr) * header
     }
 }
 
-/* A line reads "start-end r-xp offset device inode path". False if it is not a file's code. */
+/*
+ * Parses a line of /proc/self/maps, "start-end r-xp offset device inode path". Returns false unless
+ * it describes executable code from a file or the vDSO.
+ */
 static bool module_parse(char *line, struct xtc__code_mapping *out) {
     out->start = strtoull(line, &line, 16);
     out->end = strtoull(line + 1, &line, 16);
@@ -97,7 +103,7 @@ static bool module_parse(char *line, struct xtc__code_mapping *out) {
 struct module_listener {
     void (*fn)(const struct xtc__code_mapping *mapping, void *user);
     void *user;
-    bool is_past_program; /* which the loader lists first */
+    bool is_past_program; /* false for the first module, which is the main program */
 };
 
 static int module_tell_segments(struct dl_phdr_info *module, size_t size, void *arg) {
@@ -127,8 +133,10 @@ static int module_tell_segments(struct dl_phdr_info *module, size_t size, void *
     return 0;
 }
 
-/* The kernel's list has whole paths, and marks deleted files. A chroot() may have only the
- * loader's. */
+/*
+ * This prefers the kernel's list, which has absolute paths and marks deleted files. It falls back
+ * on the loader's list where /proc is unavailable, as in a chroot().
+ */
 int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *user), void *user) {
     FILE *maps = xtc__os_open_stream("/proc/self/maps");
     char *line = NULL;
@@ -170,7 +178,10 @@ static bool module_is_same_file(const char *first, const char *second) {
            one.st_ino == other.st_ino;
 }
 
-/* Writes the path under `proc` that leads to a mapping's file. Only root may follow map_files. */
+/*
+ * Stores in `out` a path under the directory `proc` that leads to a mapping's file. map_files is
+ * the last resort, since only root may follow its links.
+ */
 static void module_find_file(const char *proc, const struct xtc__code_mapping *mapping,
                              char out[PATH_MAX + 32]) {
     char program[PATH_MAX] = "";
@@ -201,7 +212,10 @@ int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping
         return 0;
     }
     errnum = errno;
-    /* Code that is made at run time never had a file, and one that we cannot check may be right. */
+    /*
+     * The failure is not an error for code that was generated at run time, which has no file. Nor
+     * is it one if some file exists at the path, since that may be the right file.
+     */
     return strncmp(path, "/memfd:", 7) == 0 || strncmp(path, "/dev/zero", 9) == 0 ||
                    (path[0] == '/' && access(path, F_OK) == 0)
                ? 0

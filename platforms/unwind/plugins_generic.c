@@ -1,3 +1,4 @@
+/* Stubs for systems other than Linux, which never report a plug-in. */
 #include "platforms/unwind/plugins.h"
 
 const void *const *xtc__plugins_flag(void) {

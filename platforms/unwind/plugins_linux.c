@@ -1,10 +1,12 @@
 /*
- * The dynamic loader lists the loaded libraries for debuggers (<link.h>), and dlopen() adds to the
- * end of that list. The libraries that the program started with come first and are never unloaded.
- * So the `l_next` of the last of those is the flag, and the plug-ins are whatever follows it.
+ * The dynamic loader keeps a list of the loaded libraries for debuggers (<link.h>), and dlopen()
+ * appends to it. The libraries that the program started with come first and are never unloaded. The
+ * last of those is the *anchor*. The plug-ins are whatever follows it, and xtc__plugins_flag() is
+ * the address of its `l_next`.
  *
- * The loader changes the list under a lock that dl_iterate_phdr() holds too. The list is walked
- * only inside that call. Outside it, it is compared with a copy, and no unknown link is followed.
+ * The loader changes the list under a lock that dl_iterate_phdr() also holds, so the list is walked
+ * only inside that call. Elsewhere it is only compared with a saved copy, and a link is followed
+ * only if the copy has it too.
  */
 #include "platforms/unwind/plugins.h"
 
@@ -24,7 +26,7 @@ static __typeof__(dladdr) plugins_dladdr __attribute__((weakref("dladdr")));
 static __typeof__(dlclose) plugins_dlclose __attribute__((weakref("dlclose")));
 static __typeof__(dlerror) plugins_dlerror __attribute__((weakref("dlerror")));
 
-/* Atomic. The last library that cannot be unloaded, or a stand-in if there is no list. */
+/* Atomic: the anchor, or a dummy record if the loader has no list. NULL until first needed. */
 static const struct link_map *plugins_anchor;
 
 static const ElfW(Dyn) * plugins_tag(const ElfW(Dyn) * from, ElfW(Sxword) tag) {
@@ -57,7 +59,10 @@ static bool plugins_is_needed_by(const struct link_map *user, const char *path) 
     return false;
 }
 
-/* For a library that follows the loader: the kernel's own, or one that an earlier one needs. */
+/*
+ * Whether a library that comes after the loader in the list was loaded at start-up. That is so if
+ * it is the vDSO, or if an earlier library depends on it.
+ */
 static bool plugins_is_permanent(const struct link_map *library) {
     bool is_permanent = library->l_addr == getauxval(AT_SYSINFO_EHDR);
 
@@ -68,7 +73,10 @@ static bool plugins_is_permanent(const struct link_map *library) {
     return is_permanent;
 }
 
-/* Called for the program itself, which comes first. */
+/*
+ * A callback of dl_iterate_phdr() that finds the anchor. It runs only for the first module, which
+ * is the main program.
+ */
 static int plugins_find_anchor(struct dl_phdr_info *program, size_t size, void *out) {
     const ElfW(Dyn) *entry = NULL;
     const struct r_debug *debug;
@@ -129,8 +137,9 @@ static int plugins_list(struct dl_phdr_info *program, size_t size, void *out) {
 }
 
 /*
- * A record is read only just after it was found to be in the list. If another thread's dlclose()
- * frees it in between, the word that is read is compared and no more.
+ * Whether the list after `at` is the same as `seen`. It takes no lock. A record is read only just
+ * after it was found in the list. If another thread's dlclose() frees it in between, the value that
+ * is read is only compared, and never dereferenced.
  */
 static bool plugins_match(const struct link_map *at, const struct xtc__plugins *seen) {
     for (size_t i = 0; i < seen->count; i++) {
@@ -146,7 +155,7 @@ static bool plugins_match(const struct link_map *at, const struct xtc__plugins *
 bool xtc__plugins_changed(struct xtc__plugins *seen) {
     const struct link_map *anchor = plugins_get_anchor();
 
-    /* A sanitizer would report that read of a freed record. */
+    /* Under a sanitizer, compare versions instead, since plugins_match() may read freed memory. */
     if (seen->count > (XTC_SANITIZED ? 0 : XTC__PLUGINS_LISTED_MAX)
             ? seen->version == xtc__modules_version()
             : plugins_match(anchor, seen)) {
@@ -183,7 +192,11 @@ static int plugins_name_next_with_tls(struct dl_phdr_info *library, size_t size,
     return 1;
 }
 
-/* dlsym() also looks in what a library needs, and it is the one that defines it that must stay. */
+/*
+ * Returns the address of `symbol` if the library at `path` itself defines it, and then leaves the
+ * library open so that it stays loaded. The check is needed because dlsym() also searches a
+ * library's dependencies.
+ */
 static void *plugins_keep_if_defines(const char *path, const char *symbol) {
     void *library = plugins_dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     void *address = library != NULL ? plugins_dlsym(library, symbol) : NULL;
@@ -196,7 +209,7 @@ static void *plugins_keep_if_defines(const char *path, const char *symbol) {
     if (library != NULL) {
         (void)plugins_dlclose(library);
     }
-    (void)plugins_dlerror(); /* our failures are not the program's */
+    (void)plugins_dlerror(); /* clears the error, so that the program does not see it */
     return NULL;
 }
 
@@ -204,7 +217,7 @@ void *xtc__plugins_find_with_tls(const char *symbol) {
     void *address = NULL;
 
     (void)plugins_get_anchor();
-    /* One at a time, since dlopen() inside dl_iterate_phdr() could deadlock. */
+    /* Find one plug-in per iteration, since dlopen() inside dl_iterate_phdr() could deadlock. */
     for (size_t index = 0; address == NULL && plugins_dlopen != NULL; index++) {
         struct plugins_search search = {.n_to_skip = index};
 

@@ -4,7 +4,10 @@
 #include "xtc/base/fork.h"
 #include "xtc/base/thread.h"
 
-/* Atomic. Both only grow, so a count that changed and changed back is noticed. */
+/*
+ * How many background threads have started, and how many have ended. Both are atomic. They are two
+ * counters that only grow, so that a reader notices if one thread ends while another starts.
+ */
 static unsigned background_n_entered, background_n_left;
 
 static void background_fork(enum xtc__fork_phase phase) {
@@ -25,8 +28,11 @@ void xtc__background_leave(void) {
     (void)XTC_FETCH_ADD(&background_n_left, 1, SEQ_CST);
 }
 
-/* Whether `count` finds the background threads and just `n_others` more. */
-static bool background_has_company(int (*count)(void), int n_others) {
+/*
+ * Whether the number of threads that `count` returns is that of the background threads plus
+ * `n_others`. It returns false if a background thread ended during the count.
+ */
+static bool background_count_matches(int (*count)(void), int n_others) {
     unsigned n_left = XTC_LOAD(&background_n_left, SEQ_CST);
     unsigned n_entered = XTC_LOAD(&background_n_entered, SEQ_CST);
 
@@ -35,9 +41,9 @@ static bool background_has_company(int (*count)(void), int n_others) {
 }
 
 bool xtc__background_is_alone(void) {
-    return background_has_company(xtc__os_n_threads_after_main, 0);
+    return background_count_matches(xtc__os_n_threads_after_main, 0);
 }
 
 bool xtc__is_only_thread_of_program(void) {
-    return !xtc__this_thread()->is_background && background_has_company(xtc__os_n_threads, 1);
+    return !xtc__this_thread()->is_background && background_count_matches(xtc__os_n_threads, 1);
 }

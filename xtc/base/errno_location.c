@@ -1,9 +1,12 @@
-/* What <xtc_base.h> makes errno stand for. It is alone here, so that it links nothing else in. */
+/*
+ * The function that <xtc_base.h> redefines errno to call, so that a fiber that has migrated gets
+ * the errno of its new thread. It has a file to itself so that using it links in nothing else.
+ */
 #include <xtc_base.h>
 
 #include "platforms/compiler.h"
 
-/* Back to the C library's definition, which that header has saved. */
+/* Restore the C library's own definition of errno, which <xtc_base.h> has saved. */
 #pragma pop_macro("errno")
 
 XTC_NOINLINE int *xtc_errno_location(void) {
@@ -14,6 +17,6 @@ XTC_NOINLINE int *xtc_errno_location(void) {
     return address;
 }
 
-/* For the files that follow this one in the amalgamation. */
+/* Redefine errno again, for the files that follow this one in the amalgamation. */
 #undef errno
 #define errno (*xtc_errno_location())

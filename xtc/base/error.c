@@ -12,7 +12,10 @@
 
 struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
 
-/* The caller's record. A thread gets one at its first failure, if there is memory for it. */
+/*
+ * Returns the error record of the running fiber, or else of the calling thread. If `make` is set, a
+ * thread that has none gets one. The result is NULL if it has none, or there is no memory for one.
+ */
 static struct xtc__error *error_record(bool make) {
     struct xtc__thread *thread = xtc__this_thread();
     struct xtc__error *error = thread->loop != NULL ? XTC_PEEK(&xtc__error_of_fiber)(thread) : NULL;
@@ -46,7 +49,10 @@ XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, u
     return code;
 }
 
-/* The system's texts start as sentences do, and here they end one. An acronym stays as it is. */
+/*
+ * Returns the first letter of a strerror() text in lower case, because the text goes in the middle
+ * of a sentence. The first letter of an acronym is left as it is.
+ */
 static char error_lower_initial(const char *text) {
     bool is_word = text[0] >= 'A' && text[0] <= 'Z' && text[1] >= 'a' && text[1] <= 'z';
 
@@ -67,7 +73,9 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
     va_start(args, format);
     (void)vsnprintf(raw, sizeof raw, format, args);
     va_end(args);
-    /* A long name or path is what gets cut, not the reason after it. */
+    /*
+     * If the text is too long, shorten the cause (a name or a path) and keep the system's reason.
+     */
     xtc__text_escape(cause, framing < sizeof cause ? sizeof cause - framing : 1, raw);
     if (snprintf(error->text, sizeof error->text, "%s: %s%s%c%s", call, cause,
                  errnum != 0 ? ": " : "", error_lower_initial(reason),

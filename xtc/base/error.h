@@ -1,7 +1,10 @@
 /*
- * Recording why a call failed, for xtc_last_error(). A timeout or a full mailbox can happen
- * millions of times a second, so the usual forms only note where the text is; it is put together
- * when someone asks. Each form returns `code`, and the text reads "call: cause".
+ * Recording why a call failed, for xtc_last_error().
+ *
+ * A timeout or a full mailbox can happen millions of times a second. So xtc__fail() and
+ * xtc__fail_with() only store pointers and numbers, and the text is formatted when someone asks for
+ * it. The text reads "call: cause". Each xtc__fail function returns the error code, so that a
+ * caller can record an error and return it in one statement.
  */
 #ifndef XTC_BASE_ERROR_H
 #define XTC_BASE_ERROR_H
@@ -13,20 +16,28 @@
 
 XTC_BEGIN_DECLS
 
+/* The last error of one fiber or thread. */
 struct xtc__error {
-    const char *call;  /* NULL until the first failure */
-    const char *cause; /* a format for `numbers`; NULL once `text` is made */
+    const char *call;  /* the public call that failed; NULL until the first failure */
+    const char *cause; /* a printf format for `numbers`; NULL once `text` is filled in */
     uint64_t numbers[2];
     int code;
     int errnum;
     char text[256];
 };
 
-/* Finds the running fiber's record, or gives NULL. The scheduler sets it before any loop runs. */
 struct xtc__thread;
+
+/*
+ * Returns the running fiber's error record, or NULL if no fiber is running. The scheduler sets this
+ * pointer before any loop runs.
+ */
 extern XTC_HIDDEN struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
 
-/* `call` and `cause` are string literals. `cause` may use up to two 64-bit conversions. */
+/*
+ * Records an error without formatting it. `call` and `cause` must be string literals, since only
+ * the pointers are kept. `cause` may have up to two 64-bit conversions, for `first` and `second`.
+ */
 int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first, uint64_t second);
 
 static inline int xtc__fail(int code, const char *call, const char *cause) {
@@ -34,11 +45,17 @@ static inline int xtc__fail(int code, const char *call, const char *cause) {
     return code;
 }
 
-/* Formats at once, so it can take strings. An `errnum` other than 0 adds its description. */
+/*
+ * Records an error and formats its text at once, so the arguments may include strings. If `errnum`
+ * is not 0, the system's description of it is appended.
+ */
 XTC_PRINTF(4, 5)
 int xtc__fail_now(int code, int errnum, const char *call, const char *format, ...);
 
-/* Refusing a caller's reserved space unless it is zeroed lets a later release give it a meaning. */
+/*
+ * Whether the `reserved` array of a caller's options is all zero. Calls refuse any other contents,
+ * so that a later release can give that space a meaning.
+ */
 #define XTC_RESERVED_IS_ZEROED(object)                                                             \
     xtc__is_zeroed((object)->reserved, sizeof((object)->reserved))
 

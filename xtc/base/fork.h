@@ -1,6 +1,6 @@
 /*
- * Keeps the library's global state whole across fork(): each module's locks are taken before it,
- * in lock order, and released on both sides after it.
+ * Keeps the library's global state consistent across fork(). Each module registers a handler, which
+ * takes the module's locks before the fork and releases them afterwards, in both parent and child.
  */
 #ifndef XTC_BASE_FORK_H
 #define XTC_BASE_FORK_H
@@ -11,7 +11,10 @@ XTC_BEGIN_DECLS
 
 enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 
-/* In the order in which they prepare. */
+/*
+ * The modules' handlers are called in this order before a fork, so it must agree with the lock
+ * order. After the fork they are called in the reverse order.
+ */
 enum xtc__fork_module {
     XTC__FORK_ADMIN,
     XTC__FORK_METRICS,
@@ -43,7 +46,10 @@ enum xtc__fork_module {
 
 typedef void (*xtc__fork_fn)(enum xtc__fork_phase phase);
 
-/* Call it with no lock held, before the module's first lock is taken. Repeats cost one load. */
+/*
+ * Registers a module's handler. Call it before the module first takes one of its locks, and with no
+ * lock held. Calling it again is harmless, and costs one load.
+ */
 void xtc__fork_register(enum xtc__fork_module module, xtc__fork_fn fn);
 
 XTC_END_DECLS

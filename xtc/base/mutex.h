@@ -1,4 +1,7 @@
-/* A lock that sleeps, through a seam, for sections that may make a system call. Zero is unlocked.
+/*
+ * A lock whose waiters block their thread instead of spinning, for critical sections that may make
+ * a system call. It blocks through a seam, so it works in a simulation too. A zeroed one is
+ * unlocked.
  */
 #ifndef XTC_BASE_MUTEX_H
 #define XTC_BASE_MUTEX_H
@@ -11,7 +14,7 @@ typedef struct xtc__mutex {
     uint32_t state;
 } xtc__mutex_t;
 
-/* All who use one mutex give the same seam. */
+/* Every user of a given mutex must pass the same seam. */
 void xtc__mutex_lock(xtc__mutex_t *mutex, const struct xtc__seam *seam);
 bool xtc__mutex_try_lock(xtc__mutex_t *mutex);
 void xtc__mutex_unlock(xtc__mutex_t *mutex, const struct xtc__seam *seam);

@@ -17,7 +17,8 @@
 
 enum {
     REPORT_RAW_BYTES = 1024,
-    REPORT_LINE_BYTES = 3072, /* escaping makes four bytes of one, and a line may hold two names */
+    /* Escaping turns one byte into four, and a line may contain two names from users. */
+    REPORT_LINE_BYTES = 3072,
     REPORT_LINES_PER_SECOND = 20,
 };
 
@@ -27,7 +28,7 @@ struct report_sink {
 };
 
 static struct {
-    xtc__spinlock_t lock; /* over all the rest */
+    xtc__spinlock_t lock; /* protects the other fields */
     struct report_sink sink;
     int64_t window_end_ns;
     unsigned n_in_window;
@@ -40,7 +41,7 @@ static void report_fork(enum xtc__fork_phase phase) {
         return;
     }
     if (phase == XTC__FORK_CHILD) {
-        reports.n_left_out = 0; /* the parent tells of those */
+        reports.n_left_out = 0; /* the parent will report those */
     }
     xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
 }
@@ -56,7 +57,7 @@ void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user) {
     xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
 }
 
-/* Puts a newline in place of the string's end, and returns the length with it. */
+/* Replaces the string's terminating NUL with a newline, and returns the length including it. */
 static size_t report_end_line(char *line) {
     size_t length = strlen(line);
 
@@ -105,7 +106,10 @@ static void report_flush_at_exit(void) {
     (void)atexit(xtc__report_flush);
 }
 
-/* Whether the next line may go out, and to where. */
+/*
+ * Stores the current sink in `*sink`, and returns whether the rate limit allows another line. The
+ * limit applies only to stderr, and only if `is_limited`.
+ */
 static bool report_admit(struct report_sink *sink, bool is_limited) {
     int64_t now_ns = xtc__real_seam.clock_mono();
     bool admitted = true;

@@ -1,4 +1,4 @@
-/* One-line reports to the program's xtc_set_report_fn(), or to stderr. */
+/* One-line diagnostics. They go to the function given to xtc_set_report_fn(), or else to stderr. */
 #ifndef XTC_BASE_REPORT_H
 #define XTC_BASE_REPORT_H
 
@@ -6,22 +6,31 @@
 
 XTC_BEGIN_DECLS
 
-/* The line is escaped, so it may hold users' text. No lock may be held. */
+/*
+ * Reports one line. Control characters are escaped, so the line may contain text from users. Lines
+ * that go to stderr are rate-limited. The caller must hold no lock.
+ */
 XTC_PRINTF(1, 2) void xtc__report(const char *format, ...);
 
 /*
- * The same past the rate limit, for what the program has asked to be told in full. It waits for a
- * slow stderr as a flush does, so an abort() may follow.
+ * Like xtc__report(), but with no rate limit, for output that the program has asked for in full. It
+ * then calls xtc__stderr_flush(), so the caller may abort() straight afterwards.
  */
 XTC_PRINTF(1, 2) void xtc__report_always(const char *format, ...);
 
-/* A short line for a crash, escaped and always to stderr. Safe in a signal handler. */
+/*
+ * Writes a short line about a crash. The line is escaped, and goes to stderr even if the program
+ * has set a report function. It is safe in a signal handler.
+ */
 void xtc__report_to_stderr(const char *text);
 
-/* A short line of a simulation's trace, likewise. It waits for the reader, so none is dropped. */
+/*
+ * Writes a short line of a simulation's trace to stderr, escaped. It blocks for as long as stderr
+ * is full, so no line is dropped.
+ */
 void xtc__report_trace(const char *text);
 
-/* Says how many lines the rate limit has left out, if any, and then calls xtc__stderr_flush(). */
+/* Reports how many lines the rate limit has dropped, if any, and calls xtc__stderr_flush(). */
 void xtc__report_flush(void);
 
 XTC_END_DECLS

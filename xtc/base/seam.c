@@ -1,3 +1,4 @@
+/* The real seam, which calls the operating system, and the determinism check. */
 #include "xtc/base/seam.h"
 
 #include <errno.h>

@@ -9,9 +9,10 @@
 #include "platforms/os/os.h"
 #include "xtc/base/report.h"
 
+/* The directory that xtc__setting_fix_directory() saved, or NULL. */
 static char *setting_directory; /* atomic; set once, and never freed */
 
-/* Not isspace() and tolower(), which follow the program's locale. */
+/* isspace() and tolower() are avoided here, because they depend on the program's locale. */
 static bool setting_is_space(char c) {
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
@@ -102,8 +103,9 @@ void xtc__setting_fix_directory(void) {
 }
 
 /*
- * What a relative path needs in front: nothing while the program is still in the fixed directory,
- * since the user may be unable to reach that by its absolute path. It writes over `scratch`.
+ * Returns the directory to put in front of a relative path. That is "" while the program is still
+ * in the saved directory, since the user may lack permission to reach it by its absolute path. It
+ * overwrites `scratch`.
  */
 static const char *setting_prefix(char scratch[PATH_MAX]) {
     const char *fixed = XTC_LOAD(&setting_directory, ACQUIRE);

@@ -17,7 +17,10 @@ static bool rank_may_repeat(enum xtc__rank rank) {
     return rank != XTC__RANK_TASK && rank != XTC__RANK_TIMERS && rank != XTC__RANK_BACKLOG;
 }
 
-/* The counts wrap when a walk holds hundreds of rosters, which only weakens the check. */
+/*
+ * Checks the lock order and counts the lock. The 8-bit count wraps when a snapshot holds the
+ * owned-task locks of hundreds of loops, which only makes the check weaker.
+ */
 void xtc__rank_enter(enum xtc__rank rank) {
     uint8_t *held = xtc__this_thread()->locks_held;
 

@@ -1,6 +1,6 @@
 /*
- * The one-word lock under the library's own short critical sections. Zero is unlocked.
- * None is held at a park or while user code runs.
+ * The spinlock that protects the library's own short critical sections, and the lock order. A
+ * zeroed spinlock is unlocked. No spinlock may be held while a task parks or while user code runs.
  */
 #ifndef XTC_BASE_SPINLOCK_H
 #define XTC_BASE_SPINLOCK_H
@@ -10,17 +10,20 @@
 
 XTC_BEGIN_DECLS
 
-/* The lock order: a thread takes only locks of a later rank than those that it holds. */
+/*
+ * The lock order, which debug builds check: a thread may take only locks of a later rank than those
+ * that it already holds. The comments give the cases in which it may hold several of one rank.
+ */
 enum xtc__rank {
     XTC__RANK_REGISTRY,  /* the list of loops */
-    XTC__RANK_OWNED,     /* a loop's tasks; several at once only under the registry */
-    XTC__RANK_WAITQ,     /* a lock or its kin; several at once only in the lock manager */
-    XTC__RANK_RELATIONS, /* a process's links and monitors; two at once by address */
+    XTC__RANK_OWNED,     /* a loop's owned tasks; several only under the registry's lock */
+    XTC__RANK_WAITQ,     /* a wait queue or a name registry; several only in the lock manager */
+    XTC__RANK_RELATIONS, /* a process's links and monitors; two are taken in address order */
     XTC__RANK_TASK,      /* a task's state word, or a fiber's result */
-    XTC__RANK_TIMERS,    /* a loop's wheel */
-    XTC__RANK_BACKLOG,   /* a loop's spare stealable tasks */
-    XTC__RANK_POOL,      /* slabs, the stacks, a slot table; several at once only at a fork */
-    XTC__RANK_LEAF,      /* all else; likewise */
+    XTC__RANK_TIMERS,    /* a loop's timer wheel */
+    XTC__RANK_BACKLOG,   /* the stealable tasks that do not fit in a loop's steal queue */
+    XTC__RANK_POOL,      /* slabs, stacks, slot tables; several only at a fork or a slab trim */
+    XTC__RANK_LEAF,      /* every other lock; several only at a fork */
     XTC__RANK_COUNT,
 };
 
@@ -28,7 +31,10 @@ typedef struct xtc__spinlock {
     uint32_t held;
 } xtc__spinlock_t;
 
+/* The slow path of xtc__spin_lock(). It returns with the lock held. */
 void xtc__spin_contended(xtc__spinlock_t *lock);
+
+/* Debug builds use these to track the calling thread's spinlocks. Other builds count none. */
 void xtc__rank_enter(enum xtc__rank rank);
 void xtc__rank_leave(enum xtc__rank rank);
 bool xtc__no_lock_held(void);
@@ -43,7 +49,10 @@ static inline void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     }
 }
 
-/* For a fast path that makes no call, and so needs no frame. */
+/*
+ * Takes the lock if it is free, and returns whether it did. It calls no function, so a fast path
+ * that uses it needs no stack frame.
+ */
 static inline bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     bool locked;
 
@@ -62,7 +71,10 @@ static inline void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) 
     }
 }
 
-/* For an observer that holds a lock of a later rank. It never waits, so it cannot deadlock. */
+/*
+ * Tries to take a lock against the lock order, for inspection code that already holds a lock of a
+ * later rank. It never waits, so it cannot deadlock. Use xtc__spin_unlock_out_of_order() after it.
+ */
 static inline bool xtc__spin_try_out_of_order(xtc__spinlock_t *lock) {
     return __atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE) == 0;
 }

@@ -1,12 +1,14 @@
 /*
- * While the queue is empty, a caller writes its own line if that cannot block. Any other line goes
- * into a ring of bytes, and a thread is started, which ends when it has emptied the ring.
+ * While the queue is empty, a caller writes its own line if it can do so without blocking. Any
+ * other line goes into a circular buffer, and a background thread is started to write it. That
+ * thread ends when the buffer is empty.
  *
- * Callers add at `tail`, under the lock. Only whoever has set `is_draining` takes from `head`, and
- * moves it after the write, so an empty ring means that everything has been written.
+ * Callers append at `tail`, under the lock. Only the thread that has set `is_draining` takes from
+ * `head`. It advances `head` after the write, so an empty buffer means that everything has been
+ * written.
  *
- * The atomics here depend on the real world, so they are not the macros at which a simulation may
- * switch threads.
+ * What happens here depends on the real stderr, which a simulation's seed does not decide. So this
+ * file avoids XTC_LOAD and the other macros at which a simulation may switch threads.
  */
 #include "xtc/base/stderr_queue.h"
 
@@ -27,25 +29,26 @@
 #include "xtc/base/text.h"
 #include "xtc/base/writer.h"
 
-/* The most that a caller waits for the thread to write its line to a healthy stderr. */
+/* The longest that a caller waits for the background thread to write its line. */
 #define STDERR_HANDOVER_NS (20 * XTC_MS)
-/* A flush ends when stderr has taken nothing for the first, and at the latest after the second. */
+/* A flush gives up once stderr has accepted nothing for this long. */
 #define STDERR_STALL_NS (500 * XTC_MS)
+/* The longest that a flush may take in all. */
 #define STDERR_FLUSH_NS XTC_SEC
 
 enum {
     STDERR_NOTICE_BYTES = 80,
-    STDERR_PIECE_BYTES = 4096, /* a pipe of Linux's never splits a write of this size */
+    STDERR_PIECE_BYTES = 4096, /* Linux never splits a write of this size to a pipe */
 };
 
 static struct {
-    xtc__spinlock_t lock; /* over all but the bytes that are being written */
+    xtc__spinlock_t lock; /* protects every field, except the bytes that are being written */
     uint32_t head, tail;  /* atomic: counts of bytes, which wrap around */
-    int64_t progress_ns;  /* atomic: when the ring was last empty, or stderr last took from it */
-    uint64_t n_dropped;   /* since the last notice of that */
-    bool is_draining;     /* also atomic */
-    bool is_behind;       /* atomic: no caller waits for the thread until the ring is empty */
-    char ring[XTC__STDERR_QUEUE_BYTES];
+    int64_t progress_ns;  /* atomic: when the buffer was last empty, or a write last succeeded */
+    uint64_t n_dropped;   /* lines dropped since the last notice about dropped lines */
+    bool is_draining;     /* atomic: some thread is writing the buffer out */
+    bool is_behind;       /* atomic: stderr is slow, so callers do not wait; cleared when empty */
+    char buffer[XTC__STDERR_QUEUE_BYTES];
 } stderr_queue;
 
 static int64_t stderr_now(void) {
@@ -62,7 +65,7 @@ static uint32_t stderr_n_queued(void) {
     return __atomic_load_n(&stderr_queue.tail, __ATOMIC_ACQUIRE) - head;
 }
 
-/* Waits until stderr has room, or has failed. False at the deadline. */
+/* Waits until stderr has room or has failed. Returns false if the deadline comes first. */
 static bool stderr_await_room(int64_t deadline_ns) {
     struct pollfd entry = {.fd = STDERR_FILENO, .events = POLLOUT};
     int n_ready;
@@ -75,7 +78,10 @@ static bool stderr_await_room(int64_t deadline_ns) {
     return n_ready != 0;
 }
 
-/* As xtc__write_nowait(). A file has no reader to wait for, so a plain write serves there. */
+/*
+ * Behaves as xtc__write_nowait(). A regular file has no reader to wait for, so a plain write() is
+ * enough there.
+ */
 static ssize_t stderr_write_now(const char *data, size_t size) {
     struct stat status;
 
@@ -85,15 +91,20 @@ static ssize_t stderr_write_now(const char *data, size_t size) {
     return xtc__write_nowait(STDERR_FILENO, data, size);
 }
 
-/* What to do where the system has no write that cannot block. */
-enum stderr_way {
+/* What stderr_write() does if the system has no non-blocking write for this kind of descriptor. */
+enum stderr_fallback {
     STDERR_GIVE_UP,
-    STDERR_WRITE_WHAT_FITS, /* after a poll; on a terminal, which promises no more, one byte */
-    STDERR_WRITE_ALL,       /* after a poll; only the thread can afford this */
+    /* Poll, and then write. A terminal gets one byte, since poll() promises room for no more. */
+    STDERR_WRITE_WHAT_FITS,
+    /* Poll, and then write everything. This may block, so it is only for the background thread. */
+    STDERR_WRITE_ALL,
 };
 
-/* Returns how many bytes are dealt with by the deadline. What stderr refuses is thrown away. */
-static size_t stderr_write(const char *data, size_t size, enum stderr_way way,
+/*
+ * Writes as much as it can by the deadline, and returns how many bytes are done with. If the write
+ * fails with a lasting error, the remaining bytes are discarded and count as done.
+ */
+static size_t stderr_write(const char *data, size_t size, enum stderr_fallback fallback,
                            int64_t deadline_ns) {
     struct xtc__write_shield shield;
     size_t done = 0;
@@ -104,11 +115,12 @@ static size_t stderr_write(const char *data, size_t size, enum stderr_way way,
         ssize_t n = stderr_write_now(data + done, size - done);
 
         if (n < 0 && errno == ENOTSUP) {
-            if (way == STDERR_GIVE_UP || !stderr_await_room(deadline_ns)) {
+            if (fallback == STDERR_GIVE_UP || !stderr_await_room(deadline_ns)) {
                 break;
             }
             n = write(STDERR_FILENO, data + done,
-                      way == STDERR_WRITE_WHAT_FITS && isatty(STDERR_FILENO) ? 1 : size - done);
+                      fallback == STDERR_WRITE_WHAT_FITS && isatty(STDERR_FILENO) ? 1
+                                                                                  : size - done);
         }
         if (n > 0) {
             done += (size_t)n;
@@ -123,19 +135,21 @@ static size_t stderr_write(const char *data, size_t size, enum stderr_way way,
     return done;
 }
 
-/* With the lock, as is the next. The ring has room. */
+/* Appends bytes to the buffer. The caller holds the lock, and has made sure that they fit. */
 static void stderr_append(const char *data, size_t size) {
     uint32_t tail = stderr_queue.tail;
 
+    XTC_ASSERT(stderr_n_queued() + size <= XTC__STDERR_QUEUE_BYTES);
     if (tail == stderr_head()) {
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
     for (size_t i = 0; i < size; i++) {
-        stderr_queue.ring[tail++ % XTC__STDERR_QUEUE_BYTES] = data[i];
+        stderr_queue.buffer[tail++ % XTC__STDERR_QUEUE_BYTES] = data[i];
     }
     __atomic_store_n(&stderr_queue.tail, tail, __ATOMIC_RELEASE);
 }
 
+/* Appends a line that says how many lines were dropped, if any were. The caller holds the lock. */
 static void stderr_append_notice(void) {
     char notice[STDERR_NOTICE_BYTES] = "xtc: ";
     size_t length;
@@ -150,19 +164,22 @@ static void stderr_append_notice(void) {
     }
 }
 
-/* Writes the oldest line, in one piece so that it mixes with no other. False at the deadline. */
-static bool stderr_drain_line(enum stderr_way way, int64_t deadline_ns) {
-    static char line[STDERR_PIECE_BYTES]; /* off the stack, which may be a fiber's */
+/*
+ * Writes the oldest queued line, in one write so that other output cannot split it. Returns false
+ * if the deadline came first. The caller must be the thread that set `is_draining`.
+ */
+static bool stderr_drain_line(enum stderr_fallback fallback, int64_t deadline_ns) {
+    static char line[STDERR_PIECE_BYTES]; /* static, since the caller may be on a fiber's stack */
     uint32_t head = stderr_head();
     size_t n_queued = stderr_n_queued();
     size_t size = 0;
     size_t done;
 
     while (size < n_queued && size < sizeof line && (size == 0 || line[size - 1] != '\n')) {
-        line[size] = stderr_queue.ring[(head + size) % XTC__STDERR_QUEUE_BYTES];
+        line[size] = stderr_queue.buffer[(head + size) % XTC__STDERR_QUEUE_BYTES];
         size++;
     }
-    done = stderr_write(line, size, way, deadline_ns);
+    done = stderr_write(line, size, fallback, deadline_ns);
     if (done != 0) {
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
@@ -176,7 +193,10 @@ static bool stderr_drain_line(enum stderr_way way, int64_t deadline_ns) {
     return done == size;
 }
 
-/* True if the caller is now the one to drain the ring. */
+/*
+ * Sets `is_draining` if there are queued lines and nobody is writing them. Returns true if it did,
+ * and the caller must then drain the buffer.
+ */
 static bool stderr_begin_draining(void) {
     bool begins;
 
@@ -187,7 +207,7 @@ static bool stderr_begin_draining(void) {
     return begins;
 }
 
-/* Ends the caller's draining if the ring is empty or it `gives_up`, and says whether it did. */
+/* Clears `is_draining` if the buffer is empty or `gives_up` is set. Returns whether it did. */
 static bool stderr_end_draining(bool gives_up) {
     bool is_empty;
 
@@ -211,8 +231,11 @@ static void *stderr_thread_main(void *unused) {
     return unused;
 }
 
-/* If no thread can be had, the caller writes what stderr takes at once, and the rest stays. */
-static void stderr_see_to_draining(void) {
+/*
+ * Starts the background thread if there are queued lines and nobody is writing them. If it cannot
+ * be started, the caller writes what stderr accepts at once, and the rest stays queued.
+ */
+static void stderr_ensure_draining(void) {
     pthread_t thread;
 
     if (!stderr_begin_draining()) {
@@ -226,7 +249,10 @@ static void stderr_see_to_draining(void) {
     }
 }
 
-/* A wake reaches only one of those who wait, so each also looks every millisecond. */
+/*
+ * Waits for `head` to advance. A futex wake reaches only one of the waiters, so this also returns
+ * after a millisecond.
+ */
 static void stderr_await_progress(void) {
     uint32_t head = stderr_head();
 
@@ -236,8 +262,10 @@ static void stderr_await_progress(void) {
 }
 
 /*
- * A terminal has no write that cannot block, so even a healthy one gets its lines from the thread.
- * The caller waits a moment for that, unless stderr is full or has already kept someone waiting.
+ * Has the background thread write the queued lines, and waits briefly for it. A terminal has no
+ * non-blocking write, so its lines come this way even when it is keeping up, and the wait keeps
+ * them in order with the program's output. There is no wait if stderr is full or has already been
+ * slow.
  */
 static void stderr_hand_over(void) {
     int64_t deadline_ns = stderr_now() + STDERR_HANDOVER_NS;
@@ -245,7 +273,7 @@ static void stderr_hand_over(void) {
     if (!XTC_PEEK(&stderr_queue.is_behind) && !stderr_await_room(0)) {
         XTC_POKE(&stderr_queue.is_behind, true);
     }
-    stderr_see_to_draining();
+    stderr_ensure_draining();
     while (stderr_n_queued() != 0 && !XTC_PEEK(&stderr_queue.is_behind)) {
         if (stderr_now() >= deadline_ns) {
             XTC_POKE(&stderr_queue.is_behind, true);
@@ -255,7 +283,7 @@ static void stderr_hand_over(void) {
     }
 }
 
-/* The lines in the ring are the parent's to write. */
+/* A forked child empties its copy of the buffer, since the parent will write those lines. */
 static void stderr_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
@@ -278,7 +306,7 @@ static void stderr_enqueue(const char *data, size_t size) {
 
     (void)pthread_once(&once, stderr_flush_at_exit);
     xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
-    /* There is room for a notice before this line, and there will be for one after it. */
+    /* Leave room for one notice of dropped lines before this line, and for another after it. */
     if (stderr_n_queued() + size + (size_t)2 * STDERR_NOTICE_BYTES <= XTC__STDERR_QUEUE_BYTES) {
         stderr_append_notice();
         stderr_append(data, size);
@@ -294,6 +322,7 @@ void xtc__stderr_put(const char *line, size_t length) {
     int cancel_state;
     size_t done;
 
+    XTC_ASSERT(length != 0 && line[length - 1] == '\n');
     xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
     (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     done = stderr_n_queued() == 0 ? stderr_write(line, length, STDERR_GIVE_UP, 0) : 0;
@@ -322,11 +351,11 @@ void xtc__stderr_flush(void) {
         return;
     }
     (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    if (stderr_await_room(0)) { /* a reader that has just come back gets its chance */
+    if (stderr_await_room(0)) { /* the reader may have just resumed, so restart the stall timer */
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
     for (int64_t start_ns = stderr_now(); stderr_flush_goes_on(start_ns);) {
-        stderr_see_to_draining();
+        stderr_ensure_draining();
         stderr_await_progress();
     }
     (void)pthread_setcancelstate(cancel_state, NULL);

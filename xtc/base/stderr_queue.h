@@ -1,10 +1,11 @@
 /*
- * The library's way to stderr. It never waits for a slow reader, raises no signal and changes no
- * flag of the descriptor. Each call keeps errno.
+ * How the library writes to stderr. A slow reader never blocks the caller for long, no signal is
+ * raised, and the descriptor's flags are not changed. Every call preserves errno.
  *
- * While stderr is healthy, a line has been written when the call returns. So it keeps its place
- * among the program's own output, and no way of ending the program loses it. Otherwise it waits in
- * a bounded queue. Lines that do not fit are dropped, and a line in their place gives the count.
+ * As long as stderr accepts output promptly, a line has been written by the time that the call
+ * returns. So it keeps its place among the program's own output, and is not lost however the
+ * program ends. Otherwise the line waits in a bounded queue. Lines that do not fit are dropped, and
+ * are replaced by one line that says how many they were.
  */
 #ifndef XTC_BASE_STDERR_QUEUE_H
 #define XTC_BASE_STDERR_QUEUE_H
@@ -15,18 +16,22 @@ XTC_BEGIN_DECLS
 
 enum { XTC__STDERR_QUEUE_BYTES = 64 << 10 };
 
-/* `line` ends in its only newline, and has at most 4,096 bytes with it. No lock may be held. */
+/*
+ * Writes or queues a line. `line` must end in a newline, contain no other, and have at most 4,096
+ * bytes in all. The caller must hold no lock.
+ */
 void xtc__stderr_put(const char *line, size_t length);
 
 /*
- * Waits for the queue to empty, as exit() does too. It gives up after a second, or once stderr has
- * taken nothing for half a second. No lock may be held.
+ * Waits for the queue to empty. It gives up after a second, or once stderr has accepted nothing for
+ * half a second. It is also called at exit(). The caller must hold no lock.
  */
 void xtc__stderr_flush(void);
 
 /*
- * For a program that is about to die: a flush, and then this line, which waits for half a second
- * more at most. It takes no lock, and is safe in a signal handler.
+ * Writes the last line of a program that is about to die. It first waits for the queue to drain,
+ * with the limits of xtc__stderr_flush(), and then waits at most half a second more to write the
+ * line. It takes no lock, and is safe in a signal handler.
  */
 void xtc__stderr_put_last(const char *line, size_t length);
 

@@ -1,4 +1,4 @@
-// The way to stderr, with each kind of descriptor there, and readers that are slow or gone.
+// Tests the stderr queue with each kind of descriptor, and with readers that are slow or gone.
 #include "xtc/base/stderr_queue.h"
 
 #include <fcntl.h>

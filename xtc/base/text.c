@@ -3,14 +3,17 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Controls, surrogates, and the separators and overrides that break or reorder a line. */
+/*
+ * Returns false for control characters, for surrogates and other invalid code points, and for the
+ * Unicode separators and direction overrides that would break or reorder a line.
+ */
 static bool text_is_printable(uint32_t code) {
     return code >= 0x20 && !(code >= 0x7f && code <= 0x9f) && !(code >= 0x2028 && code <= 0x202e) &&
            !(code >= 0x2066 && code <= 0x2069) && !(code >= 0xd800 && code <= 0xdfff) &&
            code <= 0x10ffff;
 }
 
-/* The bytes of the printable character at `at`, or 0 if there is none. */
+/* Returns the length of the UTF-8 character at `at`, or 0 if it is invalid or not printable. */
 static size_t text_character_bytes(const unsigned char *at) {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     size_t bytes = 0;

@@ -1,4 +1,7 @@
-/* Building lines from users' text. All of it is safe in a signal handler. */
+/*
+ * Building lines of output that contain text from users. Every function here is safe in a signal
+ * handler.
+ */
 #ifndef XTC_BASE_TEXT_H
 #define XTC_BASE_TEXT_H
 
@@ -7,17 +10,20 @@
 XTC_BEGIN_DECLS
 
 /*
- * Copies `text` so that a terminal shows it and does not obey it: control characters and bytes
- * that are not UTF-8 become \xNN. What does not fit in `cap` (at least 1) is left out, a whole
- * character at a time. Returns the length.
+ * Copies `text` to `out` in a form that a terminal displays and does not interpret: control
+ * characters and invalid UTF-8 become \xNN. `cap` must be at least 1. Text that does not fit is cut
+ * off at a character boundary. Returns the length of the result.
  */
 size_t xtc__text_escape(char *out, size_t cap, const char *text);
 
-/* Each adds to the string in `line`, as far as `cap` allows. The first one escapes. */
+/*
+ * These append to the string in `line`, as far as its capacity `cap` allows. xtc__text_add()
+ * escapes the text as xtc__text_escape() does.
+ */
 void xtc__text_add(char *line, size_t cap, const char *text);
 void xtc__text_add_number(char *line, size_t cap, uint64_t number);
 
-/* Copies a file's name with the program's pid for each "%p". False if that does not fit. */
+/* Copies a file name, replacing each "%p" with getpid(). Returns false if it does not fit. */
 bool xtc__text_expand_pid(char *out, size_t cap, const char *pattern);
 
 XTC_END_DECLS

@@ -8,9 +8,9 @@
 XTC_TLS_DEFINE(struct xtc__thread, xtc__this_thread)
 
 /*
- * The library's threads, signal handlers and hooks at a thread's exit outlive any call of it, so a
- * plug-in that has the library linked in must not be unloaded. At load time the loader's lock is
- * already held, and the stack is no fiber's.
+ * The library's threads, signal handlers and thread-exit hooks outlive any call into it, so a
+ * plug-in that has the library linked in must never be unloaded. This runs as a constructor because
+ * at load time the loader's lock is already held, and the code is not on a fiber's stack.
  */
 __attribute__((constructor)) static void thread_keep_code_loaded(void) {
     xtc__stay_resident();
@@ -26,7 +26,10 @@ void xtc__thread_release_own(struct xtc__thread *thread) {
     thread->error_was_lost = false;
 }
 
-/* A later destructor may use the library again; it then hooks anew and this runs once more. */
+/*
+ * Runs when a thread exits. If a later thread-local destructor uses the library again, the hook is
+ * registered again and this runs once more.
+ */
 static void thread_exiting(void *arg) {
     struct xtc__thread *thread = arg;
 
@@ -44,7 +47,10 @@ static void thread_exiting(void *arg) {
 
 #ifdef __APPLE__
 
-/* Thread-locals are freed there before a key's destructor runs. C++'s destructors use this. */
+/*
+ * macOS frees thread-locals before the destructors of pthread keys run. So this uses the hook that
+ * C++ thread_local destructors use, which runs earlier.
+ */
 void thread_tlv_atexit(void (*fn)(void *arg), void *arg) __asm__("__tlv_atexit");
 
 static bool thread_call_at_exit(struct xtc__thread *thread) {
@@ -54,11 +60,14 @@ static bool thread_call_at_exit(struct xtc__thread *thread) {
 
 #else
 
-/* The key plus 1, so that a failure to make it is not for ever. */
+/*
+ * The pthread key plus 1, or 0 if it has not been created. pthread_once() is not used, so that a
+ * failure to create the key can be retried.
+ */
 static uint64_t thread_key;
 
 static bool thread_call_at_exit(struct xtc__thread *thread) {
-    uint64_t known = XTC_LOAD(&thread_key, ACQUIRE); /* pairs with the CAS, after the making */
+    uint64_t known = XTC_LOAD(&thread_key, ACQUIRE); /* pairs with the CAS that publishes the key */
     pthread_key_t key;
 
     if (known == 0) {

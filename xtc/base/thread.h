@@ -1,4 +1,7 @@
-/* The calling thread's record. Fetch it anew after anything that may switch fibers. */
+/*
+ * The library's per-thread state. A fiber may resume on another thread, so call xtc__this_thread()
+ * again after anything that may switch fibers.
+ */
 #ifndef XTC_BASE_THREAD_H
 #define XTC_BASE_THREAD_H
 
@@ -14,7 +17,10 @@ union xtc__thread_id {
     void *simulated;
 };
 
-/* Something that a layer above keeps for a thread or a task, and releases when that ends. */
+/*
+ * A callback that releases something which a higher layer keeps for a thread or a task. It runs
+ * when that thread or task ends.
+ */
 struct xtc__finalizer {
     void (*run)(struct xtc__finalizer *self);
     struct xtc__finalizer *next;
@@ -22,60 +28,72 @@ struct xtc__finalizer {
 
 /*
  * The few thread-locals that hot paths read, kept together so that one address reaches them all.
- * This package never looks behind the pointers. A module keeps any others by itself.
+ * This package never dereferences the pointers to higher layers' types. A module that needs other
+ * thread-locals declares its own.
  */
 struct xtc__thread {
-    /* Each simulated thread has its own values of these (xtc/sim/threads.c). */
-    struct xtc__task *task;       /* the one that is running, or NULL */
+    /* Each simulated thread has its own values of the fields in this group (xtc/sim/threads.c). */
+    struct xtc__task *task;       /* the running task, or NULL */
     struct xtc_loop *loop;        /* the loop that this thread is running, or NULL */
-    const struct xtc__seam *seam; /* of that loop, or of a simulation; NULL means the real one */
+    const struct xtc__seam *seam; /* the loop's or the simulation's; NULL means the real one */
     struct xtc__error *error;     /* made at the first failure outside a fiber */
     struct xtc__finalizer *locks; /* made at the first lock that is taken outside a task */
     bool outside_runtime;         /* atomic; see xtc__runtime_enter() */
-    bool is_of_pool;
-    uint8_t locks_held[14]; /* how many spinlocks of each rank; debug builds only */
+    bool is_of_pool;              /* this is a thread of the blocking pool */
+    uint8_t locks_held[14];       /* how many spinlocks of each rank; debug builds only */
 
-    /* The threads of a simulation share these with the real thread that they run on. */
+    /* Simulated threads share the fields in this group with the real thread that they run on. */
     struct xtc__cache *cache; /* the allocator's; made at the first allocation */
     struct xtc__finalizer *finalizers;
     uint64_t serial;     /* see xtc__thread_serial() */
-    bool error_was_lost; /* its last failure found no memory for `error` */
+    bool error_was_lost; /* there was no memory for `error` at the last failure */
     bool exit_hooked;
     bool is_background;
 };
 
 XTC_TLS_DECLARE(struct xtc__thread, xtc__this_thread)
 
-/* Reads one of its pointers. */
+/* Reads a pointer field of the calling thread's struct xtc__thread. */
 #define XTC_THREAD(field) XTC_TLS_LOAD(struct xtc__thread, xtc__this_thread, field)
 
 /*
- * Comes before the library touches anything that another fiber of this thread could. A tick
- * switches fibers only while `outside_runtime` is set, which opening a preemption region does.
- * Nothing sets it when a call returns, since that would cost every hot path its tail calls.
+ * Call this before touching anything that another fiber of this thread could also touch. It clears
+ * `outside_runtime`, and a preemption tick switches fibers only while that is set. Opening a
+ * preemption region sets it. Library calls do not set it again when they return, since that would
+ * prevent tail calls on every hot path.
  */
 static inline void xtc__runtime_enter(void) {
     XTC_TLS_CLEAR(struct xtc__thread, xtc__this_thread, outside_runtime);
 }
 
-/* A number for the calling thread, never 0. Unlike a pthread_t, no later thread gets the same. */
+/*
+ * Returns a number, never 0, that identifies the calling thread. Unlike a pthread_t, it is never
+ * reused for a later thread.
+ */
 uint64_t xtc__thread_serial(void);
 
-/* Has the calling thread's parts released when it exits. False if the system has no room. */
+/*
+ * Arranges for the calling thread's locks, error record and finalizers to be released when it
+ * exits. `thread` is the caller's own record. Returns false if the system lacks the resources.
+ */
 bool xtc__thread_hook_exit(struct xtc__thread *thread);
 
 /*
- * Has `run(finalizer)` called when the calling thread exits, the latest first. It does nothing if
- * that is arranged already, so `finalizer` must start zeroed. False if the system has no room.
+ * Arranges for `run(finalizer)` to be called when the calling thread exits. The last to be
+ * registered runs first. `finalizer` must start zeroed, and registering it again does nothing.
+ * Returns false if the system lacks the resources.
  */
 bool xtc__at_thread_exit(struct xtc__finalizer *finalizer, void (*run)(struct xtc__finalizer *));
 
-/* Releases the parts that a simulated thread has too: its locks and its last error. */
+/*
+ * Releases a thread's locks and its error record. These are the parts that a simulated thread does
+ * not share with its real thread, so the simulator calls this too.
+ */
 void xtc__thread_release_own(struct xtc__thread *thread);
 
 /*
- * Starts a thread of the library's, which takes no signal but those of its own faults. Returns 0 or
- * an errno.
+ * Starts a thread for the library's own use. It blocks every signal except those that its own
+ * faults raise. Returns 0 or an errno.
  */
 int xtc__thread_start(pthread_t *thread, void *(*main)(void *arg), void *arg);
 

@@ -1,3 +1,4 @@
+/* The public calls that give the library's version. */
 #include "xtc/base/error.h"
 
 const char *xtc_version_string(void) {

@@ -38,7 +38,7 @@ void xtc__write_shield_lower(const struct xtc__write_shield *shield, int errnum)
     int signo = errnum == EPIPE ? SIGPIPE : SIGXFSZ;
     sigset_t set;
 
-    /* One that was pending before is the program's own. */
+    /* Discard the signal that the write raised, unless the program already had one pending. */
     if ((errnum == EPIPE || errnum == EFBIG) && sigismember(&shield->pending, signo) == 0 &&
         sigpending(&set) == 0 && sigismember(&set, signo) == 1) {
         (void)sigemptyset(&set);

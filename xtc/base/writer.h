@@ -1,6 +1,4 @@
-/*
- * Buffered text to a descriptor. All of it is safe in a signal handler.
- */
+/* Buffered output to a descriptor. Every function here is safe in a signal handler. */
 #ifndef XTC_BASE_WRITER_H
 #define XTC_BASE_WRITER_H
 
@@ -10,7 +8,7 @@
 
 XTC_BEGIN_DECLS
 
-/* Start it with `fd`, `put`, `buffer` and `cap`, and the rest zeroed. */
+/* To initialise a writer, set `fd`, `put`, `buffer` and `cap`, and zero the other fields. */
 struct xtc__writer {
     int fd;
     int (*put)(int fd, const void *data, size_t size); /* such as xtc__write_all() */
@@ -24,12 +22,13 @@ void xtc__writer_add(struct xtc__writer *writer, const void *data, size_t size);
 void xtc__writer_add_text(struct xtc__writer *writer, const char *text);
 void xtc__writer_add_number(struct xtc__writer *writer, uint64_t number);
 
-/* Returns `errnum`. */
+/* Writes out the buffer. Returns 0, or the errno of the writer's first failure. */
 int xtc__writer_flush(struct xtc__writer *writer);
 
 /*
- * Between these two calls, the thread's writes raise neither SIGPIPE nor SIGXFSZ, which would end
- * the program. `errnum` is that of the write that failed, or 0.
+ * Between xtc__write_shield_raise() and xtc__write_shield_lower(), the thread's writes deliver
+ * neither SIGPIPE nor SIGXFSZ, which would end the program. Pass the errno of the write that failed
+ * as `errnum`, or 0 if none did.
  */
 struct xtc__write_shield {
     sigset_t mask, pending;
@@ -38,7 +37,9 @@ struct xtc__write_shield {
 void xtc__write_shield_raise(struct xtc__write_shield *shield);
 void xtc__write_shield_lower(const struct xtc__write_shield *shield, int errnum);
 
-/* Blocks until all is written, also if `fd` is non-blocking, and raises no signal. 0 or an errno.
+/*
+ * Writes all of `data`, waiting if necessary even when `fd` is non-blocking. It raises no signal.
+ * Returns 0 or an errno.
  */
 int xtc__write_all(int fd, const void *data, size_t size);
 

@@ -18,16 +18,19 @@ enum {
     BLOCK_STEP_CLASSES = XTC__BLOCK_STEP_MAX / XTC__BLOCK_STEP,
     BLOCK_CACHED_MAX = 128 << 10,
     BLOCK_BATCH_BYTES = 32 << 10,
-    BLOCK_DEPOT_BYTES = 1 << 20,   /* for each class; more goes back to malloc */
-    BLOCK_COUNT_BYTES = 256 << 10, /* how much a thread counts for itself before it tells trim.h */
+    BLOCK_DEPOT_BYTES = 1 << 20,   /* the most that one class's depot keeps; the rest is freed */
+    BLOCK_COUNT_BYTES = 256 << 10, /* how far `heap_bytes` may drift before trim.h is told */
 };
 
-/* Larger sizes cannot be had, and would overflow the account. */
+/* A larger allocation could never succeed, and would overflow the memory account. */
 #define BLOCK_SIZE_MAX ((size_t)1 << 56)
 
 static struct xtc__depot block_depots[XTC__BLOCK_CLASSES];
 
-/* Above the stepped classes there are four to each doubling, which wastes at most a fifth. */
+/*
+ * Returns the size class for `size`, and stores the class's capacity in `*room`. Above
+ * XTC__BLOCK_STEP_MAX there are four classes for each doubling, which wastes at most a fifth.
+ */
 static unsigned block_class_of(size_t size, size_t *room) {
     size_t last = size != 0 ? size - 1 : 0;
     unsigned shift;
@@ -51,7 +54,7 @@ static void block_fork(enum xtc__fork_phase phase) {
     }
 }
 
-static void block_pass_on_count(struct xtc__cache *cache) {
+static void block_flush_trim_count(struct xtc__cache *cache) {
     int64_t bytes = cache->heap_bytes;
 
     cache->heap_bytes = 0;
@@ -62,12 +65,15 @@ static void block_pass_on_count(struct xtc__cache *cache) {
     }
 }
 
-/* Counts bytes that go back to malloc, or, if negative, come from it. `cache` may be NULL. */
+/*
+ * Counts bytes that are returned to malloc, or taken from it if `bytes` is negative, so that trim.h
+ * knows when to trim the heap. `cache` may be NULL.
+ */
 static inline void block_count(struct xtc__cache *cache, int64_t bytes) {
     if (cache != NULL) {
         cache->heap_bytes += bytes;
         if (cache->heap_bytes >= BLOCK_COUNT_BYTES || cache->heap_bytes <= -BLOCK_COUNT_BYTES) {
-            block_pass_on_count(cache);
+            block_flush_trim_count(cache);
         }
     }
 }
@@ -86,7 +92,7 @@ void xtc__blocks_trim(void) {
     for (int size_class = 0; size_class < XTC__BLOCK_CLASSES; size_class++) {
         struct xtc__magazine taken = {0};
 
-        /* The depot's size bounds this, though other threads may be filling it. */
+        /* Take at most a full depot's worth, since other threads may keep refilling it. */
         for (int n = 0; n < BLOCK_DEPOT_BYTES / BLOCK_BATCH_BYTES &&
                         xtc__magazine_reload(&taken, &block_depots[size_class]);
              n++) {
@@ -100,14 +106,14 @@ static void block_unload(struct xtc__cache *cache, unsigned size_class) {
     struct xtc__magazine *magazine = &cache->blocks[size_class];
     const struct xtc__block *sample = (const struct xtc__block *)magazine->spare;
     size_t batch_bytes = sample != NULL ? (size_t)sample->class_bytes * sample->class_batch : 1;
-    struct xtc__free *surplus =
+    struct xtc__free *excess =
         xtc__magazine_unload(magazine, &block_depots[size_class], BLOCK_DEPOT_BYTES / batch_bytes);
 
-    if (surplus != NULL) {
-        size_t bytes = surplus->batch_count * ((struct xtc__block *)surplus)->class_bytes;
+    if (excess != NULL) {
+        size_t bytes = excess->batch_count * ((struct xtc__block *)excess)->class_bytes;
 
-        block_free_list(surplus->next);
-        xtc__heap_free_before_trim(surplus);
+        block_free_list(excess->next);
+        xtc__heap_free_before_trim(excess);
         block_count(cache, (int64_t)bytes);
     }
 }
@@ -117,7 +123,7 @@ static void block_release_cache(struct xtc__cache *cache) {
         block_unload(cache, size_class);
         block_unload(cache, size_class);
     }
-    block_pass_on_count(cache);
+    block_flush_trim_count(cache);
 }
 
 static struct xtc__block *block_from_cache(struct xtc__cache *cache, unsigned size_class) {
@@ -164,8 +170,9 @@ XTC_NOINLINE struct xtc__block *xtc__block_alloc_slow(const char *call, size_t s
 }
 
 /*
- * Aborts unless `block` is in use. A cached block says that it is free. One that has gone back to
- * malloc may have been overwritten, and then its header makes no sense, as a stranger's does not.
+ * Aborts unless `block` is in use. A free block in a cache is marked XTC__BLOCK_FREED. A block that
+ * has gone back to malloc may have been overwritten. Its header is then inconsistent, and it cannot
+ * be told from memory that the library never allocated.
  */
 static void block_check(const char *call, struct xtc__block *block) {
     bool is_sound = block->class_bytes != 0
@@ -182,8 +189,11 @@ static void block_check(const char *call, struct xtc__block *block) {
     }
 }
 
-/* The block of a caller's pointer, whose memory may be gone if it was a large block's. */
-static struct xtc__block *block_of_callers(const char *call, void *data) {
+/*
+ * Returns the block for a pointer from the user. It first aborts if that is a recently freed large
+ * block, whose header may be unmapped and so must not be read.
+ */
+static struct xtc__block *block_of_user_pointer(const char *call, void *data) {
     if (xtc__large_block_was_freed(data)) {
         xtc__mem_abort(call, data, "is already free", NULL);
     }
@@ -197,7 +207,8 @@ XTC_NOINLINE void xtc__block_free_slow(struct xtc__block *block) {
     block_check("xtc_free", block);
     bytes = block->class_bytes != 0 ? block->class_bytes : sizeof *block + block->size;
     xtc__mem_uncharge(cache, bytes);
-    XTC_POKE(&block->kind, XTC__BLOCK_FREED); /* a plain store before free() would be left out */
+    /* Atomic, because the compiler would remove a plain store that comes just before free(). */
+    XTC_POKE(&block->kind, XTC__BLOCK_FREED);
     if (block->class_bytes == 0) {
         xtc__large_block_free(block);
         block_count(cache, (int64_t)bytes);
@@ -235,7 +246,10 @@ void *xtc_calloc(size_t count, size_t size) {
     return data != NULL ? memset(data, 0, bytes) : NULL;
 }
 
-/* malloc can often grow a large block where it lies, which keeps stepwise growth linear. */
+/*
+ * Resizes a large block with realloc(). That can often grow it in place, so growing a block in many
+ * small steps takes linear time.
+ */
 static void *block_resize_large(struct xtc__block *block, size_t size) {
     struct xtc__cache *cache = xtc__this_cache();
     size_t growth = size > block->size ? size - block->size : 0;
@@ -265,13 +279,13 @@ void *xtc_realloc(void *ptr, size_t size) {
     if (ptr == NULL || size > BLOCK_SIZE_MAX) {
         return xtc__alloc(__func__, size);
     }
-    block = block_of_callers(__func__, ptr);
+    block = block_of_user_pointer(__func__, ptr);
     block_check(__func__, block);
     if (block->class_bytes == 0) {
         return block_resize_large(block, size);
     }
     if (size > BLOCK_CACHED_MAX || block_class_of(size, &room) != block->size_class) {
-        /* With no memory for a smaller block, this one serves: a shrink never fails. */
+        /* A shrink never fails: if there is no memory for a smaller block, this one is kept. */
         bool shrinks = size < block->size;
         void *data = xtc__alloc(shrinks ? NULL : __func__, size);
 
@@ -290,12 +304,12 @@ void *xtc_realloc(void *ptr, size_t size) {
 
 XTC_NOINLINE static void block_free_aligned(void *data) {
     if (data != NULL) {
-        xtc__block_free(block_of_callers("xtc_free", data));
+        xtc__block_free(block_of_user_pointer("xtc_free", data));
     }
 }
 
 void xtc_free(void *ptr) {
-    /* One test sets aside both NULL and the large blocks. */
+    /* NULL and the data of large blocks are both 4 KiB-aligned, so one test finds either. */
     if (XTC_LIKELY((uintptr_t)ptr % XTC__LARGE_BLOCK_ALIGN != 0)) {
         xtc__block_free(xtc__block_of(ptr));
     } else {

@@ -1,6 +1,7 @@
 /*
- * Blocks: the memory behind xtc_malloc() and messages. A block comes from malloc, and when freed
- * waits in the thread's cache for the next request of its size class.
+ * Blocks: the memory behind xtc_malloc() and messages. A block comes from malloc. When it is freed,
+ * it is kept in the thread's cache for the next request of its size class. Blocks that are too
+ * large to cache are described in large_block.h.
  */
 #ifndef XTC_MEM_BLOCK_H
 #define XTC_MEM_BLOCK_H
@@ -9,30 +10,36 @@
 
 XTC_BEGIN_DECLS
 
-/* Only the library sets a kind, so user bytes cannot pass for a DOWN or a call. */
+/*
+ * What kind of message a block holds. Only the library sets the kind, so a user's message cannot be
+ * mistaken for a DOWN or a server call.
+ */
 enum xtc__block_kind {
     XTC__BLOCK_PLAIN,
     XTC__BLOCK_SIGNAL, /* a DOWN or an EXIT */
-    XTC__BLOCK_CALL,   /* this and the rest are for servers */
+    XTC__BLOCK_CALL,   /* CALL, CAST and STOP are requests to a server */
     XTC__BLOCK_CAST,
     XTC__BLOCK_STOP,
-    XTC__BLOCK_FREED = 16, /* above every kind of a live block */
+    XTC__BLOCK_FREED = 16, /* greater than the kind of any block that is in use */
 };
 
-/* Precedes the caller's bytes. It has room for an envelope, so that a message is one block. */
+/*
+ * The header that precedes the caller's bytes. It has room for a message's queue link and sender,
+ * so that a message needs only one allocation.
+ */
 struct xtc__block {
-    struct xtc__block *next; /* the holder's */
-    uint64_t from;           /* the holder's */
-    size_t size;             /* as asked for */
-    uint32_t class_bytes;    /* with this header; 0 for a block that is not cached */
-    uint16_t class_batch;    /* how many of this class make a batch */
+    struct xtc__block *next; /* for the block's user, such as a mailbox's queue */
+    uint64_t from;           /* for the block's user, such as a message's sender */
+    size_t size;             /* the size that the caller asked for */
+    uint32_t class_bytes;    /* the class's size including this header; 0 if it is never cached */
+    uint16_t class_batch;    /* how many blocks of this class make a magazine's batch */
     uint8_t size_class;
     uint8_t kind; /* an enum xtc__block_kind */
 };
 
 enum {
     XTC__BLOCK_STEP = 16,
-    XTC__BLOCK_STEP_MAX = 128, /* up to here the classes are one step apart */
+    XTC__BLOCK_STEP_MAX = 128, /* up to this size, the classes are XTC__BLOCK_STEP apart */
 };
 
 static inline void *xtc__block_data(struct xtc__block *block) {
@@ -46,7 +53,10 @@ static inline struct xtc__block *xtc__block_of(const void *data) {
 struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size);
 void xtc__block_free_slow(struct xtc__block *block);
 
-/* With no calls. NULL if that cannot be done. `size` is from 1 to XTC__BLOCK_STEP_MAX. */
+/*
+ * Takes a block from the thread's cache without calling any function. Returns NULL if the slow path
+ * is needed. `size` must be from 1 to XTC__BLOCK_STEP_MAX.
+ */
 static inline struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cache, size_t size) {
     struct xtc__block *block = NULL;
 
@@ -62,7 +72,10 @@ static inline struct xtc__block *xtc__block_alloc_quickly(struct xtc__cache *cac
     return block;
 }
 
-/* NULL sets the last error of `call`, and means XTC_E_NOMEM. No lock may be held. */
+/*
+ * Allocates a block. On failure it returns NULL and records XTC_E_NOMEM as the last error of
+ * `call`. The caller must hold no lock.
+ */
 static inline struct xtc__block *xtc__block_alloc(const char *call, size_t size) {
     struct xtc__block *block =
         size - 1 < XTC__BLOCK_STEP_MAX ? xtc__block_alloc_quickly(xtc__cache_enter(), size) : NULL;
@@ -70,7 +83,7 @@ static inline struct xtc__block *xtc__block_alloc(const char *call, size_t size)
     return XTC_LIKELY(block != NULL) ? block : xtc__block_alloc_slow(call, size);
 }
 
-/* Aborts the program if the block is free already. No lock may be held. */
+/* Frees a block, or aborts the program if it is already free. The caller must hold no lock. */
 static inline void xtc__block_free(struct xtc__block *block) {
     struct xtc__cache *cache = xtc__cache_enter();
 
@@ -87,7 +100,10 @@ static inline void xtc__block_free(struct xtc__block *block) {
     xtc__block_free_slow(block);
 }
 
-/* The same for the library's own records. Release them with xtc_free(). */
+/*
+ * Like xtc__block_alloc(), but returns the block's data. It is for the library's own records, which
+ * are released with xtc_free().
+ */
 void *xtc__alloc(const char *call, size_t size);
 
 XTC_END_DECLS

@@ -12,12 +12,17 @@
 
 int64_t xtc__mem_cap_bytes;
 
+/* The memory in use is `departed_bytes` plus `shared_bytes` plus each cache's `used_bytes`. */
 static struct {
     xtc__spinlock_t lock;
     struct xtc__list caches; /* under the lock */
     int64_t departed_bytes;  /* under the lock: the counts of threads that have exited */
-    int64_t uncapped_bytes; /* atomic: all threads' counts when the cap was set, which froze them */
-    int64_t shared_bytes;   /* atomic */
+    /*
+     * Atomic: the sum of the threads' own counts when the cap was set. Those counts do not change
+     * while there is a cap.
+     */
+    int64_t uncapped_bytes;
+    int64_t shared_bytes; /* atomic: the charges that were made on the slow paths */
 } account = {.caches = XTC_LIST_INIT(account.caches)};
 
 static void (*cache_releasers[XTC__CACHE_PARTS])(struct xtc__cache *cache);
@@ -35,6 +40,7 @@ static void account_lock(void) {
     xtc__spin_lock(&account.lock, XTC__RANK_LEAF);
 }
 
+/* Adds up the threads' own counts. The caller holds the account's lock. */
 static int64_t account_thread_bytes(void) {
     int64_t bytes = account.departed_bytes;
 
@@ -82,7 +88,7 @@ XTC_COLD struct xtc__cache *xtc__cache_make(void) {
 }
 
 XTC_NOINLINE bool xtc__mem_charge_shared(int64_t bytes, bool checked) {
-    /* Acquire: pairs with the store in xtc_mem_set_cap(), after `uncapped_bytes`. */
+    /* Acquire: pairs with the store in xtc_mem_set_cap(), which publishes `uncapped_bytes`. */
     int64_t cap = checked ? XTC_LOAD(&xtc__mem_cap_bytes, ACQUIRE) : 0;
     int64_t uncapped = XTC_LOAD(&account.uncapped_bytes, RELAXED);
     int64_t shared = XTC_LOAD(&account.shared_bytes, RELAXED);
@@ -123,7 +129,7 @@ int xtc_mem_set_cap(int64_t bytes) {
             (void)XTC_FETCH_AND(slow, ~(unsigned)XTC__CACHE_CAPPED, RELAXED);
         }
     }
-    /* Once more, for what other threads counted for themselves before they saw the cap. */
+    /* Add up again, to include what other threads charged to themselves before they saw the cap. */
     XTC_STORE(&account.uncapped_bytes, account_thread_bytes(), RELAXED);
     xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
     return XTC_OK;

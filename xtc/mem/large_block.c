@@ -6,17 +6,23 @@
 #include "platforms/cpu/sanitizer.h"
 
 enum {
-    /* Before the header: what malloc returned, and the header's address again as a check. */
+    /*
+     * Two words precede the header: the pointer that malloc returned, and the header's own address
+     * as a check.
+     */
     LARGE_PREFIX_BYTES = 2 * sizeof(void *),
     LARGE_EXTRA_BYTES = LARGE_PREFIX_BYTES + sizeof(struct xtc__block) + XTC__LARGE_BLOCK_ALIGN,
     LARGE_FREED_COUNT = 509, /* a prime, since the addresses have many factors of 2 */
 };
 
-/* Atomic. An entry is overwritten by a later address with the same hash. */
+/*
+ * The data addresses of recently freed blocks, by hash. Each entry is atomic, and is overwritten by
+ * a later address with the same hash.
+ */
 static const void *large_freed[LARGE_FREED_COUNT];
 
 bool xtc__has_memory_checker(void) {
-    static int known; /* 1 yes, -1 no */
+    static int known; /* 1 for yes, -1 for no, and 0 until the first call */
     int answer = XTC_LOAD(&known, RELAXED);
 
     if (XTC_UNLIKELY(answer == 0)) {
@@ -34,7 +40,7 @@ bool xtc__large_block_was_freed(const void *data) {
     return XTC_LOAD(large_freed_entry(data), RELAXED) == data;
 }
 
-/* Relaxed: malloc orders this after the free that wrote the entry. */
+/* Relaxed order is enough, because malloc orders this after the free that wrote the entry. */
 void xtc__large_block_forget(const void *data) {
     if ((uintptr_t)data % XTC__LARGE_BLOCK_ALIGN == 0) {
         (void)XTC_CAS(large_freed_entry(data), &data, NULL, RELAXED);
@@ -45,7 +51,7 @@ static void **large_prefix(const struct xtc__block *block) {
     return (void **)((uintptr_t)block - LARGE_PREFIX_BYTES);
 }
 
-/* Where the header goes in memory from malloc. */
+/* Returns where the header must go within `memory`, from malloc, for the data to be aligned. */
 static struct xtc__block *large_place(const char *memory) {
     uintptr_t data = ((uintptr_t)memory + LARGE_EXTRA_BYTES) & -(uintptr_t)XTC__LARGE_BLOCK_ALIGN;
 
@@ -61,7 +67,10 @@ static struct xtc__block *large_adopt(char *memory) {
     return block;
 }
 
-/* Comes before the memory goes, since another thread may then get it at once. */
+/*
+ * Records that a block is freed. Call it before the memory goes back to malloc, since another
+ * thread may be given the same address at once.
+ */
 static void large_retire(struct xtc__block *block) {
     XTC_POKE(&large_prefix(block)[1], NULL);
     XTC_STORE(large_freed_entry(xtc__block_data(block)), xtc__block_data(block), RELAXED);

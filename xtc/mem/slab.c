@@ -1,13 +1,18 @@
 /*
- * Slabs. A chunk is aligned to its size and holds nothing but objects. Its record is elsewhere, in
- * a hash table by address, with a bit for each object that is in use. So a free reads no memory
- * through the caller's pointer until it knows that to be a live object of this slab.
+ * Slabs: allocators for objects of one size (<xtc_slab.h>).
  *
- * A chunk is on the slab's `partial` list, on its `empty` list, on its `trimmed` list if it is
- * empty and its pages have gone back to the system, or full and on none. Objects come from partial
- * chunks first, which lets the others drain. One lock covers a slab, also while it grows: two
- * threads then never map a chunk each, nor does one fail at the cap while the other's chunk is on
- * its way.
+ * A slab gets its memory in chunks. A chunk is aligned to its size and holds nothing but objects.
+ * Its record is kept separately, in a hash table keyed by address, and has a bit for each object
+ * that is in use. So a free touches no memory through the caller's pointer until it knows that the
+ * pointer is a live object of this slab.
+ *
+ * A chunk is on the slab's `partial` list, on its `empty` list, or on its `trimmed` list if it is
+ * empty and its pages have gone back to the system. A full chunk is on no list. Objects come from
+ * partial chunks first, which lets the other chunks become empty.
+ *
+ * One lock protects a slab, and is held even while the slab grows. So two threads never map a chunk
+ * each, and no thread fails at the memory cap while another is mapping a chunk that would serve
+ * both.
  */
 #include <errno.h>
 #include <sched.h>
@@ -27,12 +32,12 @@
 enum {
     SLAB_ALIGN_MIN = 16,
     SLAB_ALIGN_MAX = 2 << 20,
-    SLAB_BYTES_MAX = 1 << 30, /* of an object, and of a chunk */
+    SLAB_BYTES_MAX = 1 << 30, /* the largest object, and the largest chunk */
     SLAB_DEFAULT_CHUNK_BYTES = 64 << 10,
     SLAB_FIRST_BUCKET_BITS = 3,
 };
 
-/* Ends a chunk's free list, which runs by index through the first word of each freed object. */
+/* Marks the end of a chunk's free list. Each freed object begins with the index of the next. */
 #define SLAB_NO_OBJECT UINT32_MAX
 
 struct slab_chunk {
@@ -40,17 +45,17 @@ struct slab_chunk {
     struct slab_chunk *next_in_bucket;
     char *memory;
     uint32_t first_free;
-    uint32_t n_in_use; /* with no free list, also the first object that has never been touched */
+    uint32_t n_in_use; /* if the free list is empty, this is also the index of the next object */
     uint64_t in_use[];
 };
 
 struct xtc_slab {
-    /* Immutable. */
+    /* These three are set at creation and never changed. */
     uint32_t object_bytes;
     uint32_t chunk_bytes;
     uint32_t objects_per_chunk;
 
-    xtc__spinlock_t lock; /* over all down to `all` */
+    xtc__spinlock_t lock; /* protects the fields from `partial` to `n_failed` */
     struct xtc__list partial;
     struct xtc__list empty;
     struct xtc__list trimmed;
@@ -61,7 +66,7 @@ struct xtc_slab {
     uint64_t n_frees;
     uint64_t n_failed;
 
-    /* Under the lock of `slab_list`. */
+    /* The lock of `slab_list` protects these two. */
     struct xtc__list all;
     uint64_t trim_round;
 
@@ -69,7 +74,7 @@ struct xtc_slab {
 };
 
 static struct {
-    xtc__spinlock_t lock; /* taken before a slab's */
+    xtc__spinlock_t lock; /* if a slab's lock is needed too, this one is taken first */
     struct xtc__list slabs;
     uint64_t trim_round;
 } slab_list = {.slabs = XTC_LIST_INIT(slab_list.slabs)};
@@ -94,14 +99,20 @@ static void slab_fork(enum xtc__fork_phase phase) {
 
 /* ---- The table of chunks ---- */
 
-/* Fibonacci hashing. The low zeros are shifted out first, or neighbours would cluster. */
+/*
+ * Returns the bucket for an address, by Fibonacci hashing. The offset within the chunk is shifted
+ * out first, since adjacent chunks would otherwise cluster.
+ */
 static inline struct slab_chunk **slab_bucket(const xtc_slab_t *slab, const void *address) {
     uint64_t number = (uintptr_t)address >> __builtin_ctz(slab->chunk_bytes);
 
     return &slab->buckets[number * UINT64_C(0x9e3779b97f4a7c15) >> (64 - slab->bucket_bits)];
 }
 
-/* The link to the chunk that holds `address`. It is NULL if no chunk of this slab does. */
+/*
+ * Returns the hash-chain link that points to the chunk containing `address`. The link holds NULL if
+ * no chunk of this slab contains it.
+ */
 static inline struct slab_chunk **slab_find(const xtc_slab_t *slab, const void *address) {
     struct slab_chunk **link = slab_bucket(slab, address);
 
@@ -118,7 +129,7 @@ static void slab_insert(xtc_slab_t *slab, struct slab_chunk *chunk) {
     *bucket = chunk;
 }
 
-/* With no memory for that, the old table stays and its chains get longer. */
+/* Doubles the hash table. If there is no memory, the old table stays and its chains get longer. */
 static void slab_double_buckets(xtc_slab_t *slab) {
     size_t n_old = (size_t)1 << slab->bucket_bits;
     struct slab_chunk **old = slab->buckets;
@@ -140,7 +151,10 @@ static void slab_double_buckets(xtc_slab_t *slab) {
 
 /* ---- Chunks ---- */
 
-/* Adds an empty chunk, under the lock. On failure `*errnum` is as for xtc__mem_fail(). */
+/*
+ * Adds an empty chunk. The caller holds the slab's lock. On failure it returns false, and sets
+ * `*errnum` to the system's error, or to 0 if the memory cap was the cause.
+ */
 static bool slab_grow(xtc_slab_t *slab, int *errnum) {
     size_t n_words = (slab->objects_per_chunk + 63) / 64;
     struct slab_chunk *chunk;
@@ -170,7 +184,7 @@ static bool slab_grow(xtc_slab_t *slab, int *errnum) {
     return true;
 }
 
-/* Frees chunks that the slab no longer knows, listed through `next_in_bucket`. */
+/* Frees a list of chunks, linked through `next_in_bucket`, that the slab will not use again. */
 static void slab_release(const xtc_slab_t *slab, struct slab_chunk *chunk) {
     while (chunk != NULL) {
         struct slab_chunk *next = chunk->next_in_bucket;
@@ -185,8 +199,10 @@ static void slab_release(const xtc_slab_t *slab, struct slab_chunk *chunk) {
 }
 
 /*
- * Discards the pages of the chunk that has been empty longest, as the `nth` of this trim. False if
- * there is none, or if each chunk could have had its turn: a busy slab keeps emptying them anew.
+ * Discards the pages of the chunk that has been empty longest. `nth` counts the calls for this slab
+ * in the current trim. Returns false if there is no empty chunk, or if `nth` exceeds the number of
+ * chunks. Without that limit a busy slab, which keeps emptying chunks, could prolong a trim for
+ * ever.
  */
 static bool slab_trim_one(xtc_slab_t *slab, uint64_t nth) {
     bool has_empty;
@@ -206,8 +222,8 @@ static bool slab_trim_one(xtc_slab_t *slab, uint64_t nth) {
 }
 
 /*
- * One chunk at a time, so that no lock is held for long. A slab that is done goes to the end of the
- * list, and is known by `trim_round` when it comes first again.
+ * Trims one chunk at a time, so that no lock is held for long. A finished slab is marked with
+ * `trim_round` and moved to the end of the list. The trim ends when a marked slab comes first.
  */
 void xtc__slabs_trim(void) {
     uint64_t round;
@@ -228,13 +244,16 @@ void xtc__slabs_trim(void) {
             xtc__list_append(&slab_list.slabs, &slab->all);
         }
         xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
-        (void)sched_yield(); /* or this thread would take the locks again before any waiter */
+        (void)sched_yield(); /* lets a waiter take the locks before this thread does again */
         xtc__spin_lock(&slab_list.lock, XTC__RANK_POOL);
     }
     xtc__spin_unlock(&slab_list.lock, XTC__RANK_POOL);
 }
 
-/* Under the lock. Takes a list's chunks out of the slab and adds them to `*reaped`. */
+/*
+ * Removes the chunks of a list from the slab, adds them to `*reaped`, and returns how many there
+ * were. The caller holds the slab's lock.
+ */
 static int slab_unlink_all(xtc_slab_t *slab, struct xtc__list *chunks, struct slab_chunk **reaped) {
     int count = 0;
 
@@ -268,7 +287,7 @@ int xtc_slab_reap(xtc_slab_t *slab) {
 
 /* ---- Objects ---- */
 
-/* Under the lock. NULL if every chunk is full. */
+/* Allocates an object, or returns NULL if every chunk is full. The caller holds the slab's lock. */
 static inline void *slab_take(xtc_slab_t *slab) {
     struct slab_chunk *chunk;
     uint32_t index;
@@ -303,11 +322,13 @@ static inline void *slab_take(xtc_slab_t *slab) {
 }
 
 /*
- * Under the lock. Returns NULL, or what is wrong with `object`. It sets `*has_surplus` if that
- * empties a chunk and another is empty already. The first is not counted, since a single object
- * may fill and empty it all the time.
+ * Frees an object. Returns NULL, or a phrase that says why `object` cannot be freed. The caller
+ * holds the slab's lock.
+ *
+ * It sets `*is_trimmable` if this empties a chunk while another is already empty. The first empty
+ * chunk does not count towards a trim, since a single object may fill and empty it all the time.
  */
-static inline const char *slab_put(xtc_slab_t *slab, void *object, bool *has_surplus) {
+static inline const char *slab_put(xtc_slab_t *slab, void *object, bool *is_trimmable) {
     struct slab_chunk *chunk = *slab_find(slab, object);
     uint32_t offset = (uint32_t)(uintptr_t)object & (slab->chunk_bytes - 1);
     uint32_t index = offset / slab->object_bytes;
@@ -322,6 +343,7 @@ static inline const char *slab_put(xtc_slab_t *slab, void *object, bool *has_sur
     if (XTC_UNLIKELY((chunk->in_use[index / 64] & bit) == 0)) {
         return "is already free in";
     }
+    XTC_ASSERT(chunk->n_in_use != 0);
     chunk->in_use[index / 64] &= ~bit;
     memcpy(object, &chunk->first_free, sizeof chunk->first_free);
     xtc__san_poison(object, slab->object_bytes);
@@ -330,7 +352,7 @@ static inline const char *slab_put(xtc_slab_t *slab, void *object, bool *has_sur
         xtc__list_append(&slab->partial, &chunk->node);
     }
     if (--chunk->n_in_use == 0) {
-        *has_surplus = !xtc__list_empty(&slab->empty);
+        *is_trimmable = !xtc__list_empty(&slab->empty);
         xtc__list_remove(&chunk->node);
         xtc__list_append(&slab->empty, &chunk->node);
     }
@@ -357,7 +379,7 @@ static void slab_fail_to_grow(const xtc_slab_t *slab, int errnum) {
     }
 }
 
-/* Called with the lock held, and releases it. */
+/* Grows the slab and allocates an object. The caller holds the slab's lock; this releases it. */
 XTC_NOINLINE static void *slab_take_from_new_chunk(xtc_slab_t *slab) {
     int errnum = 0;
     void *object = slab_grow(slab, &errnum) ? slab_take(slab) : NULL;
@@ -389,7 +411,7 @@ void *xtc_slab_alloc(xtc_slab_t *slab) {
 }
 
 void xtc_slab_free(xtc_slab_t *slab, void *obj) {
-    bool has_surplus = false;
+    bool is_trimmable = false;
     const char *fault;
 
     if (XTC_UNLIKELY(obj == NULL)) {
@@ -400,12 +422,12 @@ void xtc_slab_free(xtc_slab_t *slab, void *obj) {
         return;
     }
     xtc__spin_lock(&slab->lock, XTC__RANK_POOL);
-    fault = slab_put(slab, obj, &has_surplus);
+    fault = slab_put(slab, obj, &is_trimmable);
     xtc__spin_unlock(&slab->lock, XTC__RANK_POOL);
     if (XTC_UNLIKELY(fault != NULL)) {
         xtc__mem_abort(__func__, obj, fault, slab->name);
     }
-    if (XTC_UNLIKELY(has_surplus)) {
+    if (XTC_UNLIKELY(is_trimmable)) {
         xtc__trim_count_freed(XTC__TRIM_SLABS, slab->chunk_bytes);
     }
 }
@@ -437,7 +459,10 @@ static int slab_check_options(const char *call, const xtc_slab_opts_t *opts) {
     return XTC_OK;
 }
 
-/* A chunk is at least as large as the alignment, so its own alignment serves the objects'. */
+/*
+ * Works out the sizes of an object and a chunk. A chunk is aligned to its size, which is at least
+ * the objects' alignment, so the objects in it are aligned too.
+ */
 static void slab_set_sizes(xtc_slab_t *slab, const xtc_slab_opts_t *opts) {
     size_t align = opts->align > SLAB_ALIGN_MIN ? opts->align : SLAB_ALIGN_MIN;
     size_t object_bytes = (opts->obj_size + align - 1) & ~(align - 1);

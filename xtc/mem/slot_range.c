@@ -8,11 +8,15 @@
 
 enum {
     RANGE_SLOTS = XTC__SLOT_RANGE_CHUNKS * XTC__SLOTS_PER_CHUNK,
-    /* Up to here, clearing costs less than the page faults of the next simulation would. */
+    /*
+     * Up to this size a table is cleared and keeps its pages, which costs less than the next
+     * simulation's page faults would.
+     */
     RANGE_KEPT_BYTES = 1 << 20,
 };
 
-static size_t range_n_given_from_outside[XTC__SLOT_RANGES]; /* atomic */
+/* Atomic: for each range, how many of its slots were freed from outside its simulation. */
+static size_t range_n_given_from_outside[XTC__SLOT_RANGES];
 
 static uint32_t range_first_chunk(const struct xtc__slot_range *range) {
     return XTC__SLOT_REAL_CHUNKS + (uint32_t)range->number * XTC__SLOT_RANGE_CHUNKS;
@@ -24,6 +28,7 @@ int xtc__slot_range_alloc(struct xtc__slot_range *range, enum xtc__slot_kind kin
     uint32_t n_made = range->tables[kind].n_made;
     void *slot = range->tables[kind].free;
 
+    XTC_ASSERT(range->number >= 0 && range->number < XTC__SLOT_RANGES);
     if (slot == NULL && n_made == RANGE_SLOTS) {
         return xtc__fail_with(XTC_E_RESOURCE, call,
                               "all %" PRIu64 " slots of the simulation are in use", RANGE_SLOTS, 0);
@@ -54,7 +59,7 @@ void xtc__slot_range_free(struct xtc__slot_range *range, enum xtc__slot_kind kin
     int number = (int)(chunk - XTC__SLOT_REAL_CHUNKS) / XTC__SLOT_RANGE_CHUNKS;
 
     if (range == NULL || range->number != number) {
-        /* Release: pairs with the emptying, which then writes to the slot. */
+        /* Release: pairs with the swap in xtc__slot_range_empty(), which then clears the slot. */
         (void)XTC_FETCH_ADD(&range_n_given_from_outside[number], 1, RELEASE);
         return;
     }
@@ -80,7 +85,7 @@ bool xtc__slot_range_empty(struct xtc__slot_range *range) {
         }
         for (size_t done = 0; done < bytes; done += chunk_bytes, chunk++) {
             memset(*chunk, 0, bytes - done < chunk_bytes ? bytes - done : chunk_bytes);
-            xtc__pages_discard(*chunk, chunk_bytes); /* which need not zero them everywhere */
+            xtc__pages_discard(*chunk, chunk_bytes); /* not every system zeroes discarded pages */
         }
     }
     return true;

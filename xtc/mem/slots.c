@@ -15,7 +15,10 @@ enum {
 
 struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
 
-/* Makes all inherited tokens stale, by hiding their chunks and going on from a new one. */
+/*
+ * In a forked child, makes every inherited token stale. It removes the parent's chunks from the
+ * table, and new slots then come from the next chunk.
+ */
 static void slots_forget(enum xtc__slot_kind kind) {
     struct xtc__slots *table = &xtc__slot_tables[kind];
     struct xtc__cache *cache = xtc__cache_enter();
@@ -65,7 +68,10 @@ uint32_t xtc__slots_count(enum xtc__slot_kind kind) {
     return count;
 }
 
-/* Slots that have never been used take no memory. */
+/*
+ * Returns the chunk that contains slot `index`, mapping it if necessary, or NULL if that fails. The
+ * pages of slots that have never been used take no memory.
+ */
 static char *slots_chunk(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
     char **entry = &xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK];
 
@@ -93,7 +99,7 @@ struct xtc__slot *xtc__slot_make(enum xtc__slot_kind kind, size_t slot_bytes, ui
     return slot;
 }
 
-/* Fills an empty magazine, with used slots if there are any. */
+/* Fills an empty magazine with freed slots if there are any, and otherwise with new ones. */
 XTC_NOINLINE static int slots_refill(enum xtc__slot_kind kind, size_t slot_bytes, const char *call,
                                      struct xtc__magazine *magazine) {
     struct xtc__slots *table = &xtc__slot_tables[kind];

@@ -1,14 +1,15 @@
 /*
- * Slot tables: the memory behind tokens.
+ * Slot tables: the memory that tokens refer to.
  *
  * A slot stays mapped, and keeps its type, for the life of the program. So a stale token can be
- * resolved with no lock and no reference count, and then rejected by its generation. A token's low
- * 48 bits name the slot and the generation; the high 16 are its maker's.
+ * resolved with no lock and no reference count, and then rejected by its generation. A table grows
+ * in chunks. A token's low 48 bits name the slot and its generation, and its high 16 bits are a tag
+ * that the slot's allocator chooses.
  *
- *     47          32 31        22 21         0
- *     | in the chunk |    chunk   | generation |
+ *     47            32 31        22 21         0
+ *     | index in chunk |    chunk   | generation |
  *
- * Generations count from 1, and a slot whose generations are spent is never used again.
+ * Generations count from 1. A slot that has used up its generations is never used again.
  */
 #ifndef XTC_MEM_SLOTS_H
 #define XTC_MEM_SLOTS_H
@@ -34,17 +35,20 @@ enum {
 
 enum xtc__slot_kind { XTC__SLOTS_TASKS, XTC__SLOTS_TIMERS, XTC__SLOTS_RELATIONS, XTC__SLOTS_CALLS };
 
-/* Every slot starts so. A new slot is otherwise zero, and a reused one is as it was left. */
+/*
+ * Every slot begins with this header. The rest of a new slot is zero, and the rest of a reused slot
+ * is as its last user left it.
+ */
 struct xtc__slot {
-    struct xtc__free holder; /* for the holder to overlay; ours while the slot is free */
-    uint64_t token;          /* atomic: the latest token */
+    struct xtc__free holder; /* a free-list link; the slot's user may overwrite it while in use */
+    uint64_t token;          /* atomic: the token that was last issued for this slot */
 };
 
 struct xtc__slots {
     struct xtc__depot depot;
     xtc__spinlock_t lock;
     uint32_t n_made;                    /* under the lock */
-    uint32_t generations_withheld;      /* atomic; 0 but in tests */
+    uint32_t generations_withheld;      /* atomic; 0 except in tests */
     char *chunks[XTC__SLOT_CHUNKS_MAX]; /* atomic; each set once */
 };
 
@@ -54,7 +58,10 @@ static inline uint32_t xtc__token_generation(uint64_t token) {
     return (uint32_t)token & XTC__GENERATION_MAX;
 }
 
-/* The slot that a token names, whoever has it now, or NULL if there is none. */
+/*
+ * Returns the slot that a token names, or NULL if there is no such slot. The slot may have been
+ * freed or reused since, so the caller must still check the generation.
+ */
 static inline void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, uint64_t token) {
     /* Acquire: pairs with the store that publishes a zeroed chunk. */
     char *chunk =
@@ -66,20 +73,26 @@ static inline void *xtc__slot_find(enum xtc__slot_kind kind, size_t slot_bytes, 
     return chunk + (uint16_t)(token >> 32) * slot_bytes;
 }
 
-/* How many slots have been made. */
+/* Returns how many slots the table has created, not counting those of simulations. */
 uint32_t xtc__slots_count(enum xtc__slot_kind kind);
 
-/* One of those, in use or not; NULL if it is from before a fork. */
+/*
+ * Returns the slot at `index`, which is below xtc__slots_count(), whether it is in use or not. In a
+ * forked child it returns NULL for a slot of the parent.
+ */
 static inline void *xtc__slot_at(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index) {
     char *chunk = XTC_LOAD(&xtc__slot_tables[kind].chunks[index / XTC__SLOTS_PER_CHUNK], ACQUIRE);
 
     return chunk != NULL ? chunk + index % XTC__SLOTS_PER_CHUNK * slot_bytes : NULL;
 }
 
-/* Numbers a slot that is the caller's and has never been used. NULL if it cannot be mapped. */
+/*
+ * Initialises the never-used slot at `index`, which the caller has reserved, and maps its chunk if
+ * necessary. Returns NULL if the chunk cannot be mapped.
+ */
 struct xtc__slot *xtc__slot_make(enum xtc__slot_kind kind, size_t slot_bytes, uint32_t index);
 
-/* Gives a free slot its next token. */
+/* Gives a free slot its next token: the next generation, with `tag` in the high 16 bits. */
 static inline void *xtc__slot_issue(void *memory, uint16_t tag) {
     struct xtc__slot *slot = (struct xtc__slot *)memory;
     uint64_t token = XTC_LOAD(&slot->token, RELAXED) & ((UINT64_C(1) << XTC__TOKEN_TAG_SHIFT) - 1);
@@ -88,12 +101,14 @@ static inline void *xtc__slot_issue(void *memory, uint16_t tag) {
     return slot;
 }
 
+/* Whether the slot has used up its generations, and so must not be reused. */
 static inline bool xtc__slot_is_spent(enum xtc__slot_kind kind, const struct xtc__slot *slot) {
     return xtc__token_generation(XTC_LOAD(&slot->token, RELAXED)) +
                XTC_LOAD(&xtc__slot_tables[kind].generations_withheld, RELAXED) >=
            XTC__GENERATION_MAX;
 }
 
+/* Whether the slot belongs to a simulation (slot_range.h). */
 static inline bool xtc__slot_is_of_range(const struct xtc__slot *slot) {
     return (uint32_t)XTC_LOAD(&slot->token, RELAXED) >= (uint32_t)XTC__SLOT_REAL_CHUNKS
                                                             << XTC__GENERATION_BITS;
@@ -104,8 +119,9 @@ int xtc__slot_alloc_slow(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t t
 void xtc__slot_free_slow(enum xtc__slot_kind kind, size_t slot_bytes, struct xtc__slot *slot);
 
 /*
- * Takes a slot and gives it its next token, with `tag` on top. Each table has one `slot_bytes`,
- * a multiple of 8. An error sets the last error of `call`. No lock may be held.
+ * Allocates a slot and gives it its next token, with `tag` in the high 16 bits. `slot_bytes` must
+ * be a multiple of 8, and the same in every call for a table. A failure sets the last error of
+ * `call`. The caller must hold no lock.
  */
 static inline int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, uint16_t tag,
                                   const char *call, void **out) {

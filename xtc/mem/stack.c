@@ -1,4 +1,7 @@
-/* The per-thread side of stacks: a few warm ones and a few reservations, used with no lock. */
+/*
+ * The per-thread side of stacks. Each thread keeps a few warm stacks and a few spare reservations
+ * (credits), which it uses with no lock. The rest are in the pool (stack_pool.h).
+ */
 #include "xtc/mem/stack.h"
 
 #include <errno.h>
@@ -8,7 +11,9 @@
 
 enum {
     STACK_DEFAULT_CLASS = 4, /* 256 KiB */
-    /* 1 MiB. Larger stacks go straight to the pool, where a trim can reach them. */
+    /*
+     * Threads cache stacks of up to 1 MiB. Larger ones go to the pool, where they can be trimmed.
+     */
     STACK_KEPT_CLASS_MAX = 6,
 };
 
@@ -39,11 +44,13 @@ int xtc_set_stack_size(size_t bytes) {
     return XTC_OK;
 }
 
+/* Returns `n_warm` of the thread's idle stacks and `n_credits` of its credits to the pool. */
 XTC_NOINLINE static void stack_shed(struct xtc__stack_cache *own, unsigned size_class,
                                     uint32_t n_warm, uint32_t n_credits) {
     struct xtc__free **kept_end = &own->warm;
 
-    /* The coldest go. */
+    XTC_ASSERT(n_warm <= own->n_warm && n_credits <= own->n_credits);
+    /* The stacks at the end of the list go, since they are the least recently used. */
     own->n_warm -= n_warm;
     own->n_credits -= n_credits;
     for (uint32_t i = 0; n_warm != 0 && i < own->n_warm; i++) {
@@ -73,7 +80,7 @@ XTC_NOINLINE static int stack_get_credits(const char *call, struct xtc__stack_ca
     n_reserved = xtc__stack_pool_reserve(own->n_warm != 0 ? NULL : call, size_class,
                                          xtc__stack_batch(size_class));
     if (n_reserved < 0 && own->n_warm != 0) {
-        /* At a limit, the reservations of this thread's idle stacks are all that is left. */
+        /* The pool cannot grow, so free the reservations of this thread's idle stacks and retry. */
         stack_shed(own, size_class, own->n_warm, 0);
         n_reserved = xtc__stack_pool_reserve(call, size_class, 1);
     }

@@ -1,9 +1,11 @@
 /*
- * Fiber stacks. A spawn only reserves one, which cannot then fail to exist; the fiber takes it when
- * it first runs. So a batch of short fibers shares one warm stack.
+ * Fiber stacks. A spawn only reserves a stack, which guarantees that one will be available. The
+ * fiber takes the stack when it first runs. So many short fibers that are spawned together can use
+ * the same stack in turn, while it is still warm (resident in memory).
  *
- * A size class is a power of two, from XTC_STACK_MIN up. A stack is known by its top, the end of
- * its memory. No lock may be held in any of these calls.
+ * Stack sizes are powers of two from XTC_STACK_MIN up, and each size is a class. A stack is
+ * identified by its top, which is the address just past its memory. The caller of any function here
+ * must hold no lock.
  */
 #ifndef XTC_MEM_STACK_H
 #define XTC_MEM_STACK_H
@@ -15,8 +17,9 @@
 XTC_BEGIN_DECLS
 
 /*
- * How far below a stack its guard reaches: a whole number of pages on every system. The C library
- * has frames of tens of KiB that it does not probe, and they would step over a smaller guard.
+ * The size of the guard below a stack, which is a whole number of pages on every system. The C
+ * library has frames of tens of KiB that it does not probe, and they would step over a smaller
+ * guard.
  */
 enum { XTC__STACK_GUARD_BYTES = 64 << 10 };
 
@@ -28,13 +31,19 @@ extern XTC_HIDDEN int xtc__stack_default_class; /* atomic */
 
 int xtc__stack_class_for(const char *call, size_t bytes);
 
-/* The class that holds `bytes`, or the default one for 0. XTC_E_RANGE is an error of `call`. */
+/*
+ * Returns the smallest class that holds `bytes`, or the default class if `bytes` is 0. For a size
+ * outside the limits it returns XTC_E_RANGE, and sets the last error of `call`.
+ */
 static inline int xtc__stack_class(const char *call, size_t bytes) {
     return XTC_LIKELY(bytes == 0) ? XTC_LOAD(&xtc__stack_default_class, RELAXED)
                                   : xtc__stack_class_for(call, bytes);
 }
 
-/* How many stacks or reservations move at a time. A thread keeps at most twice as many. */
+/*
+ * Returns how many stacks or reservations move between a thread and the pool at a time. A thread
+ * keeps at most twice that many of each.
+ */
 static inline uint32_t xtc__stack_batch(unsigned size_class) {
     static const uint8_t batches[XTC__STACK_CLASSES] = {129, 65, 33, 33, 33, 9, 3, 1, 1,
                                                         1,   1,  1,  1,  1,  1, 1, 1};
@@ -45,7 +54,10 @@ static inline uint32_t xtc__stack_batch(unsigned size_class) {
 int xtc__stack_reserve_slow(const char *call, unsigned size_class);
 void xtc__stack_unreserve_slow(unsigned size_class);
 
-/* Charges and reserves a stack. With a NULL `call` it may go past the cap, and sets no error. */
+/*
+ * Reserves a stack and charges it to the memory account. If `call` is NULL, the charge may exceed
+ * the cap, and a failure sets no last error.
+ */
 static inline int xtc__stack_reserve(const char *call, unsigned size_class) {
     struct xtc__cache *cache = xtc__cache_enter();
 
@@ -69,7 +81,10 @@ static inline void xtc__stack_unreserve(unsigned size_class) {
     }
 }
 
-/* Turns a reservation into a stack. NULL, if the kernel has no memory for its guard, keeps it. */
+/*
+ * Takes a stack for the caller's reservation, and returns its top. Returns NULL if the kernel has
+ * no memory for the stack's guard, and the caller then still has the reservation.
+ */
 char *xtc__stack_take(unsigned size_class);
 
 /* Gives back a stack and its reservation. */

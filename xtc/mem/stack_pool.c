@@ -15,37 +15,38 @@
 enum {
     ARENA_MIN_BYTES = 8 << 20,
     ARENA_MAX_BYTES = 256 << 20,
-    /* The first touch of a page costs microseconds, so this much of each class stays warm. */
+    /* The first touch of a page costs microseconds, so this many bytes of each class stay warm. */
     POOL_WARM_BYTES = 256 << 20,
     POOL_COOL_BATCH = 64,
     POOL_GUARD_BATCH = 16,
-    /* How much of a stack is resident is not known. For trim.h it counts as this fraction. */
+    /* The resident size of a stack is not known, so trim.h is told its size divided by this. */
     POOL_RESIDENT_DIVISOR = 8,
-    /* Cold stacks that are neighbours over this much span a whole page table. */
+    /* A run of adjacent cold stacks of this size is sure to cover a whole page table. */
     POOL_UNGUARD_BYTES = 4 << 20,
-    /* The share of vm.max_map_count that guards leave to malloc, threads and libraries. */
+    /* Guards leave one part in this many of vm.max_map_count for malloc, threads and libraries. */
     MAPPINGS_SPARE_DIVISOR = 16,
 };
 
 _Static_assert(XTC__STACK_GUARD_BYTES >= XTC_STACK_PROBE_STEP, "a probed frame touches the guard");
 
-/* A cold entry's low bit: the stack's guard region is yet to be installed. */
+/* This bit is set in an entry of `cold` if the stack's guard region is not installed. */
 #define ENTRY_NEEDS_GUARD ((uintptr_t)1)
 
 struct stack_class {
-    size_t capacity;
-    size_t n_protected; /* of those, how many have a guard that costs mappings */
+    size_t capacity;    /* how many stacks of this class exist, in use or not */
+    size_t n_protected; /* how many of them have an mprotect() guard, which costs mappings */
     size_t n_reserved;
-    struct xtc__free *warm; /* resident; the latest first */
+    struct xtc__free *warm; /* the warm stacks, the most recently used first */
     size_t n_warm;
-    uintptr_t *cold; /* the tops of the others, listed apart so that they stay untouched */
+    uintptr_t *cold; /* the tops of the cold stacks; an array, so their pages stay untouched */
     size_t n_cold;
 };
 
 static struct {
-    xtc__spinlock_t lock; /* over the rest */
+    xtc__spinlock_t lock; /* protects the other fields */
     bool probed;
-    bool has_regions; /* set with `probed`, and changed only by tests */
+    /* Whether guard regions work. It is set with `probed`, and then changed only by tests. */
+    bool has_regions;
     bool guards_off;
     size_t n_protected;
     struct stack_class classes[XTC__STACK_CLASSES];
@@ -98,12 +99,18 @@ static size_t pool_stride(unsigned size_class) {
     return (n_pages | 1) * page;
 }
 
-/* All of a stride that is not stack, which is XTC__STACK_GUARD_BYTES or a page more. */
+/*
+ * Returns the guard's size: the whole pages of a stride that are not stack. That is
+ * XTC__STACK_GUARD_BYTES, or one page more.
+ */
 static size_t pool_guard_bytes(unsigned size_class) {
     return (pool_stride(size_class) - xtc__stack_bytes(size_class)) & ~(xtc__page_size() - 1);
 }
 
-/* The entry of a stack, a warm one if there is any. */
+/*
+ * Removes a free stack, a warm one if possible, and returns its top, which may have
+ * ENTRY_NEEDS_GUARD set. The caller holds the lock.
+ */
 static uintptr_t pool_pop(struct stack_class *stacks) {
     struct xtc__free *link = stacks->warm;
 
@@ -116,7 +123,10 @@ static uintptr_t pool_pop(struct stack_class *stacks) {
     return (uintptr_t)xtc__stack_top_of(link);
 }
 
-/* Guards up to `count` stacks with mprotect, within the budget, and returns how many. */
+/*
+ * Gives up to `count` stacks of a new arena a guard with mprotect(), as far as the limit on
+ * mappings allows, and unmaps the rest. Returns how many got one. The caller holds the lock.
+ */
 static size_t pool_protect(char *arena, unsigned size_class, size_t count) {
     size_t stride = pool_stride(size_class);
     size_t mappings = xtc__mappings_max();
@@ -134,7 +144,10 @@ static size_t pool_protect(char *arena, unsigned size_class, size_t count) {
     return done;
 }
 
-/* Adds an arena. Returns XTC_OK, XTC_E_NOMEM, or XTC_E_RESOURCE if no guard is to be had. */
+/*
+ * Adds an arena of stacks. Returns XTC_OK, XTC_E_NOMEM, or XTC_E_RESOURCE if no more guards can be
+ * made. The caller holds the lock.
+ */
 static int pool_grow(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     size_t stride = pool_stride(size_class);
@@ -144,7 +157,10 @@ static int pool_grow(unsigned size_class) {
     uintptr_t *cold;
     char *arena;
 
-    /* Arenas double, but mprotect guards are made up front, so those come a few at a time. */
+    /*
+     * Each arena doubles the class's capacity. But mprotect() guards are all made when the arena
+     * is, so arenas that need them stay small.
+     */
     bytes = bytes > ARENA_MAX_BYTES ? ARENA_MAX_BYTES : bytes;
     bytes = bytes < ARENA_MIN_BYTES || !stack_pool.has_regions ? ARENA_MIN_BYTES : bytes;
     count = bytes / stride + 1;
@@ -178,7 +194,9 @@ static int pool_grow(unsigned size_class) {
     return count != 0 ? XTC_OK : XTC_E_RESOURCE;
 }
 
-/* Unmaps a batch of stacks that nobody has reserved, so that another class can have their guards.
+/*
+ * Unmaps a batch of unreserved stacks that have mprotect() guards, so that another class can use
+ * their mappings. Returns whether it found any. The caller holds the lock.
  */
 static bool pool_reclaim_guards(void) {
     size_t count = 0;
@@ -210,6 +228,7 @@ int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t want
     if (rc == XTC_E_RESOURCE && pool_reclaim_guards()) {
         rc = pool_grow(size_class);
     }
+    XTC_ASSERT(stacks->n_reserved <= stacks->capacity);
     count = stacks->capacity - stacks->n_reserved;
     count = count < wanted ? count : wanted;
     stacks->n_reserved += count;
@@ -236,7 +255,10 @@ void xtc__stack_pool_thaw(void) {
     pool_unlock();
 }
 
-/* Under the lock. Guards the next few cold stacks in one call, which is cheaper than one each. */
+/*
+ * Installs the guard regions of the next few cold stacks with one system call, which is cheaper
+ * than one call each. The caller holds the lock.
+ */
 static void pool_guard_ahead(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     uintptr_t *end = stacks->cold + stacks->n_cold, *first = end;
@@ -284,7 +306,10 @@ char *xtc__stack_pool_take(unsigned size_class) {
     return top;
 }
 
-/* Gives the memory of some stacks back to the system, neighbours as one range. */
+/*
+ * Gives the memory of some stacks back to the system. It sorts `tops`, so that adjacent stacks can
+ * be discarded as one range.
+ */
 static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
     size_t stride = pool_stride(size_class);
     struct iovec ranges[POOL_COOL_BATCH];
@@ -314,7 +339,11 @@ static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
     }
 }
 
-/* Cools a batch of stacks. They keep reservations while they are out of the pool. */
+/*
+ * Makes the first batch of stacks in `list` cold, and returns the rest of the list. Each stack must
+ * have a reservation, since it is outside the pool, and that is released here. The caller must not
+ * hold the lock.
+ */
 static struct xtc__free *pool_cool(unsigned size_class, struct xtc__free *list) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     uintptr_t tops[POOL_COOL_BATCH];
@@ -350,6 +379,7 @@ void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t 
         n_reservations--;
         n_stacks++;
     }
+    XTC_ASSERT(n_reservations <= stacks->n_reserved);
     stacks->n_reserved -= n_reservations;
     pool_unlock();
     while (list != NULL) {
@@ -361,11 +391,15 @@ void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t 
     }
 }
 
-/* ---- Trimming. Stacks leave the pool for it, and so need reservations meanwhile. ---- */
+/* ---- Trimming ---- */
 
+/*
+ * Makes the warm stacks of a class cold. They leave the pool while their pages are discarded, so
+ * each is given a reservation for that time.
+ */
 static void pool_cool_all(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    /* A bound, since other threads may be adding more. */
+    /* Stop after a full warm list's worth, since other threads may keep adding stacks. */
     size_t n_left = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
 
     for (;;) {
@@ -389,13 +423,16 @@ static void pool_cool_all(unsigned size_class) {
     }
 }
 
-/* Moves up to `max` cold stacks that have guard regions to `tops`, and returns how many. */
+/*
+ * Reserves up to `max` cold stacks that have guard regions, and moves them from the pool to `tops`.
+ * Returns how many it moved.
+ */
 static size_t pool_take_guarded(struct stack_class *stacks, uintptr_t *tops, size_t max) {
     size_t count = 0, n_kept = 0;
 
     pool_lock();
     for (size_t i = 0; i < stacks->n_cold; i++) {
-        /* A batch stays for the spawns that come meanwhile. */
+        /* Leave a batch of stacks unreserved, for spawns that happen during the trim. */
         if ((stacks->cold[i] & ENTRY_NEEDS_GUARD) == 0 && count < max &&
             stacks->n_reserved + POOL_COOL_BATCH < stacks->capacity) {
             tops[count++] = stacks->cold[i];
@@ -415,7 +452,10 @@ static int pool_compare_descending(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-/* Guard regions keep page tables alive, so long runs of cold stacks lose theirs until reused. */
+/*
+ * Removes the guard regions from long runs of adjacent cold stacks, because a guard region keeps
+ * its page table allocated. A stack gets its guard back when it is next taken.
+ */
 static void pool_unguard_cold(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     size_t stride = pool_stride(size_class);

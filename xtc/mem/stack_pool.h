@@ -1,8 +1,11 @@
 /*
- * The process-wide side of stacks: arenas, guards, and the stacks that no thread holds.
+ * The program-wide side of stacks: the arenas that they are carved from, their guards, and the
+ * stacks that no thread has. A free stack is *warm* if its pages are still resident, and *cold* if
+ * they have never been touched or have been given back to the system.
  *
- * For each class, capacity is never below the number of reservations, and every stack outside the
- * pool is covered by one. So whoever has a reservation and no stack finds one here.
+ * For each class, the number of stacks is never below the number of reservations, and every stack
+ * outside the pool is covered by a reservation. So a caller that has a reservation and no stack
+ * always finds one here.
  */
 #ifndef XTC_MEM_STACK_POOL_H
 #define XTC_MEM_STACK_POOL_H
@@ -11,7 +14,7 @@
 
 XTC_BEGIN_DECLS
 
-/* A warm stack is linked through its last bytes. */
+/* A warm stack's free-list link is stored in its topmost bytes. */
 static inline struct xtc__free *xtc__stack_link_of(char *top) {
     return (struct xtc__free *)(void *)top - 1;
 }
@@ -20,15 +23,25 @@ static inline char *xtc__stack_top_of(struct xtc__free *link) {
     return (char *)(link + 1);
 }
 
-/* Makes from 1 to `wanted` reservations and returns how many. `call` may be NULL. */
+/*
+ * Makes from 1 to `wanted` reservations and returns how many, or a negative error code. A failure
+ * sets the last error of `call`, unless that is NULL.
+ */
 int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t wanted);
 
+/* Takes a stack for the caller's reservation. Returns NULL if its guard cannot be installed. */
 char *xtc__stack_pool_take(unsigned size_class);
 
-/* Takes back a list of stacks, and `n_reservations`, which include theirs. */
+/*
+ * Returns a list of stacks, which may be empty, to the pool and releases `n_reservations`. That
+ * number includes one reservation for each stack in the list.
+ */
 void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations);
 
-/* Between these no stack is unmapped, so one that a fiber had at the first can be read. */
+/*
+ * No stack is unmapped between these two calls. So a stack that a fiber had at the freeze can be
+ * read until the thaw, even if the fiber ends. The pool's spinlock is held in between.
+ */
 void xtc__stack_pool_freeze(void);
 void xtc__stack_pool_thaw(void);
 

@@ -1,4 +1,4 @@
-// What the tests of this package share. They link nothing above it.
+// Fixtures and checks that the tests of this package share. They need no higher layer.
 #ifndef XTC_MEM_TEST_SUPPORT_H
 #define XTC_MEM_TEST_SUPPORT_H
 

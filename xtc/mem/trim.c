@@ -16,10 +16,10 @@ enum {
     TRIM_WAITS_MAX = 5,
 };
 
-/* All atomic. */
+/* Every field is atomic. */
 static struct {
     size_t free_bytes[XTC__TRIM_KINDS];
-    bool has_dipped; /* the sum has been below the threshold since the thread last looked */
+    bool has_dipped; /* the sum has fallen below the threshold during the thread's current sleep */
     bool has_thread;
 } trimmer;
 
@@ -30,8 +30,9 @@ static void trim_fork(enum xtc__fork_phase phase) {
 }
 
 /*
- * Sequentially consistent, like the additions and `has_thread`: either a thread that is about to
- * end sees the new bytes, or whoever added them sees that there is no thread.
+ * Returns the free bytes of all kinds together. These loads, the additions and the accesses to
+ * `has_thread` are sequentially consistent. So either a thread that is about to end sees the new
+ * bytes, or the caller that added them sees that there is no thread.
  */
 static size_t trim_free_bytes(void) {
     size_t bytes = 0;
@@ -42,7 +43,10 @@ static size_t trim_free_bytes(void) {
     return bytes;
 }
 
-/* Whether a thread is needed and there is none. If so, providing it falls to the caller. */
+/*
+ * Returns true if a trim is needed and there is no thread to do it. `has_thread` is then set, and
+ * the caller must start the thread or act as it.
+ */
 static bool trim_claim(void) {
     return !XTC_LOAD(&trimmer.has_thread, SEQ_CST) && trim_free_bytes() >= TRIM_THRESHOLD_BYTES &&
            !XTC_SWAP(&trimmer.has_thread, true, SEQ_CST);
@@ -64,7 +68,10 @@ static void trim_all(void) {
     }
 }
 
-/* Returns after a trim, or once the memory is in use again. */
+/*
+ * Waits for the frees to stop, and then trims. It returns without trimming if the memory is reused
+ * meanwhile.
+ */
 static void trim_when_settled(void) {
     for (int n_waits = 1;; n_waits++) {
         size_t before = trim_free_bytes();
@@ -101,7 +108,9 @@ static void trim_start_thread(void) {
     if (xtc__thread_start(&thread, trim_main, NULL) == 0) {
         (void)pthread_detach(thread);
     } else {
-        /* Try again after as much more has been freed, and not at every free. */
+        /*
+         * Reset the counts, so that the next attempt waits for the threshold to be reached again.
+         */
         for (int kind = 0; kind < XTC__TRIM_KINDS; kind++) {
             XTC_STORE(&trimmer.free_bytes[kind], 0, RELAXED);
         }
@@ -111,7 +120,7 @@ static void trim_start_thread(void) {
 }
 
 void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes) {
-    /* A memory checker keeps freed memory for its own ends, and a simulation starts no thread. */
+    /* A memory checker retains freed memory anyway, and a simulation must start no real thread. */
     if (XTC_SANITIZED || xtc__this_sim() != NULL || xtc__under_valgrind()) {
         return;
     }

@@ -1,10 +1,10 @@
 /*
- * Giving memory back to the system after a burst.
+ * Giving memory back to the system after a burst of use.
  *
- * Each kind of memory counts the bytes that it has freed and not used again. When the sum reaches
- * a threshold, a thread starts. It trims once the sum has stayed that high for a second, and ends
- * when there is nothing left to wait for. So no loop is held up by a trim, a program that has no
- * bursts has no such thread, and an idle one uses no CPU.
+ * Each kind of memory counts the bytes that it has freed and not reused. When the sum reaches a
+ * threshold, a background thread starts. It trims once the sum has stayed that high for a second,
+ * and ends when the sum is below the threshold again. So no loop is delayed by a trim, a program
+ * that has no bursts has no such thread, and an idle program uses no CPU.
  *
  * What a thread keeps in its own cache is bounded, and is not trimmed.
  */
@@ -17,12 +17,16 @@ XTC_BEGIN_DECLS
 
 enum xtc__trim_kind { XTC__TRIM_HEAP, XTC__TRIM_STACKS, XTC__TRIM_SLABS, XTC__TRIM_KINDS };
 
-/* It may start the thread, so no lock may be held. */
+/* Counts bytes that have been freed. It may start the thread, so the caller must hold no lock. */
 void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes);
 
+/* Counts freed bytes that are in use again. The caller may hold a lock. */
 void xtc__trim_count_reused(enum xtc__trim_kind kind, size_t bytes);
 
-/* Each gives back what is free of its kind, while other threads go on. No lock may be held. */
+/*
+ * Each of these gives the free memory of one kind back to the system. Other threads may go on
+ * allocating meanwhile. The caller must hold no lock.
+ */
 void xtc__blocks_trim(void);
 void xtc__stack_pool_trim(void);
 void xtc__slabs_trim(void);
