@@ -1,4 +1,4 @@
-// The way to stderr, with each kind of descriptor there, and readers that are slow or gone.
+// Tests the stderr queue with each kind of descriptor, and with readers that are slow or gone.
 #include "xtc/base/stderr_queue.h"
 
 #include <fcntl.h>
@@ -173,6 +173,9 @@ TEST_P(Stderr, ASlowReaderGetsTheOldestLinesInOrderAndACountOfTheRest) {
         }
         if (!kAsan) { // gcc's ASan may leave its own locks held in the child of a threaded program
             EXPECT_EQ(Wait(Start([] { exit(0); })), 0); // which must not write them too
+        }
+        if (HasFailure()) {
+            return; // the kill below would hide it
         }
         (void)raise(SIGSTOP);
         pause();

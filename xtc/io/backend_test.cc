@@ -172,11 +172,11 @@ TEST_P(Poller, SaysThatItWasForced) {
 }
 
 TEST(Seam, ALoopWaitsThroughItsPoller) {
-    static int n_watches;
+    static int n_poll_requests;
     xtc__poller_ops ops = xtc__poll_ops;
     static const xtc__poller_ops *substitute;
     substitute = &ops;
-    n_watches = 0;
+    n_poll_requests = 0;
     ops.name = "substitute";
     ops.open = [](xtc__poller_use use, xtc__poller **out, const char **what) {
         const int errnum = xtc__poll_ops.open(use, out, what);
@@ -184,7 +184,7 @@ TEST(Seam, ALoopWaitsThroughItsPoller) {
         return errnum;
     };
     ops.submit = [](xtc__poller *poller, xtc__io_request *request) {
-        n_watches++;
+        n_poll_requests++;
         return xtc__poll_ops.submit(poller, request);
     };
     const Connection tcp;
@@ -194,7 +194,7 @@ TEST(Seam, ALoopWaitsThroughItsPoller) {
         EXPECT_EQ(TryRead(tcp.near, XTC_MS), XTC_E_AGAIN);
         EXPECT_STREQ(xtc_io_backend_name(xtc_loop_current()), "substitute");
     });
-    EXPECT_EQ(n_watches, 1);
+    EXPECT_EQ(n_poll_requests, 1);
 }
 
 TEST_P(Poller, ThousandsOfCompletionsFitATinyRingAndItStillWakes) {
@@ -461,11 +461,11 @@ class Trial {
             Close(victim);
         }
         if (fate != kSpared && &victim == &reader_) {
-            EXPECT_EQ(Join(reader_.child).reason, 0);
+            ExpectEnded(reader_);
             reader_.last_call_at = SIZE_MAX;
             Start(reader_, spare);
         }
-        EXPECT_EQ(Join(writer_.child).reason, 0);
+        ExpectEnded(writer_);
         tcp_.near.Close();
         EXPECT_TRUE(EndedCleanly(Join(reader_.child)));
         EXPECT_EQ(reader_.moved, writer_.moved + writer_.moving);
@@ -482,6 +482,13 @@ class Trial {
         size_t moved = 0, moving = 0, last_call_at = SIZE_MAX;
         std::atomic<bool> is_in_last_call{false};
     };
+
+    // It may have returned or been killed. A Join() that times out has reason 0 too.
+    static void ExpectEnded(const End &end) {
+        const xtc_down_info_t down = Join(end.child);
+        EXPECT_NE(down.kind, -1);
+        EXPECT_EQ(down.reason, 0);
+    }
 
     void Start(End &end, int fd) {
         const int seed = random_.Below(INT_MAX);

@@ -221,9 +221,9 @@ TEST(Fini, EndsAPendingTask) {
 TEST(Fini, KillsProcessesAndRunsTheirHooksOnTheCallingThread) {
     int64_t hook_thread = 0;
     xtc_down_info_t down{};
-    Loop doomed;
+    Loop finishing;
     Loop observer;
-    const xtc_pid_t pid = Spawn(doomed, [&] {
+    const xtc_pid_t pid = Spawn(finishing, [&] {
         AtExit([&] { hook_thread = ThreadId(); });
         Idle();
     });
@@ -231,9 +231,9 @@ TEST(Fini, KillsProcessesAndRunsTheirHooksOnTheCallingThread) {
         EXPECT_OK(xtc_monitor(pid, nullptr));
         down = ReceiveSignal();
     });
-    Thread([&] { doomed.RunReady(); }).Join();
+    Thread([&] { finishing.RunReady(); }).Join();
     observer.RunReady();
-    doomed.Finish();
+    finishing.Finish();
     observer.Run();
     EXPECT_EQ(hook_thread, ThreadId());
     EXPECT_TRUE(WasKilled(down, XTC_E_ABORTED));
@@ -316,14 +316,14 @@ TEST(Fini, ReportsAndEndsThoseThatHoldOutForASecond) {
     EXPECT_EQ(MemoryUsed(), before);
 }
 
-TEST(Fini, EndsAProcessThatAnExitHookSpawns) {
+TEST(Fini, RefusesASpawnFromAnExitHook) {
     const int64_t before = MemoryUsed();
-    xtc_pid_t late = XTC_PID_NONE;
     bool tried = false;
     Loop loop;
     Spawn(loop, [&] {
         AtExit([&] {
-            xtc_proc_spawn(loop, ParkForever, nullptr, nullptr, &late);
+            EXPECT_FAILS(xtc_proc_spawn(loop, ParkForever, nullptr, nullptr, nullptr), XTC_E_INVAL);
+            EXPECT_TRUE(Mentions(xtc_last_error(), "finishing"));
             tried = true;
         });
         Idle();
@@ -331,7 +331,6 @@ TEST(Fini, EndsAProcessThatAnExitHookSpawns) {
     loop.RunReady();
     loop.Finish();
     EXPECT_TRUE(tried);
-    EXPECT_FALSE(IsAlive(late));
     EXPECT_EQ(MemoryUsed(), before);
 }
 
