@@ -279,6 +279,11 @@ static int place_check(const struct xtc__place *place, const char *name, const s
     return file == NULL || place_is_same(&found, file) ? 0 : ENOENT;
 }
 
+/* False if the program has closed the folder's descriptor, whose number may now be another file. */
+static bool place_has_folder(const struct xtc__place *place) {
+    return place->listener >= 0 && xtc__os_is_same_file(place->folder_fd, &place->folder_file);
+}
+
 bool xtc__place_is_open(const struct xtc__place *place) {
     return place->listener >= 0 && xtc__os_is_same_file(place->listener, &place->listener_file);
 }
@@ -298,7 +303,7 @@ int xtc__place_make_scratch(const struct xtc__place *place) {
     char name[PLACE_NAME_BYTES];
     int fd;
 
-    if (place->listener < 0) {
+    if (!place_has_folder(place)) {
         return -1;
     }
     (void)snprintf(name, sizeof name, "%s.perf", place_socket_name(place));
@@ -315,7 +320,7 @@ void xtc__place_remove(const struct xtc__place *place) {
     char name[PLACE_NAME_BYTES];
     struct stat nest;
 
-    if (place->listener < 0) {
+    if (!place_has_folder(place)) {
         return;
     }
     if (place_check(place, place_socket_name(place), &place->file) == 0) {
@@ -337,7 +342,7 @@ void xtc__place_close(struct xtc__place *place) {
     if (xtc__place_is_open(place)) {
         (void)close(place->listener);
     }
-    if (place->listener >= 0 && xtc__os_is_same_file(place->folder_fd, &place->folder_file)) {
+    if (place_has_folder(place)) {
         (void)close(place->folder_fd);
     }
     place->listener = -1;

@@ -19,7 +19,7 @@
 #include "platforms/os/os.h"
 #include "platforms/unwind/modules.h"
 #include "xtc/base/fork.h"
-#include "xtc/mem/stack_pool.h"
+#include "xtc/mem/stack.h"
 #include "xtc/proc/proc.h"
 #include "xtc/sched/record/thread_list.h"
 #include "xtc/sched/registry.h"

@@ -15,7 +15,7 @@
 #include "platforms/os/futex.h"
 #include "platforms/os/os.h"
 #include "xtc/base/check.h"
-#include "xtc/mem/stack_pool.h"
+#include "xtc/mem/stack.h"
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/record/thread_list.h"
 

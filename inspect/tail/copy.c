@@ -236,8 +236,8 @@ static bool copy_is_pair(const struct xtc__event *send, const struct xtc__event 
     return xtc__event_kind(send) == XTC_TAIL_SEND && xtc__event_kind(recv) == XTC_TAIL_RECV &&
            send->other == recv->task && send->task == recv->other &&
            send->message == recv->message &&
-           send->tag >> XTC__RECORDER_SPELL_SHIFT == recv->tag >> XTC__RECORDER_SPELL_SHIFT &&
-           ((send->tag & XTC__EVENT_ROAMS) == 0 || send->ticks >= lost_before_ticks ||
+           send->tag >> XTC__RECORDER_EPOCH_SHIFT == recv->tag >> XTC__RECORDER_EPOCH_SHIFT &&
+           ((send->tag & XTC__EVENT_SENDER_MAY_MOVE) == 0 || send->ticks >= lost_before_ticks ||
             recv->n_accepted == send->n_accepted + 1);
 }
 

@@ -50,7 +50,7 @@ static int read_walk(const char *call, xtc_tail_fn on_event, xtc_trace_fn on_rec
         return xtc__fail(XTC_E_INVAL, call, "the callback is NULL");
     }
     if ((copy = xtc__copy_take()) == NULL) {
-        return xtc__fail_now(XTC_E_NOMEM, errno, call, "cannot copy the rings");
+        return xtc__fail_now(XTC_E_NOMEM, errno, call, "cannot copy the event buffers");
     }
     xtc__cleanup_push(self, &copy->cleanup, xtc__copy_free, copy);
     for (uint32_t i = 0, stop = 0; i < copy->count && stop == 0; i++) {

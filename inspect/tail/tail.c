@@ -61,7 +61,7 @@ static void tail_apply_and_unlock(void) {
     xtc__copy_start_clock();
     mode = XTC_PEEK(&xtc__recorder_mode);
     if ((mask & ~mode & XTC_TAIL_MSG) != 0) {
-        mode += 1U << XTC__RECORDER_SPELL_SHIFT;
+        mode += 1U << XTC__RECORDER_EPOCH_SHIFT;
     }
     xtc__recorder_set_mode((mode & ~XTC_TAIL_ALL) | mask);
     tail_unlock();

@@ -40,8 +40,9 @@ MAILBOX = Reason("MAILBOX", 1, ("MAILBOX", 3, "a receive with no timeout, or hib
                  "waits for a message", "a receive or a call",
                  ("a receive, hibernation, a server call", "0"))
 SYNC = Reason("SYNC", 6, ("SYNC", 6, "also xtc_send_wait()"),
-              "waits for a lock or its kin", "a wait on a lock or for room",
-              ("a lock or its kin, a full mailbox", "its inner lock"))
+              "waits for a lock, a semaphore, a condition or room",
+              "a wait on a lock or for room",
+              ("a lock, semaphore, condition, barrier or gate; a full mailbox", "its inner lock"))
 FUTURE = Reason("FUTURE", 9, ("FUTURE", 9, "also xtc_await()"),
                 "waits for a future", "a wait for a result",
                 ("a future, an await, a join", "what is awaited"))
@@ -84,7 +85,7 @@ KINDS = (
                 "a wait on a lock manager", ("the lock manager", "the manager")),
          "a lock of manager", "address",
          "the manager's address; holders and earlier waiters that conflict", "behind"),
-    Kind("SYNC", 14, SYNC, "semaphore, condition or the like", "address",
+    Kind("SYNC", 14, SYNC, "synchronisation object", "address",
          "a semaphore, condition, notify, barrier or gate: its address"),
     Kind("FUTURE", 15, FUTURE, "future", "address",
          "a future, or a supervisor's answer: its address"),

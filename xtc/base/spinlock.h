@@ -15,9 +15,9 @@ XTC_BEGIN_DECLS
  * that it already holds. The comments give the cases in which it may hold several of one rank.
  */
 enum xtc__rank {
-    XTC__RANK_REGISTRY,  /* the list of loops */
-    XTC__RANK_OWNED,     /* a loop's owned tasks; several only under the registry's lock */
-    XTC__RANK_WAITQ,     /* a wait queue or a name registry; several only in the lock manager */
+    XTC__RANK_REGISTRY, /* the list of loops */
+    XTC__RANK_OWNED,    /* a loop's owned tasks; several only under the registry's lock */
+    XTC__RANK_WAITQ,    /* a wait queue or a registry; a condition and the lock manager nest them */
     XTC__RANK_RELATIONS, /* a process's links and monitors; two are taken in address order */
     XTC__RANK_TASK,      /* a task's state word, or a fiber's result */
     XTC__RANK_TIMERS,    /* a loop's timer wheel */

@@ -184,7 +184,7 @@ static bool stderr_drain_line(enum stderr_fallback fallback, int64_t deadline_ns
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
     xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
-    if (head + done == stderr_queue.tail) {
+    if (head + (uint32_t)done == stderr_queue.tail) {
         stderr_append_notice();
     }
     __atomic_store_n(&stderr_queue.head, head + (uint32_t)done, __ATOMIC_RELEASE);
@@ -319,18 +319,15 @@ static void stderr_enqueue(const char *data, size_t size) {
 void xtc__stderr_put(const char *line, size_t length) {
     XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
-    int cancel_state;
     size_t done;
 
     XTC_ASSERT(length != 0 && line[length - 1] == '\n');
     xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
-    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     done = stderr_n_queued() == 0 ? stderr_write(line, length, STDERR_GIVE_UP, 0) : 0;
     if (done < length) {
         stderr_enqueue(line + done, length - done);
         stderr_hand_over();
     }
-    (void)pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 
@@ -344,13 +341,11 @@ static bool stderr_flush_goes_on(int64_t start_ns) {
 void xtc__stderr_flush(void) {
     XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
-    int cancel_state;
 
     xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
     if (stderr_n_queued() == 0) {
         return;
     }
-    (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     if (stderr_await_room(0)) { /* the reader may have just resumed, so restart the stall timer */
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
@@ -358,7 +353,6 @@ void xtc__stderr_flush(void) {
         stderr_ensure_draining();
         stderr_await_progress();
     }
-    (void)pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 

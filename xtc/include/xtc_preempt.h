@@ -1,5 +1,5 @@
 /*
- * Preemption: a periodic tick that asks the running fiber to give way, regions in which the tick
+ * Preemption: a periodic tick that asks the running fiber to yield, regions in which the tick
  * may switch fibers by itself, and reports of those that hold their loop. All of it is off at
  * first. The time budget, which needs no tick, is in <xtc_async.h>.
  *

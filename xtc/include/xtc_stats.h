@@ -74,7 +74,7 @@ XTC_API int xtc_metrics_dump_prometheus(int fd);
 
 /*
  * The same text, ending in a NUL, for a process that sends it itself. Release it with xtc_free().
- * `size` may be NULL. Both calls read every task, without giving way: 0.1 s for a million.
+ * `size` may be NULL. Both calls read every task, without yielding: 0.1 s for a million.
  */
 XTC_API int xtc_metrics_text(char **text, size_t *size);
 

@@ -213,15 +213,21 @@ int xtc_net_shutdown(int fd, uint32_t directions) {
     struct xtc__fd_use use;
     int result = xtc__check_interest(__func__, &directions);
     int how = directions == XTC_IO_READABLE ? SHUT_RD : SHUT_WR;
+    bool is_datagram;
 
     if (result != XTC_OK || (result = xtc__fd_use_begin(&use, __func__, fd)) != XTC_OK) {
         return result;
     }
-    /* After a shutdown, a UDP socket would poll as readable for ever, with nothing to read. */
-    if (use.sys->get_type(fd) == SOCK_DGRAM) {
+    if (!xtc__fd_use_pin(&use)) {
+        return xtc__fd_fail_closed(&use);
+    }
+    /* A datagram socket that was shut down would be readable for ever, with nothing to read. */
+    is_datagram = use.sys->get_type(fd) == SOCK_DGRAM;
+    how = directions == (XTC_IO_READABLE | XTC_IO_WRITABLE) ? SHUT_RDWR : how;
+    result = is_datagram ? 0 : use.sys->shutdown(fd, how);
+    xtc__fd_use_unpin(&use);
+    if (is_datagram) {
         return xtc__fail(XTC_E_INVAL, __func__, "a UDP socket has no stream to end; close it");
     }
-    result =
-        use.sys->shutdown(fd, directions == (XTC_IO_READABLE | XTC_IO_WRITABLE) ? SHUT_RDWR : how);
     return result < 0 ? xtc__fd_fail(&use, "shutdown", -result) : XTC_OK;
 }

@@ -90,6 +90,13 @@ char *xtc__stack_take(unsigned size_class);
 /* Gives back a stack and its reservation. */
 void xtc__stack_give(unsigned size_class, char *top);
 
+/*
+ * No stack is unmapped between these two calls. So a stack that a fiber had at the freeze can be
+ * read until the thaw, even if the fiber ends. The pool's spinlock is held in between.
+ */
+void xtc__stack_pool_freeze(void);
+void xtc__stack_pool_thaw(void);
+
 /* For tests: act as on a kernel with no guard regions. Call it before the first reservation. */
 void xtc__stack_force_mprotect(void);
 

@@ -38,13 +38,6 @@ char *xtc__stack_pool_take(unsigned size_class);
  */
 void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations);
 
-/*
- * No stack is unmapped between these two calls. So a stack that a fiber had at the freeze can be
- * read until the thaw, even if the fiber ends. The pool's spinlock is held in between.
- */
-void xtc__stack_pool_freeze(void);
-void xtc__stack_pool_thaw(void);
-
 XTC_END_DECLS
 
 #endif

@@ -106,8 +106,8 @@ XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t
 XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
                                                struct xtc__block *message) {
     const struct xtc__task *self = xtc__current();
-    bool roams = self == NULL || self->id != message->from || self->migratable;
-    unsigned kind = XTC_TAIL_SEND | (roams ? XTC__EVENT_ROAMS : 0);
+    bool may_move = self == NULL || self->id != message->from || self->migratable;
+    unsigned kind = XTC_TAIL_SEND | (may_move ? XTC__EVENT_SENDER_MAY_MOVE : 0);
 
     xtc__recorder_add_message(xtc__event_tag(kind, xtc__message_event_size(message)), message->from,
                               proc->task.id, message, proc->mailbox.n_accepted);

@@ -22,8 +22,6 @@ static inline bool recv_collect(struct xtc__mailbox *mailbox) {
     return true;
 }
 
-static const struct xtc__wait_desc recv_wait_for_mail = {.kind = XTC_WAITS_MESSAGE};
-
 struct recv_goal {
     struct xtc__mailbox *mailbox;
     struct xtc__block *const *end;
@@ -45,7 +43,7 @@ XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end,
     struct recv_goal goal = {&self->mailbox, end};
 
     return xtc__park(&self->task,
-                     (struct xtc__park_plan){.wait = &recv_wait_for_mail,
+                     (struct xtc__park_plan){.kind = XTC_WAITS_MESSAGE,
                                              .reason = XTC__WHY_MAILBOX,
                                              .wants_mail = true,
                                              .is_over = recv_has_arrived,
@@ -435,7 +433,7 @@ int xtc_recv_match(xtc_match_fn match, void *user, void **msg, size_t *size, int
 
 /* Hibernates. The caller holds the mailbox's lock, and this unlocks it with the value `state`. */
 XTC_NORETURN static void recv_hibernate(struct xtc__proc *self, uint64_t state) {
-    xtc__fiber_set_wait(&self->task, &recv_wait_for_mail, XTC__WHY_MAILBOX);
+    xtc__fiber_set_wait(&self->task, XTC_WAITS_MESSAGE, 0, XTC__WHY_MAILBOX);
     xtc__fiber_hibernate(&self->task, state);
 }
 

@@ -99,7 +99,7 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
 XTC_PROBE_SITE void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task,
                                       uint64_t state) {
     /* The probe fires before the unlock, so that no tracer sees the wake before the park. */
-    XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_reason, task->wait->object);
+    XTC_PROBE(FIBER_PARK, (uintptr_t)task->id, (int)task->park_reason, task->wait_object);
     XTC_ASSERT((state & XTC__STATE_PARKED) != 0 ? !task->migratable : loop->leaving == task);
     task->parked_at_ns = loop->batch_ns;
     xtc__state_unlock(&task->state, state);
@@ -107,7 +107,7 @@ XTC_PROBE_SITE void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *t
 }
 
 XTC_PROBE_SITE void xtc__fiber_resume(struct xtc__task *task) {
-    XTC_PROBE(FIBER_RESUME, (uintptr_t)task->id, (int)task->park_reason, task->wait->object);
+    XTC_PROBE(FIBER_RESUME, (uintptr_t)task->id, (int)task->park_reason, task->wait_object);
     XTC_STORE(&task->park_reason, 0, RELAXED);
     xtc__arrive(XTC_LOAD(&task->loop, RELAXED));
 }

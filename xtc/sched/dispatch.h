@@ -74,9 +74,10 @@ void xtc__fiber_depart(struct xtc_loop *loop, struct xtc__task *task, uint64_t s
 void xtc__fiber_resume(struct xtc__task *task);
 
 /* Marks the running fiber as about to park, for the probes and for inspection. */
-static inline void xtc__fiber_set_wait(struct xtc__task *task, const struct xtc__wait_desc *wait,
-                                       enum xtc__why reason) {
-    task->wait = wait;
+static inline void xtc__fiber_set_wait(struct xtc__task *task, xtc_waits_for_t kind,
+                                       uintptr_t object, enum xtc__why reason) {
+    task->wait_kind = (uint8_t)kind;
+    task->wait_object = object;
     XTC_STORE(&task->park_reason, (uint8_t)reason, RELAXED);
 }
 

@@ -37,7 +37,8 @@ struct xtc__region {
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__cleanup *cleanups;
-    uint32_t n_aborted_calls; /* calls that a kill has failed; reset when the exit begins */
+    const struct xtc__waiter *waiter; /* while it is parked in any wait but a receive */
+    uint32_t n_aborted_calls;         /* calls that a kill has failed; reset when the exit begins */
     struct xtc__error error;
     struct xtc__san_stack san;
     struct xtc__region region;

@@ -77,8 +77,13 @@ struct xtc__task {
     uint8_t recv_limits;
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
     bool has_result; /* protected by `result_lock` */
+    /*
+     * The xtc_waits_for_t and the object of a fiber's wait, while `park_reason` is not 0. They are
+     * copied here because a core file may lack the stack, where the rest of the wait is.
+     */
+    uint8_t wait_kind;
     uint16_t mask_depth;
-    const struct xtc__wait_desc *wait; /* what a fiber waits for, while `park_reason` is not 0 */
+    uintptr_t wait_object;
     struct xtc_loop *home;
     const struct xtc__fiber_class *fiber_class;
     union {

@@ -48,8 +48,12 @@ static bool wait_is_granted_or_has_mail(void *arg, bool is_locked) {
     return is_locked && (wait_is_granted(waiter, true) || waiter->wait.ops->has_mail(waiter));
 }
 
+/* Plans the park of a fiber, and leaves the waiter where inspection will find it. */
 static inline struct xtc__park_plan wait_plan(struct xtc__waiter *waiter) {
-    return (struct xtc__park_plan){.wait = &waiter->wait,
+    XTC_ASSERT(waiter->wait.kind != XTC_WAITS_MESSAGE);
+    waiter->task->fiber->waiter = waiter;
+    return (struct xtc__park_plan){.kind = waiter->wait.kind,
+                                   .object = waiter->wait.object,
                                    .reason = xtc__wait_kinds[waiter->wait.kind].reason,
                                    .is_over = wait_is_granted,
                                    .arg = waiter};
@@ -86,11 +90,15 @@ XTC_NOINLINE static int wait_as_thread(struct xtc__waiter *waiter, int64_t deadl
 }
 
 void xtc__wait_uninterruptibly(struct xtc__waiter *waiter) {
-    struct xtc__park_plan plan = wait_plan(waiter);
+    struct xtc__park_plan plan;
 
+    if (waiter->task == NULL) {
+        (void)wait_on_futex(&waiter->granted, XTC_NEVER);
+        return;
+    }
+    plan = wait_plan(waiter);
     plan.ignores_kills = true;
-    (void)(waiter->task != NULL ? xtc__park(waiter->task, plan, XTC_NEVER)
-                                : wait_on_futex(&waiter->granted, XTC_NEVER));
+    (void)xtc__park(waiter->task, plan, XTC_NEVER);
 }
 
 XTC_NOINLINE bool xtc__wait_give_up(struct xtc__waiter *waiter) {
@@ -132,7 +140,7 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
 }
 
 bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
-    const struct xtc__wait_desc *wait = task->wait;
+    const struct xtc__wait_desc *wait;
 
     out->has_timeout = xtc__timer_is_armed(&task->timer);
     if (task->kind == XTC__TASK_STACKLESS) {
@@ -142,14 +150,18 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
         out->wait_object = fd >= 0 ? (uint64_t)fd : 0;
         return true;
     }
-    out->waits_for = wait->kind;
+    out->waits_for = (xtc_waits_for_t)task->wait_kind;
+    if (out->waits_for == XTC_WAITS_MESSAGE) {
+        return true;
+    }
+    wait = &task->fiber->waiter->wait;
     if (xtc__wait_kinds[wait->kind].subject == XTC__SUBJECT_TASK) {
         out->wait_object = out->blockers[out->n_blockers++] = wait->peer;
     } else if (xtc__wait_kinds[wait->kind].subject != XTC__SUBJECT_NONE) {
         out->wait_object = wait->object;
     }
     return wait->ops == NULL || wait->ops->describe == NULL ||
-           wait->ops->describe(XTC_CONTAINER_OF(wait, struct xtc__waiter, wait), out);
+           wait->ops->describe(task->fiber->waiter, out);
 }
 
 int xtc_proc_sleep(int64_t ns) {

@@ -81,7 +81,8 @@ int xtc__fail_cannot_wait(const char *call);
 
 /*
  * Returns XTC_OK after a grant, XTC_E_ABORTED after a kill, and XTC_E_AGAIN at the deadline. A
- * plain thread may also get XTC_E_DEADLK (stranded.h). It sets no last error.
+ * plain thread may also get XTC_E_DEADLK (stranded.h). A wait with a `has_mail` also returns XTC_OK
+ * when mail has come, and the caller then withdraws. It sets no last error.
  */
 int xtc__wait(struct xtc__waiter *waiter, int64_t deadline_ns);
 
@@ -149,7 +150,8 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out);
 
 /* How xtc__park() is to wait. Pass constants where possible, so that it is specialised for them. */
 struct xtc__park_plan {
-    const struct xtc__wait_desc *wait;
+    xtc_waits_for_t kind;
+    uintptr_t object;
     enum xtc__why reason;
     bool wants_mail;
     bool ignores_kills;
@@ -171,7 +173,7 @@ XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int
     int rc = XTC_OK;
 
     XTC_ASSERT(task == xtc__current_fiber() && xtc__no_lock_held());
-    XTC_ASSERT(plan.reason == xtc__wait_kinds[plan.wait->kind].reason && plan.reason != 0);
+    XTC_ASSERT(plan.reason == xtc__wait_kinds[plan.kind].reason && plan.reason != 0);
     if (is_timed) {
         xtc__timer_arm_for_park(task, deadline_ns);
     }
@@ -188,7 +190,7 @@ XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int
             xtc__state_unlock(&task->state, state);
             break;
         }
-        xtc__fiber_set_wait(task, plan.wait, plan.reason);
+        xtc__fiber_set_wait(task, plan.kind, plan.object, plan.reason);
         xtc__fiber_park(task, plan.wants_mail ? xtc__state_wanting_mail(state) : state);
     } while (XTC_UNLIKELY(!plan.is_over(plan.arg, false)));
     if (is_timed) {

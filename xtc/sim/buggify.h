@@ -5,7 +5,7 @@
 #ifndef XTC_SIM_BUGGIFY_H
 #define XTC_SIM_BUGGIFY_H
 
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

@@ -1,11 +1,11 @@
 /*
  * Seeding the random generators, and the draws that only the scheduling of threads and turns needs.
- * The draws that the network and the disk also use are declared in world.h.
+ * The draws that the network and the disk also use are declared in simulation.h.
  */
 #ifndef XTC_SIM_CHANCE_H
 #define XTC_SIM_CHANCE_H
 
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

@@ -1,7 +1,7 @@
 #include "xtc/sim/events.h"
 
 #include "xtc/base/check.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 static bool event_is_before(const struct xtc__sim_event *a, const struct xtc__sim_event *b) {
     return a->at_ns != b->at_ns ? a->at_ns < b->at_ns : a->order < b->order;

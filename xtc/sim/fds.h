@@ -6,7 +6,7 @@
 #define XTC_SIM_FDS_H
 
 #include "platforms/poller/poller.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

@@ -7,7 +7,7 @@
 #define XTC_SIM_LIFE_H
 
 #include "platforms/poller/syscalls.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

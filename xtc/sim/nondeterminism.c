@@ -3,7 +3,7 @@
 
 #include "probes/probes.h"
 #include "xtc/base/report.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 int xtc__sim_latest_trips;
 

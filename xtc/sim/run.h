@@ -2,7 +2,7 @@
 #ifndef XTC_SIM_RUN_H
 #define XTC_SIM_RUN_H
 
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

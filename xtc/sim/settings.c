@@ -7,7 +7,7 @@
 #include "xtc/base/error.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/spinlock.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 #define SETTINGS_LATENCY_MAX_NS (XTC_SEC * 3600 * 24 * 365)
 

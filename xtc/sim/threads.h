@@ -6,7 +6,7 @@
 #ifndef XTC_SIM_THREADS_H
 #define XTC_SIM_THREADS_H
 
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

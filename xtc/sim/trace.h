@@ -6,7 +6,7 @@
 #define XTC_SIM_TRACE_H
 
 #include "xtc/sched/task.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

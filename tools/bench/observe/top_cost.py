@@ -30,8 +30,8 @@ def progress(program: subprocess.Popen[str]) -> tuple[int, int]:
     return int(trips), int(now_ns)
 
 
-def spell(program: subprocess.Popen[str], terminal: int | None) -> tuple[float, bytes]:
-    """Returns the program's rate over a spell, and what was drawn on the terminal meanwhile."""
+def epoch(program: subprocess.Popen[str], terminal: int | None) -> tuple[float, bytes]:
+    """Returns the program's rate over a epoch, and what was drawn on the terminal meanwhile."""
     drawn = b""
     trips, start_ns = progress(program)
     end = time.monotonic() + SPELL_SECONDS
@@ -55,10 +55,10 @@ def main() -> None:
         command = [observe, "serve", str(PROCESSES)]
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, text=True) as program:
             for _ in range(PAIRS):
-                alone, _ = spell(program, None)
+                alone, _ = epoch(program, None)
                 command = [xtc, "top", str(program.pid)]
                 with subprocess.Popen(command, stdin=its_side, stdout=its_side, env=env) as top:
-                    watched, drawn = spell(program, terminal)
+                    watched, drawn = epoch(program, terminal)
                     top.terminate()
                 ratios.append(alone / watched)
                 refreshes += map(int, re.findall(rb"took (\d+) ms", drawn))

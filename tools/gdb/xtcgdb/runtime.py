@@ -15,6 +15,7 @@ from .text import escape
 PARKED, KILLED, MAIL_OPEN = 0x1, 0x4, 0x40
 STACKLESS, ASYNC, PROC = range(3)
 STACK_MIN = 16 << 10
+WAITS_MESSAGE = 1
 UNBOUNDED = (1 << 64) - 1
 
 
@@ -64,11 +65,13 @@ class Task:
         self.state = record["task.state"]
 
     @cached_property
-    def wait(self) -> Record | None:
-        """The description of what a parked fiber waits for."""
-        if not self.record["task.park_reason"]:
+    def waiter(self) -> Record | None:
+        """What lies on a parked fiber's stack. None for a receive, or without the stack."""
+        if not self.record["task.park_reason"] or self.record["task.wait_kind"] == WAITS_MESSAGE:
             return None
-        return self.runtime.layout("xtc__wait_desc").at(self.record["task.wait"])
+        layout = self.runtime.layout
+        waiter = layout("xtc__fiber").at(self.record["task.fiber"])["waiter"]
+        return layout("xtc__waiter").at(waiter) if waiter else None
 
     @cached_property
     def name(self) -> bytes:

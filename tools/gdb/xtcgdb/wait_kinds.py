@@ -26,7 +26,7 @@ KINDS = {
     11: Kind("rwlock", "read-write lock", "address", "held by", "task"),
     12: Kind("lwlock", "lwlock", "address", "held by", "task"),
     13: Kind("lockmgr", "a lock of manager", "address", "behind", "task"),
-    14: Kind("sync", "semaphore, condition or the like", "address", "", "task"),
+    14: Kind("sync", "synchronisation object", "address", "", "task"),
     15: Kind("future", "future", "address", "", "task"),
     16: Kind("wake", "a wake", "none", "", "task"),
 }

@@ -19,8 +19,8 @@ def lock_text(lock: Record) -> str:
 
 
 def kind_of(task: Task) -> Kind:
-    """That of a fiber's wait, or else WAKE. It is WAKE too if a core file lacks the stack."""
-    return KINDS[task.wait["kind"]] if task.wait and task.wait["kind"] else WAKE
+    """That of a fiber's wait, or else WAKE."""
+    return KINDS[task.record["task.wait_kind"]] if task.record["task.park_reason"] else WAKE
 
 
 class Waits:
@@ -35,23 +35,20 @@ class Waits:
 
     def _is_saved_call(self, task: Task) -> bool:
         """Whether anyone may answer its call. A call that waits for room has no `describe`."""
-        if task.wait is None or kind_of(task).word != "reply":
+        if task.waiter is None or kind_of(task).word != "reply":
             return False
         layout = self.runtime.layout
-        if not layout("xtc__wait_ops").at(task.wait["ops"])["describe"]:
+        if not layout("xtc__wait_ops").at(task.waiter["wait.ops"])["describe"]:
             return False
-        return bool(
-            layout("xtc__call_record").around("node.waiter.wait", task.wait.address)["saved"]
-        )
+        return bool(layout("xtc__call_record").around("node.waiter", task.waiter.address)["saved"])
 
     def blockers(self, task: Task) -> list[Task]:
         """The tasks that must act before a parked one can go on, as far as they are known."""
-        if task.wait is None:
-            return []
         if kind_of(task).subject == "task":
-            peer = self.runtime.by_id.get(task.wait["peer"])
+            peer = self.runtime.by_id.get(task.waiter["wait.peer"]) if task.waiter else None
             return [peer] if peer is not None else []
-        return self._holders.get(task.wait["object"], []) if kind_of(task).blockers else []
+        target = task.record["task.wait_object"]
+        return self._holders.get(target, []) if kind_of(task).blockers else []
 
     def is_idle(self, task: Task) -> bool:
         """Whether it only waits for mail."""
@@ -66,7 +63,7 @@ class Waits:
 
     def _object_text(self, task: Task) -> str:
         kind = kind_of(task)
-        target = task.wait["object"] if task.wait else 0
+        target = task.record["task.wait_object"]
         blockers = self.blockers(task)
         who = ", ".join(map(str, blockers[:NAMED_MAX]))
         who += f" and {len(blockers) - NAMED_MAX} more" if len(blockers) > NAMED_MAX else ""

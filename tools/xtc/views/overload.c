@@ -63,7 +63,7 @@ static void report_stuck_loop(struct target *target, const struct loop *loop,
                                                        : words_format("a timer callback");
     struct finding *finding = findings_add(
         findings, "hog", HOG_HINT,
-        words_format("Hog: %s has held loop %d for %s without giving way. %s", who.text,
+        words_format("Hog: %s has held loop %d for %s without yielding. %s", who.text,
                      detail->number, human_ns(detail->stalled_ns).text, others_waiting(loop).text));
 
     finding_blame(finding, scan_find(&target->scan, detail->running));

@@ -5,8 +5,8 @@
 #ifndef XTC_TOOLS_XTC_VIEWS_TARGET_H
 #define XTC_TOOLS_XTC_VIEWS_TARGET_H
 
-#include "tools/xtc/views/look.h"
 #include "tools/xtc/views/object.h"
+#include "tools/xtc/views/scan.h"
 
 struct target {
     struct client *client;

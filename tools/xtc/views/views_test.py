@@ -158,7 +158,7 @@ class Why(Case):
         self.expect("held", "blocked", "patient", "dozer", "take_and_idle")
 
     def test_a_hog_that_never_gives_way(self):
-        self.expect("hog 3600000", "hog", "without giving way", "cruncher", "crunch")
+        self.expect("hog 3600000", "hog", "without yielding", "cruncher", "crunch")
 
     def test_a_hog_that_takes_long_turns(self):
         self.expect("hog 50", "hog", "cruncher .* takes", "cruncher")

@@ -105,9 +105,9 @@ void xtc__recorder_add_exit(uint64_t task, int reason, const char *name) {
 
 void xtc__recorder_add_message(uint64_t tag, uint64_t task, uint64_t other, const void *message,
                                uint64_t n_accepted) {
-    unsigned spell = XTC_PEEK(&xtc__recorder_mode) & ~0U << XTC__RECORDER_SPELL_SHIFT;
+    unsigned epoch = XTC_PEEK(&xtc__recorder_mode) & ~0U << XTC__RECORDER_EPOCH_SHIFT;
 
-    recorder_record((struct xtc__event){xtc__recorder_ticks(), task, tag | spell, other,
+    recorder_record((struct xtc__event){xtc__recorder_ticks(), task, tag | epoch, other,
                                         (uintptr_t)message, n_accepted});
 }
 

@@ -21,12 +21,12 @@ XTC_BEGIN_DECLS
 
 /*
  * xtc__recorder_mode holds the XTC_TAIL_ mask and XTC__RECORDER_USES_COUNTER. From
- * XTC__RECORDER_SPELL_SHIFT up, it counts the times that XTC_TAIL_MSG has been turned on. A reader
+ * XTC__RECORDER_EPOCH_SHIFT up, it counts the times that XTC_TAIL_MSG has been turned on. A reader
  * pairs a send with a receive only if both were recorded with the same count.
  */
 enum {
     XTC__RECORDER_USES_COUNTER = 0x10, /* the clock is the CPU's counter; fixed once it is set */
-    XTC__RECORDER_SPELL_SHIFT = 16,
+    XTC__RECORDER_EPOCH_SHIFT = 16,
 };
 
 /*
@@ -35,7 +35,7 @@ enum {
  */
 enum {
     XTC__EVENT_KIND_BITS = 0xff,
-    XTC__EVENT_ROAMS = 0x100, /* this sender's next send may be in another buffer */
+    XTC__EVENT_SENDER_MAY_MOVE = 0x100, /* this sender's next send may be in another buffer */
 };
 
 /*

@@ -6,7 +6,7 @@
 #define XTC_SIM_DISK_CONTENTS_H
 
 #include "xtc/sim/disk/disk_tree.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 XTC_BEGIN_DECLS
 

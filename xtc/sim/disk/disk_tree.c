@@ -2,7 +2,7 @@
 #include "xtc/sim/disk/disk_tree.h"
 
 #include "xtc/base/check.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 static uint64_t treap_priority(const struct xtc__disk_node *node) {
     return xtc__sim_mix(node->key);

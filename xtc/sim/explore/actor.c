@@ -200,7 +200,7 @@ static void actor_ended(void *actor) {
     self->exit_reason = xtc__current()->exit_reason;
     if (xtc__current()->exit_by_kill) {
         REQUIRE(self->may_be_killed, "a process was killed by nobody");
-        REQUIRE(!self->is_masked, "a kill landed inside a mask");
+        REQUIRE(!self->is_masked, "a kill was delivered inside a mask");
         tally_wait(self->wait, OUTCOME_KILLED);
         tally_if(self->exit_reason >= OWN_REASON_MIN, SAW_KILL_BY_LINK);
     } else if (self->has_finished) {

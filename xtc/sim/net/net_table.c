@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "xtc/base/check.h"
-#include "xtc/sim/world.h"
+#include "xtc/sim/simulation.h"
 
 enum { SIMNET_BUCKETS_MIN = 16 };
 

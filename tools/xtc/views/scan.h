@@ -2,8 +2,8 @@
  * A *scan* is one reading of a program's loops and tasks. It also has the rates since the previous
  * scan, and the trends over all scans so far.
  */
-#ifndef XTC_TOOLS_XTC_VIEWS_LOOK_H
-#define XTC_TOOLS_XTC_VIEWS_LOOK_H
+#ifndef XTC_TOOLS_XTC_VIEWS_SCAN_H
+#define XTC_TOOLS_XTC_VIEWS_SCAN_H
 
 #include "tools/xtc/client.h"
 #include "tools/xtc/views/index.h"

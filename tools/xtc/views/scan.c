@@ -1,4 +1,4 @@
-#include "tools/xtc/views/look.h"
+#include "tools/xtc/views/scan.h"
 
 #include <stdlib.h>
 #include <string.h>

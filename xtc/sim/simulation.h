@@ -6,8 +6,8 @@
  * a pid or a descriptor's number. Nor may one expression draw two random numbers, because compilers
  * are free to evaluate them in either order.
  */
-#ifndef XTC_SIM_WORLD_H
-#define XTC_SIM_WORLD_H
+#ifndef XTC_SIM_SIMULATION_H
+#define XTC_SIM_SIMULATION_H
 
 #include <inttypes.h>
 #include <xtc_sim.h>
