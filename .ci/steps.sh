@@ -9,6 +9,15 @@ source tools/bazel/setup/packages.sh
 # shellcheck source=tools/bazel/setup/conda.sh
 source tools/bazel/setup/conda.sh
 
+RUNTIME=(//inspect/... //platforms/... //xtc/...)
+
+# The parts of it that threads share. A simulation has one real thread.
+# shellcheck disable=SC2034
+THREADED=(
+    "${RUNTIME[@]}" -//inspect/perfdata/... -//platforms/... -//xtc/base:{setting,text,version}_test
+    -//xtc/sched/wheel/... -//xtc/sim/...
+)
+
 passed=0
 failed=0
 skipped=0
