@@ -26,11 +26,15 @@ def enumerators(rows: list[tuple[str, int, str]]) -> list[str]:
     """The body of a public enum, which has no comma at its end."""
     codes = [f"    {name} = {value}," for name, value, _ in rows]
     codes[-1] = codes[-1].rstrip(",")
-    width = max(map(len, codes))
     return [
-        f"{code:{width}} /* {comment} */" if comment else code
+        f"{code} /* {comment} */" if comment else code
         for code, (_, _, comment) in zip(codes, rows, strict=True)
     ]
+
+
+def words(text: str) -> list[str]:
+    """A list without its layout, which is the formatter's to change."""
+    return text.replace("\\\n", "\n").split()
 
 
 def c_kinds() -> Iterator[str]:
@@ -108,10 +112,12 @@ def main() -> int:
         if found is None:
             sys.exit(f"{name} has no list that matches {pattern}")
         wanted = "".join(line + "\n" for line in lines)
-        if found[1] != wanted and only_checks:
+        if words(found[1]) == words(wanted):
+            continue
+        if only_checks:
             print(f"{name} differs from the table; run tools/waits/generate.py", file=sys.stderr)
             status = 1
-        elif found[1] != wanted:
+        else:
             path.write_text(text[: found.start(1)] + wanted + text[found.end(1) :])
     return status
 

@@ -16,7 +16,7 @@ import gdb.unwinder
 from . import memory
 from .runtime import STACKLESS, Task
 
-# What the switch leaves on a stack (platforms/cpu/context_*.c): its size, and the registers by word.
+# What the switch leaves on a stack (platforms/cpu/context_*.c): its size, and its registers.
 SWITCH_FRAMES = {
     "i386:x86-64": (64, ["", "r15", "r14", "r13", "r12", "rbx", "rbp", "rip"]),
     "aarch64": (176, ["x29", "pc", *(f"x{n}" for n in range(19, 29))]),
