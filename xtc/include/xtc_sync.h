@@ -1,5 +1,6 @@
 /*
- * Locks and their kin, for fibers on any loop and plain threads alike.
+ * Locks, conditions, semaphores, barriers and gates, for fibers on any loop and plain threads
+ * alike.
  *
  *  - A wait parks a fiber and blocks a thread, and a kill ends it. A timeout gives XTC_E_AGAIN.
  *  - Each object counts against the memory cap. A destroy of NULL does nothing.

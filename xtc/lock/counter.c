@@ -92,6 +92,22 @@ struct xtc__counter *xtc__counter_lock_to_wait(const char *call, void *handle,
     return xtc__counter_lock(call, handle);
 }
 
+/*
+ * A waiter that has been killed declines its offer, so that what it was offered goes to the next
+ * one instead of ending with it. Returns true if it did.
+ */
+static bool counter_declines(struct xtc__waitq *queue, struct xtc__contender *self,
+                             const struct xtc__handoff_rules *rules, struct xtc__wake_list *wakes) {
+    const struct xtc__task *task = self->sleeper.waiter.task;
+
+    if (task == NULL || self->state != XTC__CONTENDER_OFFERED || !xtc__kill_is_due(task)) {
+        return false;
+    }
+    xtc__handoff_requeue(queue, self);
+    rules->take_back(queue, self, wakes);
+    return self->state == XTC__CONTENDER_WAITING;
+}
+
 int xtc__counter_wait(const char *call, struct xtc__counter *counter,
                       struct xtc__counter_sleeper *self, int64_t timeout_ns,
                       const struct xtc__counter_rules *rules) {
@@ -106,6 +122,9 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
         xtc__sleeper_set_wait(&contender->sleeper, XTC_WAITS_SYNC, (uintptr_t)counter);
         xtc__handoff_join(queue, contender);
         rc = xtc__handoff_wait(queue, contender, &rules->handoff, xtc__deadline_after(timeout_ns));
+        if (rc == XTC_OK && counter_declines(queue, contender, &rules->handoff, &wakes)) {
+            rc = XTC_E_ABORTED;
+        }
         xtc__handoff_leave(queue, contender);
     } else {
         xtc__handoff_poll(queue, &rules->handoff, &wakes);

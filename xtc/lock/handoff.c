@@ -231,6 +231,7 @@ int xtc__handoff_wait(struct xtc__waitq *queue, struct xtc__contender *self,
     int64_t check_ns = XTC_NEVER;
     int rc = XTC_OK;
 
+    self->sleeper.waiter.is_untimed |= deadline_ns == XTC_NEVER;
     for (;;) {
         struct xtc__wait_group *group = xtc__wait_group_at(queue->sleepers.next);
         bool is_over = rc != XTC_OK && (rc != XTC_E_AGAIN || deadline_ns <= check_ns);

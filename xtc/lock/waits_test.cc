@@ -445,6 +445,21 @@ TEST(Notify, WakesTheOldestOrStoresOnePermit) {
     xtc_notify_destroy(notify);
 }
 
+TEST(Notify, AWaiterThatWasKilledLeavesTheSignalToTheNext) {
+    xtc_notify_t *notify = nullptr;
+    ASSERT_OK(xtc_notify_create(&notify));
+    InProcess([&] {
+        const Body wait = [&] { EXPECT_OK(xtc_notify_wait(notify, XTC_FOREVER)); };
+        const Child first = Parked(wait);
+        const Child second = Parked(wait);
+        EXPECT_OK(xtc_exit_pid(first.pid, 7));
+        EXPECT_OK(xtc_notify_signal(notify));
+        EXPECT_TRUE(WasKilled(Join(first), 7));
+        EXPECT_TRUE(EndedCleanly(Join(second)));
+    });
+    xtc_notify_destroy(notify);
+}
+
 TEST(Barrier, KeepsLoopsAndThreadsInStep) {
     constexpr int kParties = 6;
     xtc_barrier_t *barrier = nullptr;

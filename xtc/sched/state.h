@@ -7,11 +7,12 @@
  * A task that is not PARKED is queued or running. It then has one *owner*: the thread of the loop
  * that has it. Only the owner sets PARKED, and only once another thread could safely resume the
  * task's stack. Whoever clears PARKED becomes the owner, and must queue the task. A wake that finds
- * the task not parked sets NOTIFIED instead, which makes the next attempt to park fail. The word is
+ * the task not parked sets NOTIFIED instead, so that the task checks its condition again before
+ * it sleeps. The word is
  * 0 once the task has ended; no token has generation 0.
  *
  * The word is also the lock of a process's mailbox. So a send that wakes the receiver costs one
- * atomic operation, and so does a receive that parks. Nobody else changes the word while it is
+ * atomic operation, and so does a receiver's park. Nobody else changes the word while it is
  * LOCKED. The holder works out the next value, and stores it to unlock.
  *
  * Ordering: every change but the last both acquires and releases, with one compare-and-swap or
@@ -54,8 +55,8 @@ static inline int xtc__state_reason(uint64_t state) {
 }
 
 /*
- * Whether the process is parked in a receive. A sender that wakes it may then append straight to
- * the receiver's `own` list.
+ * Whether the process is parked in a wait that mail ends. A sender that wakes it may then append
+ * straight to the receiver's `own` list.
  */
 static inline bool xtc__state_is_parked_for_mail(uint64_t state) {
     const uint64_t both = XTC__STATE_MAIL_WANTED | XTC__STATE_PARKED;

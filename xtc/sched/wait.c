@@ -9,6 +9,7 @@ bool xtc__waiter_init(struct xtc__waiter *waiter) {
     waiter->task = xtc__current_fiber();
     waiter->granted = 0;
     waiter->claim = XTC__CLAIM_NOT_NEEDED;
+    waiter->is_untimed = false;
     if (XTC_LIKELY(waiter->task != NULL)) {
         return true;
     }
@@ -155,6 +156,7 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
         return true;
     }
     wait = &task->fiber->waiter->wait;
+    out->has_timeout = out->has_timeout && !task->fiber->waiter->is_untimed;
     if (xtc__wait_kinds[wait->kind].subject == XTC__SUBJECT_TASK) {
         out->wait_object = out->blockers[out->n_blockers++] = wait->peer;
     } else if (xtc__wait_kinds[wait->kind].subject != XTC__SUBJECT_NONE) {

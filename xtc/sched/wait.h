@@ -1,5 +1,6 @@
 /*
- * Waiting. Every call that may wait does so here, as a fiber or as a plain thread.
+ * Waiting, for fibers and plain threads. Only hibernation, and a thread's wait for a descriptor, do
+ * not come through here.
  *
  * A *waiter* registers with a *source*, such as a lock or a descriptor, under the source's lock. It
  * says in its `wait` what it waits for, and calls xtc__wait(). The source ends the wait with a
@@ -7,7 +8,8 @@
  *
  * A grant, a kill and a timeout are all plain wakes. The waiter finds out which it was, and if
  * several have happened, they count in that order. After a kill or a timeout it withdraws from its
- * source. If a grant is already on its way by then, the grant wins. Only once it has withdrawn may
+ * source. If a grant is already on its way by then, the wait succeeds, though a lock
+ * may still decline what it was granted. Only once it has withdrawn may
  * the caller act on a kill, with xtc__kill_deliver() or xtc__wait_fail().
  *
  * A waiter may be registered with several sources at once. Each of those must *claim* it before it
@@ -29,7 +31,8 @@ struct xtc__wait_ops {
     /*
      * Takes a waiter that is giving up off its source. Returns false if it is too late for that,
      * because the source has granted it or is about to. If this is NULL, the caller of xtc__wait()
-     * withdraws the waiter itself.
+     * withdraws the waiter itself. A true result may leave the source's lock held, for the caller
+     * of xtc__wait() to release.
      */
     bool (*withdraw)(struct xtc__waiter *waiter);
     /*
@@ -57,7 +60,8 @@ struct xtc__waiter {
     struct xtc__list link;        /* for the source to use */
     struct xtc__task *task;       /* NULL for a thread */
     uint32_t granted;             /* atomic: 0, or a value of the source's choice */
-    uint32_t claim;               /* atomic: an enum xtc__claim; OPEN if it has several sources */
+    uint8_t claim;                /* atomic: an enum xtc__claim; OPEN if it has several sources */
+    bool is_untimed;              /* the caller gave no timeout, so any timer is the source's own */
     const struct xtc__seam *seam; /* of a thread; NULL means the real one */
     struct xtc__wait_desc wait;
 };
@@ -102,7 +106,7 @@ int xtc__wait_fail(const char *call, int rc);
 
 /* True if the caller alone may end the wait. For a waiter with one source, that is always so. */
 static inline bool xtc__waiter_claim(struct xtc__waiter *waiter) {
-    uint32_t open = XTC__CLAIM_OPEN;
+    uint8_t open = XTC__CLAIM_OPEN;
 
     return XTC_LIKELY(XTC_PEEK(&waiter->claim) == XTC__CLAIM_NOT_NEEDED) ||
            XTC_CAS(&waiter->claim, &open, XTC__CLAIM_TAKEN, ACQ_REL);
@@ -118,7 +122,7 @@ struct xtc__wakeup {
 
 /*
  * Grants `value` to the waiter, which may be gone as soon as this returns. Pass the result to
- * xtc__wakeup_send() once no lock is held.
+ * xtc__wakeup_send() with no state word locked, and preferably with no other lock held.
  */
 static inline struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, uint32_t value) {
     struct xtc__wakeup wakeup = {waiter->task, 0, NULL, NULL};
@@ -152,10 +156,11 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out);
 struct xtc__park_plan {
     xtc_waits_for_t kind;
     uintptr_t object;
-    enum xtc__why reason;
+    enum xtc__why reason; /* the park reason of that kind */
     bool wants_mail;
     bool ignores_kills;
-    /* Whether the wait is over. It is called with the state word locked, and after each wake. */
+    /* Whether the wait is over. It is called locked before each park, and unlocked after each wake.
+     */
     bool (*is_over)(void *arg, bool is_locked);
     void *arg;
 };
@@ -166,7 +171,9 @@ struct xtc__park_plan {
  * mailbox's lock is the state word itself.
  *
  * No wake is lost: a source makes `is_over` true before it wakes the task, and that wake needs the
- * state word, which is locked from the check until the task is marked as parked.
+ * state word, which is locked from the check until the task is marked as parked. A migratable
+ * fiber unlocks the word before it is marked, but a wake in between sets NOTIFIED, and the fiber is
+ * then queued again instead.
  */
 XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int64_t deadline_ns) {
     bool is_timed = deadline_ns != XTC_NEVER;

@@ -1,8 +1,8 @@
 /*
  * Futures and promises. A future becomes ready once enough results have been delivered to it. They
- * come from its *sources*: either its promise, or the futures that it combines.
+ * come from its *inputs*: either its promise, or the futures that it combines.
  *
- * A future has one reference for each source that has yet to deliver, and one for its handle, which
+ * A future has one reference for each input that has yet to deliver, and one for its handle, which
  * also covers a caller that waits on it. Combining a future uses up its handle and sets its
  * `parent` to the combined future. So references point only from an input to the future that
  * combines it. That lets a loop pass a result up a chain of any length, holding one lock at a time,
@@ -28,22 +28,22 @@ struct xtc_future {
     struct future_result result; /* protected by the lock; never changes once it is ready */
     struct xtc_future *parent;   /* protected by the lock; the future that combines it, or NULL */
     int n_missing;               /* protected by the lock; the results needed until it is ready */
-    bool wants_all;              /* set at creation: it needs every source, not just the first */
+    bool wants_all;              /* set at creation: it needs every input, not just the first */
     bool listed;                 /* only the handle's user sets it, to find repeats in an array */
     struct xtc_promise promise;
 };
 
-static struct xtc_future *future_new(const char *call, int n_sources, bool wants_all) {
+static struct xtc_future *future_new(const char *call, int n_inputs, bool wants_all) {
     struct xtc_future *future = xtc__alloc(call, sizeof *future);
 
     if (future != NULL) {
         *future = (struct xtc_future){
-            .result = {.value = wants_all ? n_sources : 0, .status = XTC_OK},
-            .n_missing = wants_all ? n_sources : 1,
+            .result = {.value = wants_all ? n_inputs : 0, .status = XTC_OK},
+            .n_missing = wants_all ? n_inputs : 1,
             .wants_all = wants_all,
         };
         xtc__waitq_init(&future->queue);
-        future->queue.n_refs += (uint32_t)n_sources;
+        future->queue.n_refs += (uint32_t)n_inputs;
     }
     return future;
 }
@@ -70,7 +70,7 @@ static bool future_accept(struct xtc_future *future, struct future_result result
 }
 
 /*
- * Delivers one source's result, and drops that source's reference. If the future becomes ready, its
+ * Delivers one input's result, and drops that input's reference. If the future becomes ready, its
  * own result is delivered to its parent, and so on up the chain.
  */
 static void future_deliver(struct xtc_future *future, struct future_result result) {
@@ -234,7 +234,7 @@ static int future_first_unusable(struct xtc_future *const *futures, int n) {
     return n_usable;
 }
 
-/* Makes `input` a source of `parent`, and uses up the handle of `input`. */
+/* Makes `input` an input of `parent`, and uses up the handle of `input`. */
 static void future_forward(struct xtc_future *input, struct xtc_future *parent) {
     bool ready;
 

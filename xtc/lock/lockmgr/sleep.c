@@ -79,6 +79,7 @@ static int lm_sleep_and_check(struct lm_sleeper *self, int64_t deadline_ns) {
     bool owes_check = mgr->detect_mode != XTC_LOCK_DETECT_NONE &&
                       xtc__lm_locker_n_holds(mgr, self->target->locker) != 0;
 
+    self->contender.sleeper.waiter.is_untimed = deadline_ns == XTC_NEVER;
     if (owes_check && mgr->detect_mode == XTC_LOCK_DETECT_PERIODIC) {
         int64_t check_ns = xtc__deadline_after(mgr->detect_interval_ns);
         uint64_t n_checks = mgr->n_checks;
