@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "xtc/io/sockets_testing.h"
+#include "xtc/sched/peers.h"
 
 namespace xtc_test {
 namespace {
