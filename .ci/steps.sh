@@ -9,15 +9,6 @@ source tools/bazel/setup/packages.sh
 # shellcheck source=tools/bazel/setup/conda.sh
 source tools/bazel/setup/conda.sh
 
-RUNTIME=(//inspect/... //platforms/... //xtc/...)
-
-# The parts of it that threads share. A simulation has one real thread.
-# shellcheck disable=SC2034
-THREADED=(
-    "${RUNTIME[@]}" -//inspect/perfdata/... -//platforms/... -//xtc/base:{setting,text,version}_test
-    -//xtc/sched/wheel/... -//xtc/sim/...
-)
-
 passed=0
 failed=0
 skipped=0
@@ -60,8 +51,8 @@ add_counts() {
 bazel_test() {
     local status=0 events=$scratch/events.json
     rm -f "$events"
-    tools/bazelw test "$@" --keep_going --noshow_progress --test_env=SAMPLY="$SAMPLY" \
-        --test_env=PROMTOOL="$PROMTOOL" --build_event_json_file="$events" || status=$?
+    tools/bazelw test --keep_going --noshow_progress --test_env=SAMPLY="$SAMPLY" \
+        --test_env=PROMTOOL="$PROMTOOL" --build_event_json_file="$events" "$@" || status=$?
     add_counts "$events" && return "$status"
 }
 
