@@ -6,8 +6,6 @@
 
 #include "xtc/proc/proc.h"
 
-XTC_BEGIN_DECLS
-
 /* Returns the enum xtc_proc_run_state of a live task. `state` is the value of its state word. */
 int xtc__task_run_state(const struct xtc__task *task, uint64_t state);
 
@@ -30,7 +28,5 @@ static inline struct xtc__task *xtc__task_in_slot(uint32_t index, uint64_t *stat
     *state = task != NULL ? __atomic_load_n(&task->state, __ATOMIC_ACQUIRE) : 0;
     return *state != 0 && !xtc__loop_is_simulated(XTC_PEEK(&task->loop)) ? task : NULL;
 }
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__run_times {
     int64_t run_ns;
     int64_t long_turns_ns;
@@ -17,7 +15,5 @@ struct xtc__run_times {
 
 /* Returns a task's sampled times, or zeros if it has never been found running. Takes no lock. */
 struct xtc__run_times xtc__watcher_times(uint64_t task_id);
-
-XTC_END_DECLS
 
 #endif

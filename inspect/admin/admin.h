@@ -4,14 +4,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Turns the socket on if XTC_ADMIN asks for it, or if this is a forked child whose parent had it
  * on. A failure is reported with xtc__report().
  */
 void xtc__admin_start_from_environment(void);
-
-XTC_END_DECLS
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* The longest path that fits the sockaddr_un of every system. */
 enum { XTC__PLACE_PATH_MAX = 100 };
 
@@ -71,7 +69,5 @@ void xtc__place_remove(const struct xtc__place *place);
 
 /* Closes the place's descriptors, if it is open. */
 void xtc__place_close(struct xtc__place *place);
-
-XTC_END_DECLS
 
 #endif

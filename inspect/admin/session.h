@@ -4,8 +4,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* What the listener provides for its sessions. */
 struct xtc__admin_services {
     int64_t started_ns;
@@ -26,7 +24,5 @@ void xtc__session_refuse(int fd, int status, const char *cause);
 
 /* Called in a forked child, which has none of its parent's sessions. */
 void xtc__session_forget(void);
-
-XTC_END_DECLS
 
 #endif

@@ -5,8 +5,6 @@
 #include "inspect/prof/capture.h"
 #include "xtc/sched/loop.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Makes one attempt, which takes a few tens of milliseconds at most. On success `capture->who` is
  * the task whose stack was copied, or 0, and `capture->at.fp` is 0 if that register is not known.
@@ -14,7 +12,5 @@ XTC_BEGIN_DECLS
  * It sets no last error.
  */
 int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capture *capture);
-
-XTC_END_DECLS
 
 #endif

@@ -9,8 +9,6 @@
 #include "platforms/os/interrupt.h"
 #include "xtc/sched/task.h"
 
-XTC_BEGIN_DECLS
-
 enum {
     XTC__CAPTURE_FRAMES_MAX = 127, /* as many as perf reads by default */
     XTC__CAPTURE_STACK_WORDS = 2048,
@@ -75,7 +73,5 @@ bool xtc__capture_suspended(struct xtc__capture *capture, const struct xtc__task
  * parked and its state word is locked. Only a crash dump takes the risk of calling it otherwise.
  */
 void xtc__capture_task(struct xtc__capture *capture, const struct xtc__task *task);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "inspect/prof/output.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * How often to call xtc__cpu_drain(). A thread's buffer has room for 30 of the largest captures, or
  * about a thousand typical ones.
@@ -40,7 +38,5 @@ void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
  */
 void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
                          const struct sigaction *earlier);
-
-XTC_END_DECLS
 
 #endif

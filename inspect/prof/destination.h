@@ -11,8 +11,6 @@
 #include "inspect/perfdata/draft.h"
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__destination {
     struct xtc__pd_draft draft;
     bool is_shared;      /* other programs may have inherited the same path */
@@ -33,7 +31,5 @@ int xtc__destination_fill(struct xtc__destination *to, int fd);
 
 /* Call this after every xtc__destination_open(), even one that failed. Repeats do nothing. */
 void xtc__destination_close(struct xtc__destination *to);
-
-XTC_END_DECLS
 
 #endif

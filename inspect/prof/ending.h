@@ -8,8 +8,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Installs the handlers. The first signal calls `request_stop`, which must be safe in a handler. It
  * must make another thread finish the profile and call xtc__ending_release().
@@ -24,7 +22,5 @@ void xtc__ending_release(void);
 
 /* Called in a forked child, to restore the signals' default actions. */
 void xtc__ending_forget(void);
-
-XTC_END_DECLS
 
 #endif

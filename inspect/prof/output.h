@@ -9,8 +9,6 @@
 
 #include "inspect/prof/capture.h"
 
-XTC_BEGIN_DECLS
-
 /* Only one thread at a time may use an output. */
 struct xtc__output;
 
@@ -30,7 +28,5 @@ void xtc__output_end_round(struct xtc__output *output);
 /* Both of these free the output. Closing finishes the file, and returns 0 or an errno. */
 int xtc__output_close(struct xtc__output *output);
 void xtc__output_discard(struct xtc__output *output);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "inspect/prof/output.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * The state that is kept between scans. To initialise it, zero it, set `period_ns`, and point
  * `capture` at XTC__CAPTURE_BYTES_MAX bytes.
@@ -26,7 +24,5 @@ void xtc__parked_scan_next(struct xtc__parked_scan *scan, uint32_t n_periods,
  * state word can be locked without waiting.
  */
 bool xtc__parked_capture(struct xtc__task *task, struct xtc__capture *capture);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Like xtc_prof_start(), for a path that other programs may have inherited too. A failure sets the
  * last error of `call`.
@@ -34,7 +32,5 @@ bool xtc__prof_can_use(int signo);
 
 /* Starts the profile that XTC_PROFILE asks for, if any. It reports a failure on its own. */
 void xtc__prof_start_from_environment(void);
-
-XTC_END_DECLS
 
 #endif

@@ -5,8 +5,6 @@
 #include "inspect/prof/capture.h"
 #include "platforms/unwind/frame_rule.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__UNWIND_CACHE_BITS = 12 };
 
 /* A cache of unwinding rules. It is empty when zeroed. Zero it again when the modules change. */
@@ -29,7 +27,5 @@ size_t xtc__unwind(struct xtc__unwind_cache *cache, const struct xtc__capture *c
  * for the frame pointer, if unwinding needs it. It leaves 0 if it finds none.
  */
 void xtc__unwind_find_fp(struct xtc__unwind_cache *cache, struct xtc__capture *capture);
-
-XTC_END_DECLS
 
 #endif

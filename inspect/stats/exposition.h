@@ -4,14 +4,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Writes the text to `fd` through `put`, which returns 0 or an errno. The whole text is built
  * first, so that no lock is held during a slow write. A failure sets the last error of `call`.
  */
 int xtc__metrics_write(const char *call, int fd, int (*put)(int fd, const void *data, size_t size));
-
-XTC_END_DECLS
 
 #endif

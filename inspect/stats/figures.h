@@ -6,11 +6,7 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* Returns false if memory ran out. */
 bool xtc__figures_print(FILE *out);
-
-XTC_END_DECLS
 
 #endif

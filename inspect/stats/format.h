@@ -6,8 +6,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* These escape a user's text, and print it as a name, a help text or `name="value"`. */
 void xtc__format_name(FILE *out, const char *name);
 void xtc__format_help(FILE *out, const char *text);
@@ -27,7 +25,5 @@ void xtc__format_seconds(FILE *out, uint64_t ns);
  */
 void xtc__format_histogram(FILE *out, const char *name, const char *labels, const uint64_t *counts,
                            int n_buckets, uint64_t first_ns, uint64_t sum_ns);
-
-XTC_END_DECLS
 
 #endif

@@ -11,8 +11,6 @@
 #include "platforms/compiler.h"
 #include "platforms/list.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__metric;
 
 struct xtc__metric_kind {
@@ -46,7 +44,5 @@ void xtc__metric_destroy(void *metric);
 const char *xtc__metric_labels(const struct xtc__metric *metric);
 
 void xtc__metrics_print(FILE *out);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "inspect/stats/metric.h"
 
-XTC_BEGIN_DECLS
-
 /* Each string is from malloc(). */
 struct xtc__metric_names {
     char *family;
@@ -16,7 +14,5 @@ struct xtc__metric_names {
 /* A failure sets the last error of `call`. The caller frees the strings in `out` even then. */
 int xtc__metric_names_make(const char *call, const struct xtc__metric_kind *kind, const char *name,
                            const xtc_metric_opts_t *opts, struct xtc__metric_names *out);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/record/recorder.h"
 
-XTC_BEGIN_DECLS
-
 #define XTC__NO_PARTNER UINT32_MAX
 
 struct xtc__copied {
@@ -44,7 +42,5 @@ void xtc__copy_start_clock(void);
 /* Returns a copy, or NULL if memory runs out. Taking and freeing are safe in a signal handler. */
 struct xtc__copy *xtc__copy_take(void);
 void xtc__copy_free(void *copy);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* Does the work of xtc_tail_dump_at_crash(). A failure sets the last error of `call`. */
 int xtc__crash_set_path(const char *call, const char *pattern);
 
@@ -17,7 +15,5 @@ void xtc__crash_forget(void);
  * NULL if there is none, or if the child has set a path since.
  */
 const char *xtc__crash_inherited_path(void);
-
-XTC_END_DECLS
 
 #endif

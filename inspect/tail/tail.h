@@ -6,8 +6,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Between a begin and its end, everything is recorded, whatever the program's own mask is. Such
  * periods may overlap.
@@ -23,7 +21,5 @@ unsigned xtc__tail_own_mask(void);
  * whose parent had a crash dump set. A failure is reported with xtc__report().
  */
 void xtc__tail_start_from_environment(void);
-
-XTC_END_DECLS
 
 #endif

@@ -4,14 +4,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Writes the timeline to `fd` through `put`. Both functions return 0 or an errno. With `is_crash`,
  * this takes no lock and is safe in a signal handler.
  */
 int xtc__timeline_write(int fd, int (*put)(int fd, const void *data, size_t size), bool is_crash);
-
-XTC_END_DECLS
 
 #endif

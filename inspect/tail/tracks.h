@@ -4,8 +4,6 @@
 
 #include "inspect/tail/copy.h"
 
-XTC_BEGIN_DECLS
-
 /* A longer name is cut short. Names are escaped as for a terminal, and are thus valid UTF-8. */
 enum { XTC__TRACK_NAME_BYTES = 112 };
 
@@ -31,7 +29,5 @@ void xtc__tracks_free(struct xtc__tracks *tracks);
 
 /* Returns the track of `task`, which must be the nonzero `task` of an event in the copy. */
 struct xtc__track *xtc__tracks_find(struct xtc__tracks *tracks, uint64_t task);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Prepares the stack that ends at `top` (16-byte aligned) so that the first switch to the result
  * calls `entry(arg)`, with default floating-point modes. `entry` must not return.
@@ -35,8 +33,6 @@ void xtc__context_read(const void *saved, uintptr_t *pc, uintptr_t *sp, uintptr_
  * shadow stacks, so fibers cannot run on such a thread.
  */
 bool xtc__context_has_shadow_stack(void);
-
-XTC_END_DECLS
 
 /* These begin and end the definition of a hidden function in file-scope assembly. */
 #if defined(__APPLE__)

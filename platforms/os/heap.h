@@ -4,8 +4,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Frees a small block. Use it for one block out of each batch that is freed. The block may be kept
  * until the next xtc__heap_trim(), which needs it to reach the heap that the block came from.
@@ -14,7 +12,5 @@ void xtc__heap_free_before_trim(void *memory);
 
 /* Asks malloc to give its free memory back to the system. */
 void xtc__heap_trim(void);
-
-XTC_END_DECLS
 
 #endif

@@ -4,14 +4,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Creates an empty file that is in no directory, and returns its close-on-exec descriptor. On
  * failure it returns -1 and sets errno.
  */
 int xtc__os_memory_file(void);
-
-XTC_END_DECLS
 
 #endif

@@ -9,14 +9,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Like write(), but fails with EAGAIN instead of blocking, and with ENOTSUP if the system cannot do
  * that for this kind of descriptor. It is safe in a signal handler.
  */
 ssize_t xtc__write_nowait(int fd, const void *data, size_t size);
-
-XTC_END_DECLS
 
 #endif

@@ -4,11 +4,7 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* If this code is linked into a shared object, stops dlclose() from ever unloading that object. */
 void xtc__stay_resident(void);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "platforms/poller/poller.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__EPOLLER_BATCH = 256 };
 
 /* An epoll poller. The functions of xtc__epoll_ops work on any structure that begins with one. */
@@ -39,7 +37,5 @@ int xtc__epoller_wake_for(struct xtc__epoller *self, int fd);
  * A backend that does not sleep in epoll must call this before it sleeps. It may finish requests.
  */
 void xtc__epoller_recheck_contended(struct xtc__epoller *self);
-
-XTC_END_DECLS
 
 #endif

@@ -13,8 +13,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Opens a *deferred* ring: one that only the calling thread may use, and whose completions are
  * processed only when that thread asks for them. It normally has no descriptor. Returns 0, or an
@@ -42,7 +40,5 @@ bool xtc__uring_error_is_transient(int errnum);
 
 /* Tests io_uring_enter() on the ring. Returns 0, or the errno if it fails permanently. */
 int xtc__uring_try_enter(struct io_uring *ring);
-
-XTC_END_DECLS
 
 #endif

@@ -4,14 +4,10 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Returns the lowest quota of the process's group and its visible ancestors, rounded up to whole
  * CPUs, or INT_MAX if there is none. `root` is put in front of every path that is read.
  */
 int xtc__cgroup_cpu_limit(const char *root);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__SYSFILE_END = -1 };
 
 struct xtc__sysfile {
@@ -47,7 +45,5 @@ int64_t xtc__sysfile_number(struct xtc__sysfile *file);
  * more follows on the line.
  */
 int64_t xtc__sysfile_sole_number(struct xtc__sysfile *file);
-
-XTC_END_DECLS
 
 #endif

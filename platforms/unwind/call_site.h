@@ -8,8 +8,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* How well a call matches a function, from the worst match to the best. */
 enum xtc__call_match { XTC__CALL_ELSEWHERE, XTC__CALL_POSSIBLE, XTC__CALL_EXACT };
 
@@ -18,7 +16,5 @@ enum xtc__call_match { XTC__CALL_ELSEWHERE, XTC__CALL_POSSIBLE, XTC__CALL_EXACT 
  * contains `pc`. `return_address` must point into mapped code. It takes the loader's lock.
  */
 enum xtc__call_match xtc__call_site_match(uintptr_t return_address, uintptr_t pc);
-
-XTC_END_DECLS
 
 #endif

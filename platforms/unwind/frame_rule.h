@@ -4,8 +4,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 enum xtc__frame_base {
     XTC__FRAME_UNKNOWN, /* there is no table, or its rule is not of the simple kinds */
     XTC__FRAME_ROOT,    /* the frame is the outermost, and has no caller */
@@ -27,7 +25,5 @@ struct xtc__frame_rule {
 
 /* Returns the rule that applies at the instruction `pc`. It takes the loader's lock. */
 struct xtc__frame_rule xtc__frame_rule_at(uintptr_t pc);
-
-XTC_END_DECLS
 
 #endif

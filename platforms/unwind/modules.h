@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__code_mapping {
     uintptr_t start, end;
     uint64_t offset, inode;
@@ -41,7 +39,5 @@ int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping
  */
 void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
                                     void *user);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "xtc/io/descriptor.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * The checkpoint of a file call, which comes at the end of the call. If it came first and yielded,
  * another task could close the descriptor before the call had begun to use it. A process that
@@ -22,7 +20,5 @@ static inline int xtc__file_call_end(const char *call, struct xtc__task *task, b
     }
     return was_withdrawn || xtc__kill_is_fatal(task) ? xtc__kill_deliver(call, task) : XTC_OK;
 }
-
-XTC_END_DECLS
 
 #endif

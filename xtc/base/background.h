@@ -9,8 +9,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* How often a background thread should call xtc__background_is_alone(). */
 enum { XTC__BACKGROUND_CHECK_NS = 500000000 };
 
@@ -32,7 +30,5 @@ bool xtc__background_is_alone(void);
  * false on a background thread, and if the system cannot tell.
  */
 bool xtc__is_only_thread_of_program(void);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 
 /*
@@ -51,7 +49,5 @@ typedef void (*xtc__fork_fn)(enum xtc__fork_phase phase);
  * lock held. Calling it again is harmless, and costs one load.
  */
 void xtc__fork_register(enum xtc__fork_module module, xtc__fork_fn fn);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* To initialise a writer, set `fd`, `put`, `buffer` and `cap`, and zero the other fields. */
 struct xtc__writer {
     int fd;
@@ -42,7 +40,5 @@ void xtc__write_shield_lower(const struct xtc__write_shield *shield, int errnum)
  * Returns 0 or an errno.
  */
 int xtc__write_all(int fd, const void *data, size_t size);
-
-XTC_END_DECLS
 
 #endif

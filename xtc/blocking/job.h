@@ -15,8 +15,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__job {
     xtc_blocking_fn fn;
     void *arg;
@@ -28,7 +26,5 @@ void xtc__job_init(struct xtc__job *job, xtc_blocking_fn fn, void *arg);
 
 /* Runs the struct xtc__job at `arg` on a thread of the pool, and returns its result. */
 int xtc__job_run(void *arg);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "xtc/sched/wait.h"
 
-XTC_BEGIN_DECLS
-
 /* One function call for the pool to make. */
 struct xtc__work {
     xtc_blocking_fn fn;
@@ -52,7 +50,5 @@ struct xtc__pool *xtc__pool_make(const struct xtc__seam *seam);
 
 /* Waits for the remaining jobs and frees the pool. Call it from inside the pool's simulation. */
 void xtc__pool_free(struct xtc__pool *pool);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "xtc/io/request.h"
 
-XTC_BEGIN_DECLS
-
 /* If a name has more addresses than this, the rest are ignored. */
 enum { XTC__ADDRESSES_MAX = 32 };
 
@@ -32,7 +30,5 @@ bool xtc__address_reaches(const struct xtc__address *target, const struct xtc__a
 
 /* Formats an address as xtc_net_addr_format() does. `text` has XTC_NET_ADDR_TEXT_MAX bytes. */
 void xtc__address_text(const struct xtc__address *address, char *text);
-
-XTC_END_DECLS
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "xtc/io/descriptor.h"
 
-XTC_BEGIN_DECLS
-
 /* A public call that may wait on a descriptor. */
 struct xtc__fd_call {
     struct xtc__fd_use use;
@@ -128,7 +126,5 @@ int xtc__fd_waiter_begin(const struct xtc__fd_use *use, struct xtc__fd_waiter *f
  * it to complete.
  */
 void xtc__fd_waiter_end(const struct xtc__fd_use *use, struct xtc__fd_waiter *fd_waiter);
-
-XTC_END_DECLS
 
 #endif

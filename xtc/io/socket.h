@@ -4,8 +4,6 @@
 
 #include "xtc/io/address.h"
 
-XTC_BEGIN_DECLS
-
 enum xtc__socket_role { XTC__SOCKET_LISTENER, XTC__SOCKET_CLIENT, XTC__SOCKET_DATAGRAMS };
 
 /* Describes a socket that is to be made. */
@@ -32,7 +30,5 @@ int xtc__socket_make(const struct xtc__socket_plan *plan, int *out);
  * Returns its code.
  */
 int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum);
-
-XTC_END_DECLS
 
 #endif

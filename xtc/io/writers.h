@@ -8,8 +8,6 @@
 
 #include "xtc/io/descriptor.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Makes the caller the descriptor's writer, waiting if need be. XTC_E_AGAIN and XTC_E_ABORTED come
  * with no last error set, and any other failure sets it. If a close ends the wait, the result is
@@ -31,7 +29,5 @@ void xtc__writers_leave(struct xtc__fd_use *use);
  * Wakes all the queued writers, for a close. Call it with the descriptor's lock, which it releases.
  */
 void xtc__writers_dismiss_and_unlock(struct xtc__descriptor *descriptor);
-
-XTC_END_DECLS
 
 #endif

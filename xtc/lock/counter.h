@@ -9,8 +9,6 @@
 
 #include "xtc/lock/handoff.h"
 
-XTC_BEGIN_DECLS
-
 /* The queue's lock protects the other fields. */
 struct xtc__counter {
     struct xtc__waitq queue;
@@ -72,7 +70,5 @@ int xtc__counter_wait(const char *call, struct xtc__counter *counter,
 int xtc__counter_unlock(struct xtc__counter *counter, bool opens);
 
 int xtc__counter_value(const char *call, void *handle);
-
-XTC_END_DECLS
 
 #endif

@@ -23,8 +23,6 @@
 
 #include "xtc/lock/waitq.h"
 
-XTC_BEGIN_DECLS
-
 enum xtc__contender_state {
     XTC__CONTENDER_WAITING,
     XTC__CONTENDER_OFFERED,  /* it has been woken with a result that can still be taken back */
@@ -192,7 +190,5 @@ void xtc__handoff_poll(struct xtc__waitq *queue, const struct xtc__handoff_rules
  * period has run out. That counts as passing it over, and so doubles its grace period.
  */
 bool xtc__handoff_pass_over(struct xtc__waitq *queue, struct xtc__contender *contender);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 #include "xtc/sched/locals.h"
 #include "xtc/sched/loop.h"
 
-XTC_BEGIN_DECLS
-
 /* One holder's share of one lock. */
 struct xtc__hold {
     struct xtc__list in_lock; /* protected by the spinlock of the lock's queue */
@@ -64,7 +62,5 @@ static inline void xtc__holder_add_spare(struct xtc__holder *holder, struct xtc_
     hold->in_holder.next = (struct xtc__list *)(void *)holder->spare;
     holder->spare = hold;
 }
-
-XTC_END_DECLS
 
 #endif

@@ -21,8 +21,6 @@
 #include "xtc/lock/handoff.h"
 #include "xtc/lock/holder.h"
 
-XTC_BEGIN_DECLS
-
 /* Bits of xtc__lock.faults. */
 enum {
     XTC__LOCK_POISONED = 1,
@@ -77,7 +75,5 @@ const struct xtc__hold *xtc__lock_own_hold(struct xtc__lock *lock);
  * it. `task` is the holder, or NULL for a thread.
  */
 void xtc__lock_abandon(struct xtc__hold *hold, const struct xtc__task *task);
-
-XTC_END_DECLS
 
 #endif

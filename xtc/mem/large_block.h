@@ -14,8 +14,6 @@
 
 #include "xtc/mem/block.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__LARGE_BLOCK_ALIGN = 4096 };
 
 /*
@@ -43,7 +41,5 @@ bool xtc__large_block_was_freed(const void *data);
  * which may have reused the address.
  */
 void xtc__large_block_forget(const void *data);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 
 #include "xtc/mem/slots.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * To initialise a range, zero it and set `number`, which must be below XTC__SLOT_RANGES and differ
  * from that of every other range in use.
@@ -40,7 +38,5 @@ void xtc__slot_range_free(struct xtc__slot_range *range, enum xtc__slot_kind kin
  * may still be in use outside the simulation, so the range's number must then never be used again.
  */
 bool xtc__slot_range_empty(struct xtc__slot_range *range);
-
-XTC_END_DECLS
 
 #endif

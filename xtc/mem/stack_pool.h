@@ -12,8 +12,6 @@
 
 #include "xtc/mem/magazine.h"
 
-XTC_BEGIN_DECLS
-
 /* A warm stack's free-list link is stored in its topmost bytes. */
 static inline struct xtc__free *xtc__stack_link_of(char *top) {
     return (struct xtc__free *)(void *)top - 1;
@@ -37,7 +35,5 @@ char *xtc__stack_pool_take(unsigned size_class);
  * number includes one reservation for each stack in the list.
  */
 void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "xtc/proc/mailbox.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Allocates a block that can hold either kind of signal. If there is no memory, it returns NULL and
  * sets XTC_E_NOMEM as the last error of `call`.
@@ -17,7 +15,5 @@ struct xtc__block *xtc__signal_alloc(const char *call);
 
 /* Fills in `message` as a DOWN, or as an EXIT if `info->ref` is 0. */
 void xtc__signal_fill(struct xtc__block *message, const xtc_down_info_t *info);
-
-XTC_END_DECLS
 
 #endif

@@ -27,8 +27,6 @@
 #include "xtc/sched/record/recorder.h"
 #include "xtc/sched/wait.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__proc;
 
 /* A list of messages, linked through xtc__block.next. `last` is stale while `first` is NULL. */
@@ -197,7 +195,5 @@ static inline void xtc__messages_append(struct xtc__messages *list, struct xtc__
     *(list->first != NULL ? &list->last->next : &list->first) = first;
     list->last = last;
 }
-
-XTC_END_DECLS
 
 #endif

@@ -5,8 +5,6 @@
 #include "xtc/proc/mailbox.h"
 #include "xtc/sched/fiber.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Fields that few processes need. They are allocated on demand, and the mailbox's lock protects
  * them.
@@ -135,7 +133,5 @@ bool xtc__proc_mail_has_come(const struct xtc__waiter *waiter);
  * Otherwise the process hibernates again, or exits if a kill is due.
  */
 void xtc__proc_end_hibernation(struct xtc__proc *proc);
-
-XTC_END_DECLS
 
 #endif

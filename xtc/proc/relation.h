@@ -11,8 +11,6 @@
 
 #include "xtc/proc/proc.h"
 
-XTC_BEGIN_DECLS
-
 enum xtc__relation_kind { XTC__RELATION_LINK, XTC__RELATION_MONITOR };
 
 struct xtc__relation_end {
@@ -43,7 +41,5 @@ void xtc__relation_tie_child(struct xtc__relation *relation, struct xtc__proc *s
  * its mailbox has closed.
  */
 void xtc__relations_announce(struct xtc__proc *self, enum xtc_down_kind kind, int reason);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "xtc/proc/proc.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__SHORT_MESSAGE_BYTES = 64 };
 
 /* Copies two 8-byte words: one `offset` bytes from the start, and one as far from the end. */
@@ -66,7 +64,5 @@ int xtc__send_kind(const char *call, xtc_pid_t to, enum xtc__block_kind kind, co
  */
 int xtc__send_until(xtc_pid_t to, struct xtc__block *message, xtc_waits_for_t kind,
                     int64_t deadline_ns);
-
-XTC_END_DECLS
 
 #endif

@@ -4,11 +4,7 @@
 
 #include "xtc/sched/loop.h"
 
-XTC_BEGIN_DECLS
-
 /* Frees the results that nobody took, once no task of the loop is alive. */
 void xtc__async_drop_results(struct xtc_loop *loop);
-
-XTC_END_DECLS
 
 #endif

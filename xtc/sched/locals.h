@@ -4,8 +4,6 @@
 
 #include "xtc/sched/task.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__exit_hook {
     struct xtc__exit_hook *earlier;
     void (*fn)(void *arg);
@@ -69,7 +67,5 @@ bool xtc__fls_has_destructor(xtc_fls_key_t key);
 
 /* Clears each value that has a destructor, and calls that. Returns false if it called none. */
 bool xtc__fls_destroy_values(struct xtc__locals *locals);
-
-XTC_END_DECLS
 
 #endif

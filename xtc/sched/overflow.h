@@ -4,8 +4,6 @@
 
 #include "xtc/base/thread.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Install the fault handler when the first loop appears, and remove it when the last one goes. The
  * caller holds the registry's lock.
@@ -15,7 +13,5 @@ void xtc__overflow_uninstall(void);
 
 /* Gives the calling thread a stack for the handler, unless it has one. */
 void xtc__overflow_prepare_thread(void);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__registry {
     xtc__spinlock_t lock; /* protects the lists and `n_loops` */
     int n_loops;          /* the number of loops in the live executors */
@@ -30,7 +28,5 @@ void xtc__registry_unlock(void);
  * returned after the last. The caller must hold the registry's lock.
  */
 struct xtc_loop *xtc__registry_next(struct xtc_loop *loop);
-
-XTC_END_DECLS
 
 #endif

@@ -12,8 +12,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Returns false in a simulation, which detects hangs by itself. Call the other functions here only
  * if this returns true.
@@ -35,7 +33,5 @@ int xtc__wait_unless_stranded(uint32_t *granted);
 
 /* Sets the last error of `call` to say that the thread is stranded. Returns XTC_E_DEADLK. */
 int xtc__fail_stranded(const char *call);
-
-XTC_END_DECLS
 
 #endif

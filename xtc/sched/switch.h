@@ -15,8 +15,6 @@
 
 #include "xtc/sched/loop.h"
 
-XTC_BEGIN_DECLS
-
 /* Whether xtc__context_switch() alone will do, for a switch to a fiber that has a stack. */
 static inline bool xtc__switch_is_plain(const struct xtc_loop *loop) {
     return !XTC_SANITIZED && (XTC_LIKELY(XTC_PEEK(loop->switching.cxx_flag) == NULL) ||
@@ -35,7 +33,5 @@ void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next);
 
 /* Frees the stack of a fiber that has left it for good. */
 void xtc__switch_release_stack(struct xtc__task *task);
-
-XTC_END_DECLS
 
 #endif

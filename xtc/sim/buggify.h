@@ -7,8 +7,6 @@
 
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * The seam's `buggify` call: whether one of the library's own sites takes its rare path this time.
  * Even while such a site is on, it acts only at a few of its visits.
@@ -16,7 +14,5 @@ XTC_BEGIN_DECLS
 bool xtc__sim_site_acts(const char *site);
 
 void xtc__sim_sites_free(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 /* Restarts every generator from `seed`, mixed with any seeds that the simulation had before. */
 void xtc__sim_seed(struct xtc__sim *sim, uint64_t seed);
 
@@ -21,7 +19,5 @@ static inline bool xtc__sim_one_in(struct xtc__sim *sim, uint64_t odds) {
  * and then a duration that fits in them, so each order of magnitude is about equally likely.
  */
 int64_t xtc__sim_span(struct xtc__sim *sim, unsigned min_bits, unsigned max_bits);
-
-XTC_END_DECLS
 
 #endif

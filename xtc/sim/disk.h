@@ -9,8 +9,6 @@
 #include "platforms/poller/syscalls.h"
 #include "xtc/sim/fds.h"
 
-XTC_BEGIN_DECLS
-
 int xtc__sim_disk_open(struct xtc__sim *sim, const char *path, int flags, unsigned mode);
 int xtc__sim_disk_rename(struct xtc__sim *sim, const char *from, const char *to);
 int xtc__sim_disk_unlink(struct xtc__sim *sim, const char *path);
@@ -27,7 +25,5 @@ int xtc__sim_disk_status(struct xtc__sim *sim, struct xtc__sim_fd *fd, struct st
 
 /* Frees the disk, if there is one. Every descriptor must have been closed first. */
 void xtc__sim_disk_free(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

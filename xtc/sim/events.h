@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__sim;
 
 /*
@@ -39,7 +37,5 @@ void xtc__sim_events_fire_due(struct xtc__sim *sim);
 
 /* Moves the clock to the time of the next event. Returns false if no event will ever be due. */
 bool xtc__sim_events_jump(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 #include "platforms/poller/poller.h"
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__sim_fd;
 
 struct xtc__sim_fd_ops {
@@ -65,7 +63,5 @@ int xtc__sim_fd_close(struct xtc__sim *sim, int number); /* 0 or -EBADF */
 
 /* Closes every descriptor that is still open, and frees the table. */
 void xtc__sim_fds_free(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

@@ -9,8 +9,6 @@
 #include "platforms/poller/syscalls.h"
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 /* Opens a new simulation. On success the caller is inside it, as after one xtc__sim_enter(). */
 int xtc__sim_open(const char *call, uint64_t seed, struct xtc__sim **out);
 
@@ -34,7 +32,5 @@ void xtc__sim_exec_made(struct xtc_exec *exec);
 
 extern XTC_HIDDEN const struct xtc__poller_ops xtc__sim_poller_ops;
 extern XTC_HIDDEN const struct xtc__syscalls xtc__sim_syscalls;
-
-XTC_END_DECLS
 
 #endif

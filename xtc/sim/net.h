@@ -9,8 +9,6 @@
 #include "platforms/poller/syscalls.h"
 #include "xtc/sim/fds.h"
 
-XTC_BEGIN_DECLS
-
 int xtc__sim_net_socket(struct xtc__sim *sim, int domain, int type);
 int xtc__sim_net_resolve(const char *host, int domain, struct xtc__address *out, int cap,
                          const char **why);
@@ -38,7 +36,5 @@ int xtc__sim_net_get_address(struct xtc__sim *sim, struct xtc__sim_fd *fd, bool 
  * events are freed without being cancelled, so no event may be fired afterwards.
  */
 void xtc__sim_net_free(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

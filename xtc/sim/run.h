@@ -4,8 +4,6 @@
 
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 /* Uses up one step. If none is left, it tells the run to stop and returns false. */
 bool xtc__sim_take_step(struct xtc__sim *sim);
 
@@ -29,7 +27,5 @@ int xtc__sim_verdict(const char *call, struct xtc_exec *exec);
  * is defined in deadlock.c.
  */
 uint64_t xtc__sim_report_deadlock(struct xtc__sim *sim, struct xtc_exec *exec);
-
-XTC_END_DECLS
 
 #endif

@@ -17,8 +17,6 @@
 #include "xtc/mem/slot_range.h"
 #include "xtc/sim/events.h"
 
-XTC_BEGIN_DECLS
-
 /* What the clocks read when a simulation starts. The real-time clock starts at 2020-01-01. */
 #define XTC__SIM_START_NS XTC_SEC
 #define XTC__SIM_START_REAL_SEC INT64_C(1577836800)
@@ -194,7 +192,5 @@ void *xtc__sim_resize(void *memory, size_t bytes);
  * is NULL at first. Tasks, timers and pool jobs inherit it from whoever starts them.
  */
 void **xtc__sim_own_host(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

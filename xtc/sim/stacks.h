@@ -6,15 +6,11 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* This is the size of a real thread's stack, since timer callbacks and pool jobs run on it. */
 enum { XTC__SIM_STACK_BYTES = 8 << 20 };
 
 /* Returns the lowest address of a stack, or NULL with errno set. */
 char *xtc__sim_stack_take(int sim_number);
 void xtc__sim_stack_give(int sim_number, char *bottom);
-
-XTC_END_DECLS
 
 #endif

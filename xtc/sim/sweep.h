@@ -4,8 +4,6 @@
 
 #include "xtc/sim/trace.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * A test that is running on this thread. Tests may nest. This record and struct xtc__sim_twice are
  * on the heap, so that no pointer dangles if a test framework throws an exception past the call.
@@ -35,7 +33,5 @@ bool xtc__sim_twice_join(void);
 
 /* Keeps or compares one event. `hash` is the simulation's state hash, including this event. */
 void xtc__sim_twice_see(const struct xtc__sim_record *record, uint64_t hash);
-
-XTC_END_DECLS
 
 #endif

@@ -5,8 +5,6 @@
 #include "xtc/sched/task.h"
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__sim_task {
     const void *slot;
     uint64_t id;
@@ -25,7 +23,5 @@ void xtc__sim_slot_made(int kind, void *slot);
 void *xtc__sim_host_of(struct xtc__sim *sim, const void *slot);
 
 void xtc__sim_tasks_free(struct xtc__sim *sim);
-
-XTC_END_DECLS
 
 #endif

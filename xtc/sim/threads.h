@@ -8,8 +8,6 @@
 
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 void xtc__sim_threads_open(struct xtc__sim *sim);
 
 /* Only the first thread may call this, after all of the others have been joined. */
@@ -58,7 +56,5 @@ bool xtc__sim_is_scheduling(const struct xtc__sim *sim);
  * `of_timer`, it is the host of the timer callback that the thread is running.
  */
 void **xtc__sim_thread_host(struct xtc__sim *sim, bool of_timer);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 #include "xtc/sched/task.h"
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__SIM_EVENT_TEXT_BYTES = 320 };
 
 /* One event of the trace, with everything that is needed to print it later. */
@@ -35,7 +33,5 @@ void xtc__sim_trace_of(struct xtc__sim *sim, const struct xtc__task *task, const
 
 /* Prints a record into `text`, which has room for XTC__SIM_EVENT_TEXT_BYTES. It escapes nothing. */
 void xtc__sim_record_text(const struct xtc__sim_record *record, char *text);
-
-XTC_END_DECLS
 
 #endif

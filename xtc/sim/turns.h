@@ -7,12 +7,8 @@
 
 #include "xtc/sched/loop.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__task *xtc__sim_pick(struct xtc_loop *loop,
                                 struct xtc__task *(*pop)(struct xtc_loop *loop));
 bool xtc__sim_computed(struct xtc_loop *loop, bool may_switch);
-
-XTC_END_DECLS
 
 #endif

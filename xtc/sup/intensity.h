@@ -4,8 +4,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__INTENSITY_INLINE = XTC_CAPACITY(16, 1) };
 
 struct xtc__intensity {
@@ -21,7 +19,5 @@ void xtc__intensity_reset(struct xtc__intensity *intensity);
 
 /* Counts a restart. Returns false if it is one too many, or there is no memory to record it. */
 bool xtc__intensity_admit(struct xtc__intensity *intensity, int64_t now_ns);
-
-XTC_END_DECLS
 
 #endif

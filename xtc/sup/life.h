@@ -9,8 +9,6 @@
 
 #include "xtc/proc/proc.h"
 
-XTC_BEGIN_DECLS
-
 static inline bool xtc__pid_is_live(xtc_pid_t pid) {
     struct xtc__proc *proc = xtc__proc_find(pid);
     uint64_t state;
@@ -67,7 +65,5 @@ xtc_pid_t xtc__ready_owed_to(void);
  * no last error, and does not act on a kill.
  */
 int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns);
-
-XTC_END_DECLS
 
 #endif

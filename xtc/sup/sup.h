@@ -27,8 +27,6 @@
 #include "xtc/sup/intensity.h"
 #include "xtc/sup/life.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__SUP_INLINE_BUCKETS = XTC_CAPACITY(8, 1) };
 
 enum xtc__child_stage {
@@ -233,7 +231,5 @@ void xtc__sup_refuse_all(struct xtc_supervisor *sup);
 
 /* Runs `sup` in the calling process, which takes over one reference. */
 XTC_NORETURN void xtc__sup_run(struct xtc_supervisor *sup);
-
-XTC_END_DECLS
 
 #endif

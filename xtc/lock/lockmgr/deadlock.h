@@ -4,11 +4,7 @@
 
 #include "xtc/lock/lockmgr/manager.h"
 
-XTC_BEGIN_DECLS
-
 /* Fails one wait in each cycle of waits, and returns how many it failed. No lock may be held. */
 int xtc__lm_break_cycles(xtc_lockmgr_t *mgr);
-
-XTC_END_DECLS
 
 #endif

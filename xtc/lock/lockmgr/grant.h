@@ -7,8 +7,6 @@
 
 #include "xtc/lock/lockmgr/table.h"
 
-XTC_BEGIN_DECLS
-
 /* Removes the lowest mode from a set, which must not be empty, and returns it. */
 static inline unsigned xtc__lm_next_mode(uint32_t *modes) {
     unsigned mode = (unsigned)__builtin_ctz(*modes);
@@ -182,7 +180,5 @@ void xtc__lm_wait_finish(struct xtc__lm_wait *wait, enum xtc__lm_verdict verdict
 /* Ends another caller's wait without a grant, and grants the waits that it was blocking. */
 void xtc__lm_refuse(const xtc_lockmgr_t *mgr, struct xtc__lm_wait *wait,
                     enum xtc__lm_verdict verdict, struct xtc__lm_deferred *deferred);
-
-XTC_END_DECLS
 
 #endif

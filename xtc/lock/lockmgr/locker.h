@@ -4,8 +4,6 @@
 
 #include "xtc/lock/lockmgr/manager.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * The values of a locker's `loan`. LENT: the locker already had locks when its present user took it
  * over. LOST: that user then failed and the locks were released, so requests fail until the program
@@ -80,7 +78,5 @@ static inline void xtc__lm_unlink(struct xtc__list *link) {
     xtc__list_remove(link);
     xtc__list_init(link);
 }
-
-XTC_END_DECLS
 
 #endif

@@ -22,8 +22,6 @@
 
 #include "xtc/lock/handoff.h"
 
-XTC_BEGIN_DECLS
-
 enum {
     /* A token has the locker's index in this many low bits, and a serial number above them. */
     XTC__LM_INDEX_BITS = 24,
@@ -228,7 +226,5 @@ static inline int xtc__lm_fail_null(const char *call) {
 static inline int xtc__lm_fail_destroyed(const char *call) {
     return xtc__fail(XTC_E_INVAL, call, "the manager was destroyed during the call");
 }
-
-XTC_END_DECLS
 
 #endif

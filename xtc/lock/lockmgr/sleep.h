@@ -4,8 +4,6 @@
 
 #include "xtc/lock/lockmgr/table.h"
 
-XTC_BEGIN_DECLS
-
 /* The object and the locker of a request, as found with the partition locked. */
 struct xtc__lm_target {
     struct xtc__lm_name name;
@@ -35,7 +33,5 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
 
 /* Takes back any overdue offers and unlocks the partition, for a request that will not wait. */
 void xtc__lm_poll_and_unlock(struct xtc__lm_partition *partition);
-
-XTC_END_DECLS
 
 #endif

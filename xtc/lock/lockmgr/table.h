@@ -10,8 +10,6 @@
 
 #include "xtc/lock/lockmgr/manager.h"
 
-XTC_BEGIN_DECLS
-
 enum {
     XTC__LM_SPARES_MAX = XTC_CAPACITY(32, 2),
     XTC__LM_SPARE_NAME_MAX = 256, /* an object with more room than this is freed, not kept */
@@ -173,7 +171,5 @@ static inline void xtc__lm_object_remove(struct xtc__lm_partition *partition,
 void xtc__lm_table_init(struct xtc__lm_partition *partition, uint32_t index);
 void xtc__lm_table_free(struct xtc__lm_partition *partition);
 void xtc__lm_chain_free(struct xtc__lm_chain *first);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "xtc/lock/lockmgr/manager.h"
 
-XTC_BEGIN_DECLS
-
 /* Returns whether `task`, which is NULL for a thread, is the locker's user. */
 static inline bool xtc__lm_is_user(const struct xtc__lm_locker *locker,
                                    const struct xtc__task *task) {
@@ -17,7 +15,5 @@ int xtc__lm_tie(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, bool a
 
 /* Drops the calling fiber's references to any managers that have been destroyed. */
 void xtc__lm_forget_destroyed(void);
-
-XTC_END_DECLS
 
 #endif

@@ -4,8 +4,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 /* Creates an executor that is ready to run. A standalone one must have exactly one loop. */
 int xtc__exec_create(const char *call, int n_loops, bool standalone, struct xtc_exec **out);
 
@@ -27,7 +25,5 @@ void xtc__start_up(void);
  * link would leave that code out.
  */
 void xtc__start_from_environment(void);
-
-XTC_END_DECLS
 
 #endif

@@ -4,15 +4,11 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Spins, steals and sleeps until the loop has a task or a due timer, its executor should end, or
  * `limit_ns` has come. It also returns when no keep-alive is left. While the executor is finishing,
  * though, neither that nor a stop ends the wait.
  */
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns);
-
-XTC_END_DECLS
 
 #endif

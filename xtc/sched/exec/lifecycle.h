@@ -4,8 +4,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Gives the caller sole use of a ready executor, by changing its status to `status`. It fails if
  * the executor is not ready, or if the calling thread is running a loop.
@@ -34,7 +32,5 @@ int xtc__exec_stop(const char *call, struct xtc_exec *exec);
 
 /* Kills every task, waits for them to end, and recycles the executor. It is in finish.c. */
 int xtc__exec_finish(const char *call, struct xtc_exec *exec);
-
-XTC_END_DECLS
 
 #endif

@@ -21,8 +21,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__RESCUE_INTERVAL_NS = 2000000 };
 
 /* Only the thread of `loop` may call these functions. */
@@ -43,7 +41,5 @@ void xtc__rescue_stand_down(struct xtc_loop *loop);
 
 /* Has an idle loop serve the timers and I/O of its held peers, unless it has only just done so. */
 void xtc__rescue_held_peers(struct xtc_loop *loop, int64_t now_ns);
-
-XTC_END_DECLS
 
 #endif

@@ -10,8 +10,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * Tells the loop's runner to run the loop, and starts the thread if need be. Returns 0 or an errno.
  */
@@ -32,7 +30,5 @@ void xtc__runner_call(struct xtc_loop *loop, void (*fn)(struct xtc_loop *loop, v
 
 /* Ends the threads of all the executor's loops. */
 void xtc__runners_end(struct xtc_exec *exec);
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__STEAL_MARKS_MAX = XTC_CAPACITY(16, 2) };
 
 struct xtc__steal_marks {
@@ -28,7 +26,5 @@ bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks);
  * the thief's queue.
  */
 bool xtc__steal_stale(struct xtc_loop *thief, const struct xtc__steal_marks *marks);
-
-XTC_END_DECLS
 
 #endif

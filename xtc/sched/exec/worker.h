@@ -4,8 +4,6 @@
 
 #include "xtc/sched/peers.h"
 
-XTC_BEGIN_DECLS
-
 /* This package's part of a loop. It belongs to the thread that is running the loop. */
 struct xtc__worker {
     int batch_turns;        /* how many turns the next batch may have */
@@ -32,7 +30,5 @@ bool xtc__worker_batch(struct xtc_loop *loop);
 
 /* Enters the loop, runs batches and idles until the run ends, and leaves the loop again. */
 void xtc__worker_run(struct xtc_loop *loop);
-
-XTC_END_DECLS
 
 #endif

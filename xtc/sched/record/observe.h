@@ -13,8 +13,6 @@
 
 #include "xtc/sched/record/recorder.h"
 
-XTC_BEGIN_DECLS
-
 /* This package's part of a loop. */
 struct xtc__loop_record {
     struct xtc__observer observer;
@@ -79,7 +77,5 @@ static inline void xtc__observe_idle(struct xtc_loop *loop, int64_t now_ns) {
         XTC_POKE(&xtc__record_of(loop)->busy_word, word - 1 + 2 * (uint64_t)now_ns);
     }
 }
-
-XTC_END_DECLS
 
 #endif

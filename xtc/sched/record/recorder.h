@@ -17,8 +17,6 @@
 #include "xtc/sched/loop.h"
 #include "xtc/sched/task.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * xtc__recorder_mode holds the XTC_TAIL_ mask and XTC__RECORDER_USES_COUNTER. From
  * XTC__RECORDER_EPOCH_SHIFT up, it counts the times that XTC_TAIL_MSG has been turned on. A reader
@@ -105,7 +103,5 @@ void xtc__recorder_set_mode(unsigned mode);
 
 /* Turns the recorder off and forgets its buffers. It is called in a forked child. */
 void xtc__recorder_forget(void);
-
-XTC_END_DECLS
 
 #endif

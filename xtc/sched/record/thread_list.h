@@ -8,8 +8,6 @@
 #include "platforms/list.h"
 #include "xtc/base/thread.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__listed_thread {
     struct xtc__list link; /* protected by the list's lock */
     pthread_t thread;
@@ -60,7 +58,5 @@ static inline void xtc__profiler_poll(void) {
         poll(xtc__this_listed_thread());
     }
 }
-
-XTC_END_DECLS
 
 #endif

@@ -8,8 +8,6 @@
 #include "xtc/sim/disk/disk_tree.h"
 #include "xtc/sim/simulation.h"
 
-XTC_BEGIN_DECLS
-
 enum { XTC__DISK_SECTOR = 512, XTC__DISK_PAGE = 4096 };
 
 /* What a crash does with unsynced changes: it keeps all, loses all, or decides each at random. */
@@ -65,7 +63,5 @@ void xtc__disk_contents_fail_sync(struct xtc__disk_contents *contents);
 /* Keeps, loses or tears what was not synced. Afterwards, nothing is pending. */
 void xtc__disk_contents_crash(struct xtc__sim *sim, struct xtc__disk_contents *contents,
                               enum xtc__disk_fate fate);
-
-XTC_END_DECLS
 
 #endif

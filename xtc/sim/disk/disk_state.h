@@ -14,8 +14,6 @@
 #include "xtc/sim/disk.h"
 #include "xtc/sim/disk/disk_contents.h"
 
-XTC_BEGIN_DECLS
-
 /*
  * A file or a directory. A file is freed once it has no name, is not open, and no crash could bring
  * it back. Directories are freed only with the disk, so `parent` is always valid.
@@ -160,7 +158,5 @@ bool xtc__disk_is_down(const struct xtc__sim_disk *disk, const char *plain, bool
 
 /* Ends the outages at and under the path `plain`. Returns false if one above it remains. */
 bool xtc__disk_power_on(struct xtc__sim_disk *disk, const char *plain);
-
-XTC_END_DECLS
 
 #endif

@@ -7,8 +7,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* A tree is a pointer to its root, and NULL when it is empty. */
 struct xtc__disk_node {
     struct xtc__disk_node *left, *right;
@@ -24,7 +22,5 @@ struct xtc__disk_node *xtc__disk_tree_find(struct xtc__disk_node *tree, uint64_t
 void xtc__disk_tree_add(struct xtc__disk_node **tree, struct xtc__disk_node *node);
 
 void xtc__disk_tree_remove(struct xtc__disk_node **tree, const struct xtc__disk_node *node);
-
-XTC_END_DECLS
 
 #endif

@@ -9,8 +9,6 @@
 
 #include "platforms/poller/syscalls.h"
 
-XTC_BEGIN_DECLS
-
 /* Room for a Unix socket's path and its NUL. That is also enough for any IP address as text. */
 enum { XTC__SIMNET_PATH_BYTES = sizeof(((struct sockaddr_un *)0)->sun_path) + 1 };
 
@@ -52,7 +50,5 @@ int xtc__simnet_path_import(const struct xtc__address *address, char path[XTC__S
 
 /* Makes a Unix address. An empty path gives the address of an unnamed socket. */
 struct xtc__address xtc__simnet_path_export(const char *path);
-
-XTC_END_DECLS
 
 #endif

@@ -19,8 +19,6 @@
 #include "xtc/sim/net/net_address.h"
 #include "xtc/sim/net/net_table.h"
 
-XTC_BEGIN_DECLS
-
 struct xtc__sim_net {
     struct xtc__simnet_table hosts, cuts, ports, flows, names;
     struct xtc__simnet_host *first_host; /* 127.0.0.1 and ::1 */
@@ -267,7 +265,5 @@ ssize_t xtc__simnet_datagram_send(struct xtc__sim *sim, struct xtc__simnet_socke
 ssize_t xtc__simnet_datagram_receive(struct xtc__sim *sim, struct xtc__simnet_socket *socket,
                                      struct msghdr *message);
 void xtc__simnet_datagrams_free(struct xtc__list *datagrams);
-
-XTC_END_DECLS
 
 #endif

@@ -6,8 +6,6 @@
 
 #include "platforms/compiler.h"
 
-XTC_BEGIN_DECLS
-
 /* The first member of each record. */
 struct xtc__simnet_entry {
     struct xtc__simnet_entry *next;
@@ -35,7 +33,5 @@ void *xtc__simnet_table_add(struct xtc__simnet_table *table, const void *key, si
 /* Removing a record frees it, and clearing the table frees them all. */
 void xtc__simnet_table_remove(struct xtc__simnet_table *table, struct xtc__simnet_entry *entry);
 void xtc__simnet_table_clear(struct xtc__simnet_table *table);
-
-XTC_END_DECLS
 
 #endif

@@ -15,8 +15,6 @@
 
 #include "xtc/proc/proc.h"
 
-XTC_BEGIN_DECLS
-
 /* The values with which a caller's wait is granted, apart from XTC__PROC_ENDED. */
 enum xtc__call_outcome {
     XTC__CALL_REPLIED = XTC__PROC_ENDED + 1,
@@ -38,7 +36,5 @@ static inline xtc_svr_call_t *xtc__call_unpack(const void *msg, size_t *size) {
 
 /* Fails a call with `outcome`, unless it is over or has been saved by xtc_svr_call_save(). */
 void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome);
-
-XTC_END_DECLS
 
 #endif
