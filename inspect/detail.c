@@ -63,6 +63,7 @@ static enum detail_outcome detail_read_locked(struct xtc__task *task, uint64_t s
         xtc__proc_read_info(xtc__proc_of(task), state, &out->info);
         memcpy(out->name, name, strlen(name) + 1);
         out->spawn_site = task->spawn_site;
+        task->fiber_class->describe_parent(task, out);
     } else {
         detail_read_plain_info(task, task->id, state, &out->info);
     }
@@ -117,6 +118,7 @@ static bool detail_read(struct xtc__task *task, uint64_t id, int64_t now_ns,
             xtc__this_seam()->relax(attempt);
         }
         memset(out, 0, offsetof(xtc_proc_detail_t, name) + 1);
+        out->group_name[0] = out->wait_text[0] = '\0';
         outcome = detail_try(task, id, out);
     }
     if (outcome == DETAIL_ENDED) {

@@ -16,6 +16,9 @@ enum xtc__why {
     XTC__WHY_LWLOCK = 7,
     XTC__WHY_LOCKMGR = 8,
     XTC__WHY_FUTURE = 9,
+    XTC__WHY_CHANNEL = 10,
+    XTC__WHY_SELECT = 11,
+    XTC__WHY_GROUP = 12,
 };
 
 /* fiber__wake: `how`. */

@@ -40,6 +40,10 @@ provider xtc {
     probe lock__wait__start(uintptr_t lock, int kind, int mode, uintptr_t waiter);
     probe lock__wait__done(uintptr_t lock, int kind, int mode, uintptr_t waiter);
 
+    probe chan__send(uint64_t chan, uintptr_t task, size_t len);
+    probe chan__recv(uint64_t chan, uintptr_t task, size_t len);
+    probe chan__close(uint64_t chan, uintptr_t task, size_t len);
+
     probe sup__restart(uintptr_t sup, uint64_t child, int reason);
     probe preempt__tick(int involuntary);
     probe alloc__fail(size_t bytes);

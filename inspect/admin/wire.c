@@ -171,6 +171,10 @@ void xtc__wire_pass_task(struct xtc__wire *wire, xtc_proc_detail_t *task) {
     WIRE_FIELD(wire, task->run_ns);
     WIRE_FIELD(wire, task->long_turns_ns);
     wire_text(wire, task->name, sizeof task->name);
+    WIRE_FIELD(wire, task->parent);
+    WIRE_FIELD(wire, task->group);
+    wire_text(wire, task->group_name, sizeof task->group_name);
+    wire_text(wire, task->wait_text, sizeof task->wait_text);
 }
 
 void xtc__wire_pass_loop(struct xtc__wire *wire, xtc_loop_detail_t *loop) {

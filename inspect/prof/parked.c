@@ -34,7 +34,10 @@ enum {
     X(sync, XTC__WHY_SYNC) \
     X(lwlock, XTC__WHY_LWLOCK) \
     X(lockmgr, XTC__WHY_LOCKMGR) \
-    X(future, XTC__WHY_FUTURE)
+    X(future, XTC__WHY_FUTURE) \
+    X(channel, XTC__WHY_CHANNEL) \
+    X(select, XTC__WHY_SELECT) \
+    X(group, XTC__WHY_GROUP)
 
 /* clang-format on */
 

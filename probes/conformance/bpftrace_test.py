@@ -59,7 +59,7 @@ def test_control_each_view_refuses_a_doctored_trace(_: Path) -> None:
 
 def expect_each_reason(output: str) -> None:
     reasons = sorted(map(int, re.findall(r"^@\[(\d+)\]: \d+$", output, flags=re.MULTILINE)))
-    assert reasons == list(range(1, 10)), output
+    assert reasons == list(range(1, 13)), output
 
 
 def test_example_a_program_that_starts_later(scratch: Path) -> None:

@@ -26,6 +26,9 @@ dtrace:::BEGIN
     reason_name[7] = "lwlock";
     reason_name[8] = "lockmgr";
     reason_name[9] = "future";
+    reason_name[10] = "channel";
+    reason_name[11] = "select";
+    reason_name[12] = "group";
     printf("Tracing parks. Ctrl-C ends.\n");
 }
 

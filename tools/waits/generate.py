@@ -41,7 +41,7 @@ def c_kinds() -> Iterator[str]:
     for kind in KINDS:
         reason = f"XTC__WHY_{kind.reason.name}" if kind.reason else "0"
         yield f"    [XTC_WAITS_{kind.name}] = {{{reason}, XTC__SUBJECT_{kind.subject.upper()},"
-        yield f'        "{kind.name.lower()}", "{kind.phrase}", "{kind.blockers}"}},'
+        yield f'        "{kind.name.lower()}", "{kind.phrase}", "{kind.blockers}", "{kind.verb}"}},'
 
 
 def c_reasons() -> Iterator[str]:
@@ -54,7 +54,7 @@ def c_reasons() -> Iterator[str]:
 def python_kinds() -> Iterator[str]:
     for kind in KINDS:
         ended_by = kind.reason.ended_by if kind.reason else "task"
-        texts = (kind.name.lower(), kind.phrase, kind.subject, kind.blockers, ended_by)
+        texts = (kind.name.lower(), kind.phrase, kind.subject, kind.blockers, ended_by, kind.verb)
         quoted = ", ".join(f'"{text}"' for text in texts)
         yield f"    {kind.number}: Kind({quoted}),"
 

@@ -29,10 +29,12 @@ class Kind:
     name: str  # XTC_WAITS_NAME; in lower case, the word in JSON output
     number: int
     reason: Reason | None  # None if no fiber parks in it
-    phrase: str  # follows "waits for", and is followed by the subject
-    subject: Literal["none", "task", "number", "address"]  # what `wait_object` holds
+    phrase: str  # follows the verb, and is followed by the subject
+    # What `wait_object` holds. For "text" it is a handle, and the subject is `wait_text`.
+    subject: Literal["none", "task", "number", "address", "text"]
     comment: str  # in <xtc_inspect.h>
     blockers: str = ""  # leads the list of the tasks that are in its way
+    verb: str = "waits for"  # follows the task's name
 
 
 # fmt: off
@@ -46,11 +48,17 @@ SYNC = Reason("SYNC", 6, ("SYNC", 6, "also xtc_send_wait()"),
 FUTURE = Reason("FUTURE", 9, ("FUTURE", 9, "also xtc_await()"),
                 "waits for a future", "a wait for a result",
                 ("a future, an await, a join", "what is awaited"))
+CHANNEL = Reason("CHANNEL", 10, ("CHANNEL", 10, ""), "waits on a channel", "a wait on a channel",
+                 ("a send or a receive on a channel", "the channel"))
+GROUP = Reason("GROUP", 12, ("GROUP", 12, "a join, or a spawn at the limit"),
+               "waits for a group", "a wait for a group",
+               ("a group's join, or a spawn at its limit", "the group"))
 
 KINDS = (
     Kind("NOTHING", 0, None, "", "none", "it is not parked"),
     Kind("MESSAGE", 1, MAILBOX, "a message", "none", "a receive, or hibernation"),
-    Kind("REPLY", 2, MAILBOX, "a reply from", "task", "xtc_svr_call(): the server, in both"),
+    Kind("REPLY", 2, MAILBOX, "a reply from", "task", 
+         "xtc_svr_call() or xtc_reply_wait(): who is to answer, in both"),
     Kind("DEFERRED", 3, MAILBOX, "a deferred reply from", "task",
          "a saved call, which anyone may answer: the server; no blocker"),
     Kind("ROOM", 4, SYNC, "room in the mailbox of", "task",
@@ -90,6 +98,17 @@ KINDS = (
     Kind("FUTURE", 15, FUTURE, "future", "address",
          "a future, or a supervisor's answer: its address"),
     Kind("WAKE", 16, None, "a wake", "none", "whatever else wakes a stackless task"),
+    Kind("CHAN_RECV", 17, CHANNEL, "receiving from channel", "text", "the channel; its senders",
+         verb="is"),
+    Kind("CHAN_SEND", 18, CHANNEL, "sending to channel", "text", "the channel; its receivers",
+         verb="is"),
+    Kind("SELECT", 19,
+         Reason("SELECT", 11, ("SELECT", 11, ""), "waits in a select", "a select",
+                ("a select", "its cases")),
+         "selecting:", "text", "the address of its cases; those of all its channels", verb="is"),
+    Kind("JOIN", 20, GROUP, "joining group", "text", "the group; its children", verb="is"),
+    Kind("GROUP_ROOM", 21, GROUP, "room in group", "text",
+         "a spawn at the limit: the group; its children, of which one must end"),
 )
 # fmt: on
 

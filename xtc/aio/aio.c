@@ -106,7 +106,7 @@ static int aio_run_on_ring(const char *call, struct xtc__request *request) {
     int result = aio_await(request);
 
     for (int n_tries = 1; XTC_UNLIKELY(result == -ECANCELED); n_tries++) {
-        if (xtc__kill_is_due(request->waiter.task)) {
+        if (xtc__abort_is_due(request->waiter.task)) {
             return result;
         }
         /*
@@ -153,7 +153,7 @@ XTC_COLD static int aio_fail(const char *call, const struct xtc__io_request *io,
 static int aio_run(const char *call, int op, int fd, const void *buf, int64_t len, int64_t offset) {
     struct xtc__task *task = xtc__current_fiber();
     struct xtc__request request;
-    int result;
+    int result, rc;
 
     request.io = (struct xtc__io_request){
         .op = op, .fd = fd, .buf = (void *)(uintptr_t)buf, .len = (uint32_t)len, .offset = offset};
@@ -165,7 +165,7 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (task != NULL && xtc__recorder_wants(XTC_TAIL_IO)) {
         xtc__recorder_add(XTC_TAIL_FILE_START, task->id, 0, fd);
     }
-    if (task != NULL && XTC_UNLIKELY(xtc__kill_is_due(task))) {
+    if (task != NULL && XTC_UNLIKELY(xtc__abort_is_due(task))) {
         result = -ECANCELED;
     } else if (XTC_LIKELY((result = xtc__file_op_begin(fd)) == 0)) {
         result = aio_perform(call, &request);
@@ -177,8 +177,8 @@ static int aio_run(const char *call, int op, int fd, const void *buf, int64_t le
     if (task != NULL && xtc__recorder_wants(XTC_TAIL_IO)) {
         xtc__recorder_add(XTC_TAIL_FILE_DONE, task->id, 0, result);
     }
-    if (xtc__file_call_end(call, task, result == -ECANCELED) != XTC_OK) {
-        return -ECANCELED;
+    if ((rc = xtc__file_call_end(call, task, result == -ECANCELED)) != XTC_OK) {
+        return rc == XTC_E_DEADLINE ? -ETIMEDOUT : -ECANCELED;
     }
     return XTC_LIKELY(result >= 0) ? result : aio_fail(call, &request.io, -result);
 }

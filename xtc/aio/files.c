@@ -91,8 +91,10 @@ static int file_perform(const char *call, struct file_job *job, int *result) {
 }
 
 static int file_conclude(const char *call, const struct file_job *job, int rc, int result) {
-    if (xtc__file_call_end(call, xtc__current_fiber(), rc == XTC_E_ABORTED) != XTC_OK) {
-        return XTC_E_ABORTED;
+    int aborted = xtc__file_call_end(call, xtc__current_fiber(), rc == XTC_E_ABORTED);
+
+    if (aborted != XTC_OK) {
+        return aborted;
     }
     return rc != XTC_OK || result >= 0 ? rc : file_fail(call, job, -result);
 }
@@ -102,7 +104,7 @@ static int file_call_on_fd(const char *call, struct file_job *job) {
     int result = 0;
     int rc = XTC_OK;
 
-    if (task != NULL && xtc__kill_is_due(task)) {
+    if (task != NULL && xtc__abort_is_due(task)) {
         rc = XTC_E_ABORTED;
     } else if ((result = xtc__file_op_begin(job->fd)) == 0) {
         rc = file_perform(call, job, &result);
@@ -127,7 +129,7 @@ static int file_call_on_path(const char *call, struct file_job *job) {
         if (job->op == FILE_OPEN && rc == XTC_OK && result >= 0) {
             (void)job->sys->close(result);
         }
-        return xtc__kill_deliver(call, task);
+        return xtc__abort_deliver(call, task);
     }
     return rc != XTC_OK || result >= 0 ? rc : file_fail(call, job, -result);
 }

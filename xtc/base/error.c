@@ -143,11 +143,12 @@ const char *xtc_strerror(int code) {
         [-XTC_E_ABORTED] = "aborted",
         [-XTC_E_NOTFOUND] = "not found",
         [-XTC_E_IO] = "input/output error",
+        [-XTC_E_CLOSED] = "closed",
+        [-XTC_E_DEADLINE] = "deadline exceeded",
+        [-XTC_E_POISONED] = "poisoned lock",
     };
 
     switch (code) {
-    case XTC_E_POISONED:
-        return "poisoned lock";
     case XTC_DOWN_NOPROC:
         return "no such process";
     case XTC_EXIT_SHUTDOWN:

@@ -45,8 +45,9 @@ struct xtc__thread {
     /* Simulated threads share the fields in this group with the real thread that they run on. */
     struct xtc__cache *cache; /* the allocator's; made at the first allocation */
     struct xtc__finalizer *finalizers;
-    uint64_t serial;     /* see xtc__thread_serial() */
-    bool error_was_lost; /* there was no memory for `error` at the last failure */
+    uint64_t random_state; /* for the choices of xtc_select() */
+    uint64_t serial;       /* see xtc__thread_serial() */
+    bool error_was_lost;   /* there was no memory for `error` at the last failure */
     bool exit_hooked;
     bool is_background;
 };

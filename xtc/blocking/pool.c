@@ -373,7 +373,7 @@ void xtc_blocking_shutdown(void) {
         if (XTC_LOAD(&waiter.granted, RELAXED) == 0) {
             xtc__list_remove(&waiter.link);
             blocking_unlock(pool);
-            (void)xtc__kill_deliver(__func__, waiter.task);
+            (void)xtc__abort_deliver(__func__, waiter.task);
             return;
         }
     }

@@ -46,7 +46,7 @@ static int blocking_run(const char *call, xtc_blocking_fn fn, void *arg, bool ne
         *result = work.result;
     }
     if (task != NULL && (rc == XTC_E_ABORTED || xtc__kill_is_fatal(task))) {
-        return xtc__kill_deliver(call, task);
+        return xtc__abort_deliver(call, task);
     }
     return rc;
 }

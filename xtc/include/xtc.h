@@ -7,8 +7,11 @@
 #include <xtc_async.h>
 #include <xtc_base.h>
 #include <xtc_blocking.h>
+#include <xtc_chan.h>
+#include <xtc_deadline.h>
 #include <xtc_exec.h>
 #include <xtc_future.h>
+#include <xtc_group.h>
 #include <xtc_inspect.h>
 #include <xtc_io.h>
 #include <xtc_lockmgr.h>
@@ -21,7 +24,9 @@
 #include <xtc_proc.h>
 #include <xtc_prof.h>
 #include <xtc_reg.h>
+#include <xtc_reply.h>
 #include <xtc_runtime.h>
+#include <xtc_select.h>
 #include <xtc_sim.h>
 #include <xtc_slab.h>
 #include <xtc_stats.h>

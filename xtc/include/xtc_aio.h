@@ -2,9 +2,9 @@
  * Files, without blocking the loop. Each call parks its fiber until it is done, whatever mail
  * arrives. Off a loop it runs in place, and in a stackless task or a timer callback it fails.
  *
- * A kill withdraws a call that has not begun and waits for one that has, so buffers may be on the
- * caller's stack. No call raises SIGPIPE or SIGXFSZ: past the limit on a file's size, the errno is
- * EFBIG.
+ * A kill or a deadline withdraws a call that has not begun and waits for one that has, so buffers
+ * may be on the caller's stack. No call raises SIGPIPE or SIGXFSZ: past the limit on a file's size,
+ * the errno is EFBIG.
  */
 #ifndef XTC_AIO_H
 #define XTC_AIO_H
@@ -20,9 +20,9 @@ extern "C" {
 /*
  * These six alone return as the system calls do: bytes, which may be fewer than asked for, or a
  * NEGATIVE ERRNO. xtc_last_error() has the text. -ECANCELED is a kill of a process that unwinds,
- * and -EINVAL includes a negative offset. -EAGAIN means that no thread could be started for the
- * call. They are for files that can seek: a write to a pipe or a socket is -ESPIPE, and so is a
- * read except with io_uring.
+ * -ETIMEDOUT is the caller's deadline, and -EINVAL includes a negative offset. -EAGAIN means that
+ * no thread could be started for the call. They are for files that can seek: a write to a pipe or a
+ * socket is -ESPIPE, and so is a read except with io_uring.
  *
  * With io_uring, the operations that a loop's fibers make in one batch go to the kernel in one
  * call. Otherwise they run on the blocking pool, as writes also do while RLIMIT_FSIZE is set.

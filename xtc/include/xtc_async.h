@@ -48,7 +48,8 @@ XTC_API int xtc_yield_check(void);
 
 /*
  * Yields in that case, letting due timers fire, and returns 1; else 0, as always outside a fiber.
- * Either way a kill lands here, which is XTC_E_ABORTED for a process that unwinds.
+ * Either way a kill lands here, which is XTC_E_ABORTED for a process that unwinds, and a deadline
+ * that has passed gives XTC_E_DEADLINE.
  */
 XTC_API int xtc_yield_if_due(void);
 

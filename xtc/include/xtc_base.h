@@ -7,7 +7,7 @@
  *    timeout, sleep or delay of 0 or less has expired, and the call does what it can at once.
  *  - A call that waits parks a fiber and blocks a plain thread. It never blocks a loop: in a
  *    stackless task or a timer callback it fails with XTC_E_INVAL if it would have to wait.
- *  - A plain thread's wait without a time limit, for a process, a lock or the like, fails with
+ *  - A plain thread's wait without a time limit, for what only a task can bring, fails with
  *    XTC_E_DEADLK on Linux if no loop is running and the program has no other thread. Otherwise it
  *    goes on, and a loop that has work and that nobody runs for some seconds is reported.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
@@ -15,9 +15,11 @@
  *  - pthread_cancel() ends a plain thread's wait on a descriptor, and cleans up after it. Through
  *    any other wait, and the run of a loop, the cancel stays pending.
  *  - No C++ exception and no longjmp may leave a function that the library has called.
- *  - Pids, tasks, wakers and timers are tokens: a stale one gives an error and harms nothing.
+ *  - Any call that may wait fails with XTC_E_DEADLINE once the caller's deadline has passed.
+ *  - Pids, tasks, wakers, timers, channels and groups are tokens: a stale one gives an error and
+ *    harms nothing.
  *  - NULL or zeroed options mean the defaults. Leave `reserved` fields zero.
- *  - After fork(), the child's inherited loops, pids, tasks and timers are stale. New ones work.
+ *  - After fork(), the child's inherited loops and tokens are stale. New ones work.
  */
 #ifndef XTC_BASE_H
 #define XTC_BASE_H
@@ -55,6 +57,8 @@ enum {
     XTC_E_ABORTED = -10,  /* ended by a kill or a shutdown */
     XTC_E_NOTFOUND = -11, /* no such thing */
     XTC_E_IO = -12,       /* the system refused; see xtc_last_errno() */
+    XTC_E_CLOSED = -13,   /* the channel is closed */
+    XTC_E_DEADLINE = -14, /* the caller's deadline has passed; see <xtc_deadline.h> */
     XTC_E_POISONED = -15  /* a process ended while it held this lock */
 };
 

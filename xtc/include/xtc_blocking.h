@@ -33,13 +33,23 @@ typedef int (*xtc_blocking_fn)(void *arg);
  * start in order, and while the queue is full the caller waits for room. Off a loop, `fn` runs in
  * place. XTC_E_RESOURCE if the pool has no thread and can start none.
  *
- * A kill withdraws a call that has not started. One that has is waited for, so `arg` may be on the
- * caller's stack; a process that unwinds then gets its result, and XTC_E_ABORTED at its next wait.
+ * A kill or a deadline withdraws a call that has not started. One that has is waited for, so `arg`
+ * may be on the caller's stack; a process that unwinds then gets its result, and XTC_E_ABORTED at
+ * its next wait.
  */
 XTC_API int xtc_blocking_run(xtc_blocking_fn fn, void *arg, int *result);
 
 /* The same, but XTC_E_AGAIN at once if the queue is full. */
 XTC_API int xtc_blocking_try_run(xtc_blocking_fn fn, void *arg, int *result);
+
+/*
+ * The form of xtc_blocking_run() that a timeout, a deadline or a kill can end even while `fn` runs,
+ * so `arg` must not be on the caller's stack. On XTC_OK the caller has `arg` back. In every other
+ * case `abandoned`, which may be NULL, gets `arg` exactly once: on a thread of the pool when `fn`
+ * returns, or in the caller if `fn` will never start. It must not wait.
+ */
+XTC_API int xtc_blocking_call(xtc_blocking_fn fn, void *arg, void (*abandoned)(void *arg),
+                              int *result, int64_t timeout_ns);
 
 /*
  * The most threads that the pool may have, from now on; 0 is the default. XTC_E_INVAL below 0,

@@ -3,14 +3,13 @@
  *
  *  - Each handle has one user at a time, which may be any fiber, task or thread, and is used up by
  *    exactly one call. The pair counts against the memory cap until both are.
- *  - A promise belongs to no process. If a process is killed while it has one, the future stays
- *    pending. To fail it instead, have a hook of xtc_defer_push() call xtc_promise_drop(), and pop
- *    the hook just before xtc_promise_set(); no kill can land between those two calls.
+ *  - A process that has a promise should own it (xtc_promise_set_owner()). If it is killed, its end
+ *    then fails the future, which would otherwise stay pending for ever.
  */
 #ifndef XTC_FUTURE_H
 #define XTC_FUTURE_H
 
-#include <xtc_base.h>
+#include <xtc_proc.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -20,6 +19,17 @@ typedef struct xtc_promise xtc_promise_t;
 typedef struct xtc_future xtc_future_t;
 
 XTC_API int xtc_future_new_pair(xtc_promise_t **promise, xtc_future_t **future);
+
+/*
+ * Makes `pid` the promise's owner, or with XTC_PID_NONE leaves it without one. If the owner ends
+ * first, after its exit hooks, that drops the promise. A new process calls this with xtc_self()
+ * before it first waits. To send a promise in a message, make the receiver its owner beforehand.
+ *
+ * XTC_E_INVAL if `pid` has ended; the promise then has no owner. Anyone but the owner may use an
+ * owned promise only while the future has not been used up, and gets XTC_E_ABORTED if it has been
+ * dropped by the owner's end.
+ */
+XTC_API int xtc_promise_set_owner(xtc_promise_t *promise, xtc_pid_t pid);
 
 /*
  * Makes the future ready, and uses up the promise. `status` is what the wait will return. It never
@@ -41,8 +51,8 @@ XTC_API int xtc_future_await(xtc_future_t *future, intptr_t *value);
  * still have the future. So a promise's own XTC_E_AGAIN is given as XTC_E_ABORTED, with its value;
  * only xtc_future_await() gives that status as it is.
  *
- * Every other end uses the future up: any status, a wait that is refused, and a kill, whether or
- * not the caller unwinds. So pop a hook that would drop the future before either call.
+ * Every other end uses the future up: any status, a wait that is refused, a deadline, and a kill,
+ * whether or not the caller unwinds. So pop a hook that would drop the future before either call.
  */
 XTC_API int xtc_future_wait(xtc_future_t *future, intptr_t *value, int64_t timeout_ns);
 

@@ -34,7 +34,10 @@ enum xtc_proc_park {
     XTC_PARK_SYNC = 6, /* also xtc_send_wait() */
     XTC_PARK_LWLOCK = 7,
     XTC_PARK_LOCKMGR = 8,
-    XTC_PARK_FUTURE = 9 /* also xtc_await() */
+    XTC_PARK_FUTURE = 9, /* also xtc_await() */
+    XTC_PARK_CHANNEL = 10,
+    XTC_PARK_SELECT = 11,
+    XTC_PARK_GROUP = 12 /* a join, or a spawn at the limit */
 };
 
 typedef struct xtc_proc_info {
@@ -86,26 +89,33 @@ typedef enum xtc_task_kind {
 
 /* What a parked task waits for; after the colon, its `wait_object` and its `blockers`. */
 typedef enum xtc_waits_for {
-    XTC_WAITS_NOTHING = 0,  /* it is not parked */
-    XTC_WAITS_MESSAGE = 1,  /* a receive, or hibernation */
-    XTC_WAITS_REPLY = 2,    /* xtc_svr_call(): the server, in both */
-    XTC_WAITS_DEFERRED = 3, /* a saved call, which anyone may answer: the server; no blocker */
-    XTC_WAITS_ROOM = 4,     /* xtc_send_wait(): the receiver, in both */
-    XTC_WAITS_EXIT = 5,     /* xtc_await() or a join: that task, in both */
-    XTC_WAITS_SLEEP = 6,    /* the end of xtc_proc_sleep() */
-    XTC_WAITS_FD = 7,       /* a descriptor: its number */
-    XTC_WAITS_FILE = 8,     /* a file operation in the kernel */
-    XTC_WAITS_POOL = 9,     /* the blocking pool */
-    XTC_WAITS_MUTEX = 10,   /* the lock's address; its holders */
-    XTC_WAITS_RWLOCK = 11,  /* the lock's address; its holders */
-    XTC_WAITS_LWLOCK = 12,  /* the lock's address; its holders */
-    XTC_WAITS_LOCKMGR = 13, /* the manager's address; holders and earlier waiters that conflict */
-    XTC_WAITS_SYNC = 14,    /* a semaphore, condition, notify, barrier or gate: its address */
-    XTC_WAITS_FUTURE = 15,  /* a future, or a supervisor's answer: its address */
-    XTC_WAITS_WAKE = 16     /* whatever else wakes a stackless task */
+    XTC_WAITS_NOTHING = 0,    /* it is not parked */
+    XTC_WAITS_MESSAGE = 1,    /* a receive, or hibernation */
+    XTC_WAITS_REPLY = 2,      /* xtc_svr_call() or xtc_reply_wait(): who is to answer, in both */
+    XTC_WAITS_DEFERRED = 3,   /* a saved call, which anyone may answer: the server; no blocker */
+    XTC_WAITS_ROOM = 4,       /* xtc_send_wait(): the receiver, in both */
+    XTC_WAITS_EXIT = 5,       /* xtc_await() or a join: that task, in both */
+    XTC_WAITS_SLEEP = 6,      /* the end of xtc_proc_sleep() */
+    XTC_WAITS_FD = 7,         /* a descriptor: its number */
+    XTC_WAITS_FILE = 8,       /* a file operation in the kernel */
+    XTC_WAITS_POOL = 9,       /* the blocking pool */
+    XTC_WAITS_MUTEX = 10,     /* the lock's address; its holders */
+    XTC_WAITS_RWLOCK = 11,    /* the lock's address; its holders */
+    XTC_WAITS_LWLOCK = 12,    /* the lock's address; its holders */
+    XTC_WAITS_LOCKMGR = 13,   /* the manager's address; holders and earlier waiters that conflict */
+    XTC_WAITS_SYNC = 14,      /* a semaphore, condition, notify, barrier or gate: its address */
+    XTC_WAITS_FUTURE = 15,    /* a future, or a supervisor's answer: its address */
+    XTC_WAITS_WAKE = 16,      /* whatever else wakes a stackless task */
+    XTC_WAITS_CHAN_RECV = 17, /* the channel; its senders */
+    XTC_WAITS_CHAN_SEND = 18, /* the channel; its receivers */
+    XTC_WAITS_SELECT = 19,    /* the address of its cases; those of all its channels */
+    XTC_WAITS_JOIN = 20,      /* the group; its children */
+    XTC_WAITS_GROUP_ROOM =
+        21 /* a spawn at the limit: the group; its children, of which one must end */
 } xtc_waits_for_t;
 
 #define XTC_BLOCKERS_MAX 16
+#define XTC_WAIT_TEXT_MAX 511
 
 /* Turns of this length count towards `long_turns_ns`. */
 #define XTC_LONG_TURN_NS (100 * XTC_MS)
@@ -123,7 +133,11 @@ typedef struct xtc_proc_detail {
     xtc_waits_for_t waits_for;
     int has_timeout;
     uint64_t wait_object;
-    /* Who must act before it can go on, as far as there is room. A thread is XTC_PID_NONE. */
+    /*
+     * Who must act before it can go on, as far as there is room. A thread is XTC_PID_NONE. A wait
+     * on channels needs only one of them, and they are all who have used the other ends so far. It
+     * has none if they are not known, and only XTC_PID_NONE if a thread or a descriptor may end it.
+     */
     int n_blockers;
     xtc_pid_t blockers[XTC_BLOCKERS_MAX];
     /*
@@ -136,7 +150,13 @@ typedef struct xtc_proc_detail {
     int64_t run_ns;        /* for which it held a loop, whether it computed or blocked the thread */
     int64_t long_turns_ns; /* the part of that in turns of XTC_LONG_TURN_NS or more */
 
-    char name[XTC_PROC_NAME_MAX + 1]; /* as it was given: escape it before printing it */
+    xtc_pid_t parent; /* the owner of its group, or its supervisor; else XTC_PID_NONE */
+    uint64_t group;   /* the handle of the group whose child it is, or 0 */
+
+    /* Names are as they were given: escape them before printing them. */
+    char name[XTC_PROC_NAME_MAX + 1];
+    char group_name[XTC_PROC_NAME_MAX + 1];
+    char wait_text[XTC_WAIT_TEXT_MAX + 1]; /* names a channel, a select's cases or a group */
     uint64_t reserved[8];
 } xtc_proc_detail_t;
 

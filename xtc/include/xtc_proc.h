@@ -170,10 +170,11 @@ XTC_API int xtc_proc_wait_fd(int fd, uint32_t interest, int64_t timeout_ns, uint
 /*
  * Gives up the caller's stack. When there is mail, the same process continues at `fn(arg)` on a
  * new one, so nothing may still point into the old. Pid, name, links, exit hooks and fiber-local
- * values stay. Returns only to refuse: XTC_E_INVAL while masked, exiting, matching or with a
- * deferred hook, or if `arg`, an exit hook's argument or a fiber-local value points into the stack;
- * and XTC_E_ABORTED when unwinding from a kill. If the system has no stack for it when mail comes,
- * the process ends with reason XTC_E_NOMEM, and its hooks cannot wait.
+ * values stay. Returns only to refuse: XTC_E_INVAL while masked, exiting or matching; in a
+ * group; with a group, a deadline or a deferred hook; or if `arg`, an exit hook's argument or a
+ * fiber-local value points into the stack; and XTC_E_ABORTED when unwinding from a kill. If the
+ * system has no stack for it when mail comes, the process ends with reason XTC_E_NOMEM, and its
+ * hooks cannot wait.
  */
 XTC_API int xtc_proc_hibernate(xtc_proc_fn fn, void *arg);
 

@@ -112,6 +112,10 @@ XTC_API void xtc_svr_main(void *spec);
  *   XTC_E_NOSYS     the server has no `handle_call`
  *   XTC_E_DEADLK    the caller is the server
  *
+ * The caller's deadline (<xtc_deadline.h>) travels with the call, and `handle_call` runs under it.
+ * If that returns XTC_E_DEADLINE, the server goes on. A server skips the request of a caller that
+ * has a deadline or is a group's child, if the caller has given up by the time that its turn comes.
+ *
  * A process that is no server gets the request, and 8 bytes after it, as plain mail.
  */
 XTC_API int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply,

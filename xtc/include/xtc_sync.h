@@ -82,9 +82,9 @@ XTC_API void xtc_acond_destroy(xtc_acond_t *cond);
 
 /*
  * Unlocks `mutex`, which the caller must hold, waits for a signal, and locks it again, also after a
- * timeout. Check the condition in a loop. The mutex is not held after a kill (XTC_E_ABORTED), or
- * if meanwhile it was poisoned (XTC_E_POISONED) or destroyed (XTC_E_INVAL). A caller that is in the
- * middle of a repair gets the poisoned mutex back.
+ * timeout or at the deadline. Check the condition in a loop. The mutex is not held after a kill
+ * (XTC_E_ABORTED), or if meanwhile it was poisoned (XTC_E_POISONED) or destroyed (XTC_E_INVAL). A
+ * caller that is in the middle of a repair gets the poisoned mutex back.
  */
 XTC_API int xtc_acond_wait(xtc_acond_t *cond, xtc_amutex_t *mutex, int64_t timeout_ns);
 

@@ -119,7 +119,7 @@ static int address_await(const char *call, struct address_lookup *lookup, const 
     if (rc == XTC_E_AGAIN) {
         (void)xtc__fail_now(rc, 0, call, "timed out resolving \"%s\"", host);
     } else if (rc == XTC_E_ABORTED) {
-        (void)xtc__kill_deliver(call, task);
+        rc = xtc__abort_deliver(call, task);
     }
     return rc;
 }

@@ -227,5 +227,5 @@ int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int6
     rc = task == NULL && xtc__this_sim() == NULL ? connect_run_as_thread(&race, fd)
                                                  : connect_run(&race, fd);
     connect_release(&race);
-    return rc == XTC_E_ABORTED ? xtc__kill_deliver(__func__, task) : rc;
+    return rc == XTC_E_ABORTED ? xtc__abort_deliver(__func__, task) : rc;
 }

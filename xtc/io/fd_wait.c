@@ -41,7 +41,7 @@ int64_t xtc__fd_call_deadline(struct xtc__fd_call *call) {
 
 int xtc__fd_call_end(const struct xtc__fd_call *call, int rc) {
     if (rc == XTC_E_ABORTED) {
-        return xtc__kill_deliver(call->use.call, xtc__current());
+        return xtc__abort_deliver(call->use.call, xtc__current());
     }
     if (rc == XTC_E_AGAIN) {
         return xtc__fail_with(rc, call->use.call, "timed out waiting for descriptor %" PRIu64,
@@ -131,7 +131,8 @@ static struct xtc__io_request fd_wait_make_request(const struct xtc__fd_call *ca
 
 static int fd_wait_as_fiber(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
                             uint32_t *ready) {
-    static const struct xtc__wait_ops mail_ops = {.has_mail = xtc__proc_mail_has_come};
+    static const struct xtc__wait_ops mail_ops = {.is_ready = xtc__proc_mail_has_come,
+                                                  .wants_mail = true};
     const struct xtc__fd_use *use = &call->use;
     int64_t deadline_ns = xtc__fd_call_deadline(call);
     struct xtc__io_request wanted = fd_wait_make_request(call, interest, was_refused);
@@ -248,8 +249,7 @@ int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused,
     return rc;
 }
 
-/* Finds out what the descriptor is ready for now, without waiting. */
-static int fd_wait_poll_now(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready) {
+int xtc__fd_poll_now(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready) {
     int result;
 
     if (!xtc__fd_use_pin(use)) {
@@ -291,7 +291,7 @@ int xtc__fd_pause(struct xtc__fd_call *call, int64_t max_ns) {
  */
 int xtc__fd_wait_after_refusals(struct xtc__fd_call *call, uint32_t interest) {
     uint32_t ready = 0;
-    int rc = fd_wait_poll_now(&call->use, interest, &ready);
+    int rc = xtc__fd_poll_now(&call->use, interest, &ready);
 
     if (rc != XTC_OK) {
         return rc;
@@ -319,7 +319,7 @@ static int fd_wait_until_ready(const char *name, struct xtc__proc *self, int fd,
         return rc;
     }
     call.ends_with_mail = self != NULL && self->task.fiber != NULL;
-    for (rc = fd_wait_poll_now(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
+    for (rc = xtc__fd_poll_now(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
         *ready |= self != NULL && xtc__proc_has_mail(self) ? XTC_WAIT_MAILBOX : 0;
         if (*ready != 0) {
             return XTC_OK;

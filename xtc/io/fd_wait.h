@@ -40,6 +40,10 @@ int64_t xtc__fd_call_deadline(struct xtc__fd_call *call);
  */
 int xtc__fd_wait(struct xtc__fd_call *call, uint32_t interest, bool was_refused, uint32_t *ready);
 
+/* Finds out what the descriptor is ready for now, without waiting. A failure sets the last error.
+ */
+int xtc__fd_poll_now(const struct xtc__fd_use *use, uint32_t interest, uint32_t *ready);
+
 /*
  * Takes the place of xtc__fd_wait() after several refusals in a row. A descriptor may be reported
  * as ready and still refuse, as an unconnected Unix datagram socket does while its receiver is

@@ -154,7 +154,7 @@ int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n, int64_t
 static int transfer_pause(struct xtc__fd_call *call) {
     struct xtc__task *task = xtc__current_fiber();
 
-    if (task != NULL && xtc__kill_is_due(task)) {
+    if (task != NULL && xtc__abort_is_due(task)) {
         return XTC_E_ABORTED;
     }
     if (call->timeout_ns > 0 && xtc__fd_call_deadline(call) <= xtc_clock_mono()) {

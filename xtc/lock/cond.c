@@ -87,6 +87,8 @@ static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__coun
                       int64_t timeout_ns) {
     /* A caller that holds a poisoned mutex took it to repair it, and must retake it that way. */
     bool repairs = xtc__lock_owner_died(wait->lock, call) != 0;
+    struct xtc__task *task = self->contender.sleeper.waiter.task;
+    uint8_t scope = task != NULL ? task->scope : 0;
     int relocked;
     int rc;
 
@@ -96,8 +98,15 @@ static int cond_sleep(const char *call, struct cond_wait *wait, struct xtc__coun
         return rc;
     }
     wait->owes_signal = rc == XTC_OK;
+    /* The caller expects the mutex back after its deadline too, as it does after a timeout. */
+    if (task != NULL) {
+        task->scope &= (uint8_t)~XTC__SCOPE_DEADLINE;
+    }
     relocked = repairs ? xtc__lock_acquire_to_repair(wait->lock, XTC_FOREVER, call)
                        : xtc__lock_acquire(wait->lock, XTC_FOREVER, true, call);
+    if (task != NULL) {
+        task->scope = scope;
+    }
     wait->owes_signal = wait->owes_signal && relocked != XTC_OK;
     return relocked != XTC_OK ? relocked : rc;
 }

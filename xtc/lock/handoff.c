@@ -12,7 +12,7 @@ static const void *handoff_place_of(const struct xtc__task *task) {
     if (task == NULL) {
         return NULL;
     }
-    return task->migratable ? (const void *)task->home->exec : (const void *)task->home;
+    return task->migratable ? (const void *)task->home->exec : (const void *)XTC_PEEK(&task->loop);
 }
 
 void xtc__handoff_join(struct xtc__waitq *queue, struct xtc__contender *self) {

@@ -125,7 +125,8 @@ static bool lock_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail
 }
 
 static void lock_set_wait(struct xtc__lock *lock, struct xtc__sleeper *sleeper, bool exclusive) {
-    static const struct xtc__wait_ops ops = {xtc__waitq_withdraw, lock_describe_wait, NULL};
+    static const struct xtc__wait_ops ops = {.withdraw = xtc__waitq_withdraw,
+                                             .describe = lock_describe_wait};
 
     sleeper->waiter.wait = (struct xtc__wait_desc){XTC_WAITS_MUTEX, &ops, (uintptr_t)lock, 0};
     sleeper->probe = (struct xtc__lock_probe){lock->kind, 0, (uintptr_t)lock};

@@ -17,10 +17,11 @@ XTC_BEGIN_DECLS
 enum xtc__block_kind {
     XTC__BLOCK_PLAIN,
     XTC__BLOCK_SIGNAL, /* a DOWN or an EXIT */
-    XTC__BLOCK_CALL,   /* CALL, CAST and STOP are requests to a server */
+    XTC__BLOCK_CALL,   /* this kind and the later ones are requests to a server */
     XTC__BLOCK_CAST,
     XTC__BLOCK_STOP,
-    XTC__BLOCK_FREED = 16, /* greater than the kind of any block that is in use */
+    XTC__BLOCK_SCOPED_CALL, /* a call from a process that has a deadline or is in a group */
+    XTC__BLOCK_FREED = 16,  /* greater than the kind of any block that is in use */
 };
 
 /*

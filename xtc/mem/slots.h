@@ -33,7 +33,14 @@ enum {
     XTC__SLOT_REAL_CHUNKS = XTC__SLOT_CHUNKS_MAX - XTC__SLOT_RANGES * XTC__SLOT_RANGE_CHUNKS,
 };
 
-enum xtc__slot_kind { XTC__SLOTS_TASKS, XTC__SLOTS_TIMERS, XTC__SLOTS_RELATIONS, XTC__SLOTS_CALLS };
+enum xtc__slot_kind {
+    XTC__SLOTS_TASKS,
+    XTC__SLOTS_TIMERS,
+    XTC__SLOTS_RELATIONS,
+    XTC__SLOTS_CALLS,
+    XTC__SLOTS_CHANNELS,
+    XTC__SLOTS_GROUPS,
+};
 
 /*
  * Every slot begins with this header. The rest of a new slot is zero, and the rest of a reused slot

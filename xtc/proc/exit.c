@@ -11,24 +11,24 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
     const struct xtc__task *task = &self->task;
     const char *name = xtc__proc_name(self);
     const struct xtc__error *error = task->fiber != NULL ? &task->fiber->error : NULL;
-    bool has_cause = !task->exit_by_kill && error != NULL && error->call != NULL &&
+    bool has_cause = !xtc__exits_by_kill(task) && error != NULL && error->call != NULL &&
                      error->code == task->exit_reason;
 
     /*
      * A kill that the program asked for is not reported, whether of one process or of a whole loop.
      */
-    if ((task->exit_by_kill && self->kill_was_asked) ||
+    if ((xtc__exits_by_kill(task) && self->kill_was_asked) ||
         (xtc__fiber_loop_is_finishing(task) && task->exit_reason == XTC_E_ABORTED)) {
         return;
     }
     /* An orderly shutdown is not reported. A supervisor that gives up has already reported why. */
     if (task->exit_reason == XTC_EXIT_SHUTDOWN ||
-        (task->exit_reason == XTC_EXIT_GAVE_UP && !task->exit_by_kill)) {
+        (task->exit_reason == XTC_EXIT_GAVE_UP && !xtc__exits_by_kill(task))) {
         return;
     }
     xtc__report("process %" PRIu64 "%s%s%s %s with reason %d%s%s", task->id,
                 name[0] != '\0' ? " (" : "", name, name[0] != '\0' ? ")" : "",
-                task->exit_by_kill ? "was killed" : "exited", task->exit_reason,
+                xtc__exits_by_kill(task) ? "was killed" : "exited", task->exit_reason,
                 has_cause ? ": " : "", has_cause ? xtc_last_error() : "");
 }
 
@@ -47,7 +47,8 @@ XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
     if (XTC_LOAD(&self->relations, ACQUIRE) != NULL) {
         enum xtc_down_kind kind = reason != 0 ? XTC_DOWN_KIND_EXIT : XTC_DOWN_KIND_CLEAN;
 
-        xtc__relations_announce(self, task->exit_by_kill ? XTC_DOWN_KIND_KILLED : kind, reason);
+        xtc__relations_announce(self, xtc__exits_by_kill(task) ? XTC_DOWN_KIND_KILLED : kind,
+                                reason);
     }
     if (XTC_UNLIKELY(self->extra != NULL)) {
         xtc__proc_free_extra(self);
@@ -63,20 +64,24 @@ int xtc_exit_self(int reason) {
     xtc__fiber_exit(&self->task, reason);
 }
 
-XTC_PROBE_SITE int xtc_exit_pid(xtc_pid_t pid, int reason) {
+XTC_PROBE_SITE bool xtc__proc_kill(xtc_pid_t pid, uint64_t kill) {
     struct xtc__proc *target = xtc__proc_find(pid);
     uint64_t state;
 
     if (target == NULL || !xtc__proc_lock_live(target, pid, &state)) {
-        return xtc__fail_dead(__func__, pid);
+        return false;
     }
     if ((state & XTC__STATE_KILLED) == 0) {
         target->kill_was_asked = true;
     }
     xtc__proc_unlock(target, state);
-    XTC_PROBE(PROC_KILL, pid, reason);
-    (void)xtc__task_wake(&target->task, pid, xtc__state_kill(reason));
-    return XTC_OK;
+    XTC_PROBE(PROC_KILL, pid, xtc__state_reason(kill));
+    (void)xtc__task_wake(&target->task, pid, kill);
+    return true;
+}
+
+int xtc_exit_pid(xtc_pid_t pid, int reason) {
+    return xtc__proc_kill(pid, xtc__state_kill(reason)) ? XTC_OK : xtc__fail_dead(__func__, pid);
 }
 
 int xtc_mask_enter(void) {

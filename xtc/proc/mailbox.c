@@ -47,6 +47,31 @@ XTC_COLD static void mailbox_report_losses(const struct xtc__task *task,
     }
 }
 
+/*
+ * The grants come before the callbacks, because a callback may wait for a grant of another process
+ * that is ending at the same moment.
+ */
+static void mailbox_tell_exit_waiters(struct xtc__mailbox *mailbox) {
+    struct xtc__exit_link *callbacks = NULL;
+
+    for (struct xtc__exit_link *node; (node = mailbox->exit_waiters) != NULL;) {
+        mailbox->exit_waiters = node->next;
+        if (node->on_exit == NULL) {
+            struct xtc__wakeup wakeup = xtc__waiter_grant(
+                &XTC_CONTAINER_OF(node, struct xtc__exit_waiter, link)->waiter, XTC__PROC_ENDED);
+
+            xtc__wakeup_send(&wakeup);
+        } else {
+            node->next = callbacks;
+            callbacks = node;
+        }
+    }
+    for (struct xtc__exit_link *node; (node = callbacks) != NULL;) {
+        callbacks = node->next;
+        node->on_exit(node);
+    }
+}
+
 void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
     const struct xtc__task *task = &XTC_CONTAINER_OF(mailbox, struct xtc__proc, mailbox)->task;
     struct mailbox_losses losses = {0};
@@ -57,14 +82,7 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
 
         xtc__wakeup_send(&wakeup);
     }
-    while (mailbox->exit_waiters != NULL) {
-        struct xtc__exit_waiter *node = mailbox->exit_waiters;
-        struct xtc__wakeup wakeup;
-
-        mailbox->exit_waiters = node->next;
-        wakeup = xtc__waiter_grant(&node->waiter, XTC__PROC_ENDED);
-        xtc__wakeup_send(&wakeup);
-    }
+    mailbox_tell_exit_waiters(mailbox);
     mailbox_free_all(&mailbox->own, task->id, &losses);
     mailbox_free_all(&mailbox->incoming, task->id, &losses);
     if (losses.n_casts != 0 || task->daemon) {
@@ -208,7 +226,7 @@ bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter) {
     struct xtc__proc *proc = mailbox_lock_to_withdraw(waiter, &state);
 
     if (proc != NULL) {
-        xtc__exit_waiter_remove(XTC_CONTAINER_OF(waiter, struct xtc__exit_waiter, waiter));
+        xtc__exit_waiter_remove(&XTC_CONTAINER_OF(waiter, struct xtc__exit_waiter, waiter)->link);
         xtc__proc_unlock(proc, state);
     }
     return proc != NULL;

@@ -34,12 +34,19 @@ struct xtc__messages {
     struct xtc__block *first, *last;
 };
 
-/*
- * An entry in a mailbox's `exit_waiters`. Whoever removes it from the list must grant its waiter,
- * unless that is the waiter itself, withdrawing.
- */
+/* An entry in a mailbox's `exit_waiters`. */
+struct xtc__exit_link {
+    struct xtc__exit_link *next, **link;
+    /*
+     * Called when the mailbox closes, with no lock held, after every waiter has been granted. It is
+     * NULL in a struct xtc__exit_waiter.
+     */
+    void (*on_exit)(struct xtc__exit_link *self);
+};
+
+/* Whoever removes one from the list must grant its waiter, unless that is the waiter itself. */
 struct xtc__exit_waiter {
-    struct xtc__exit_waiter *next, **link;
+    struct xtc__exit_link link;
     struct xtc__waiter waiter;
 };
 
@@ -62,7 +69,7 @@ struct xtc__mailbox {
     size_t n_saved;
     uint64_t n_refused;
     struct xtc__list blocked;
-    struct xtc__exit_waiter *exit_waiters;
+    struct xtc__exit_link *exit_waiters;
 };
 
 /* A sender that waits for room. It lives on the sender's stack. */
@@ -159,7 +166,9 @@ bool xtc__mailbox_withdraw_sender(struct xtc__waiter *waiter);
 
 /* Adds an exit waiter. The caller holds the mailbox's lock. */
 static inline void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
-                                                struct xtc__exit_waiter *node) {
+                                                struct xtc__exit_link *node,
+                                                void (*on_exit)(struct xtc__exit_link *self)) {
+    node->on_exit = on_exit;
     node->next = mailbox->exit_waiters;
     node->link = &mailbox->exit_waiters;
     if (node->next != NULL) {
@@ -169,7 +178,7 @@ static inline void xtc__mailbox_add_exit_waiter(struct xtc__mailbox *mailbox,
 }
 
 /* Removes an exit waiter. The caller holds the lock of the mailbox that it is in. */
-static inline void xtc__exit_waiter_remove(struct xtc__exit_waiter *node) {
+static inline void xtc__exit_waiter_remove(struct xtc__exit_link *node) {
     *node->link = node->next;
     if (node->next != NULL) {
         node->next->link = node->link;

@@ -14,6 +14,7 @@ struct xtc__proc_extra {
     void (*watermark_fn)(xtc_pid_t self, size_t depth, size_t cap, void *user);
     void *watermark_user;
     char *long_name;
+    xtc_pid_t supervisor; /* for inspection; XTC_PID_NONE if it has none */
 };
 
 /*
@@ -30,7 +31,7 @@ struct xtc__proc {
     /* The mailbox's lock protects these four flags. */
     bool is_serving;     /* it is a server whose `init` has returned */
     bool refuses_casts;  /* it is a server that has been asked to stop, or is ending */
-    bool kill_was_asked; /* its first kill came from xtc_exit_pid(); fixed once it is killed */
+    bool kill_was_asked; /* its first kill came from xtc__proc_kill(); fixed once it is killed */
     bool is_past_start;  /* its supervisor did not wait for it to call xtc_sup_ready() */
 
     bool traps_exits; /* protected by `relations_lock` */
@@ -89,13 +90,32 @@ static inline const char *xtc__proc_name(const struct xtc__proc *proc) {
 #define XTC__CALL_SITE() ((uintptr_t)__builtin_return_address(0) - 1)
 
 /*
- * Versions of xtc_proc_spawn() and xtc_proc_spawn_monitor() for a library call that spawns on
- * behalf of its own caller. `site` is recorded as the place of the spawn.
+ * Versions of xtc_proc_spawn() for a library call that spawns on behalf of its own caller. `site`
+ * is recorded as the place of the spawn. The second is for a supervisor, which monitors the child.
  */
 int xtc__proc_spawn_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                        const xtc_proc_opts_t *opts, xtc_pid_t *out);
-int xtc__proc_spawn_monitor_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+int xtc__proc_spawn_supervised(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                                const xtc_proc_opts_t *opts, xtc_pid_t *out);
+
+/* How a group's child differs from another process. It always unwinds on a kill. */
+struct xtc__child_opts {
+    const struct xtc__fiber_class *fiber_class;
+    const char *name; /* or NULL */
+    size_t stack_size;
+    bool daemon;
+};
+
+/*
+ * The two halves of a spawn, for a group. After xtc__proc_make_child() has succeeded, the caller
+ * must call xtc__proc_start(). In between, the child can be killed but does not run.
+ */
+int xtc__proc_make_child(const char *call, uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn,
+                         void *arg, const struct xtc__child_opts *opts, struct xtc__proc **out);
+void xtc__proc_start(struct xtc__proc *child);
+
+/* Kills a process without a report. `kill` is as for xtc__task_wake(). False if it has ended. */
+bool xtc__proc_kill(xtc_pid_t pid, uint64_t kill);
 
 /* Each of these sets the last error of `call`, and returns XTC_E_INVAL. */
 int xtc__fail_not_proc(const char *call);
@@ -113,7 +133,8 @@ int xtc__proc_rename(const char *call, struct xtc__proc *proc, const char *name)
 /* Frees `extra`. It takes no lock, so the mailbox must be closed. */
 void xtc__proc_free_extra(struct xtc__proc *proc);
 
-/* ---- The `describe` and `ended` functions of a process's xtc__fiber_class ---- */
+/* ---- The functions of a process's xtc__fiber_class ---- */
+void xtc__proc_main(struct xtc__task *task);
 void xtc__proc_describe(const struct xtc__task *task, char *line, size_t cap);
 void xtc__proc_ended(struct xtc__task *task);
 
@@ -123,7 +144,7 @@ void xtc__proc_ended(struct xtc__task *task);
 bool xtc__proc_has_mail(struct xtc__proc *self);
 
 /*
- * The `has_mail` function of a wait that mail also ends. Returns whether xtc__proc_has_mail() may
+ * The `is_ready` function of a wait that mail also ends. Returns whether xtc__proc_has_mail() may
  * have become true. It is called with the mailbox locked.
  */
 bool xtc__proc_mail_has_come(const struct xtc__waiter *waiter);

@@ -38,14 +38,15 @@ XTC_INLINE bool recv_has_arrived(void *arg, bool is_locked) {
 }
 
 /* Waits until `*end`, the link at the end of the receiver's own list, has a message. */
-XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end,
-                         int64_t deadline_ns) {
+XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, int64_t deadline_ns,
+                         bool may_have_deadline) {
     struct recv_goal goal = {&self->mailbox, end};
 
     return xtc__park(&self->task,
                      (struct xtc__park_plan){.kind = XTC_WAITS_MESSAGE,
                                              .reason = XTC__WHY_MAILBOX,
                                              .wants_mail = true,
+                                             .ignores_deadline = !may_have_deadline,
                                              .is_over = recv_has_arrived,
                                              .arg = &goal},
                      deadline_ns);
@@ -69,7 +70,7 @@ static bool recv_poll(struct xtc__proc *self) {
 
 XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, int rc) {
     if (rc == XTC_E_ABORTED) {
-        return xtc__kill_deliver(call, &self->task);
+        return xtc__abort_deliver(call, &self->task);
     }
     return xtc__fail(rc, call, "timed out waiting for a message");
 }
@@ -85,7 +86,8 @@ XTC_NOINLINE static int recv_give_up(const char *call, struct xtc__proc *self, i
  * list, and `n_own` is the list's length. On XTC_OK, `*end` is a message.
  */
 XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__block *const *end,
-                         size_t n_own, int64_t timeout_ns, int64_t *deadline_ns) {
+                         size_t n_own, int64_t timeout_ns, int64_t *deadline_ns,
+                         bool may_have_deadline) {
     struct xtc__task *task = &self->task;
     struct xtc__mailbox *mailbox = &self->mailbox;
     bool seems_empty = XTC_LOAD(&mailbox->n_accepted, RELAXED) - mailbox->n_taken == n_own;
@@ -101,7 +103,7 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
     if (*deadline_ns == RECV_DEADLINE_UNSET) {
         *deadline_ns = xtc__deadline_after(timeout_ns);
     }
-    rc = recv_wait(self, end, *deadline_ns);
+    rc = recv_wait(self, end, *deadline_ns, may_have_deadline);
     return XTC_LIKELY(rc == XTC_OK) ? XTC_OK : recv_give_up(call, self, rc);
 }
 
@@ -129,7 +131,7 @@ static int recv_front(const char *call, struct xtc__proc *self, int64_t timeout_
     if (XTC_UNLIKELY(rc != XTC_OK) || self->mailbox.own.first != NULL) {
         return rc;
     }
-    return recv_more(call, self, &self->mailbox.own.first, 0, timeout_ns, &deadline_ns);
+    return recv_more(call, self, &self->mailbox.own.first, 0, timeout_ns, &deadline_ns, true);
 }
 
 XTC_NOINLINE static int recv_make_room(struct xtc__proc *self) {
@@ -202,8 +204,9 @@ XTC_NOINLINE static int recv_any(void **msg, size_t *size, int64_t timeout_ns) {
                                     : recv_nothing(rc, msg, size);
 }
 
+/* The callers of this and recv_timed() have passed a checkpoint, and so have no deadline. */
 XTC_NOINLINE static int recv_untimed(void **msg, size_t *size, struct xtc__proc *self) {
-    int rc = recv_wait(self, &self->mailbox.own.first, XTC_NEVER);
+    int rc = recv_wait(self, &self->mailbox.own.first, XTC_NEVER, false);
 
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return recv_nothing(recv_give_up("xtc_recv", self, rc), msg, size);
@@ -215,7 +218,7 @@ XTC_NOINLINE static int recv_timed(void **msg, size_t *size, int64_t timeout_ns,
                                    struct xtc__proc *self) {
     struct xtc__block **first = &self->mailbox.own.first;
     int64_t deadline_ns = RECV_DEADLINE_UNSET;
-    int rc = recv_more("xtc_recv", self, first, 0, timeout_ns, &deadline_ns);
+    int rc = recv_more("xtc_recv", self, first, 0, timeout_ns, &deadline_ns, false);
 
     return XTC_LIKELY(rc == XTC_OK) ? recv_take(msg, size, self, first)
                                     : recv_nothing(rc, msg, size);
@@ -367,9 +370,9 @@ static inline int recv_scan_until_match(const char *call, struct xtc__proc *self
 
     for (bool first = true; rc == XTC_OK && !recv_scan_on(self, scan); first = false) {
         rc = first ? XTC_OK : recv_scan_may_go_on(call, self, timeout_ns, &deadline_ns);
-        rc = rc != XTC_OK
-                 ? rc
-                 : recv_more(call, self, scan->link, scan->n_passed, timeout_ns, &deadline_ns);
+        rc = rc != XTC_OK ? rc
+                          : recv_more(call, self, scan->link, scan->n_passed, timeout_ns,
+                                      &deadline_ns, true);
     }
     return rc;
 }
@@ -460,9 +463,13 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
     if (task->mask_depth != 0 || task->exiting || task->recv_limits != 0) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked, exiting or a server");
     }
+    if (task->scope != 0) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the caller is in a group, or has a deadline");
+    }
     if (task->locals != NULL && xtc__locals_need_stack(task)) {
         return xtc__fail(XTC_E_INVAL, __func__,
-                         "a deferred hook, an exit hook or a fiber-local value needs the stack");
+                         "a group, a deadline, a deferred hook, an exit hook or a fiber-local "
+                         "value needs the stack");
     }
     if (xtc__is_on_own_stack(task, arg)) {
         return xtc__fail(XTC_E_INVAL, __func__, "the argument points into the stack");

@@ -4,7 +4,7 @@
 #include "xtc/proc/relation.h"
 #include "xtc/sched/preempt/lanes.h"
 
-XTC_PROBE_SITE static void spawn_main(struct xtc__task *task) {
+XTC_PROBE_SITE void xtc__proc_main(struct xtc__task *task) {
     struct xtc__proc *proc = xtc__proc_of(task);
 
     if (XTC_UNLIKELY(proc->started)) {
@@ -18,18 +18,26 @@ XTC_PROBE_SITE static void spawn_main(struct xtc__task *task) {
     task->fn.proc(task->arg);
 }
 
+static void spawn_describe_supervisor(const struct xtc__task *task, xtc_proc_detail_t *out) {
+    const struct xtc__proc_extra *extra = ((const struct xtc__proc *)(const void *)task)->extra;
+
+    out->parent = extra != NULL ? extra->supervisor : XTC_PID_NONE;
+}
+
 static const struct xtc__fiber_class spawn_class = {
-    .main = spawn_main,
+    .main = xtc__proc_main,
     .ended = xtc__proc_ended,
     .finish = xtc__task_reap,
     .describe = xtc__proc_describe,
+    .describe_parent = spawn_describe_supervisor,
 };
 
 static const struct xtc__fiber_class spawn_migratable_class = {
-    .main = spawn_main,
+    .main = xtc__proc_main,
     .ended = xtc__proc_ended,
     .finish = xtc__task_reap,
     .describe = xtc__proc_describe,
+    .describe_parent = spawn_describe_supervisor,
     .may_change_thread = true,
 };
 
@@ -62,8 +70,7 @@ static int spawn_set_watermark(const char *call, struct xtc__proc *proc,
     return XTC_OK;
 }
 
-XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *proc,
-                                         const xtc_proc_opts_t *opts) {
+static int spawn_apply_opts(const char *call, struct xtc__proc *proc, const xtc_proc_opts_t *opts) {
     int rc;
 
     if (!XTC_RESERVED_IS_ZEROED(opts)) {
@@ -82,19 +89,13 @@ XTC_NOINLINE static int spawn_apply_opts(const char *call, struct xtc__proc *pro
     return rc == XTC_OK && spawn_has_watermark(opts) ? spawn_set_watermark(call, proc, opts) : rc;
 }
 
-/* Makes a process and admits it, so that it only needs to be started. */
-static inline int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_proc_fn fn,
-                                uintptr_t site, const xtc_proc_opts_t *opts,
-                                struct xtc__proc **out) {
-    struct xtc__task *task;
-    struct xtc__proc *proc;
-    int rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class, opts->stack_size, &task);
+/* Sets up the part of a new task's slot that only a process uses. */
+static inline struct xtc__proc *spawn_init(struct xtc__task *task, xtc_proc_fn fn, void *arg,
+                                           uintptr_t site) {
+    struct xtc__proc *proc = xtc__proc_of(task);
 
-    if (XTC_UNLIKELY(rc != XTC_OK)) {
-        return rc;
-    }
-    proc = xtc__proc_of(task);
     task->fn.proc = fn;
+    task->arg = arg;
     task->spawn_site = site;
     proc->traps_exits = false;
     proc->started = false;
@@ -104,12 +105,18 @@ static inline int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_pro
     proc->is_past_start = false;
     proc->n_for_server = 0;
     proc->short_name[0] = '\0';
-    rc = opts != &spawn_defaults ? spawn_apply_opts(call, proc, opts) : XTC_OK;
+    return proc;
+}
+
+/* Opens the mailbox and admits the process. If that fails, or `rc` is a failure, it frees it. */
+XTC_INLINE int spawn_admit(const char *call, struct xtc__proc *proc, const xtc_proc_opts_t *opts,
+                           int rc) {
+    struct xtc__task *task = &proc->task;
+
     if (XTC_LIKELY(rc == XTC_OK)) {
         xtc__mailbox_open(task, &proc->mailbox, spawn_mailbox_cap(opts), spawn_has_watermark(opts));
         rc = xtc__task_admit(call, task);
         if (XTC_LIKELY(rc == XTC_OK)) {
-            *out = proc;
             return XTC_OK;
         }
         xtc__mailbox_close(task, &proc->mailbox);
@@ -119,58 +126,101 @@ static inline int spawn_prepare(const char *call, struct xtc_loop *loop, xtc_pro
     return rc;
 }
 
+XTC_PROBE_SITE void xtc__proc_start(struct xtc__proc *child) {
+    const struct xtc__proc *self = xtc__proc_self();
+    xtc_pid_t parent = self != NULL ? self->task.id : XTC_PID_NONE;
+
+    XTC_OPAQUE(parent);
+    XTC_PROBE(PROC_SPAWN, child->task.id, parent);
+    xtc__task_start(&child->task);
+}
+
+int xtc__proc_make_child(const char *call, uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn,
+                         void *arg, const struct xtc__child_opts *opts, struct xtc__proc **out) {
+    struct xtc__task *task;
+    int rc =
+        xtc__fiber_make(call, loop, XTC__TASK_PROC, opts->fiber_class, opts->stack_size, &task);
+
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    *out = spawn_init(task, fn, arg, site);
+    task->daemon = opts->daemon;
+    task->unwinds = true;
+    task->scope = XTC__SCOPE_GROUP;
+    return spawn_admit(call, *out, &spawn_defaults,
+                       opts->name != NULL ? xtc__proc_rename(call, *out, opts->name) : XTC_OK);
+}
+
 struct spawn_origin {
     const char *call;
     uintptr_t site;
-    /* A link or monitor, or NULL; a successful spawn takes it over. */
+    /* A link or monitor of the caller's, or NULL; a successful spawn takes it over. */
     struct xtc__relation *relation;
+    bool is_supervisor;
 };
 
-XTC_PROBE_SITE static int spawn_proc(struct xtc_loop *loop, xtc_proc_fn fn, void *arg,
-                                     const xtc_proc_opts_t *opts, xtc_pid_t *out,
-                                     const struct spawn_origin *origin) {
-    const char *call = origin->call;
-    struct xtc__proc *child = NULL;
-    struct xtc__proc *self;
-    xtc_pid_t parent;
-    int rc = loop != NULL && fn != NULL
-                 ? spawn_prepare(call, loop, fn, origin->site,
-                                 opts != NULL ? opts : &spawn_defaults, &child)
-                 : xtc__fail(XTC_E_INVAL, call, "the loop or the function is NULL");
+XTC_NOINLINE static int spawn_configure(const struct spawn_origin *origin, struct xtc__proc *child,
+                                        const xtc_proc_opts_t *opts) {
+    int rc = spawn_apply_opts(origin->call, child, opts);
 
-    if (XTC_UNLIKELY(child == NULL)) {
+    if (rc != XTC_OK || !origin->is_supervisor) {
         return rc;
     }
-    child->task.arg = arg;
-    self = xtc__proc_self();
-    parent = self != NULL ? self->task.id : XTC_PID_NONE;
-    XTC_OPAQUE(parent);
-    XTC_PROBE(PROC_SPAWN, child->task.id, parent);
-    if (origin->relation != NULL && self != NULL) {
-        xtc__relation_tie_child(origin->relation, self, child);
+    if (xtc__proc_get_extra(origin->call, child) == NULL) {
+        return XTC_E_NOMEM;
+    }
+    child->extra->supervisor = xtc_self();
+    return XTC_OK;
+}
+
+static int spawn_proc(struct xtc_loop *loop, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts,
+                      xtc_pid_t *out, const struct spawn_origin *origin) {
+    const char *call = origin->call;
+    struct xtc__task *task;
+    struct xtc__proc *child;
+    int rc;
+
+    if (XTC_UNLIKELY(loop == NULL || fn == NULL)) {
+        return xtc__fail(XTC_E_INVAL, call, "the loop or the function is NULL");
+    }
+    rc = xtc__fiber_make(call, loop, XTC__TASK_PROC, &spawn_class,
+                         opts != NULL ? opts->stack_size : 0, &task);
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    child = spawn_init(task, fn, arg, origin->site);
+    rc = opts == NULL ? spawn_admit(call, child, &spawn_defaults, XTC_OK)
+                      : spawn_admit(call, child, opts, spawn_configure(origin, child, opts));
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
+    }
+    if (origin->relation != NULL) {
+        xtc__relation_tie_child(origin->relation, xtc__proc_self(), child);
     }
     if (out != NULL) {
-        *out = child->task.id;
+        *out = task->id;
     }
-    xtc__task_start(&child->task);
+    xtc__proc_start(child);
     return XTC_OK;
 }
 
 XTC_NOINLINE int xtc_proc_spawn(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                                 const xtc_proc_opts_t *opts, xtc_pid_t *out) {
     return spawn_proc(loop, fn, arg, opts, out,
-                      &(struct spawn_origin){__func__, XTC__CALL_SITE(), NULL});
+                      &(struct spawn_origin){__func__, XTC__CALL_SITE(), NULL, false});
 }
 
 int xtc__proc_spawn_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                        const xtc_proc_opts_t *opts, xtc_pid_t *out) {
     return spawn_proc(loop, fn, arg, opts, out,
-                      &(struct spawn_origin){"xtc_proc_spawn", site, NULL});
+                      &(struct spawn_origin){"xtc_proc_spawn", site, NULL, false});
 }
 
-static int spawn_related(const char *call, uintptr_t site, enum xtc__relation_kind kind,
+static int spawn_related(struct spawn_origin origin, enum xtc__relation_kind kind,
                          struct xtc_loop *loop, xtc_proc_fn fn, void *arg,
                          const xtc_proc_opts_t *opts, xtc_pid_t *out, uint64_t *ref) {
+    const char *call = origin.call;
     struct xtc__relation *relation;
     int rc;
 
@@ -184,7 +234,8 @@ static int spawn_related(const char *call, uintptr_t site, enum xtc__relation_ki
     if (ref != NULL) {
         *ref = relation->slot.token;
     }
-    rc = spawn_proc(loop, fn, arg, opts, out, &(struct spawn_origin){call, site, relation});
+    origin.relation = relation;
+    rc = spawn_proc(loop, fn, arg, opts, out, &origin);
     if (rc != XTC_OK) {
         xtc__relation_free(relation);
     }
@@ -193,19 +244,19 @@ static int spawn_related(const char *call, uintptr_t site, enum xtc__relation_ki
 
 XTC_NOINLINE int xtc_proc_spawn_link(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                                      const xtc_proc_opts_t *opts, xtc_pid_t *out) {
-    return spawn_related(__func__, XTC__CALL_SITE(), XTC__RELATION_LINK, loop, fn, arg, opts, out,
-                         NULL);
+    return spawn_related((struct spawn_origin){.call = __func__, .site = XTC__CALL_SITE()},
+                         XTC__RELATION_LINK, loop, fn, arg, opts, out, NULL);
 }
 
 XTC_NOINLINE int xtc_proc_spawn_monitor(xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                                         const xtc_proc_opts_t *opts, xtc_pid_t *out,
                                         uint64_t *ref) {
-    return spawn_related(__func__, XTC__CALL_SITE(), XTC__RELATION_MONITOR, loop, fn, arg, opts,
-                         out, ref);
+    return spawn_related((struct spawn_origin){.call = __func__, .site = XTC__CALL_SITE()},
+                         XTC__RELATION_MONITOR, loop, fn, arg, opts, out, ref);
 }
 
-int xtc__proc_spawn_monitor_at(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
+int xtc__proc_spawn_supervised(uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn, void *arg,
                                const xtc_proc_opts_t *opts, xtc_pid_t *out) {
-    return spawn_related("xtc_proc_spawn_monitor", site, XTC__RELATION_MONITOR, loop, fn, arg, opts,
-                         out, NULL);
+    return spawn_related((struct spawn_origin){"xtc_proc_spawn_monitor", site, NULL, true},
+                         XTC__RELATION_MONITOR, loop, fn, arg, opts, out, NULL);
 }

@@ -127,6 +127,10 @@ XTC_NOINLINE static void leave_commit_slowly(struct xtc_loop *loop, struct xtc__
     }
     if (how == XTC__LEAVE_EXIT) {
         task->fiber_class->finish(task);
+    } else if (XTC_UNLIKELY(how == XTC__LEAVE_MOVE)) {
+        XTC_POKE(&task->migratable, false);
+        XTC_STORE(&task->loop, loop->leaving_to, RELAXED);
+        xtc__runq_post(loop->leaving_to, task);
     } else if (how == XTC__LEAVE_YIELD || !xtc__state_park(&task->state)) {
         xtc__runq_push(loop, task);
     }

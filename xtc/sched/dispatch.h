@@ -21,7 +21,13 @@ XTC_BEGIN_DECLS
 enum { XTC__TURN_BUDGET = XTC_CAPACITY(1024, 3) };
 
 /* What the fiber in xtc_loop.leaving asks for. HIBERNATE and EXIT also give up its stack. */
-enum xtc__leaving { XTC__LEAVE_YIELD, XTC__LEAVE_PARK, XTC__LEAVE_HIBERNATE, XTC__LEAVE_EXIT };
+enum xtc__leaving {
+    XTC__LEAVE_YIELD,
+    XTC__LEAVE_PARK,
+    XTC__LEAVE_MOVE, /* to be pinned to xtc_loop.leaving_to */
+    XTC__LEAVE_HIBERNATE,
+    XTC__LEAVE_EXIT,
+};
 
 static inline void xtc__leave_note(struct xtc_loop *loop, struct xtc__task *task,
                                    enum xtc__leaving how) {

@@ -41,13 +41,29 @@ XTC_COLD int xtc__kill_deliver(const char *call, struct xtc__task *task) {
                           (uint64_t)(int64_t)xtc__state_reason(state), 0);
 }
 
+/*
+ * A group cancels its children when its deadline passes. Whichever comes first for a child, that
+ * kill or its own timer, it gets XTC_E_DEADLINE.
+ */
+XTC_COLD int xtc__abort_deliver(const char *call, struct xtc__task *task) {
+    uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+
+    if (xtc__kill_is_due_in(task, state) &&
+        (xtc__state_reason(state) != XTC_E_DEADLINE || xtc__kill_is_fatal(task) ||
+         !xtc__deadline_is_due(task))) {
+        return xtc__kill_deliver(call, task);
+    }
+    XTC_ASSERT(xtc__deadline_in_force(task) != XTC_NEVER);
+    return xtc__fail(XTC_E_DEADLINE, call, "the caller's deadline has passed");
+}
+
 XTC_NOINLINE int xtc__checkpoint_slow(const char *call, struct xtc__task *task) {
     if (task->budget < 0 && task->fiber != NULL) {
         xtc__fiber_yield(task);
     } else if (task->budget < 0) {
         task->budget = XTC__TURN_BUDGET;
     }
-    return xtc__kill_is_due(task) ? xtc__kill_deliver(call, task) : XTC_OK;
+    return xtc__abort_is_due(task) ? xtc__abort_deliver(call, task) : XTC_OK;
 }
 
 void xtc_yield(void) {
@@ -63,16 +79,31 @@ void xtc_yield(void) {
     }
 }
 
+void xtc__fiber_pin(struct xtc__task *task, struct xtc_loop *target) {
+    struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
+
+    XTC_ASSERT(task->migratable && target->exec == loop->exec);
+    if (target == loop) {
+        XTC_POKE(&task->migratable, false);
+        return;
+    }
+    xtc__leave_note(loop, task, XTC__LEAVE_MOVE);
+    loop->leaving_to = target;
+    xtc__dispatch(loop, task, XTC__VERDICT_YIELDED, &task->sp);
+    xtc__arrive(target);
+}
+
 /* Fixes the exit reason, runs the hooks and destructors, and tells the fiber's class. */
 XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
     xtc__exit_if_forked();
     task->recv_limits = 0;
     if (!task->exiting) {
         uint64_t state = XTC_LOAD(&task->state, ACQUIRE);
+        bool is_killed = (state & XTC__STATE_KILLED) != 0;
 
-        task->exit_by_kill = (state & XTC__STATE_KILLED) != 0;
-        task->exit_reason = task->exit_by_kill ? xtc__state_reason(state) : reason;
-        XTC_STORE(&task->exiting, true, RELAXED);
+        task->exit_reason = is_killed ? xtc__state_reason(state) : reason;
+        XTC_STORE(&task->exiting, is_killed ? XTC__EXITING_BY_KILL : XTC__EXITING_BY_ITSELF,
+                  RELAXED);
     }
     if (task->locals != NULL) {
         xtc__locals_tear_down(task);

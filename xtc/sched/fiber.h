@@ -33,11 +33,18 @@ struct xtc__region {
     int16_t budget;
 };
 
+/* A fiber's deadline. A mask that is entered after it was set holds it off. */
+struct xtc__time_limit {
+    int64_t deadline_ns; /* XTC_NEVER for none */
+    uint32_t mask_level; /* xtc__mask_level() when it was set */
+};
+
 /* The state that a fiber has only while it has a stack. It lies just above the first frame. */
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__cleanup *cleanups;
     const struct xtc__waiter *waiter; /* while it is parked in any wait but a receive */
+    struct xtc__time_limit limit;     /* valid only while the task has XTC__SCOPE_DEADLINE */
     uint32_t n_aborted_calls;         /* calls that a kill has failed; reset when the exit begins */
     struct xtc__error error;
     struct xtc__san_stack san;
@@ -45,9 +52,9 @@ struct __attribute__((aligned(16))) xtc__fiber {
 };
 
 /* Calls xtc__task_make() and reserves a stack. A `stack_bytes` of 0 means the default size. */
-static inline int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
-                                  const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
-                                  struct xtc__task **out) {
+XTC_INLINE int xtc__fiber_make(const char *call, struct xtc_loop *loop, enum xtc__task_kind kind,
+                               const struct xtc__fiber_class *fiber_class, size_t stack_bytes,
+                               struct xtc__task **out) {
     int stack_class = xtc__stack_class(call, stack_bytes);
     int rc = XTC_UNLIKELY(stack_class < 0) ? stack_class : xtc__task_make(call, loop, kind, out);
 
@@ -145,6 +152,59 @@ static inline bool xtc__kill_is_fatal(const struct xtc__task *task) {
            (!task->unwinds || (state & XTC__STATE_KILL_FORCED) != 0);
 }
 
+/* How many masks the task is inside. Its exit counts as a mask inside all others. */
+static inline uint32_t xtc__mask_level(const struct xtc__task *task) {
+    return task->exiting != 0 ? UINT16_MAX + 1U + task->mask_depth : task->mask_depth;
+}
+
+static inline struct xtc__time_limit xtc__time_limit_of(const struct xtc__task *task) {
+    struct xtc__time_limit none = {XTC_NEVER, 0};
+
+    return (task->scope & XTC__SCOPE_DEADLINE) != 0 ? task->fiber->limit : none;
+}
+
+static inline void xtc__time_limit_set(struct xtc__task *task, struct xtc__time_limit limit) {
+    task->fiber->limit = limit;
+    task->scope = (uint8_t)(limit.deadline_ns != XTC_NEVER ? task->scope | XTC__SCOPE_DEADLINE
+                                                           : task->scope & ~XTC__SCOPE_DEADLINE);
+}
+
+/* The deadline that the running task's waits obey now, or XTC_NEVER. */
+static inline int64_t xtc__deadline_in_force(const struct xtc__task *task) {
+    return XTC_UNLIKELY((task->scope & XTC__SCOPE_DEADLINE) != 0) &&
+                   xtc__mask_level(task) <= task->fiber->limit.mask_level
+               ? task->fiber->limit.deadline_ns
+               : XTC_NEVER;
+}
+
+/* Brings the running fiber's deadline forward to `deadline_ns`, unless it is earlier already. */
+static inline void xtc__deadline_shorten(struct xtc__task *task, int64_t deadline_ns) {
+    if (deadline_ns < xtc__deadline_in_force(task)) {
+        struct xtc__time_limit limit = {deadline_ns, xtc__mask_level(task)};
+
+        xtc__time_limit_set(task, limit);
+    }
+}
+
+/* Whether a deadline is in force and has passed. It reads the clock only if there is one. */
+static inline bool xtc__deadline_is_due(const struct xtc__task *task) {
+    int64_t deadline_ns = xtc__deadline_in_force(task);
+
+    return deadline_ns != XTC_NEVER && xtc__this_seam()->clock_mono() >= deadline_ns;
+}
+
+/*
+ * A kill and a deadline both *abort* a wait. Inside the library either one is XTC_E_ABORTED, until
+ * xtc__abort_deliver() tells them apart.
+ */
+static inline bool xtc__abort_is_due(const struct xtc__task *task) {
+    return xtc__kill_is_due(task) || xtc__deadline_is_due(task);
+}
+
+/* Acts on a kill as xtc__kill_deliver() does, or else returns XTC_E_DEADLINE as an error of `call`.
+ */
+int xtc__abort_deliver(const char *call, struct xtc__task *task);
+
 int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
 
 /*
@@ -152,8 +212,9 @@ int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
  * must go on to xtc__checkpoint_slow() or xtc__checkpoint().
  */
 static inline bool xtc__checkpoint_passes(struct xtc__task *task) {
-    return XTC_LIKELY(--task->budget >= 0 &&
-                      (XTC_LOAD(&task->state, RELAXED) & XTC__STATE_KILLED) == 0);
+    return XTC_LIKELY(
+        --task->budget >= 0 &&
+        (((uint8_t)XTC_LOAD(&task->state, RELAXED) | task->scope) & XTC__STATE_KILLED) == 0);
 }
 
 /*
@@ -178,6 +239,21 @@ void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task);
 
 /* The running fiber's last error, or NULL outside a fiber. */
 struct xtc__error *xtc__fiber_error(struct xtc__thread *thread);
+
+/*
+ * Asks idle peers to steal the loop's queued tasks after a microsecond, instead of the usual 20.
+ * The loop's own thread calls it after queueing a task that has not started, and so has nothing in
+ * this CPU's cache to lose.
+ */
+static inline void xtc__loop_invite_thieves(struct xtc_loop *loop) {
+    XTC_POKE(&loop->stealable.eager_end, XTC_PEEK(&loop->stealable.tail));
+    if (XTC_UNLIKELY(!XTC_PEEK(&loop->exec->steals_eagerly))) {
+        XTC_POKE(&loop->exec->steals_eagerly, true);
+    }
+}
+
+/* Pins the running fiber, which is migratable, to `target`. It may return on that loop's thread. */
+void xtc__fiber_pin(struct xtc__task *task, struct xtc_loop *target);
 
 XTC_END_DECLS
 

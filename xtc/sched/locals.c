@@ -15,6 +15,7 @@ struct xtc__locals *xtc__locals_of(const char *call, struct xtc__task *task) {
         task->locals = xtc__alloc(call, sizeof *task->locals);
         if (task->locals != NULL) {
             *task->locals = (struct xtc__locals){0};
+            xtc__list_init(&task->locals->groups);
         }
     }
     return task->locals;
@@ -119,6 +120,9 @@ void xtc__locals_after_return(struct xtc__task *task) {
     struct xtc__locals *locals = task->locals;
 
     xtc__runtime_enter();
+    if (locals->lent_from != NULL) {
+        locals->end_groups(task, true);
+    }
     for (struct xtc__exit_hook **at = &locals->hooks; *at != NULL;) {
         if (xtc__is_on_own_stack(task, (*at)->arg)) {
             locals_remove_hook(task, at, true, task->fiber);
@@ -138,7 +142,8 @@ void xtc__locals_after_return(struct xtc__task *task) {
 
 bool xtc__locals_need_stack(const struct xtc__task *task) {
     const struct xtc__locals *locals = task->locals;
-    bool needs = locals->n_deferred != 0 || locals->needs_stack;
+    bool needs = locals->n_deferred != 0 || locals->needs_stack || locals->lent_from != NULL ||
+                 locals->n_outer_limits != 0;
 
     for (uint32_t index = 0; index < locals->n_values && !needs; index++) {
         needs = xtc__is_on_own_stack(task, xtc_fls_get(locals->values[index].key));
@@ -150,16 +155,22 @@ void xtc__locals_tear_down(struct xtc__task *task) {
     struct xtc__locals *locals = task->locals;
     int round = 0;
 
-    do {
-        while (locals->hooks != NULL) {
+    for (;;) {
+        /* Children end first, since a hook or a destructor may free what they are using. */
+        if (locals->lent_from != NULL) {
+            locals->end_groups(task, false);
+        } else if (locals->hooks != NULL) {
             locals_remove_hook(task, &locals->hooks, true, __builtin_frame_address(0));
+        } else if (round++ == LOCALS_DESTRUCTOR_ROUNDS || !xtc__fls_destroy_values(locals)) {
+            break;
         }
-    } while (round++ < LOCALS_DESTRUCTOR_ROUNDS && xtc__fls_destroy_values(locals));
+    }
     xtc__exit_if_forked();
     if (locals->locks != NULL) {
         locals->locks->run(locals->locks);
     }
     task->locals = NULL;
+    xtc_free(locals->outer_limits);
     xtc_free(locals->values);
     xtc_free(locals);
 }

@@ -1,4 +1,7 @@
-/* A task's exit hooks, fiber-local values and locks. Only the task itself touches them. */
+/*
+ * A task's exit hooks, fiber-local values, locks, groups and nested deadlines. Only the task itself
+ * touches them.
+ */
 #ifndef XTC_SCHED_LOCALS_H
 #define XTC_SCHED_LOCALS_H
 
@@ -22,7 +25,16 @@ struct xtc__locals {
     struct xtc__task_fd_wait *fd_wait;
     void (*before_turn)(struct xtc__task *task);
     struct xtc__exit_hook *hooks;
-    struct xtc__fls_value *values; /* indexed by the key's index */
+    struct xtc__fls_value *values;        /* indexed by the key's index */
+    struct xtc__time_limit *outer_limits; /* what each xtc_deadline_pop() restores */
+    size_t n_outer_limits, outer_limits_cap;
+    /*
+     * The groups that it has not joined. `end_groups` cancels and joins them all. `lent_from` is
+     * the lowest address of its stack that their children may be using, or NULL if it has no group.
+     */
+    struct xtc__list groups;
+    void (*end_groups)(struct xtc__task *task, bool has_returned);
+    char *lent_from;
     uint32_t n_values;
     uint32_t n_deferred;
     int awaited_fd;   /* the descriptor of `fd_wait` plus 1 while that wait is armed; else 0 */
@@ -45,21 +57,21 @@ void *xtc__exit_hook_find(const struct xtc__task *task, void (*fn)(void *));
 bool xtc__is_on_own_stack(const struct xtc__task *task, const void *address);
 
 /*
- * Is called when a fiber's function has returned. It drops and reports each hook and destructor
- * whose argument points into the stack, since those frames are gone. `task->locals` must not be
- * NULL.
+ * Is called when a fiber's function has returned. It ends the fiber's groups, and drops and reports
+ * each hook and destructor whose argument points into the stack, since those frames are gone.
+ * `task->locals` must not be NULL.
  */
 void xtc__locals_after_return(struct xtc__task *task);
 
 /*
- * Whether the fiber has a deferred hook, or has an exit hook or a fiber-local value that points
- * into its stack. `task->locals` must not be NULL.
+ * Whether the fiber has a deferred hook, a group or a deadline, or has an exit hook or a
+ * fiber-local value that points into its stack. `task->locals` must not be NULL.
  */
 bool xtc__locals_need_stack(const struct xtc__task *task);
 
 /*
- * Runs the task's hooks and destructors, which may wait or exit. It then releases the locks that
- * the task still holds, and frees the locals.
+ * Ends the task's groups, and runs its hooks and destructors, which may wait or exit. It then
+ * releases the locks that the task still holds, and frees the locals.
  */
 void xtc__locals_tear_down(struct xtc__task *task);
 

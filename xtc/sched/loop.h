@@ -121,6 +121,7 @@ struct xtc_loop {
     int64_t batch_ns;    /* atomic: when the latest batch began */
     struct xtc__switching switching;
     struct xtc__polling polling;
+    struct xtc_loop *leaving_to; /* where `leaving` asks to move */
 
     /* These are hardly ever written, so other threads can keep them in their caches. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

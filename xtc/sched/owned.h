@@ -36,7 +36,8 @@ static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum x
     task->unwinds = false;
     task->mask_depth = 0;
     task->home = loop;
-    XTC_STORE(&task->exiting, false, RELAXED);
+    task->scope = 0;
+    XTC_STORE(&task->exiting, 0, RELAXED);
     XTC_STORE(&task->loop, loop, RELAXED);
     xtc__state_begin(&task->state, task->id, kind != XTC__TASK_STACKLESS ? XTC__STATE_FIBER : 0);
     *out = task;

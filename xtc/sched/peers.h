@@ -51,6 +51,7 @@ struct xtc_exec {
     int n_with_surplus;     /* never below the number of loops that have announced one */
     bool has_searcher;      /* a sleeping loop is looking for tasks to steal */
     bool uses_rescue;       /* some loop has been rescuable */
+    bool steals_eagerly;    /* some loop has called xtc__loop_invite_thieves() */
     int n_standing_by;      /* sleeping loops that wake now and then to rescue */
     unsigned n_placed;      /* spawns from outside, which go to the loops in turn */
     int64_t unrun_since_ns; /* see stranded.c */

@@ -25,6 +25,7 @@ struct xtc__task;
 struct xtc__steal_queue {
     uint64_t head;
     uint64_t tail;
+    uint64_t eager_end; /* a hint: the tasks before this position are worth stealing soon */
     struct xtc__task *entries[XTC__STEAL_QUEUE_SLOTS];
 };
 

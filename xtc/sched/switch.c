@@ -59,6 +59,11 @@ XTC_INLINE struct xtc_loop *switch_arriving_on(const struct xtc__task *task) {
     return __atomic_load_n(&task->loop, __ATOMIC_RELAXED);
 }
 
+XTC_NORETURN static void switch_end_with_locals(void *task) {
+    xtc__locals_after_return(task);
+    xtc__fiber_exit(task, 0);
+}
+
 XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inherited) {
     struct xtc_loop *loop = switch_arriving_on(task);
 
@@ -73,7 +78,15 @@ XTC_INLINE XTC_NORETURN void switch_run_fiber(struct xtc__task *task, bool inher
     }
     task->fiber_class->main(task);
     if (XTC_UNLIKELY(task->locals != NULL)) {
-        xtc__locals_after_return(task);
+        /*
+         * If it has returned without joining a group, the children may still be using its dead
+         * frames. Any call from here would overwrite those, so the fiber ends below them.
+         */
+        if (task->locals->lent_from != NULL) {
+            xtc__context_restart((void *)((uintptr_t)task->locals->lent_from & ~(uintptr_t)15),
+                                 switch_end_with_locals, task);
+        }
+        switch_end_with_locals(task);
     }
     xtc__fiber_exit(task, 0);
 }

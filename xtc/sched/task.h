@@ -25,6 +25,17 @@ enum {
     XTC__RECV_IN_CALLBACK = 2, /* in a server's callback: receives skip calls, casts and stops */
 };
 
+/* Values of xtc__task.exiting, once a fiber has begun to end. */
+enum xtc__exiting { XTC__EXITING_BY_ITSELF = 1, XTC__EXITING_BY_KILL };
+
+/* Bits of xtc__task.scope. */
+enum {
+    XTC__SCOPE_GROUP = 1, /* it is a group's child */
+    /* It has a deadline. This is the state word's KILLED bit, so a checkpoint tests both at once.
+     */
+    XTC__SCOPE_DEADLINE = XTC__STATE_KILLED,
+};
+
 struct xtc__task;
 
 /* What differs between the kinds of fiber. */
@@ -45,6 +56,11 @@ struct xtc__fiber_class {
      * Appends a description such as "process 7 (name)" to `line`. It is safe in a signal handler.
      */
     void (*describe)(const struct xtc__task *task, char *line, size_t cap);
+    /*
+     * Fills in the fields of `out` that name a process's parent. The caller has locked its mailbox.
+     * It is NULL for other fibers.
+     */
+    void (*describe_parent)(const struct xtc__task *task, xtc_proc_detail_t *out);
     /* The fiber's code is safe to migrate, even if its loop has no peer that could steal it. */
     bool may_change_thread;
 };
@@ -71,8 +87,8 @@ struct xtc__task {
     bool daemon;
     uint8_t stack_class;
     uint8_t park_reason; /* atomic: an enum xtc__why from a fiber's park until it resumes, else 0 */
-    bool exiting;        /* atomic */
-    bool exit_by_kill;
+    uint8_t exiting;     /* atomic: 0, or an enum xtc__exiting */
+    uint8_t scope;       /* XTC__SCOPE_ bits */
     bool unwinds;
     uint8_t recv_limits;
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
@@ -114,6 +130,10 @@ struct xtc__task {
  */
 static inline struct xtc__task *xtc__task_find(uint64_t token) {
     return (struct xtc__task *)xtc__slot_find(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, token);
+}
+
+static inline bool xtc__exits_by_kill(const struct xtc__task *task) {
+    return task->exiting == XTC__EXITING_BY_KILL;
 }
 
 static inline xtc_task_t *xtc__task_handle(const struct xtc__task *task) {

@@ -5,18 +5,6 @@
 #include "xtc/sched/locals.h"
 #include "xtc/sched/stranded.h"
 
-bool xtc__waiter_init(struct xtc__waiter *waiter) {
-    waiter->task = xtc__current_fiber();
-    waiter->granted = 0;
-    waiter->claim = XTC__CLAIM_NOT_NEEDED;
-    waiter->is_untimed = false;
-    if (XTC_LIKELY(waiter->task != NULL)) {
-        return true;
-    }
-    waiter->seam = XTC_THREAD(seam);
-    return XTC_THREAD(loop) == NULL;
-}
-
 int xtc__fail_cannot_wait(const char *call) {
     return xtc__fail(XTC_E_INVAL, call,
                      "it would have to wait, which a stackless task or a timer callback cannot");
@@ -25,46 +13,28 @@ int xtc__fail_cannot_wait(const char *call) {
 int xtc__wait_fail(const char *call, int rc) {
     XTC_ASSERT(rc == XTC_E_ABORTED || rc == XTC_E_AGAIN || rc == XTC_E_DEADLK);
     if (rc == XTC_E_ABORTED) {
-        return xtc__kill_deliver(call, xtc__current());
+        return xtc__abort_deliver(call, xtc__current());
     }
     return rc == XTC_E_DEADLK ? xtc__fail_stranded(call) : xtc__fail(rc, call, "timed out");
 }
 
 /*
- * The acquire pairs with the store in xtc__waiter_grant(). The waiter therefore sees whatever the
- * source wrote for it before the grant.
+ * Ends a wait on a grant, or when `is_ready` says so. It returns true only with the state word
+ * locked, because locking the word is what clears MAIL_WANTED, and that must not stay set after the
+ * wait.
  */
-XTC_INLINE bool wait_is_granted(void *waiter, bool is_locked) {
-    (void)is_locked;
-    return XTC_LOAD(&((struct xtc__waiter *)waiter)->granted, ACQUIRE) != 0;
-}
-
-/*
- * Ends a wait on a grant or on mail. It returns true only with the state word locked, because
- * locking the word is what clears MAIL_WANTED, and that must not stay set after the wait.
- */
-static bool wait_is_granted_or_has_mail(void *arg, bool is_locked) {
+static bool wait_is_granted_or_ready(void *arg, bool is_locked) {
     struct xtc__waiter *waiter = arg;
 
-    return is_locked && (wait_is_granted(waiter, true) || waiter->wait.ops->has_mail(waiter));
+    return is_locked && (xtc__wait_is_granted(waiter, true) || waiter->wait.ops->is_ready(waiter));
 }
 
-/* Plans the park of a fiber, and leaves the waiter where inspection will find it. */
-static inline struct xtc__park_plan wait_plan(struct xtc__waiter *waiter) {
-    XTC_ASSERT(waiter->wait.kind != XTC_WAITS_MESSAGE);
-    waiter->task->fiber->waiter = waiter;
-    return (struct xtc__park_plan){.kind = waiter->wait.kind,
-                                   .object = waiter->wait.object,
-                                   .reason = xtc__wait_kinds[waiter->wait.kind].reason,
-                                   .is_over = wait_is_granted,
-                                   .arg = waiter};
-}
+XTC_NOINLINE static int wait_until_granted_or_ready(struct xtc__waiter *waiter,
+                                                    int64_t deadline_ns) {
+    struct xtc__park_plan plan = xtc__wait_plan(waiter, xtc__wait_kinds[waiter->wait.kind].reason);
 
-XTC_NOINLINE static int wait_as_fiber_or_for_mail(struct xtc__waiter *waiter, int64_t deadline_ns) {
-    struct xtc__park_plan plan = wait_plan(waiter);
-
-    plan.wants_mail = true;
-    plan.is_over = wait_is_granted_or_has_mail;
+    plan.wants_mail = waiter->wait.ops->wants_mail;
+    plan.is_over = wait_is_granted_or_ready;
     return xtc__park(waiter->task, plan, deadline_ns);
 }
 
@@ -90,16 +60,32 @@ XTC_NOINLINE static int wait_as_thread(struct xtc__waiter *waiter, int64_t deadl
                : wait_on_futex(&waiter->granted, deadline_ns);
 }
 
-void xtc__wait_uninterruptibly(struct xtc__waiter *waiter) {
-    struct xtc__park_plan plan;
+static void wait_despite_aborts(struct xtc__waiter *waiter, bool (*is_over)(void *, bool)) {
+    struct xtc__park_plan plan = xtc__wait_plan(waiter, xtc__wait_kinds[waiter->wait.kind].reason);
 
-    if (waiter->task == NULL) {
-        (void)wait_on_futex(&waiter->granted, XTC_NEVER);
-        return;
-    }
-    plan = wait_plan(waiter);
-    plan.ignores_kills = true;
+    plan.ignores_kills = plan.ignores_deadline = true;
+    plan.is_over = is_over;
     (void)xtc__park(waiter->task, plan, XTC_NEVER);
+}
+
+void xtc__wait_uninterruptibly(struct xtc__waiter *waiter) {
+    if (waiter->task != NULL) {
+        wait_despite_aborts(waiter, xtc__wait_is_granted);
+    } else {
+        (void)wait_on_futex(&waiter->granted, XTC_NEVER);
+    }
+}
+
+static bool wait_is_granted_or_forced(void *arg, bool is_locked) {
+    const struct xtc__waiter *waiter = arg;
+
+    return xtc__wait_is_granted(arg, is_locked) ||
+           (XTC_PEEK(&waiter->task->state) & XTC__STATE_KILL_FORCED) != 0;
+}
+
+bool xtc__wait_unless_forced(struct xtc__waiter *waiter) {
+    wait_despite_aborts(waiter, wait_is_granted_or_forced);
+    return xtc__wait_is_granted(waiter, false);
 }
 
 XTC_NOINLINE bool xtc__wait_give_up(struct xtc__waiter *waiter) {
@@ -120,10 +106,12 @@ int xtc__wait(struct xtc__waiter *waiter, int64_t deadline_ns) {
     XTC_ASSERT((size_t)waiter->wait.kind < xtc__n_wait_kinds);
     if (XTC_UNLIKELY(waiter->task == NULL)) {
         rc = wait_as_thread(waiter, deadline_ns);
-    } else if (ops != NULL && XTC_UNLIKELY(ops->has_mail != NULL)) {
-        rc = wait_as_fiber_or_for_mail(waiter, deadline_ns);
+    } else if (ops != NULL && XTC_UNLIKELY(ops->is_ready != NULL)) {
+        rc = wait_until_granted_or_ready(waiter, deadline_ns);
     } else {
-        rc = xtc__park(waiter->task, wait_plan(waiter), deadline_ns);
+        rc = xtc__park(waiter->task,
+                       xtc__wait_plan(waiter, xtc__wait_kinds[waiter->wait.kind].reason),
+                       deadline_ns);
     }
     return XTC_LIKELY(rc == XTC_OK) || !xtc__wait_give_up(waiter) ? XTC_OK : rc;
 }
@@ -179,12 +167,12 @@ int xtc_proc_sleep(int64_t ns) {
     }
     if (!xtc__has_expired(ns)) {
         waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_SLEEP};
-        (void)xtc__wait(&waiter, xtc__deadline_after(ns));
+        rc = xtc__wait(&waiter, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
         xtc__fiber_yield(waiter.task);
     }
-    if (waiter.task != NULL && xtc__kill_is_due(waiter.task)) {
-        return xtc__kill_deliver(__func__, waiter.task);
+    if (waiter.task != NULL && (rc == XTC_E_ABORTED || xtc__kill_is_due(waiter.task))) {
+        return xtc__abort_deliver(__func__, waiter.task);
     }
     return XTC_OK;
 }

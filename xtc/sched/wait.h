@@ -6,11 +6,11 @@
  * says in its `wait` what it waits for, and calls xtc__wait(). The source ends the wait with a
  * *grant*: it stores a value in the waiter, and then wakes it.
  *
- * A grant, a kill and a timeout are all plain wakes. The waiter finds out which it was, and if
- * several have happened, they count in that order. After a kill or a timeout it withdraws from its
- * source. If a grant is already on its way by then, the wait succeeds, though a lock
- * may still decline what it was granted. Only once it has withdrawn may
- * the caller act on a kill, with xtc__kill_deliver() or xtc__wait_fail().
+ * A grant, a kill and a timeout are all plain wakes, and the fiber's deadline counts as a kill. The
+ * waiter finds out which it was, and if several have happened, they count in that order. After a
+ * kill or a timeout it withdraws from its source. If a grant is already on its way by then, the
+ * wait succeeds, though a lock may still decline what it was granted. Only once it has withdrawn
+ * may the caller act on a kill, with xtc__abort_deliver() or xtc__wait_fail().
  *
  * A waiter may be registered with several sources at once. Each of those must *claim* it before it
  * grants, and passes on to its next waiter if the claim fails. The waiter claims itself before it
@@ -41,8 +41,13 @@ struct xtc__wait_ops {
      * busy, and is then called again.
      */
     bool (*describe)(const struct xtc__waiter *waiter, xtc_proc_detail_t *out);
-    /* For a process whose wait is also ended by mail: whether such mail has come. */
-    bool (*has_mail)(const struct xtc__waiter *waiter);
+    /*
+     * For a fiber's wait that can also end with no grant: whether it should. It is called after
+     * each wake, with the task's state word locked.
+     */
+    bool (*is_ready)(const struct xtc__waiter *waiter);
+    bool wants_mail; /* a message wakes the process, and `is_ready` calls xtc__proc_mail_has_come()
+                      */
 };
 
 /* The description of a wait, for the park routine, the probes and inspection. */
@@ -78,20 +83,34 @@ static inline int64_t xtc__deadline_after(int64_t timeout_ns) {
  * Sets up all but `wait`. Returns false for a stackless task or a timer callback, which cannot
  * wait.
  */
-bool xtc__waiter_init(struct xtc__waiter *waiter);
+static inline bool xtc__waiter_init(struct xtc__waiter *waiter) {
+    waiter->task = xtc__current_fiber();
+    waiter->granted = 0;
+    waiter->claim = XTC__CLAIM_NOT_NEEDED;
+    waiter->is_untimed = false;
+    if (XTC_LIKELY(waiter->task != NULL)) {
+        return true;
+    }
+    waiter->seam = XTC_THREAD(seam);
+    return XTC_THREAD(loop) == NULL;
+}
 
 /* Sets the last error of `call` to say that the caller cannot wait. Returns XTC_E_INVAL. */
 int xtc__fail_cannot_wait(const char *call);
 
 /*
- * Returns XTC_OK after a grant, XTC_E_ABORTED after a kill, and XTC_E_AGAIN at the deadline. A
- * plain thread may also get XTC_E_DEADLK (stranded.h). A wait with a `has_mail` also returns XTC_OK
- * when mail has come, and the caller then withdraws. It sets no last error.
+ * Returns XTC_OK after a grant, XTC_E_AGAIN at `deadline_ns`, and XTC_E_ABORTED after a kill or at
+ * the fiber's own deadline. A plain thread may also get XTC_E_DEADLK (stranded.h). A wait with an
+ * `is_ready` also returns XTC_OK when that is true, and the caller then withdraws. It sets no last
+ * error.
  */
 int xtc__wait(struct xtc__waiter *waiter, int64_t deadline_ns);
 
 /* Waits for the grant whatever else happens, as for an operation that the kernel has begun. */
 void xtc__wait_uninterruptibly(struct xtc__waiter *waiter);
+
+/* The same for a fiber, except that a forced kill ends the wait. False in that case. */
+bool xtc__wait_unless_forced(struct xtc__waiter *waiter);
 
 /* Gives up without waiting first. False if that was too late, and the waiter has its grant. */
 bool xtc__wait_give_up(struct xtc__waiter *waiter);
@@ -141,6 +160,19 @@ static inline struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, u
 
 void xtc__wakeup_send(const struct xtc__wakeup *wakeup);
 
+/* The same for a hot path. It keeps the wakeup of a fiber in registers. */
+XTC_INLINE void xtc__wakeup_send_quickly(struct xtc__wakeup wakeup) {
+    uint64_t seen;
+
+    if (XTC_UNLIKELY(wakeup.task == NULL)) {
+        struct xtc__wakeup of_thread = {NULL, 0, wakeup.thread_word, wakeup.seam};
+
+        xtc__wakeup_send(&of_thread);
+    } else if (xtc__state_wake(&wakeup.task->state, wakeup.task_id, 0, &seen) != XTC__WAKE_STALE) {
+        (void)xtc__task_woken(wakeup.task, wakeup.task_id, seen);
+    }
+}
+
 /* ---- For inspection ---- */
 
 /*
@@ -159,6 +191,7 @@ struct xtc__park_plan {
     enum xtc__why reason; /* the park reason of that kind */
     bool wants_mail;
     bool ignores_kills;
+    bool ignores_deadline; /* also set by a caller that knows that the fiber has none */
     /* Whether the wait is over. It is called locked before each park, and unlocked after each wake.
      */
     bool (*is_over)(void *arg, bool is_locked);
@@ -166,9 +199,9 @@ struct xtc__park_plan {
 };
 
 /*
- * Parks the running fiber until its wait is over (XTC_OK), it is killed (XTC_E_ABORTED) or the
- * deadline passes (XTC_E_AGAIN). Apart from xtc__wait(), only a receive calls this, since the
- * mailbox's lock is the state word itself.
+ * Parks the running fiber until its wait is over (XTC_OK), `deadline_ns` comes (XTC_E_AGAIN),
+ * or it is killed or its own deadline passes (XTC_E_ABORTED). Apart from xtc__wait(), only a
+ * receive calls this, since the mailbox's lock is the state word itself.
  *
  * No wake is lost: a source makes `is_over` true before it wakes the task, and that wake needs the
  * state word, which is locked from the check until the task is marked as parked. A migratable
@@ -176,13 +209,14 @@ struct xtc__park_plan {
  * then queued again instead.
  */
 XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int64_t deadline_ns) {
-    bool is_timed = deadline_ns != XTC_NEVER;
+    int64_t own_ns = plan.ignores_deadline ? XTC_NEVER : xtc__deadline_in_force(task);
+    bool is_timed = xtc__earlier(own_ns, deadline_ns) != XTC_NEVER;
     int rc = XTC_OK;
 
     XTC_ASSERT(task == xtc__current_fiber() && xtc__no_lock_held());
     XTC_ASSERT(plan.reason == xtc__wait_kinds[plan.kind].reason && plan.reason != 0);
     if (is_timed) {
-        xtc__timer_arm_for_park(task, deadline_ns);
+        xtc__timer_arm_for_park(task, xtc__earlier(own_ns, deadline_ns));
     }
     do {
         uint64_t state = xtc__state_lock_to_park(&task->state);
@@ -191,7 +225,7 @@ XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int
         if (!is_over && !plan.ignores_kills && xtc__kill_is_due_in(task, state)) {
             rc = XTC_E_ABORTED;
         } else if (!is_over && is_timed && XTC_UNLIKELY(!xtc__timer_is_armed(&task->timer))) {
-            rc = XTC_E_AGAIN;
+            rc = own_ns <= deadline_ns ? XTC_E_ABORTED : XTC_E_AGAIN;
         }
         if (XTC_UNLIKELY(is_over || rc != XTC_OK)) {
             xtc__state_unlock(&task->state, state);
@@ -204,6 +238,51 @@ XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int
         xtc__timer_cancel_task(task);
     }
     return rc;
+}
+
+/*
+ * The `is_over` of a wait for a grant. The acquire pairs with the store in xtc__waiter_grant(), so
+ * the waiter sees whatever the source wrote for it before the grant.
+ */
+static inline bool xtc__wait_is_granted(void *waiter, bool is_locked) {
+    (void)is_locked;
+    return XTC_LOAD(&((struct xtc__waiter *)waiter)->granted, ACQUIRE) != 0;
+}
+
+/* Plans the park of a fiber's waiter, and leaves the waiter where inspection will find it. */
+static inline struct xtc__park_plan xtc__wait_plan(struct xtc__waiter *waiter, unsigned reason) {
+    struct xtc__park_plan plan = {waiter->wait.kind,
+                                  waiter->wait.object,
+                                  (enum xtc__why)reason,
+                                  false,
+                                  false,
+                                  false,
+                                  xtc__wait_is_granted,
+                                  waiter};
+
+    XTC_ASSERT(waiter->wait.kind != XTC_WAITS_MESSAGE);
+    waiter->task->fiber->waiter = waiter;
+    return plan;
+}
+
+/*
+ * xtc__wait() for a hot path, and a wait with no `is_ready`. It takes a timeout, and the park
+ * reason of the wait's kind. A fiber with no time limit parks here, without a call.
+ */
+XTC_INLINE int xtc__wait_quickly(struct xtc__waiter *waiter, enum xtc__why reason,
+                                 int64_t timeout_ns) {
+    struct xtc__task *task = waiter->task;
+    struct xtc__park_plan plan;
+
+    if (XTC_UNLIKELY(task == NULL || timeout_ns != XTC_FOREVER ||
+                     (task->scope & XTC__SCOPE_DEADLINE) != 0)) {
+        return xtc__wait(waiter, xtc__deadline_after(timeout_ns));
+    }
+    plan = xtc__wait_plan(waiter, reason);
+    plan.ignores_deadline = true;
+    return XTC_LIKELY(xtc__park(task, plan, XTC_NEVER) == XTC_OK) || !xtc__wait_give_up(waiter)
+               ? XTC_OK
+               : XTC_E_ABORTED;
 }
 
 XTC_END_DECLS

@@ -15,14 +15,16 @@ enum xtc__wait_subject {
     XTC__SUBJECT_TASK,
     XTC__SUBJECT_NUMBER,
     XTC__SUBJECT_ADDRESS,
+    XTC__SUBJECT_TEXT, /* a handle, which `wait_text` puts in words */
 };
 
 struct xtc__wait_kind {
     uint8_t reason;  /* an enum xtc__why, or 0 if no fiber parks in it */
     uint8_t subject; /* an enum xtc__wait_subject */
     const char *word;
-    const char *phrase;   /* follows "waits for", and is followed by the subject */
+    const char *phrase;   /* follows the verb, and is followed by the subject */
     const char *blockers; /* introduces the list of the tasks in its way; may be empty */
+    const char *verb;     /* follows the task's name: "waits for", or "is" */
 };
 
 /* Who usually ends a wait. Only a wait that a task ends can be part of a deadlock. */

@@ -22,7 +22,8 @@ void Grant(xtc__waiter *waiter, uint32_t value) {
 
 TEST(Wait, AWaiterThatGivesUpIsWithdrawnOnce) {
     static int n_withdrawn;
-    const xtc__wait_ops ops = {[](xtc__waiter *) { return ++n_withdrawn != 0; }, nullptr, nullptr};
+    const xtc__wait_ops ops = {[](xtc__waiter *) { return ++n_withdrawn != 0; }, nullptr, nullptr,
+                               false};
     const Body time_out = [&] {
         xtc__waiter waiter = WaiterWith(&ops);
         n_withdrawn = 0;
@@ -42,7 +43,7 @@ TEST(Wait, AGrantThatIsOnItsWayWinsOverATimeoutAndAKill) {
         });
         return false;
     };
-    const xtc__wait_ops ops = {too_late, nullptr, nullptr};
+    const xtc__wait_ops ops = {too_late, nullptr, nullptr, false};
     uint32_t granted = 0;
     InProcess([&] {
         Join(SpawnMonitored([&] {
@@ -59,7 +60,7 @@ TEST(Wait, InspectionAsksTheWaitForItsBlockers) {
         out->blockers[out->n_blockers++] = 99;
         return true;
     };
-    const xtc__wait_ops ops = {nullptr, describe, nullptr};
+    const xtc__wait_ops ops = {nullptr, describe, nullptr, false};
     InProcess([&] {
         const xtc_pid_t pid = Spawn([&] {
             xtc__waiter waiter = WaiterWith(&ops);

@@ -58,10 +58,16 @@ static void stuck_add_wait(char *line, struct xtc__sim *sim, const xtc_proc_deta
             fd->ops->describe(fd, subject + length, sizeof subject - (size_t)length);
         }
     }
+    xtc__text_add(line, STUCK_LINE_BYTES, " ");
+    xtc__text_add(line, STUCK_LINE_BYTES, kind->verb);
+    xtc__text_add(line, STUCK_LINE_BYTES, " ");
     xtc__text_add(line, STUCK_LINE_BYTES,
                   detail->waits_for == XTC_WAITS_SLEEP ? "the end of an endless sleep"
                                                        : kind->phrase);
-    xtc__text_add(line, STUCK_LINE_BYTES, kind->subject == XTC__SUBJECT_TASK ? " " : subject);
+    xtc__text_add(
+        line, STUCK_LINE_BYTES,
+        kind->subject == XTC__SUBJECT_TASK || kind->subject == XTC__SUBJECT_TEXT ? " " : subject);
+    xtc__text_add(line, STUCK_LINE_BYTES, detail->wait_text);
     if (kind->subject == XTC__SUBJECT_TASK) {
         stuck_add_id(line, detail->wait_object);
     }
@@ -87,9 +93,8 @@ uint64_t xtc__sim_report_deadlock(struct xtc__sim *sim, struct xtc_exec *exec) {
             continue;
         }
         stuck_add_who(line, task);
-        xtc__text_add(line, sizeof line, " waits for ");
         if (task->park_reason == 0 && task->kind != XTC__TASK_STACKLESS) {
-            xtc__text_add(line, sizeof line, "its turn");
+            xtc__text_add(line, sizeof line, " waits for its turn");
         } else {
             (void)xtc__wait_describe(task, &detail);
             stuck_add_wait(line, sim, &detail);

@@ -152,7 +152,7 @@ int xtc__await_end(xtc_pid_t pid, uintptr_t object, int64_t deadline_ns) {
         xtc__proc_unlock(proc, state);
         return deadline_ns == 0 ? XTC_E_AGAIN : XTC_E_INVAL;
     }
-    xtc__mailbox_add_exit_waiter(&proc->mailbox, &node);
+    xtc__mailbox_add_exit_waiter(&proc->mailbox, &node.link, NULL);
     xtc__proc_unlock(proc, state);
     node.waiter.wait = (struct xtc__wait_desc){XTC_WAITS_EXIT, &ops, object, pid};
     return xtc__wait(&node.waiter, deadline_ns);

@@ -235,7 +235,7 @@ static int start_spawn(struct xtc_supervisor *sup, struct xtc__child *child, xtc
         rc = ticket_issue(child);
     }
     if (rc == XTC_OK) {
-        rc = xtc__proc_spawn_monitor_at(self->spawn_site, loop,
+        rc = xtc__proc_spawn_supervised(self->spawn_site, loop,
                                         announces ? ticket_child_main : spec->fn,
                                         announces ? child->ticket : spec->arg, &opts, &pid);
     }

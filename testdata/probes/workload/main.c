@@ -33,6 +33,7 @@ int main(void) {
     xtc_set_report_fn(ignore_report, NULL);
     play_procs();
     play_waits();
+    play_channels();
     play_sched();
     play_timers();
     play_polls();

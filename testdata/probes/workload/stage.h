@@ -1,4 +1,5 @@
-/* What the scenes share. ../README.md describes the output, and NAME.txt what NAME.c must fire. */
+/* What the scenes share. probes/conformance/README.md describes the output, and NAME.txt what
+ * NAME.c must fire. */
 #ifndef XTC_PROBES_CONFORMANCE_STAGE_H
 #define XTC_PROBES_CONFORMANCE_STAGE_H
 
@@ -50,6 +51,7 @@ void await_flag(atomic_int *flag);
 /* Until a thread has stored its id in `*thread`, and then gone to sleep in the kernel. */
 void await_sleep(atomic_int *thread);
 
+void play_channels(void);
 void play_files(void);
 void play_memory(void);
 void play_polls(void);

@@ -8,14 +8,27 @@
  * combines it. That lets a loop pass a result up a chain of any length, holding one lock at a time,
  * and means that freeing one future never frees another.
  */
-#include <xtc_future.h>
+#include "xtc/lock/future/future.h"
 
 #include "xtc/base/report.h"
 #include "xtc/lock/waitq.h"
 #include "xtc/mem/block.h"
+#include "xtc/proc/proc.h"
 
+/* A promise is *broken* when its owner ends before it is used. */
+enum { PROMISE_OPEN, PROMISE_USED, PROMISE_BROKEN };
+
+/* Ties a promise to its owner's end. It holds a reference to the future. */
+struct promise_tie {
+    struct xtc__exit_link link;
+    struct xtc_future *future;
+};
+
+/* The last two fields belong to the handle's user. */
 struct xtc_promise {
-    bool is_used;
+    int state; /* atomic */
+    xtc_pid_t owner;
+    struct promise_tie *tie; /* valid only while `owner` is live */
 };
 
 struct future_result {
@@ -25,11 +38,13 @@ struct future_result {
 
 struct xtc_future {
     struct xtc__waitq queue;
-    struct future_result result; /* protected by the lock; never changes once it is ready */
-    struct xtc_future *parent;   /* protected by the lock; the future that combines it, or NULL */
-    int n_missing;               /* protected by the lock; the results needed until it is ready */
-    bool wants_all;              /* set at creation: it needs every input, not just the first */
-    bool listed;                 /* only the handle's user sets it, to find repeats in an array */
+    struct future_result result;  /* protected by the lock; never changes once it is ready */
+    struct xtc_future *parent;    /* protected by the lock; the future that combines it, or NULL */
+    struct xtc__waiter *selector; /* protected by the lock; a select that waits for it, or NULL */
+    uint32_t selector_grant;
+    int n_missing;  /* protected by the lock; the results needed until it is ready */
+    bool wants_all; /* set at creation: it needs every input, not just the first */
+    bool listed;    /* only the handle's user sets it, to find repeats in an array */
     struct xtc_promise promise;
 };
 
@@ -77,6 +92,7 @@ static void future_deliver(struct xtc_future *future, struct future_result resul
     while (future != NULL) {
         struct xtc_future *parent = NULL;
         struct xtc__wake_list wakes = {NULL, NULL};
+        struct xtc__wakeup wakeup = {0};
 
         xtc__waitq_lock(&future->queue);
         if (future_accept(future, result)) {
@@ -85,10 +101,14 @@ static void future_deliver(struct xtc_future *future, struct future_result resul
             if (sleeper != NULL) {
                 xtc__wake_list_unlink_and_add(&wakes, sleeper, 1);
             }
+            if (future->selector != NULL && xtc__waiter_claim(future->selector)) {
+                wakeup = xtc__waiter_grant(future->selector, future->selector_grant);
+            }
             result = future->result;
             parent = future->parent;
         }
         xtc__waitq_unlock_and_wake(&future->queue, &wakes);
+        xtc__wakeup_send(&wakeup);
         future_unref(future);
         future = parent;
     }
@@ -103,18 +123,95 @@ int xtc_future_new_pair(xtc_promise_t **promise, xtc_future_t **future) {
     return *future != NULL ? XTC_OK : XTC_E_NOMEM;
 }
 
+/* ---- Promises ---- */
+
+static struct xtc_future *promise_future(struct xtc_promise *promise) {
+    return XTC_CONTAINER_OF(promise, struct xtc_future, promise);
+}
+
+static void promise_tie_free(struct promise_tie *tie) {
+    future_unref(tie->future);
+    xtc_free(tie);
+}
+
+static void promise_on_owners_exit(struct xtc__exit_link *link) {
+    struct promise_tie *tie = XTC_CONTAINER_OF(link, struct promise_tie, link);
+    int open = PROMISE_OPEN;
+
+    if (XTC_CAS(&tie->future->promise.state, &open, PROMISE_BROKEN, ACQ_REL)) {
+        future_deliver(tie->future, (struct future_result){0, XTC_E_ABORTED});
+    }
+    promise_tie_free(tie);
+}
+
+/* Leaves a promise with no owner. Returns false if that has ended, and so frees the tie itself. */
+static bool promise_disown(struct xtc_promise *promise) {
+    struct xtc__proc *owner = xtc__proc_find(promise->owner);
+    uint64_t state;
+
+    if (promise->owner == XTC_PID_NONE) {
+        return true;
+    }
+    if (owner == NULL || !xtc__proc_lock_live(owner, promise->owner, &state)) {
+        return false;
+    }
+    xtc__exit_waiter_remove(&promise->tie->link);
+    xtc__proc_unlock(owner, state);
+    promise->owner = XTC_PID_NONE;
+    promise_tie_free(promise->tie);
+    return true;
+}
+
+static int promise_fail_broken(const char *call) {
+    return xtc__fail(XTC_E_ABORTED, call, "the promise was broken by the end of its owner");
+}
+
+int xtc_promise_set_owner(xtc_promise_t *promise, xtc_pid_t pid) {
+    struct xtc__proc *owner = xtc__proc_find(pid);
+    struct promise_tie *tie;
+    uint64_t state;
+
+    if (promise == NULL || XTC_LOAD(&promise->state, ACQUIRE) == PROMISE_USED) {
+        return xtc__fail(XTC_E_INVAL, __func__, "the promise is NULL, or has been set or dropped");
+    }
+    if ((tie = xtc__alloc(__func__, sizeof *tie)) == NULL) {
+        return XTC_E_NOMEM;
+    }
+    tie->future = promise_future(promise);
+    xtc__waitq_ref(&tie->future->queue);
+    if (!promise_disown(promise)) {
+        promise_tie_free(tie);
+        return promise_fail_broken(__func__);
+    }
+    if (owner == NULL || !xtc__proc_lock_live(owner, pid, &state)) {
+        promise_tie_free(tie);
+        return pid == XTC_PID_NONE ? XTC_OK : xtc__fail_dead(__func__, pid);
+    }
+    promise->owner = pid;
+    promise->tie = tie;
+    xtc__mailbox_add_exit_waiter(&owner->mailbox, &tie->link, promise_on_owners_exit);
+    xtc__proc_unlock(owner, state);
+    return XTC_OK;
+}
+
 int xtc_promise_set(xtc_promise_t *promise, intptr_t value, int status) {
+    int was = PROMISE_OPEN;
+
     if (promise == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "promise is NULL");
     }
-    if (promise->is_used) {
-        xtc__report("a promise was set or dropped twice; pop a hook that drops it before the set");
-        return xtc__fail(XTC_E_INVAL, __func__, "the promise has been set or dropped already");
+    xtc__runtime_enter();
+    if (XTC_CAS(&promise->state, &was, PROMISE_USED, ACQ_REL)) {
+        (void)promise_disown(promise);
+        future_deliver(promise_future(promise), (struct future_result){value, status});
+        return XTC_OK;
     }
-    promise->is_used = true;
-    future_deliver(XTC_CONTAINER_OF(promise, struct xtc_future, promise),
-                   (struct future_result){value, status});
-    return XTC_OK;
+    if (was == PROMISE_BROKEN) {
+        return promise_fail_broken(__func__);
+    }
+    xtc__report("a promise was set or dropped twice; to have it dropped if a process ends, call "
+                "xtc_promise_set_owner()");
+    return xtc__fail(XTC_E_INVAL, __func__, "the promise has been set or dropped already");
 }
 
 void xtc_promise_drop(xtc_promise_t *promise) {
@@ -142,6 +239,23 @@ int xtc_future_ready(xtc_future_t *future) {
 }
 
 /* ---- Waiting ---- */
+
+bool xtc__future_add_waiter(xtc_future_t *future, struct xtc__waiter *waiter, uint32_t value) {
+    bool is_pending;
+
+    xtc__waitq_lock(&future->queue);
+    is_pending = future->n_missing != 0;
+    future->selector = is_pending ? waiter : NULL;
+    future->selector_grant = value;
+    xtc__waitq_unlock(&future->queue);
+    return is_pending;
+}
+
+void xtc__future_remove_waiter(xtc_future_t *future) {
+    xtc__waitq_lock(&future->queue);
+    future->selector = NULL;
+    xtc__waitq_unlock(&future->queue);
+}
 
 /*
  * Waits until the future is ready, and returns XTC_OK. It returns XTC_E_INVAL if the caller cannot
@@ -206,7 +320,8 @@ static int future_take(const char *call, struct xtc_future *future, intptr_t *va
         return xtc__fail(XTC_E_ABORTED, call, "the promise was set with the status XTC_E_AGAIN");
     }
     if (result.status < 0) {
-        return xtc__fail(result.status, call, "the promise was dropped, or set with this status");
+        return xtc__fail(result.status, call,
+                         "the promise was dropped or lost its owner, or was set with this status");
     }
     return result.status;
 }

@@ -299,5 +299,49 @@ TEST(Promise, ASecondUseIsRefused) {
     EXPECT_EQ(value, 111);
 }
 
+TEST(PromiseOwner, ItsEndFailsTheFutureUnlessTheResultCameFirst) {
+    const int64_t before = MemoryUsed();
+    InProcess([] {
+        for (const int ending : {0, 1, 2}) {
+            xtc_promise_t *promise = nullptr;
+            xtc_future_t *future = nullptr;
+            ASSERT_OK(xtc_future_new_pair(&promise, &future));
+            const xtc_pid_t pid = Spawn([=] {
+                EXPECT_OK(xtc_promise_set_owner(promise, xtc_self()));
+                if (ending == 1) {
+                    Idle();
+                } else if (ending == 2) {
+                    AtExit([=] { EXPECT_OK(xtc_promise_set(promise, 0, 5)); });
+                }
+            });
+            EXPECT_OK(ending == 1 ? xtc_exit_pid(pid, 9) : XTC_OK);
+            EXPECT_EQ(xtc_future_wait(future, nullptr, kPatience), ending == 2 ? 5 : XTC_E_ABORTED);
+        }
+    });
+    EXPECT_EQ(MemoryUsed(), before);
+}
+
+TEST(PromiseOwner, CanBeChangedUntilItHasEnded) {
+    InProcess([] {
+        xtc_promise_t *promise = nullptr;
+        xtc_future_t *future = nullptr;
+        const Child first = SpawnMonitored(Idle);
+        const Child second = SpawnMonitored(Idle);
+        ASSERT_OK(xtc_future_new_pair(&promise, &future));
+        EXPECT_OK(xtc_promise_set_owner(promise, first.pid));
+        EXPECT_OK(xtc_promise_set_owner(promise, XTC_PID_NONE));
+        EXPECT_OK(xtc_exit_pid(first.pid, 9));
+        Join(first);
+        EXPECT_FAILS(xtc_promise_set_owner(promise, first.pid), XTC_E_INVAL);
+        EXPECT_EQ(xtc_future_ready(future), 0);
+        EXPECT_OK(xtc_promise_set_owner(promise, second.pid));
+        EXPECT_OK(xtc_exit_pid(second.pid, 9));
+        Join(second);
+        EXPECT_FAILS(xtc_promise_set(promise, 1, XTC_OK), XTC_E_ABORTED);
+        EXPECT_FAILS(xtc_promise_set_owner(promise, xtc_self()), XTC_E_ABORTED);
+        EXPECT_FAILS(xtc_future_await(future, nullptr), XTC_E_ABORTED);
+    });
+}
+
 } // namespace
 } // namespace xtc_test

@@ -201,7 +201,8 @@ static bool lm_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t
     return true;
 }
 
-static const struct xtc__wait_ops lm_wait_ops = {xtc__waitq_withdraw, lm_describe_wait, NULL};
+static const struct xtc__wait_ops lm_wait_ops = {.withdraw = xtc__waitq_withdraw,
+                                                 .describe = lm_describe_wait};
 
 int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_target *target,
                   unsigned mode, struct xtc__list *before, struct xtc__lm_retry *retry) {

@@ -119,7 +119,7 @@ static int lm_ties_free(struct xtc__lm_ties *ties, bool failed) {
 
 static void lm_fiber_ended(void *first) {
     const struct xtc__task *task = xtc__current();
-    bool failed = task->exit_reason != 0 || task->exit_by_kill;
+    bool failed = task->exit_reason != 0 || xtc__exits_by_kill(task);
     int n_released = 0;
 
     for (struct xtc__lm_ties *ties = first, *next; ties != NULL; ties = next) {

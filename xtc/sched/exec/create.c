@@ -165,6 +165,7 @@ int xtc__exec_create(const char *call, int n_loops, bool standalone, struct xtc_
     XTC_STORE(&exec->ending, 0, RELAXED);
     XTC_STORE(&exec->n_placed, 0, RELAXED);
     XTC_STORE(&exec->uses_rescue, false, RELAXED);
+    XTC_POKE(&exec->steals_eagerly, false);
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     xtc__registry_lock();
     if (xtc__registry.n_loops == 0) {

@@ -11,6 +11,7 @@
 #include "xtc/sched/exec/rescue.h"
 #include "xtc/sched/exec/steal.h"
 #include "xtc/sched/exec/worker.h"
+#include "xtc/sched/fiber.h"
 #include "xtc/sched/polling.h"
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/runq.h"
@@ -21,6 +22,8 @@ enum {
      * stealing it.
      */
     IDLE_SPIN_NS = 20000,
+    /* The same for a task that has not started. A loop runs a few short ones in less than this. */
+    IDLE_EAGER_STEAL_NS = 1000,
     IDLE_TURNS_PER_CLOCK_READ = 8,
     /* Being woken takes about this long, so a shorter wait would have been cheaper as a spin. */
     IDLE_SHORT_WAIT_NS = 150000,
@@ -43,11 +46,36 @@ static bool idle_is_needed(const struct xtc_loop *loop) {
                                           XTC_LOAD(&exec->n_keep_alives, SEQ_CST) == 0));
 }
 
+/* A spinning loop's search for tasks that have not started. It begins with no marks. */
+struct idle_eager_search {
+    struct xtc__steal_marks marks;
+    int64_t marked_ns;
+};
+
+/* Takes one step of that search. Returns true if it stole anything. */
+static bool idle_steal_eagerly(struct xtc_loop *loop, struct idle_eager_search *search,
+                               int64_t now_ns) {
+    if (search->marks.count != 0 && now_ns - search->marked_ns < IDLE_EAGER_STEAL_NS) {
+        return false;
+    }
+    if (xtc__steal_stale(loop, &search->marks)) {
+        xtc__loop_invite_thieves(loop);
+        return true;
+    }
+    (void)xtc__steal_mark_eagerly(loop, &search->marks);
+    search->marked_ns = now_ns;
+    return false;
+}
+
 /*
  * Spins for a moment. Returns true if the loop gets something to do, or `limit_ns` comes, before
  * the spin ends.
  */
 static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns) {
+    struct idle_eager_search search;
+
+    search.marks.count = 0;
+    search.marked_ns = start_ns;
     for (int64_t now_ns = start_ns; now_ns - start_ns < IDLE_SPIN_NS;
          now_ns = loop->seam->clock_mono()) {
         if (now_ns >= xtc__earlier(limit_ns, xtc__timers_peek_earliest(loop))) {
@@ -55,6 +83,9 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
         }
         if (xtc__polling_is_pending(loop)) {
             xtc__polling_check(loop, now_ns);
+        }
+        if (XTC_PEEK(&loop->exec->steals_eagerly) && idle_steal_eagerly(loop, &search, now_ns)) {
+            return true;
         }
         for (int turn = 0; turn < IDLE_TURNS_PER_CLOCK_READ; turn++) {
             if (idle_is_needed(loop)) {

@@ -5,7 +5,7 @@
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/runq.h"
 
-bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
+static bool steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks, bool is_eager) {
     struct xtc_exec *exec = thief->exec;
     unsigned n_loops = (unsigned)exec->n_loops;
     unsigned first;
@@ -22,14 +22,23 @@ bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
         if (victim == thief || !XTC_LOAD(&victim->has_surplus, RELAXED)) {
             continue;
         }
-        end =
-            XTC_LOAD(&victim->stealable.tail, RELAXED) + XTC_LOAD(&victim->backlog.count, RELAXED);
+        end = is_eager ? XTC_PEEK(&victim->stealable.eager_end)
+                       : XTC_LOAD(&victim->stealable.tail, RELAXED) +
+                             XTC_LOAD(&victim->backlog.count, RELAXED);
         if (XTC_LOAD(&victim->stealable.head, RELAXED) < end) {
             marks->peers[marks->count].victim = victim;
             marks->peers[marks->count++].end = end;
         }
     }
     return marks->count != 0;
+}
+
+bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
+    return steal_mark(thief, marks, false);
+}
+
+bool xtc__steal_mark_eagerly(struct xtc_loop *thief, struct xtc__steal_marks *marks) {
+    return steal_mark(thief, marks, true);
 }
 
 XTC_PROBE_SITE static void steal_adopt(struct xtc_loop *thief, struct xtc_loop *victim,

@@ -21,6 +21,9 @@ struct xtc__steal_marks {
 /* Marks the peers that have stealable tasks queued. Returns true if there are any. */
 bool xtc__steal_mark(struct xtc_loop *thief, struct xtc__steal_marks *marks);
 
+/* The same, but only for the tasks that a peer has invited thieves to take (fiber.h). */
+bool xtc__steal_mark_eagerly(struct xtc_loop *thief, struct xtc__steal_marks *marks);
+
 /*
  * Steals from the first peer that has not reached its mark. Returns true if it moved any tasks to
  * the thief's queue.

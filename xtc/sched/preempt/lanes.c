@@ -187,7 +187,7 @@ int xtc_exec_class_create(xtc_loop_t *loop, int shares, int64_t latency_ns, xtc_
 
 int xtc__lanes_join(const char *call, struct xtc__task *task, bool migratable,
                     xtc_exec_class_t cls) {
-    struct xtc_loop *loop = task->home;
+    struct xtc_loop *loop = XTC_PEEK(&task->loop);
 
     if (cls == NULL) {
         task->lane = XTC__LANE_DEFAULT;

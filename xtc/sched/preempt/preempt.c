@@ -250,8 +250,8 @@ static int preempt_poll(bool yields) {
         preempt_yield(task);
         mask = in_region ? xtc__interrupt_mask() : 0;
     }
-    if (yields && xtc__kill_is_due(task)) {
-        result = xtc__kill_deliver("xtc_yield_if_due", task);
+    if (yields && xtc__abort_is_due(task)) {
+        result = xtc__abort_deliver("xtc_yield_if_due", task);
     }
     if (in_region) {
         region_open(task, mask);

@@ -198,7 +198,7 @@ static void actor_ended(void *actor) {
     require_in_place(self);
     REQUIRE(!self->has_ended, "a process has ended twice");
     self->exit_reason = xtc__current()->exit_reason;
-    if (xtc__current()->exit_by_kill) {
+    if (xtc__exits_by_kill(xtc__current())) {
         REQUIRE(self->may_be_killed, "a process was killed by nobody");
         REQUIRE(!self->is_masked, "a kill was delivered inside a mask");
         tally_wait(self->wait, OUTCOME_KILLED);

@@ -1,31 +1,8 @@
 #include "xtc/sup/svr/call.h"
 
+#include <xtc_reply.h>
+
 #include "xtc/proc/send.h"
-
-/* The top bits of a call's token. No pid, timer, monitor or address has them. */
-enum { CALL_TOKEN_TAG = 0x2001 };
-
-/*
- * One call. While it is open, the lock of the server's mailbox protects the fields that are not
- * atomic. The debugger scripts in tools/gdb read this struct.
- */
-struct xtc__call_record {
-    struct xtc__slot slot;
-    uint64_t open_token; /* atomic: the slot's token while the call is open, and else 0 */
-    xtc_pid_t server;    /* atomic */
-    struct xtc__exit_waiter node;
-    struct xtc__block *reply;
-    bool saved; /* written with the lock held, but inspection reads it without */
-};
-
-/* Returns the slot that a handle names, even if it is stale, or NULL if it was never a call. */
-static inline struct xtc__call_record *call_find(const xtc_svr_call_t *handle) {
-    uint64_t token = (uintptr_t)handle;
-
-    return XTC_LIKELY(token >> XTC__TOKEN_TAG_SHIFT == CALL_TOKEN_TAG)
-               ? xtc__slot_find(XTC__SLOTS_CALLS, sizeof(struct xtc__call_record), token)
-               : NULL;
-}
 
 /* Does what xtc__proc_lock_live() does, with the usual case inline. */
 static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uint64_t *state) {
@@ -78,29 +55,24 @@ XTC_INLINE void call_settle(struct xtc__call_record *record, struct xtc__proc *s
     struct xtc__wakeup wakeup;
 
     XTC_STORE(&record->open_token, 0, RELAXED);
-    xtc__exit_waiter_remove(&record->node);
+    xtc__exit_waiter_remove(&record->node.link);
     wakeup = xtc__waiter_grant(&record->node.waiter, outcome);
     xtc__proc_unlock(server, state);
-    if (XTC_UNLIKELY(wakeup.task == NULL)) {
-        xtc__wakeup_send(
-            &(struct xtc__wakeup){.thread_word = wakeup.thread_word, .seam = wakeup.seam});
-    } else if (xtc__state_wake(&wakeup.task->state, wakeup.task_id, 0, &state) != XTC__WAKE_STALE) {
-        (void)xtc__task_woken(wakeup.task, wakeup.task_id, state);
-    }
+    xtc__wakeup_send_quickly(wakeup);
 }
 
-int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
-    struct xtc__call_record *record = call_find(call);
+XTC_INLINE int call_reply(const char *name, xtc_svr_call_t *call, const void *data, size_t size) {
+    struct xtc__call_record *record = xtc__call_find(call);
     struct xtc__block *reply = NULL;
     struct xtc__proc *server;
     uint64_t state;
 
     if (XTC_UNLIKELY(record == NULL || (data == NULL && size != 0))) {
-        return xtc__fail(XTC_E_INVAL, __func__,
+        return xtc__fail(XTC_E_INVAL, name,
                          record == NULL ? "this is not a call" : "the data is NULL");
     }
     if (size != 0) {
-        reply = xtc__block_alloc(__func__, size);
+        reply = xtc__block_alloc(name, size);
         if (XTC_UNLIKELY(reply == NULL)) {
             return XTC_E_NOMEM;
         }
@@ -116,8 +88,16 @@ int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
     return XTC_OK;
 }
 
+int xtc_svr_reply(xtc_svr_call_t *call, const void *data, size_t size) {
+    return call_reply(__func__, call, data, size);
+}
+
+int xtc_reply_send(xtc_reply_t reply, const void *data, size_t size) {
+    return call_reply(__func__, (xtc_svr_call_t *)(uintptr_t)reply, data, size);
+}
+
 xtc_svr_call_t *xtc_svr_call_save(xtc_svr_call_t *call) {
-    struct xtc__call_record *record = call_find(call);
+    struct xtc__call_record *record = xtc__call_find(call);
     struct xtc__proc *server;
     uint64_t state;
 
@@ -159,7 +139,7 @@ void xtc__call_refuse(xtc_svr_call_t *handle, enum xtc__call_outcome outcome) {
     }
 }
 
-static bool call_withdraw(struct xtc__waiter *waiter) {
+bool xtc__call_withdraw(struct xtc__waiter *waiter) {
     /* The call is closed first, so that no reply can settle it after it has left the list. */
     XTC_STORE(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->open_token, 0,
               RELAXED);
@@ -167,7 +147,7 @@ static bool call_withdraw(struct xtc__waiter *waiter) {
 }
 
 /* Any task may answer a saved call, so inspection does not name its server as a blocker. */
-static bool call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
+bool xtc__call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out) {
     if (XTC_PEEK(&XTC_CONTAINER_OF(waiter, struct xtc__call_record, node.waiter)->saved)) {
         out->waits_for = XTC_WAITS_DEFERRED;
         out->n_blockers = 0;
@@ -175,34 +155,71 @@ static bool call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *o
     return true;
 }
 
-static const struct xtc__wait_ops call_wait_ops = {call_withdraw, call_describe, NULL};
+static const struct xtc__wait_ops call_wait_ops = {.withdraw = xtc__call_withdraw,
+                                                   .describe = xtc__call_describe};
+
+/* A mask with no deadline of its own makes an ordinary call, which only a timeout gives up. */
+static void call_add_scope(struct xtc__call_record *record, struct xtc__block *request,
+                           const struct xtc__task *self) {
+    record->deadline_ns = xtc__deadline_in_force(self);
+    record->is_masked = xtc__mask_level(self) != 0;
+    if (record->deadline_ns != XTC_NEVER || !record->is_masked) {
+        request->kind = XTC__BLOCK_SCOPED_CALL;
+    }
+}
+
+bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns) {
+    struct xtc__call_record *record = xtc__call_find(handle);
+    uint64_t state;
+    struct xtc__proc *server = record != NULL ? call_lock(record, handle, &state) : NULL;
+    bool is_killed;
+
+    if (server == NULL) {
+        return false;
+    }
+    /* The caller cannot leave while the call is open, and may not have seen its kill yet. */
+    is_killed =
+        !record->is_masked && (XTC_PEEK(&record->node.waiter.task->state) & XTC__STATE_KILLED) != 0;
+    *deadline_ns = record->deadline_ns;
+    xtc__proc_unlock(server, state);
+    return !is_killed && (*deadline_ns == XTC_NEVER || xtc_clock_mono() < *deadline_ns);
+}
 
 /* Makes the record, and the message that names it. */
 static inline int call_make(const char *call, struct xtc__task *self, const void *req, size_t size,
                             struct xtc__call_record **record, struct xtc__block **request) {
     size_t bytes = size + sizeof(uint64_t);
-    void *slot;
-    int rc = xtc__slot_alloc(XTC__SLOTS_CALLS, sizeof **record, CALL_TOKEN_TAG, call, &slot);
+    int rc = xtc__call_make(call, self, record);
 
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return rc;
     }
-    *record = slot;
     *request = xtc__block_alloc(call, bytes > size ? bytes : SIZE_MAX);
     if (XTC_UNLIKELY(*request == NULL)) {
-        xtc__slot_free(XTC__SLOTS_CALLS, sizeof **record, slot);
+        xtc__slot_free(XTC__SLOTS_CALLS, sizeof **record, *record);
         return XTC_E_NOMEM;
     }
-    (*record)->node.waiter.task = self;
-    (*record)->node.waiter.seam = self == NULL ? XTC_THREAD(seam) : NULL;
-    XTC_STORE(&(*record)->node.waiter.granted, 0, RELAXED);
-    (*record)->reply = NULL;
-    (*record)->saved = false;
     (*request)->kind = XTC__BLOCK_CALL;
+    if (self != NULL && XTC_UNLIKELY(self->scope != 0)) {
+        call_add_scope(*record, *request, self);
+    }
     (*request)->from = xtc__message_sender(self);
     xtc__message_copy(*request, req, size);
     memcpy((char *)xtc__block_data(*request) + size, &(*record)->slot.token, sizeof(uint64_t));
     return XTC_OK;
+}
+
+/* Sends as xtc__send_until() does, and takes the time that it needed off the timeout. */
+static int call_send_when_room(xtc_pid_t pid, struct xtc__block *request, int64_t *timeout_ns) {
+    int64_t deadline_ns = xtc__deadline_after(*timeout_ns);
+    int rc = xtc__send_until(pid, request, XTC_WAITS_REPLY, deadline_ns);
+
+    if (deadline_ns != XTC_NEVER) {
+        int64_t left_ns = deadline_ns - xtc_clock_mono();
+
+        *timeout_ns = left_ns > 0 ? left_ns : 0;
+    }
+    return rc;
 }
 
 /*
@@ -210,7 +227,7 @@ static inline int call_make(const char *call, struct xtc__task *self, const void
  * is above 0, or else a failure of xtc__wait(). The call is closed on return.
  */
 static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
-                                struct xtc__block *request, int64_t deadline_ns) {
+                                struct xtc__block *request, int64_t timeout_ns) {
     struct xtc__proc *server = xtc__proc_find(pid);
     struct xtc__waiter *waiter = &record->node.waiter;
     uint64_t state;
@@ -220,19 +237,17 @@ static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
         xtc__block_free(request);
         return XTC__PROC_ENDED;
     }
-    XTC_STORE(&record->server, pid, RELEASE);
-    XTC_STORE(&record->open_token, record->slot.token, RELEASE);
-    xtc__mailbox_add_exit_waiter(&server->mailbox, &record->node);
+    xtc__call_open(record, server);
     if (XTC_LIKELY((state & (XTC__STATE_MAIL_BLOCKED | XTC__STATE_MAIL_WATERMARK)) == 0 &&
                    xtc__mailbox_depth(&server->mailbox) < server->mailbox.cap)) {
         rc = xtc__mailbox_deliver(server, state, request);
     } else {
         xtc__proc_unlock(server, state);
-        rc = xtc__send_until(pid, request, XTC_WAITS_REPLY, deadline_ns);
+        rc = call_send_when_room(pid, request, &timeout_ns);
     }
     waiter->wait = (struct xtc__wait_desc){XTC_WAITS_REPLY, &call_wait_ops, 0, pid};
     if (XTC_LIKELY(rc == XTC_OK)) {
-        rc = xtc__wait(waiter, deadline_ns);
+        rc = xtc__wait_quickly(waiter, XTC__WHY_MAILBOX, timeout_ns);
     } else if (!xtc__wait_give_up(waiter)) {
         rc = XTC_OK;
     }
@@ -248,6 +263,9 @@ XTC_COLD static int call_fail(const char *call, xtc_pid_t pid, int outcome) {
     case XTC_E_AGAIN:
         return xtc__fail_with(XTC_E_AGAIN, call, "timed out waiting for server %" PRIu64, pid, 0);
     case XTC__CALL_IGNORED:
+        if (xtc__current_fiber() != NULL && xtc__deadline_is_due(xtc__current())) {
+            return xtc__wait_fail(call, XTC_E_ABORTED); /* the server met the deadline first */
+        }
         return xtc__fail_with(XTC_E_ABORTED, call,
                               "server %" PRIu64 " neither answered the call nor saved it", pid, 0);
     case XTC__CALL_UNHANDLED:
@@ -271,17 +289,6 @@ static inline int call_begin(const char *call, struct xtc__task *self, xtc_pid_t
     return xtc__checkpoint(call, self);
 }
 
-static inline void call_hand_over(struct xtc__block *answer, void **reply, size_t *reply_size) {
-    if (reply_size != NULL) {
-        *reply_size = answer != NULL ? answer->size : 0;
-    }
-    if (reply != NULL) {
-        *reply = answer != NULL ? xtc__block_data(answer) : NULL;
-    } else if (answer != NULL) {
-        xtc__block_free(answer);
-    }
-}
-
 int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size_t *reply_size,
                  int64_t timeout_ns) {
     struct xtc__task *self = xtc__current_fiber();
@@ -293,11 +300,11 @@ int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size
         rc = call_make(__func__, self, req, size, &record, &request);
     }
     if (XTC_UNLIKELY(request == NULL)) {
-        call_hand_over(NULL, reply, reply_size);
+        xtc__call_hand_over(NULL, reply, reply_size);
         return rc;
     }
-    rc = call_exchange(record, pid, request, xtc__deadline_after(timeout_ns));
-    call_hand_over(record->reply, reply, reply_size);
+    rc = call_exchange(record, pid, request, timeout_ns);
+    xtc__call_hand_over(record->reply, reply, reply_size);
     xtc__slot_free(XTC__SLOTS_CALLS, sizeof *record, record);
     return XTC_LIKELY(rc == XTC__CALL_REPLIED) ? XTC_OK : call_fail(__func__, pid, rc);
 }

@@ -50,6 +50,31 @@ static inline int svr_handle_call(const struct svr_run *run, size_t size) {
     return verdict;
 }
 
+/*
+ * Handles a call under its caller's deadline, or skips it if the caller has given up. That deadline
+ * is the caller's affair, so a callback that passes XTC_E_DEADLINE on does not end the server.
+ */
+XTC_NOINLINE static int svr_handle_scoped_call(const struct svr_run *run, size_t size) {
+    struct xtc__task *self = xtc__current();
+    struct xtc__time_limit own = xtc__time_limit_of(self);
+    size_t request_size = size;
+    xtc_svr_call_t *call = xtc__call_unpack(run->msg, &request_size);
+    int64_t deadline_ns = XTC_NEVER;
+    int verdict;
+
+    if (!xtc__call_is_wanted(call, &deadline_ns)) {
+        return XTC_SVR_CONTINUE;
+    }
+    xtc__deadline_shorten(self, deadline_ns);
+    verdict = svr_handle_call(run, size);
+    xtc__time_limit_set(self, own);
+    if (verdict == XTC_E_DEADLINE && deadline_ns != XTC_NEVER) {
+        xtc__call_refuse(call, XTC__CALL_IGNORED);
+        return XTC_SVR_CONTINUE;
+    }
+    return verdict;
+}
+
 XTC_COLD XTC_NOINLINE static void svr_report(const char *what) {
     char who[384] = "";
 
@@ -82,6 +107,9 @@ static inline int svr_handle(struct svr_run *run, size_t size) {
 
     if (kind == XTC__BLOCK_CALL) {
         return svr_handle_call(run, size);
+    }
+    if (kind == XTC__BLOCK_SCOPED_CALL) {
+        return svr_handle_scoped_call(run, size);
     }
     if (kind == XTC__BLOCK_STOP) {
         return *(const int *)run->msg;
@@ -142,7 +170,7 @@ static void svr_at_exit(void *arg) {
 
     svr_announce(self, &self->refuses_casts);
     if (run->msg != NULL && xtc__block_of(run->msg)->kind == XTC__BLOCK_CAST &&
-        self->task.exit_by_kill) {
+        xtc__exits_by_kill(&self->task)) {
         svr_report("was ended in the middle of a cast");
     }
     if (!svr_is_round_number(run->n_dropped)) {
@@ -319,7 +347,7 @@ int xtc_svr_join(xtc_svr_t *svr, int64_t timeout_ns) {
     if (rc == XTC_E_AGAIN) {
         return xtc__fail(XTC_E_AGAIN, __func__, "timed out waiting for the server to end");
     }
-    return rc == XTC_E_ABORTED ? xtc__kill_deliver(__func__, self)
+    return rc == XTC_E_ABORTED ? xtc__abort_deliver(__func__, self)
                                : xtc__fail_cannot_wait(__func__);
 }
 

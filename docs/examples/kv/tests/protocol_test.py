@@ -145,12 +145,16 @@ class Commands(Case):
         program = shutil.which("redis-server") or shutil.which("redis-check-rdb")
         if program is None:
             self.skipTest("redis-server is not installed")
-        if b"v=7." not in subprocess.check_output(["redis-server", "--version"], executable=program):
+        if b"v=7." not in subprocess.check_output(
+            ["redis-server", "--version"], executable=program
+        ):
             self.skipTest("the texts are those of Redis 7")
         with socket.create_server(("127.0.0.1", 0)) as placeholder:
             port = placeholder.getsockname()[1]
         command = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-        with subprocess.Popen(command, executable=program, cwd=self.temporary, stdout=subprocess.PIPE) as redis:
+        with subprocess.Popen(
+            command, executable=program, cwd=self.temporary, stdout=subprocess.PIPE
+        ) as redis:
             try:
                 self.assertTrue(any(b"Ready to accept" in line for line in redis.stdout))
                 self.converse(port, ENDINGS)

@@ -1,0 +1,309 @@
+/*
+ * A group's child, from its spawn to its end.
+ *
+ * On an executor a child is migratable until it starts, and pinned from then on. It is queued on
+ * its spawner's loop, where it runs soonest if it is short, and an idle peer steals it if that loop
+ * stays busy. Children that wait at once would all start on that one loop, and so never run in
+ * parallel. A child that finds earlier ones still alive therefore moves to the next loop, if that
+ * one is free.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "xtc/group/group.h"
+
+enum { CHILD_CAUSE_BYTES = 256 };
+
+/* A spawner that waits for a place. */
+struct child_spawner {
+    struct xtc__sleeper sleeper;
+    bool is_child;
+};
+
+/* ---- Places ---- */
+
+static int child_fail_cancelled(const char *call) {
+    return xtc__fail(XTC_E_ABORTED, call, "the group has been cancelled");
+}
+
+/* Waits for a place. Call it with the group's lock, which it releases. */
+static int child_await_place(const char *call, struct xtc__group *group) {
+    static const struct xtc__wait_ops ops = {.withdraw = xtc__waitq_withdraw,
+                                             .describe = xtc__group_describe_wait};
+    struct child_spawner self = {.is_child = xtc__group_has_child(group, xtc__current())};
+    bool is_endless = self.is_child && group->n_children_waiting + 1 == group->n_places;
+    int rc;
+
+    if (is_endless || !xtc__waiter_init(&self.sleeper.waiter)) {
+        size_t limit = group->limit;
+
+        xtc__waitq_unlock(&group->queue);
+        return !is_endless ? xtc__fail_cannot_wait(call)
+                           : xtc__fail_with(XTC_E_DEADLK, call,
+                                            "the group is at its limit of %" PRIu64
+                                            ", and every child is waiting to spawn another",
+                                            limit, 0);
+    }
+    self.sleeper.waiter.wait =
+        (struct xtc__wait_desc){XTC_WAITS_GROUP_ROOM, &ops, group->live_token, 0};
+    group->n_children_waiting += self.is_child;
+    xtc__list_append(&group->queue.sleepers, &self.sleeper.waiter.link);
+    rc = xtc__waitq_sleep(&group->queue, &self.sleeper, XTC_NEVER);
+    if (rc != XTC_OK) {
+        group->n_children_waiting -= self.is_child;
+        xtc__waitq_unlock(&group->queue);
+        return xtc__wait_fail(call, rc);
+    }
+    return self.sleeper.verdict == XTC__GROUP_HAS_PLACE ? XTC_OK : child_fail_cancelled(call);
+}
+
+XTC_NOINLINE static int child_take_place(const char *call, struct xtc__group *group,
+                                         uint64_t token) {
+    bool is_live;
+
+    xtc__waitq_lock(&group->queue);
+    is_live = XTC_LOAD(&group->live_token, ACQUIRE) == token;
+    if (!is_live || group->kill != 0) {
+        xtc__waitq_unlock(&group->queue);
+        return is_live ? child_fail_cancelled(call) : xtc__group_fail_stale(call);
+    }
+    if (group->limit != 0 && group->n_places == group->limit) {
+        return child_await_place(call, group);
+    }
+    group->n_places++;
+    xtc__waitq_unlock(&group->queue);
+    return XTC_OK;
+}
+
+/* Gives up a place, and releases the group's lock. The group may be gone as soon as it is free. */
+XTC_INLINE void child_leave_place(struct xtc__group *group) {
+    struct xtc__sleeper *next = xtc__waitq_first(&group->queue);
+
+    if (XTC_UNLIKELY(next != NULL)) {
+        struct xtc__wake_list wakes = {0};
+
+        group->n_children_waiting -=
+            XTC_CONTAINER_OF(next, struct child_spawner, sleeper)->is_child;
+        xtc__wake_list_unlink_and_add(&wakes, next, XTC__GROUP_HAS_PLACE);
+        xtc__waitq_unlock_and_wake(&group->queue, &wakes);
+    } else if (--group->n_places == 0 && group->joiner != NULL) {
+        struct xtc__wakeup wakeup;
+
+        XTC_POKE(&group->live_token, 0);
+        wakeup = xtc__waiter_grant(group->joiner, 1);
+        xtc__waitq_unlock(&group->queue);
+        xtc__wakeup_send_quickly(wakeup);
+    } else {
+        xtc__waitq_unlock(&group->queue);
+    }
+}
+
+/* ---- The child's own life ---- */
+
+/* Returns the loop on which a child that is about to start should stay. */
+static struct xtc_loop *child_choose_loop(struct xtc__group *group, struct xtc__task *task) {
+    size_t n_earlier = XTC_FETCH_ADD(&group->n_started, 1, RELAXED);
+    struct xtc_loop *here = XTC_LOAD(&task->loop, RELAXED);
+    struct xtc_exec *exec = here->exec;
+    struct xtc_loop *next;
+    struct xtc__task *running;
+
+    if (XTC_LIKELY(n_earlier == 0) || here != task->home) {
+        return here;
+    }
+    next = &exec->loops[((size_t)here->index + n_earlier) % (size_t)exec->n_loops];
+    running = XTC_PEEK(&next->current);
+    if (running != NULL && running != XTC_PEEK(&group->last_moved)) {
+        return here;
+    }
+    XTC_POKE(&group->last_moved, task);
+    return next;
+}
+
+static void child_main(void *arg) {
+    struct xtc__group_child *child = arg;
+    struct xtc__task *task = xtc__current();
+
+    XTC_POKE(&task->fn.proc, (xtc_proc_fn)(void (*)(void))child->fn); /* for inspection to show */
+    if (task->migratable) {
+        child->is_counted = true;
+        xtc__fiber_pin(task, child_choose_loop(child->group, task));
+    }
+    if (child->deadline_ns != XTC_NEVER) {
+        xtc__time_limit_set(task, (struct xtc__time_limit){child->deadline_ns, 0});
+    }
+    /* No call may follow this one, as it would overwrite frames that were lent to a nested group.
+     */
+    child->result = child->fn(child->arg);
+}
+
+/* Returns the text of a child's failure, or NULL if there is no memory for it. */
+static char *child_explain(const struct xtc__task *task, int result) {
+    const struct xtc__group_child *child = task->arg;
+    bool has_cause =
+        task->fiber != NULL && task->fiber->error.call != NULL && task->fiber->error.code == result;
+    char *text = xtc_malloc(CHILD_CAUSE_BYTES);
+    char who[96] = "";
+
+    if (text != NULL) {
+        xtc__proc_describe(task, who, sizeof who);
+        (void)snprintf(text, CHILD_CAUSE_BYTES, "%s %s %d%s%s", who,
+                       child->result != 0 ? "returned" : "ended with reason", result,
+                       has_cause ? ": " : "", has_cause ? xtc_last_error() : "");
+    }
+    return text;
+}
+
+/* Makes a child's failure the group's result, unless a failure or a cancel has come before it. */
+XTC_COLD static void child_fail(struct xtc__group *group, const struct xtc__task *task,
+                                int result) {
+    char *cause = child_explain(task, result);
+    bool is_first;
+
+    xtc__waitq_lock(&group->queue);
+    is_first = group->result == 0 && group->kill == 0;
+    if (is_first) {
+        group->result = result;
+        group->cause = cause;
+    }
+    if (is_first && !group->keep_going) {
+        xtc__group_cancel(group,
+                          xtc__state_kill(result == XTC_E_DEADLINE ? result : XTC_E_ABORTED));
+    } else {
+        xtc__waitq_unlock(&group->queue);
+    }
+    xtc_free(is_first ? NULL : cause);
+}
+
+static void child_ended(struct xtc__task *task) {
+    struct xtc__group_child *child = task->arg;
+    struct xtc__group *group = child->group;
+    int result = child->result != 0 ? child->result : task->exit_reason;
+
+    if (XTC_UNLIKELY(result != 0) && XTC_PEEK(&group->kill) == 0) {
+        child_fail(group, task, result);
+    }
+    xtc__proc_ended(task);
+    task->scope = 0;
+    if (child->is_counted) {
+        (void)XTC_FETCH_SUB(&group->n_started, 1, RELAXED);
+    }
+    xtc__waitq_lock(&group->queue);
+    xtc__list_remove(&child->link);
+    child_leave_place(group);
+    xtc__block_free(xtc__block_of(child));
+}
+
+/* The group and its name last for as long as the child's mailbox is open. */
+static void child_describe_parent(const struct xtc__task *task, xtc_proc_detail_t *out) {
+    const struct xtc__group *group = ((const struct xtc__group_child *)task->arg)->group;
+    const char *name = group->child_opts.name != NULL ? group->child_opts.name : "";
+
+    out->parent = group->owner;
+    out->group = group->slot.token;
+    memcpy(out->group_name, name, strlen(name) + 1);
+}
+
+const struct xtc__fiber_class xtc__group_child_class = {
+    .main = xtc__proc_main,
+    .ended = child_ended,
+    .finish = xtc__task_reap,
+    .describe = xtc__proc_describe,
+    .describe_parent = child_describe_parent,
+};
+
+/* ---- Spawning ---- */
+
+/* Returns the loop on which a new child is queued. In a simulation, the seed chooses. */
+static inline struct xtc_loop *child_first_loop(const struct xtc__group *group) {
+    struct xtc_loop *here = XTC_THREAD(loop);
+    struct xtc_exec *exec = group->loop->exec;
+
+    if (!group->spreads || here == NULL || here->exec != exec) {
+        return group->loop;
+    }
+    return xtc__loop_is_simulated(here)
+               ? &exec->loops[here->seam->random(&xtc__this_thread()->random_state) %
+                              (unsigned)exec->n_loops]
+               : here;
+}
+
+/* Spawns a child. `has_place` says whether the caller has taken its place already. */
+static inline int child_spawn(const char *call, uintptr_t site, struct xtc__group *group,
+                              int (*fn)(void *arg), void *arg, bool has_place) {
+    const struct xtc__task *self = xtc__current();
+    struct xtc__block *block = xtc__block_alloc(call, sizeof(struct xtc__group_child));
+    struct xtc_loop *loop = child_first_loop(group);
+    struct xtc__group_child *child;
+    struct xtc__proc *proc = NULL;
+    bool invites_thieves = group->spreads && loop == XTC_THREAD(loop);
+    uint64_t kill;
+    int rc;
+
+    if (XTC_UNLIKELY(block == NULL)) {
+        return XTC_E_NOMEM;
+    }
+    child = xtc__block_data(block);
+    child->group = group;
+    child->fn = fn;
+    child->arg = arg;
+    child->deadline_ns = self != NULL ? xtc__deadline_in_force(self) : XTC_NEVER;
+    child->result = 0;
+    child->is_counted = false;
+    rc = xtc__proc_make_child(call, site, loop, child_main, child, &group->child_opts, &proc);
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        xtc__block_free(block);
+        return rc;
+    }
+    XTC_POKE(&proc->task.migratable, group->spreads);
+    child->pid = proc->task.id;
+    xtc__waitq_lock(&group->queue);
+    group->n_places += !has_place;
+    kill = group->kill;
+    xtc__list_append(XTC_LIKELY(kill == 0) ? &group->running : &group->cancelled, &child->link);
+    xtc__waitq_unlock(&group->queue);
+    if (XTC_UNLIKELY(kill != 0)) {
+        (void)xtc__proc_kill(child->pid, kill);
+    }
+    xtc__proc_start(proc);
+    if (invites_thieves) {
+        xtc__loop_invite_thieves(loop);
+    }
+    return XTC_OK;
+}
+
+/* The checkpoint does not read the clock: a child that is late learns that at its first wait. */
+static inline int child_checkpoint(const char *call, struct xtc__task *self) {
+    return self == NULL || XTC_LIKELY(--self->budget >= 0 && !xtc__kill_is_due(self))
+               ? XTC_OK
+               : xtc__checkpoint_slow(call, self);
+}
+
+XTC_NOINLINE int xtc_group_spawn(xtc_group_t *handle, int (*fn)(void *arg), void *arg) {
+    uint64_t token = (uintptr_t)handle;
+    struct xtc__group *group = xtc__group_find(token);
+    struct xtc__task *self = xtc__current_fiber();
+    int rc = child_checkpoint(__func__, self);
+    bool is_owner, needs_place;
+
+    if (XTC_UNLIKELY(rc != XTC_OK || group == NULL || fn == NULL)) {
+        return rc != XTC_OK    ? rc
+               : group == NULL ? xtc__group_fail_stale(__func__)
+                               : xtc__fail(XTC_E_INVAL, __func__, "the function is NULL");
+    }
+    is_owner = xtc__group_is_owned_by(group, token, self);
+    if (XTC_LIKELY(is_owner)) {
+        xtc__group_lend_stack(self->locals);
+    }
+    /* An owner with no limit takes the place as it links the child, which saves taking the lock. */
+    needs_place = !is_owner || group->limit != 0 || XTC_PEEK(&group->kill) != 0;
+    if (needs_place && (rc = child_take_place(__func__, group, token)) != XTC_OK) {
+        return rc;
+    }
+    rc = child_spawn(__func__, XTC__CALL_SITE(), group, fn, arg, needs_place);
+    if (XTC_UNLIKELY(rc != XTC_OK) && needs_place) {
+        xtc__waitq_lock(&group->queue);
+        child_leave_place(group);
+    }
+    return rc;
+}
