@@ -177,6 +177,30 @@ __attribute__((noinline)) static void crunch(void) {
     exit(n_rounds != 1234);
 }
 
+static void trap_soon(void *unused) {
+    (void)unused;
+    (void)raise(SIGTRAP);
+}
+
+static int work_holding(void *jobs) {
+    return jobs != NULL ? xtc_chan_recv(jobs, NULL, XTC_FOREVER)
+                        : xtc_amutex_lock(mutexes[0], XTC_FOREVER);
+}
+
+/* The whole of the ending "groups": it joins a child that needs its lock, and an idle one. */
+static void join_holding(void *unused) {
+    xtc_group_t *group;
+    xtc_chan_t *jobs;
+
+    require(xtc_chan_create(0, 64, &(xtc_chan_opts_t){.name = "jobs"}, &jobs));
+    require(xtc_amutex_lock(mutexes[0], 0));
+    require(xtc_group_create(&(xtc_group_opts_t){.name = "workers", .same_loop = 1}, &group));
+    require(xtc_group_spawn(group, work_holding, jobs));
+    require(xtc_group_spawn(group, work_holding, unused));
+    (void)start(0, "trap", trap_soon, NULL);
+    require(xtc_group_join(group));
+}
+
 static void hog(void *fiber) {
     await_standstill();
     require(xtc_send(backlog, "first", 5));
@@ -202,6 +226,10 @@ int main(int argc, char **argv) {
     require(xtc_exec_init(&exec, 2));
     require(xtc_amutex_create(&mutexes[0]));
     require(xtc_amutex_create(&mutexes[1]));
+    if (strcmp(ending, "groups") == 0) {
+        (void)start(0, "owner", join_holding, NULL);
+        return xtc_exec_run(exec);
+    }
     require(xtc_barrier_create(2, &both_hold));
     require(xtc_async(xtc_exec_loop(exec, 0), sleep_as_fiber, NULL, &fiber));
     require(xtc_svr_start(xtc_exec_loop(exec, 0), &callbacks, NULL, &opts, &handle));

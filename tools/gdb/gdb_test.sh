@@ -167,6 +167,15 @@ test_a_core_file_from_gcore_has_the_records_and_says_if_it_lacks_the_stacks() {
     says 4 'holds: +the mutex'
 }
 
+test_channels_and_groups_are_named_and_a_join_is_part_of_a_deadlock() {
+    need_gdb
+    live groups
+    debug "${LIVE[@]}" -- xtc-stranded
+    says 1 '^Deadlocked' '\(owner\) is joining group workers \(2 running\)$' \
+        '\(workers\) waits for the mutex .*\(owner\)$' \
+        '^Not woken' '\(workers\) is receiving from channel jobs \(0 of 64\)$'
+}
+
 test_a_plain_backtrace_ends_at_the_fibers_entry_and_the_selection_is_kept() {
     need_gdb
     live trap

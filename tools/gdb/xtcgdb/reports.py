@@ -18,7 +18,7 @@ from .waits import Waits, kind_of, lock_text
 PREVIEW_BYTES = 48
 SIMULATED = 0x02  # among a loop's slow paths
 SIGNAL, CALL = 1, 2
-MESSAGE_KINDS = ("message", "signal", "call", "cast", "stop")
+MESSAGE_KINDS = ("message", "signal", "call", "cast", "stop", "call")
 DOWN_KINDS = ("returned", "exited", "killed", "had already ended")
 
 
@@ -170,7 +170,7 @@ def stranded(runtime: Runtime, limit: int) -> Iterator[str]:
     alone = [task for task in tasks if task.is_parked and not waits.has_source(task)]
 
     def waiting(group: Sequence[Task]) -> list[str]:
-        return [f"{task} waits for {waits.text(task)}" for task in group]
+        return [f"{task} {kind_of(task).verb} {waits.text(task)}" for task in group]
 
     woken = [
         f"{task} is ready on loop {task.loop.name}, which is {task.loop.activity()}"

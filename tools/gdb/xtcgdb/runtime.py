@@ -16,6 +16,7 @@ PARKED, KILLED, MAIL_OPEN = 0x1, 0x4, 0x40
 STACKLESS, ASYNC, PROC = range(3)
 STACK_MIN = 16 << 10
 WAITS_MESSAGE = 1
+GENERATION_BITS = 22
 UNBOUNDED = (1 << 64) - 1
 
 
@@ -205,9 +206,17 @@ class Runtime:
             self._layouts[struct] = Layout(kind)
         return self._layouts[struct]
 
+    def slot(self, table: str, struct: str, token: int) -> Record:
+        """What a token names in one of the slot tables (xtc/mem/slots.h)."""
+        layout = self.layout(struct)
+        number = (token & 0xFFFFFFFF) >> GENERATION_BITS
+        with memory.in_c():
+            chunk = gdb.parse_and_eval(f"xtc__slot_tables[XTC__SLOTS_{table}].chunks[{number}]")
+        return layout.at(int(chunk) + (token >> 32 & 0xFFFF) * layout.size)
+
     @cached_property
     def by_address(self) -> dict[int, Task]:
-        """Every live task. One that has ended stays on its roster until its result is taken."""
+        """Every live task. One that has ended stays in its loop's list until its result is taken."""
         records = (
             record
             for loop in self.loops.values()

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
+from . import memory
 from .memory import Record
 from .runtime import STACKLESS, Runtime, Task
+from .text import escape
 from .wait_kinds import KINDS, Kind
 
 LOCK_KINDS = {1: "mutex", 2: "read-write lock", 3: "lwlock"}
 WAKE = next(kind for kind in KINDS.values() if kind.word == "wake")
 NAMED_MAX = 3
+SCOPE_GROUP = 1
 
 
 def lock_text(lock: Record) -> str:
@@ -28,7 +31,11 @@ class Waits:
         self.runtime = runtime
         self._locks: dict[int, Record] = {}
         self._holders: dict[int, list[Task]] = defaultdict(list)
+        self._children: dict[int, list[Task]] = defaultdict(list)
         for task in runtime.by_id.values():
+            if task.record["task.scope"] & SCOPE_GROUP:
+                child = runtime.layout("xtc__group_child").at(task.record["task.arg"])
+                self._children[child["group"]].append(task)
             for lock, _ in task.locks():
                 self._locks[lock.address] = lock
                 self._holders[lock.address].append(task)
@@ -48,6 +55,8 @@ class Waits:
             peer = self.runtime.by_id.get(task.waiter["wait.peer"]) if task.waiter else None
             return [peer] if peer is not None else []
         target = task.record["task.wait_object"]
+        if kind_of(task).word == "join":
+            return self._children[self.runtime.slot("GROUPS", "xtc__group", target).address]
         return self._holders.get(target, []) if kind_of(task).blockers else []
 
     def is_idle(self, task: Task) -> bool:
@@ -61,6 +70,17 @@ class Waits:
             return True
         return task.has_timer or kind_of(task).ended_by in ("poller", "pool")
 
+    def _handle_text(self, kind: Kind, handle: int) -> str:
+        if kind.word == "select":
+            return f"the cases at {handle:#x}"
+        if kind.word in ("join", "group_room"):
+            group = self.runtime.slot("GROUPS", "xtc__group", handle)
+            name, state = group["child_opts.name"], f"{group['n_places']} running"
+        else:
+            chan = self.runtime.slot("CHANNELS", "xtc__chan", handle)
+            name, state = chan["limit"], f"{chan['len']} of {chan['cap']}"
+        return f"{escape(memory.read_text(name) if name else b'') or hex(handle)} ({state})"
+
     def _object_text(self, task: Task) -> str:
         kind = kind_of(task)
         target = task.record["task.wait_object"]
@@ -69,6 +89,8 @@ class Waits:
         who += f" and {len(blockers) - NAMED_MAX} more" if len(blockers) > NAMED_MAX else ""
         if kind.blockers and target in self._locks:
             return f"{lock_text(self._locks[target])}, {kind.blockers} {who}"
+        if kind.subject == "text":
+            return f"{kind.phrase} {self._handle_text(kind, target)}"
         if kind.word == "message" and task.depth:
             return "a message that matches"
         if kind.word == "sleep" and not task.has_timer:

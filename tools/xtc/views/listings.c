@@ -8,6 +8,7 @@
 #include "tools/xtc/views/columns.h"
 #include "tools/xtc/views/frames.h"
 #include "tools/xtc/views/memory.h"
+#include "tools/xtc/views/tree.h"
 
 #define INTERVAL_NS (XTC_SEC / 4)
 #define INTERVAL_OPTION(interval_ns)                                                               \
@@ -70,6 +71,15 @@ static void json_task(struct json *json, struct target *target, const struct tas
     json_bool(json, "kill_pending", task->info.kill_pending != 0);
     json_bool(json, "migratable", task->migratable);
     json_bool(json, "daemon", task->daemon);
+    json_pid(json, "parent", task->parent);
+    if (task->group != 0) {
+        json_begin_object(json, "group");
+        json_string(json, "handle", words_format("%" PRIu64, task->group).text);
+        json_string(json, "name", task->group_name);
+        json_end_object(json);
+    } else {
+        json_null(json, "group");
+    }
     json_string(json, "entry", words_entry(target, task));
     if (task->spawn_site != 0 && target_places(target, task->spawn_site, &places) != 0) {
         json_begin_object(json, "spawn_site");
@@ -106,11 +116,45 @@ static void print_tasks(struct target *target, const struct task **tasks, size_t
     print_table(&table);
 }
 
+/* Deeper rows are indented no further, and give their depth as a number. */
+enum { TREE_INDENTS_MAX = 16 };
+
+static struct words tree_cell(struct target *target, const struct tree_row *row,
+                              enum task_column column) {
+    const struct task *task = row->task;
+    struct words label;
+
+    if (column != TASK_NAME) {
+        return row->is_group ? (struct words){""} : task_cell(target, task, column);
+    }
+    label = !row->is_group                ? words_label(target, task)
+            : task->group_name[0] != '\0' ? words_format("group %s", task->group_name)
+                                          : words_format("group %#" PRIx64, task->group);
+    if (row->depth > TREE_INDENTS_MAX) {
+        return words_format("%*s%zu: %s", 2 * TREE_INDENTS_MAX, "", row->depth, label.text);
+    }
+    return words_format("%*s%s", 2 * (int)row->depth, "", label.text);
+}
+
+static void print_tree(struct target *target, const struct task **tasks, size_t count) {
+    struct table table = {.columns = task_columns, .n_columns = N_TASK_COLUMNS};
+    size_t n_rows;
+    struct tree_row *rows = tree_rows(&target->scan, tasks, count, &n_rows);
+
+    for (size_t i = 0; i < n_rows * N_TASK_COLUMNS; i++) {
+        table_add(&table, tree_cell(target, &rows[i / N_TASK_COLUMNS],
+                                    (enum task_column)(i % N_TASK_COLUMNS))
+                              .text);
+    }
+    print_table(&table);
+    free(rows);
+}
+
 int command_ps(int argc, char **argv) {
     int64_t interval_ns = INTERVAL_NS, limit = INT64_MAX;
     const char *name = NULL, *filter = "";
     int key = SORT_BUSY, code;
-    bool as_json = false;
+    bool as_json = false, as_tree = false;
     const struct option_spec options[] = {
         {.name = "sort",
          .value = "KEY",
@@ -127,6 +171,9 @@ int command_ps(int argc, char **argv) {
          .help = "list only the first N",
          .number = &limit,
          .max = INT64_MAX},
+        {.name = "tree",
+         .help = "indent each below its supervisor, or its group and owner",
+         .flag = &as_tree},
         INTERVAL_OPTION(interval_ns),
         {.name = "json", .help = "write JSON", .flag = &as_json},
         {0},
@@ -147,7 +194,12 @@ int command_ps(int argc, char **argv) {
         size_t count;
         const struct task **tasks = tasks_chosen(&target, filter, (enum sort_key)key, &count);
 
-        print_tasks(&target, tasks, count < (uint64_t)limit ? count : (size_t)limit, as_json);
+        count = count < (uint64_t)limit ? count : (size_t)limit;
+        if (as_tree && !as_json) {
+            print_tree(&target, tasks, count);
+        } else {
+            print_tasks(&target, tasks, count, as_json);
+        }
         free(tasks);
     }
     return target_close(&target, code);

@@ -19,7 +19,7 @@ enum { ARENA_WORDS = 32 << 10 };
 struct arena {
     struct arena *earlier;
     size_t n_used;
-    uint64_t words[ARENA_WORDS];
+    uint64_t words[]; /* ARENA_WORDS, or more for a single large copy */
 };
 
 void memory_keep_warm(void) {
@@ -63,7 +63,8 @@ void *arena_copy(struct arena **arena, const void *data, size_t size) {
     size_t n_words = (size + sizeof(uint64_t) - 1) / sizeof(uint64_t);
 
     if (*arena == NULL || (*arena)->n_used + n_words > ARENA_WORDS) {
-        struct arena *next = must(malloc(sizeof *next));
+        struct arena *next = must(malloc(
+            sizeof *next + (n_words > ARENA_WORDS ? n_words : ARENA_WORDS) * sizeof *next->words));
 
         next->earlier = *arena;
         next->n_used = 0;

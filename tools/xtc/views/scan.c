@@ -15,6 +15,10 @@ struct scanning {
 struct task task_from_detail(const xtc_proc_detail_t *detail) {
     return (struct task){.info = detail->info,
                          .name = detail->name,
+                         .group_name = detail->group_name,
+                         .wait_text = detail->wait_text,
+                         .parent = detail->parent,
+                         .group = detail->group,
                          .blockers = detail->blockers,
                          .entry = detail->entry,
                          .spawn_site = detail->spawn_site,
@@ -33,8 +37,8 @@ struct task task_from_detail(const xtc_proc_detail_t *detail) {
 }
 
 const struct xtc__wait_kind *scan_wait_kind(xtc_waits_for_t waits_for) {
-    static const struct xtc__wait_kind unknown = {0, XTC__SUBJECT_NONE, "other", "something else",
-                                                  ""};
+    static const struct xtc__wait_kind unknown = {0,  XTC__SUBJECT_NONE, "other", "something else",
+                                                  "", "waits for"};
 
     return (size_t)waits_for < xtc__n_wait_kinds ? &xtc__wait_kinds[waits_for] : &unknown;
 }
@@ -87,12 +91,18 @@ static void follow_task(const struct scanning *scanning, struct task *task) {
         info->mbox_len != 0 && info->mbox_len >= info->mbox_cap - info->mbox_cap / 4;
 }
 
+static const char *keep_text(struct scan *scan, const char *text) {
+    return text[0] != '\0' ? arena_copy(&scan->arena, text, strlen(text) + 1) : "";
+}
+
 static int add_task(const xtc_proc_detail_t *detail, void *user) {
     struct scanning *scanning = user;
     struct scan *now = &scanning->now;
     struct task task = task_from_detail(detail);
 
-    task.name = arena_copy(&now->arena, detail->name, strlen(detail->name) + 1);
+    task.name = keep_text(now, detail->name);
+    task.group_name = keep_text(now, detail->group_name);
+    task.wait_text = keep_text(now, detail->wait_text);
     task.blockers =
         arena_copy(&now->arena, detail->blockers, (size_t)task.n_blockers * sizeof *task.blockers);
     follow_task(scanning, &task);
@@ -100,6 +110,45 @@ static int add_task(const xtc_proc_detail_t *detail, void *user) {
     now->tasks = with_room(now->tasks, now->n_tasks, sizeof task);
     now->tasks[now->n_tasks++] = task;
     return EXIT_OK;
+}
+
+/* Returns the owner of a task's group if it is joining that, and its blockers were cut short. */
+static struct task *joiner_of(struct scan *scan, const struct task *child) {
+    size_t place = child->group != 0 ? index_find(&scan->by_pid, child->parent) : INDEX_NONE;
+    struct task *owner = place != INDEX_NONE ? &scan->tasks[place] : NULL;
+
+    return owner != NULL && owner->waits_for == XTC_WAITS_JOIN &&
+                   owner->wait_object == child->group && owner->n_blockers >= XTC_BLOCKERS_MAX
+               ? owner
+               : NULL;
+}
+
+/* The program names only the first blockers of a join. This makes them all the group's children. */
+static void complete_joins(struct scan *scan) {
+    struct children {
+        xtc_pid_t *pids;
+        size_t count;
+    } *lists = zeroed(scan->n_tasks, sizeof *lists);
+
+    for (size_t i = 0; i < scan->n_tasks; i++) {
+        const struct task *owner = joiner_of(scan, &scan->tasks[i]);
+
+        if (owner != NULL) {
+            struct children *list = &lists[owner - scan->tasks];
+
+            list->pids = with_room(list->pids, list->count, sizeof *list->pids);
+            list->pids[list->count++] = scan->tasks[i].info.pid;
+        }
+    }
+    for (size_t i = 0; i < scan->n_tasks; i++) {
+        if (lists[i].pids != NULL) {
+            scan->tasks[i].blockers =
+                arena_copy(&scan->arena, lists[i].pids, lists[i].count * sizeof *lists[i].pids);
+            scan->tasks[i].n_blockers = (int)lists[i].count;
+            free(lists[i].pids);
+        }
+    }
+    free(lists);
 }
 
 static int64_t delay_at(const xtc_loop_detail_t *was, const xtc_loop_detail_t *now, double rank) {
@@ -166,6 +215,7 @@ int scan_again(struct client *client, struct scan *scan, bool with_tasks) {
         scan_free(now);
         return code;
     }
+    complete_joins(now);
     now->first_ns = scan->n_scans != 0 ? scan->first_ns : now->program.now_ns;
     now->n_scans = scan->n_scans + 1;
     now->n_pool_full =

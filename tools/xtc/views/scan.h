@@ -21,10 +21,11 @@ struct task_trend {
 /* A compact form of xtc_proc_detail_t, with the task's rates and trend. */
 struct task {
     xtc_proc_info_t info;
-    const char *name;
+    const char *name, *group_name, *wait_text;
     const xtc_pid_t *blockers;
     uintptr_t entry, spawn_site;
-    uint64_t wait_object;
+    uint64_t wait_object, group;
+    xtc_pid_t parent;
     int64_t parked_ns, run_ns, long_turns_ns;
     int loop, n_blockers;
     xtc_task_kind_t kind;
@@ -74,7 +75,7 @@ void scan_free(struct scan *scan);
 /* Returns the task with that pid, or NULL if the scan did not find it. */
 const struct task *scan_find(const struct scan *scan, xtc_pid_t pid);
 
-/* The result's name and blockers point into `detail`. */
+/* The result's texts and blockers point into `detail`. */
 struct task task_from_detail(const xtc_proc_detail_t *detail);
 /*
  * Describes a kind of wait. A program with a newer libxtc may have kinds that this command does not

@@ -182,6 +182,95 @@ static void many_tasks(void) {
     start("spinner", crunch, 1);
 }
 
+static xtc_chan_t *make_chan(const char *name, size_t cap) {
+    xtc_chan_t *chan = NULL;
+
+    (void)xtc_chan_create(0, cap, &(xtc_chan_opts_t){.name = name}, &chan);
+    return chan;
+}
+
+static int drain(void *jobs) {
+    while (xtc_chan_recv(jobs, NULL, XTC_FOREVER) == XTC_OK) {
+    }
+    return 0;
+}
+
+static int feed_slowly(void *jobs) {
+    while (xtc_chan_send(jobs, NULL, XTC_FOREVER) == XTC_OK) {
+        nap(3600 * XTC_SEC);
+    }
+    return 0;
+}
+
+/* It starts COUNT workers, and joins them without closing their channel. */
+static void dispatch(void *has_feeder) {
+    xtc_chan_t *jobs = make_chan("jobs", 64);
+    xtc_group_t *group;
+
+    (void)xtc_group_create(&(xtc_group_opts_t){.name = "workers"}, &group);
+    for (int i = 0; i < count; i++) {
+        (void)xtc_group_spawn(group, drain, jobs);
+    }
+    (void)xtc_chan_send(jobs, NULL, XTC_FOREVER);
+    if (has_feeder != NULL) {
+        (void)xtc_group_spawn(group, feed_slowly, jobs);
+    }
+    (void)xtc_group_join(group);
+}
+
+static void unclosed(void) {
+    start("dispatcher", dispatch, 0);
+    start("bystander", idle, 0);
+}
+
+/* This one is healthy. */
+static void workers(void) {
+    static xtc_supervisor_t *sup;
+
+    (void)xtc_sup_start(loop, &(xtc_sup_opts_t){.name = "root"},
+                        &(xtc_child_spec_t){.name = "dispatcher", .fn = dispatch, .arg = loop}, 1,
+                        &sup);
+}
+
+static void receive_first(void *chan) {
+    (void)drain(chan);
+}
+
+static void standstill(void) {
+    start("left", receive_first, (intptr_t)make_chan("north", 0));
+    start("right", receive_first, (intptr_t)make_chan("south", 0));
+}
+
+static void send_unheard(void *chan) {
+    (void)feed_slowly(chan);
+}
+
+static void unheard(void) {
+    start("producer", send_unheard, (intptr_t)make_chan("results", 0));
+    start("bystander", idle, 0);
+}
+
+/* It joins a child that needs the lock which it holds. The other COUNT children are sound. */
+static int take_in_child(void *is_sound) {
+    return is_sound != NULL ? xtc_proc_sleep(3600 * XTC_SEC)
+                            : xtc_amutex_lock(locks[0], XTC_FOREVER);
+}
+
+static void join_holding(void *unused) {
+    xtc_group_t *group;
+
+    (void)xtc_amutex_lock(locks[0], XTC_FOREVER);
+    (void)xtc_group_create(&(xtc_group_opts_t){.name = "helper"}, &group);
+    for (int i = count; i >= 0; i--) {
+        (void)xtc_group_spawn(group, take_in_child, i != 0 ? loop : unused);
+    }
+    (void)xtc_group_join(group);
+}
+
+static void locked_join(void) {
+    start("owner", join_holding, 0);
+}
+
 static void *exit_with_input(void *unused) {
     while (getchar() != EOF) {
     }
@@ -192,10 +281,22 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*set)(void);
-    } scenes[] = {
-        {"deadlock", deadlock}, {"held", held}, {"calls", calls},           {"ring", mailbox_cycle},
-        {"hog", hog},           {"hogs", hogs}, {"unattended", unattended}, {"callback", callback},
-        {"slow", slow},         {"pool", pool}, {"crowd", many_tasks}};
+    } scenes[] = {{"deadlock", deadlock},
+                  {"held", held},
+                  {"calls", calls},
+                  {"ring", mailbox_cycle},
+                  {"hog", hog},
+                  {"hogs", hogs},
+                  {"unattended", unattended},
+                  {"callback", callback},
+                  {"slow", slow},
+                  {"pool", pool},
+                  {"crowd", many_tasks},
+                  {"unclosed", unclosed},
+                  {"workers", workers},
+                  {"standstill", standstill},
+                  {"unheard", unheard},
+                  {"locked_join", locked_join}};
     pthread_t thread;
 
     count = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;

@@ -13,9 +13,10 @@
 
 #include "tools/xtc/text/human.h"
 #include "tools/xtc/views/findings.h"
+#include "tools/xtc/views/hopeless.h"
 #include "tools/xtc/views/memory.h"
 
-/* A wait for a lock or a reply is reported once it has lasted this long, even without a cycle. */
+/* A wait for a lock, a reply or room in a channel is reported after this long, cycle or not. */
 #define LONG_WAIT_NS XTC_SEC
 
 struct node {
@@ -39,6 +40,7 @@ struct search {
     const struct scan *scan;
     struct node *nodes;
     int64_t span_ns;
+    bool *is_hopeless;
 };
 
 static bool has_stayed(const struct search *search, const struct task *task) {
@@ -82,7 +84,9 @@ static void search_from(const struct search *search, size_t start) {
         const struct task *task = &search->scan->tasks[at];
         size_t next;
 
-        if (!has_stayed(search, task) || nodes[at].next_blocker == task->n_blockers) {
+        if (!has_stayed(search, task) ||
+            (task_needs_one_blocker(task) && !search->is_hopeless[at]) ||
+            nodes[at].next_blocker == task->n_blockers) {
             nodes[at].mark = DONE;
             if (nodes[at].from != INDEX_NONE) {
                 take_cause(nodes, nodes[at].from, at);
@@ -111,7 +115,7 @@ static struct words others_behind(size_t count) {
 }
 
 static void report_cycle(const struct search *search, size_t first, struct findings *findings) {
-    size_t count = 0, n_locks = 0, n_calls = 0, at = first;
+    size_t count = 0, n_locks = 0, n_calls = 0, n_channels = 0, n_joins = 0, at = first;
     int64_t since_ns = INT64_MAX;
     bool has_timeout = false, is_retried;
     struct finding *finding;
@@ -122,6 +126,8 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         count++;
         n_locks += task_waits_for_lock(task);
         n_calls += task->waits_for == XTC_WAITS_REPLY;
+        n_channels += task_waits_on_channel(task);
+        n_joins += task->waits_for == XTC_WAITS_JOIN;
         has_timeout = has_timeout || task->has_timeout;
         since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
     } while ((at = search->nodes[at].next_member) != first);
@@ -129,15 +135,21 @@ static void report_cycle(const struct search *search, size_t first, struct findi
     finding = findings_add(
         findings, "deadlock",
         n_locks == count ? "Take these locks in one order everywhere."
+        : n_channels != 0 && n_joins != 0
+            ? "Close or drain the channel before the join. No task that can still run has used it."
+        : n_channels != 0
+            ? "One of them must select between its send and a receive, or close its channel. No "
+              "task that can still run has used the other ends."
         : n_calls == count
             ? "Make one of these calls a cast, or save it and reply later."
             : "One of them must not hold anything, or leave its mail unread, while it waits.",
         words_format("Deadlock: %zu task%s waited for %s for %s, in a %s cycle.%s%s", count,
                      count == 1 ? " has" : "s have", count == 1 ? "itself" : "each other",
                      human_ns(is_retried ? search->span_ns : since_ns).text,
-                     n_locks == count   ? "lock"
-                     : n_calls == count ? "call"
-                                        : "wait",
+                     n_locks == count      ? "lock"
+                     : n_channels == count ? "channel"
+                     : n_calls == count    ? "call"
+                                           : "wait",
                      others_behind(search->nodes[first].n_behind).text,
                      is_retried    ? " They time out, and try again."
                      : has_timeout ? " A timeout will end a wait."
@@ -153,14 +165,16 @@ static void report_cycle(const struct search *search, size_t first, struct findi
  */
 static void report_long_wait(struct target *target, const struct task *cause,
                              const struct node *node, struct findings *findings) {
-    struct finding *finding =
-        findings_add(findings, "blocked",
-                     "Let go of a lock, or reply to a call, before anything that may take long.",
-                     words_format("Blocked: %s has waited %s for %s.%s",
-                                  words_who(target, node->longest->info.pid).text,
-                                  human_ns(node->longest->parked_ns).text,
-                                  words_wait(target, node->longest).text,
-                                  others_behind(node->n_behind - (node->longest != cause)).text));
+    bool is_send = node->longest->waits_for == XTC_WAITS_CHAN_SEND;
+    struct finding *finding = findings_add(
+        findings, "blocked",
+        is_send ? "Its receivers have stopped, or have ended without closing it."
+                : "Let go of a lock, or reply to a call, before anything that may take long.",
+        words_format("Blocked: %s has waited %s%s %s.%s",
+                     words_who(target, node->longest->info.pid).text,
+                     human_ns(node->longest->parked_ns).text, is_send ? "," : " for",
+                     words_wait(target, node->longest).text,
+                     others_behind(node->n_behind - (node->longest != cause)).text));
 
     finding_blame(finding, cause);
 }
@@ -170,8 +184,10 @@ static void tally(const struct search *search, size_t at) {
     struct node *cause = &search->nodes[search->nodes[at].cause];
 
     cause->n_behind += search->nodes[at].cause != at && search->nodes[at].next_member == INDEX_NONE;
-    if ((task_waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) &&
-        has_stayed(search, task) && task->n_blockers != 0 && task->parked_ns >= LONG_WAIT_NS &&
+    if ((task->waits_for == XTC_WAITS_CHAN_SEND ||
+         ((task_waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) &&
+          task->n_blockers != 0)) &&
+        has_stayed(search, task) && task->parked_ns >= LONG_WAIT_NS &&
         (cause->longest == NULL || task->parked_ns > cause->longest->parked_ns)) {
         cause->longest = task;
     }
@@ -180,8 +196,9 @@ static void tally(const struct search *search, size_t at) {
 void find_stuck(struct target *target, struct findings *findings) {
     const struct scan *scan = &target->scan;
     struct search search = {scan, zeroed(scan->n_tasks, sizeof *search.nodes),
-                            scan->program.now_ns - scan->first_ns};
+                            scan->program.now_ns - scan->first_ns, hopeless_tasks(scan)};
     struct node *nodes = search.nodes;
+    size_t n_before = findings->count;
 
     for (size_t i = 0; i < scan->n_tasks; i++) {
         nodes[i] = (struct node){.cause = i, .from = INDEX_NONE, .next_member = INDEX_NONE};
@@ -199,10 +216,14 @@ void find_stuck(struct target *target, struct findings *findings) {
             report_cycle(&search, i, findings);
         }
     }
+    if (findings->count == n_before) {
+        find_standstill(target, findings);
+    }
     for (size_t i = 0; i < scan->n_tasks; i++) {
         if (nodes[i].longest != NULL && !nodes[i].is_cyclic) {
             report_long_wait(target, &scan->tasks[i], &nodes[i], findings);
         }
     }
+    free(search.is_hopeless);
     free(nodes);
 }

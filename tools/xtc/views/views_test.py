@@ -68,6 +68,20 @@ class Case(unittest.TestCase):
 
 
 class Listings(Case):
+    def test_the_tree_has_supervisors_owners_and_groups(self):
+        self.start("workers", 2)
+        tasks = self.until(
+            lambda: self.json("ps", "--interval=0", "--filter=chan_recv"),
+            lambda tasks: len(tasks) == 2,
+        )
+        self.assertEqual(tasks[0]["wait"]["text"], "receiving from channel jobs (0 of 64)")
+        self.assertEqual(tasks[0]["group"]["name"], "workers")
+        header, *rows = self.xtc("ps", "--tree", "--interval=0", "--filter=chan_recv").splitlines()
+        names = [row[header.index("NAME") : header.index("LOOP")].rstrip() for row in rows]
+        expected = ["root", "  dispatcher", "    group workers", "      workers", "      workers"]
+        self.assertEqual(names, expected)
+        self.assertEqual(rows[1].split()[0], tasks[0]["parent"])
+
     def test_ps_says_what_each_task_is_doing(self):
         self.start_crowd(3)
         tasks = self.until(lambda: self.json("ps"), lambda tasks: tasks[0]["share"] > 0.5)
@@ -150,6 +164,28 @@ class Why(Case):
 
     def test_a_call_cycle(self):
         self.expect("calls", "deadlock", "call cycle", "orders stock", "xtc_svr_call")
+
+    def test_a_join_of_workers_whose_channel_was_never_closed(self):
+        self.expect("unclosed 20", "deadlock", "2 tasks .* 19 more", "dispatcher workers", "drain")
+        text = self.xtc("why", "--seconds=0.25", status=1)
+        self.assertRegex(text, r"dispatcher \(\d+\) is joining group workers \(20 running\)\n")
+
+    def test_a_join_of_a_child_that_needs_the_owners_lock(self):
+        self.expect("locked_join 40", "deadlock", "2 tasks", "owner helper", "join_holding")
+
+    def test_receivers_that_nobody_is_left_to_send_to(self):
+        self.expect("standstill", "deadlock", "every task .* 2 wait on a channel", "left right")
+
+    def test_a_send_that_nobody_receives(self):
+        self.expect("unheard", "blocked", r"sending to channel results \(0 of 0\)", "producer")
+
+    def test_idle_workers_whose_feeder_is_alive(self):
+        self.start("workers", 3)
+        self.until(
+            lambda: self.json("ps", "--interval=0", "--filter=parked"),
+            lambda tasks: len(tasks) == 6,
+        )
+        self.assertRegex(self.xtc("why", "--seconds=0.3"), "^Nothing is wrong")
 
     def test_a_long_ring_of_full_mailboxes(self):
         self.expect("ring 5000", "deadlock", "5000 tasks", "link")

@@ -164,7 +164,8 @@ int command_why(int argc, char **argv) {
         .command = "why",
         .about =
             "Says why a program is stuck or slow: a hogged loop, a saturated pool, a deadlock,\n"
-            "a long wait for a lock or a reply, or a backlog. The status is 1 if it finds any.",
+            "a long wait for a lock, a reply or a channel, or a backlog. The status is 1 if it\n"
+            "finds any.",
         .options = options,
         .target = &name};
     struct target target;

@@ -56,7 +56,9 @@ static struct words name_holders(struct target *target, const struct task *task)
         words = words_format("%s, %s%s%s", words.text, i == 0 ? lead : "", i == 0 ? " " : "",
                              words_who(target, task->blockers[i]).text);
     }
-    return task->n_blockers > HOLDERS_NAMED ? words_format("%s and others", words.text) : words;
+    return lead[0] != '\0' && task->n_blockers > HOLDERS_NAMED
+               ? words_format("%s and others", words.text)
+               : words;
 }
 
 static struct words name_subject(struct target *target, const struct task *task) {
@@ -65,6 +67,8 @@ static struct words name_subject(struct target *target, const struct task *task)
         return words_format(" %s", words_who(target, task->wait_object).text);
     case XTC__SUBJECT_ADDRESS:
         return words_format(" %#" PRIx64, task->wait_object);
+    case XTC__SUBJECT_TEXT:
+        return words_format(" %s", task->wait_text);
     case XTC__SUBJECT_NUMBER:
         return words_format(" %" PRIu64, task->wait_object);
     default:
@@ -95,7 +99,8 @@ struct words words_short_wait(struct target *target, const struct task *task) {
 
 struct words words_doing(struct target *target, const struct task *task) {
     if (task->info.run_state == XTC_PROC_PARKED) {
-        return words_format("waits for %s", words_wait(target, task).text);
+        return words_format("%s %s", scan_wait_kind(task->waits_for)->verb,
+                            words_wait(target, task).text);
     }
     return words_format(
         "%s on loop %d",

@@ -36,7 +36,8 @@ struct words words_wait(struct target *target, const struct task *task);
 /* Like words_wait(), but leaves out the address of a lock whose holders are known. */
 struct words words_short_wait(struct target *target, const struct task *task);
 
-/* Returns "waits for ...", "is running on loop N" or "waits for a turn on loop N". */
+/* Returns "waits for ...", "is receiving ...", "is running on loop N" or "waits for a turn on loop
+ * N". */
 struct words words_doing(struct target *target, const struct task *task);
 
 /* Returns "function at file:line", or just the function if the file is not known. */
