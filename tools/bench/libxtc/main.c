@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "tools/bench/libxtc/channels.h"
 #include "tools/bench/libxtc/floor.h"
 #include "tools/bench/libxtc/footprint.h"
 #include "tools/bench/libxtc/harness.h"
@@ -36,6 +37,11 @@ static const workload_t workloads[] = {
     {.name = "4k", .time = bench_time_4k},
     {.name = "64k", .time = bench_time_64k},
     {.name = "timers", .time = bench_timer_lateness},
+    {.name = "rendezvous", .time = bench_time_rendezvous},
+    {.name = "mpmc", .time = bench_time_mpmc},
+    {.name = "select", .time = bench_time_select},
+    {.name = "group", .time = bench_time_group},
+    {.name = "forkjoin", .time = bench_time_forkjoin},
     {.name = "crossing", .time = bench_time_crossing},
     {.name = "switch", .time = bench_time_switch},
     {.name = "cacheline", .time = bench_time_cacheline},

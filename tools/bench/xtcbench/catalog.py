@@ -47,6 +47,8 @@ class Footprint:
 
 BASIC = {1: 0.9, 2: 1.0}
 MIXED = {1: 1.0, 2: 1.0}
+NO_CHANNELS = {"erlang": "it has no channels"}
+NO_GROUPS = {"erlang": "it has no groups"}
 
 WORKLOADS = (
     Workload("yield", "a yield, as two tasks alternate", BASIC),
@@ -77,6 +79,37 @@ WORKLOADS = (
         MIXED,
         fixed_ops=10**5,
         per_op=False,
+    ),
+    Workload(
+        "rendezvous",
+        "an 8-byte round trip on two channels of capacity 0",
+        {1: 0.5, 2: 0.7},
+        left_out=NO_CHANNELS,
+    ),
+    Workload(
+        "mpmc",
+        "an 8-byte item from one of 4 senders to one of 4 receivers, at capacity 128",
+        {1: 0.7, 2: 0.8},
+        left_out=NO_CHANNELS,
+    ),
+    Workload(
+        "select",
+        "a select, with a 1 s timeout, over 4 senders' channels of capacity 1",
+        {1: 0.5, 2: 0.7},
+        left_out=NO_CHANNELS | {"boost": "it has no select"},
+    ),
+    Workload(
+        "group",
+        "a group of 4 children that each add 1, under a 1 s deadline",
+        {1: 0.4, 2: 0.7},
+        left_out=NO_GROUPS,
+    ),
+    Workload(
+        "forkjoin",
+        "the same with 15 us of work in each child",
+        {},
+        left_out=NO_GROUPS,
+        speed_up=1 / 0.6,
     ),
     Workload("call", "an 8-byte call to a server and its reply", {1: 1.5}, own_baseline="pingpong"),
     Workload(

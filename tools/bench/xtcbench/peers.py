@@ -80,12 +80,14 @@ class Tokio(Peer):
 
     name = "tokio"
     title = "Tokio"
-    debian_packages = ("librust-tokio-dev", "cargo")
+    debian_packages = ("librust-tokio-dev", "librust-async-channel-dev", "cargo")
     _CRATES = Path("/usr/share/cargo/registry")
 
     def version(self) -> str | None:
         crates = _names(self._CRATES, "tokio-1.*")
-        if not crates or not shutil.which("cargo") or not shutil.which("rustc"):
+        if not crates or not _names(self._CRATES, "async-channel-1.*"):
+            return None
+        if not shutil.which("cargo") or not shutil.which("rustc"):
             return None
         rustc = output_of(["rustc", "--version"]).split()[1]
         return f"{crates[-1].removeprefix('tokio-')} (rustc {rustc})"

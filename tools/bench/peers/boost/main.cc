@@ -4,6 +4,7 @@
 #include <map>
 #include <string_view>
 
+#include "channels.h"
 #include "harness.h"
 #include "mixed.h"
 #include "speed.h"
@@ -33,6 +34,10 @@ Workload find_workload(std::string_view name) {
         {"4k", bench::time_4k},
         {"64k", bench::time_64k},
         {"timers", bench::timer_lateness},
+        {"rendezvous", bench::time_rendezvous},
+        {"mpmc", bench::time_mpmc},
+        {"group", bench::time_group},
+        {"forkjoin", bench::time_forkjoin},
     };
     const auto found = workloads.find(name);
     if (found == workloads.end()) {

@@ -26,6 +26,12 @@ var timed = map[string]func(ops uint64) time.Duration{
 	"4k":       timeCopies(512),
 	"64k":      timeCopies(8192),
 	"timers":   timerLateness,
+
+	"rendezvous": timePingpong, // its channels are unbuffered
+	"mpmc":       timeMpmc,
+	"select":     timeSelect,
+	"group":      timeGroups(0),
+	"forkjoin":   timeGroups(childWork),
 }
 
 func expect(got, want uint64) {

@@ -1,5 +1,6 @@
 //! The Tokio side of the benchmark: `workloads NAME OPS [THREADS]`. The method is in bench.py.
 
+mod channels;
 mod footprint;
 mod mixed;
 mod speed;
@@ -46,6 +47,11 @@ async fn lead(name: String, ops: u64) {
         "4k" => time(mixed::copies::<512>, ops).await,
         "64k" => time(mixed::copies::<8192>, ops).await,
         "timers" => time(mixed::timers, ops).await,
+        "rendezvous" => time(channels::rendezvous, ops).await,
+        "mpmc" => time(channels::mpmc, ops).await,
+        "select" => time(channels::select, ops).await,
+        "group" => time(channels::groups::<0>, ops).await,
+        "forkjoin" => time(channels::groups::<15_000>, ops).await,
         "parked" => footprint::parked(ops).await,
         _ => usage(),
     }
@@ -67,7 +73,7 @@ fn main() {
     };
     builder.worker_threads(threads as usize);
     // The timer driver slows the scheduler down, so it is on only where it is needed.
-    if matches!(name.as_str(), "timeout" | "timers" | "parked") {
+    if ["timeout", "timers", "select", "group", "forkjoin", "parked"].contains(&name.as_str()) {
         builder.enable_time();
     }
     let runtime = builder.build().expect("no runtime");

@@ -19,7 +19,7 @@ const HOLDS_PER_YIELD: u64 = 16;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Divides the numbers from 1 to `ops` into `n` ranges.
-fn shares(n: u64, ops: u64) -> impl Iterator<Item = RangeInclusive<u64>> {
+pub fn shares(n: u64, ops: u64) -> impl Iterator<Item = RangeInclusive<u64>> {
     let share = ops / n;
     (0..n).map(move |i| i * share + 1..=(i + 1) * share)
 }
