@@ -1,12 +1,8 @@
 /* replicas.c: asks two replicas, and takes the first answer. */
 #include "check.h"
 
-static void drop(void *promise) {
-    xtc_promise_drop(promise);
-}
-
 static void stuck(void *promise) {
-    check(xtc_defer_push(drop, promise)); /* a kill fails the future */
+    check(xtc_promise_set_owner(promise, xtc_self())); /* its end fails the future */
     check(xtc_proc_sleep(XTC_FOREVER));
 }
 
