@@ -147,6 +147,7 @@ const char *xtc_strerror(int code) {
         [-XTC_E_DEADLINE] = "deadline exceeded",
         [-XTC_E_POISONED] = "poisoned lock",
     };
+    const int n_descriptions = sizeof descriptions / sizeof descriptions[0];
 
     switch (code) {
     case XTC_DOWN_NOPROC:
@@ -156,6 +157,6 @@ const char *xtc_strerror(int code) {
     case XTC_EXIT_GAVE_UP:
         return "the supervisor gave up";
     default:
-        return code <= XTC_OK && code >= XTC_E_IO ? descriptions[-code] : "unknown error";
+        return code <= XTC_OK && code > -n_descriptions ? descriptions[-code] : "unknown error";
     }
 }

@@ -12,9 +12,10 @@
 namespace {
 
 TEST(Error, CodesHaveTheirFixedValuesAndDistinctDescriptions) {
-    const int codes[] = {XTC_OK,        XTC_E_INVAL,    XTC_E_NOMEM,    XTC_E_NOSYS,  XTC_E_RANGE,
-                         XTC_E_AGAIN,   XTC_E_INTERNAL, XTC_E_RESOURCE, XTC_E_DEADLK, XTC_E_VERSION,
-                         XTC_E_ABORTED, XTC_E_NOTFOUND, XTC_E_IO};
+    const int codes[] = {XTC_OK,       XTC_E_INVAL,   XTC_E_NOMEM,    XTC_E_NOSYS,
+                         XTC_E_RANGE,  XTC_E_AGAIN,   XTC_E_INTERNAL, XTC_E_RESOURCE,
+                         XTC_E_DEADLK, XTC_E_VERSION, XTC_E_ABORTED,  XTC_E_NOTFOUND,
+                         XTC_E_IO,     XTC_E_CLOSED,  XTC_E_DEADLINE, XTC_E_POISONED};
     std::set<std::string> seen = {"", "unknown error"};
     int expected = 0;
     for (const int code : codes) {
@@ -22,12 +23,11 @@ TEST(Error, CodesHaveTheirFixedValuesAndDistinctDescriptions) {
         EXPECT_TRUE(seen.insert(xtc_strerror(code)).second) << code;
     }
     EXPECT_STREQ(xtc_strerror(XTC_E_NOMEM), "out of memory");
-    EXPECT_EQ(XTC_E_POISONED, -15);
     EXPECT_STREQ(xtc_strerror(XTC_E_POISONED), "poisoned lock");
 }
 
 TEST(Error, AnyOtherCodeIsUnknown) {
-    for (const int code : {1, XTC_E_IO - 1, INT_MIN, INT_MAX}) {
+    for (const int code : {1, XTC_E_POISONED - 1, INT_MIN, INT_MAX}) {
         EXPECT_STREQ(xtc_strerror(code), "unknown error");
     }
 }

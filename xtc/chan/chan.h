@@ -136,6 +136,19 @@ static inline struct xtc__chan_node *xtc__chan_claim(struct xtc__chan_end *end) 
     return NULL;
 }
 
+/* Unlinks the oldest waiters at an end, as long as they are selects that are over. */
+static inline void xtc__chan_prune(struct xtc__chan_end *end) {
+    while (end->n_nodes != 0) {
+        struct xtc__chan_node *node =
+            XTC_CONTAINER_OF(end->nodes.next, struct xtc__chan_node, link);
+
+        if (XTC_LOAD(&node->waiter->claim, RELAXED) != XTC__CLAIM_TAKEN) {
+            return;
+        }
+        xtc__chan_unlink(end, node);
+    }
+}
+
 /* ---- The caller of these holds no lock. ---- */
 
 /* Takes the caller's node out of the queue. Returns false if someone else has done that. */

@@ -197,6 +197,25 @@ static inline size_t select_choose(const struct select_call *call, int *rc) {
     return chosen;
 }
 
+/*
+ * A select that is over makes its channels seem ready until it runs again. Finding that out case by
+ * case, with a new choice each time, would take quadratic time, so this clears them in one pass.
+ */
+XTC_NOINLINE static void select_prune(const struct select_call *call) {
+    for (size_t i = 0; i < call->n; i++) {
+        const xtc_case_t *each = &call->cases[i];
+        struct xtc__chan *chan = case_is_channel(each) ? call->entries[i].chan : NULL;
+
+        if (chan != NULL && xtc__chan_seems_ready(chan, each->object, case_side(each))) {
+            xtc__chan_lock(chan);
+            if (chan->live_token == each->object) {
+                xtc__chan_prune(&chan->ends[!case_side(each)]);
+            }
+            xtc__chan_unlock(chan);
+        }
+    }
+}
+
 /* Carries out a ready case and returns its result, or else returns SELECT_NOT_READY. */
 static inline int select_poll(struct select_call *call) {
     int rc = XTC_OK;
@@ -212,6 +231,7 @@ static inline int select_poll(struct select_call *call) {
         if (XTC_LIKELY(rc != XTC_E_AGAIN)) {
             return XTC_LIKELY(rc == XTC_OK) ? rc : xtc__chan_fail(select_name, each->object, rc);
         }
+        select_prune(call);
     }
     return SELECT_NOT_READY;
 }

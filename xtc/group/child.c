@@ -59,6 +59,8 @@ static int child_await_place(const char *call, struct xtc__group *group) {
 
 XTC_NOINLINE static int child_take_place(const char *call, struct xtc__group *group,
                                          uint64_t token) {
+    struct xtc__task *self = xtc__current_fiber();
+    bool is_late = self != NULL && xtc__deadline_is_due(self);
     bool is_live;
 
     xtc__waitq_lock(&group->queue);
@@ -66,6 +68,10 @@ XTC_NOINLINE static int child_take_place(const char *call, struct xtc__group *gr
     if (!is_live || group->kill != 0) {
         xtc__waitq_unlock(&group->queue);
         return is_live ? child_fail_cancelled(call) : xtc__group_fail_stale(call);
+    }
+    if (group->limit != 0 && is_late) {
+        xtc__waitq_unlock(&group->queue);
+        return xtc__abort_deliver(call, self);
     }
     if (group->limit != 0 && group->n_places == group->limit) {
         return child_await_place(call, group);
@@ -132,8 +138,7 @@ static void child_main(void *arg) {
     if (child->deadline_ns != XTC_NEVER) {
         xtc__time_limit_set(task, (struct xtc__time_limit){child->deadline_ns, 0});
     }
-    /* No call may follow this one, as it would overwrite frames that were lent to a nested group.
-     */
+    /* No call may follow this one: it would overwrite frames that are lent to a nested group. */
     child->result = child->fn(child->arg);
 }
 
@@ -148,15 +153,16 @@ static char *child_explain(const struct xtc__task *task, int result) {
     if (text != NULL) {
         xtc__proc_describe(task, who, sizeof who);
         (void)snprintf(text, CHILD_CAUSE_BYTES, "%s %s %d%s%s", who,
-                       child->result != 0 ? "returned" : "ended with reason", result,
+                       result == child->result ? "returned" : "ended with reason", result,
                        has_cause ? ": " : "", has_cause ? xtc_last_error() : "");
     }
     return text;
 }
 
 /* Makes a child's failure the group's result, unless a failure or a cancel has come before it. */
-XTC_COLD static void child_fail(struct xtc__group *group, const struct xtc__task *task,
-                                int result) {
+XTC_COLD static void child_fail(const struct xtc__task *task, int result) {
+    struct xtc__group_child *child = task->arg;
+    struct xtc__group *group = child->group;
     char *cause = child_explain(task, result);
     bool is_first;
 
@@ -167,6 +173,8 @@ XTC_COLD static void child_fail(struct xtc__group *group, const struct xtc__task
         group->cause = cause;
     }
     if (is_first && !group->keep_going) {
+        xtc__list_remove(&child->link); /* so that the cancel spares the child itself */
+        xtc__list_append(&group->cancelled, &child->link);
         xtc__group_cancel(group,
                           xtc__state_kill(result == XTC_E_DEADLINE ? result : XTC_E_ABORTED));
     } else {
@@ -175,14 +183,27 @@ XTC_COLD static void child_fail(struct xtc__group *group, const struct xtc__task
     xtc_free(is_first ? NULL : cause);
 }
 
+/*
+ * Passes a failure on to the group. That comes before the child's hooks run and its locks are
+ * poisoned, as either may make a sibling fail with an error that is only a consequence.
+ */
+static inline void child_ending(struct xtc__task *task) {
+    const struct xtc__group_child *child = task->arg;
+    int result = child->result;
+
+    if (XTC_LIKELY(result == 0) || (result == XTC_E_ABORTED && xtc__exits_by_kill(task))) {
+        result = task->exit_reason;
+    }
+    if (XTC_UNLIKELY(result != 0) && XTC_PEEK(&child->group->kill) == 0) {
+        child_fail(task, result);
+    }
+}
+
 static void child_ended(struct xtc__task *task) {
     struct xtc__group_child *child = task->arg;
     struct xtc__group *group = child->group;
-    int result = child->result != 0 ? child->result : task->exit_reason;
 
-    if (XTC_UNLIKELY(result != 0) && XTC_PEEK(&group->kill) == 0) {
-        child_fail(group, task, result);
-    }
+    child_ending(task);
     xtc__proc_ended(task);
     task->scope = 0;
     if (child->is_counted) {
@@ -206,6 +227,7 @@ static void child_describe_parent(const struct xtc__task *task, xtc_proc_detail_
 
 const struct xtc__fiber_class xtc__group_child_class = {
     .main = xtc__proc_main,
+    .ending = child_ending,
     .ended = child_ended,
     .finish = xtc__task_reap,
     .describe = xtc__proc_describe,
@@ -272,11 +294,15 @@ static inline int child_spawn(const char *call, uintptr_t site, struct xtc__grou
     return XTC_OK;
 }
 
-/* The checkpoint does not read the clock: a child that is late learns that at its first wait. */
+/* A checkpoint that ignores the deadline, since only a group with a limit makes a spawn wait. */
 static inline int child_checkpoint(const char *call, struct xtc__task *self) {
-    return self == NULL || XTC_LIKELY(--self->budget >= 0 && !xtc__kill_is_due(self))
-               ? XTC_OK
-               : xtc__checkpoint_slow(call, self);
+    if (self == NULL) {
+        return XTC_OK;
+    }
+    if (XTC_UNLIKELY(--self->budget < 0)) {
+        xtc__fiber_yield(self);
+    }
+    return XTC_UNLIKELY(xtc__kill_is_due(self)) ? xtc__kill_deliver(call, self) : XTC_OK;
 }
 
 XTC_NOINLINE int xtc_group_spawn(xtc_group_t *handle, int (*fn)(void *arg), void *arg) {

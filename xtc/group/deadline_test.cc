@@ -234,5 +234,58 @@ TEST(Deadline, AJobThatHasBegunStillFinishes) {
     });
 }
 
+TEST(Deadline, OneThatIsPushedInAMaskHidesNoEarlierOneAfterIt) {
+    Simulate(1, [] {
+        EXPECT_OK(xtc_deadline_push(2 * XTC_SEC));
+        EXPECT_OK(xtc_mask_enter());
+        EXPECT_OK(xtc_deadline_push(kHour));
+        EXPECT_OK(xtc_deadline_push(XTC_SEC));
+        EXPECT_OK(xtc_mask_leave());
+        EXPECT_NEAR(xtc_deadline_left(), XTC_SEC, kSlackNs);
+        EXPECT_OK(xtc_deadline_pop());
+        EXPECT_NEAR(xtc_deadline_left(), 2 * XTC_SEC, kSlackNs);
+        EXPECT_FAILS(xtc_proc_sleep(3 * XTC_SEC), XTC_E_DEADLINE);
+    });
+}
+
+TEST(Deadline, ALockWaitUnderOneIsShownAsTimed) {
+    InProcess([] {
+        xtc_amutex_t *mutex = nullptr;
+        EXPECT_OK(xtc_amutex_create(&mutex));
+        EXPECT_OK(xtc_amutex_lock(mutex, 0));
+        const Child waiter = SpawnParked([&] {
+            EXPECT_OK(xtc_deadline_push(kHour));
+            EXPECT_OK(xtc_amutex_lock(mutex, XTC_FOREVER));
+            EXPECT_OK(xtc_amutex_unlock(mutex));
+        });
+        EXPECT_TRUE(DetailOf(waiter.pid).has_timeout);
+        EXPECT_OK(xtc_amutex_unlock(mutex));
+        Join(waiter);
+        xtc_amutex_destroy(mutex);
+    });
+}
+
+TEST(Deadline, ASupervisorLeavesItBehind) {
+    Simulate(1, [] {
+        int n_starts = 0;
+        xtc_child_spec_t spec{};
+        spec.arg = &n_starts;
+        spec.fn = [](void *count) {
+            xtc_proc_sleep(++*static_cast<int *>(count) == 1 ? 2 * XTC_SEC : kHour);
+        };
+        xtc_supervisor_t *sup = nullptr;
+        EXPECT_OK(xtc_sup_create(nullptr, &spec, 1, &sup));
+        const Child runner = SpawnMonitored([&] {
+            EXPECT_OK(xtc_deadline_push(XTC_SEC));
+            xtc_sup_main(sup);
+        });
+        EXPECT_OK(xtc_proc_sleep(3 * XTC_SEC));
+        EXPECT_EQ(n_starts, 2);
+        EXPECT_OK(xtc_exit_pid(runner.pid, 9));
+        Join(runner);
+        EXPECT_OK(xtc_sup_release(sup));
+    });
+}
+
 } // namespace
 } // namespace xtc_test

@@ -34,9 +34,11 @@ void xtc__group_cancel(struct xtc__group *group, uint64_t kill) {
     const uint64_t token = group->live_token;
     xtc_pid_t pids[GROUP_KILL_BATCH];
 
-    if (group->kill == 0 || (kill & XTC__STATE_KILL_FORCED) != 0) {
+    if ((kill & XTC__STATE_KILL_FORCED) != 0) {
         XTC_POKE(&group->kill, kill);
         xtc__list_splice(&group->running, &group->cancelled);
+    } else if (group->kill == 0) {
+        XTC_POKE(&group->kill, kill);
     }
     group->n_children_waiting = 0;
     xtc__waitq_unlock_and_wake_all(&group->queue, XTC__GROUP_CANCELLED);
@@ -120,6 +122,14 @@ static bool group_cancel_from_join(struct xtc__group *group, uint64_t kill) {
     return is_first;
 }
 
+/* An owner that is ending does this before it waits, as one group may depend on another. */
+static void group_cancel_all(struct xtc__task *owner) {
+    XTC_LIST_EACH(link, &owner->locals->groups) {
+        (void)group_cancel_from_join(XTC_CONTAINER_OF(link, struct xtc__group, in_owner),
+                                     xtc__state_kill(XTC_E_ABORTED));
+    }
+}
+
 /*
  * Waits until the group is closed. The owner's kill or deadline is passed on to the children, and
  * so is a forced kill that comes later. Returns true if anything else had cancelled the group.
@@ -144,6 +154,9 @@ static bool group_await(struct xtc__group *group, struct xtc__task *owner) {
     }
     is_first = group_cancel_from_join(
         group, xtc__state_kill(xtc__deadline_is_due(owner) ? XTC_E_DEADLINE : XTC_E_ABORTED));
+    if (xtc__kill_is_fatal(owner)) {
+        group_cancel_all(owner);
+    }
     if (!xtc__wait_unless_forced(&waiter)) {
         (void)group_cancel_from_join(group, xtc__state_forced_kill(XTC_E_ABORTED));
         xtc__wait_uninterruptibly(&waiter);
@@ -206,19 +219,16 @@ XTC_COLD static void group_report_missing_join(const struct xtc__task *owner,
                 who, name != NULL ? "the group " : "a group", name != NULL ? name : "");
 }
 
-/* It cancels them all before it waits for any, since the children of one may wait for another's. */
 static void group_end_all(struct xtc__task *owner, bool has_returned) {
     struct xtc__list *groups = &owner->locals->groups;
 
     xtc__exit_if_forked();
     XTC_LIST_EACH(link, groups) {
-        struct xtc__group *group = XTC_CONTAINER_OF(link, struct xtc__group, in_owner);
-
         if (has_returned) {
-            group_report_missing_join(owner, group);
+            group_report_missing_join(owner, XTC_CONTAINER_OF(link, struct xtc__group, in_owner));
         }
-        (void)group_cancel_from_join(group, xtc__state_kill(XTC_E_ABORTED));
     }
+    group_cancel_all(owner);
     while (!xtc__list_empty(groups)) {
         struct xtc__group *group = XTC_CONTAINER_OF(groups->prev, struct xtc__group, in_owner);
 

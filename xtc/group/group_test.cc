@@ -365,5 +365,94 @@ TEST(Group, TheSimulatorNamesADeadlockThroughAChannelAndAJoin) {
     sim.Finish();
 }
 
+TEST(Group, AFailureCountsBeforeTheChildsHooksRun) {
+    InProcess([] {
+        const Chan chan(0);
+        xtc_group_t *group = NewGroup();
+        SpawnChild(group, [&] { return static_cast<int>(chan.Take()); });
+        SpawnChild(group, [&] {
+            const auto close_and_linger = [](void *arg) {
+                EXPECT_OK(xtc_chan_close(static_cast<xtc_chan_t *>(arg)));
+                Settle();
+                EXPECT_EQ(xtc_proc_killed(nullptr), 0);
+            };
+            EXPECT_OK(xtc_proc_at_exit(close_and_linger, chan));
+            return 5;
+        });
+        EXPECT_EQ(xtc_group_join(group), 5);
+    });
+}
+
+TEST(Group, AKilledChildCountsAsReturningTheReason) {
+    InProcess([] {
+        xtc_group_t *group = NewGroup();
+        SpawnChild(group, [] {
+            EXPECT_OK(xtc_exit_pid(xtc_self(), 42));
+            return SleepLong();
+        });
+        EXPECT_EQ(xtc_group_join(group), 42);
+    });
+}
+
+TEST(Group, AnOwnerThatIsKilledInOneJoinCancelsItsOtherGroups) {
+    InProcess([] {
+        const Chan chan(0);
+        int64_t drained = 0;
+        const Child owner = SpawnParked([&] {
+            SpawnChild(NewGroup(), [&] { return SleepLong() + xtc_chan_close(chan); });
+            xtc_group_t *consumers = NewGroup();
+            SpawnChild(consumers, [&] {
+                EXPECT_OK(xtc_mask_enter());
+                drained = chan.Take();
+                return 0;
+            });
+            xtc_group_join(consumers);
+        });
+        EXPECT_OK(xtc_exit_pid(owner.pid, 9));
+        EXPECT_TRUE(WasKilled(Join(owner), 9));
+        EXPECT_EQ(drained, XTC_E_CLOSED);
+    });
+}
+
+TEST(Group, AKilledOwnersLockCoversItsChildrenToTheEnd) {
+    const Reports reports;
+    InProcess([] {
+        const Chan may_end(0);
+        xtc_arwlock_t *lock = nullptr;
+        EXPECT_OK(xtc_arwlock_create(&lock));
+        const Child owner = SpawnParked([&] {
+            xtc_group_t *group = NewGroup();
+            EXPECT_OK(xtc_arwlock_rdlock(lock, 0));
+            SpawnChild(group, [&] {
+                EXPECT_OK(xtc_mask_enter());
+                return static_cast<int>(may_end.Take());
+            });
+            xtc_group_join(group);
+        });
+        EXPECT_OK(xtc_exit_pid(owner.pid, 9));
+        Settle();
+        EXPECT_EQ(xtc_arwlock_wrlock(lock, 0), XTC_E_AGAIN);
+        EXPECT_OK(may_end.Put(0));
+        EXPECT_TRUE(WasKilled(Join(owner), 9));
+        EXPECT_OK(xtc_arwlock_wrlock(lock, 0));
+        EXPECT_OK(xtc_arwlock_unlock(lock));
+        xtc_arwlock_destroy(lock);
+    });
+}
+
+TEST(Group, ADeadlineFailsASpawnOnlyIfTheGroupHasALimit) {
+    InProcess([] {
+        xtc_group_t *limited = NewGroup(Limited(4));
+        xtc_group_t *unlimited = NewGroup();
+        EXPECT_OK(xtc_deadline_push(0));
+        EXPECT_EQ(SpawnChild(limited, SleepLong), XTC_E_DEADLINE);
+        for (int i = 0; i < 3000; i++) {
+            ASSERT_EQ(SpawnChild(unlimited, [] { return 0; }), XTC_OK);
+        }
+        EXPECT_EQ(xtc_group_join(limited), XTC_E_DEADLINE);
+        EXPECT_EQ(xtc_group_join(unlimited), XTC_E_DEADLINE);
+    });
+}
+
 } // namespace
 } // namespace xtc_test

@@ -4,6 +4,8 @@
  * A group belongs to the process that made it, its owner. Its children are processes, and may use
  * the owner's stack, because they never outlive it. An owner that ends without a join cancels them
  * and waits for them, before its exit hooks run. If it returned, the missing join is reported.
+ * It keeps its locks until then, since the children may be working under them. So a child that
+ * waits for its owner, or for one of those locks, deadlocks just as it would in a join.
  *
  * To be cancelled is to be killed in unwind mode (xtc_proc_unwind_on_kill()): every call that may
  * wait returns XTC_E_ABORTED, and the child cleans up as it returns. A child's function is called
@@ -45,7 +47,8 @@ XTC_API int xtc_group_create(const xtc_group_opts_t *opts, xtc_group_t **out);
 
 /*
  * Starts `fn(arg)` as a child, which inherits the caller's deadline. Anyone may call it: the owner,
- * a child, or an outsider, even during the join. While `limit` children run, it waits.
+ * a child, or an outsider, even during the join. While `limit` children run, it waits. With no
+ * limit it never waits, and so succeeds past a deadline; the child then fails at its first wait.
  *
  * XTC_E_ABORTED once the group is cancelled. XTC_E_DEADLK if the wait could never end, because the
  * caller is a child and all the others are waiting here too. It also fails as xtc_proc_spawn()

@@ -115,6 +115,7 @@ XTC_API void xtc_svr_main(void *spec);
  * The caller's deadline (<xtc_deadline.h>) travels with the call, and `handle_call` runs under it.
  * If that returns XTC_E_DEADLINE, the server goes on. A server skips the request of a caller that
  * has a deadline or is a group's child, if the caller has given up by the time that its turn comes.
+ * To spawn a group's child that should outlast the call, do so inside a mask.
  *
  * A process that is no server gets the request, and 8 bytes after it, as plain mail.
  */

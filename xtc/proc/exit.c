@@ -105,6 +105,9 @@ int xtc_mask_leave(void) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is not a masked process");
     }
     self->task.mask_depth--;
+    if (XTC_UNLIKELY(xtc__time_limit_of(&self->task).mask_level > xtc__mask_level(&self->task))) {
+        xtc__locals_unmask_deadlines(&self->task);
+    }
     return xtc__kill_is_due(&self->task) ? xtc__kill_deliver(__func__, &self->task) : XTC_OK;
 }
 

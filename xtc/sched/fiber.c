@@ -106,6 +106,9 @@ XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
                   RELAXED);
     }
     if (task->locals != NULL) {
+        if (task->fiber_class->ending != NULL) {
+            task->fiber_class->ending(task);
+        }
         xtc__locals_tear_down(task);
     }
     if (task->fiber_class->ended != NULL) {

@@ -174,3 +174,23 @@ void xtc__locals_tear_down(struct xtc__task *task) {
     xtc_free(locals->values);
     xtc_free(locals);
 }
+
+void xtc__locals_unmask_deadlines(struct xtc__task *task) {
+    struct xtc__locals *locals = task->locals;
+    uint32_t level = xtc__mask_level(task);
+    size_t count = locals != NULL ? locals->n_outer_limits : 0;
+    size_t first = count;
+    int64_t outer_ns = XTC_NEVER;
+
+    while (first != 0 && locals->outer_limits[first - 1].mask_level > level) {
+        first--;
+    }
+    if (first != 0 && locals->outer_limits[first - 1].mask_level == level) {
+        outer_ns = locals->outer_limits[first - 1].deadline_ns;
+    }
+    for (size_t i = first; i <= count; i++) {
+        struct xtc__time_limit *limit = i < count ? &locals->outer_limits[i] : &task->fiber->limit;
+
+        *limit = (struct xtc__time_limit){xtc__earlier(limit->deadline_ns, outer_ns), level};
+    }
+}

@@ -70,6 +70,12 @@ void xtc__locals_after_return(struct xtc__task *task);
 bool xtc__locals_need_stack(const struct xtc__task *task);
 
 /*
+ * Is called when a fiber leaves a mask in which it pushed deadlines that it has not popped. It
+ * brings those forward to the deadline that the mask was holding off.
+ */
+void xtc__locals_unmask_deadlines(struct xtc__task *task);
+
+/*
  * Ends the task's groups, and runs its hooks and destructors, which may wait or exit. It then
  * releases the locks that the task still holds, and frees the locals.
  */

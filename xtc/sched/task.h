@@ -45,6 +45,8 @@ struct xtc__fiber_class {
      * normally.
      */
     void (*main)(struct xtc__task *task);
+    /* Runs before the exit hooks, if the fiber may have any. It must not wait. It may be NULL. */
+    void (*ending)(struct xtc__task *task);
     /*
      * Runs after the exit hooks, while the fiber is still the running task. It must not wait.
      * It may be NULL.

@@ -144,7 +144,9 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
         return true;
     }
     wait = &task->fiber->waiter->wait;
-    out->has_timeout = out->has_timeout && !task->fiber->waiter->is_untimed;
+    if (task->fiber->waiter->is_untimed && xtc__deadline_in_force(task) == XTC_NEVER) {
+        out->has_timeout = false;
+    }
     if (xtc__wait_kinds[wait->kind].subject == XTC__SUBJECT_TASK) {
         out->wait_object = out->blockers[out->n_blockers++] = wait->peer;
     } else if (xtc__wait_kinds[wait->kind].subject != XTC__SUBJECT_NONE) {

@@ -290,6 +290,7 @@ void xtc__sup_run(struct xtc_supervisor *sup) {
     sup->result = (xtc_sup_result_t){0};
     self->unwinds = false;
     self->mask_depth = 0;
+    xtc__time_limit_set(self, (struct xtc__time_limit){XTC_NEVER, 0});
     rc = xtc_proc_at_exit(supervise_exit_hook, sup);
     if (rc != XTC_OK) {
         sup->result.gave_up = XTC_SUP_GAVE_UP_STARTING;

@@ -73,11 +73,11 @@ bool *hopeless_tasks(const struct scan *scan) {
     return is_hopeless;
 }
 
-/* Whether only another task can end the wait, as far as is known. */
+/* Whether only another task can end the wait, as far as is known. Mail may come from a timer. */
 static bool depends_on_tasks(const struct scan *scan, const struct task *task) {
     uint8_t reason = scan_wait_kind(task->waits_for)->reason;
 
-    return waits_endlessly(scan, task) && reason != 0 &&
+    return waits_endlessly(scan, task) && reason != 0 && task->waits_for != XTC_WAITS_MESSAGE &&
            (xtc__park_reasons[reason].ended_by == XTC__ENDED_BY_TASK ||
             task->waits_for == XTC_WAITS_SLEEP) &&
            (task->n_blockers == 0 || task->blockers[0] != XTC_PID_NONE);

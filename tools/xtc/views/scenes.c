@@ -241,6 +241,16 @@ static void standstill(void) {
     start("right", receive_first, (intptr_t)make_chan("south", 0));
 }
 
+static void await_mail(void *unused) {
+    (void)unused;
+    (void)xtc_recv_into(NULL, 0, NULL, XTC_FOREVER);
+}
+
+static void awaiting_mail(void) {
+    start("worker", receive_first, (intptr_t)make_chan("jobs", 0));
+    start("dispatcher", await_mail, 0);
+}
+
 static void send_unheard(void *chan) {
     (void)feed_slowly(chan);
 }
@@ -295,6 +305,7 @@ int main(int argc, char **argv) {
                   {"unclosed", unclosed},
                   {"workers", workers},
                   {"standstill", standstill},
+                  {"awaiting_mail", awaiting_mail},
                   {"unheard", unheard},
                   {"locked_join", locked_join}};
     pthread_t thread;

@@ -187,6 +187,14 @@ class Why(Case):
         )
         self.assertRegex(self.xtc("why", "--seconds=0.3"), "^Nothing is wrong")
 
+    def test_an_idle_worker_whose_feeder_waits_for_mail(self):
+        self.start("awaiting_mail")
+        self.until(
+            lambda: self.json("ps", "--interval=0", "--filter=parked"),
+            lambda tasks: len(tasks) == 2,
+        )
+        self.assertRegex(self.xtc("why", "--seconds=0.3"), "^Nothing is wrong")
+
     def test_a_long_ring_of_full_mailboxes(self):
         self.expect("ring 5000", "deadlock", "5000 tasks", "link")
 
