@@ -21,8 +21,7 @@ WORKLOADS = (*MEAN_OF, "call", "4k")
 SHORT_OPS, LONG_OPS = 20_000, 120_000
 # A program warms up on a tenth more.
 COUNTED_OPS = (LONG_OPS - SHORT_OPS) * 1.1
-# The loop's batches follow the clock, so counts vary a little.
-TOLERANCE = 0.05
+TOLERANCE = 0.03
 
 
 def toolchain(program: Path) -> str:

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from xtcbench.program import native_command, output_of
 
+# A loop sizes its batches by the clock. Slowing that as much as callgrind slows the program, and
+# more, gives the full batches of a native run on any machine.
+SLOW_CLOCK = ("faketime", "-f", "+0 x0.001")
+
 
 def instruction_counts(program: Path, workload: str, ops: int) -> Counter[int]:
     """Returns how often each instruction of the program's own file ran."""
@@ -13,7 +17,7 @@ def instruction_counts(program: Path, workload: str, ops: int) -> Counter[int]:
         profile = Path(directory, "profile")
         options = ["dump-instr=yes", "dump-line=no", "compress-pos=no", "compress-strings=no"]
         output_of(
-            ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile}"]
+            [*SLOW_CLOCK, "valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={profile}"]
             + [f"--{option}" for option in options]
             + native_command(program)(workload, ops, 1)
         )
