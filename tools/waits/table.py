@@ -57,7 +57,7 @@ GROUP = Reason("GROUP", 12, ("GROUP", 12, "a join, or a spawn at the limit"),
 KINDS = (
     Kind("NOTHING", 0, None, "", "none", "it is not parked"),
     Kind("MESSAGE", 1, MAILBOX, "a message", "none", "a receive, or hibernation"),
-    Kind("REPLY", 2, MAILBOX, "a reply from", "task", 
+    Kind("REPLY", 2, MAILBOX, "a reply from", "task",
          "xtc_svr_call() or xtc_reply_wait(): who is to answer, in both"),
     Kind("DEFERRED", 3, MAILBOX, "a deferred reply from", "task",
          "a saved call, which anyone may answer: the server; no blocker"),

@@ -53,17 +53,16 @@ static void handoff_move_node(struct xtc__list *to, struct xtc__list *from) {
 
 /* The newest contender becomes the leader. It is likely to stay longest, so moves are rare. */
 void xtc__handoff_change_leader(struct xtc__wait_group *group) {
-    struct xtc__wait_group *moved = NULL;
+    struct xtc__list *members = group->members;
+    struct xtc__wait_group *moved;
 
-    for (int state = 0; state < XTC__CONTENDER_STATES && moved == NULL; state++) {
-        if (!xtc__list_empty(&group->members[state])) {
-            moved = &xtc__contender_at(group->members[state].prev)->group;
+    while (xtc__list_empty(members)) {
+        if (++members == group->members + XTC__CONTENDER_STATES) {
+            xtc__list_remove(&group->in_queue);
+            return;
         }
     }
-    if (moved == NULL) {
-        xtc__list_remove(&group->in_queue);
-        return;
-    }
+    moved = &xtc__contender_at(members->prev)->group;
     *moved = *group;
     moved->has_check_timer = false;
     handoff_move_node(&moved->in_queue, &group->in_queue);
@@ -157,6 +156,7 @@ static bool handoff_check_group(struct xtc__waitq *queue, struct xtc__wait_group
         older = node->prev;
         handoff_count_pass(xtc__contender_at(node));
         xtc__handoff_requeue(queue, xtc__contender_at(node));
+        /* NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): whoever makes offers has it. */
         rules->take_back(queue, xtc__contender_at(node), wakes);
     }
     return true;

@@ -216,7 +216,7 @@ class Runtime:
 
     @cached_property
     def by_address(self) -> dict[int, Task]:
-        """Every live task. One that has ended stays in its loop's list until its result is taken."""
+        """Every live task. An ended one stays in its loop's list until its result is taken."""
         records = (
             record
             for loop in self.loops.values()
