@@ -76,7 +76,10 @@ LOCAL_DEFINES = select({
 
 # The packages whose atomics are switch points in the exploring build, each with those below it.
 # The paths of the others depend on what the process did before, so a seed would not replay alone.
-SWITCHING_PACKAGES = ["xtc/" + name for name in ["aio", "blocking", "io", "lock", "proc", "sched", "sup"]]
+SWITCHING_PACKAGES = [
+    "xtc/" + name
+    for name in ["aio", "blocking", "chan", "group", "io", "lock", "proc", "sched", "sup"]
+]
 
 SWITCHING_DEFINES = select({
     _EXPLORING: ["XTC_SWITCH_POINTS"],

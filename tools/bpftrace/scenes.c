@@ -248,11 +248,13 @@ static void read_byte(void *fd) {
 
 static void write_and_sync(void *unused) {
     FILE *file = tmpfile();
+    int ends[2];
 
     (void)unused;
     CHECK(file != NULL ? 0 : -1);
     CHECK(xtc_aio_pwrite(fileno(file), "x", 1, 0));
-    CHECK(xtc_aio_fsync(-1) < 0 ? 0 : -1);
+    CHECK(pipe(ends));
+    CHECK(xtc_aio_fsync(ends[1]) < 0 ? 0 : -1); /* a pipe cannot be synced */
     CHECK(fclose(file));
 }
 

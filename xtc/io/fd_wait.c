@@ -329,6 +329,10 @@ static int fd_wait_until_ready(const char *name, struct xtc__proc *self, int fd,
             return xtc__fd_call_end(&call, XTC_E_AGAIN);
         }
         rc = xtc__fd_wait(&call, interest, false, ready);
+        /* A loop that replaces its poller wakes the waiters, and tells them nothing. */
+        if (rc == XTC_OK && *ready == 0 && (self == NULL || !xtc__proc_has_mail(self))) {
+            rc = xtc__fd_poll_now(&call.use, interest, ready);
+        }
     }
     *ready = 0;
     return xtc__fd_call_end(&call, rc);
