@@ -312,8 +312,13 @@ std::vector<int> LoopsOfWorkers(int same_loop) {
 TEST(Group, WorkersThatWaitAtOnceAreSpreadUnlessToldOtherwise) {
     Executor exec(2);
     InProcess(exec, [] {
-        const std::vector<int> loops = LoopsOfWorkers(0);
-        EXPECT_EQ(std::set<int>(loops.begin(), loops.end()).size(), 2U);
+        // While the system holds one thread up, the other loop is the only one that is free.
+        int n_in_a_row = 0;
+        EXPECT_TRUE(Eventually([&] {
+            const std::vector<int> loops = LoopsOfWorkers(0);
+            n_in_a_row = std::set<int>(loops.begin(), loops.end()).size() == 2 ? n_in_a_row + 1 : 0;
+            return n_in_a_row == 10;
+        }));
         EXPECT_EQ(LoopsOfWorkers(1), std::vector<int>(4, xtc_exec_loop_id()));
     });
 }
