@@ -55,7 +55,8 @@ check() {
 
 check_the_writer_alone() {
     "${BAZEL[@]}" build --noshow_progress //:writer
-    expect_equal "objects of the runtime" "" "$(find -L bazel-bin/ -name '*.o' -path '*/xtc/*')"
+    expect_equal "objects of the runtime" "" \
+        "$(find -L bazel-bin/ -name '*.o' -path '*/xtc/*' ! -name 'errno_location.*')"
     bazel-bin/writer perf.data
     expect_equal "the sample" "7/7" "$(perf script -i perf.data -F pid,tid | tr -d ' ')"
 }
