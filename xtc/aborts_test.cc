@@ -52,6 +52,12 @@ struct Scene {
         EXPECT_OK(xtc_net_listen(XTC_NET_INET, "127.0.0.1", 80, nullptr, &listener));
         EXPECT_OK(xtc_net_listen(XTC_NET_INET, "127.0.0.1", 81, nullptr, &unvisited));
         EXPECT_OK(xtc_net_connect("127.0.0.1", 80, nullptr, kHour, &socket));
+        EXPECT_OK(xtc_stream_connect("127.0.0.1", 80, nullptr, kHour, &stream));
+        xtc_pool_opts_t pool_opts{};
+        pool_opts.max = 1;
+        pool_opts.open = [](void *, void **) -> int { return XTC_OK; };
+        EXPECT_OK(xtc_pool_create(&pool_opts, &pool));
+        EXPECT_OK(xtc_pool_get(pool, &msg, 0));
         EXPECT_OK(xtc_blocking_pool_size(1));
         Spawn([] {
             xtc_blocking_run([](void *) { return xtc_proc_sleep(kHour); }, nullptr, nullptr);
@@ -73,6 +79,7 @@ struct Scene {
         xtc_notify_destroy(notify);
         xtc_barrier_destroy(barrier);
         xtc_gate_destroy(gate);
+        xtc_pool_destroy(pool);
         EXPECT_OK(xtc_svr_stop(server));
         EXPECT_OK(xtc_svr_join(server, kHour));
         EXPECT_OK(xtc_sup_stop(sup));
@@ -97,6 +104,8 @@ struct Scene {
     xtc_task_t *fiber = nullptr;
     xtc_pid_t full = XTC_PID_NONE, idle = XTC_PID_NONE;
     int file = -1, listener = -1, unvisited = -1, socket = -1;
+    xtc_stream_t stream = 0;
+    xtc_pool_t *pool = nullptr;
     Chan chan{0};
     int64_t item = 0;
     size_t n = 0;
@@ -123,6 +132,11 @@ int WaitForReply(Scene &s) {
     xtc_reply_t reply = 0;
     EXPECT_OK(xtc_reply_open(s.idle, &reply));
     return xtc_reply_wait(reply, nullptr, nullptr, XTC_FOREVER);
+}
+
+int WriteTooMuchToStream(Scene &s) {
+    static const std::vector<char> bytes(16 << 20);
+    return xtc_stream_write(s.stream, bytes.data(), bytes.size(), XTC_FOREVER);
 }
 
 int WriteTooMuch(Scene &s) {
@@ -191,6 +205,9 @@ const Row kRows[] = {
      CALL(xtc_net_connect("127.0.0.1", 80, nullptr, XTC_FOREVER, &s.file))},
     {"wait_fd", XTC_WAITS_FD,
      CALL(xtc_proc_wait_fd(s.socket, XTC_IO_READABLE, XTC_FOREVER, nullptr))},
+    {"stream_read", XTC_WAITS_FD, CALL(xtc_stream_read_exact(s.stream, &s.item, 8, XTC_FOREVER))},
+    {"stream_write", XTC_WAITS_FD, WriteTooMuchToStream},
+    {"pool_item", XTC_WAITS_POOL_ITEM, CALL(xtc_pool_get(s.pool, &s.msg, XTC_FOREVER))},
     {"file", XTC_WAITS_FILE, SyncFile, true},
     {"path", XTC_WAITS_POOL, CALL(xtc_aio_unlink("/file"))},
     {"truncate", XTC_WAITS_POOL, CALL(xtc_aio_truncate(s.file, 0))},
@@ -258,8 +275,31 @@ TEST(EveryWait, EndsAtACancel) {
     }
 }
 
+// A program cannot be simulated, so its wait has a test in place of a row.
+TEST(EveryWait, ForAProgramEndsAtBoth) {
+    InProcess([] {
+        const char *const argv[] = {"sleep", "1000", nullptr};
+        xtc_cmd_t *cmd = nullptr;
+        xtc_pid_t pid = XTC_PID_NONE;
+        ASSERT_OK(xtc_cmd_start(argv, nullptr, &cmd));
+        xtc_group_t *group = NewGroup();
+        SpawnChild(group, [&] {
+            EXPECT_OK(xtc_deadline_push(XTC_MS));
+            EXPECT_EQ(xtc_cmd_wait(cmd, nullptr, XTC_FOREVER), XTC_E_DEADLINE);
+            EXPECT_OK(xtc_deadline_pop());
+            pid = xtc_self();
+            EXPECT_EQ(xtc_cmd_wait(cmd, nullptr, XTC_FOREVER), XTC_E_ABORTED);
+            return 0;
+        });
+        EXPECT_TRUE(Eventually(
+            [&] { return pid != XTC_PID_NONE && DetailOf(pid).waits_for == XTC_WAITS_PROGRAM; }));
+        EXPECT_OK(xtc_group_cancel(group));
+        EXPECT_OK(xtc_group_join(group));
+    });
+}
+
 TEST(EveryWait, HasARow) {
-    std::set<size_t> covered;
+    std::set<size_t> covered = {XTC_WAITS_PROGRAM};
     for (const Row &row : kRows) {
         covered.insert(row.kind);
     }

@@ -505,3 +505,14 @@ void xtc__admin_start_from_environment(void) {
         xtc__report("the admin socket is off: %s", xtc_last_error());
     }
 }
+
+void xtc__admin_start_by_default(void) {
+    bool is_wanted = xtc__setting_read("XTC_ADMIN").length == 0 && !xtc__os_is_set_id();
+
+    admin_lock();
+    is_wanted = is_wanted && admin.state == ADMIN_OFF;
+    admin_unlock();
+    if (is_wanted && admin_start("xtc_main", NULL, true) != XTC_OK) {
+        xtc__report("the admin socket is off: %s", xtc_last_error());
+    }
+}

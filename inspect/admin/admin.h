@@ -10,4 +10,7 @@
  */
 void xtc__admin_start_from_environment(void);
 
+/* Turns it on unless XTC_ADMIN is set, it is on already, or the program is set-uid. */
+void xtc__admin_start_by_default(void);
+
 #endif

@@ -48,6 +48,9 @@ bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
  */
 int xtc__os_peer(int fd, uint32_t *uid, int *pid);
 
+/* Whether the program gained privileges when it was executed. */
+bool xtc__os_is_set_id(void);
+
 /* Like getenv(), but returns NULL in a set-uid program, and for an empty value. */
 const char *xtc__os_setting(const char *name);
 

@@ -41,6 +41,10 @@ int xtc__os_peer(int fd, uint32_t *uid, int *pid) {
     return 0;
 }
 
+bool xtc__os_is_set_id(void) {
+    return issetugid() != 0;
+}
+
 const char *xtc__os_setting(const char *name) {
     const char *value = issetugid() ? NULL : getenv(name);
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -38,6 +39,10 @@ int xtc__os_peer(int fd, uint32_t *uid, int *pid) {
     *uid = peer.uid;
     *pid = peer.pid;
     return 0;
+}
+
+bool xtc__os_is_set_id(void) {
+    return getauxval(AT_SECURE) != 0;
 }
 
 const char *xtc__os_setting(const char *name) {

@@ -53,6 +53,8 @@ CHANNEL = Reason("CHANNEL", 10, ("CHANNEL", 10, ""), "waits on a channel", "a wa
 GROUP = Reason("GROUP", 12, ("GROUP", 12, "a join, or a spawn at the limit"),
                "waits for a group", "a wait for a group",
                ("a group's join, or a spawn at its limit", "the group"))
+FD = Reason("FD", 3, ("FD", 1, ""), "waits for a descriptor", "a wait on a descriptor",
+            ("a descriptor, socket, stream or child program", "the descriptor"), ended_by="poller")
 
 KINDS = (
     Kind("NOTHING", 0, None, "", "none", "it is not parked"),
@@ -69,10 +71,7 @@ KINDS = (
                 "sleeps, or waits for a message with a timeout", "a sleep", ("a sleep", "0"),
                 ended_by="time"),
          "the end of a sleep", "none", "the end of xtc_proc_sleep()"),
-    Kind("FD", 7,
-         Reason("FD", 3, ("FD", 1, ""), "waits for a descriptor", "a wait on a descriptor",
-                ("a descriptor or socket call", "the descriptor"), ended_by="poller"),
-         "descriptor", "number", "a descriptor: its number"),
+    Kind("FD", 7, FD, "descriptor", "number", "a descriptor: its number"),
     Kind("FILE", 8,
          Reason("AIO", 4, ("AIO", 4, ""), "waits for a file operation", "a file operation",
                 ("a file operation", "the request"), ended_by="poller"),
@@ -109,6 +108,9 @@ KINDS = (
     Kind("JOIN", 20, GROUP, "joining group", "text", "the group; its children", verb="is"),
     Kind("GROUP_ROOM", 21, GROUP, "room in group", "text",
          "a spawn at the limit: the group; its children, of which one must end"),
+    Kind("POOL_ITEM", 22, SYNC, "an item of", "text",
+         "the pool; the holders, of which one must give an item back"),
+    Kind("PROGRAM", 23, FD, "program", "text", "a child program: a descriptor for its end, or -1"),
 )
 # fmt: on
 

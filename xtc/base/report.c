@@ -9,6 +9,7 @@
 #include <xtc_base.h>
 
 #include "xtc/base/fork.h"
+#include "xtc/base/log_line.h"
 #include "xtc/base/seam.h"
 #include "xtc/base/spinlock.h"
 #include "xtc/base/stderr_queue.h"
@@ -53,8 +54,23 @@ static void report_lock(void) {
 
 void xtc_set_report_fn(void (*fn)(const char *line, void *user), void *user) {
     report_lock();
-    reports.sink = (struct report_sink){fn, user};
+    XTC_POKE(&reports.sink.fn, fn);
+    reports.sink.user = user;
     xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+}
+
+bool xtc__report_to_sink(const char *line) {
+    struct report_sink sink = {0};
+
+    if (XTC_PEEK(&reports.sink.fn) != NULL) {
+        report_lock();
+        sink = reports.sink;
+        xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
+    }
+    if (sink.fn != NULL) {
+        sink.fn(line, sink.user);
+    }
+    return sink.fn != NULL;
 }
 
 /* Replaces the string's terminating NUL with a newline, and returns the length including it. */
@@ -66,9 +82,9 @@ static size_t report_end_line(char *line) {
 }
 
 void xtc__report_to_stderr(const char *text) {
-    char line[REPORT_RAW_BYTES] = "xtc: ";
+    char line[REPORT_RAW_BYTES];
 
-    xtc__text_add(line, sizeof line, text);
+    (void)xtc__report_line(line, sizeof line, text);
     xtc__stderr_put_last(line, report_end_line(line));
 }
 
@@ -83,7 +99,8 @@ void xtc__report_trace(const char *text) {
 }
 
 static void report_count_left_out(void) {
-    char line[80] = "xtc: ";
+    char text[64] = "";
+    char line[sizeof text + XTC__LOG_FRAME_BYTES];
     uint64_t n_left_out;
 
     report_lock();
@@ -91,8 +108,9 @@ static void report_count_left_out(void) {
     reports.n_left_out = 0;
     xtc__spin_unlock(&reports.lock, XTC__RANK_LEAF);
     if (n_left_out != 0) {
-        xtc__text_add_number(line, sizeof line, n_left_out);
-        xtc__text_add(line, sizeof line, " more reports were left out");
+        xtc__text_add_number(text, sizeof text, n_left_out);
+        xtc__text_add(text, sizeof text, " more reports were left out");
+        (void)xtc__report_line(line, sizeof line, text);
         xtc__stderr_put(line, report_end_line(line));
     }
 }
@@ -142,8 +160,7 @@ XTC_PRINTF(2, 0) static void report_line(bool is_limited, const char *format, va
         return;
     }
     (void)vsnprintf(raw, sizeof raw, format, args);
-    memcpy(line, "xtc: ", sizeof "xtc: ");
-    xtc__text_add(line, sizeof line, raw);
+    (void)xtc__report_line(line, sizeof line, raw);
     if (sink.fn != NULL) {
         sink.fn(line, sink.user);
     } else {

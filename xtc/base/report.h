@@ -30,6 +30,9 @@ void xtc__report_to_stderr(const char *text);
  */
 void xtc__report_trace(const char *text);
 
+/* Gives a finished line to the program's report function. Returns false if it has none. */
+bool xtc__report_to_sink(const char *line);
+
 /* Reports how many lines the rate limit has dropped, if any, and calls xtc__stderr_flush(). */
 void xtc__report_flush(void);
 

@@ -1,7 +1,7 @@
 /*
  * While the queue is empty, a caller writes its own line if it can do so without blocking. Any
  * other line goes into a circular buffer, and a background thread is started to write it. That
- * thread ends when the buffer is empty.
+ * thread ends when the buffer is empty, or for the log when it has stayed so for a while.
  *
  * Callers append at `tail`, under the lock. Only the thread that has set `is_draining` takes from
  * `head`. It advances `head` after the write, so an empty buffer means that everything has been
@@ -24,6 +24,7 @@
 #include "platforms/os/nowait.h"
 #include "xtc/base/background.h"
 #include "xtc/base/fork.h"
+#include "xtc/base/log_line.h"
 #include "xtc/base/seam.h"
 #include "xtc/base/spinlock.h"
 #include "xtc/base/text.h"
@@ -37,17 +38,20 @@
 #define STDERR_FLUSH_NS XTC_SEC
 
 enum {
-    STDERR_NOTICE_BYTES = 80,
+    STDERR_NOTICE_BYTES = 80 + XTC__LOG_FRAME_BYTES,
+    STDERR_NAPS = 20,          /* of a millisecond each, before the thread ends */
     STDERR_PIECE_BYTES = 4096, /* Linux never splits a write of this size to a pipe */
 };
 
 static struct {
-    xtc__spinlock_t lock; /* protects every field, except the bytes that are being written */
-    uint32_t head, tail;  /* atomic: counts of bytes, which wrap around */
-    int64_t progress_ns;  /* atomic: when the buffer was last empty, or a write last succeeded */
-    uint64_t n_dropped;   /* lines dropped since the last notice about dropped lines */
-    bool is_draining;     /* atomic: some thread is writing the buffer out */
-    bool is_behind;       /* atomic: stderr is slow, so callers do not wait; cleared when empty */
+    xtc__spinlock_t lock;    /* protects every field, except the bytes that are being written */
+    uint32_t head, tail;     /* atomic: counts of bytes, which wrap around */
+    int64_t progress_ns;     /* atomic: when the buffer was last empty, or a write last succeeded */
+    uint64_t n_dropped;      /* lines dropped since the last notice about dropped lines */
+    uint64_t n_ever_dropped; /* also read atomically */
+    bool expects_more;       /* atomic: the log has queued a line since the thread last looked */
+    bool is_draining;        /* atomic: some thread is writing the buffer out */
+    bool is_behind; /* atomic: stderr is slow, so callers do not wait; cleared when empty */
     char buffer[XTC__STDERR_QUEUE_BYTES];
 } stderr_queue;
 
@@ -138,54 +142,67 @@ static size_t stderr_write(const char *data, size_t size, enum stderr_fallback f
 /* Appends bytes to the buffer. The caller holds the lock, and has made sure that they fit. */
 static void stderr_append(const char *data, size_t size) {
     uint32_t tail = stderr_queue.tail;
+    size_t at = tail % XTC__STDERR_QUEUE_BYTES;
+    size_t first = size < XTC__STDERR_QUEUE_BYTES - at ? size : XTC__STDERR_QUEUE_BYTES - at;
 
     XTC_ASSERT(stderr_n_queued() + size <= XTC__STDERR_QUEUE_BYTES);
     if (tail == stderr_head()) {
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
-    for (size_t i = 0; i < size; i++) {
-        stderr_queue.buffer[tail++ % XTC__STDERR_QUEUE_BYTES] = data[i];
-    }
-    __atomic_store_n(&stderr_queue.tail, tail, __ATOMIC_RELEASE);
+    memcpy(stderr_queue.buffer + at, data, first);
+    memcpy(stderr_queue.buffer, data + first, size - first);
+    __atomic_store_n(&stderr_queue.tail, tail + (uint32_t)size, __ATOMIC_RELEASE);
 }
 
 /* Appends a line that says how many lines were dropped, if any were. The caller holds the lock. */
 static void stderr_append_notice(void) {
-    char notice[STDERR_NOTICE_BYTES] = "xtc: ";
-    size_t length;
-
     if (stderr_queue.n_dropped != 0) {
-        xtc__text_add_number(notice, sizeof notice, stderr_queue.n_dropped);
-        xtc__text_add(notice, sizeof notice, " lines were dropped, as stderr was not being read");
-        length = strlen(notice);
+        char text[STDERR_NOTICE_BYTES - XTC__LOG_FRAME_BYTES] = "";
+        char notice[STDERR_NOTICE_BYTES];
+        size_t length;
+
+        xtc__text_add_number(text, sizeof text, stderr_queue.n_dropped);
+        xtc__text_add(text, sizeof text, " lines were dropped, as stderr was not being read");
+        length = xtc__report_line(notice, sizeof notice, text);
         notice[length] = '\n';
         stderr_append(notice, length + 1);
         stderr_queue.n_dropped = 0;
     }
 }
 
+/* Copies as many of the oldest lines as fit, or else the start of one. Returns their size. */
+static size_t stderr_copy_piece(char piece[STDERR_PIECE_BYTES]) {
+    size_t at = stderr_head() % XTC__STDERR_QUEUE_BYTES;
+    size_t n_queued = stderr_n_queued();
+    size_t size = n_queued < STDERR_PIECE_BYTES ? n_queued : STDERR_PIECE_BYTES;
+    size_t first = size < XTC__STDERR_QUEUE_BYTES - at ? size : XTC__STDERR_QUEUE_BYTES - at;
+    size_t whole = size;
+
+    memcpy(piece, stderr_queue.buffer + at, first);
+    memcpy(piece + first, stderr_queue.buffer, size - first);
+    while (whole != 0 && piece[whole - 1] != '\n') {
+        whole--;
+    }
+    return whole != 0 ? whole : size;
+}
+
 /*
- * Writes the oldest queued line, in one write so that other output cannot split it. Returns false
+ * Writes the oldest queued lines, in one write so that other output cannot split any. Returns false
  * if the deadline came first. The caller must be the thread that set `is_draining`.
  */
-static bool stderr_drain_line(enum stderr_fallback fallback, int64_t deadline_ns) {
-    static char line[STDERR_PIECE_BYTES]; /* static, since the caller may be on a fiber's stack */
+static bool stderr_drain_piece(enum stderr_fallback fallback, int64_t deadline_ns) {
+    static char piece[STDERR_PIECE_BYTES]; /* static, since the caller may be on a fiber's stack */
     uint32_t head = stderr_head();
-    size_t n_queued = stderr_n_queued();
-    size_t size = 0;
-    size_t done;
+    size_t size = stderr_copy_piece(piece);
+    size_t done = stderr_write(piece, size, fallback, deadline_ns);
 
-    while (size < n_queued && size < sizeof line && (size == 0 || line[size - 1] != '\n')) {
-        line[size] = stderr_queue.buffer[(head + size) % XTC__STDERR_QUEUE_BYTES];
-        size++;
-    }
-    done = stderr_write(line, size, fallback, deadline_ns);
     if (done != 0) {
         XTC_POKE(&stderr_queue.progress_ns, stderr_now());
     }
     xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
     if (head + (uint32_t)done == stderr_queue.tail) {
         stderr_append_notice();
+        XTC_POKE(&stderr_queue.is_behind, false);
     }
     __atomic_store_n(&stderr_queue.head, head + (uint32_t)done, __ATOMIC_RELEASE);
     xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
@@ -219,13 +236,26 @@ static bool stderr_end_draining(bool gives_up) {
     return is_empty || gives_up;
 }
 
+/* While the log is busy, this lets lines gather, so that its callers need wake nobody. */
+static void stderr_await_more(void) {
+    uint32_t never = 0;
+
+    if (stderr_n_queued() == 0 &&
+        __atomic_exchange_n(&stderr_queue.expects_more, false, __ATOMIC_RELAXED)) {
+        for (int i = 0; i < STDERR_NAPS && stderr_n_queued() == 0; i++) {
+            xtc__futex_wait(&never, 0, stderr_now() + XTC_MS);
+        }
+    }
+}
+
 static void *stderr_thread_main(void *unused) {
     bool gives_up;
 
     xtc__background_enter("xtc-stderr");
     do {
-        gives_up = !stderr_drain_line(STDERR_WRITE_ALL, stderr_now() + XTC__BACKGROUND_CHECK_NS) &&
+        gives_up = !stderr_drain_piece(STDERR_WRITE_ALL, stderr_now() + XTC__BACKGROUND_CHECK_NS) &&
                    xtc__background_is_alone();
+        stderr_await_more();
     } while (!stderr_end_draining(gives_up));
     xtc__background_leave();
     return unused;
@@ -245,7 +275,7 @@ static void stderr_ensure_draining(void) {
         (void)pthread_detach(thread);
         return;
     }
-    while (!stderr_end_draining(!stderr_drain_line(STDERR_WRITE_WHAT_FITS, 0))) {
+    while (!stderr_end_draining(!stderr_drain_piece(STDERR_WRITE_WHAT_FITS, 0))) {
     }
 }
 
@@ -301,19 +331,54 @@ static void stderr_flush_at_exit(void) {
     (void)atexit(xtc__stderr_flush);
 }
 
-static void stderr_enqueue(const char *data, size_t size) {
+/* Returns false if the line does not fit. With `drops` it is then counted as dropped. */
+static bool stderr_enqueue(const char *data, size_t size, bool drops) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    bool fits;
 
     (void)pthread_once(&once, stderr_flush_at_exit);
     xtc__spin_lock(&stderr_queue.lock, XTC__RANK_LEAF);
     /* Leave room for one notice of dropped lines before this line, and for another after it. */
-    if (stderr_n_queued() + size + (size_t)2 * STDERR_NOTICE_BYTES <= XTC__STDERR_QUEUE_BYTES) {
+    fits = stderr_n_queued() + size + (size_t)2 * STDERR_NOTICE_BYTES <= XTC__STDERR_QUEUE_BYTES;
+    if (fits) {
         stderr_append_notice();
         stderr_append(data, size);
-    } else {
+    } else if (drops) {
         stderr_queue.n_dropped++;
+        XTC_POKE(&stderr_queue.n_ever_dropped, stderr_queue.n_ever_dropped + 1);
     }
     xtc__spin_unlock(&stderr_queue.lock, XTC__RANK_LEAF);
+    return fits;
+}
+
+/*
+ * The thread clears `is_draining` only under the lock and with the buffer empty. So if that is
+ * still set after the line was queued, the thread will write it.
+ */
+void xtc__stderr_put_later(const char *line, size_t length) {
+    xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
+    if (!XTC_PEEK(&stderr_queue.expects_more)) {
+        XTC_POKE(&stderr_queue.expects_more, true);
+    }
+    if (XTC_UNLIKELY(!stderr_enqueue(line, length, false))) {
+        XTC_HOLD_OFF_CANCEL;
+
+        stderr_hand_over();
+        (void)stderr_enqueue(line, length, true);
+    }
+    if (XTC_UNLIKELY(!XTC_PEEK(&stderr_queue.is_draining))) {
+        XTC_HOLD_OFF_CANCEL;
+
+        stderr_ensure_draining();
+    }
+}
+
+bool xtc__stderr_is_idle(void) {
+    return stderr_n_queued() == 0;
+}
+
+uint64_t xtc__stderr_n_dropped(void) {
+    return XTC_PEEK(&stderr_queue.n_ever_dropped);
 }
 
 void xtc__stderr_put(const char *line, size_t length) {
@@ -325,7 +390,7 @@ void xtc__stderr_put(const char *line, size_t length) {
     xtc__fork_register(XTC__FORK_STDERR, stderr_fork);
     done = stderr_n_queued() == 0 ? stderr_write(line, length, STDERR_GIVE_UP, 0) : 0;
     if (done < length) {
-        stderr_enqueue(line + done, length - done);
+        (void)stderr_enqueue(line + done, length - done, true);
         stderr_hand_over();
     }
     errno = saved_errno;

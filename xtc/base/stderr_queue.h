@@ -14,13 +14,26 @@
 
 XTC_BEGIN_DECLS
 
-enum { XTC__STDERR_QUEUE_BYTES = 64 << 10 };
+enum { XTC__STDERR_QUEUE_BYTES = 1 << 20 };
 
 /*
  * Writes or queues a line. `line` must end in a newline, contain no other, and have at most 4,096
  * bytes in all. The caller must hold no lock.
  */
 void xtc__stderr_put(const char *line, size_t length);
+
+/*
+ * Queues a line of any length, and makes no system call while the background thread is at work.
+ * That thread stays for a moment after such a line, and writes many at a time. A caller that finds
+ * the queue full gives the thread a moment to catch up, unless stderr is what is slow.
+ */
+void xtc__stderr_put_later(const char *line, size_t length);
+
+/* Whether no line is queued. */
+bool xtc__stderr_is_idle(void);
+
+/* How many lines have been dropped in all. */
+uint64_t xtc__stderr_n_dropped(void);
 
 /*
  * Waits for the queue to empty. It gives up after a second, or once stderr has accepted nothing for

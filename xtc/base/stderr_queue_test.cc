@@ -162,7 +162,7 @@ TEST_P(Stderr, ACrashsLineComesLast) {
 }
 
 TEST_P(Stderr, ASlowReaderGetsTheOldestLinesInOrderAndACountOfTheRest) {
-    constexpr int kLines = 3000;
+    constexpr int kLines = XTC__STDERR_QUEUE_BYTES / 50;
     const auto line = [](int number) {
         return std::to_string(10000 + number) + std::string(94, '.');
     };
@@ -191,7 +191,7 @@ TEST_P(Stderr, ASlowReaderGetsTheOldestLinesInOrderAndACountOfTheRest) {
     for (int i = 0; i < n_kept; i++) {
         expected += line(i) + "\n";
     }
-    EXPECT_NEAR(n_kept, XTC__STDERR_QUEUE_BYTES / 100.0, 3);
+    EXPECT_NEAR(n_kept, XTC__STDERR_QUEUE_BYTES / 100.0, 6);
     EXPECT_EQ(text, expected + "xtc: " + std::to_string(kLines - n_kept) +
                         " lines were dropped, as stderr was not being read\n");
 }

@@ -4,23 +4,22 @@
 #include <unistd.h>
 
 /*
- * Returns false for control characters, for surrogates and other invalid code points, and for the
- * Unicode separators and direction overrides that would break or reorder a line.
+ * Returns false for control characters, and for the Unicode separators and direction overrides that
+ * would break or reorder a line.
  */
 static bool text_is_printable(uint32_t code) {
     return code >= 0x20 && !(code >= 0x7f && code <= 0x9f) && !(code >= 0x2028 && code <= 0x202e) &&
-           !(code >= 0x2066 && code <= 0x2069) && !(code >= 0xd800 && code <= 0xdfff) &&
-           code <= 0x10ffff;
+           !(code >= 0x2066 && code <= 0x2069);
 }
 
-/* Returns the length of the UTF-8 character at `at`, or 0 if it is invalid or not printable. */
-static size_t text_character_bytes(const unsigned char *at) {
+/* Decodes the UTF-8 character at `at`. Returns its length, or 0 if it is invalid. */
+static size_t text_decode(const unsigned char *at, uint32_t *code) {
     static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
     size_t bytes = 0;
-    uint32_t code;
 
     if (at[0] < 0x80) {
-        return text_is_printable(at[0]) ? 1 : 0;
+        *code = at[0];
+        return 1;
     }
     while (((unsigned)at[0] << bytes & 0x80) != 0) {
         bytes++;
@@ -28,35 +27,103 @@ static size_t text_character_bytes(const unsigned char *at) {
     if (bytes < 2 || bytes > 4) {
         return 0;
     }
-    code = at[0] & (0x7fU >> bytes);
+    *code = at[0] & (0x7fU >> bytes);
     for (size_t i = 1; i < bytes; i++) {
         if ((at[i] & 0xc0) != 0x80) {
             return 0;
         }
-        code = code << 6 | (at[i] & 0x3fU);
+        *code = *code << 6 | (at[i] & 0x3fU);
     }
-    return code >= lowest[bytes] && text_is_printable(code) ? bytes : 0;
+    return *code >= lowest[bytes] && *code <= 0x10ffff && !(*code >= 0xd800 && *code <= 0xdfff)
+               ? bytes
+               : 0;
 }
 
-size_t xtc__text_escape(char *out, size_t cap, const char *text) {
+/* Writes the escape for the byte at `at`. Returns its length, and how many bytes it stands for. */
+static size_t text_escape_one(char out[6], const unsigned char *at, bool as_json, size_t *bytes) {
     static const char hex[] = "0123456789abcdef";
-    const unsigned char *at = (const unsigned char *)text;
-    size_t used = 0;
+    uint32_t code = 0;
 
-    while (*at != '\0') {
-        const char escaped[4] = {'\\', 'x', hex[*at >> 4], hex[*at & 15]};
-        size_t bytes = text_character_bytes(at);
-        size_t width = bytes != 0 ? bytes : sizeof escaped;
+    *bytes = 1;
+    out[0] = '\\';
+    if (!as_json) {
+        memcpy(out + 1, (const char[]){'x', hex[*at >> 4], hex[*at & 15]}, 3);
+        return 4;
+    }
+    if (*at == '"' || *at == '\\') {
+        out[1] = (char)*at;
+        return 2;
+    }
+    if ((*bytes = text_decode(at, &code)) == 0) {
+        *bytes = 1;
+        code = 0xfffd; /* the replacement character */
+    }
+    out[1] = 'u';
+    for (int i = 0; i < 4; i++) { /* whatever is valid and not printable has 16 bits */
+        out[2 + i] = hex[code >> (12 - 4 * i) & 15];
+    }
+    return 6;
+}
 
+static inline bool text_is_plain(unsigned char byte) {
+    return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
+}
+
+/* Copies plain bytes 16 at a time, and returns how many. As signed bytes, non-ASCII is negative. */
+static size_t text_copy_plain_chunks(char *out, const unsigned char *at, size_t max) {
+    typedef signed char chunk __attribute__((vector_size(16)));
+    size_t done = 0;
+
+    for (; max - done >= sizeof(chunk); done += sizeof(chunk)) {
+        chunk bytes, is_odd;
+        uint64_t halves[2];
+
+        memcpy(&bytes, at + done, sizeof bytes);
+        is_odd = (chunk)((bytes < ' ') | (bytes == 0x7f) | (bytes == '"') | (bytes == '\\'));
+        memcpy(halves, &is_odd, sizeof halves);
+        if ((halves[0] | halves[1]) != 0) {
+            break;
+        }
+        memcpy(out + done, &bytes, sizeof bytes);
+    }
+    return done;
+}
+
+size_t xtc__text_escape_some(char *out, size_t cap, const char **text, bool as_json) {
+    size_t used =
+        text_copy_plain_chunks(out, (const unsigned char *)*text, strnlen(*text, cap - 1));
+    const unsigned char *at = (const unsigned char *)*text + used;
+
+    for (;;) {
+        uint32_t code = 0;
+        char escaped[6];
+        size_t bytes, width;
+        bool is_kept;
+
+        while (text_is_plain(*at) && used + 1 < cap) {
+            out[used++] = (char)*at++;
+        }
+        if (*at == '\0') {
+            break;
+        }
+        bytes = text_decode(at, &code);
+        is_kept =
+            bytes != 0 && text_is_printable(code) && !(as_json && (*at == '"' || *at == '\\'));
+        width = is_kept ? bytes : text_escape_one(escaped, at, as_json, &bytes);
         if (used + width >= cap) {
             break;
         }
-        memcpy(out + used, bytes != 0 ? (const char *)at : escaped, width);
+        memcpy(out + used, is_kept ? (const char *)at : escaped, width);
         used += width;
-        at += bytes != 0 ? bytes : 1;
+        at += bytes;
     }
     out[used] = '\0';
+    *text = (const char *)at;
     return used;
+}
+
+size_t xtc__text_escape(char *out, size_t cap, const char *text) {
+    return xtc__text_escape_some(out, cap, &text, false);
 }
 
 void xtc__text_add(char *line, size_t cap, const char *text) {

@@ -17,6 +17,12 @@ XTC_BEGIN_DECLS
 size_t xtc__text_escape(char *out, size_t cap, const char *text);
 
 /*
+ * The same, but it advances `*text` past what it has copied. With `as_json` the result is the
+ * inside of a JSON string, in which invalid UTF-8 is U+FFFD.
+ */
+size_t xtc__text_escape_some(char *out, size_t cap, const char **text, bool as_json);
+
+/*
  * These append to the string in `line`, as far as its capacity `cap` allows. xtc__text_add()
  * escapes the text as xtc__text_escape() does.
  */

@@ -37,8 +37,13 @@ static inline uint64_t chan_id_of(const struct xtc__task *task) {
 }
 
 /* Most items are a pointer or a number, for which a call of memcpy() costs more than the copy. */
-static inline void chan_copy(void *to, const void *from, size_t size) {
-    if (XTC_LIKELY(size == sizeof(uint64_t))) {
+static inline void chan_copy(const struct xtc__chan *chan, void *to, const void *from,
+                             bool is_word) {
+    size_t size = is_word ? sizeof(uint64_t) : chan->item_size;
+
+    if (!is_word && XTC_UNLIKELY(chan->move != NULL)) {
+        chan->move(to, (void *)(uintptr_t)from);
+    } else if (XTC_LIKELY(size == sizeof(uint64_t))) {
         memcpy(to, from, sizeof(uint64_t));
     } else if (size == sizeof(uint32_t)) {
         memcpy(to, from, sizeof(uint32_t));
@@ -47,24 +52,26 @@ static inline void chan_copy(void *to, const void *from, size_t size) {
     }
 }
 
-/* In these two, `size` is the channel's item size, which a caller may know as a constant. */
-XTC_INLINE void chan_push(struct xtc__chan *chan, const void *item, size_t size, uint64_t sender) {
+/* In these two, `is_word` is a constant that says that the caller has checked `quick_token`. */
+XTC_INLINE void chan_push(struct xtc__chan *chan, const void *item, bool is_word, uint64_t sender) {
+    size_t size = is_word ? sizeof(uint64_t) : chan->item_size;
     char *place = chan->tail;
 
     XTC_ASSERT(chan->len < chan->cap && size == chan->item_size);
     chan->tail = place + size != chan->limit ? place + size : chan->items;
     XTC_POKE(&chan->len, chan->len + 1);
-    chan_copy(place, item, size);
+    chan_copy(chan, place, item, is_word);
     chan_announce_send(chan->live_token, sender, chan->len);
 }
 
-XTC_INLINE void chan_pop(struct xtc__chan *chan, void *item, size_t size, uint64_t receiver) {
+XTC_INLINE void chan_pop(struct xtc__chan *chan, void *item, bool is_word, uint64_t receiver) {
+    size_t size = is_word ? sizeof(uint64_t) : chan->item_size;
     char *place = chan->head;
 
     XTC_ASSERT(chan->len != 0 && size == chan->item_size);
     chan->head = place + size != chan->limit ? place + size : chan->items;
     XTC_POKE(&chan->len, chan->len - 1);
-    chan_copy(item, place, size);
+    chan_copy(chan, item, place, is_word);
     chan_announce_recv(chan->live_token, receiver, chan->len);
 }
 
@@ -72,7 +79,7 @@ XTC_INLINE void chan_pop(struct xtc__chan *chan, void *item, size_t size, uint64
 static inline void chan_pass(struct xtc__chan *chan, void *to, uint64_t receiver, const void *from,
                              uint64_t sender) {
     XTC_ASSERT(chan->len == 0);
-    chan_copy(to, from, chan->item_size);
+    chan_copy(chan, to, from, false);
     chan_announce_send(chan->live_token, sender, 0);
     chan_announce_recv(chan->live_token, receiver, 0);
 }
@@ -97,11 +104,11 @@ XTC_INLINE int chan_attempt(struct xtc__chan *chan, uint64_t token, enum xtc__ch
     if (side == XTC__CHAN_SEND && node != NULL) {
         chan_pass(chan, node->item, chan_id_of(node->waiter->task), item, self);
     } else if (side == XTC__CHAN_SEND && chan->len < chan->cap) {
-        chan_push(chan, item, chan->item_size, self);
+        chan_push(chan, item, false, self);
     } else if (side == XTC__CHAN_RECV && chan->len != 0) {
-        chan_pop(chan, item, chan->item_size, self);
+        chan_pop(chan, item, false, self);
         if (node != NULL) {
-            chan_push(chan, node->item, chan->item_size, chan_id_of(node->waiter->task));
+            chan_push(chan, node->item, false, chan_id_of(node->waiter->task));
         }
     } else if (side == XTC__CHAN_RECV && node != NULL) {
         chan_pass(chan, item, self, node->item, chan_id_of(node->waiter->task));
@@ -249,9 +256,9 @@ XTC_INLINE int chan_quickly(uint64_t token, void *item, int64_t timeout_ns,
                                                                               timeout_ns, chan);
     }
     if (side == XTC__CHAN_SEND) {
-        chan_push(chan, item, sizeof(uint64_t), task->id);
+        chan_push(chan, item, true, task->id);
     } else {
-        chan_pop(chan, item, sizeof(uint64_t), task->id);
+        chan_pop(chan, item, true, task->id);
     }
     xtc__chan_unlock(chan);
     return XTC_OK;

@@ -45,8 +45,7 @@ struct XTC_CACHE_ALIGNED xtc__chan {
     xtc__spinlock_t lock;
     bool is_closed;      /* atomic */
     uint64_t live_token; /* atomic: the slot's token until the destroy, and then 0 */
-    /* The token while the channel is open, if its items have 8 bytes; else 0. See chan_quickly().
-     */
+    /* The token while it is open, if its items are 8 plain bytes; else 0. See chan_quickly(). */
     uint64_t quick_token;
     size_t len, cap; /* atomic */
     size_t item_size;
@@ -55,6 +54,7 @@ struct XTC_CACHE_ALIGNED xtc__chan {
     struct xtc__chan_end ends[2];
     struct xtc__chan_users users[2];
     void (*drop)(void *item);
+    void (*move)(void *to, void *from);
 };
 
 /* A waiter's place in the queue at one end of a channel. It lives on the waiter's stack. */

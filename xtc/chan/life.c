@@ -50,7 +50,8 @@ int xtc_chan_create(size_t item_size, size_t cap, const xtc_chan_opts_t *opts, x
     chan = slot;
     xtc__chan_lock(chan); /* holders of the slot's stale tokens may be using the lock */
     chan->item_size = item_size;
-    chan->quick_token = item_size == sizeof(uint64_t) ? chan->slot.token : 0;
+    chan->move = opts != NULL ? opts->move : NULL;
+    chan->quick_token = item_size == sizeof(uint64_t) && chan->move == NULL ? chan->slot.token : 0;
     chan->head = chan->tail = chan->items = items;
     chan->limit = items + item_size * cap;
     chan->drop = opts != NULL ? opts->drop : NULL;

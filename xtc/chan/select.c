@@ -14,9 +14,10 @@
 #include "xtc/io/fd_wait.h"
 #include "xtc/lock/future/future.h"
 #include "xtc/proc/proc.h"
+#include "xtc/stream/stream.h"
 
 /* Values of xtc_case_t.kind. */
-enum { CASE_NEVER, CASE_RECV, CASE_SEND, CASE_MAIL, CASE_FD, CASE_FUTURE };
+enum { CASE_NEVER, CASE_RECV, CASE_SEND, CASE_MAIL, CASE_FD, CASE_FUTURE, CASE_STREAM };
 
 enum {
     SELECT_NODES_ON_STACK = 8,
@@ -30,6 +31,7 @@ enum {
 struct select_fd {
     struct xtc__fd_use use;
     uint32_t interest;
+    bool has_unread; /* it is a stream whose buffer makes it ready */
     struct xtc__fd_waiter fd_waiter;
 };
 
@@ -81,6 +83,14 @@ xtc_case_t xtc_case_fd(int fd, uint32_t interest) {
     return (xtc_case_t){fd >= 0 ? CASE_FD : CASE_NEVER, interest, (uint64_t)fd, NULL};
 }
 
+xtc_case_t xtc_case_stream(xtc_stream_t stream, uint32_t interest) {
+    return (xtc_case_t){stream != 0 ? CASE_STREAM : CASE_NEVER, interest, stream, NULL};
+}
+
+static inline bool case_has_fd(const xtc_case_t *each) {
+    return each->kind == CASE_FD || each->kind == CASE_STREAM;
+}
+
 static inline bool case_is_channel(const xtc_case_t *each) {
     return each->kind == CASE_RECV || each->kind == CASE_SEND;
 }
@@ -99,8 +109,13 @@ static int select_prepare_fd(const xtc_case_t *each, struct select_fd *fd) {
     int rc;
 
     fd->interest = each->interest;
-    rc = xtc__check_interest(select_name, &fd->interest);
-    return rc != XTC_OK ? rc : xtc__fd_use_begin(&fd->use, select_name, (int)each->object);
+    fd->has_unread = false;
+    if ((rc = xtc__check_interest(select_name, &fd->interest)) != XTC_OK) {
+        return rc;
+    }
+    return each->kind == CASE_FD ? xtc__fd_use_begin(&fd->use, select_name, (int)each->object)
+                                 : xtc__stream_watch(select_name, each->object, fd->interest,
+                                                     &fd->use, &fd->has_unread);
 }
 
 /* Checks a case that is not for a channel. The first descriptor allocates the state of them all. */
@@ -112,7 +127,7 @@ XTC_NOINLINE static int select_prepare_other(struct select_call *call, size_t i)
         call->has_mail = true;
         return xtc__proc_self() != NULL ? XTC_OK : xtc__fail_not_proc(select_name);
     }
-    if (each->kind != CASE_FD) {
+    if (!case_has_fd(each)) {
         return each->kind == CASE_NEVER || each->kind == CASE_FUTURE
                    ? XTC_OK
                    : xtc__fail_with(XTC_E_INVAL, select_name,
@@ -120,7 +135,7 @@ XTC_NOINLINE static int select_prepare_other(struct select_call *call, size_t i)
     }
     if (call->fds == NULL) {
         for (size_t at = i; at < call->n; at++) {
-            n_fds += call->cases[at].kind == CASE_FD;
+            n_fds += case_has_fd(&call->cases[at]);
         }
         if ((call->fds = xtc__alloc(select_name, n_fds * sizeof *call->fds)) == NULL) {
             return XTC_E_NOMEM;
@@ -160,7 +175,7 @@ XTC_NOINLINE static int select_check(const struct select_call *call, size_t i) {
         ready = xtc__proc_has_mail(xtc__proc_self());
     } else if (each->kind == CASE_FUTURE) {
         ready = (uint32_t)xtc_future_ready(case_future(each));
-    } else if (each->kind == CASE_FD) {
+    } else if (case_has_fd(each) && (ready = call->entries[i].fd->has_unread) == 0) {
         rc = xtc__fd_poll_now(&call->entries[i].fd->use, call->entries[i].fd->interest, &ready);
     }
     return rc != XTC_OK || ready != 0 ? rc : SELECT_NOT_READY;
@@ -298,7 +313,7 @@ static inline int select_register(struct select_call *call, size_t i) {
                    ? SELECT_NOT_READY
                    : XTC_OK;
     }
-    if (each->kind != CASE_FD || call->waiter.task == NULL) {
+    if (!case_has_fd(each) || call->waiter.task == NULL) {
         return SELECT_NOT_READY;
     }
     rc = xtc__fd_waiter_begin(&call->entries[i].fd->use, &call->entries[i].fd->fd_waiter,
@@ -314,7 +329,7 @@ static inline void select_unregister(struct select_call *call, size_t i) {
         (void)xtc__chan_leave(entry->chan, case_side(each), &entry->node);
     } else if (each->kind == CASE_FUTURE) {
         xtc__future_remove_waiter(case_future(each));
-    } else if (each->kind == CASE_FD && call->waiter.task != NULL) {
+    } else if (case_has_fd(each) && call->waiter.task != NULL) {
         xtc__fd_waiter_end(&entry->fd->use, &entry->fd->fd_waiter);
     }
 }
@@ -338,6 +353,7 @@ static bool select_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t 
                                           [CASE_SEND] = "sending to channel ",
                                           [CASE_MAIL] = "mail",
                                           [CASE_FD] = "descriptor ",
+                                          [CASE_STREAM] = "descriptor ",
                                           [CASE_FUTURE] = "a future"};
     const struct select_call *call = select_of(waiter);
     struct xtc__chan_partners partners = {.has_outside = call->n_fds != 0};
@@ -349,8 +365,9 @@ static bool select_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t 
         }
         xtc__text_add(text, sizeof out->wait_text, text[0] != '\0' ? ", " : "");
         xtc__text_add(text, sizeof out->wait_text, phrases[each->kind]);
-        if (each->kind == CASE_FD) {
-            xtc__text_add_number(text, sizeof out->wait_text, each->object);
+        if (case_has_fd(each)) {
+            xtc__text_add_number(text, sizeof out->wait_text,
+                                 (uint64_t)call->entries[each - call->cases].fd->use.fd);
         } else if (!case_is_channel(each)) {
             partners.has_unknown = true;
         } else if (!xtc__chan_describe(each->object, case_side(each), out, &partners)) {
@@ -485,6 +502,9 @@ int xtc_select(xtc_case_t *cases, size_t n, size_t *which, int64_t timeout_ns) {
     }
     rc = XTC_LIKELY(rc == XTC_OK) ? select_run(&call, timeout_ns, &has_failed_to_wait) : rc;
     if (XTC_UNLIKELY(call.entries != on_stack || call.fds != NULL)) {
+        if (call.which != n && cases[call.which].kind == CASE_STREAM) {
+            rc = xtc__stream_explain(select_name, cases[call.which].object, rc);
+        }
         xtc_free(call.entries != on_stack ? call.entries : NULL);
         xtc_free(call.fds);
     }

@@ -104,6 +104,20 @@ XTC_INLINE void child_leave_place(struct xtc__group *group) {
     }
 }
 
+static void child_give_place_back(struct xtc__group *group) {
+    xtc__waitq_lock(&group->queue);
+    child_leave_place(group);
+}
+
+int xtc__group_await_room(const char *call, struct xtc__group *group) {
+    int rc = child_take_place(call, group, group->slot.token);
+
+    if (rc == XTC_OK) {
+        child_give_place_back(group);
+    }
+    return rc;
+}
+
 /* ---- The child's own life ---- */
 
 /* Returns the loop on which a child that is about to start should stay. */
@@ -250,15 +264,21 @@ static inline struct xtc_loop *child_first_loop(const struct xtc__group *group) 
                : here;
 }
 
-/* Spawns a child. `has_place` says whether the caller has taken its place already. */
-static inline int child_spawn(const char *call, uintptr_t site, struct xtc__group *group,
-                              int (*fn)(void *arg), void *arg, bool has_place) {
+/* What a child is made of. `has_place` says whether the caller has taken its place already. */
+struct child_plan {
+    uintptr_t site;
+    struct xtc_loop *loop;
+    const struct xtc__child_opts *opts;
+    int (*fn)(void *arg);
+    void *arg;
+    bool has_place;
+};
+
+XTC_INLINE int child_make(const char *call, struct xtc__group *group, struct child_plan plan,
+                          struct xtc__proc **out) {
     const struct xtc__task *self = xtc__current();
     struct xtc__block *block = xtc__block_alloc(call, sizeof(struct xtc__group_child));
-    struct xtc_loop *loop = child_first_loop(group);
     struct xtc__group_child *child;
-    struct xtc__proc *proc = NULL;
-    bool invites_thieves = group->spreads && loop == XTC_THREAD(loop);
     uint64_t kill;
     int rc;
 
@@ -267,25 +287,49 @@ static inline int child_spawn(const char *call, uintptr_t site, struct xtc__grou
     }
     child = xtc__block_data(block);
     child->group = group;
-    child->fn = fn;
-    child->arg = arg;
+    child->fn = plan.fn;
+    child->arg = plan.arg;
     child->deadline_ns = self != NULL ? xtc__deadline_in_force(self) : XTC_NEVER;
     child->result = 0;
     child->is_counted = false;
-    rc = xtc__proc_make_child(call, site, loop, child_main, child, &group->child_opts, &proc);
+    rc = xtc__proc_make_child(call, plan.site, plan.loop, child_main, child, plan.opts, out);
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         xtc__block_free(block);
         return rc;
     }
-    XTC_POKE(&proc->task.migratable, group->spreads);
-    child->pid = proc->task.id;
+    XTC_POKE(&(*out)->task.migratable, group->spreads);
+    child->pid = (*out)->task.id;
     xtc__waitq_lock(&group->queue);
-    group->n_places += !has_place;
+    group->n_places += !plan.has_place;
     kill = group->kill;
     xtc__list_append(XTC_LIKELY(kill == 0) ? &group->running : &group->cancelled, &child->link);
     xtc__waitq_unlock(&group->queue);
     if (XTC_UNLIKELY(kill != 0)) {
         (void)xtc__proc_kill(child->pid, kill);
+    }
+    return XTC_OK;
+}
+
+int xtc__group_make_child(const char *call, uintptr_t site, struct xtc__group *group,
+                          struct xtc_loop *loop, const char *name, int (*fn)(void *arg), void *arg,
+                          struct xtc__proc **out) {
+    struct xtc__child_opts opts = group->child_opts;
+
+    opts.name = name;
+    return child_make(call, group, (struct child_plan){site, loop, &opts, fn, arg, false}, out);
+}
+
+static inline int child_spawn(const char *call, uintptr_t site, struct xtc__group *group,
+                              int (*fn)(void *arg), void *arg, bool has_place) {
+    struct xtc_loop *loop = child_first_loop(group);
+    bool invites_thieves = group->spreads && loop == XTC_THREAD(loop);
+    struct xtc__proc *proc = NULL;
+    int rc =
+        child_make(call, group,
+                   (struct child_plan){site, loop, &group->child_opts, fn, arg, has_place}, &proc);
+
+    if (XTC_UNLIKELY(rc != XTC_OK)) {
+        return rc;
     }
     xtc__proc_start(proc);
     if (invites_thieves) {
@@ -328,8 +372,7 @@ XTC_NOINLINE int xtc_group_spawn(xtc_group_t *handle, int (*fn)(void *arg), void
     }
     rc = child_spawn(__func__, XTC__CALL_SITE(), group, fn, arg, needs_place);
     if (XTC_UNLIKELY(rc != XTC_OK) && needs_place) {
-        xtc__waitq_lock(&group->queue);
-        child_leave_place(group);
+        child_give_place_back(group);
     }
     return rc;
 }

@@ -279,6 +279,7 @@ static void group_init(struct xtc__group *group, struct xtc__task *owner,
     group->child_opts =
         (struct xtc__child_opts){&xtc__group_child_class, name, opts->stack_size, owner->daemon};
     group->limit = opts->limit;
+    group->server = xtc__group_server_of(owner);
     group->keep_going = opts->keep_going != 0;
     group->spreads = opts->same_loop == 0 && group->loop->has_peers;
     XTC_POKE(&group->kill, 0);

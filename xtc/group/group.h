@@ -47,6 +47,7 @@ struct xtc__group {
     struct xtc_loop *loop;
     struct xtc__child_opts child_opts; /* owns its copy of the name */
     size_t limit;
+    void *server; /* whose handlers these are, or whose handler is above them; or NULL */
     bool keep_going;
     bool spreads; /* children may run on any loop of the executor */
 
@@ -109,6 +110,22 @@ int xtc__group_fail_stale(const char *call);
  * which it releases. The group may be gone by the time it returns.
  */
 void xtc__group_cancel(struct xtc__group *group, uint64_t kill);
+
+/* Returns the `server` of the group whose child the running `task` is, or NULL. */
+static inline void *xtc__group_server_of(const struct xtc__task *task) {
+    return task != NULL && (task->scope & XTC__SCOPE_GROUP) != 0
+               ? ((const struct xtc__group_child *)task->arg)->group->server
+               : NULL;
+}
+
+/*
+ * xtc_group_spawn() in steps, for an owner who is the group's only spawner. It waits until a place
+ * is free, and later makes a child on `loop`. That does not run until xtc__proc_start().
+ */
+int xtc__group_await_room(const char *call, struct xtc__group *group);
+int xtc__group_make_child(const char *call, uintptr_t site, struct xtc__group *group,
+                          struct xtc_loop *loop, const char *name, int (*fn)(void *arg), void *arg,
+                          struct xtc__proc **out);
 
 /* The `describe` function of a join, and of a wait for a place. */
 bool xtc__group_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail_t *out);

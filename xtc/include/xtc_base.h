@@ -12,12 +12,12 @@
  *    goes on, and a loop that has work and that nobody runs for some seconds is reported.
  *  - Only a call that may wait lets another fiber run. A send or a spawn never does.
  *  - Any thread may make any call, unless its comment says otherwise. None is async-signal-safe.
- *  - pthread_cancel() ends a plain thread's wait on a descriptor, and cleans up after it. Through
- *    any other wait, and the run of a loop, the cancel stays pending.
+ *  - pthread_cancel() ends a plain thread's wait on a bare descriptor, and cleans up after it.
+ * Through any other wait, and the run of a loop, the cancel stays pending.
  *  - No C++ exception and no longjmp may leave a function that the library has called.
  *  - Any call that may wait fails with XTC_E_DEADLINE once the caller's deadline has passed.
- *  - Pids, tasks, wakers, timers, channels and groups are tokens: a stale one gives an error and
- *    harms nothing.
+ *  - Pids, tasks, wakers, timers, channels, groups, streams, servers and child programs are tokens:
+ *    a stale one gives an error and harms nothing.
  *  - NULL or zeroed options mean the defaults. Leave `reserved` fields zero.
  *  - After fork(), the child's inherited loops and tokens are stale. New ones work.
  */
@@ -30,8 +30,10 @@
 
 #if defined(__GNUC__)
 #define XTC_API __attribute__((visibility("default")))
+#define XTC_FORMAT(format_at, first_at) __attribute__((__format__(__printf__, format_at, first_at)))
 #else
 #define XTC_API
+#define XTC_FORMAT(format_at, first_at)
 #endif
 
 #ifdef __cplusplus
@@ -57,7 +59,7 @@ enum {
     XTC_E_ABORTED = -10,  /* ended by a kill or a shutdown */
     XTC_E_NOTFOUND = -11, /* no such thing */
     XTC_E_IO = -12,       /* the system refused; see xtc_last_errno() */
-    XTC_E_CLOSED = -13,   /* the channel is closed */
+    XTC_E_CLOSED = -13,   /* the channel, stream or pool is closed */
     XTC_E_DEADLINE = -14, /* the caller's deadline has passed; see <xtc_deadline.h> */
     XTC_E_POISONED = -15  /* a process ended while it held this lock */
 };
@@ -131,11 +133,12 @@ XTC_API int64_t xtc_clock_mono(void);
 XTC_API int64_t xtc_clock_real(void);
 
 /*
- * Sends reports, such as abnormal exits, to `fn` as single lines of printable UTF-8 with no
- * newline. `fn` gets every line, may run on several threads at once, and must not wait. NULL
- * restores the default: stderr, at most 20 lines a second, with a count of the lines left out.
+ * Sends reports, such as abnormal exits, and the log (<xtc_log.h>) to `fn` as single lines of
+ * printable UTF-8 with no newline. `fn` gets every line, may run on several threads at once, and
+ * must not wait. NULL restores the default: stderr, at most 20 reports a second, with a count of
+ * the lines left out.
  *
- * A reader of stderr that is slow or gone holds up no loop and raises no SIGPIPE. Up to 64 KiB of
+ * A reader of stderr that is slow or gone holds up no loop and raises no SIGPIPE. Up to 1 MiB of
  * lines wait for it; later ones are dropped, and a line gives their count. The end of a run and
  * exit() wait for that queue for at most a second.
  */

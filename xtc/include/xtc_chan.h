@@ -26,6 +26,11 @@ typedef struct xtc_chan_opts {
     const char *name;
     /* Gets the address of each item that is still queued when the channel is destroyed. */
     void (*drop)(void *item);
+    /*
+     * Moves an item in place of a copy of its bytes, as C++ objects need. It runs with the channel
+     * locked, so it must be brief and must not call the library.
+     */
+    void (*move)(void *to, void *from);
     uint64_t reserved[8];
 } xtc_chan_opts_t;
 

@@ -111,7 +111,9 @@ typedef enum xtc_waits_for {
     XTC_WAITS_SELECT = 19,    /* the address of its cases; those of all its channels */
     XTC_WAITS_JOIN = 20,      /* the group; its children */
     XTC_WAITS_GROUP_ROOM =
-        21 /* a spawn at the limit: the group; its children, of which one must end */
+        21, /* a spawn at the limit: the group; its children, of which one must end */
+    XTC_WAITS_POOL_ITEM = 22, /* the pool; the holders, of which one must give an item back */
+    XTC_WAITS_PROGRAM = 23    /* a child program: a descriptor for its end, or -1 */
 } xtc_waits_for_t;
 
 #define XTC_BLOCKERS_MAX 16
@@ -156,7 +158,7 @@ typedef struct xtc_proc_detail {
     /* Names are as they were given: escape them before printing them. */
     char name[XTC_PROC_NAME_MAX + 1];
     char group_name[XTC_PROC_NAME_MAX + 1];
-    char wait_text[XTC_WAIT_TEXT_MAX + 1]; /* names a channel, a select's cases or a group */
+    char wait_text[XTC_WAIT_TEXT_MAX + 1]; /* names a channel, a group, a pool and the like */
     uint64_t reserved[8];
 } xtc_proc_detail_t;
 

@@ -14,7 +14,7 @@
  *  - A read that is killed may still return bytes, and the kill then lands at the next wait.
  *    To hand a stream on after a kill, unwind and keep them, or use xtc_net_wait() and then a
  *    timeout of 0.
- *  - A socket does not belong to a process. To close it on a kill, see xtc_defer_push().
+ *  - A socket does not belong to a process. One that does, and closes itself, is in <xtc_stream.h>.
  */
 #ifndef XTC_NET_H
 #define XTC_NET_H

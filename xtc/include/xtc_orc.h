@@ -56,9 +56,9 @@ typedef struct xtc_child_spec {
     /*
      * Not 0: the child has started once it calls xtc_sup_ready(). If that takes longer than this,
      * or it first ends with a reason other than 0, its start has failed. 0: it has started once it
-     * first waits or yields; a migratable one, once it is spawned. For xtc_sup_main and
-     * xtc_svr_main, which make that call themselves, 0 is forever. Below XTC_FOREVER, it has no
-     * time at all.
+     * first waits or yields; a migratable one, once it is spawned. For xtc_sup_main, xtc_svr_main
+     * and xtc_serve_main, which make that call themselves, 0 is forever. Below XTC_FOREVER, it has
+     * no time at all.
      */
     int64_t ready_timeout_ns;
     /* These two and `mailbox_cap` are as in xtc_proc_opts_t. */

@@ -187,6 +187,9 @@ XTC_API int xtc_proc_hibernate(xtc_proc_fn fn, void *arg);
  */
 XTC_API int xtc_exit_self(int reason);
 
+/* The same, with a text for the report, such as an exception's. It is cut at 255 bytes. */
+XTC_API int xtc_exit_because(int reason, const char *cause);
+
 /*
  * Kills a process. The kill lands at its next call that may wait, or its next yield, so one that
  * has not started runs until then. The first reason wins. xtc_proc_trap_exit() does not stop it.

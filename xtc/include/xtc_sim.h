@@ -67,6 +67,13 @@ XTC_API void xtc_sim_note(const char *label, uint64_t value);
  */
 XTC_API void xtc_sim_switch_point(void);
 
+/*
+ * Delivers a signal to those in the caller's simulation who wait for it, through xtc_main() or
+ * xtc_signal_subscribe(). Real signals do not reach them. XTC_E_NOTFOUND if there are none, and
+ * XTC_E_INVAL outside a simulation.
+ */
+XTC_API int xtc_sim_signal(int signo);
+
 /* ---- Sweeps ---- */
 
 /*

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "xtc/io/connect.h"
 #include "xtc/io/fd_wait.h"
 #include "xtc/io/socket.h"
 
@@ -210,16 +211,16 @@ XTC_NOINLINE static int connect_run_as_thread(struct connect_race *race, int *fd
     return rc;
 }
 
-int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
-                    int *fd) {
-    struct connect_race race = {.plan = {.call = __func__, .role = XTC__SOCKET_CLIENT},
+int xtc__tcp_connect(const char *call, const char *host, int port, const xtc_tcp_opts_t *opts,
+                     int64_t timeout_ns, int *fd) {
+    struct connect_race race = {.plan = {.call = call, .role = XTC__SOCKET_CLIENT},
                                 .deadline_ns = xtc__deadline_after(timeout_ns)};
     struct xtc__task *task = xtc__current_fiber();
     int rc = xtc__socket_plan_init(&race.plan, host, opts, fd);
 
-    if (rc != XTC_OK || (task != NULL && (rc = xtc__checkpoint(__func__, task)) != XTC_OK) ||
-        (rc = xtc__addresses_find(__func__, AF_UNSPEC, host, port, race.deadline_ns,
-                                  &race.found)) != XTC_OK) {
+    if (rc != XTC_OK || (task != NULL && (rc = xtc__checkpoint(call, task)) != XTC_OK) ||
+        (rc = xtc__addresses_find(call, AF_UNSPEC, host, port, race.deadline_ns, &race.found)) !=
+            XTC_OK) {
         return rc;
     }
     connect_interleave(race.found);
@@ -227,5 +228,10 @@ int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int6
     rc = task == NULL && xtc__this_sim() == NULL ? connect_run_as_thread(&race, fd)
                                                  : connect_run(&race, fd);
     connect_release(&race);
-    return rc == XTC_E_ABORTED ? xtc__abort_deliver(__func__, task) : rc;
+    return rc == XTC_E_ABORTED ? xtc__abort_deliver(call, task) : rc;
+}
+
+int xtc_net_connect(const char *host, int port, const xtc_tcp_opts_t *opts, int64_t timeout_ns,
+                    int *fd) {
+    return xtc__tcp_connect(__func__, host, port, opts, timeout_ns, fd);
 }

@@ -244,6 +244,14 @@ static struct xtc__descriptor *descriptor_if_known(int fd) {
     return descriptor_is_possible(fd) ? descriptor_find(fd, false) : NULL;
 }
 
+void xtc__fd_fail_users(int fd) {
+    struct xtc__descriptor *descriptor = descriptor_if_known(fd);
+
+    if (descriptor != NULL) {
+        XTC_STORE(&descriptor->pin.word, descriptor_begin_change(descriptor), RELEASE);
+    }
+}
+
 int xtc__file_close_begin(int fd) {
     struct xtc__descriptor *descriptor = descriptor_if_known(fd);
     struct xtc__waiter waiter;
@@ -253,7 +261,7 @@ int xtc__file_close_begin(int fd) {
     if (descriptor == NULL) {
         return 0;
     }
-    XTC_STORE(&descriptor->pin.word, descriptor_begin_change(descriptor), RELEASE);
+    xtc__fd_fail_users(fd);
     /* The close does not wait for the operations on a stream, since a pipe's read may never end. */
     may_wait = xtc__waiter_init(&waiter) && !xtc__os_is_stream(fd);
     result = descriptor_begin_close(descriptor, may_wait ? &waiter : NULL, true);

@@ -92,6 +92,9 @@ int xtc__fd_fail_closed(const struct xtc__fd_use *use);
 /* Records a socket that the library has just made. If that fails, it closes the socket. */
 int xtc__fd_adopt(const char *call, int fd, uint32_t flags);
 
+/* Fails the calls that are using `fd`, as a close does, but leaves it open. */
+void xtc__fd_fail_users(int fd);
+
 /* Keeps `fd` open for a file operation, until xtc__file_op_end(). Returns 0 or a negative errno. */
 int xtc__file_op_begin(int fd);
 void xtc__file_op_end(int fd);

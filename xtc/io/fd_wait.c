@@ -15,9 +15,8 @@ enum {
     FD_WAIT_PAUSE_MAX_NS = 10000000,
 };
 
-int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns) {
+int xtc__fd_call_prepare(struct xtc__fd_call *call, const char *name, int64_t timeout_ns) {
     struct xtc__task *task = xtc__current_fiber();
-    int rc = xtc__fd_use_begin(&call->use, name, fd);
 
     call->timeout_ns = timeout_ns;
     call->deadline_ns = -1;
@@ -25,11 +24,17 @@ int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int6
     call->pause_ns = 0;
     call->into = NULL;
     call->received = -EAGAIN;
-    if (rc != XTC_OK || task == NULL) {
-        return rc;
+    if (task == NULL) {
+        return XTC_OK;
     }
     task->budget = (int16_t)(task->budget - (FD_WAIT_CALL_COST - 1));
     return xtc__checkpoint(name, task);
+}
+
+int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns) {
+    int rc = xtc__fd_use_begin(&call->use, name, fd);
+
+    return rc != XTC_OK ? rc : xtc__fd_call_prepare(call, name, timeout_ns);
 }
 
 int64_t xtc__fd_call_deadline(struct xtc__fd_call *call) {

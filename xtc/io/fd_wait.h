@@ -29,6 +29,9 @@ struct xtc__fd_call {
  */
 int xtc__fd_call_begin(struct xtc__fd_call *call, const char *name, int fd, int64_t timeout_ns);
 
+/* The same, for a caller that fills in `call->use` itself. */
+int xtc__fd_call_prepare(struct xtc__fd_call *call, const char *name, int64_t timeout_ns);
+
 int64_t xtc__fd_call_deadline(struct xtc__fd_call *call);
 
 /*

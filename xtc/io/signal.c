@@ -3,7 +3,11 @@
  * marks its signal as raised and wakes the *signal thread*, which does the sending. That thread
  * also keeps the subscribed signals unblocked, so that some thread can always take them. It ends
  * when no process is subscribed, or when the program's own threads have all ended.
+ *
+ * A subscriber inside a simulation needs neither a handler nor that thread.
  */
+#include "xtc/io/signal.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <xtc_io.h>
@@ -21,9 +25,12 @@ enum { SIGNAL_LIMIT = 129, SIGNAL_RETRY_NS = 10000000 };
 static const xtc_signal_msg_t signal_blank_message = {0, "xtc_signal"};
 
 /* Each process that has ever subscribed has one of these, until it ends. */
-struct signal_subscriber {
+struct xtc__subscriber {
     struct xtc__list link;
     xtc_pid_t pid;
+    void (*fn)(int signo, void *arg); /* if not NULL, it is called in place of a send to `pid` */
+    void *arg;
+    const struct xtc__seam *simulation; /* or NULL if it gets real signals */
     bool wants[SIGNAL_LIMIT];
     bool is_owed[SIGNAL_LIMIT]; /* its message could not be allocated, and will be retried */
     /*
@@ -96,7 +103,7 @@ static void signal_unlock(void) {
  * Sends a signal's message to a subscriber, and returns false if there was no memory. The mailbox's
  * watermark callback is not run, since that is the program's code and the mutex is held.
  */
-static bool signal_send(struct signal_subscriber *subscriber, int signo) {
+static bool signal_send_message(struct xtc__subscriber *subscriber, int signo) {
     struct xtc__proc *proc = xtc__proc_find(subscriber->pid);
     struct xtc__block *message = xtc__block_alloc("a signal", sizeof signal_blank_message);
     xtc_signal_msg_t text = signal_blank_message;
@@ -129,6 +136,14 @@ static bool signal_send(struct signal_subscriber *subscriber, int signo) {
     return true;
 }
 
+static bool signal_send(struct xtc__subscriber *subscriber, int signo) {
+    if (subscriber->fn == NULL) {
+        return signal_send_message(subscriber, signo);
+    }
+    subscriber->fn(signo, subscriber->arg);
+    return true;
+}
+
 /*
  * Sends the messages that are due for one signal. Returns false if any is still owed for lack of
  * memory. The mutex must be held.
@@ -141,10 +156,10 @@ static bool signal_deliver(int signo) {
         return true;
     }
     XTC_LIST_EACH(node, &signals.subscribers) {
-        struct signal_subscriber *each = XTC_CONTAINER_OF(node, struct signal_subscriber, link);
+        struct xtc__subscriber *each = XTC_CONTAINER_OF(node, struct xtc__subscriber, link);
 
-        each->is_owed[signo] =
-            each->wants[signo] && (raised || each->is_owed[signo]) && !signal_send(each, signo);
+        each->is_owed[signo] = each->wants[signo] && each->simulation == NULL &&
+                               (raised || each->is_owed[signo]) && !signal_send(each, signo);
         is_done &= !each->is_owed[signo];
     }
     signals.is_any_owed[signo] = !is_done;
@@ -186,8 +201,9 @@ static void *signal_thread_main(void *unused) {
 }
 
 /* Ends a subscription to one signal, if there is one. The mutex must be held. */
-static void signal_drop(struct signal_subscriber *subscriber, int signo) {
-    if (subscriber->wants[signo] && --signals.n_wanting[signo] == 0) {
+static void signal_drop(struct xtc__subscriber *subscriber, int signo) {
+    if (subscriber->wants[signo] && subscriber->simulation == NULL &&
+        --signals.n_wanting[signo] == 0) {
         signal_uninstall(signo);
         signal_wake_thread();
     }
@@ -195,11 +211,15 @@ static void signal_drop(struct signal_subscriber *subscriber, int signo) {
 }
 
 /* Subscribes to one signal, and starts the signal thread if need be. The mutex must be held. */
-static int signal_add(const char *call, struct signal_subscriber *subscriber, int signo) {
+static int signal_add(const char *call, struct xtc__subscriber *subscriber, int signo) {
     struct sigaction ours = {.sa_handler = signal_handle, .sa_flags = SA_RESTART | SA_ONSTACK};
     pthread_t thread;
     int errnum;
 
+    if (subscriber->simulation != NULL) {
+        subscriber->wants[signo] = true;
+        return XTC_OK;
+    }
     if (!signals.has_thread) {
         if ((errnum = xtc__thread_start(&thread, signal_thread_main, NULL)) != 0) {
             return xtc__fail_now(XTC_E_RESOURCE, errnum, call, "cannot start the signal thread");
@@ -219,8 +239,8 @@ static int signal_add(const char *call, struct signal_subscriber *subscriber, in
     return XTC_OK;
 }
 
-static void signal_subscriber_ended(void *arg) {
-    struct signal_subscriber *subscriber = arg;
+void xtc__signal_unlisten(void *arg) {
+    struct xtc__subscriber *subscriber = arg;
 
     signal_lock();
     for (int signo = 1; signo < SIGNAL_LIMIT; signo++) {
@@ -231,9 +251,68 @@ static void signal_subscriber_ended(void *arg) {
     xtc_free(subscriber);
 }
 
+/* Returns a record for the calling process that is in no list yet, or NULL. */
+static struct xtc__subscriber *signal_make_record(const char *call) {
+    struct xtc__subscriber *subscriber = xtc__alloc(call, sizeof *subscriber);
+
+    if (subscriber != NULL) {
+        *subscriber = (struct xtc__subscriber){
+            .pid = xtc_self(), .simulation = xtc__this_sim() != NULL ? xtc__this_seam() : NULL};
+        xtc__list_init(&subscriber->link);
+    }
+    return subscriber;
+}
+
+int xtc__signal_listen(const char *call, const int *signos, void (*fn)(int signo, void *arg),
+                       void *arg, struct xtc__subscriber **out) {
+    int rc = XTC_OK;
+
+    if ((*out = signal_make_record(call)) == NULL) {
+        return XTC_E_NOMEM;
+    }
+    (*out)->fn = fn;
+    (*out)->arg = arg;
+    signal_lock();
+    xtc__list_append(&signals.subscribers, &(*out)->link);
+    for (; *signos != 0 && rc == XTC_OK; signos++) {
+        rc = signal_add(call, *out, *signos);
+    }
+    signal_unlock();
+    if (rc != XTC_OK) {
+        xtc__signal_unlisten(*out);
+        *out = NULL;
+    }
+    return rc;
+}
+
+int xtc_sim_signal(int signo) {
+    bool is_wanted = false, is_sent = true;
+
+    if (xtc__this_sim() == NULL || signo <= 0 || signo >= SIGNAL_LIMIT) {
+        return xtc__fail(XTC_E_INVAL, __func__,
+                         xtc__this_sim() == NULL ? "the caller is not in a simulation"
+                                                 : "there is no such signal");
+    }
+    signal_lock();
+    XTC_LIST_EACH(node, &signals.subscribers) {
+        struct xtc__subscriber *each = XTC_CONTAINER_OF(node, struct xtc__subscriber, link);
+
+        if (each->simulation == xtc__this_seam() && each->wants[signo]) {
+            is_wanted = true;
+            is_sent &= signal_send(each, signo);
+        }
+    }
+    signal_unlock();
+    if (!is_wanted) {
+        return xtc__fail_with(XTC_E_NOTFOUND, __func__, "nobody waits for signal %" PRIu64,
+                              (uint64_t)signo, 0);
+    }
+    return is_sent ? XTC_OK : XTC_E_NOMEM;
+}
+
 /* Returns the caller's record, which is the argument of its exit hook, or NULL if it has none. */
-static struct signal_subscriber *signal_own_record(void) {
-    return xtc__exit_hook_find(xtc__current(), signal_subscriber_ended);
+static struct xtc__subscriber *signal_own_record(void) {
+    return xtc__exit_hook_find(xtc__current(), xtc__signal_unlisten);
 }
 
 static int signal_check(const char *call, int signo) {
@@ -248,7 +327,7 @@ static int signal_check(const char *call, int signo) {
 }
 
 int xtc_signal_subscribe(int signo) {
-    struct signal_subscriber *subscriber;
+    struct xtc__subscriber *subscriber;
     int rc = signal_check(__func__, signo);
 
     if (rc != XTC_OK) {
@@ -260,16 +339,12 @@ int xtc_signal_subscribe(int signo) {
                               "signal %" PRIu64 " is a fault's, the tick's or the profiler's",
                               (uint64_t)signo, 0);
     }
-    xtc__note_nondeterminism("a real thread and signal, in xtc_signal_subscribe");
     subscriber = signal_own_record();
     if (subscriber == NULL) {
-        if ((subscriber = xtc__alloc(__func__, sizeof *subscriber)) == NULL) {
+        if ((subscriber = signal_make_record(__func__)) == NULL) {
             return XTC_E_NOMEM;
         }
-        *subscriber = (struct signal_subscriber){.pid = xtc_self()};
-        xtc__list_init(&subscriber->link);
-        rc = xtc__exit_hook_add(__func__, xtc__current(), signal_subscriber_ended, subscriber,
-                                false);
+        rc = xtc__exit_hook_add(__func__, xtc__current(), xtc__signal_unlisten, subscriber, false);
         if (rc != XTC_OK) {
             xtc_free(subscriber);
             return rc;
@@ -284,7 +359,7 @@ int xtc_signal_subscribe(int signo) {
 }
 
 int xtc_signal_unsubscribe(int signo) {
-    struct signal_subscriber *subscriber;
+    struct xtc__subscriber *subscriber;
     bool was_wanted;
     int rc = signal_check(__func__, signo);
 

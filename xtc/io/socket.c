@@ -5,7 +5,10 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 
+#include "xtc/io/connect.h"
 #include "xtc/io/fd_wait.h"
+
+enum { SOCKET_PAUSE_MAX_NS = 20000000 };
 
 XTC_COLD int xtc__socket_fail(const struct xtc__socket_plan *plan, const char *what, int errnum) {
     char text[XTC_NET_ADDR_TEXT_MAX];
@@ -176,6 +179,28 @@ static int socket_open(const char *call, enum xtc__socket_role role, xtc_net_fam
         rc = xtc__socket_make(&plan, fd);
     }
     xtc_free(found);
+    return rc;
+}
+
+int xtc__listen(const char *call, xtc_net_family_t family, const char *host, int port,
+                const xtc_tcp_opts_t *opts, int *fd) {
+    return socket_open(call, XTC__SOCKET_LISTENER, family, host, port, opts, fd);
+}
+
+/* Nothing signals room in a Unix listener's backlog, so it tries again after each pause. */
+int xtc__unix_connect(const char *call, const char *path, int64_t timeout_ns, int *fd) {
+    struct xtc__fd_call pause = {.use = {.call = call, .fd = -1}};
+    int rc = xtc__fd_call_prepare(&pause, call, timeout_ns);
+
+    while (rc == XTC_OK) {
+        rc = socket_open(call, XTC__SOCKET_CLIENT, XTC_NET_UNIX, path, 0, NULL, fd);
+        if (rc != XTC_E_AGAIN) {
+            return rc;
+        }
+        if ((rc = xtc__fd_pause(&pause, SOCKET_PAUSE_MAX_NS)) == XTC_E_ABORTED) {
+            return xtc__fd_call_end(&pause, rc);
+        }
+    }
     return rc;
 }
 

@@ -1,9 +1,10 @@
 /* Reading from and writing to sockets, both streams and datagrams. */
+#include "xtc/io/transfer.h"
+
 #include <limits.h>
 #include <string.h>
 #include <xtc_net.h>
 
-#include "xtc/io/fd_wait.h"
 #include "xtc/io/writers.h"
 
 static ssize_t transfer_recv(const struct xtc__fd_use *use, void *arg) {
@@ -39,7 +40,7 @@ static struct msghdr transfer_message(const struct iovec *iov, int n_iov) {
     return message;
 }
 
-static int transfer_check(const char *name, const struct iovec *iov, int n_iov) {
+int xtc__transfer_check(const char *name, const struct iovec *iov, int n_iov) {
     if (n_iov < 0 || (iov == NULL && n_iov != 0)) {
         return xtc__fail(XTC_E_INVAL, name, "the vector is NULL, or its length is negative");
     }
@@ -102,41 +103,49 @@ static void transfer_note_read(const struct xtc__fd_use *use, bool was_short) {
     }
 }
 
+int xtc__transfer_receive(struct xtc__fd_call *call, const struct iovec *iov, int n_iov,
+                          size_t *n) {
+    struct msghdr message = transfer_message(iov, n_iov);
+    ssize_t result = 0;
+    bool is_drained;
+    int rc;
+
+    call->into = message.msg_iovlen == 1 ? message.msg_iov : NULL;
+    call->received = -EAGAIN;
+    call->competes = true;
+    is_drained = !xtc__has_expired(call->timeout_ns) && xtc__current_fiber() != NULL &&
+                 transfer_is_drained(&call->use);
+    rc = xtc__fd_retry(call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
+    if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
+        /* Bytes that were received just before a close are still reported. */
+        *n = call->received > 0 ? (size_t)call->received : 0;
+        return rc != XTC_OK ? rc : xtc__fd_fail(&call->use, "recv", (int)-result);
+    }
+    *n = (size_t)result;
+    transfer_note_read(&call->use, result != 0 && *n < message.msg_iov->iov_len);
+    return XTC_OK;
+}
+
 static int transfer_read(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
                          int64_t timeout_ns) {
     struct xtc__fd_call call;
-    struct msghdr message;
-    ssize_t result = 0;
-    bool is_drained;
     int rc;
 
     if (n == NULL) {
         return xtc__fail(XTC_E_INVAL, name, "the output is NULL");
     }
     *n = 0;
-    if ((rc = transfer_check(name, iov, n_iov)) != XTC_OK) {
+    if ((rc = xtc__transfer_check(name, iov, n_iov)) != XTC_OK) {
         return rc;
     }
-    message = transfer_message(iov, n_iov);
-    if (message.msg_iovlen == 0) {
+    if (transfer_message(iov, n_iov).msg_iovlen == 0) {
         return xtc__fail(XTC_E_INVAL, name, "there is no room to read into");
     }
     if ((rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
         return rc;
     }
-    call.into = message.msg_iovlen == 1 ? message.msg_iov : NULL;
-    call.competes = true;
-    is_drained = !xtc__has_expired(timeout_ns) && xtc__current_fiber() != NULL &&
-                 transfer_is_drained(&call.use);
-    rc = xtc__fd_retry(&call, XTC_IO_READABLE, is_drained, transfer_recv, &message, &result);
-    if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
-        /* Bytes that were received just before a close are still reported. */
-        *n = call.received > 0 ? (size_t)call.received : 0;
-        return transfer_fail(&call, rc, "recv", result);
-    }
-    *n = (size_t)result;
-    transfer_note_read(&call.use, result != 0 && *n < message.msg_iov->iov_len);
-    return XTC_OK;
+    rc = xtc__transfer_receive(&call, iov, n_iov, n);
+    return XTC_LIKELY(rc == XTC_OK) ? rc : xtc__fd_call_end(&call, rc);
 }
 
 int xtc_net_read(int fd, void *buf, size_t cap, size_t *n, int64_t timeout_ns) {
@@ -147,11 +156,7 @@ int xtc_net_readv(int fd, const struct iovec *iov, int n_iov, size_t *n, int64_t
     return transfer_read(__func__, fd, iov, n_iov, n, timeout_ns);
 }
 
-/*
- * Runs between the parts of a long write, to check for a kill or a timeout and to yield. A write to
- * a fast reader may never have to wait, and would otherwise hold its loop.
- */
-static int transfer_pause(struct xtc__fd_call *call) {
+int xtc__transfer_pause(struct xtc__fd_call *call) {
     struct xtc__task *task = xtc__current_fiber();
 
     if (task != NULL && xtc__abort_is_due(task)) {
@@ -167,9 +172,9 @@ static int transfer_pause(struct xtc__fd_call *call) {
     return XTC_OK;
 }
 
-/* Calls xtc__fd_retry() until all is written, it fails, or `*result` is a negative errno. */
-static int transfer_write_all(struct xtc__fd_call *call, const struct iovec *iov, int n_iov,
-                              size_t *n, ssize_t *result) {
+int xtc__transfer_send_all(struct xtc__fd_call *call, const struct iovec *iov, int n_iov,
+                           size_t *n) {
+    ssize_t result = 0;
     size_t skip = 0; /* the bytes of the first element that have been written */
     int rc = XTC_OK;
 
@@ -185,29 +190,28 @@ static int transfer_write_all(struct xtc__fd_call *call, const struct iovec *iov
         }
         rest = (struct iovec){(char *)iov->iov_base + skip, iov->iov_len - skip};
         message = skip != 0 ? transfer_message(&rest, 1) : transfer_message(iov, n_iov);
-        if (*n == 0 || (rc = transfer_pause(call)) == XTC_OK) {
-            rc = xtc__fd_retry(call, XTC_IO_WRITABLE, false, transfer_send, &message, result);
+        if (*n == 0 || (rc = xtc__transfer_pause(call)) == XTC_OK) {
+            rc = xtc__fd_retry(call, XTC_IO_WRITABLE, false, transfer_send, &message, &result);
         }
-        if (XTC_UNLIKELY(rc != XTC_OK || *result < 0)) {
-            return rc;
+        if (XTC_UNLIKELY(rc != XTC_OK || result < 0)) {
+            return rc != XTC_OK ? rc : xtc__fd_fail(&call->use, "send", (int)-result);
         }
-        *n += (size_t)*result;
-        skip += (size_t)*result;
+        *n += (size_t)result;
+        skip += (size_t)result;
     }
 }
 
 static int transfer_write(const char *name, int fd, const struct iovec *iov, int n_iov, size_t *n,
                           int64_t timeout_ns) {
     struct xtc__fd_call call;
-    ssize_t result = 0;
-    int rc = transfer_check(name, iov, n_iov);
+    int rc = xtc__transfer_check(name, iov, n_iov);
 
     *n = 0;
     if (rc != XTC_OK || (rc = xtc__fd_call_begin(&call, name, fd, timeout_ns)) != XTC_OK) {
         return rc;
     }
     rc = xtc__writers_enter(&call.use, timeout_ns, &call.deadline_ns);
-    rc = rc != XTC_OK ? rc : transfer_write_all(&call, iov, n_iov, n, &result);
+    rc = rc != XTC_OK ? rc : xtc__transfer_send_all(&call, iov, n_iov, n);
     /*
      * If a kill ends the fiber half way through, nobody will send the rest. The stream is then shut
      * down, so that the peer does not mistake another writer's bytes for the rest.
@@ -218,8 +222,7 @@ static int transfer_write(const char *name, int fd, const struct iovec *iov, int
         xtc__fd_use_unpin(&call.use);
     }
     xtc__writers_leave(&call.use);
-    return XTC_UNLIKELY(rc != XTC_OK || result < 0) ? transfer_fail(&call, rc, "send", result)
-                                                    : XTC_OK;
+    return XTC_LIKELY(rc == XTC_OK) ? rc : xtc__fd_call_end(&call, rc);
 }
 
 int xtc_net_write(int fd, const void *buf, size_t len, size_t *n, int64_t timeout_ns) {
@@ -241,7 +244,7 @@ int xtc_net_udp_send(int fd, const void *buf, size_t len, const xtc_net_addr_t *
     struct msghdr message = {.msg_iov = &iov, .msg_iovlen = 1};
     struct xtc__fd_call call;
     ssize_t result = 0;
-    int rc = transfer_check(__func__, &iov, 1);
+    int rc = xtc__transfer_check(__func__, &iov, 1);
 
     if (to != NULL) {
         if (to->len == 0 || to->len > sizeof to->storage) {
@@ -267,7 +270,7 @@ int xtc_net_udp_recv(int fd, void *buf, size_t cap, size_t *n, xtc_net_addr_t *f
                              .msg_iovlen = 1};
     struct xtc__fd_call call;
     ssize_t result = 0;
-    int rc = transfer_check(__func__, &iov, 1);
+    int rc = xtc__transfer_check(__func__, &iov, 1);
 
     if (n == NULL) {
         return xtc__fail(XTC_E_INVAL, __func__, "the output is NULL");

@@ -15,7 +15,7 @@ XTC_BEGIN_DECLS
 
 enum {
     XTC__BLOCK_CLASSES = 48,
-    XTC__SLOT_TABLES = 6,
+    XTC__SLOT_TABLES = 8,
     XTC__STACK_CLASSES = 17,
 };
 

@@ -40,6 +40,8 @@ enum xtc__slot_kind {
     XTC__SLOTS_CALLS,
     XTC__SLOTS_CHANNELS,
     XTC__SLOTS_GROUPS,
+    XTC__SLOTS_STREAMS,
+    XTC__SLOTS_PROGRAMS,
 };
 
 /*

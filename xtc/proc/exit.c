@@ -1,4 +1,5 @@
 /* The end of a process: exits, kills, masks and hooks. */
+#include <string.h>
 #include <xtc_orc.h>
 
 #include "probes/probes.h"
@@ -60,6 +61,27 @@ int xtc_exit_self(int reason) {
 
     if (self == NULL || self->task.fiber == NULL) {
         return xtc__fail_not_proc(__func__);
+    }
+    xtc__fiber_exit(&self->task, reason);
+}
+
+int xtc_exit_because(int reason, const char *cause) {
+    struct xtc__proc *self = xtc__proc_self();
+    struct xtc__error *error;
+
+    if (self == NULL || self->task.fiber == NULL) {
+        return xtc__fail_not_proc(__func__);
+    }
+    if (cause != NULL) {
+        size_t length = strnlen(cause, sizeof error->text - 1);
+
+        error = &self->task.fiber->error;
+        memmove(error->text, cause, length); /* `cause` may be xtc_last_error() */
+        error->text[length] = '\0';
+        error->call = __func__;
+        error->cause = NULL;
+        error->code = reason;
+        error->errnum = 0;
     }
     xtc__fiber_exit(&self->task, reason);
 }

@@ -47,6 +47,10 @@ const struct xtc__wait_kind xtc__wait_kinds[] = {
         "join", "joining group", "", "is"},
     [XTC_WAITS_GROUP_ROOM] = {XTC__WHY_GROUP, XTC__SUBJECT_TEXT,
         "group_room", "room in group", "", "waits for"},
+    [XTC_WAITS_POOL_ITEM] = {XTC__WHY_SYNC, XTC__SUBJECT_TEXT,
+        "pool_item", "an item of", "", "waits for"},
+    [XTC_WAITS_PROGRAM] = {XTC__WHY_FD, XTC__SUBJECT_TEXT,
+        "program", "program", "", "waits for"},
 };
 
 const struct xtc__park_reason xtc__park_reasons[] = {

@@ -141,8 +141,8 @@ TEST(DeterminismCheck, NamesEachThingThatTheSeedDoesNotDecide) {
                     EXPECT_OK(xtc_preempt_set_hog_threshold(0));
                 }),
                 ElementsAre(HasSubstr("a real clock")));
-    EXPECT_THAT(Trips([] { EXPECT_OK(xtc_signal_subscribe(SIGUSR1)); }),
-                ElementsAre(HasSubstr("a real thread")));
+    EXPECT_THAT(Trips([] { xtc_sim_nondeterminism("the moon"); }),
+                ElementsAre(HasSubstr("the moon")));
     xtc_sim_nondeterminism("nothing, outside");
     EXPECT_EQ(xtc_sim_nondeterminism_count(), 1);
 }

@@ -1,5 +1,6 @@
 /* Checks and copies a supervisor's options and its children's specs, and makes and frees both. */
 #include <string.h>
+#include <xtc_serve.h>
 #include <xtc_svr.h>
 
 #include "xtc/mem/block.h"
@@ -76,7 +77,8 @@ static int spec_copy(const char *call, struct xtc__child *child, const xtc_child
     } else if (xtc__has_expired(spec->shutdown_timeout_ns)) {
         child->spec.shutdown_timeout_ns = XTC_SUP_BRUTAL_KILL;
     }
-    if (spec->ready_timeout_ns == 0 && (nests || spec->fn == xtc_svr_main)) {
+    if (spec->ready_timeout_ns == 0 &&
+        (nests || spec->fn == xtc_svr_main || spec->fn == xtc_serve_main)) {
         child->spec.ready_timeout_ns = XTC_FOREVER;
     }
     if (nests) {

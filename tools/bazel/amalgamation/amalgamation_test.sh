@@ -57,5 +57,5 @@ test_the_same_file_runs_on_aarch64() {
 test_the_header_is_also_cxx() {
     unpack
     echo 'int main() { return xtc_self() != XTC_PID_NONE; }' |
-        "$CC" -x c++ -std=c++17 -Wall -Wextra -pedantic -Werror -fsyntax-only -include xtc.h -
+        "$CC" -x c++ -std=c++17 -Wall -Wextra -pedantic -Werror -fsyntax-only -include xtc.hpp -
 }

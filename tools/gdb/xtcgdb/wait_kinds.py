@@ -35,4 +35,6 @@ KINDS = {
     19: Kind("select", "selecting:", "text", "", "task", "is"),
     20: Kind("join", "joining group", "text", "", "task", "is"),
     21: Kind("group_room", "room in group", "text", "", "task", "waits for"),
+    22: Kind("pool_item", "an item of", "text", "", "task", "waits for"),
+    23: Kind("program", "program", "text", "", "poller", "waits for"),
 }

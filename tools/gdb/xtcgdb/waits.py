@@ -73,6 +73,11 @@ class Waits:
     def _handle_text(self, kind: Kind, handle: int) -> str:
         if kind.word == "select":
             return f"the cases at {handle:#x}"
+        if kind.word == "program":
+            return "that it has started"
+        if kind.word == "pool_item":
+            name = self.runtime.layout("xtc_pool").at(handle)["opts.name"]
+            return escape(memory.read_text(name))
         if kind.word in ("join", "group_room"):
             group = self.runtime.slot("GROUPS", "xtc__group", handle)
             name, state = group["child_opts.name"], f"{group['n_places']} running"

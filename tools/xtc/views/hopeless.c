@@ -10,8 +10,12 @@ bool task_waits_on_channel(const struct task *task) {
            task->waits_for == XTC_WAITS_SELECT;
 }
 
+static bool waits_for_place(const struct task *task) {
+    return task->waits_for == XTC_WAITS_GROUP_ROOM || task->waits_for == XTC_WAITS_POOL_ITEM;
+}
+
 bool task_needs_one_blocker(const struct task *task) {
-    return task_waits_on_channel(task) || task->waits_for == XTC_WAITS_GROUP_ROOM;
+    return task_waits_on_channel(task) || waits_for_place(task);
 }
 
 /* Whether the task has been in one wait, with no timeout, since before the first scan. */
@@ -22,8 +26,7 @@ static bool waits_endlessly(const struct scan *scan, const struct task *task) {
 
 /* A full list of blockers may have been cut short. The scan completes only that of a join. */
 static bool has_known_blockers(const struct task *task) {
-    return task->n_blockers != 0 &&
-           (task->n_blockers < XTC_BLOCKERS_MAX || task->waits_for != XTC_WAITS_GROUP_ROOM);
+    return task->n_blockers != 0 && (task->n_blockers < XTC_BLOCKERS_MAX || !waits_for_place(task));
 }
 
 /* An entry in the list of those who wait for one task. */

@@ -1,0 +1,75 @@
+#include <ctime>
+#include <random>
+#include <string>
+
+#include "xtc/base/log_line.h"
+#include "xtc/testing/testing.h"
+
+namespace xtc_test {
+namespace {
+
+class Log : public testing::Test {
+  protected:
+    void TearDown() override {
+        EXPECT_OK(xtc_log_set_level(XTC_LOG_INFO));
+        EXPECT_OK(xtc_log_set_format(XTC_LOG_TEXT));
+    }
+
+    // The only line so far, from its level on.
+    std::string Only() const {
+        const std::vector<std::string> lines = reports_.Lines();
+        EXPECT_EQ(lines.size(), 1U);
+        return lines.empty() ? "" : lines[0].substr(lines[0].find('Z') + 1);
+    }
+
+    const Reports reports_;
+};
+
+TEST_F(Log, NamesTheProcessKeepsErrnoAndEscapesText) {
+    xtc_pid_t pid = XTC_PID_NONE;
+    InProcess(
+        [&] {
+            pid = xtc_self();
+            errno = EDOM;
+            xtc_log(XTC_LOG_DEBUG, "left out");
+            xtc_log(XTC_LOG_WARN, "got %s\n", "a\nb\x1b[0m \"é\xff");
+            EXPECT_EQ(errno, EDOM);
+        },
+        Options().Name("we\rb"));
+    EXPECT_EQ(Only(), " WARN  we\\x0db(" + std::to_string(pid) + "): got a\\x0ab\\x1b[0m \"é\\xff");
+}
+
+TEST_F(Log, AsJsonItsTextStaysInsideItsString) {
+    EXPECT_OK(xtc_log_set_format(XTC_LOG_JSON));
+    EXPECT_OK(xtc_log_set_level(XTC_LOG_DEBUG));
+    xtc_log(XTC_LOG_DEBUG, "%s", "\"\\\t\xc3 é\xe2\x80\xa8");
+    EXPECT_EQ(Only(), R"(","level":"debug","message":"\"\\\u0009\ufffd é\u2028"})");
+}
+
+TEST_F(Log, ALongMessageIsWholeUpToTheLimit) {
+    const std::string longest(XTC_LOG_MESSAGE_MAX, 'x');
+    xtc_log(XTC_LOG_INFO, "%s", longest.c_str());
+    EXPECT_EQ(Only(), " INFO  -: " + longest);
+    xtc_log(XTC_LOG_INFO, "%s!", longest.c_str());
+    EXPECT_EQ(reports_.Lines(longest.substr(3) + "...").size(), 1U);
+}
+
+TEST(LogLine, HasTheCLibrarysDate) {
+    std::mt19937_64 random(1);
+    for (int i = 0; i < 100000; i++) {
+        const auto seconds = static_cast<time_t>(random() % 9000000000);
+        const xtc__log_entry entry = {seconds * XTC_SEC + 1234, XTC_LOG_INFO, 0, "", ""};
+        char line[256];
+        char expected[64];
+        bool is_cut = false;
+        tm parts{};
+        ASSERT_NE(strftime(expected, sizeof expected,
+                           "%FT%T.000001Z INFO  -: ", gmtime_r(&seconds, &parts)),
+                  0U);
+        xtc__log_line(line, sizeof line, &entry, &is_cut);
+        ASSERT_STREQ(line, expected);
+    }
+}
+
+} // namespace
+} // namespace xtc_test
