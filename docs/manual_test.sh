@@ -49,7 +49,7 @@ test_the_names_in_these_pages_exist() {
 test_the_limits_are_those_of_the_headers() {
     # shellcheck disable=SC2016
     grep -oE '[0-9][0-9,]*( [A-Za-zµ]+)? \(`XTC_\w+`\)' docs/limits.md | tr -d ',()`' |
-        sed 's/ KiB/<<10/; s/ GiB/<<30/; s/ µs/*1000/' |
+        sed 's/ KiB/<<10/; s/ MiB/<<20/; s/ GiB/<<30/; s/ µs/*1000/' |
         awk '{ print "_Static_assert(" $NF " == (" $1 "), \"" $NF "\");" }' >"$SCRATCH/limits.c"
     expect_equal "constants checked" "$(grep -o '(.XTC_' docs/limits.md | wc -l)" \
         "$(wc -l <"$SCRATCH/limits.c")"

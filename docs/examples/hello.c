@@ -12,21 +12,18 @@ static void squarer(void *unused) {
     check(xtc_send(request.from, &answer, sizeof answer));
 }
 
-static void client(void *loop) {
+static int client(void *unused) {
     xtc_pid_t server;
     int number = 12;
 
-    check(xtc_proc_spawn(loop, squarer, NULL, NULL, &server));
+    (void)unused;
+    check(xtc_proc_spawn(xtc_loop_current(), squarer, NULL, NULL, &server));
     check(xtc_send(server, &number, sizeof number));
     check(xtc_recv_into(&number, sizeof number, NULL, 5 * XTC_SEC));
     printf("12 squared is %d\n", number);
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, client, loop, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    return xtc_main(client, NULL, NULL);
 }

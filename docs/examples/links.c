@@ -11,24 +11,22 @@ static void worker(void *loop) {
     xtc_proc_sleep(XTC_FOREVER);
 }
 
-static void watcher(void *loop) {
+static int watcher(void *unused) {
+    xtc_loop_t *loop = xtc_loop_current();
     xtc_down_info_t down;
     void *msg;
     size_t size;
 
+    (void)unused;
     check(xtc_proc_spawn_monitor(loop, worker, loop, NULL, NULL, NULL));
     check(xtc_recv(&msg, &size, XTC_FOREVER));
     check(xtc_down_decode_ex(msg, size, &down));
     xtc_free(msg);
     printf("the worker %s with reason %d\n",
            down.kind == XTC_DOWN_KIND_KILLED ? "was killed" : "exited", down.reason);
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, watcher, loop, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    return xtc_main(watcher, NULL, NULL);
 }

@@ -7,5 +7,5 @@ test_the_listing_is_the_file() {
 }
 
 test_it_greets() {
-    docs/examples/greeter | diff -u <(echo "hello, world") -
+    docs/examples/greeter | diff -u <(printf 'hello\nhello\nhello\n') -
 }

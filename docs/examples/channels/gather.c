@@ -27,20 +27,16 @@ static int gather(struct call calls[3]) {
     return result;
 }
 
-static void client(void *unused) {
+static int client(void *unused) {
     struct call one_fails[3] = {{XTC_MS, 0}, {XTC_MS, 503}, {XTC_FOREVER, 0}};
     struct call one_hangs[3] = {{XTC_MS, 0}, {XTC_MS, 0}, {XTC_FOREVER, 0}};
 
     (void)unused;
     printf("one fails: %d\n", gather(one_fails));
     printf("one hangs: %s\n", gather(one_hangs) == XTC_E_DEADLINE ? "too late" : "in time");
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, client, NULL, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    return xtc_main(client, NULL, NULL);
 }

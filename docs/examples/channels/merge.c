@@ -11,7 +11,7 @@ static int count_to_three(void *chan) {
     return result;
 }
 
-static void merge(void *unused) {
+static int merge(void *unused) {
     xtc_chan_t *chans[2];
     xtc_case_t cases[2];
     xtc_group_t *senders;
@@ -40,13 +40,9 @@ static void merge(void *unused) {
     xtc_chan_destroy(chans[0]);
     xtc_chan_destroy(chans[1]);
     printf("the sums are %d and %d\n", sums[0], sums[1]);
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, merge, NULL, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    return xtc_main(merge, NULL, NULL);
 }

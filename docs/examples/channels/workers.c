@@ -15,7 +15,7 @@ static int worker(void *jobs) {
     return result == XTC_E_CLOSED ? XTC_OK : result;
 }
 
-static void dispatcher(void *unused) {
+static int dispatcher(void *unused) {
     xtc_chan_t *jobs;
     xtc_group_t *workers;
 
@@ -32,13 +32,9 @@ static void dispatcher(void *unused) {
     check(xtc_group_join(workers));
     xtc_chan_destroy(jobs);
     printf("the squares add up to %ld\n", (long)total);
+    return 0;
 }
 
 int main(void) {
-    xtc_exec_t *exec;
-
-    check(xtc_exec_init(&exec, 0));
-    check(xtc_proc_spawn(xtc_exec_loop(exec, 0), dispatcher, NULL, NULL, NULL));
-    check(xtc_exec_run(exec));
-    check(xtc_exec_fini(exec));
+    return xtc_main(dispatcher, NULL, NULL);
 }

@@ -5,7 +5,7 @@
 
 #include "check.h"
 
-static void replace(void *arg) {
+static int replace(void *arg) {
     const char *text = arg;
     struct stat status;
     int fd;
@@ -28,20 +28,17 @@ static void replace(void *arg) {
     if (xtc_aio_open("settings", O_RDONLY, 0, &fd) != XTC_OK) {
         puts(xtc_last_error());
     }
+    return 0;
 }
 
 int main(void) {
     char folder[] = "/tmp/replace-XXXXXX";
     char text[] = "colour = blue\n";
-    xtc_loop_t *loop;
 
     if (mkdtemp(folder) == NULL || chdir(folder) != 0) {
         perror(folder);
         return 1;
     }
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, replace, text, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    check(xtc_main(replace, text, NULL));
     return rmdir(folder);
 }

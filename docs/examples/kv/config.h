@@ -14,7 +14,7 @@ struct kv_config {
     bool syncs;          /* each commit is synced, and not only written */
     struct kv_seed seed; /* random, so that no client can choose keys that collide */
     /* Called once, when the log is recovered and clients are served. */
-    void (*ready)(const char *address);
+    void (*ready)(const char *host, int port);
     /* Takes a line for the operator, with no newline. */
     __attribute__((format(printf, 1, 2))) void (*report)(const char *format, ...);
     /* How many more bytes the disk of `dir` has room for. It is optional, and may wait. */

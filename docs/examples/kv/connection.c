@@ -6,8 +6,6 @@
  */
 #include "docs/examples/kv/connection.h"
 
-#include <string.h>
-
 #include "docs/examples/kv/reply.h"
 #include "docs/examples/kv/room.h"
 
@@ -20,10 +18,9 @@ enum {
 };
 
 #define QUIET_NS (100 * XTC_MS)
-#define LINGER_NS XTC_SEC
 
 struct connection {
-    int fd;
+    xtc_stream_t stream;
     const struct kv_writer *writer;
     struct kv_batch batch;
 };
@@ -41,8 +38,8 @@ static int read_some(struct connection *self, int64_t timeout_ns) {
     }
     room = kv_buffer_reserve(input, MIN_READ_BYTES);
     cap = input->cap - input->len;
-    rc =
-        xtc_net_read(self->fd, room, cap < MAX_BATCH_BYTES ? cap : MAX_BATCH_BYTES, &n, timeout_ns);
+    rc = xtc_stream_read(self->stream, room, cap < MAX_BATCH_BYTES ? cap : MAX_BATCH_BYTES, &n,
+                         timeout_ns);
     input->len += n;
     return rc != XTC_OK ? rc : (int)n;
 }
@@ -87,7 +84,7 @@ static bool run_batch(struct connection *self) {
 
 static bool send_replies(struct connection *self) {
     struct kv_buffer *replies = &self->batch.replies;
-    int rc = xtc_net_write(self->fd, replies->data, replies->len, NULL, XTC_FOREVER);
+    int rc = xtc_stream_write(self->stream, replies->data, replies->len, XTC_FOREVER);
 
     replies->len = 0;
     return rc == XTC_OK;
@@ -117,76 +114,37 @@ static bool answer(struct connection *self) {
     return true;
 }
 
-/* A close with input unread resets the connection, and the client could lose the last reply. */
-static void linger(struct connection *self) {
-    int64_t deadline_ns = xtc_clock_mono() + LINGER_NS;
-    int64_t left_ns = LINGER_NS;
-
-    xtc_net_shutdown(self->fd, XTC_IO_WRITABLE);
-    do {
-        self->batch.parser.input.len = 0;
-    } while (read_some(self, left_ns) > 0 && (left_ns = deadline_ns - xtc_clock_mono()) > 0);
-}
-
-static void refuse(int fd) {
+void kv_connection_refuse(xtc_stream_t stream) {
     static const char error[] = "-" KV_NO_ROOM "\r\n";
 
-    xtc_net_write(fd, error, sizeof error - 1, NULL, 0);
+    xtc_stream_write(stream, error, sizeof error - 1, 0);
 }
 
 static void release(void *arg) {
     struct connection *self = arg;
 
-    xtc_net_close(self->fd);
     kv_parser_free(&self->batch.parser);
     kv_session_free(&self->batch.session);
     kv_buffer_free(&self->batch.replies);
     xtc_free(self);
 }
 
-void kv_connection_main(void *arg) {
-    struct connection *self = arg;
+void kv_connection_serve(xtc_stream_t stream, const struct kv_writer *writer, int64_t id) {
+    struct connection *self = xtc_malloc(sizeof *self);
     int n;
 
-    if (xtc_proc_at_exit(release, self) != XTC_OK) {
-        release(self);
+    /* The hook is for a buffer that cannot grow, which ends the process where it stands. */
+    if (self == NULL || xtc_defer_push(release, self) != XTC_OK) {
+        xtc_free(self);
+        kv_connection_refuse(stream);
         return;
     }
+    *self = (struct connection){.stream = stream, .writer = writer, .batch.session.id = id};
     do {
         n = receive(self);
     } while (n > 0 && answer(self));
     if (n == XTC_E_NOMEM) {
-        refuse(self->fd);
+        kv_connection_refuse(stream);
     }
-    if (n > 0 || n == XTC_E_NOMEM) {
-        linger(self);
-    }
-}
-
-int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct kv_writer *writer,
-                        int fd, int64_t id) {
-    char name[sizeof "kv.conn " + XTC_NET_ADDR_TEXT_MAX] = "kv.conn ";
-    struct connection *self =
-        kv_room_for_client(xtc_stack_size()) ? xtc_malloc(sizeof *self) : NULL;
-    xtc_child_spec_t spec = {.name = name, .arg = self, .loop = loop};
-    xtc_net_addr_t peer;
-    int rc;
-
-    if (self == NULL) {
-        refuse(fd);
-        xtc_net_close(fd);
-        return XTC_E_NOMEM;
-    }
-    *self = (struct connection){.fd = fd, .writer = writer, .batch.session.id = id};
-    if (xtc_net_peer_addr(fd, &peer) == XTC_OK) {
-        xtc_net_addr_format(&peer, name + strlen(name), XTC_NET_ADDR_TEXT_MAX);
-    }
-    /* Unmasked, a kill would leave it unknown whether the child has come to own `self`. */
-    xtc_mask_enter();
-    rc = xtc_sup_add_child(pool, &spec, NULL);
-    if (rc != XTC_OK && rc != XTC_E_ABORTED) { /* that one ran, crashed and has released it */
-        release(self);
-    }
-    xtc_mask_leave();
-    return rc;
+    xtc_defer_pop(1);
 }

@@ -4,14 +4,10 @@
 
 #include "docs/examples/kv/writer.h"
 
-/*
- * Starts one on `loop` as a child of `pool`. It takes `fd`, which is closed if that fails. `id` is
- * what CLIENT ID answers.
- */
-int kv_connection_start(xtc_supervisor_t *pool, xtc_loop_t *loop, const struct kv_writer *writer,
-                        int fd, int64_t id);
+/* Returns when the conversation is over. `id` is what CLIENT ID answers. */
+void kv_connection_serve(xtc_stream_t stream, const struct kv_writer *writer, int64_t id);
 
-/* The function of the pool's template. */
-void kv_connection_main(void *arg);
+/* Tells a client that there is no memory for it, without waiting. */
+void kv_connection_refuse(xtc_stream_t stream);
 
 #endif

@@ -1,11 +1,8 @@
 /* The program around the server: all that it asks of the system directly is here. */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdarg.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,34 +11,37 @@
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include "docs/examples/kv/options.h"
 #include "docs/examples/kv/repair.h"
 #include "docs/examples/kv/room.h"
 #include "docs/examples/kv/server.h"
 
-/* It runs on a loop, so a line for which stderr has no room is dropped, and counted in the next. */
+/* For a command that does not get as far as serving. */
 __attribute__((format(printf, 1, 2))) static void report(const char *format, ...) {
-    static atomic_int n_dropped;
-    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
-    char text[PIPE_BUF - 64];
     va_list args;
-    int n_before;
 
     va_start(args, format);
-    vsnprintf(text, sizeof text, format, args);
+    fputs("kv: ", stderr);
+    vfprintf(stderr, format, args);
+    fputc('\n', stderr);
     va_end(args);
-    if (poll(&output, 1, 0) == 0) {
-        n_dropped++;
-    } else if ((n_before = atomic_exchange(&n_dropped, 0)) != 0) {
-        fprintf(stderr, "kv: %d lines were dropped\nkv: %s\n", n_before, text);
-    } else {
-        fprintf(stderr, "kv: %s\n", text);
-    }
 }
 
-static void announce(const char *address) {
-    printf("kv listening on %s\n", address);
+__attribute__((format(printf, 1, 2))) static void log_warning(const char *format, ...) {
+    va_list args;
+
+    va_start(args, format);
+    xtc_vlog(XTC_LOG_WARN, format, args);
+    va_end(args);
+}
+
+static void announce(const char *host, int port) {
+    printf(strchr(host, ':') != NULL ? "kv listening on [%s]:%d\n" : "kv listening on %s:%d\n",
+           host, port);
     fflush(stdout);
 }
 
@@ -66,13 +66,6 @@ static int64_t free_bytes(const char *dir) {
 
     xtc_blocking_run(query_disk, &query, NULL);
     return query.free_bytes;
-}
-
-static void check(int rc) {
-    if (rc != XTC_OK) {
-        report("%s", xtc_last_error());
-        exit(EXIT_FAILURE);
-    }
 }
 
 static _Noreturn void die(const char *doing, const char *what) {
@@ -120,54 +113,32 @@ static int64_t memory_cap(int given_mib) {
     struct rlimit limit;
 
     if (given_mib == 0 && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+#ifdef __GLIBC__
+        mallopt(M_ARENA_MAX, 1); /* or each thread that allocates reserves 64 MiB of it */
+#endif
         return (int64_t)(limit.rlim_cur / 2);
     }
     return (int64_t)given_mib << 20;
 }
 
-/* It stays subscribed, so that a second signal does not cut the stop short. */
-static void stop_on_signal(void *server) {
-    xtc_signal_msg_t message;
+static int serve(void *config) {
+    struct kv_server *server = kv_server_start(config);
 
-    check(xtc_signal_subscribe(SIGTERM));
-    check(xtc_signal_subscribe(SIGINT));
-    while (xtc_recv_into(&message, sizeof message, NULL, XTC_FOREVER) == XTC_OK) {
-        kv_server_stop(server);
-    }
+    return server != NULL && kv_server_join(server) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-struct repair {
-    const struct kv_config *config;
-    bool is_done;
-};
-
-static void run_repair(void *arg) {
-    struct repair *repair = arg;
-
-    repair->is_done = kv_repair(repair->config);
-}
-
-static int repair_log(const struct kv_config *config) {
-    struct repair repair = {.config = config};
-    xtc_proc_opts_t opts = {.name = "kv.repair"};
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, run_repair, &repair, &opts, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
-    return repair.is_done ? EXIT_SUCCESS : EXIT_FAILURE;
+static int repair(void *config) {
+    xtc_mask_enter(); /* a cancel would look like a failing disk; a second signal ends it */
+    return kv_repair(config) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv) {
     struct kv_options options = kv_options_parse(argc, argv);
     struct kv_config *config = &options.config;
-    xtc_proc_opts_t signals = {.name = "kv.signals", .daemon = 1};
-    struct kv_server *server;
-    xtc_exec_t *exec;
+    xtc_main_opts_t opts = {.n_loops = options.n_loops, .grace_ns = XTC_FOREVER};
 
     config->ready = announce;
-    config->report = report;
+    config->report = options.repairs ? report : log_warning;
     config->free_bytes = free_bytes;
     if (getentropy(&config->seed, sizeof config->seed) != 0) {
         die("get", "a random seed");
@@ -178,17 +149,6 @@ int main(int argc, char **argv) {
     raise_descriptor_limit();
     kv_room_set(memory_cap(options.max_memory_mib));
     claim_dir(config->dir, !options.repairs);
-    if (options.repairs) {
-        return repair_log(config);
-    }
-
-    check(xtc_exec_init(&exec, options.n_loops));
-    if ((server = kv_server_start(exec, config)) == NULL) {
-        xtc_exec_fini(exec);
-        return EXIT_FAILURE;
-    }
-    check(xtc_proc_spawn(xtc_exec_loop(exec, 0), stop_on_signal, server, &signals, NULL));
-    check(xtc_exec_run(exec));
-    check(xtc_exec_fini(exec));
-    return kv_server_join(server) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return xtc_main(options.repairs ? repair : serve, config, &opts) == 0 ? EXIT_SUCCESS
+                                                                          : EXIT_FAILURE;
 }

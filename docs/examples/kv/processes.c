@@ -9,10 +9,13 @@
 
 static const char *state_of(const xtc_proc_info_t *info) {
     static const char *const waits[] = {
-        [XTC_PARK_NONE] = "parked",     [XTC_PARK_FD] = "socket",   [XTC_PARK_TIMER] = "timer",
-        [XTC_PARK_MAILBOX] = "mailbox", [XTC_PARK_AIO] = "file",    [XTC_PARK_BLOCKING] = "pool",
-        [XTC_PARK_SYNC] = "lock",       [XTC_PARK_LWLOCK] = "lock", [XTC_PARK_LOCKMGR] = "lock",
-        [XTC_PARK_FUTURE] = "future"};
+        [XTC_PARK_NONE] = "parked",     [XTC_PARK_FD] = "socket",
+        [XTC_PARK_TIMER] = "timer",     [XTC_PARK_MAILBOX] = "mailbox",
+        [XTC_PARK_AIO] = "file",        [XTC_PARK_BLOCKING] = "pool",
+        [XTC_PARK_SYNC] = "lock",       [XTC_PARK_LWLOCK] = "lock",
+        [XTC_PARK_LOCKMGR] = "lock",    [XTC_PARK_FUTURE] = "future",
+        [XTC_PARK_CHANNEL] = "channel", [XTC_PARK_SELECT] = "select",
+        [XTC_PARK_GROUP] = "group"};
 
     if (info->run_state != XTC_PROC_PARKED) {
         return info->run_state == XTC_PROC_RUNNING ? "running" : "ready";

@@ -8,16 +8,17 @@
 
 struct kv_server;
 
-/*
- * Listens, and spawns the process tree on the loops of `exec`, which the caller then runs. `config`
- * is copied. NULL once it has reported why not.
+/* Spawns the process tree on the caller's loop. It copies `config`. NULL once it has said why not.
  */
-struct kv_server *kv_server_start(xtc_exec_t *exec, const struct kv_config *config);
+struct kv_server *kv_server_start(const struct kv_config *config);
 
 /* Asks the tree to end, and does not wait. */
 void kv_server_stop(struct kv_server *server);
 
-/* Waits until it has ended, and frees the server. True if it was stopped, and stopped cleanly. */
+/*
+ * Waits until it has ended, and frees the server. A caller that is cancelled stops it first. True
+ * if it was stopped, and stopped cleanly.
+ */
 bool kv_server_join(struct kv_server *server);
 
 #endif

@@ -15,7 +15,7 @@ static int lock_rows(xtc_locker_t locker, const char *rows) {
     return result;
 }
 
-static void transaction(void *rows) {
+static int transaction(void *rows) {
     xtc_locker_t locker;
     int result;
 
@@ -27,21 +27,26 @@ static void transaction(void *rows) {
     check(result);
     n_commits++;
     check(xtc_lock_release_all(manager, locker));
-    check(xtc_lockmgr_id_free(manager, locker));
+    return xtc_lockmgr_id_free(manager, locker);
+}
+
+static int run(void *unused) {
+    xtc_lockmgr_opts_t opts = XTC_LOCKMGR_OPTS_DEFAULT;
+    char forward[] = "ab", backward[] = "ba";
+    xtc_group_t *both;
+
+    (void)unused;
+    opts.detect_mode = XTC_LOCK_DETECT_ON_BLOCK;
+    check(xtc_lockmgr_create(&opts, &manager));
+    check(xtc_group_create(&(xtc_group_opts_t){.same_loop = 1}, &both));
+    check(xtc_group_spawn(both, transaction, forward));
+    check(xtc_group_spawn(both, transaction, backward));
+    check(xtc_group_join(both));
+    xtc_lockmgr_destroy(manager);
+    printf("%d commits, %d retry\n", n_commits, n_retries);
+    return 0;
 }
 
 int main(void) {
-    xtc_lockmgr_opts_t opts = XTC_LOCKMGR_OPTS_DEFAULT;
-    char forward[] = "ab", backward[] = "ba";
-    xtc_loop_t *loop;
-
-    opts.detect_mode = XTC_LOCK_DETECT_ON_BLOCK;
-    check(xtc_lockmgr_create(&opts, &manager));
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, transaction, forward, NULL, NULL));
-    check(xtc_proc_spawn(loop, transaction, backward, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
-    xtc_lockmgr_destroy(manager);
-    printf("%d commits, %d retry\n", n_commits, n_retries);
+    return xtc_main(run, NULL, NULL);
 }

@@ -13,11 +13,13 @@ static void transfer(void *unused) {
     check(xtc_amutex_unlock(mutex));
 }
 
-static void audit(void *loop) {
+static int audit(void *unused) {
     xtc_pid_t pid;
     int result;
 
-    check(xtc_proc_spawn(loop, transfer, NULL, NULL, &pid));
+    (void)unused;
+    check(xtc_amutex_create(&mutex));
+    check(xtc_proc_spawn(xtc_loop_current(), transfer, NULL, NULL, &pid));
     xtc_yield();
     check(xtc_exit_pid(pid, 1));
 
@@ -32,15 +34,10 @@ static void audit(void *loop) {
     }
     printf("now %d + %d\n", checking, savings);
     check(xtc_amutex_unlock(mutex));
+    xtc_amutex_destroy(mutex);
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_amutex_create(&mutex));
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, audit, loop, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
-    xtc_amutex_destroy(mutex);
+    return xtc_main(audit, NULL, NULL);
 }

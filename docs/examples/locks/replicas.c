@@ -10,29 +10,26 @@ static void healthy(void *promise) {
     check(xtc_promise_set(promise, 42, XTC_OK));
 }
 
-static void client(void *loop) {
+static int client(void *unused) {
     const xtc_proc_fn replicas[2] = {stuck, healthy};
     const xtc_proc_opts_t opts = {.daemon = 1};
     xtc_future_t *answers[2];
     xtc_future_t *first;
     intptr_t value;
 
+    (void)unused;
     for (int i = 0; i < 2; i++) {
         xtc_promise_t *promise;
 
         check(xtc_future_new_pair(&promise, &answers[i]));
-        check(xtc_proc_spawn(loop, replicas[i], promise, &opts, NULL));
+        check(xtc_proc_spawn(xtc_loop_current(), replicas[i], promise, &opts, NULL));
     }
     check(xtc_future_when_any(answers, 2, &first));
     check(xtc_future_await(first, &value));
     printf("the first answer is %d\n", (int)value);
+    return 0;
 }
 
 int main(void) {
-    xtc_loop_t *loop;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, client, loop, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
+    return xtc_main(client, NULL, NULL);
 }

@@ -27,18 +27,20 @@ static void writer(void *name) {
     service(name);
 }
 
-int main(void) {
+static int supervise(void *unused) {
     xtc_sup_opts_t opts = {.name = "pipeline", .strategy = XTC_SUP_REST_FOR_ONE};
     xtc_child_spec_t children[] = {
         {.name = "reader", .fn = service, .arg = (char[]){"reader"}},
         {.name = "parser", .fn = service, .arg = (char[]){"parser"}},
         {.name = "writer", .fn = writer, .arg = (char[]){"writer"}},
     };
-    xtc_loop_t *loop;
 
-    check(xtc_loop_init(&loop));
-    check(xtc_sup_start(loop, &opts, children, 3, &sup));
-    check(xtc_loop_run(loop));
+    (void)unused;
+    check(xtc_sup_start(xtc_loop_current(), &opts, children, 3, &sup));
     check(xtc_sup_join(sup, XTC_FOREVER));
-    return xtc_loop_fini(loop);
+    return 0;
+}
+
+int main(void) {
+    return xtc_main(supervise, NULL, NULL);
 }

@@ -20,22 +20,24 @@ static void dispatcher(void *pool) {
     check(xtc_sup_stop(root));
 }
 
-int main(void) {
+static int supervise(void *unused) {
     xtc_sup_opts_t pool_opts = {.strategy = XTC_SUP_SIMPLE_OFO};
     xtc_child_spec_t job_template = {.name = "job", .fn = job, .policy = XTC_RESTART_TRANSIENT};
     xtc_supervisor_t *pool;
-    xtc_loop_t *loop;
 
-    check(xtc_loop_init(&loop));
+    (void)unused;
     check(xtc_sup_create(&pool_opts, &job_template, 1, &pool));
     xtc_child_spec_t children[] = {
         {.name = "pool", .fn = xtc_sup_main, .arg = pool},
         {.name = "dispatcher", .fn = dispatcher, .arg = pool},
     };
-    check(xtc_sup_start(loop, NULL, children, 2, &root));
-    check(xtc_loop_run(loop));
+    check(xtc_sup_start(xtc_loop_current(), NULL, children, 2, &root));
     check(xtc_sup_join(root, XTC_FOREVER));
     printf("the pool has %d children\n", xtc_sup_n_children(pool));
     check(xtc_sup_release(pool));
-    return xtc_loop_fini(loop);
+    return 0;
+}
+
+int main(void) {
+    return xtc_main(supervise, NULL, NULL);
 }

@@ -388,7 +388,9 @@ class FullDisk(Case):
         resource.prlimit(server.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
         self.assertEqual(client.call("SET", 6, "v"), "+OK")
         server.kill()
-        self.assertRegex(server.errors, "^kv: cannot write .*refusing writes\n.*again\n$")
+        self.assertRegex(
+            server.errors, r"^.*WARN  kv.writer\(\d+\): cannot write .*refusing writes\n.*again\n$"
+        )
         server = self.start()
         found = self.connect(server).pipeline(*[("EXISTS", key) for key in range(7)])
         self.assertEqual(found, [1, 1, 1, 1, 0, 0, 1])

@@ -321,7 +321,7 @@ class Tools(Case):
         server = self.start()
         lines = self.run_tool("redis-cli", server.port, "processes").splitlines()
         states = {line.split("name=")[1].split()[0]: line.split()[1] for line in lines}
-        self.assertEqual(len(lines), 6)
+        self.assertEqual(sorted(states), ["kv", "kv.acceptor", "kv.conn", "kv.writer", "main"])
         self.assertEqual(states["kv.conn"], "state=running")
         client = self.connect(server)
         waiting = r"state=socket mailbox=0 [^']* name=kv.acceptor"

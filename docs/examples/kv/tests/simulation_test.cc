@@ -46,7 +46,7 @@ void SleepUpTo(int64_t ns) {
 }
 
 kv_config Config(decltype(kv_config::report) report) {
-    return {kServerHost, kPort, "/data", true, {}, [](const char *) {}, report, nullptr};
+    return {kServerHost, kPort, "/data", true, {}, [](const char *, int) {}, report, nullptr};
 }
 
 // Zeros if it cannot be had.
@@ -94,6 +94,14 @@ class Connection {
 
     bool Open(int64_t timeout_ns) {
         return fd_ >= 0 || xtc_net_connect(kServerHost, kPort, nullptr, timeout_ns, &fd_) == XTC_OK;
+    }
+
+    // A server listens only once it has read its log.
+    bool OpenOnceServed() {
+        for (int i = 0; i < 1000 && !Open(XTC_SEC); i++) {
+            EXPECT_OK(xtc_proc_sleep(XTC_MS));
+        }
+        return fd_ >= 0;
     }
 
     // Nothing if the connection is lost, and then it is closed.
@@ -236,7 +244,7 @@ class Scenario {
     }
 
     void Live(bool ends_in_crash) {
-        kv_server *server = kv_server_start(sim_, &config_);
+        kv_server *server = kv_server_start(&config_);
         const ino_t first_log = LogStatus().st_ino;
         SleepUpTo(OneIn(5) ? life_ns_ / 8 : life_ns_);
         // With no failed sync, only a compaction replaces the log.
@@ -267,7 +275,7 @@ class Scenario {
         if (has_short_writes_) {
             (void)kv_repair(&config_); // it fails if there is no log yet
         }
-        kv_server *server = kv_server_start(sim_, &config_);
+        kv_server *server = kv_server_start(&config_);
         ASSERT_NE(server, nullptr);
         ReadEverything();
         kv_server_stop(server);
@@ -276,7 +284,7 @@ class Scenario {
 
     void ReadEverything() {
         Connection connection(coverage_);
-        ASSERT_TRUE(connection.Open(XTC_SEC));
+        ASSERT_TRUE(connection.OpenOnceServed());
         for (int pair = 0; pair < kClients * kPairsPerClient; pair++) {
             ASSERT_TRUE(Read(connection, pair, XTC_SEC)) << "kv did not come back";
         }
@@ -411,12 +419,12 @@ TEST(KvSimulation, SeedsThatOnceFailed) {
 void Ignore(const char * /*format*/, ...) {}
 
 // The reply to one request, from a server that runs for that alone.
-string AskOnce(xtc_exec_t *exec, const std::vector<string> &words) {
+string AskOnce(const std::vector<string> &words) {
     const kv_config config = Config(Ignore);
     Coverage unused;
     Connection connection(unused);
-    kv_server *server = kv_server_start(exec, &config);
-    EXPECT_TRUE(connection.Open(XTC_SEC));
+    kv_server *server = kv_server_start(&config);
+    EXPECT_TRUE(connection.OpenOnceServed());
     const string reply = connection.Ask(words, XTC_SEC).value_or("no reply");
     kv_server_stop(server);
     EXPECT_TRUE(kv_server_join(server));
@@ -445,14 +453,14 @@ TEST(KvSimulation, AStartMakesARecordWhoseSyncFailedDurable) {
         Simulation sim(1, seed);
         Spawn(sim.loop(0), [&] {
             EXPECT_OK(xtc_sim_net_set_host(kServerHost));
-            EXPECT_EQ(AskOnce(sim, {"SET", "key", "old"}), "+OK\r\n");
+            EXPECT_EQ(AskOnce({"SET", "key", "old"}), "+OK\r\n");
             const int64_t end = LogStatus().st_size;
-            EXPECT_EQ(AskOnce(sim, {"SET", "key", "new"}), "+OK\r\n");
+            EXPECT_EQ(AskOnce({"SET", "key", "new"}), "+OK\r\n");
             UnsyncLogFrom(end);
-            EXPECT_EQ(AskOnce(sim, {"GET", "key"}), Bulk("new"));
+            EXPECT_EQ(AskOnce({"GET", "key"}), Bulk("new"));
             EXPECT_OK(xtc_sim_disk_crash(nullptr));
             EXPECT_OK(xtc_sim_disk_restart(nullptr));
-            EXPECT_EQ(AskOnce(sim, {"GET", "key"}), Bulk("new")) << "seed " << seed;
+            EXPECT_EQ(AskOnce({"GET", "key"}), Bulk("new")) << "seed " << seed;
         });
         sim.Run();
     }
@@ -479,8 +487,8 @@ TEST(KvSimulation, AFullDiskIsCompactedOnceThereIsRoom) {
             };
             EXPECT_OK(xtc_sim_net_set_host(kServerHost));
             EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 70000));
-            kv_server *server = kv_server_start(sim, &config);
-            EXPECT_TRUE(connection.Open(XTC_SEC));
+            kv_server *server = kv_server_start(&config);
+            EXPECT_TRUE(connection.OpenOnceServed());
             EXPECT_LT(count_taken(50), 50);
             EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 130000));
             EXPECT_EQ(count_taken(100), 100);
