@@ -41,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print every sample as JSON, in place of the tables")
     add("--install", action="store_true", help="install missing peers with micromamba or apt-get")
     # Bazel's launcher passes these.
-    for program in ("--canned", "--echo", "--kv", "--load", "--reads"):
+    for program in ("--bare", "--canned", "--echo", "--kv", "--load", "--reads"):
         add(program, type=os.path.abspath, required=True, help=argparse.SUPPRESS)
     add("--probes", required=True, help=argparse.SUPPRESS)
     add("--debug-build", action="store_true", help=argparse.SUPPRESS)
@@ -99,7 +99,8 @@ def _run(options: argparse.Namespace, scratch: Path) -> Results:
         else:
             results.notes["kv"] = "**not run**; its load comes from the peer redis"
     if "echo" in options.workloads:
-        programs = {LIBXTC: options.echo, **_built([LIBUV, GO], options, results)}
+        peers = _built([LIBUV, GO], options, results)
+        programs = {LIBXTC: options.echo, workloads.BARE: options.bare, **peers}
         results.comparisons.append(workloads.echo(setting, programs))
     if "reads" in options.workloads:
         programs = {LIBXTC: options.reads, **_built([LIBURING], options, results)}

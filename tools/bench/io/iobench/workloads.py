@@ -21,7 +21,8 @@ from iobench.rounds import Run, Sample, interleave
 from iobench.servers import REDIS_READY, kv_command, redis_command, serving
 
 ECHO_CONNECTIONS = 128
-ECHO_TARGETS = {LIBUV.title: 1.0, GO.title: 1.1}
+BARE = "libxtc, bare descriptors"
+ECHO_TARGETS = {BARE: 0.97, LIBUV.title: 1.0, GO.title: 1.1}
 
 BLOCK_BYTES = 4096
 FILE_BLOCKS = 32_768

@@ -1,42 +1,30 @@
-/* An echo server with a process per connection. It prints its address and its backend. */
+/* An echo server on one loop. It prints its address and its backend. */
 #include "check_libxtc.h"
 
-static void serve(void *arg) {
-    int fd = (int)(intptr_t)arg;
+static void echo(xtc_stream_t client, void *unused) {
     char buffer[ECHO_BUFFER_BYTES];
     size_t n = 0;
 
-    while (xtc_net_read(fd, buffer, sizeof buffer, &n, XTC_FOREVER) == XTC_OK && n > 0 &&
-           xtc_net_write(fd, buffer, n, NULL, XTC_FOREVER) == XTC_OK) {
+    (void)unused;
+    while (xtc_stream_read(client, buffer, sizeof buffer, &n, XTC_FOREVER) == XTC_OK && n > 0 &&
+           xtc_stream_write(client, buffer, n, XTC_FOREVER) == XTC_OK) {
     }
-    xtc_net_close(fd);
 }
 
-static void listen_and_accept(void *loop) {
-    const char *backend = xtc_io_backend_name(loop);
-    int listener = -1;
-    int port = 0;
+static int run(void *unused) {
+    const char *backend = xtc_io_backend_name(xtc_loop_current());
+    xtc_server_t *server = NULL;
 
     if (backend == NULL) {
         fail("no I/O backend", xtc_last_error());
     }
-    check(xtc_net_listen(XTC_NET_INET, "127.0.0.1", 0, NULL, &listener));
-    check(xtc_net_local_port(listener, &port));
-    printf("127.0.0.1:%d backend=%s\n", port, backend);
+    check(xtc_serve(&(xtc_serve_opts_t){.name = "echo"}, echo, unused, &server));
+    printf("127.0.0.1:%d backend=%s\n", xtc_server_port(server), backend);
     (void)fflush(stdout);
-    for (;;) {
-        int fd = -1;
-        check(xtc_net_accept_wait(listener, &fd, XTC_FOREVER));
-        check(xtc_proc_spawn(loop, serve, (void *)(intptr_t)fd, NULL, NULL));
-    }
+    (void)xtc_proc_sleep(XTC_FOREVER);
+    return xtc_server_stop(server, 0);
 }
 
 int main(void) {
-    xtc_loop_t *loop = NULL;
-
-    check(xtc_loop_init(&loop));
-    check(xtc_proc_spawn(loop, listen_and_accept, loop, NULL, NULL));
-    check(xtc_loop_run(loop));
-    check(xtc_loop_fini(loop));
-    return 0;
+    return xtc_main(run, NULL, &(xtc_main_opts_t){.n_loops = 1});
 }
