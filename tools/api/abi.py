@@ -110,7 +110,9 @@ def _symbols(library: str, prototypes: str) -> Iterator[str]:
     listing = _run("nm", "-D", "-P", "--defined-only", "--with-symbol-versions", library)
     for symbol, kind, *place in map(str.split, listing.splitlines()):
         if kind == "T":
-            yield f"function {symbol}: {types.get(symbol.partition('@')[0], 'undeclared')}"
+            signature = types.get(symbol.partition("@")[0], "undeclared")
+            # On x86-64 a va_list is an array, which a parameter's type shows as a pointer.
+            yield f"function {symbol}: {signature.replace('__va_list_tag *', 'va_list')}"
         elif kind != "A":
             yield f"variable {symbol}: {int(place[1], 16)} bytes"
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "platforms/os/interrupt.h"
+#include "xtc/app/format.h"
 #include "xtc/base/log_line.h"
 #include "xtc/base/report.h"
 #include "xtc/base/setting.h"
@@ -130,7 +131,7 @@ static bool log_is_in_burst(int64_t time_ns) {
 }
 
 /* `line` has room for a newline in place of its NUL. */
-static void log_send(char *line, size_t length, int64_t time_ns) {
+static void log_send(char *line, size_t length, const struct xtc__log_entry *entry) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
 
     if (xtc__report_to_sink(line)) {
@@ -138,7 +139,9 @@ static void log_send(char *line, size_t length, int64_t time_ns) {
     }
     (void)pthread_once(&once, log_watch_for_crashes);
     line[length++] = '\n';
-    if (length > LOG_SHORT_LINE_BYTES || log_is_in_burst(time_ns) || !xtc__stderr_is_idle()) {
+    if (length > LOG_SHORT_LINE_BYTES ||
+        (entry->level < XTC_LOG_WARN && log_is_in_burst(entry->time_ns)) ||
+        !xtc__stderr_is_idle()) {
         xtc__stderr_put_later(line, length);
     } else {
         xtc__stderr_put(line, length);
@@ -160,7 +163,7 @@ static void log_entry(const struct xtc__log_entry *entry) {
             length = xtc__log_line(long_line, cap, entry, &is_cut);
         }
     }
-    log_send(long_line != NULL ? long_line : short_line, length, entry->time_ns);
+    log_send(long_line != NULL ? long_line : short_line, length, entry);
     free(long_line);
 }
 
@@ -192,7 +195,7 @@ void xtc_vlog(xtc_log_level_t level, const char *format, va_list args) {
         return;
     }
     va_copy(again, args);
-    length = vsnprintf(message, cap, format, args);
+    length = xtc__format(message, cap, format, args);
     if (XTC_UNLIKELY(length >= (int)cap)) {
         size_t long_cap = (size_t)(length < XTC_LOG_MESSAGE_MAX ? length : XTC_LOG_MESSAGE_MAX) + 1;
 

@@ -54,6 +54,33 @@ TEST_F(Log, ALongMessageIsWholeUpToTheLimit) {
     EXPECT_EQ(reports_.Lines(longest.substr(3) + "...").size(), 1U);
 }
 
+// Logs a message, and has the C library format it too.
+#define LOG_AND_EXPECT(...)                                                                        \
+    do {                                                                                           \
+        char text[1024];                                                                           \
+        (void)snprintf(text, sizeof text, __VA_ARGS__);                                            \
+        expected.emplace_back(text);                                                               \
+        xtc_log(XTC_LOG_INFO, __VA_ARGS__);                                                        \
+    } while (false)
+
+TEST_F(Log, FormatsAsTheCLibraryDoes) {
+    std::mt19937_64 random(1);
+    std::vector<std::string> expected;
+    LOG_AND_EXPECT("%ld %lu %d %u", LONG_MIN, ULONG_MAX, INT_MIN, UINT_MAX);
+    for (int i = 0; i < 500; i++) {
+        const auto number = static_cast<long long>(random()) >> (random() % 64);
+        const std::string word(random() % 500, 'w');
+        LOG_AND_EXPECT("%d%s, %lld|%zu|%u.", static_cast<int>(number), word.c_str(), number,
+                       static_cast<size_t>(number), static_cast<unsigned>(number));
+        LOG_AND_EXPECT("%lld%% %5s %llx %.1f", number, "ab", number, 0.5);
+    }
+    const std::vector<std::string> lines = reports_.Lines();
+    ASSERT_EQ(lines.size(), expected.size());
+    for (size_t i = 0; i < lines.size(); i++) {
+        EXPECT_EQ(lines[i].substr(lines[i].find("-: ") + 3), expected[i]);
+    }
+}
+
 TEST(LogLine, HasTheCLibrarysDate) {
     std::mt19937_64 random(1);
     for (int i = 0; i < 100000; i++) {

@@ -41,6 +41,7 @@ enum {
     STDERR_NOTICE_BYTES = 80 + XTC__LOG_FRAME_BYTES,
     STDERR_NAPS = 20,          /* of a millisecond each, before the thread ends */
     STDERR_PIECE_BYTES = 4096, /* Linux never splits a write of this size to a pipe */
+    STDERR_FILE_PIECE_BYTES = 64 << 10,
 };
 
 static struct {
@@ -82,14 +83,18 @@ static bool stderr_await_room(int64_t deadline_ns) {
     return n_ready != 0;
 }
 
+static bool stderr_is_file(void) {
+    struct stat status;
+
+    return fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode);
+}
+
 /*
  * Behaves as xtc__write_nowait(). A regular file has no reader to wait for, so a plain write() is
  * enough there.
  */
 static ssize_t stderr_write_now(const char *data, size_t size) {
-    struct stat status;
-
-    if (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode)) {
+    if (stderr_is_file()) {
         return write(STDERR_FILENO, data, size);
     }
     return xtc__write_nowait(STDERR_FILENO, data, size);
@@ -171,10 +176,10 @@ static void stderr_append_notice(void) {
 }
 
 /* Copies as many of the oldest lines as fit, or else the start of one. Returns their size. */
-static size_t stderr_copy_piece(char piece[STDERR_PIECE_BYTES]) {
+static size_t stderr_copy_piece(char *piece, size_t cap) {
     size_t at = stderr_head() % XTC__STDERR_QUEUE_BYTES;
     size_t n_queued = stderr_n_queued();
-    size_t size = n_queued < STDERR_PIECE_BYTES ? n_queued : STDERR_PIECE_BYTES;
+    size_t size = n_queued < cap ? n_queued : cap;
     size_t first = size < XTC__STDERR_QUEUE_BYTES - at ? size : XTC__STDERR_QUEUE_BYTES - at;
     size_t whole = size;
 
@@ -191,9 +196,9 @@ static size_t stderr_copy_piece(char piece[STDERR_PIECE_BYTES]) {
  * if the deadline came first. The caller must be the thread that set `is_draining`.
  */
 static bool stderr_drain_piece(enum stderr_fallback fallback, int64_t deadline_ns) {
-    static char piece[STDERR_PIECE_BYTES]; /* static, since the caller may be on a fiber's stack */
+    static char piece[STDERR_FILE_PIECE_BYTES]; /* the caller may be on a fiber's small stack */
     uint32_t head = stderr_head();
-    size_t size = stderr_copy_piece(piece);
+    size_t size = stderr_copy_piece(piece, stderr_is_file() ? sizeof piece : STDERR_PIECE_BYTES);
     size_t done = stderr_write(piece, size, fallback, deadline_ns);
 
     if (done != 0) {

@@ -7,8 +7,9 @@
  * for a slow reader: up to 1 MiB of lines is queued, and later ones are dropped and counted. If
  * the queue is full although stderr has room, a caller gives it up to 20 ms to empty first.
  *
- * A short line that comes alone is written before the call returns. Others are written by a
- * thread, within about a millisecond, and at exit() or a crash.
+ * While nothing is queued, a short line is written before the call returns, unless it is one of a
+ * burst below XTC_LOG_WARN. The others are written by a thread, within about a millisecond, and at
+ * exit() or a crash.
  *
  * Control characters and invalid UTF-8 are escaped, so text from users cannot forge a line.
  */

@@ -56,6 +56,11 @@ typedef struct xtc_serve_opts {
     int (*admit)(xtc_stream_t stream, void *arg);
     /* Where the listener runs. Handlers use every loop of its executor. NULL is the caller's. */
     xtc_loop_t *loop;
+    /*
+     * Above 0: a socket that is listening already, in place of `host` and `port`. It stays the
+     * caller's to close, so clients wait in its backlog while a supervised server restarts.
+     */
+    int listener;
     /* NULL for the defaults. */
     const xtc_tcp_opts_t *tcp;
     uint64_t reserved[8];

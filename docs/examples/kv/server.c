@@ -9,6 +9,7 @@
 #include "docs/examples/kv/server.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 #include "docs/examples/kv/connection.h"
 #include "docs/examples/kv/room.h"
@@ -64,7 +65,17 @@ static int start_tree(xtc_loop_t *loop, struct kv_server *server) {
     return xtc_sup_start(loop, &opts, children, 3, &server->root);
 }
 
+/* The listener outlasts restarts, so that clients wait for those in its backlog. */
+static int open_listener(struct kv_server *server) {
+    const struct kv_config *config = &server->config;
+    xtc_net_family_t family = strchr(config->host, ':') != NULL ? XTC_NET_INET6 : XTC_NET_INET;
+
+    return xtc_net_listen(family, config->host, config->port, NULL,
+                          &server->acceptor_spec.opts.listener);
+}
+
 static void free_server(struct kv_server *server) {
+    xtc_net_close(server->acceptor_spec.opts.listener);
     kv_store_clear(&server->store);
     xtc_arwlock_destroy(server->store.lock);
     xtc_free(server);
@@ -83,14 +94,11 @@ struct kv_server *kv_server_start(const struct kv_config *config) {
     server->writer.store = &server->store;
     server->writer_spec.callbacks = &kv_writer_callbacks;
     server->writer_spec.state = &server->writer;
-    server->acceptor_spec = (xtc_serve_spec_t){.opts = {.name = "kv.conn",
-                                                        .host = config->host,
-                                                        .port = config->port,
-                                                        .grace_ns = XTC_SERVE_NO_GRACE,
-                                                        .admit = admit},
-                                               .fn = serve,
-                                               .arg = server};
-    if (xtc_arwlock_create(&server->store.lock) != XTC_OK ||
+    server->acceptor_spec = (xtc_serve_spec_t){
+        .opts = {.name = "kv.conn", .grace_ns = XTC_SERVE_NO_GRACE, .admit = admit},
+        .fn = serve,
+        .arg = server};
+    if (open_listener(server) != XTC_OK || xtc_arwlock_create(&server->store.lock) != XTC_OK ||
         start_tree(xtc_loop_current(), server) != XTC_OK) {
         config->report("%s", xtc_last_error());
         free_server(server);

@@ -8,7 +8,8 @@
 
 struct kv_server;
 
-/* Spawns the process tree on the caller's loop. It copies `config`. NULL once it has said why not.
+/* Listens, and spawns the tree on the caller's loop. It copies `config`. NULL once it has said why
+ * not.
  */
 struct kv_server *kv_server_start(const struct kv_config *config);
 

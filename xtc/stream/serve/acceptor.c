@@ -190,8 +190,8 @@ static void acceptor_drain(struct acceptor *self) {
     struct xtc__task *task = xtc__current();
     int64_t grace_ns = XTC_LOAD(&server->grace_ns, RELAXED);
 
-    xtc_net_close(server->listener);
-    server->listener = -1;
+    xtc_net_close(server->own_listener);
+    server->own_listener = -1;
     XTC_STORE(&server->is_draining, true, RELAXED);
     (void)xtc_chan_close(server->draining);
     if (xtc__has_expired(grace_ns) || xtc__fiber_loop_is_finishing(task)) {

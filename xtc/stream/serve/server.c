@@ -25,7 +25,7 @@ static size_t server_default_limit(int n_loops) {
 }
 
 static void server_free(struct xtc__server *server) {
-    xtc_net_close(server->listener);
+    xtc_net_close(server->own_listener);
     xtc_chan_destroy(server->draining);
     xtc_free(server);
 }
@@ -55,15 +55,23 @@ static int server_check(const char *call, const xtc_serve_opts_t *opts, xtc_serv
     return stack_class < 0 ? stack_class : XTC_OK;
 }
 
-static int server_listen(const char *call, const xtc_serve_opts_t *opts, int *fd, int *port) {
+/* Sets `*own` only if it makes a listener. */
+static int server_listen(const char *call, const xtc_serve_opts_t *opts, int *own, int *port) {
     const char *host = opts->host != NULL ? opts->host : "127.0.0.1";
     xtc_net_family_t family = xtc__host_is_path(host)     ? XTC_NET_UNIX
                               : strchr(host, ':') != NULL ? XTC_NET_INET6
                                                           : XTC_NET_INET;
-    int rc = xtc__listen(call, family, host, opts->port, opts->tcp, fd);
+    xtc_net_addr_t address;
+    int rc =
+        opts->listener > 0 ? XTC_OK : xtc__listen(call, family, host, opts->port, opts->tcp, own);
 
-    if (rc == XTC_OK && family != XTC_NET_UNIX && (rc = xtc_net_local_port(*fd, port)) != XTC_OK) {
-        xtc_net_close(*fd);
+    if (rc == XTC_OK) {
+        rc = xtc_net_local_addr(opts->listener > 0 ? opts->listener : *own, &address);
+    }
+    if (rc != XTC_OK) {
+        xtc_net_close(*own);
+    } else if (xtc_net_addr_port(&address, port) != XTC_OK) {
+        *port = 0; /* a Unix socket */
     }
     return rc;
 }
@@ -91,7 +99,8 @@ static int server_make(const char *call, const xtc_serve_opts_t *opts, xtc_serve
         .fn = fn,
         .admit = opts->admit,
         .arg = arg,
-        .listener = listener,
+        .listener = opts->listener > 0 ? opts->listener : listener,
+        .own_listener = listener,
         .port = port,
         .limit = opts->max_connections != 0 ? opts->max_connections : server_default_limit(n_loops),
         .stack_size = opts->stack_size,

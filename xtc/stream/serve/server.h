@@ -19,6 +19,7 @@ struct xtc__server {
     void *arg;
     uintptr_t site; /* where tools say that the handlers were spawned */
     int listener;
+    int own_listener; /* the same, or -1 if it is the caller's or has been closed */
     int port;
     size_t limit;
     bool limit_is_the_systems;

@@ -96,14 +96,6 @@ class Connection {
         return fd_ >= 0 || xtc_net_connect(kServerHost, kPort, nullptr, timeout_ns, &fd_) == XTC_OK;
     }
 
-    // A server listens only once it has read its log.
-    bool OpenOnceServed() {
-        for (int i = 0; i < 1000 && !Open(XTC_SEC); i++) {
-            EXPECT_OK(xtc_proc_sleep(XTC_MS));
-        }
-        return fd_ >= 0;
-    }
-
     // Nothing if the connection is lost, and then it is closed.
     std::optional<string> Ask(const std::vector<string> &words, int64_t timeout_ns) {
         const string request = Array(words);
@@ -284,7 +276,7 @@ class Scenario {
 
     void ReadEverything() {
         Connection connection(coverage_);
-        ASSERT_TRUE(connection.OpenOnceServed());
+        ASSERT_TRUE(connection.Open(XTC_SEC));
         for (int pair = 0; pair < kClients * kPairsPerClient; pair++) {
             ASSERT_TRUE(Read(connection, pair, XTC_SEC)) << "kv did not come back";
         }
@@ -424,7 +416,7 @@ string AskOnce(const std::vector<string> &words) {
     Coverage unused;
     Connection connection(unused);
     kv_server *server = kv_server_start(&config);
-    EXPECT_TRUE(connection.OpenOnceServed());
+    EXPECT_TRUE(connection.Open(XTC_SEC));
     const string reply = connection.Ask(words, XTC_SEC).value_or("no reply");
     kv_server_stop(server);
     EXPECT_TRUE(kv_server_join(server));
@@ -488,7 +480,7 @@ TEST(KvSimulation, AFullDiskIsCompactedOnceThereIsRoom) {
             EXPECT_OK(xtc_sim_net_set_host(kServerHost));
             EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 70000));
             kv_server *server = kv_server_start(&config);
-            EXPECT_TRUE(connection.OpenOnceServed());
+            EXPECT_TRUE(connection.Open(XTC_SEC));
             EXPECT_LT(count_taken(50), 50);
             EXPECT_OK(xtc_sim_disk_set_capacity(capacity = 130000));
             EXPECT_EQ(count_taken(100), 100);
