@@ -52,7 +52,7 @@ static char *line_add_time(char *at, int64_t time_ns) {
 
 /* `pid` is not 0. */
 static char *line_add_pid(char *at, uint64_t pid) {
-    char digits[20];
+    char digits[20] = "";
     char *first = digits + sizeof digits;
     size_t count;
 

@@ -133,10 +133,9 @@ void xtc__text_add(char *line, size_t cap, const char *text) {
 }
 
 void xtc__text_add_number(char *line, size_t cap, uint64_t number) {
-    char digits[21];
+    char digits[21] = "";
     char *at = digits + sizeof digits - 1;
 
-    *at = '\0';
     do {
         *--at = (char)('0' + number % 10);
         number /= 10;

@@ -175,8 +175,11 @@ XTC_NOINLINE static int select_check(const struct select_call *call, size_t i) {
         ready = xtc__proc_has_mail(xtc__proc_self());
     } else if (each->kind == CASE_FUTURE) {
         ready = (uint32_t)xtc_future_ready(case_future(each));
-    } else if (case_has_fd(each) && (ready = call->entries[i].fd->has_unread) == 0) {
-        rc = xtc__fd_poll_now(&call->entries[i].fd->use, call->entries[i].fd->interest, &ready);
+    } else if (each->kind == CASE_FD || each->kind == CASE_STREAM) {
+        const struct select_fd *fd = call->entries[i].fd; /* NOLINT: select_prepare() has set it */
+
+        ready = fd->has_unread;
+        rc = ready == 0 ? xtc__fd_poll_now(&fd->use, fd->interest, &ready) : XTC_OK;
     }
     return rc != XTC_OK || ready != 0 ? rc : SELECT_NOT_READY;
 }

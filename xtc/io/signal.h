@@ -13,7 +13,7 @@ struct xtc__subscriber;
 int xtc__signal_listen(const char *call, const int *signos, void (*fn)(int signo, void *arg),
                        void *arg, struct xtc__subscriber **out);
 
-/* Ends that, once no call of `fn` is in progress, and frees the subscriber. */
-void xtc__signal_unlisten(void *subscriber);
+/* Ends that, once no call of `fn` is in progress, and frees the subscriber `arg`. */
+void xtc__signal_unlisten(void *arg);
 
 #endif

@@ -37,7 +37,7 @@ static void handle(xtc_stream_t stream, void *unused) {
     n_handled++;
     (void)xtc_proc_unwind_on_kill((int)xtc_sim_rand(2));
     while (rc == XTC_OK &&
-           (rc = xtc_stream_read_until(stream, "\n", line, sizeof line, &n, XTC_FOREVER)) == 0) {
+           xtc_stream_read_until(stream, "\n", line, sizeof line, &n, XTC_FOREVER) == XTC_OK) {
         rc = xtc_stream_write(stream, line, n, XTC_FOREVER);
     }
 }
