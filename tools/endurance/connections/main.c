@@ -31,7 +31,7 @@ static void handle(xtc_stream_t stream, void *unused) {
     xtc_pid_t self = xtc_self();
     int rc = xtc_stream_write(stream, &self, sizeof self, XTC_FOREVER);
     char line[64];
-    size_t n;
+    size_t n = 0;
 
     (void)unused;
     n_handled++;
@@ -45,7 +45,7 @@ static void handle(xtc_stream_t stream, void *unused) {
 static void end_connection(xtc_stream_t stream, xtc_pid_t handler, enum ending ending) {
     const struct linger at_once = {.l_onoff = 1};
     char rest[16];
-    size_t n;
+    size_t n = 0;
 
     if (ending == HALF_CLOSE) {
         require(xtc_stream_shutdown(stream) == XTC_OK &&
@@ -71,10 +71,10 @@ static void end_connection(xtc_stream_t stream, xtc_pid_t handler, enum ending e
 
 static int visit(void *unused) {
     int port = xtc_server_port(servers[xtc_sim_rand(SERVERS)]);
-    xtc_stream_t stream;
-    xtc_pid_t handler;
-    char line[16];
-    size_t n;
+    xtc_stream_t stream = 0;
+    xtc_pid_t handler = XTC_PID_NONE;
+    char line[16] = "";
+    size_t n = 0;
 
     (void)unused;
     require(xtc_stream_connect("127.0.0.1", port, NULL, PATIENCE, &stream) == XTC_OK &&
