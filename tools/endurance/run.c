@@ -57,8 +57,18 @@ static void await_the_end_of_the_wave(void) {
     }
 }
 
+/* The blocks stay reachable, so that the gauges have to notice them, and not a sanitizer. */
+static void leak(void) {
+    static void *volatile latest;
+    void **block = xtc_malloc(4 << 20);
+
+    if (block != NULL) {
+        *block = latest;
+        latest = block;
+    }
+}
+
 static void lead(void *unused) {
-    static void *volatile leaked;
     const int64_t start_ns = xtc_clock_mono();
     uint64_t random = settings.seed;
     int64_t elapsed_ns;
@@ -68,7 +78,9 @@ static void lead(void *unused) {
         start_actors(&random);
         await_the_end_of_the_wave();
         n_messages += mail_audit();
-        leaked = settings.plant == PLANT_LEAK ? xtc_malloc(4 << 20) : leaked;
+        if (settings.plant == PLANT_LEAK) {
+            leak();
+        }
         elapsed_ns = xtc_clock_mono() - start_ns;
         gauges_read(elapsed_ns);
         atomic_fetch_add(&n_waves, 1);
