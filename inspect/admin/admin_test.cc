@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <random>
 #include <string>
 
@@ -303,6 +304,18 @@ TEST_F(Admin, SurvivesASeededStormOfRequests) {
     EXPECT_TRUE(std::filesystem::is_empty(directory_));
 }
 
+// A thread that is awake may be in the middle of reading a file of its own.
+bool OtherThreadsAreAsleep() {
+    for (const auto &task : std::filesystem::directory_iterator("/proc/self/task")) {
+        std::string stat;
+        std::getline(std::ifstream(task.path() / "stat"), stat);
+        if (task.path().filename() != std::to_string(ThreadId()) && !Mentions(stat, ") S ")) {
+            return false;
+        }
+    }
+    return true;
+}
+
 TEST_F(Admin, ComesBackAfterTheProgramClosesItsDescriptorsAndLeavesTheirNextOwnersAlone) {
     if (!ChildCanStartThreads() || kSanitized) {
         GTEST_SKIP() << "a child cannot start threads, or close a sanitizer's descriptors";
@@ -311,7 +324,7 @@ TEST_F(Admin, ComesBackAfterTheProgramClosesItsDescriptorsAndLeavesTheirNextOwne
         constexpr int kEnd = 40;
         ASSERT_OK(xtc_admin_start(path_.c_str()));
         EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROGRAM)), XTC_OK);
-        EXPECT_TRUE(Eventually([] { return ThreadCount() == 2; }));
+        EXPECT_TRUE(Eventually([] { return ThreadCount() == 2 && OtherThreadsAreAsleep(); }));
         const int file = open("/proc/self/exe", O_RDONLY);
         for (int fd = 3; fd < kEnd; fd++) {
             dup2(file, fd);

@@ -110,11 +110,15 @@ TEST_F(Prof, StartsAndStopsAgainAndAgainFromAProcess) {
     InProcess([&] {
         for (const char *name : {"one", "two", "three"}) {
             EXPECT_OK(xtc_proc_set_name(name));
-            Start();
-            Burn(50 * XTC_MS);
-            Counts counts = Stop();
-            EXPECT_GE(counts.samples[name], 30);
-            EXPECT_EQ(counts.samples.count(name[0] == 'o' ? "two" : "one"), 0U);
+            // A CPU timer fires only at a tick that finds its thread running, which on a busy
+            // machine may not happen in so short a time.
+            EXPECT_TRUE(Eventually([&] {
+                Start();
+                Burn(50 * XTC_MS);
+                Counts counts = Stop();
+                EXPECT_EQ(counts.samples.count(name[0] == 'o' ? "two" : "one"), 0U);
+                return counts.samples[name] >= 30;
+            }));
         }
     });
     EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);

@@ -35,8 +35,12 @@ def traced(linkage: str) -> trace.Run:
     return run
 
 
+def views_for(run: trace.Run) -> list[views.View]:
+    return [view for view in VIEWS if run.skipped.keys().isdisjoint(view.tags)]
+
+
 def each_scene_fires_what_its_views_say(run: trace.Run) -> None:
-    expect_none(views.problems(run, VIEWS, list(ABI.probes)))
+    expect_none(views.problems(run, views_for(run), list(ABI.probes)))
 
 
 def pairs_balance_in_every_scene(run: trace.Run) -> None:
@@ -54,7 +58,8 @@ def the_io_uring_scenes_ran(run: trace.Run) -> None:
 
 
 def test_control_each_view_refuses_a_doctored_trace(_: Path) -> None:
-    expect_none(doctor.unnoticed(traced("static"), VIEWS, ABI.probes))
+    run = traced("static")
+    expect_none(doctor.unnoticed(run, views_for(run), ABI.probes))
 
 
 def expect_each_reason(output: str) -> None:

@@ -275,6 +275,7 @@ static void join_holding(void *unused) {
         (void)xtc_group_spawn(group, take_in_child, i != 0 ? loop : unused);
     }
     (void)xtc_group_join(group);
+    (void)xtc_amutex_unlock(locks[0]);
 }
 
 static void locked_join(void) {

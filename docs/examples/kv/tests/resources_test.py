@@ -38,7 +38,8 @@ class Resources(Case):
             for _ in range(count):
                 clients.enter_context(self.dial(server, b"SET k v\r\nGET k\r\nWHAT\r\n"))
             print(f"{(server.resident_bytes() - before) // count} bytes for each of {count}")
-            self.assert_grew_less(server, before, count * 8000)
+            # Unoptimised frames reach a second page of each stack.
+            self.assert_grew_less(server, before, count * (12000 if "debug" in SETTINGS else 8000))
             self.assertEqual(server.stop(), 0)
 
     def test_connections_in_turn(self) -> None:
