@@ -207,6 +207,8 @@ const Row kRows[] = {
      CALL(xtc_proc_wait_fd(s.socket, XTC_IO_READABLE, XTC_FOREVER, nullptr))},
     {"stream_read", XTC_WAITS_FD, CALL(xtc_stream_read_exact(s.stream, &s.item, 8, XTC_FOREVER))},
     {"stream_write", XTC_WAITS_FD, WriteTooMuchToStream},
+    {"labelled", XTC_WAITS_LABELLED,
+     CALL((xtc_wait_label("news"), xtc_net_wait(s.socket, XTC_IO_READABLE, XTC_FOREVER, nullptr)))},
     {"pool_item", XTC_WAITS_POOL_ITEM, CALL(xtc_pool_get(s.pool, &s.msg, XTC_FOREVER))},
     {"file", XTC_WAITS_FILE, SyncFile, true},
     {"path", XTC_WAITS_POOL, CALL(xtc_aio_unlink("/file"))},

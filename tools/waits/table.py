@@ -111,6 +111,7 @@ KINDS = (
     Kind("POOL_ITEM", 22, SYNC, "an item of", "text",
          "the pool; the holders, of which one must give an item back"),
     Kind("PROGRAM", 23, FD, "program", "text", "a child program: a descriptor for its end, or -1"),
+    Kind("LABELLED", 24, FD, "", "text", "what xtc_wait_label() has named, such as a database: 0"),
 )
 # fmt: on
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <xtc_adapter.h>
 #include <xtc_orc.h>
 
 #include "xtc/base/text.h"
@@ -117,6 +118,25 @@ const char *xtc_last_error(void) {
         error_format(error);
     }
     return error->text;
+}
+
+int xtc_set_last_error(int code, int errnum, const char *call, const char *format, ...) {
+    char cause[sizeof((struct xtc__error *)NULL)->text];
+    va_list args;
+
+    va_start(args, format);
+    (void)vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    return xtc__fail_now(code, errnum, call, "%s", cause);
+}
+
+int xtc_last_code(void) {
+    const struct xtc__error *error = error_record(false);
+
+    if (error == NULL) {
+        return error_was_lost() ? XTC_E_NOMEM : XTC_OK;
+    }
+    return error->call != NULL ? error->code : XTC_OK;
 }
 
 int xtc_last_errno(void) {

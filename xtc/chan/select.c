@@ -29,9 +29,7 @@ enum {
 
 /* The state of a case for a descriptor. It lasts for the whole call, so that a close is noticed. */
 struct select_fd {
-    struct xtc__fd_use use;
-    uint32_t interest;
-    bool has_unread; /* it is a stream whose buffer makes it ready */
+    struct xtc__watch watch;
     struct xtc__fd_waiter fd_waiter;
 };
 
@@ -105,17 +103,16 @@ static xtc_future_t *case_future(const xtc_case_t *each) {
 
 /* ---- Setting up ---- */
 
-static int select_prepare_fd(const xtc_case_t *each, struct select_fd *fd) {
+static int select_prepare_fd(const xtc_case_t *each, struct xtc__watch *watch) {
     int rc;
 
-    fd->interest = each->interest;
-    fd->has_unread = false;
-    if ((rc = xtc__check_interest(select_name, &fd->interest)) != XTC_OK) {
+    *watch = (struct xtc__watch){.interest = each->interest};
+    if ((rc = xtc__check_interest(select_name, &watch->interest)) != XTC_OK) {
         return rc;
     }
-    return each->kind == CASE_FD ? xtc__fd_use_begin(&fd->use, select_name, (int)each->object)
-                                 : xtc__stream_watch(select_name, each->object, fd->interest,
-                                                     &fd->use, &fd->has_unread);
+    watch->wakes_on = watch->interest;
+    return each->kind == CASE_FD ? xtc__fd_use_begin(&watch->use, select_name, (int)each->object)
+                                 : xtc__stream_watch(select_name, each->object, watch);
 }
 
 /* Checks a case that is not for a channel. The first descriptor allocates the state of them all. */
@@ -142,7 +139,7 @@ XTC_NOINLINE static int select_prepare_other(struct select_call *call, size_t i)
         }
     }
     call->entries[i].fd = &call->fds[call->n_fds++];
-    return select_prepare_fd(each, call->entries[i].fd);
+    return select_prepare_fd(each, &call->entries[i].fd->watch);
 }
 
 static inline int select_prepare(struct select_call *call) {
@@ -176,10 +173,12 @@ XTC_NOINLINE static int select_check(const struct select_call *call, size_t i) {
     } else if (each->kind == CASE_FUTURE) {
         ready = (uint32_t)xtc_future_ready(case_future(each));
     } else if (each->kind == CASE_FD || each->kind == CASE_STREAM) {
-        const struct select_fd *fd = call->entries[i].fd; /* NOLINT: select_prepare() has set it */
+        struct xtc__watch *watch = &call->entries[i].fd->watch; /* NOLINT: it has been prepared */
 
-        ready = fd->has_unread;
-        rc = ready == 0 ? xtc__fd_poll_now(&fd->use, fd->interest, &ready) : XTC_OK;
+        ready = watch->has_unread;
+        rc = ready != 0         ? XTC_OK
+             : watch->has_layer ? xtc__stream_poll_layer(each->object, watch, &ready)
+                                : xtc__fd_poll_now(&watch->use, watch->interest, &ready);
     }
     return rc != XTC_OK || ready != 0 ? rc : SELECT_NOT_READY;
 }
@@ -306,6 +305,7 @@ static inline int select_join_channel(struct select_call *call, size_t i) {
  */
 static inline int select_register(struct select_call *call, size_t i) {
     const xtc_case_t *each = &call->cases[i];
+    struct select_fd *fd;
     int rc;
 
     if (XTC_LIKELY(case_is_channel(each))) {
@@ -319,8 +319,9 @@ static inline int select_register(struct select_call *call, size_t i) {
     if (!case_has_fd(each) || call->waiter.task == NULL) {
         return SELECT_NOT_READY;
     }
-    rc = xtc__fd_waiter_begin(&call->entries[i].fd->use, &call->entries[i].fd->fd_waiter,
-                              &(struct xtc__io_request){.interest = call->entries[i].fd->interest});
+    fd = call->entries[i].fd;
+    rc = xtc__fd_waiter_begin(&fd->watch.use, &fd->fd_waiter,
+                              &(struct xtc__io_request){.interest = fd->watch.wakes_on});
     return rc == XTC_OK ? SELECT_NOT_READY : rc;
 }
 
@@ -333,7 +334,7 @@ static inline void select_unregister(struct select_call *call, size_t i) {
     } else if (each->kind == CASE_FUTURE) {
         xtc__future_remove_waiter(case_future(each));
     } else if (case_has_fd(each) && call->waiter.task != NULL) {
-        xtc__fd_waiter_end(&entry->fd->use, &entry->fd->fd_waiter);
+        xtc__fd_waiter_end(&entry->fd->watch.use, &entry->fd->fd_waiter);
     }
 }
 
@@ -370,7 +371,7 @@ static bool select_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t 
         xtc__text_add(text, sizeof out->wait_text, phrases[each->kind]);
         if (case_has_fd(each)) {
             xtc__text_add_number(text, sizeof out->wait_text,
-                                 (uint64_t)call->entries[each - call->cases].fd->use.fd);
+                                 (uint64_t)call->entries[each - call->cases].fd->watch.use.fd);
         } else if (!case_is_channel(each)) {
             partners.has_unknown = true;
         } else if (!xtc__chan_describe(each->object, case_side(each), out, &partners)) {

@@ -2,6 +2,7 @@
 #ifndef XTC_H
 #define XTC_H
 
+#include <xtc_adapter.h>
 #include <xtc_admin.h>
 #include <xtc_aio.h>
 #include <xtc_async.h>

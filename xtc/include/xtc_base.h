@@ -84,6 +84,9 @@ XTC_API int xtc_version_components(int *major, int *minor, int *patch);
  */
 XTC_API const char *xtc_last_error(void);
 
+/* The XTC_E_ code of that failure, or XTC_OK before the first. */
+XTC_API int xtc_last_code(void);
+
 /* The errno behind that failure, or 0 if the system had no part in it. */
 XTC_API int xtc_last_errno(void);
 

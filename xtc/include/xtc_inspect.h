@@ -113,7 +113,8 @@ typedef enum xtc_waits_for {
     XTC_WAITS_GROUP_ROOM =
         21, /* a spawn at the limit: the group; its children, of which one must end */
     XTC_WAITS_POOL_ITEM = 22, /* the pool; the holders, of which one must give an item back */
-    XTC_WAITS_PROGRAM = 23    /* a child program: a descriptor for its end, or -1 */
+    XTC_WAITS_PROGRAM = 23,   /* a child program: a descriptor for its end, or -1 */
+    XTC_WAITS_LABELLED = 24   /* what xtc_wait_label() has named, such as a database: 0 */
 } xtc_waits_for_t;
 
 #define XTC_BLOCKERS_MAX 16

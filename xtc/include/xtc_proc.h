@@ -209,6 +209,9 @@ XTC_API int xtc_mask_leave(void);
  */
 XTC_API int xtc_proc_unwind_on_kill(int enabled);
 
+/* 1 if the caller is a process in that mode, else 0. */
+XTC_API int xtc_proc_unwinds(void);
+
 /* 1 if the caller has been killed, with the reason in `*reason` (which may be NULL); else 0. */
 XTC_API int xtc_proc_killed(int *reason);
 

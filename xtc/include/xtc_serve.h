@@ -63,6 +63,12 @@ typedef struct xtc_serve_opts {
     int listener;
     /* NULL for the defaults. */
     const xtc_tcp_opts_t *tcp;
+    /*
+     * From xtc_tls_server_create(), or NULL. Each handler then does the handshake before its
+     * function is called, and after `admit`. Failed handshakes are reported, at most once in ten
+     * seconds. The server keeps a reference of its own.
+     */
+    struct xtc_tls *tls;
     uint64_t reserved[8];
 } xtc_serve_opts_t;
 

@@ -1,5 +1,5 @@
 /*
- * Streams: TCP and Unix connections and pipes that close themselves.
+ * Streams: TCP and Unix connections and pipes that close themselves. <xtc_tls.h> adds TLS.
  *
  *  - A stream is a token. It belongs to the process that made it, and is closed when that ends,
  *    however it ends. One that is made outside a process has no owner, and needs a close.
@@ -73,8 +73,8 @@ XTC_API int xtc_stream_shutdown(xtc_stream_t stream);
 XTC_API int xtc_stream_give(xtc_stream_t stream, xtc_pid_t new_owner);
 
 /*
- * Closes the stream. What was written is still delivered. Only the owner of a server's connection
- * may have to wait, for the client's close (see <xtc_serve.h>). XTC_E_CLOSED the second time.
+ * Closes the stream. What was written is still delivered. It may have to wait only
+ * in the owner of a server's connection (<xtc_serve.h>), or with TLS. XTC_E_CLOSED the second time.
  */
 XTC_API int xtc_stream_close(xtc_stream_t stream);
 

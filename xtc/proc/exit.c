@@ -143,6 +143,12 @@ int xtc_proc_unwind_on_kill(int enabled) {
     return XTC_OK;
 }
 
+int xtc_proc_unwinds(void) {
+    const struct xtc__proc *self = xtc__proc_self();
+
+    return self != NULL && self->task.unwinds;
+}
+
 int xtc_proc_killed(int *reason) {
     const struct xtc__proc *self = xtc__proc_self();
     uint64_t state = self != NULL ? XTC_LOAD(&self->task.state, ACQUIRE) : 0;

@@ -196,7 +196,7 @@ static int spawn_proc(struct xtc_loop *loop, xtc_proc_fn fn, void *arg, const xt
         return rc;
     }
     if (origin->relation != NULL) {
-        xtc__relation_tie_child(origin->relation, xtc__proc_self(), child);
+        xtc__relation_tie_child(origin->relation, xtc__proc_of(xtc__current()), child);
     }
     if (out != NULL) {
         *out = task->id;

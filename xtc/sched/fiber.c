@@ -1,5 +1,6 @@
 #include "xtc/sched/fiber.h"
 
+#include "platforms/os/pages.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/locals.h"
 
@@ -76,6 +77,16 @@ void xtc_yield(void) {
         if (xtc__kill_is_due(task)) {
             (void)xtc__kill_deliver(__func__, task);
         }
+    }
+}
+
+XTC_NOINLINE void xtc__fiber_shed_stack(const struct xtc__task *task) {
+    enum { OWN_FRAMES_BYTES = 1024 };
+    uintptr_t bottom = (uintptr_t)task->fiber->stack_top - xtc__stack_bytes(task->stack_class);
+    uintptr_t end = ((uintptr_t)__builtin_frame_address(0) - OWN_FRAMES_BYTES) & -xtc__page_size();
+
+    if (end > bottom) {
+        xtc__pages_discard((void *)bottom, end - bottom);
     }
 }
 

@@ -252,6 +252,9 @@ static inline void xtc__loop_invite_thieves(struct xtc_loop *loop) {
     }
 }
 
+/* Gives the system the pages of the running fiber's stack that lie below its present frames. */
+void xtc__fiber_shed_stack(const struct xtc__task *task);
+
 /* Pins the running fiber, which is migratable, to `target`. It may return on that loop's thread. */
 void xtc__fiber_pin(struct xtc__task *task, struct xtc_loop *target);
 

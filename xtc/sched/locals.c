@@ -155,6 +155,7 @@ void xtc__locals_tear_down(struct xtc__task *task) {
     struct xtc__locals *locals = task->locals;
     int round = 0;
 
+    locals->wait_label = NULL; /* a kill has ended the wait that it named */
     for (;;) {
         /* Children end first, since a hook or a destructor may free what they are using. */
         if (locals->lent_from != NULL) {

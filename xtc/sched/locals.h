@@ -35,6 +35,7 @@ struct xtc__locals {
     struct xtc__list groups;
     void (*end_groups)(struct xtc__task *task, bool has_returned);
     char *lent_from;
+    const char *wait_label; /* of xtc_wait_label(); inspection reads it while the task is parked */
     uint32_t n_values;
     uint32_t n_deferred;
     int awaited_fd;   /* the descriptor of `fd_wait` plus 1 while that wait is armed; else 0 */

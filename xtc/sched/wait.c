@@ -1,7 +1,8 @@
 #include "xtc/sched/wait.h"
 
-#include <xtc_proc.h>
+#include <xtc_adapter.h>
 
+#include "xtc/base/text.h"
 #include "xtc/sched/locals.h"
 #include "xtc/sched/stranded.h"
 
@@ -128,6 +129,33 @@ void xtc__wakeup_send(const struct xtc__wakeup *wakeup) {
     }
 }
 
+const char *xtc_wait_label(const char *label) {
+    struct xtc__task *task = xtc__current_fiber();
+    struct xtc__locals *locals = task == NULL    ? NULL
+                                 : label == NULL ? task->locals
+                                                 : xtc__locals_of(__func__, task);
+    const char *earlier = locals != NULL ? locals->wait_label : NULL;
+
+    if (locals != NULL) {
+        locals->wait_label = label;
+    }
+    return earlier;
+}
+
+/* A select that only tasks can end keeps its own description, since it may be part of a deadlock.
+ */
+static void wait_apply_label(const struct xtc__task *task, xtc_proc_detail_t *out) {
+    if (task->locals != NULL && task->locals->wait_label != NULL &&
+        (out->n_blockers == 0 || out->blockers[0] == XTC_PID_NONE) &&
+        (out->waits_for == XTC_WAITS_FD || out->waits_for == XTC_WAITS_SELECT ||
+         out->waits_for == XTC_WAITS_POOL)) {
+        out->waits_for = XTC_WAITS_LABELLED;
+        out->wait_object = out->n_blockers = 0;
+        out->wait_text[0] = '\0';
+        xtc__text_add(out->wait_text, sizeof out->wait_text, task->locals->wait_label);
+    }
+}
+
 bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
     const struct xtc__wait_desc *wait;
 
@@ -152,8 +180,12 @@ bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out) {
     } else if (xtc__wait_kinds[wait->kind].subject != XTC__SUBJECT_NONE) {
         out->wait_object = wait->object;
     }
-    return wait->ops == NULL || wait->ops->describe == NULL ||
-           wait->ops->describe(task->fiber->waiter, out);
+    if (wait->ops != NULL && wait->ops->describe != NULL &&
+        !wait->ops->describe(task->fiber->waiter, out)) {
+        return false;
+    }
+    wait_apply_label(task, out);
+    return true;
 }
 
 int xtc_proc_sleep(int64_t ns) {

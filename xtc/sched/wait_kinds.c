@@ -51,6 +51,8 @@ const struct xtc__wait_kind xtc__wait_kinds[] = {
         "pool_item", "an item of", "", "waits for"},
     [XTC_WAITS_PROGRAM] = {XTC__WHY_FD, XTC__SUBJECT_TEXT,
         "program", "program", "", "waits for"},
+    [XTC_WAITS_LABELLED] = {XTC__WHY_FD, XTC__SUBJECT_TEXT,
+        "labelled", "", "", "waits for"},
 };
 
 const struct xtc__park_reason xtc__park_reasons[] = {

@@ -60,7 +60,7 @@ static void stuck_add_wait(char *line, struct xtc__sim *sim, const xtc_proc_deta
     }
     xtc__text_add(line, STUCK_LINE_BYTES, " ");
     xtc__text_add(line, STUCK_LINE_BYTES, kind->verb);
-    xtc__text_add(line, STUCK_LINE_BYTES, " ");
+    xtc__text_add(line, STUCK_LINE_BYTES, kind->phrase[0] != '\0' ? " " : "");
     xtc__text_add(line, STUCK_LINE_BYTES,
                   detail->waits_for == XTC_WAITS_SLEEP ? "the end of an endless sleep"
                                                        : kind->phrase);

@@ -1,7 +1,21 @@
 /* What the calls that may wait on a stream have in common. */
 #include <pthread.h>
 
-#include "xtc/stream/stream.h"
+#include "xtc/stream/layer.h"
+
+static inline void call_attach(struct xtc__stream_call *call, const char *name,
+                               struct xtc__stream *stream) {
+    call->fd.use = xtc__stream_use(stream, name);
+    call->stream = stream;
+    call->token = stream->live_token;
+    call->layer = xtc__layer_ref(stream->layer);
+    call->others[0] = stream->others[0];
+    call->others[1] = stream->others[1];
+    call->is_socket = stream->is_socket;
+    if (XTC_UNLIKELY(xtc__current_fiber() == NULL)) {
+        (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
+    }
+}
 
 int xtc__stream_call_begin(struct xtc__stream_call *call, const char *name, xtc_stream_t token,
                            int64_t timeout_ns) {
@@ -11,16 +25,24 @@ int xtc__stream_call_begin(struct xtc__stream_call *call, const char *name, xtc_
     if (XTC_UNLIKELY(stream == NULL)) {
         return rc != XTC_OK ? rc : xtc__stream_fail_closed(name, token);
     }
-    call->fd.use = xtc__stream_use(stream, name);
-    call->stream = stream;
-    call->token = token;
-    call->others[0] = stream->others[0];
-    call->others[1] = stream->others[1];
-    call->is_socket = stream->is_socket;
-    if (XTC_UNLIKELY(xtc__current_fiber() == NULL)) {
-        (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call->cancel_state);
-    }
+    call_attach(call, name, stream);
     return XTC_OK;
+}
+
+void xtc__stream_call_enter(struct xtc__stream_call *call, const char *name,
+                            struct xtc__stream *stream, int64_t timeout_ns) {
+    bool can_wait = xtc__current_fiber() != NULL || XTC_THREAD(loop) == NULL;
+
+    call->fd = (struct xtc__fd_call){
+        .timeout_ns = can_wait ? timeout_ns : 0, .deadline_ns = -1, .received = -EAGAIN};
+    call_attach(call, name, stream);
+}
+
+void xtc__stream_call_leave(const struct xtc__stream_call *call) {
+    xtc__layer_unref(call->layer);
+    if (XTC_UNLIKELY(xtc__current_fiber() == NULL)) {
+        (void)pthread_setcancelstate(call->cancel_state, NULL);
+    }
 }
 
 int xtc__stream_explain(const char *call, xtc_stream_t token, int rc) {
@@ -37,29 +59,9 @@ int xtc__stream_explain(const char *call, xtc_stream_t token, int rc) {
 }
 
 int xtc__stream_call_end(const struct xtc__stream_call *call, int rc) {
-    if (XTC_UNLIKELY(xtc__current_fiber() == NULL)) {
-        (void)pthread_setcancelstate(call->cancel_state, NULL);
-    }
+    xtc__stream_call_leave(call);
     return XTC_LIKELY(rc == XTC_OK)
                ? rc
                : xtc__fd_call_end(&call->fd,
                                   xtc__stream_explain(call->fd.use.call, call->token, rc));
-}
-
-int xtc__stream_watch(const char *call, xtc_stream_t token, uint32_t interest,
-                      struct xtc__fd_use *use, bool *is_ready) {
-    struct xtc__stream *stream = xtc__stream_lock(token);
-
-    if (stream == NULL) {
-        return xtc__stream_fail_closed(call, token);
-    }
-    *use = xtc__stream_use(stream, call);
-    *is_ready = false;
-    if ((interest & XTC_IO_READABLE) != 0) {
-        stream->last_reader = xtc__stream_caller();
-        *is_ready = stream->reader == XTC__READER_ABSORBING || stream->has_lost_bytes ||
-                    (stream->unread.data != NULL && !stream->is_starved);
-    }
-    xtc__stream_unlock(stream);
-    return XTC_OK;
 }

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "xtc/io/connect.h"
-#include "xtc/stream/stream.h"
+#include "xtc/stream/layer.h"
 
 enum {
     STREAM_DISCARD_BYTES = 4096,
@@ -50,9 +50,11 @@ static void stream_restore_blocking(int fd) {
 }
 
 void xtc__stream_close_locked(struct xtc__stream *stream) {
-    bool may_reset = stream->is_socket && stream->has_written && !stream->has_ended;
+    bool may_reset =
+        stream->is_socket && (stream->has_written || stream->layer != NULL) && !stream->has_ended;
     bool was_blocking = stream->was_blocking;
     bool frees_slot = xtc__tie_release(&stream->tie);
+    struct xtc__layer *layer = stream->layer;
     char *unread = stream->unread.data;
     int fd = stream->fd;
 
@@ -67,15 +69,36 @@ void xtc__stream_close_locked(struct xtc__stream *stream) {
     }
     xtc_net_close(fd);
     xtc_free(unread);
+    xtc__layer_unref(layer);
     if (frees_slot) {
         xtc__slot_free(XTC__SLOTS_STREAMS, sizeof *stream, stream);
     }
 }
 
+/*
+ * Has the stream's layer, if any, tell the peer that nothing was cut off. Call it with the stream's
+ * lock. It returns as a relock.
+ */
+static bool stream_finish_layer(struct xtc__stream *stream, int64_t timeout_ns) {
+    struct xtc__stream_call call;
+
+    if (XTC_LIKELY(stream->layer == NULL) || XTC_PEEK(&stream->writable_token) == 0) {
+        return true;
+    }
+    xtc__stream_call_enter(&call, "xtc_stream_close", stream, timeout_ns);
+    xtc__stream_unlock(stream);
+    (void)xtc__layer_finish(&call);
+    xtc__stream_call_leave(&call);
+    return xtc__stream_relock(stream, call.token);
+}
+
 static void stream_on_owners_end(struct xtc__tie *tie) {
     struct xtc__stream *stream = XTC_CONTAINER_OF(tie, struct xtc__stream, tie);
+    const struct xtc__task *owner = xtc__current();
+    bool is_orderly = owner->exiting == XTC__EXITING_BY_ITSELF && owner->exit_reason == 0;
 
-    if (xtc__stream_relock(stream, XTC_PEEK(&stream->slot.token))) {
+    if (xtc__stream_relock(stream, XTC_PEEK(&stream->slot.token)) &&
+        (!is_orderly || stream_finish_layer(stream, 0))) {
         tie->owner = XTC_PID_NONE;
         xtc__stream_close_locked(stream);
     } else {
@@ -83,35 +106,52 @@ static void stream_on_owners_end(struct xtc__tie *tie) {
     }
 }
 
-/* Tells the client that nothing more will come, and discards its input until it closes too. */
-XTC_NOINLINE static void stream_linger(xtc_stream_t token) {
-    struct xtc__error *error = &xtc__current()->fiber->error;
-    struct xtc__error before = *error;
-    int64_t end_ns = xtc__deadline_after(STREAM_LINGER_NS);
-    char bytes[STREAM_DISCARD_BYTES];
+/* Tells the peer that nothing more will come, and discards its input until it closes too. */
+XTC_NOINLINE static void stream_linger(struct xtc__stream *stream) {
+    int64_t end_ns;
+    struct xtc__stream_call call;
     size_t n = 0;
 
-    (void)xtc_stream_shutdown(token);
-    while (xtc_stream_read(token, bytes, sizeof bytes, &n, STREAM_LINGER_QUIET_NS) == XTC_OK &&
-           n != 0 && xtc_clock_mono() < end_ns) {
+    xtc__stream_call_enter(&call, "xtc_stream_close", stream, 0);
+    xtc__stream_unlock(stream);
+    (void)xtc__stream_end_writing(&call);
+    xtc__stream_call_leave(&call);
+    end_ns = xtc__deadline_after(STREAM_LINGER_NS);
+    while (xtc__stream_discard(call.token, &n, STREAM_LINGER_QUIET_NS) == XTC_OK && n != 0 &&
+           xtc_clock_mono() < end_ns) {
     }
-    *error = before;
 }
 
-/* Call it with the stream's lock, which it releases. */
-static void stream_close_gently(struct xtc__stream *stream) {
-    const struct xtc__task *self = xtc__current_fiber();
-    xtc_stream_t token = stream->live_token;
+/*
+ * Input that arrives after a close resets the connection, and bytes that have yet to be sent are
+ * lost. A server's client may send more at any time. A TLS server sends its session tickets after
+ * the handshake, which matters to a client that only writes.
+ */
+static bool stream_should_linger(const struct xtc__stream *stream) {
+    return stream->has_written && !stream->has_ended &&
+           ((stream->lingers && stream->tie.owner != XTC_PID_NONE) ||
+            (stream->layer != NULL && !XTC_PEEK(&stream->layer->has_had_input)));
+}
 
-    if (stream->lingers && stream->has_written && !stream->has_ended && self != NULL &&
-        stream->tie.owner == self->id) {
-        xtc__stream_unlock(stream);
-        stream_linger(token);
-        if (!xtc__stream_relock(stream, token)) {
-            return;
-        }
+/* Call it with the stream's lock, which it releases. It leaves a fiber's last error as it was. */
+static void stream_close_gently(struct xtc__stream *stream, bool is_orderly) {
+    const struct xtc__task *self = xtc__current_fiber();
+    bool may_wait =
+        stream->tie.owner == XTC_PID_NONE || (self != NULL && stream->tie.owner == self->id);
+    xtc_stream_t token = stream->live_token;
+    struct xtc__error before = self != NULL ? self->fiber->error : (struct xtc__error){0};
+    bool is_open = !is_orderly || stream_finish_layer(stream, may_wait ? XTC__LAYER_FINISH_NS : 0);
+
+    if (is_open && may_wait && stream_should_linger(stream)) {
+        stream_linger(stream);
+        is_open = xtc__stream_relock(stream, token);
     }
-    xtc__stream_close_locked(stream);
+    if (is_open) {
+        xtc__stream_close_locked(stream);
+    }
+    if (self != NULL) {
+        self->fiber->error = before;
+    }
 }
 
 int xtc_stream_close(xtc_stream_t stream) {
@@ -120,7 +160,7 @@ int xtc_stream_close(xtc_stream_t stream) {
     if (open == NULL) {
         return xtc__stream_fail_closed(__func__, stream);
     }
-    stream_close_gently(open);
+    stream_close_gently(open, true);
     return XTC_OK;
 }
 
@@ -128,7 +168,7 @@ void xtc__stream_close_own(xtc_stream_t token) {
     struct xtc__stream *stream = xtc__stream_lock(token);
 
     if (stream != NULL && stream->tie.owner == xtc_self()) {
-        stream_close_gently(stream);
+        stream_close_gently(stream, !xtc_proc_killed(NULL));
     } else if (stream != NULL) {
         xtc__stream_unlock(stream);
     }
@@ -185,6 +225,7 @@ int xtc__stream_make(const char *call, const struct xtc__stream_plan *plan, xtc_
     stream->descriptor = use.descriptor;
     stream->fd = use.fd;
     stream->word = use.word;
+    XTC_STORE(&stream->layer, NULL, RELEASE); /* pairs with the load in write_stream() */
     stream->unread = (struct xtc__unread){0};
     stream->last_reader = stream->others[0] = stream->others[1] = 0;
     stream->reader = XTC__READER_NONE;

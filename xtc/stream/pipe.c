@@ -75,8 +75,7 @@ static int pipe_absorb(const char *call, xtc_stream_t token, struct xtc__fd_use 
                               "the program has written %" PRIu64 " MiB to a pipe that nobody reads",
                               XTC_CMD_UNREAD_MAX >> 20, 0);
     if (rc == XTC_OK) {
-        result = pipe_attempt(use, XTC_IO_READABLE,
-                              (struct iovec){unread.data + unread.end, unread.cap - unread.end});
+        result = pipe_attempt(use, XTC_IO_READABLE, xtc__unread_room(&unread));
         unread.end += result > 0 ? (size_t)result : 0;
     }
     if (unread.start == unread.end) {

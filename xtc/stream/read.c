@@ -9,15 +9,18 @@
 #include <string.h>
 
 #include "xtc/mem/block.h"
+#include "xtc/stream/layer.h"
 #include "xtc/stream/pipe.h"
 
-enum { READ_ROOM_MIN = 2048 };
+enum { READ_ROOM_MIN = 2048, READ_DISCARD_BYTES = 4096, READ_PEEK_BYTES = 1024 };
 
 /* What a read wants: up to a delimiter if there is one, and else at least `min` bytes. */
 struct read_wish {
     const char *delimiter;
     size_t min;
     bool accepts_end; /* the end of the stream is a success */
+    bool skips_layer;
+    bool only_peeks; /* the bytes stay unread */
     char *buf;
     size_t cap;
 };
@@ -104,9 +107,13 @@ static int read_gather(struct xtc__stream_call *call, struct xtc__unread *unread
                              (rc = xtc__unread_make_room(call->fd.use.call, unread)) != XTC_OK)) {
             return rc;
         }
-        room = (struct iovec){unread->data + unread->end, unread->cap - unread->end};
-        rc = XTC_LIKELY(call->is_socket) ? xtc__transfer_receive(&call->fd, &room, 1, &got)
-                                         : xtc__pipe_read(call, room, &got);
+        room = xtc__unread_room(unread);
+        if (XTC_UNLIKELY(call->layer != NULL) && !wish->skips_layer) {
+            rc = xtc__layer_read(call, room, &got);
+        } else {
+            rc = XTC_LIKELY(call->is_socket) ? xtc__transfer_receive(&call->fd, &room, 1, &got)
+                                             : xtc__pipe_read(call, room, &got);
+        }
         unread->end += got;
         if (rc != XTC_OK || got == 0) {
             return rc;
@@ -218,9 +225,30 @@ static int read_stream(const char *name, xtc_stream_t token, const struct read_w
                                                           " bytes into a message",
                             read_n_unread(&unread), 0);
     }
-    outcome.has_lost_bytes = !read_consume(name, &unread, wish->buf, *n);
+    outcome.has_lost_bytes = !read_consume(name, &unread, wish->buf, wish->only_peeks ? 0 : *n);
     read_end_turn(&call, &unread, outcome);
     return xtc__stream_call_end(&call, rc);
+}
+
+int xtc__stream_discard(xtc_stream_t token, size_t *n, int64_t timeout_ns) {
+    char bytes[READ_DISCARD_BYTES];
+    struct read_wish wish = {
+        .min = 1, .accepts_end = true, .skips_layer = true, .buf = bytes, .cap = sizeof bytes};
+
+    return read_stream("xtc_stream_close", token, &wish, n, timeout_ns);
+}
+
+XTC_NOINLINE bool xtc__stream_peek(const char *call, xtc_stream_t token, int64_t timeout_ns) {
+    char bytes[READ_PEEK_BYTES];
+    struct read_wish wish = {.min = 1, .only_peeks = true, .buf = bytes, .cap = sizeof bytes};
+    struct xtc__stream *stream = xtc__stream_lock(token);
+    bool is_empty = stream != NULL && stream->unread.data == NULL;
+    size_t n = 0;
+
+    if (stream != NULL) {
+        xtc__stream_unlock(stream);
+    }
+    return is_empty && read_stream(call, token, &wish, &n, timeout_ns) == XTC_OK;
 }
 
 static int read_check(const char *name, const void *buf, size_t cap, size_t *n) {

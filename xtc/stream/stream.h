@@ -16,6 +16,9 @@
 /* The top bits of a stream's token. No other token and no address has them. */
 enum { XTC__STREAM_TOKEN_TAG = 0x2004 };
 
+/* OpenSSL goes pages deep into a stack. A fiber that has waited this long for input sheds them. */
+#define XTC__STREAM_IDLE_NS XTC_SEC
+
 /* Bytes that were received and not yet read are those from `start` to `end`. */
 struct xtc__unread {
     char *data; /* NULL if there are none */
@@ -25,7 +28,10 @@ struct xtc__unread {
     uint64_t searched_for;
 };
 
-/* Who has taken the unread bytes. *Absorbing* is in pipe.h, and never waits. */
+/*
+ * Who has taken the unread bytes. *Absorbing* adds to them what has arrived, and never waits. It is
+ * done to a child program's pipes (pipe.h), and by a select to a stream with a layer (layer.h).
+ */
 enum xtc__stream_reader { XTC__READER_NONE, XTC__READER_CALL, XTC__READER_ABSORBING };
 
 /* The lock protects the other fields. */
@@ -39,6 +45,7 @@ struct xtc__stream {
     int fd;
     uint32_t word; /* the descriptor's generation */
 
+    struct xtc__layer *layer; /* atomic; or NULL */
     struct xtc__unread unread;
     uint64_t last_reader;   /* a task's token, UINT64_MAX for a thread, or 0 if there was none */
     xtc_stream_t others[2]; /* for a child program's pipe: its other output pipes, or 0 */
@@ -59,6 +66,7 @@ struct xtc__stream_call {
     struct xtc__fd_call fd;
     struct xtc__stream *stream;
     xtc_stream_t token;
+    struct xtc__layer *layer; /* a counted reference, or NULL */
     xtc_stream_t others[2];
     bool is_socket;
     int cancel_state; /* a plain thread's, to restore */
@@ -144,15 +152,47 @@ int xtc__stream_call_begin(struct xtc__stream_call *call, const char *name, xtc_
 /* Turns `rc` into the call's result. It may act on a kill, and so end the fiber. */
 int xtc__stream_call_end(const struct xtc__stream_call *call, int rc);
 
+/*
+ * The same pair for work that has no checkpoint, and never acts on a kill. The first is called with
+ * the stream's lock, and keeps it. Its timeout is 0 for a caller that cannot wait.
+ */
+void xtc__stream_call_enter(struct xtc__stream_call *call, const char *name,
+                            struct xtc__stream *stream, int64_t timeout_ns);
+void xtc__stream_call_leave(const struct xtc__stream_call *call);
+
+/* Makes later writes fail, and lets the peer read the end. Returns 0 or a negative errno. */
+int xtc__stream_end_writing(const struct xtc__stream_call *call);
+
+/* Returns true if the stream had no unread bytes, and some have come in time. They stay unread. */
+bool xtc__stream_peek(const char *call, xtc_stream_t token, int64_t timeout_ns);
+
+/* Discards some input, without passing it through a layer. It returns as xtc_stream_read(). */
+int xtc__stream_discard(xtc_stream_t token, size_t *n, int64_t timeout_ns);
+
 /* Makes room to receive into, after the unread bytes. XTC_E_NOMEM leaves them as they were. */
 int xtc__unread_make_room(const char *call, struct xtc__unread *unread);
 
+static inline struct iovec xtc__unread_room(const struct xtc__unread *unread) {
+    return (struct iovec){unread->data + unread->end, unread->cap - unread->end};
+}
+
+/* What a select knows of a descriptor or a stream. */
+struct xtc__watch {
+    struct xtc__fd_use use;
+    uint32_t interest;
+    uint32_t wakes_on; /* the interest, and XTC_IO_WRITABLE while a layer has bytes to send */
+    bool has_unread;   /* it is a stream whose buffer makes it ready */
+    bool has_layer;
+};
+
+/* Fills in a watch whose `interest` is set. It fails if the stream is closed. */
+int xtc__stream_watch(const char *call, xtc_stream_t token, struct xtc__watch *watch);
+
 /*
- * For a select: fills in `*use`, and sets `*is_ready` if the unread bytes alone satisfy `interest`.
- * It fails if the stream is closed.
+ * Finds out what a stream with a layer is ready for. Its socket does not tell: bytes may be waiting
+ * inside the layer, and those that arrive may hold nothing for a reader. So this decodes them.
  */
-int xtc__stream_watch(const char *call, xtc_stream_t token, uint32_t interest,
-                      struct xtc__fd_use *use, bool *is_ready);
+int xtc__stream_poll_layer(xtc_stream_t token, struct xtc__watch *watch, uint32_t *ready);
 
 /* Returns XTC_E_CLOSED, as an error of `call`, if a close is behind the failure `rc`; else `rc`. */
 int xtc__stream_explain(const char *call, xtc_stream_t token, int rc);

@@ -37,4 +37,5 @@ KINDS = {
     21: Kind("group_room", "room in group", "text", "", "task", "waits for"),
     22: Kind("pool_item", "an item of", "text", "", "task", "waits for"),
     23: Kind("program", "program", "text", "", "poller", "waits for"),
+    24: Kind("labelled", "", "text", "", "poller", "waits for"),
 }

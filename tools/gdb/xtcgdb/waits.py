@@ -86,6 +86,14 @@ class Waits:
             name, state = chan["limit"], f"{chan['len']} of {chan['cap']}"
         return f"{escape(memory.read_text(name) if name else b'') or hex(handle)} ({state})"
 
+    def _label(self, task: Task) -> str:
+        """What xtc_wait_label() calls the wait; empty if it has no such name."""
+        own = task.record["task.locals"]
+        if not own or kind_of(task).word not in ("fd", "select", "pool"):
+            return ""
+        label = self.runtime.layout("xtc__locals").at(own)["wait_label"]
+        return escape(memory.read_text(label)) if label else ""
+
     def _object_text(self, task: Task) -> str:
         kind = kind_of(task)
         target = task.record["task.wait_object"]
@@ -108,7 +116,8 @@ class Waits:
         if not task.is_parked:
             return ""
         is_timed = task.has_timer and kind_of(task).word != "sleep"
-        return self._object_text(task) + (", or a timeout" if is_timed else "")
+        what = self._label(task) or self._object_text(task)
+        return what + (", or a timeout" if is_timed else "")
 
     def cycles(self) -> Iterator[list[Task]]:
         """Rings of tasks that each wait for the next with no timeout. No task is in two."""

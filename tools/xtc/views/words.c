@@ -68,7 +68,8 @@ static struct words name_subject(struct target *target, const struct task *task)
     case XTC__SUBJECT_ADDRESS:
         return words_format(" %#" PRIx64, task->wait_object);
     case XTC__SUBJECT_TEXT:
-        return words_format(" %s", task->wait_text);
+        return words_format("%s%s", task->waits_for != XTC_WAITS_LABELLED ? " " : "",
+                            task->wait_text);
     case XTC__SUBJECT_NUMBER:
         return words_format(" %" PRIu64, task->wait_object);
     default:

@@ -9,6 +9,7 @@
 
 /* How long to leave clients in the backlog after a failure that may pass. */
 #define ACCEPTOR_PAUSE_NS (100 * XTC_MS)
+#define ACCEPTOR_PEEK_NS (20 * XTC_MS)
 #define ACCEPTOR_REPORT_INTERVAL_NS (10 * XTC_SEC)
 
 static const char acceptor_call[] = "xtc_serve";
@@ -28,12 +29,28 @@ struct connection {
     int loop_index;
 };
 
+/* A client that leaves without a word, as a health check does, is not reported. */
+XTC_NOINLINE static bool connection_start_tls(const struct connection *connection) {
+    struct xtc__server *server = connection->server;
+    int rc = xtc__tls_hooks(server->tls)->accept(server->tls, connection->stream);
+    int64_t due_ns = XTC_PEEK(&server->next_tls_report_ns);
+
+    if (rc != XTC_OK && rc != XTC_E_CLOSED && rc != XTC_E_ABORTED && xtc_clock_mono() >= due_ns &&
+        XTC_CAS(&server->next_tls_report_ns, &due_ns,
+                xtc__deadline_after(ACCEPTOR_REPORT_INTERVAL_NS), RELAXED)) {
+        xtc__report("%s: %s", xtc__proc_name(xtc__proc_self()), xtc_last_error());
+    }
+    return rc == XTC_OK;
+}
+
 static int connection_main(void *arg) {
     const struct connection *connection = arg;
     struct xtc__task *self = xtc__current();
 
     XTC_POKE(&self->fn.proc, (xtc_proc_fn)(void (*)(void))connection->server->fn); /* to show */
-    connection->server->fn(connection->stream, connection->server->arg);
+    if (connection->server->tls == NULL || connection_start_tls(connection)) {
+        connection->server->fn(connection->stream, connection->server->arg);
+    }
     /* Any call would overwrite frames that the children of an unjoined group are still using. */
     if (self->locals == NULL || self->locals->lent_from == NULL) {
         xtc__time_limit_set(self, (struct xtc__time_limit){XTC_NEVER, 0});
@@ -243,10 +260,40 @@ xtc_case_t xtc_case_draining(void) {
     return xtc_case_recv(server != NULL ? server->draining : NULL, NULL);
 }
 
+/*
+ * Selects for input or the server's stop. The handler of a TLS server waits in up to three parts.
+ * The first is a plain read, which is cheaper but does not see the stop, and so is short. Before
+ * the third it sheds its stack.
+ */
+static int connection_await(const char *call, xtc_case_t cases[2], size_t *which,
+                            int64_t timeout_ns) {
+    const struct xtc__server *server = xtc__group_server_of(xtc__current());
+    int64_t start_ns, left_ns;
+    int rc;
+
+    if (server == NULL || server->tls == NULL ||
+        (timeout_ns != XTC_FOREVER && timeout_ns <= XTC__STREAM_IDLE_NS + ACCEPTOR_PEEK_NS)) {
+        return xtc_select(cases, 2, which, timeout_ns);
+    }
+    start_ns = xtc_clock_mono();
+    if (!xtc_server_draining() && xtc__stream_peek(call, cases[0].object, ACCEPTOR_PEEK_NS)) {
+        return XTC_OK;
+    }
+    if ((rc = xtc_select(cases, 2, which, XTC__STREAM_IDLE_NS)) != XTC_E_AGAIN) {
+        return rc;
+    }
+    xtc__fiber_shed_stack(xtc__current());
+    left_ns = timeout_ns - (xtc_clock_mono() - start_ns);
+    return xtc_select(cases, 2, which,
+                      timeout_ns == XTC_FOREVER ? XTC_FOREVER
+                      : left_ns > 0             ? left_ns
+                                                : 0);
+}
+
 int xtc_server_await_request(xtc_stream_t stream, int64_t timeout_ns) {
     xtc_case_t cases[] = {xtc_case_stream(stream, XTC_IO_READABLE), xtc_case_draining()};
     size_t which = 0;
-    int rc = stream != 0 ? xtc_select(cases, 2, &which, timeout_ns)
+    int rc = stream != 0 ? connection_await(__func__, cases, &which, timeout_ns)
                          : xtc__stream_fail_closed(__func__, stream);
 
     if (which == 1 && (rc = xtc_select(cases, 1, NULL, 0)) == XTC_E_AGAIN) {

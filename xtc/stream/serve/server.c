@@ -27,6 +27,9 @@ static size_t server_default_limit(int n_loops) {
 static void server_free(struct xtc__server *server) {
     xtc_net_close(server->own_listener);
     xtc_chan_destroy(server->draining);
+    if (server->tls != NULL) {
+        xtc__tls_hooks(server->tls)->release(server->tls);
+    }
     xtc_free(server);
 }
 
@@ -111,6 +114,10 @@ static int server_make(const char *call, const xtc_serve_opts_t *opts, xtc_serve
     memset(server->n_on_loop, 0, counts_bytes);
     memcpy(server->name, name, strlen(name) + 1);
     rc = xtc_chan_create(0, 0, &(xtc_chan_opts_t){.name = "draining"}, &server->draining);
+    if (rc == XTC_OK && opts->tls != NULL &&
+        (rc = xtc__tls_hooks(opts->tls)->retain(opts->tls)) == XTC_OK) {
+        server->tls = opts->tls;
+    }
     if (rc != XTC_OK) {
         server_free(server);
         return rc;

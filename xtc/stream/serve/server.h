@@ -7,6 +7,7 @@
 #ifndef XTC_STREAM_SERVE_SERVER_H
 #define XTC_STREAM_SERVE_SERVER_H
 
+#include <xtc_adapter.h>
 #include <xtc_serve.h>
 
 #include "xtc/proc/tie.h"
@@ -17,7 +18,9 @@ struct xtc__server {
     xtc_serve_fn fn;
     int (*admit)(xtc_stream_t stream, void *arg); /* or NULL */
     void *arg;
-    uintptr_t site; /* where tools say that the handlers were spawned */
+    struct xtc_tls *tls;        /* or NULL */
+    int64_t next_tls_report_ns; /* atomic */
+    uintptr_t site;             /* where tools say that the handlers were spawned */
     int listener;
     int own_listener; /* the same, or -1 if it is the caller's or has been closed */
     int port;
@@ -32,6 +35,10 @@ struct xtc__server {
     int next_loop;
     size_t n_on_loop[]; /* atomic: the connections on each loop */
 };
+
+static inline const xtc_tls_hooks_t *xtc__tls_hooks(const struct xtc_tls *tls) {
+    return (const xtc_tls_hooks_t *)(const void *)tls;
+}
 
 /* Accepts until the calling process is killed, and then drains. Returns its exit reason. */
 int xtc__server_run(struct xtc__server *server);
