@@ -1,4 +1,6 @@
-"""Looks for a working dtrace, for SystemTap's <sys/sdt.h> and for liburing on the host."""
+"""Looks for a working dtrace, for SystemTap's <sys/sdt.h> and for libraries on the host."""
+
+load("//xtc/adapters:libraries.bzl", "LIBRARIES")
 
 _TRIAL_PROVIDER = "provider trial {\n    probe fired(int);\n};\n"
 _SDT_TRIAL = "void trial(int x) { STAP_PROBE1(trial, fired, x); }"
@@ -38,15 +40,37 @@ def _find_dtrace(ctx, flags):
         return "", ("'%s -h' made no header. %s" % (program, result.stderr or result.stdout)).strip()
     return program, ""
 
-def _has_header(ctx, cpu, header, trial):
+def _has_header(ctx, cpu, header, trial, subfolder = ""):
     for folder in ["/usr/include", "/usr/include/%s-linux-gnu" % cpu, "/usr/local/include"]:
-        ctx.watch(folder + "/" + header)
+        ctx.watch("/".join([folder, subfolder, header]))
     compiler = _find_program(ctx, ctx.getenv("CC") or "cc")
     if not compiler:
         return False
     ctx.file("trial.c", "#define _GNU_SOURCE\n#include <%s>\n%s\n" % (header, trial))
     command = [compiler, "-Werror=implicit-function-declaration", "-fsyntax-only", "trial.c"]
-    return ctx.execute(command).return_code == 0
+    return ctx.execute(command + (["-I/usr/include/" + subfolder] if subfolder else [])).return_code == 0
+
+def _find_adapters(ctx, os, cpu):
+    """Returns the adapters whose library is there. Each gets a target for that library's headers."""
+    found = []
+    build = 'load("@rules_cc//cc:cc_library.bzl", "cc_library")\n'
+    for name, library in LIBRARIES.items():
+        folders = [each for each in library.folders if _has_header(ctx, cpu, library.header, library.trial, each)]
+        if folders and os == "linux":
+            found.append(name)
+            headers = []
+            for file in ctx.path("/usr/include/" + folders[0]).readdir() if folders[0] else []:
+                if file.basename.endswith(".h"):
+                    headers.append("%s/%s" % (name, file.basename))
+                    ctx.symlink(file, headers[-1])
+            build += "cc_library(name = %r, hdrs = %r, includes = %r, visibility = %r)\n" % (
+                name + "_headers",
+                headers,
+                [name] if headers else [],
+                ["//visibility:public"],
+            )
+    ctx.file("BUILD.bazel", build)
+    return found
 
 def _probe_tools_repository_impl(ctx):
     os = _host_os(ctx)
@@ -54,6 +78,7 @@ def _probe_tools_repository_impl(ctx):
     flags = ctx.getenv("DTRACEFLAGS", "")
     dtrace, problem = ("", "Windows has none") if os == "windows" else _find_dtrace(ctx, flags)
     host = {
+        "adapters": _find_adapters(ctx, os, cpu),
         "cpu": cpu,
         "dtrace": dtrace,
         "dtrace_flags": flags,
@@ -65,7 +90,6 @@ def _probe_tools_repository_impl(ctx):
         "has_sdt_header": os == "linux" and _has_header(ctx, cpu, "sys/sdt.h", _SDT_TRIAL),
         "os": os,
     }
-    ctx.file("BUILD.bazel", "")
     ctx.file("host.bzl", "HOST = %r\n" % host)
 
 probe_tools_repository = repository_rule(

@@ -22,11 +22,12 @@ synopsis() {
 
 # A synopsis includes its header and declares each function again, so a stale one is a conflict.
 compile_synopsis() {
-    synopsis "$1" | "$CC" -x c -std=c11 -Werror -fsyntax-only -I"$SCRATCH/include" -
+    synopsis "$1" | "$CC" -x c -std=c11 -Werror -fsyntax-only -I"$SCRATCH/include" \
+        -I/usr/include/postgresql -
 }
 
 exported() {
-    nm -D --defined-only "$SCRATCH/lib/libxtc.so" | awk '$2 != "A" { sub(/@.*/, ""); print $3 }' | sort
+    nm -D --defined-only "$SCRATCH"/lib/libxtc*.so | awk 'NF == 3 && $2 != "A" { sub(/@.*/, ""); print $3 }' | sort
 }
 
 test_each_header_has_a_page() {
@@ -53,6 +54,8 @@ test_each_signature_is_current() {
     local page
     unpack
     for page in $(real_pages); do
+        # The archive has the page of an adapter that it lacks, but not its header.
+        [[ -f $SCRATCH/include/$(basename "$page" .3).h || $page == *usdt* ]] || continue
         compile_synopsis "$page" || fail "$page is stale"
     done
 }

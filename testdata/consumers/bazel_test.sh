@@ -61,6 +61,23 @@ check_the_writer_alone() {
     expect_equal "the sample" "7/7" "$(perf script -i perf.data -F pid,tid | tr -d ' ')"
 }
 
+check_the_adapters() {
+    cp "$CONSUMERS/adapters/adapters.c" .
+    "${BAZEL[@]}" build --noshow_progress //:adapters "$@"
+    expect_equal output "4 too late" "$(bazel-bin/adapters)"
+}
+
+# With a compiler for which hiredis has no header.
+check_a_missing_library() {
+    mkdir hidden hidden/hiredis
+    echo '#error' >hidden/hiredis/hiredis.h
+    printf '#!/bin/sh\nexec gcc -I%q "$@"\n' "$PWD/hidden" >hidden/gcc
+    chmod +x hidden/gcc
+    ! "${BAZEL[@]}" build --nobuild --repo_env=CC="$PWD/hidden/gcc" //:adapters 2>log || fail "it built"
+    grep -q install_libhiredis-dev log || fail "$(<log)"
+    "${BAZEL[@]}" build --nobuild --repo_env=CC="$PWD/hidden/gcc" @libxtc//:dist
+}
+
 expect_nothing_fetched_for_tests() {
     [[ -n $(find "$SCRATCH/output/external" -maxdepth 1 -name 'libxtc*') ]] || fail "no libxtc there"
     expect_equal "fetched" "" "$(find "$SCRATCH/output/external" -maxdepth 1 -name '*googletest*')"
@@ -71,8 +88,10 @@ test_bzlmod() {
     start bzlmod
     check_the_writer_alone
     check none
+    check_the_adapters
     check sdt --define probes=sdt -c opt
     check dtrace --define probes=dtrace -c opt
+    check_a_missing_library
     expect_nothing_fetched_for_tests
 }
 
@@ -83,6 +102,7 @@ test_workspace() {
     check sdt --define probes=sdt --define io_uring=no
     [[ $(readelf -d bazel-bin/app) != *liburing* ]] || fail "it links liburing"
     check dtrace --define probes=dtrace -c opt
+    check_the_adapters --define probes=dtrace -c opt
     expect_nothing_fetched_for_tests
 }
 

@@ -71,6 +71,37 @@ test_cmake_shared_and_static() {
     expect_static build/app_static build/app_cxx_static
 }
 
+unpack_with_adapters() {
+    need pkg-config cmake make
+    unpack
+    unset PKG_CONFIG_LIBDIR
+    export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig
+    (($(find "$PREFIX/lib" -name 'libxtc-*.a' | wc -l) == 4)) || skip "an adapter's library is missing"
+    enter adapters
+}
+
+test_adapters_through_pkg_config() {
+    local kind flags
+    unpack_with_adapters
+    for kind in "" -static; do
+        read -r -a flags <<<"$(pkg-config --cflags --libs xtc-{curl,hiredis,pq,tls}"$kind")"
+        "$CC" -Wall -Wextra -Werror adapters.c "${flags[@]}" -Wl,-rpath,"$PREFIX/lib" -o "app$kind"
+        expect_equal "app$kind" "4 too late" "$("./app$kind")"
+    done
+    [[ $(readelf -d app) == *libxtc-tls.so.2* && $(readelf -d app-static) != *libxtc* ]] ||
+        fail "they are not linked as their names say"
+}
+
+test_adapters_through_cmake_which_says_what_is_missing() {
+    unpack_with_adapters
+    cmake -B build -DCMAKE_PREFIX_PATH="$PREFIX"
+    cmake --build build
+    expect_equal output "4 too late 4 too late" "$(build/shared) $(build/static)"
+    rm "$PREFIX"/lib/libxtc-pq.*
+    ! cmake -B second -DCMAKE_PREFIX_PATH="$PREFIX" &>log || fail "pq was found"
+    grep -q libpq-dev log || fail "$(<log)"
+}
+
 # finds VERSION
 finds() {
     rm -rf build

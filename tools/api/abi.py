@@ -1,4 +1,4 @@
-"""Usage: abi.py GCC INCLUDE_FOLDER LIBRARY
+"""Usage: abi.py GCC INCLUDE_FOLDER LIBRARY [GCC_OPTION]...
 
 Prints all that a compiled program depends on: each exported symbol with its version and type, each
 struct's layout, and each typedef, enumerator, macro and inline function. gcc and binutils are the
@@ -123,8 +123,9 @@ def _macros(definitions: str) -> Iterator[str]:
             yield f"macro {name} = {value}"
 
 
-def main(gcc: str, include_folder: str, library: str) -> None:
-    command = [gcc, "-std=c11", "-I", include_folder, "-x", "c", f"{include_folder}/xtc.h"]
+def main(gcc: str, include_folder: str, library: str, *options: str) -> None:
+    command = [gcc, "-std=c11", *options, "-I", include_folder]
+    command += ["-x", "c", f"{include_folder}/xtc.h"]
     with tempfile.TemporaryDirectory() as scratch:
         obj, prototypes = Path(scratch, "xtc.o"), Path(scratch, "prototypes")
         debug = ["-g", "-fno-eliminate-unused-debug-types"]

@@ -17,7 +17,7 @@ header_pages = rule(
     implementation = _header_pages_impl,
     attrs = {
         "date": attr.string(mandatory = True, doc = "As mdoc's .Dd takes it."),
-        "headers": attr.label(mandatory = True),
+        "headers": attr.label_list(mandatory = True),
         "_generator": attr.label(default = ":generator"),
     },
 )

@@ -16,6 +16,7 @@ from header import Entry, Function, parse
 # What apropos(1) prints.
 SUMMARIES = {
     "xtc": "every header of libxtc",
+    "xtc_adapter": "for code that drives another library",
     "xtc_admin": "the socket through which xtc(1) sees into a program",
     "xtc_aio": "file operations that park a fiber",
     "xtc_async": "fibers, their stacks and their local storage",
@@ -23,10 +24,12 @@ SUMMARIES = {
     "xtc_blocking": "a pool of threads for calls that block",
     "xtc_chan": "channels between fibers and threads",
     "xtc_cmd": "child programs",
+    "xtc_curl": "HTTP and other transfers, through libcurl",
     "xtc_deadline": "a time limit for all that a fiber does",
     "xtc_exec": "loops on several threads, and lanes",
     "xtc_future": "futures and promises",
     "xtc_group": "children that are joined or cancelled together",
+    "xtc_hiredis": "Redis, through hiredis",
     "xtc_inspect": "snapshots and stacks of live processes and loops",
     "xtc_io": "I/O backends, and signals as messages",
     "xtc_lockmgr": "a lock manager that detects deadlocks",
@@ -38,6 +41,7 @@ SUMMARIES = {
     "xtc_orc": "supervisors",
     "xtc_perfdata": "a writer of perf.data files",
     "xtc_pool": "pools of connections and the like",
+    "xtc_pq": "PostgreSQL, through libpq",
     "xtc_preempt": "preemption, and reports of processes that hold a loop",
     "xtc_proc": "processes, messages, links and monitors",
     "xtc_prof": "the profiler",
@@ -53,6 +57,7 @@ SUMMARIES = {
     "xtc_svr": "servers that handle calls and casts",
     "xtc_sync": "mutexes, conditions, semaphores, barriers and gates",
     "xtc_tail": "the flight recorder",
+    "xtc_tls": "TLS on streams, through OpenSSL",
     "xtc_trace": "each receive with the send that caused it",
 }
 

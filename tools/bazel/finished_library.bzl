@@ -101,6 +101,10 @@ def _shared_library(ctx, toolchain, features, objects, flags, inputs):
         # The objects that dtrace rewrote, never the ones that the compiler made.
         objects = []
         contexts = [_linking_context(ctx, toolchain, features, ctx.file.probed_archive, alwayslink = True)]
+    if ctx.attr.base:
+        base = ctx.attr.base[OutputGroupInfo].shared_library.to_list()
+        flags = [base[0].path] + flags
+        inputs = base + inputs
     own_flags = [
         ctx.expand_location(flag, ctx.attr.shared_link_inputs)
         for flag in ctx.attr.shared_linkopts
@@ -137,18 +141,20 @@ def _finished_library_impl(ctx):
     soname = ctx.actions.declare_file(ctx.attr.soname)
     ctx.actions.symlink(output = soname, target_file = shared)
 
+    own = CcInfo(
+        compilation_context = ctx.attr.headers[CcInfo].compilation_context,
+        linking_context = _linking_context(ctx, toolchain, features, archive, flags, inputs),
+    )
     return [
         DefaultInfo(files = depset([archive, shared, soname])),
         OutputGroupInfo(archive = depset([archive]), shared_library = depset([shared])),
-        CcInfo(
-            compilation_context = ctx.attr.headers[CcInfo].compilation_context,
-            linking_context = _linking_context(ctx, toolchain, features, archive, flags, inputs),
-        ),
+        cc_common.merge_cc_infos(direct_cc_infos = [own], cc_infos = [ctx.attr.base[CcInfo]]) if ctx.attr.base else own,
     ]
 
 _finished_library = rule(
     implementation = _finished_library_impl,
     attrs = {
+        "base": attr.label(providers = [CcInfo], doc = "A finished library that this one calls."),
         "headers": attr.label(mandatory = True, providers = [CcInfo], doc = "All that users may include."),
         "library_name": attr.string(mandatory = True, doc = "NAME."),
         "members": attr.label(mandatory = True, doc = "The modules' objects, under unique names."),
@@ -177,6 +183,9 @@ def finished_library(name, modules, dtrace_settings = None, testonly = False, **
     members = name + "_members"
     probed = name + "_probed"
     _library_objects(name = members, modules = modules, testonly = testonly)
+    if "base" in kwargs:  # the probes are all in that one
+        _finished_library(name = name, members = members, modules = modules, testonly = testonly, **kwargs)
+        return
     dtrace_archive(
         name = probed,
         out = probed + ".a",

@@ -1,10 +1,10 @@
 """Runs a script with the python3 on PATH, so that libxtc needs no Python rules."""
 
-# PYTHONPATH lets a script in a subpackage import xtcbench.
+# PYTHONPATH lets a script anywhere import xtcbench and backends.
 _LAUNCHER = """#!/bin/sh
 set -eu
 cd "${{TEST_SRCDIR:-$0.runfiles}}/{workspace}"
-exec env PYTHONPATH=tools/bench python3 -B {main} {arguments} "$@"
+exec env PYTHONPATH=tools/bench:tools/backends python3 -B {main} {arguments} "$@"
 """
 
 def _launcher_impl(ctx):
