@@ -42,7 +42,7 @@ test_links_between_pages_lead_somewhere() {
 test_the_names_in_these_pages_exist() {
     names() { grep -ohE '\b(xtc|XTC)_[A-Za-z0-9_]*[A-Za-z0-9]\b' "$@" | sort -u; }
     expect_equal "in no header" xtc_usdt \
-        "$(names docs/{coming-from,limits,platforms}.md | comm -23 - <(names xtc/include/*.h))"
+        "$(names docs/{coming-from,limits,platforms}.md | comm -23 - <(names xtc/include/*.h xtc/adapters/*/include/*.h))"
 }
 
 # A figure stands before its constant, as in "16 KiB (`XTC_STACK_MIN`)".

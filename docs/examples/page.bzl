@@ -3,7 +3,7 @@
 load("//tools/bazel:defs.bzl", "xtc_binary")
 load("//tools/bazel:shell_test.bzl", "xtc_shell_test")
 
-def page_examples(name, programs, failing = [], data = [], extension = ".c"):
+def page_examples(name, programs, failing = [], data = [], deps = [], extension = ".c"):
     """Builds each PROGRAM.c of docs/NAME.md, and tests them with NAME_test.sh.
 
     Args:
@@ -11,6 +11,7 @@ def page_examples(name, programs, failing = [], data = [], extension = ".c"):
         programs: Those that succeed, and print what the page says.
         failing: Those that fail or never end, and so are tested in another way.
         data: What else the test needs.
+        deps: The adapters that the programs use.
         extension: That of their sources.
     """
     listed = programs + failing
@@ -19,7 +20,7 @@ def page_examples(name, programs, failing = [], data = [], extension = ".c"):
             name = program,
             srcs = [program + extension],
             visibility = ["//docs/examples:__subpackages__"],
-            deps = [Label(":check"), Label("//xtc:libxtc")],
+            deps = deps + [Label(":check"), Label("//xtc:libxtc")],
         )
     xtc_shell_test(
         name = name + "_test",
