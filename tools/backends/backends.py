@@ -149,8 +149,9 @@ class Postgres(Server):
     def prepare(self) -> None:
         (self.folder / "password").write_text(PASSWORD)
         make_certificate(self.folder / "server.pem")
-        for path in [self.folder, *self.folder.iterdir()] if self.user else []:
-            shutil.chown(path, self.user)
+        if self.user:
+            for path in [self.folder, *self.folder.iterdir()]:
+                shutil.chown(path, self.user)
         command = [find_program("initdb", "postgresql"), "--no-sync", "--username=app", "data"]
         command += ["--auth=scram-sha-256", "--pwfile=password", "--no-locale", "--encoding=UTF8"]
         subprocess.run(
@@ -181,7 +182,8 @@ class Redis(Server):
 
     def prepare(self) -> None:
         (self.folder / "redis.conf").write_text(
-            f'bind 127.0.0.1\nport {self.port}\nunixsocket socket\nsave ""\nrequirepass {PASSWORD}\n'
+            f'bind 127.0.0.1\nport {self.port}\nunixsocket socket\nsave ""\n'
+            f"requirepass {PASSWORD}\n"
         )
 
     def command(self) -> list[str]:

@@ -68,7 +68,11 @@ def xtc_adapter(name, srcs):
         native.filegroup(name = group, srcs = [name], output_group = group, visibility = [Label("//:__subpackages__")])
 
 def dist_files():
-    """What the adapters add to the dist archive's `files`, given the targets dist_NAME_archive and so on."""
+    """What the adapters add to the dist archive.
+
+    Returns:
+        Entries for its `files`, which name the targets dist_NAME_archive and so on.
+    """
     files = {}
     for name in PRESENT:
         files[":dist_%s_archive" % name] = "lib/"
@@ -78,7 +82,11 @@ def dist_files():
     return files
 
 def dist_symlinks():
-    """The same for its `symlinks`."""
+    """The other names of the adapters' shared libraries.
+
+    Returns:
+        Entries for the dist archive's `symlinks`.
+    """
     links = {}
     for name in PRESENT:
         stem = "libxtc-%s.so" % name

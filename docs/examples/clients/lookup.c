@@ -33,7 +33,7 @@ static int ask_redis(void *text) {
         redisReply *reply = xtc_hiredis_command(context, "ECHO %s", text);
 
         rc = reply != NULL ? XTC_OK : xtc_last_code();
-        if (rc == XTC_OK) {
+        if (reply != NULL) {
             printf("Redis: %s\n", reply->str);
         }
         freeReplyObject(reply);

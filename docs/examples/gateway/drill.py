@@ -59,7 +59,7 @@ class Load:
         client.close()
 
     def sample(self) -> Counter[int]:
-        """The statuses of a phase, without those of the requests that were under way at its start."""
+        """The statuses of a phase, without those of requests that began before it."""
         time.sleep(2 * DEADLINE_MS / 1000)
         start = len(self.statuses)
         time.sleep(PHASE_S)

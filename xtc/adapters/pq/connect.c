@@ -91,8 +91,9 @@ static xtc_blocking_fn attempt_skip_host(struct attempt *attempt) {
 }
 
 static int attempt_fail_late(const char *call, const struct attempt *attempt) {
-    return xtc_set_last_error(XTC_E_AGAIN, 0, call, "connect_timeout expired for %s, port %s",
-                              PQhost(attempt->conn), PQport(attempt->conn));
+    (void)xtc_set_last_error(XTC_E_AGAIN, 0, call, "connect_timeout expired for %s, port %s",
+                             PQhost(attempt->conn), PQport(attempt->conn));
+    return XTC_E_AGAIN;
 }
 
 /* Waits for the socket, and sets `*step` to the next one. */
