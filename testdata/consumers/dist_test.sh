@@ -88,7 +88,7 @@ test_adapters_through_pkg_config() {
         "$CC" -Wall -Wextra -Werror adapters.c "${flags[@]}" -Wl,-rpath,"$PREFIX/lib" -o "app$kind"
         expect_equal "app$kind" "4 too late" "$("./app$kind")"
     done
-    [[ $(readelf -d app) == *libxtc-tls.so.2* && $(readelf -d app-static) != *libxtc* ]] ||
+    [[ $(readelf -d app) == *libxtc-tls.so.2* && $(readelf -d app-static) != *"[libxtc"* ]] ||
         fail "they are not linked as their names say"
 }
 

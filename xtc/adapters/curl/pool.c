@@ -15,6 +15,7 @@ static int pool_reset(void *unused, void *item) {
     (void)unused;
     (void)curl_easy_setopt(item, CURLOPT_SHARE, NULL);
     (void)curl_easy_setopt(item, CURLOPT_COOKIELIST, "ALL");
+    (void)curl_easy_setopt(item, CURLOPT_COOKIEFILE, NULL); /* libcurl 7.88's reset leaks it */
     curl_easy_reset(item);
     return 1;
 }
