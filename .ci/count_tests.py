@@ -3,7 +3,7 @@
 
 The argument is Bazel's build event file, or one JUnit report. Going by the events, and not by what
 lies in bazel-testlogs, leaves out the reports of other runs. A skip that allowed_skips.txt does not
-list counts as a failure.
+list counts as a failure. Each failure is named on the standard error.
 """
 
 from __future__ import annotations
@@ -31,6 +31,7 @@ def skip_outcome(name: str, message: str) -> str:
 def outcome(case: ElementTree.Element) -> str:
     name = f"{case.get('classname', '')} {case.get('name')}".strip()
     if case.find("failure") is not None or case.find("error") is not None:
+        print(f"{name} failed", file=sys.stderr)
         return "failed"
     if (skip := case.find("skipped")) is not None:
         return skip_outcome(name, skip.get("message", ""))
@@ -40,19 +41,21 @@ def outcome(case: ElementTree.Element) -> str:
 def count_report(path: str) -> Counter[str]:
     try:
         return Counter(outcome(case) for case in ElementTree.parse(path).iter("testcase"))
-    except ElementTree.ParseError:
+    except ElementTree.ParseError as error:
+        print(f"{path} cannot be read: {error}", file=sys.stderr)
         return Counter(failed=1)
 
 
-def count_program(result: dict[str, Any]) -> Counter[str]:
+def count_program(label: str, result: dict[str, Any]) -> Counter[str]:
     """Counts the cases of one run of one test program."""
     counts: Counter[str] = Counter()
     for output in result.get("testActionOutput", []):
         if output["name"] == "test.xml":
             counts += count_report(unquote(urlparse(output["uri"]).path))
     # A program can fail after its last case has passed, as it does when a leak is found at exit.
-    if result.get("status") != "PASSED" and not counts["failed"]:
-        counts["failed"] = 1
+    if result.get("status") != "PASSED":
+        print(f"{label}: {result.get('status')}", file=sys.stderr)
+        counts["failed"] = max(counts["failed"], 1)
     return counts
 
 
@@ -73,8 +76,12 @@ def count_unbuilt(events: list[dict[str, Any]]) -> Counter[str]:
 
 def count_run(path: str) -> Counter[str]:
     events = [json.loads(line) for line in Path(path).read_text().splitlines()]
-    results = (event["testResult"] for event in events if "testResult" in event)
-    return sum(map(count_program, results), count_unbuilt(events))
+    programs = (
+        count_program(event["id"]["testResult"]["label"], event["testResult"])
+        for event in events
+        if "testResult" in event
+    )
+    return sum(programs, count_unbuilt(events))
 
 
 def main() -> None:

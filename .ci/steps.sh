@@ -41,7 +41,7 @@ with_setup_lock unpack_package prometheus "$PROMTOOL" || PROMTOOL=promtool
 # add_counts FILE: of a build event file, or of a JUnit report.
 add_counts() {
     local counts
-    read -r -a counts < <(python3 .ci/count_tests.py "$1") || return
+    read -r -a counts < <(python3 .ci/count_tests.py "$1" 2>>"$scratch/failures") || return
     passed=$((passed + counts[0]))
     failed=$((failed + counts[1]))
     skipped=$((skipped + counts[2]))
@@ -65,9 +65,10 @@ shell_cases() {
     add_counts "$folder/report.xml" && return "$status"
 }
 
-# Prints the last line and exits, also when the script stops early.
+# Names what failed, prints the last line and exits, also when the script stops early.
 report() {
     local status=$? name
+    [[ ! -s $scratch/failures ]] || cat "$scratch/failures"
     rm -rf "$scratch"
     ((status == 0 && n_steps > 0)) || failed=$((failed + 1))
     for name in "${failed_steps[@]}"; do

@@ -344,7 +344,12 @@ TEST_P(Records, ACloseFromAnotherLoopEndsTheCallsInProgress) {
                     }
                     return xtc_last_code() == XTC_E_AGAIN;
                 });
-                SpawnChild(group, [stream] { return Rest(stream) == xtc_strerror(XTC_E_AGAIN); });
+                SpawnChild(group, [stream] {
+                    const bool timed_out = Rest(stream) == xtc_strerror(XTC_E_AGAIN);
+                    // A client that has read nothing yet waits in its close for the server's end.
+                    (void)xtc_stream_shutdown(stream);
+                    return timed_out;
+                });
             }
             EXPECT_OK(xtc_proc_sleep(Random(seed).Below(500) * XTC_US));
             EXPECT_OK(xtc_stream_give(pair.near, XTC_PID_NONE));
