@@ -8,6 +8,18 @@
 /* What a server accepts in TLS 1.2. Those of 1.3 are all forward-secret and authenticated too. */
 #define CONFIG_SERVER_CIPHERS "ECDHE+AESGCM:ECDHE+CHACHA20"
 
+/* Of the issuers' names that a server sends. Peers limit a message's size, Java's to 32 KiB. */
+enum { CONFIG_ISSUERS_MAX = 16 << 10 };
+
+/*
+ * OpenSSL's exit handler would free its state while loops still use it. Only the process's first
+ * call of OpenSSL can decline that, so this runs before main() and a program's own constructors.
+ * OPENSSL_init_ssl() would also load the configuration, which a program may want to choose.
+ */
+__attribute__((constructor(101))) static void config_decline_exit_handler(void) {
+    (void)OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+}
+
 void xtc__tls_config_unref(struct xtc__tls_config *config) {
     if (config == NULL || atomic_fetch_sub(&config->n_refs, 1) != 1) {
         return;
@@ -109,12 +121,16 @@ static bool config_load_identities(struct xtc__tls_config *config, const struct 
                                    struct xtc__tls_problem *problem) {
     for (size_t i = 0; i < tls->n_certs; i++) {
         struct xtc__tls_identity *each = &config->identities[i];
-        SSL_CTX *trial = i != 0 ? SSL_CTX_new(TLS_method()) : NULL;
-        bool is_good = xtc__tls_read_identity(&tls->certs[i], each, problem) &&
-                       (SSL_CTX_use_cert_and_key(trial != NULL ? trial : config->context,
-                                                 each->cert, each->key, each->chain, 1) == 1 ||
-                        config_refused(problem, tls->certs[i].cert_file));
+        SSL_CTX *trial = NULL;
+        bool is_good;
 
+        if (i != 0 && (trial = SSL_CTX_new(TLS_method())) == NULL) {
+            return xtc__tls_complain(problem, XTC_E_NOMEM, "out of memory");
+        }
+        is_good = xtc__tls_read_identity(&tls->certs[i], each, problem) &&
+                  (SSL_CTX_use_cert_and_key(trial != NULL ? trial : config->context, each->cert,
+                                            each->key, each->chain, 1) == 1 ||
+                   config_refused(problem, tls->certs[i].cert_file));
         SSL_CTX_free(trial);
         if (!is_good) {
             return false;
@@ -123,11 +139,56 @@ static bool config_load_identities(struct xtc__tls_config *config, const struct 
     return true;
 }
 
+/*
+ * A client may withhold a certificate whose issuer is not named, as a pinned leaf's would not be.
+ * With no names it sends what it has.
+ */
+static bool config_can_name_issuers(STACK_OF(X509) * certs) {
+    int size = 0;
+
+    for (int i = 0; i < sk_X509_num(certs); i++) {
+        X509 *cert = sk_X509_value(certs, i);
+
+        size += 2 + i2d_X509_NAME(X509_get_subject_name(cert), NULL); /* each follows its length */
+        if (X509_check_ca(cert) == 0 || size > CONFIG_ISSUERS_MAX) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A certificate that is out of date is refused however its chain ends. */
+static int config_ignore_own_dates(int is_good, X509_STORE_CTX *check) {
+    int error = X509_STORE_CTX_get_error(check);
+
+    return is_good ||
+           (X509_STORE_CTX_get_error_depth(check) == 0 &&
+            (error == X509_V_ERR_CERT_HAS_EXPIRED || error == X509_V_ERR_CERT_NOT_YET_VALID));
+}
+
+static bool config_reaches_root(SSL_CTX *context, X509 *cert) {
+    X509_STORE_CTX *check;
+    bool is_good = false;
+
+    if (X509_self_signed(cert, 0) == 1) {
+        return true;
+    }
+    if ((check = X509_STORE_CTX_new()) != NULL &&
+        X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(context), cert, NULL) == 1) {
+        X509_STORE_CTX_set_verify_cb(check, config_ignore_own_dates);
+        X509_VERIFY_PARAM_set_auth_level(X509_STORE_CTX_get0_param(check),
+                                         SSL_CTX_get_security_level(context));
+        is_good = X509_verify_cert(check) == 1;
+    }
+    X509_STORE_CTX_free(check);
+    return is_good;
+}
+
 static bool config_load_trust(SSL_CTX *context, const struct xtc_tls *tls,
                               struct xtc__tls_problem *problem) {
     X509_STORE *store = SSL_CTX_get_cert_store(context);
     STACK_OF(X509) * certs;
-    bool is_good;
+    bool is_good, names_issuers;
 
     if (tls->opts.ca_file == NULL) {
         return tls->is_server || tls->opts.insecure_skip_verify ||
@@ -136,16 +197,25 @@ static bool config_load_trust(SSL_CTX *context, const struct xtc_tls *tls,
     }
     certs = xtc__tls_read_certs(tls->opts.ca_file, problem);
     is_good = certs != NULL;
+    names_issuers = is_good && tls->is_server && config_can_name_issuers(certs);
     for (int i = 0; is_good && i < sk_X509_num(certs); i++) {
         X509 *cert = sk_X509_value(certs, i);
 
         is_good = (X509_STORE_add_cert(store, cert) == 1 &&
-                   (!tls->is_server || SSL_CTX_add_client_CA(context, cert) == 1)) ||
+                   (!names_issuers || SSL_CTX_add_client_CA(context, cert) == 1)) ||
                   config_refused(problem, tls->opts.ca_file);
     }
+    /*
+     * What the file names is trusted, even without its root. The flag is set only if that needs it,
+     * as it ends a chain early, and the last certificate's revocation then cannot be checked.
+     */
+    for (int i = 0; is_good && i < sk_X509_num(certs); i++) {
+        if (!config_reaches_root(context, sk_X509_value(certs, i))) {
+            (void)X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
+            break;
+        }
+    }
     sk_X509_pop_free(certs, X509_free);
-    /* What the file names is trusted, even if it is not a root. */
-    (void)X509_STORE_set_flags(store, X509_V_FLAG_PARTIAL_CHAIN);
     return is_good;
 }
 

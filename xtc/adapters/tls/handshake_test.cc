@@ -148,6 +148,31 @@ TEST(Handshake, SessionsResumeUntilAReloadWhichDropsNoConnection) {
     });
 }
 
+TEST(Handshake, ASessionIsForgottenAfterAFailureButNotAfterATimeout) {
+    InProcess([] {
+        Scene scene;
+        scene.client_opts.configure = OnlyTls12;
+        const Tls client = scene.NewClient(), tls = scene.NewServer();
+        int n_accepted = 0;
+        // It ignores the second client, and refuses the fourth.
+        const Server server([&](xtc_stream_t stream) {
+            if (++n_accepted % 2 == 0) {
+                EXPECT_OK(n_accepted == 4 ? Say(stream, "go away\n") : XTC_OK);
+                Rest(stream);
+            } else if (xtc_tls_start(stream, tls.get(), nullptr, kPatience) == XTC_OK) {
+                EchoLines(stream);
+            }
+        });
+        ConnectAndChat(server, client);
+        for (const bool stalls : {true, false}) {
+            EXPECT_FAILS(xtc_tls_start(Connect(server.port), client.get(), "localhost",
+                                       stalls ? 20 * XTC_MS : kPatience),
+                         stalls ? XTC_E_AGAIN : XTC_E_IO);
+            EXPECT_EQ(InfoOf(ConnectAndChat(server, client)).is_resumed != 0, stalls);
+        }
+    });
+}
+
 // Verification is told to ignore the date, which stands for a certificate that expires afterwards.
 TEST(Handshake, ASessionIsNotResumedOnceEitherCertificateHasExpired) {
     InProcess([] {
@@ -238,6 +263,40 @@ TEST(Handshake, TextBehindAStartTlsCommandIsNotTakenAsEncrypted) {
                      XTC_E_IO);
         EXPECT_EQ(Line(pair.far), xtc_strerror(XTC_E_IO));
     });
+}
+
+TEST(Handshake, AShutdownInTheMiddleOfATicketFails) {
+    InProcess([] {
+        Scene scene;
+        scene.server_opts.configure = [](SSL_CTX *context, void *) -> int {
+            const auto pad = [](SSL *ssl, void *) {
+                const std::string padding(2000, 'x');
+                return SSL_SESSION_set1_ticket_appdata(SSL_get_session(ssl), padding.data(),
+                                                       padding.size());
+            };
+            return SSL_CTX_set_max_send_fragment(context, 512) &&
+                   SSL_CTX_set_session_ticket_cb(context, pad, nullptr, nullptr);
+        };
+        const TlsPair pair(scene);
+        char tickets[16384];
+        size_t n = 0;
+        EXPECT_OK(xtc_net_read(xtc_stream_fd(pair.near), tickets, sizeof tickets, &n, kPatience));
+        ASSERT_GT(n, 2000U);
+        EXPECT_OK(xtc_net_write(xtc_stream_fd(pair.far), tickets, 1000, nullptr, kPatience));
+        EXPECT_EQ(Line(pair.near, XTC_MS), xtc_strerror(XTC_E_AGAIN));
+        EXPECT_FAILS(xtc_stream_shutdown(pair.near), XTC_E_IO);
+        EXPECT_TRUE(
+            Mentions(xtc_last_error(), "close_notify was not sent: shutdown while in init"));
+    });
+}
+
+TEST(ExitDeathTest, OpensslFreesNothingThatALoopMayBeUsing) {
+    const auto leave = [] {
+        OPENSSL_init_ssl(0, nullptr); // as curl_global_init() does
+        OPENSSL_atexit([] { _exit(1); });
+        exit(0);
+    };
+    EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
 }
 
 TEST(Files, AsUsersSaveThem) {

@@ -1,6 +1,7 @@
 /*
  * TLS as a stream's layer. OpenSSL reads and writes through a BIO that leads to the layer's input
- * and output, so it makes no system call, and never has to wait for room.
+ * and output, so it never touches the socket, or has to wait for room. A handshake may still read
+ * files on the loop's thread, as OpenSSL looks for an issuer in the system's trust directory.
  *
  * OpenSSL's error queue belongs to the thread. No function here waits, each starts with an empty
  * queue, and each empties it after a failure. So an error cannot reach another fiber.
@@ -136,7 +137,17 @@ static int layer_handshake(void *state, xtc_layer_io_t *io) {
     struct xtc__tls_connection *connection = layer_enter(state, io);
     int result = SSL_do_handshake(connection->ssl);
 
-    return result == 1 ? XTC_OK : layer_explain(connection, result);
+    if (result != 1) {
+        return layer_explain(connection, result);
+    }
+    /* With an anonymous cipher, OpenSSL has nothing to verify and calls that a success. */
+    if (!SSL_is_server(connection->ssl) &&
+        SSL_get_verify_mode(connection->ssl) != SSL_VERIFY_NONE &&
+        SSL_get0_peer_certificate(connection->ssl) == NULL) {
+        return layer_fail(io, XTC_E_IO, "the server showed no certificate, with the cipher ",
+                          SSL_get_cipher_name(connection->ssl));
+    }
+    return XTC_OK;
 }
 
 /*
@@ -204,7 +215,7 @@ static int layer_finish(void *state, xtc_layer_io_t *io) {
                           "a write is unsent, as half of a handshake message has yet to be read");
     }
     if (SSL_shutdown(layer_enter(state, io)->ssl) < 0) {
-        ERR_clear_error();
+        return layer_fail(io, XTC_E_IO, "TLS's close_notify was not sent: ", xtc__tls_reason());
     }
     return XTC_OK;
 }

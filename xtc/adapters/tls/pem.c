@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/x509v3.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -127,6 +128,16 @@ static EVP_PKEY *pem_read_key(const char *path, struct xtc__tls_problem *problem
     return key;
 }
 
+/* Each certificate that is sent should be followed by its issuer. */
+static void pem_reverse(STACK_OF(X509) * chain) {
+    for (int low = 0, high = sk_X509_num(chain) - 1; low < high; low++, high--) {
+        X509 *cert = sk_X509_value(chain, low);
+
+        (void)sk_X509_set(chain, low, sk_X509_value(chain, high));
+        (void)sk_X509_set(chain, high, cert);
+    }
+}
+
 /* Chains are saved in either order, so this side's certificate is the one that has the key. */
 bool xtc__tls_read_identity(const xtc_tls_cert_t *files, struct xtc__tls_identity *identity,
                             struct xtc__tls_problem *problem) {
@@ -139,6 +150,11 @@ bool xtc__tls_read_identity(const xtc_tls_cert_t *files, struct xtc__tls_identit
     for (int i = 0; i < sk_X509_num(identity->chain); i++) {
         if (X509_check_private_key(sk_X509_value(identity->chain, i), identity->key) == 1) {
             identity->cert = sk_X509_delete(identity->chain, i);
+            /* A leaf that is last may also have been appended to a chain that is in order. */
+            if (i != 0 && i == sk_X509_num(identity->chain) &&
+                X509_check_issued(sk_X509_value(identity->chain, 0), identity->cert) != X509_V_OK) {
+                pem_reverse(identity->chain);
+            }
             return true;
         }
     }

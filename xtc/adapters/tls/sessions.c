@@ -53,6 +53,17 @@ SSL_SESSION *xtc__tls_sessions_take(struct xtc__tls_sessions *sessions, const ch
     return session;
 }
 
+void xtc__tls_sessions_drop(struct xtc__tls_sessions *sessions, const char *server) {
+    size_t at;
+
+    (void)pthread_mutex_lock(&sessions->lock);
+    if ((at = sessions_find(sessions, server)) != XTC__TLS_SESSIONS_MAX) {
+        SSL_SESSION_free(sessions->entries[at].session);
+        sessions->entries[at].session = NULL;
+    }
+    (void)pthread_mutex_unlock(&sessions->lock);
+}
+
 void xtc__tls_sessions_free(struct xtc__tls_sessions *sessions) {
     for (size_t at = 0; at < XTC__TLS_SESSIONS_MAX; at++) {
         free(sessions->entries[at].server);

@@ -3,6 +3,7 @@
 #include <openssl/x509v3.h>
 #include <string.h>
 
+#include "xtc/adapters/common.h"
 #include "xtc/adapters/tls/tls.h"
 
 enum { STREAM_NAME_MAX = 253 }; /* of DNS */
@@ -35,18 +36,11 @@ static bool stream_expect_name(SSL *ssl, char *name) {
            (SSL_set1_host(ssl, name) == 1 && SSL_set_tlsext_host_name(ssl, name) == 1);
 }
 
-static struct xtc__tls_connection *stream_make_client(xtc_stream_t stream, xtc_tls_t *tls,
-                                                      char *name) {
-    char server[STREAM_NAME_MAX + sizeof ":65535"];
+static struct xtc__tls_connection *stream_make_client(xtc_tls_t *tls, char *name,
+                                                      const char *server) {
     struct xtc__tls_connection *connection;
     SSL_SESSION *session;
-    xtc_net_addr_t peer;
-    int port = 0;
 
-    if (xtc_net_peer_addr(xtc_stream_fd(stream), &peer) == XTC_OK) {
-        (void)xtc_net_addr_port(&peer, &port);
-    }
-    (void)snprintf(server, sizeof server, "%s:%u", name, (uint16_t)port);
     if ((connection = xtc__tls_connection_make(xtc__tls_config_of(tls), server)) == NULL) {
         return NULL;
     }
@@ -71,11 +65,60 @@ static int stream_refuse(xtc_stream_t stream, int code, const char *cause) {
     return xtc_set_last_error(code, 0, "xtc_tls_start", "%s", cause);
 }
 
+/* Takes over the connection. */
+static int stream_shake_hands(xtc_stream_t stream, struct xtc__tls_connection *connection,
+                              int64_t timeout_ns) {
+    const char *earlier_label = xtc_wait_label("a TLS handshake");
+    int rc = xtc_layer_start("xtc_tls_start", stream, &xtc__tls_layer, connection, timeout_ns);
+
+    (void)xtc_wait_label(earlier_label);
+    return rc;
+}
+
+static int stream_start_server(xtc_stream_t stream, xtc_tls_t *tls, int64_t timeout_ns) {
+    struct xtc__tls_connection *connection = xtc__tls_connection_make(xtc__tls_config_of(tls), "");
+
+    if (connection == NULL) {
+        return stream_refuse(stream, XTC_E_NOMEM, "out of memory");
+    }
+    SSL_set_accept_state(connection->ssl);
+    return stream_shake_hands(stream, connection, timeout_ns);
+}
+
+static void stream_unref_config(void *config) {
+    xtc__tls_config_unref(config);
+}
+
+static int stream_start_client(xtc_stream_t stream, xtc_tls_t *tls, char *name,
+                               int64_t timeout_ns) {
+    char server[STREAM_NAME_MAX + sizeof ":65535"];
+    struct xtc__tls_connection *connection;
+    struct xtc__tls_config *config;
+    struct xtc__adapter_guard guard;
+    xtc_net_addr_t peer;
+    int port = 0, rc;
+
+    if (xtc_net_peer_addr(xtc_stream_fd(stream), &peer) == XTC_OK) {
+        (void)xtc_net_addr_port(&peer, &port);
+    }
+    (void)snprintf(server, sizeof server, "%s:%u", name, (uint16_t)port);
+    if ((connection = stream_make_client(tls, name, server)) == NULL) {
+        return stream_refuse(stream, XTC_E_NOMEM, "out of memory");
+    }
+    /* Both the connection and `tls` may be gone after the handshake. */
+    config = connection->config;
+    (void)atomic_fetch_add(&config->n_refs, 1);
+    guard = xtc__adapter_guard(stream_unref_config, config);
+    rc = stream_shake_hands(stream, connection, timeout_ns);
+    if (rc != XTC_OK && rc != XTC_E_AGAIN) { /* the session may be what the server fails on */
+        xtc__tls_sessions_drop(&config->sessions, server);
+    }
+    xtc__adapter_unguard(&guard, true);
+    return rc;
+}
+
 int xtc_tls_start(xtc_stream_t stream, xtc_tls_t *tls, const char *peer_name, int64_t timeout_ns) {
     char name[STREAM_NAME_MAX + 1];
-    struct xtc__tls_connection *connection;
-    const char *earlier_label;
-    int rc;
 
     if (tls == NULL) {
         return stream_refuse(stream, XTC_E_INVAL, "`tls` is NULL");
@@ -86,19 +129,9 @@ int xtc_tls_start(xtc_stream_t stream, xtc_tls_t *tls, const char *peer_name, in
                                  ? "a server takes no `peer_name`; see xtc_tls_info()"
                                  : "`peer_name` must be the server's host name or IP address");
     }
-    connection = tls->is_server ? xtc__tls_connection_make(xtc__tls_config_of(tls), "")
-                                : stream_make_client(stream, tls, name);
-    if (connection == NULL) {
-        return stream_refuse(stream, XTC_E_NOMEM, "out of memory");
-    }
-    if (tls->is_server) {
-        SSL_set_accept_state(connection->ssl);
-    }
-    earlier_label = xtc_wait_label("a TLS handshake");
-    rc = xtc_layer_start(__func__, stream, &xtc__tls_layer, connection,
-                         timeout_ns != XTC_FOREVER ? timeout_ns : tls->opts.handshake_ns);
-    (void)xtc_wait_label(earlier_label);
-    return rc;
+    timeout_ns = timeout_ns != XTC_FOREVER ? timeout_ns : tls->opts.handshake_ns;
+    return tls->is_server ? stream_start_server(stream, tls, timeout_ns)
+                          : stream_start_client(stream, tls, name, timeout_ns);
 }
 
 /* A text that does not fit or holds a NUL is left out, since a part of it could mislead. */

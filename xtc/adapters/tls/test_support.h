@@ -8,6 +8,7 @@
 #include <openssl/x509v3.h>
 #include <xtc_tls.h>
 
+#include <atomic>
 #include <fstream>
 #include <memory>
 
@@ -26,6 +27,7 @@ class Identity {
         const auto *text = reinterpret_cast<const unsigned char *>(common_name);
         issuer = issuer != nullptr ? issuer : this;
         X509_set_version(cert, X509_VERSION_3);
+        ASN1_INTEGER_set(X509_get_serialNumber(cert), ++n_made_);
         X509_NAME_add_entry_by_txt(X509_get_subject_name(cert), "CN", MBSTRING_UTF8, text, -1, -1,
                                    0);
         X509_set_issuer_name(cert, X509_get_subject_name(issuer->cert_.get()));
@@ -55,6 +57,22 @@ class Identity {
 
     std::string Both() const { return Cert() + Key(); }
 
+    // This authority's revocation list.
+    std::string Crl(const Identity *revoked = nullptr) const {
+        const std::unique_ptr<X509_CRL, void (*)(X509_CRL *)> crl(X509_CRL_new(), X509_CRL_free);
+        ASN1_TIME *since = X509_getm_notBefore(cert_.get());
+        X509_CRL_set_issuer_name(crl.get(), X509_get_subject_name(cert_.get()));
+        X509_CRL_set1_lastUpdate(crl.get(), since);
+        if (revoked != nullptr) {
+            X509_REVOKED *entry = X509_REVOKED_new();
+            X509_REVOKED_set_serialNumber(entry, X509_get_serialNumber(revoked->cert_.get()));
+            X509_REVOKED_set_revocationDate(entry, since);
+            X509_CRL_add0_revoked(crl.get(), entry);
+        }
+        EXPECT_GT(X509_CRL_sign(crl.get(), key_.get(), EVP_sha256()), 0);
+        return Pem([&](BIO *out) { PEM_write_bio_X509_CRL(out, crl.get()); });
+    }
+
   private:
     static std::string Pem(const std::function<void(BIO *)> &write) {
         const std::unique_ptr<BIO, int (*)(BIO *)> out(BIO_new(BIO_s_mem()), BIO_free);
@@ -64,6 +82,7 @@ class Identity {
         return {text, static_cast<size_t>(size)};
     }
 
+    static inline std::atomic<long> n_made_{0};
     std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY *)> key_{EVP_EC_gen("P-256"), EVP_PKEY_free};
     std::unique_ptr<X509, void (*)(X509 *)> cert_{X509_new(), X509_free};
 };

@@ -97,6 +97,7 @@ void xtc__tls_sessions_add(struct xtc__tls_sessions *sessions, const char *serve
 
 /* Returns a session for the caller to free, or NULL. */
 SSL_SESSION *xtc__tls_sessions_take(struct xtc__tls_sessions *sessions, const char *server);
+void xtc__tls_sessions_drop(struct xtc__tls_sessions *sessions, const char *server);
 void xtc__tls_sessions_free(struct xtc__tls_sessions *sessions);
 
 /* ---- layer.c ---- */
