@@ -21,6 +21,9 @@
  */
 enum { DETAIL_TRIES = 200 };
 
+/* How many of a mailbox's oldest messages are searched for their senders. */
+enum { DETAIL_MESSAGES_MAX = 32 };
+
 enum detail_outcome { DETAIL_ENDED, DETAIL_READ, DETAIL_BUSY };
 
 /*
@@ -50,6 +53,27 @@ static void detail_read_plain_info(const struct xtc__task *task, uint64_t id, ui
     out->kill_pending = (state & XTC__STATE_KILLED) != 0 && !XTC_PEEK(&task->exiting);
 }
 
+/* The process is parked, so even its own list of messages stays as it is. */
+static void detail_read_senders(const struct xtc__mailbox *mailbox, xtc_proc_detail_t *out) {
+    const struct xtc__block *lists[] = {mailbox->own.first, mailbox->incoming.first};
+    int n_seen = 0, count = 0;
+
+    for (size_t i = 0; i < sizeof lists / sizeof lists[0]; i++) {
+        for (const struct xtc__block *message = lists[i];
+             message != NULL && count < XTC_SENDERS_MAX && n_seen++ < DETAIL_MESSAGES_MAX;
+             message = message->next) {
+            bool is_new = message->from != XTC_PID_NONE && message->kind != XTC__BLOCK_SIGNAL;
+
+            for (int known = 0; known < count; known++) {
+                is_new = is_new && out->senders[known] != message->from;
+            }
+            if (is_new) {
+                out->senders[count++] = message->from;
+            }
+        }
+    }
+}
+
 /*
  * Reads a task whose state word the caller has locked. For a parked task it leaves the time of the
  * park in `parked_ns`, and detail_read() turns that into a duration.
@@ -69,6 +93,9 @@ static enum detail_outcome detail_read_locked(struct xtc__task *task, uint64_t s
     }
     if ((state & XTC__STATE_PARKED) == 0) {
         return DETAIL_READ;
+    }
+    if (out->info.mbox_len != 0) {
+        detail_read_senders(&xtc__proc_of(task)->mailbox, out);
     }
     out->parked_ns = task->parked_at_ns;
     out->hibernating = out->kind == XTC_KIND_PROC && task->fiber == NULL;
@@ -97,8 +124,11 @@ static enum detail_outcome detail_try(struct xtc__task *task, uint64_t id, xtc_p
                        : DETAIL_ENDED;
         }
     } while (!xtc__state_try_lock(&task->state, state));
+    xtc__tsan_acquire(&task->state);
+    xtc__tsan_acquire(task);
     outcome = detail_read_locked(task, state, out);
-    xtc__state_unlock(&task->state, state);
+    xtc__tsan_release(task);
+    xtc__proc_unlock(xtc__proc_of(task), state);
     return outcome;
 }
 
@@ -119,6 +149,7 @@ static bool detail_read(struct xtc__task *task, uint64_t id, int64_t now_ns,
         }
         memset(out, 0, offsetof(xtc_proc_detail_t, name) + 1);
         out->group_name[0] = out->wait_text[0] = '\0';
+        memset(out->senders, 0, sizeof out->senders);
         outcome = detail_try(task, id, out);
     }
     if (outcome == DETAIL_ENDED) {

@@ -3,6 +3,8 @@
  * xtc_inspect_loops(). A walk first copies everything, and then runs its callback with no lock
  * held.
  */
+#include "inspect/snapshot.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +13,6 @@
 #include "inspect/tasks.h"
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
-
-/* Extra room for processes that are spawned between counting them and copying them. */
-enum { SNAPSHOT_SPARE_ITEMS = 64 };
 
 int xtc__task_run_state(const struct xtc__task *task, uint64_t state) {
     if ((state & XTC__STATE_PARKED) != 0) {
@@ -112,92 +111,12 @@ int xtc_proc_name(xtc_pid_t pid, char *buf, size_t cap) {
     return XTC_OK;
 }
 
-/*
- * The copy that a walk calls back with. It comes from malloc() and not the memory account, so that
- * a program that has reached its memory cap can still be inspected.
- */
-struct snapshot {
-    struct xtc__cleanup cleanup; /* frees the copy if a callback never returns */
-    size_t count;
-    union {
-        xtc_proc_info_t proc;
-        xtc_loop_info_t loop;
-    } items[];
-};
-
-static struct snapshot *snapshot_allocate(size_t count) {
-    struct snapshot *snapshot = malloc(sizeof *snapshot + count * sizeof snapshot->items[0]);
-
-    if (snapshot != NULL) {
-        snapshot->count = 0;
-    }
-    return snapshot;
-}
-
-static void snapshot_add_procs(struct snapshot *snapshot, struct xtc_loop *loop) {
-    XTC_LIST_EACH(node, &loop->owned.tasks) {
-        struct xtc__task *task = XTC_CONTAINER_OF(node, struct xtc__task, owned_link);
-        struct xtc__proc *proc = xtc__proc_of(task);
-        uint64_t state;
-
-        /* This fails for an exiting process, whose monitors may already have been told. */
-        if (xtc__proc_lock_live(proc, task->id, &state)) {
-            xtc__proc_read_info(proc, state, &snapshot->items[snapshot->count++].proc);
-            xtc__proc_unlock(proc, state);
-        }
-    }
-}
-
-/*
- * Returns the number of processes, and copies them if it is at most `room`. Every loop's task list
- * is locked before the first is copied, so the set of processes is that of a single moment.
- */
-static size_t snapshot_try_procs(struct snapshot *snapshot, size_t room) {
-    size_t count = 0;
-
-    xtc__registry_lock();
-    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
-        count += (size_t)loop->owned.n_procs;
-    }
-    for (struct xtc_loop *loop = NULL; count <= room && (loop = xtc__registry_next(loop));) {
-        snapshot_add_procs(snapshot, loop);
-    }
-    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
-        xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
-    }
-    xtc__registry_unlock();
-    return count;
-}
-
-/*
- * Copies all processes, trying again with more room until they fit. Spawns and exits wait while the
- * task lists are locked, so the memory is written beforehand to get its page faults over with.
- */
-static struct snapshot *snapshot_procs(size_t *room) {
-    for (*room = SNAPSHOT_SPARE_ITEMS;;) {
-        struct snapshot *snapshot = snapshot_allocate(*room);
-        size_t count;
-
-        if (snapshot == NULL) {
-            return NULL;
-        }
-        memset(snapshot->items, 0xff, *room * sizeof snapshot->items[0]);
-        count = snapshot_try_procs(snapshot, *room);
-        if (count <= *room) {
-            return snapshot;
-        }
-        free(snapshot);
-        *room = count + count / 8 + SNAPSHOT_SPARE_ITEMS;
-    }
-}
-
-static struct snapshot *snapshot_loops(size_t *count) {
-    struct snapshot *snapshot;
+static struct xtc__snapshot *snapshot_loops(size_t *count) {
+    struct xtc__snapshot *snapshot;
 
     xtc__registry_lock();
     *count = (size_t)xtc__registry.n_loops;
-    snapshot = snapshot_allocate(*count);
+    snapshot = xtc__snapshot_allocate(*count);
     for (struct xtc_loop *loop = NULL; snapshot != NULL && (loop = xtc__registry_next(loop));) {
         xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
         xtc__loop_read_info(loop, &snapshot->items[snapshot->count++].loop);
@@ -211,14 +130,14 @@ static struct snapshot *snapshot_loops(size_t *count) {
 static int snapshot_walk(const char *call, xtc_inspect_proc_fn on_proc, xtc_inspect_loop_fn on_loop,
                          void *user) {
     struct xtc__task *self = xtc__current_fiber();
-    struct snapshot *snapshot;
+    struct xtc__snapshot *snapshot;
     size_t count = 0;
     int n_visited = 0;
 
     if (on_proc == NULL && on_loop == NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the callback is NULL");
     }
-    snapshot = on_proc != NULL ? snapshot_procs(&count) : snapshot_loops(&count);
+    snapshot = on_proc != NULL ? xtc__snapshot_procs(&count) : snapshot_loops(&count);
     if (snapshot == NULL) {
         return xtc__mem_fail(call, count * sizeof snapshot->items[0], ENOMEM);
     }

@@ -3,6 +3,7 @@
  * that a program can have them without any change to its code.
  */
 #include "inspect/admin/admin.h"
+#include "inspect/backtrace/backtrace.h"
 #include "inspect/prof/prof.h"
 #include "inspect/tail/tail.h"
 #include "xtc/base/setting.h"
@@ -24,6 +25,7 @@ __attribute__((constructor)) static void start_up_fix_directory(void) {
 }
 
 void xtc__start_from_environment(void) {
+    XTC_POKE(&xtc__stack_copy_unwind, xtc__backtrace_of_copy);
     start_up_fix_directory();
     xtc__prof_start_from_environment();
     xtc__tail_start_from_environment();

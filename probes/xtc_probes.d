@@ -44,6 +44,9 @@ provider xtc {
     probe chan__recv(uint64_t chan, uintptr_t task, size_t len);
     probe chan__close(uint64_t chan, uintptr_t task, size_t len);
 
+    probe span__begin(uint64_t id, const char *name, uintptr_t task);
+    probe span__end(uint64_t id, const char *name, int64_t duration_ns);
+
     probe sup__restart(uintptr_t sup, uint64_t child, int reason);
     probe preempt__tick(int involuntary);
     probe alloc__fail(size_t bytes);

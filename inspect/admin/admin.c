@@ -3,9 +3,10 @@
  * client's thread once that has marked itself as done. When the listener ends, it shuts down every
  * connection, which makes those threads end too.
  *
- * The listener also keeps the program reachable. If the socket's file has been removed, it makes
- * the socket again. It opens a second socket while the first is of no use to the program's user:
- * after a setuid(), or in a forked child whose parent still has the path.
+ * The listener wakes once a second, which is all that an idle program does. It then gives the
+ * history its tick, and keeps the program reachable. If the socket's file has been removed, it
+ * makes the socket again. It opens a second socket while the first is of no use to the program's
+ * user: after a setuid(), or in a forked child whose parent still has the path.
  *
  * Descriptors are opened and closed under the mutex, so that a forked child knows them all and can
  * close them. The program may also close them, with closefrom(), and reuse their numbers. So the
@@ -26,6 +27,7 @@
 
 #include "inspect/admin/place.h"
 #include "inspect/admin/session.h"
+#include "inspect/history/history.h"
 #include "platforms/os/cancel.h"
 #include "platforms/os/descriptors.h"
 #include "platforms/os/memory_file.h"
@@ -154,6 +156,7 @@ static void admin_fork(enum xtc__fork_phase phase) {
 }
 
 static void admin_lock(void) {
+    xtc__history_set_up();
     xtc__fork_register(XTC__FORK_ADMIN, admin_fork);
     (void)pthread_mutex_lock(&admin.mutex);
 }
@@ -359,6 +362,7 @@ static void *admin_main(void *unused) {
     xtc__background_enter("xtc-admin");
     for (;;) {
         struct pollfd fds[1 + ADMIN_N_PLACES];
+        int pause_ms = (int)((xtc__history_tick() - xtc__real_seam.clock_mono()) / XTC_MS) + 1;
 
         /*
          * This clears the doorbell. It must come before the checks below, or a signal that came
@@ -375,7 +379,9 @@ static void *admin_main(void *unused) {
             fds[1 + i] = (struct pollfd){.fd = admin.places[i].listener, .events = POLLIN};
         }
         (void)poll(fds, may_accept ? 1 + ADMIN_N_PLACES : 1,
-                   may_accept ? XTC__BACKGROUND_CHECK_NS / XTC_MS : ADMIN_RETRY_MS);
+                   !may_accept    ? ADMIN_RETRY_MS
+                   : pause_ms > 0 ? pause_ms
+                                  : 0);
         (void)admin_reap(false);
         may_accept = true;
         for (int i = 0; i < ADMIN_N_PLACES; i++) {
@@ -384,6 +390,7 @@ static void *admin_main(void *unused) {
     }
     (void)admin_reap(true);
     (void)admin_keep_watch(has_watch, false);
+    xtc__history_stop();
     xtc__background_leave();
     return unused;
 }
@@ -418,7 +425,11 @@ static int admin_launch(const char *call, struct xtc__place *place, bool is_auto
                                                       .make_scratch = admin_make_scratch,
                                                       .extend_watch = admin_extend_watch};
         XTC_STORE(&admin.watch_until_ns, 0, RELAXED);
-        if ((errnum = xtc__thread_start(&admin.thread, admin_main, NULL)) == 0) {
+        if ((errnum = xtc__history_start()) == 0 &&
+            (errnum = xtc__thread_start(&admin.thread, admin_main, NULL)) != 0) {
+            xtc__history_stop();
+        }
+        if (errnum == 0) {
             admin.state = ADMIN_ON;
             admin.spare = -1;
             admin_take_spare();

@@ -12,12 +12,16 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "inspect/admin/selection.h"
 #include "inspect/admin/wire.h"
+#include "inspect/history/history.h"
 #include "inspect/prof/prof.h"
+#include "inspect/span/span.h"
 #include "inspect/stats/exposition.h"
 #include "inspect/tail/tail.h"
 #include "inspect/tail/timeline.h"
 #include "platforms/os/os.h"
+#include "platforms/os/usage.h"
 #include "platforms/unwind/modules.h"
 #include "xtc/base/check.h"
 #include "xtc/base/error.h"
@@ -34,7 +38,8 @@ struct session {
     int fd;
     const struct xtc__admin_services *services;
     bool is_lost;
-    bool watches, records, profiles;
+    bool watches, records, profiles, counts_faults;
+    uintptr_t span; /* the key of the spans that its profiles are limited to, or 0 */
     int profile_fd; /* valid while `profiles` is set */
     size_t used;
     uint8_t out[2 * (XTC__WIRE_HEAD_BYTES + XTC__WIRE_BODY_MAX)];
@@ -161,7 +166,9 @@ static int session_tell_program(struct session *session) {
     struct xtc__wire_program program = {
         .pid = getpid(), .now_ns = xtc_clock_mono(), .recorded = xtc__tail_own_mask()};
     struct xtc__wire wire = session_begin(session);
+    int64_t resident_bytes = xtc__os_resident_bytes();
 
+    program.resident_bytes = resident_bytes > 0 ? (uint64_t)resident_bytes : 0;
     (void)snprintf(program.name, sizeof program.name, "%s", xtc__program_name());
     (void)snprintf(program.version, sizeof program.version, "%s", xtc_version_string());
     program.uptime_ns = program.now_ns - session->services->started_ns;
@@ -255,6 +262,39 @@ static int session_tell_stacks(struct session *session, xtc_pid_t pid) {
     return xtc_proc_detail(pid, &task) == XTC_OK ? session_tell_task_stack(&task, session) : XTC_OK;
 }
 
+/* ---- The history and the spans ---- */
+
+#define SESSION_RECORD(TYPE, name)                                                                 \
+    static void session_tell_##name(struct xtc__##name *record, void *session) {                   \
+        struct xtc__wire wire = session_begin(session);                                            \
+                                                                                                   \
+        xtc__wire_pass_##name(&wire, record);                                                      \
+        (void)session_commit(session, XTC__WIRE_##TYPE, &wire);                                    \
+    }
+
+SESSION_RECORD(OVERVIEW, overview)
+SESSION_RECORD(SITE, site)
+SESSION_RECORD(TALLY, tally)
+SESSION_RECORD(LONG_TURN, long_turn)
+SESSION_RECORD(SPAN_SUMMARY, span_summary)
+SESSION_RECORD(SLOW_SPAN, slow_span)
+SESSION_RECORD(SPAN_PART, span_part)
+
+static int session_tell_records(struct session *session, enum xtc__wire_op op) {
+    const struct xtc__record_reader reader = {session_tell_overview,     session_tell_site,
+                                              session_tell_tally,        session_tell_long_turn,
+                                              session_tell_span_summary, session_tell_slow_span,
+                                              session_tell_span_part,    session};
+
+    if (op == XTC__ASK_SPANS) {
+        xtc__spans_read(&reader);
+        return XTC_OK;
+    }
+    return xtc__history_read(&reader)
+               ? XTC_OK
+               : xtc__fail(XTC_E_NOMEM, SESSION_CALL, "the history cannot be read");
+}
+
 /* ---- Profiles and timelines ---- */
 
 /*
@@ -274,7 +314,8 @@ static int session_begin_profile(struct session *session, uint64_t mode, uint64_
     }
     if ((session->profile_fd = session->services->make_scratch()) < 0) {
         rc = xtc__fail_now(XTC_E_IO, errno, SESSION_CALL, "cannot make a file for the profile");
-    } else if ((rc = xtc__prof_start_into(SESSION_CALL, &opts, session->profile_fd)) != XTC_OK) {
+    } else if ((rc = xtc__prof_start_into(SESSION_CALL, &opts, session->profile_fd,
+                                          session->span)) != XTC_OK) {
         (void)close(session->profile_fd);
     }
     session->profiles = rc == XTC_OK;
@@ -336,7 +377,8 @@ static int session_answer(struct session *session, const struct xtc__wire_reques
         session->watches = rc == XTC_OK;
         return rc;
     case XTC__ASK_TASKS:
-        return xtc_inspect_proc_details(session_tell_task, session);
+        return (arg == 1 ? xtc__selection_walk : xtc_inspect_proc_details)(session_tell_task,
+                                                                           session);
     case XTC__ASK_LOOPS:
         return xtc_inspect_loop_details(session_tell_loop, session);
     case XTC__ASK_MODULES:
@@ -363,6 +405,18 @@ static int session_answer(struct session *session, const struct xtc__wire_reques
         rc = xtc__timeline_write(session->fd, session_put_data, false);
         return rc == 0 ? XTC_OK
                        : xtc__fail_now(XTC_E_IO, rc, SESSION_CALL, "cannot send the timeline");
+    case XTC__ASK_HISTORY:
+    case XTC__ASK_SPANS:
+        return session_tell_records(session, request->op);
+    case XTC__ASK_COUNT_FAULTS:
+        if (!session->counts_faults) {
+            xtc__history_begin_faults();
+        }
+        session->counts_faults = true;
+        return XTC_OK;
+    case XTC__ASK_PROFILE_SPAN:
+        session->span = arg;
+        return XTC_OK;
     }
     return rc;
 }
@@ -407,6 +461,9 @@ void xtc__session_serve(int fd, const struct xtc__admin_services *services) {
     }
     if (session->watches) {
         (void)xtc_inspect_watch_end();
+    }
+    if (session->counts_faults) {
+        xtc__history_end_faults();
     }
     if (session->records) {
         xtc__tail_record_all_end();

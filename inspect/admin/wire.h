@@ -18,7 +18,7 @@
 #include <xtc_inspect.h>
 #include <xtc_runtime.h>
 
-#include "platforms/compiler.h"
+#include "inspect/records.h"
 
 XTC_BEGIN_DECLS
 
@@ -33,9 +33,10 @@ enum {
 enum xtc__wire_op {
     XTC__ASK_PROGRAM = 1,     /* one PROGRAM */
     XTC__ASK_WATCH_BEGIN = 2, /* none; the watcher runs until the connection closes */
-    XTC__ASK_TASKS = 3,       /* a TASK for each task */
-    XTC__ASK_LOOPS = 4,       /* a LOOP for each loop */
-    XTC__ASK_MODULES = 5,     /* a MODULE for each mapping of code */
+    /* A TASK for each task. If it takes 1, a program with very many gives a few of each sort. */
+    XTC__ASK_TASKS = 3,
+    XTC__ASK_LOOPS = 4,   /* a LOOP for each loop */
+    XTC__ASK_MODULES = 5, /* a MODULE for each mapping of code */
     /* Takes a pid, or 0 for all tasks. The answer is a TASK and a STACK for each task. */
     XTC__ASK_STACKS = 6,
     /* Takes a loop's number. The answer is one STACK. */
@@ -47,7 +48,14 @@ enum xtc__wire_op {
     /* Turns all of the recorder on until the connection closes. The answer has no frames. */
     XTC__ASK_RECORD_ALL = 11,
     XTC__ASK_TIMELINE = 12, /* DATA, with the timeline */
-    XTC__ASK_LAST = XTC__ASK_TIMELINE,
+    XTC__ASK_HISTORY = 13,  /* an OVERVIEW, and each SITE, TALLY and LONG_TURN */
+    /* For each name a SPAN_SUMMARY, followed by each SLOW_SPAN with its SPAN_PARTs. */
+    XTC__ASK_SPANS = 14,
+    /* Page faults are counted by site until the connection closes. The answer has no frames. */
+    XTC__ASK_COUNT_FAULTS = 15,
+    /* Takes a summary's key, and limits this client's profiles to those spans. Likewise. */
+    XTC__ASK_PROFILE_SPAN = 16,
+    XTC__ASK_LAST = XTC__ASK_PROFILE_SPAN,
 };
 
 enum xtc__wire_type {
@@ -59,6 +67,14 @@ enum xtc__wire_type {
     XTC__WIRE_LOOP = 5,
     XTC__WIRE_MODULE = 6,
     XTC__WIRE_STACK = 7,
+    /* These are the records of inspect/records.h. */
+    XTC__WIRE_OVERVIEW = 8,
+    XTC__WIRE_SITE = 9,
+    XTC__WIRE_TALLY = 10,
+    XTC__WIRE_LONG_TURN = 11,
+    XTC__WIRE_SPAN_SUMMARY = 12,
+    XTC__WIRE_SLOW_SPAN = 13,
+    XTC__WIRE_SPAN_PART = 14,
 };
 
 struct xtc__wire_request {
@@ -81,6 +97,7 @@ struct xtc__wire_program {
     unsigned recorded; /* the mask that the program itself has given the recorder */
     xtc_runtime_info_t runtime;
     xtc_blocking_stat_t pool;
+    uint64_t resident_bytes; /* 0 if that is unknown */
 };
 
 /* One mapping of executable code in the program. */
@@ -127,6 +144,18 @@ void xtc__wire_pass_task(struct xtc__wire *wire, xtc_proc_detail_t *task);
 void xtc__wire_pass_loop(struct xtc__wire *wire, xtc_loop_detail_t *loop);
 void xtc__wire_pass_module(struct xtc__wire *wire, struct xtc__wire_module *module);
 void xtc__wire_pass_stack(struct xtc__wire *wire, struct xtc__wire_stack *stack);
+void xtc__wire_pass_overview(struct xtc__wire *wire, struct xtc__overview *overview);
+void xtc__wire_pass_site(struct xtc__wire *wire, struct xtc__site *site);
+void xtc__wire_pass_tally(struct xtc__wire *wire, struct xtc__tally *tally);
+void xtc__wire_pass_long_turn(struct xtc__wire *wire, struct xtc__long_turn *turn);
+void xtc__wire_pass_span_summary(struct xtc__wire *wire, struct xtc__span_summary *summary);
+void xtc__wire_pass_slow_span(struct xtc__wire *wire, struct xtc__slow_span *span);
+void xtc__wire_pass_span_part(struct xtc__wire *wire, struct xtc__span_part *part);
+
+/* Gives a frame to the reader, if it is one of those records and the reader has a function for it.
+ */
+void xtc__wire_read_record(int type, struct xtc__wire *body,
+                           const struct xtc__record_reader *reader);
 
 /*
  * The default directory of a user's sockets, and the socket of a program in it. Where programs of

@@ -5,6 +5,8 @@
  * kept still, by locking its state word. The other methods check afterwards that their copy is
  * good, and the caller tries again until one succeeds.
  */
+#include "inspect/backtrace/backtrace.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -69,6 +71,12 @@ static void backtrace_lock(void) {
     }
     xtc__fork_register(XTC__FORK_BACKTRACE, backtrace_fork);
     (void)pthread_mutex_lock(&backtrace_mutex);
+}
+
+/* The caller holds the mutex. */
+static bool backtrace_has_workspace(void) {
+    return backtrace_workspace != NULL ||
+           (backtrace_workspace = calloc(1, sizeof *backtrace_workspace)) != NULL;
 }
 
 static struct xtc__capture *backtrace_capture(int which) {
@@ -166,6 +174,43 @@ static int backtrace_unwind(uintptr_t first, uintptr_t *frames, int cap) {
     return n_frames;
 }
 
+_Static_assert(sizeof(uintptr_t) == sizeof(uint64_t) &&
+                   (int)XTC__STACK_COPY_WORDS_MAX <= XTC__CAPTURE_STACK_WORDS,
+               "a copy fits a capture, and its frames a chain");
+
+int xtc__backtrace_of_copy(const struct xtc__stack_copy *copy, uint64_t *frames) {
+    int count = 0;
+
+    backtrace_lock();
+    if (backtrace_has_workspace()) {
+        struct xtc__capture *capture = backtrace_capture(0);
+
+        capture->at = copy->at;
+        capture->n_stack_words = (uint16_t)copy->n_words;
+        capture->n_frames = 0;
+        memcpy(capture->words, copy->words, copy->n_words * sizeof *copy->words);
+        count = backtrace_unwind(0, (uintptr_t *)frames, XTC_STACK_FRAMES_MAX);
+    }
+    (void)pthread_mutex_unlock(&backtrace_mutex);
+    return count;
+}
+
+bool xtc__backtrace_of_turn(const struct xtc_loop *loop, uint64_t pid, bool may_signal,
+                            struct xtc__chain *out) {
+    bool is_taken;
+
+    backtrace_lock();
+    is_taken = backtrace_has_workspace() &&
+               xtc__capture_thread(loop, may_signal ? backtrace_signo : 0, backtrace_capture(0)) ==
+                   XTC_OK &&
+               backtrace_capture(0)->who == pid;
+    if (is_taken) {
+        out->count = backtrace_unwind(0, (uintptr_t *)out->at, XTC_STACK_FRAMES_MAX);
+    }
+    (void)pthread_mutex_unlock(&backtrace_mutex);
+    return is_taken;
+}
+
 /* Asks for the stack of `task`, or of `loop` if `task` is NULL. */
 struct backtrace_request {
     struct xtc__task *task;
@@ -184,8 +229,7 @@ static int backtrace_try(const struct backtrace_request *request, unsigned attem
     int rc = XTC_OK;
 
     backtrace_lock();
-    if (backtrace_workspace == NULL &&
-        (backtrace_workspace = calloc(1, sizeof *backtrace_workspace)) == NULL) {
+    if (!backtrace_has_workspace()) {
         rc = XTC_E_NOMEM;
     } else if (request->site != 0) {
         backtrace_take_own();

@@ -1,7 +1,6 @@
 /*
- * A signal would interrupt a thread that is blocked in sleep() or poll(), and so change the
- * behaviour of the program. The registers of a blocked thread are therefore read from the kernel.
- * Any other thread is signalled by a timer on its CPU clock, which expires only while it computes.
+ * A blocked thread gets no signal (inspect/prof/blocked.h). Any other is signalled by a timer on
+ * its CPU clock, which expires only while it computes.
  *
  * `sample.state` goes from WANTED to FILLING when the handler starts, and then to DONE. If the
  * requester times out first, it goes from WANTED to IDLE. The requester holds the thread list's
@@ -11,13 +10,12 @@
 
 #include <errno.h>
 
+#include "inspect/prof/blocked.h"
 #include "inspect/prof/cpu.h"
 #include "platforms/os/futex.h"
-#include "platforms/os/os.h"
+#include "platforms/os/usage.h"
 #include "xtc/base/check.h"
-#include "xtc/mem/stack.h"
 #include "xtc/sched/record/observe.h"
-#include "xtc/sched/record/thread_list.h"
 
 /* The kernel checks CPU timers only at its tick, which may be as slow as 100 Hz. */
 enum { SAMPLE_WAIT_NS = 25000000 };
@@ -96,42 +94,22 @@ static bool sample_by_signal(const struct xtc__listed_thread *listed, int signo)
     return is_sampled;
 }
 
-/*
- * Copies the stack of a thread that is blocked at `pc` and `sp`. Returns false unless the thread is
- * still blocked there afterwards, in the same turn.
- */
-static bool sample_blocked(const struct xtc_loop *loop, int thread_id, uintptr_t pc, uintptr_t sp) {
-    uint64_t turn = XTC_PEEK(&loop->tasks_run);
-    uintptr_t pc_after, sp_after;
-
-    sample.capture->at = (struct xtc__interrupted){.pc = pc - 1, .sp = sp};
-    xtc__stack_pool_freeze();
-    sample_fill(XTC_PEEK(&loop->current));
-    xtc__stack_pool_thaw();
-    return xtc__os_thread_is_blocked_at(thread_id, &pc_after, &sp_after) && pc_after == pc &&
-           sp_after == sp && XTC_PEEK(&loop->tasks_run) == turn;
-}
-
 int xtc__capture_thread(const struct xtc_loop *loop, int signo, struct xtc__capture *capture) {
-    struct xtc__list *threads = xtc__thread_list_lock();
-    int thread_id = XTC_PEEK(&xtc__record_of(loop)->thread_id);
-    int rc = XTC_E_NOTFOUND;
+    const struct xtc__listed_thread *listed;
+    bool is_captured = false;
 
-    XTC_LIST_EACH(node, threads) {
-        const struct xtc__listed_thread *listed =
-            XTC_CONTAINER_OF(node, struct xtc__listed_thread, link);
-        uintptr_t pc, sp;
+    (void)xtc__thread_list_lock();
+    listed = xtc__listed_thread_find(XTC_PEEK(&xtc__record_of(loop)->thread_id));
+    if (listed != NULL) {
+        struct xtc__blocked blocked;
 
-        if (listed->id == thread_id) {
-            sample.capture = capture;
-            xtc__os_thread_stack(listed->thread, &sample.stack_bottom, &sample.stack_top);
-            rc = (xtc__os_thread_is_blocked_at(thread_id, &pc, &sp)
-                      ? sample_blocked(loop, thread_id, pc, sp)
-                      : sample_by_signal(listed, signo))
-                     ? XTC_OK
-                     : XTC_E_AGAIN;
-        }
+        sample.capture = capture;
+        sample.stack_bottom = listed->stack_bottom;
+        sample.stack_top = listed->stack_top;
+        is_captured = signo == 0 || xtc__os_thread_is_blocked(listed->id, &blocked)
+                          ? xtc__blocked_capture(loop, listed, capture)
+                          : sample_by_signal(listed, signo);
     }
     xtc__thread_list_unlock();
-    return rc;
+    return is_captured ? XTC_OK : listed != NULL ? XTC_E_AGAIN : XTC_E_NOTFOUND;
 }

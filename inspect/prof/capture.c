@@ -1,7 +1,10 @@
 #include "inspect/prof/capture.h"
 
 #include "platforms/cpu/context.h"
+#include "xtc/base/text.h"
 #include "xtc/proc/proc.h"
+
+uintptr_t xtc__capture_span;
 
 /*
  * Sanitizers must not check these reads. They cross red zones, and may be of a stack that another
@@ -78,6 +81,24 @@ CAPTURE_UNCHECKED bool xtc__capture_suspended(struct xtc__capture *capture,
     return true;
 }
 
+CAPTURE_UNCHECKED bool xtc__capture_is_in_span(const struct xtc__task *task) {
+    const volatile struct xtc__fiber *fiber = *(struct xtc__fiber *const volatile *)&task->fiber;
+
+    return fiber != NULL && (task->scope & XTC__SCOPE_SPAN) != 0 &&
+           (uintptr_t)fiber->span_name == XTC_PEEK(&xtc__capture_span);
+}
+
+void xtc__capture_loop_thread(struct xtc__capture *capture, int thread_id,
+                              const struct xtc_loop *loop) {
+    capture->who = XTC__WHO_THREAD | (uint64_t)thread_id;
+    capture->name[0] = '\0';
+    xtc__text_add(capture->name, sizeof capture->name, "xtc-loop");
+    if (loop->index >= 0) {
+        xtc__text_add(capture->name, sizeof capture->name, "-");
+        xtc__text_add_number(capture->name, sizeof capture->name, (uint64_t)loop->index);
+    }
+}
+
 CAPTURE_UNCHECKED void xtc__capture_task(struct xtc__capture *capture,
                                          const struct xtc__task *task) {
     const struct xtc__proc *proc = (const struct xtc__proc *)(const void *)task;
@@ -99,4 +120,5 @@ CAPTURE_UNCHECKED void xtc__capture_task(struct xtc__capture *capture,
     }
     capture->name[length] = '\0';
     capture->who = task->id;
+    capture->is_in_span = xtc__capture_is_in_span(task);
 }

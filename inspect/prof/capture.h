@@ -28,6 +28,7 @@ struct xtc__capture {
     uint32_t cpu;
     uint16_t n_stack_words;
     uint16_t n_frames;
+    bool is_in_span; /* it is of a task in a span that is named xtc__capture_span */
     /* If this is not 0, it is shown as an extra innermost frame, called from `at.pc`. */
     uintptr_t leaf;
     struct xtc__interrupted at;
@@ -45,6 +46,12 @@ enum {
         sizeof(struct xtc__capture) +
         sizeof(uintptr_t) * (XTC__CAPTURE_STACK_WORDS + 2 * XTC__CAPTURE_FRAMES_MAX),
 };
+
+/*
+ * While a profile keeps only the samples of one name of span, the address of that name. Otherwise
+ * it is 0. It is atomic.
+ */
+extern XTC_HIDDEN uintptr_t xtc__capture_span;
 
 /* All of the functions below are safe in a signal handler. */
 
@@ -68,9 +75,17 @@ bool xtc__capture_running(struct xtc__capture *capture, const struct xtc__task *
  */
 bool xtc__capture_suspended(struct xtc__capture *capture, const struct xtc__task *task);
 
+/* Whether the task's innermost span is named xtc__capture_span. Its stack must stay mapped. */
+bool xtc__capture_is_in_span(const struct xtc__task *task);
+
+/* Sets `who` and `name` for a sample of a loop's thread that belongs to no task. */
+void xtc__capture_loop_thread(struct xtc__capture *capture, int thread_id,
+                              const struct xtc_loop *loop);
+
 /*
- * Sets `who` and `name` from the task. Call it on the task's own thread, or while the task is
- * parked and its state word is locked. Only a crash dump takes the risk of calling it otherwise.
+ * Sets `who`, `name` and `is_in_span` from the task. Call it on the task's own thread, or while the
+ * task is parked and its state word is locked. Only a crash dump takes the risk of calling it
+ * otherwise.
  */
 void xtc__capture_task(struct xtc__capture *capture, const struct xtc__task *task);
 

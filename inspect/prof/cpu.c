@@ -57,19 +57,15 @@ static struct xtc__capture *cpu_capture_at(struct xtc__sampler *sampler, uint64_
 }
 
 static void cpu_name_thread(struct xtc__capture *capture, const struct xtc__thread *thread) {
+    capture->is_in_span = false;
+    if (thread->loop != NULL) {
+        xtc__capture_loop_thread(capture, xtc__this_listed_thread()->id, thread->loop);
+        return;
+    }
     capture->who = XTC__WHO_THREAD | (uint64_t)xtc__this_listed_thread()->id;
     capture->name[0] = '\0';
-    if (thread->loop != NULL) {
-        xtc__text_add(capture->name, sizeof capture->name, "xtc-loop");
-        if (thread->loop->index >= 0) {
-            xtc__text_add(capture->name, sizeof capture->name, "-");
-            xtc__text_add_number(capture->name, sizeof capture->name,
-                                 (uint64_t)thread->loop->index);
-        }
-    } else {
-        xtc__text_add(capture->name, sizeof capture->name,
-                      thread->is_of_pool ? "xtc-blocking" : "thread");
-    }
+    xtc__text_add(capture->name, sizeof capture->name,
+                  thread->is_of_pool ? "xtc-blocking" : "thread");
 }
 
 static void cpu_capture(struct xtc__capture *capture, const struct xtc__sampler *sampler) {

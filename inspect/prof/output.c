@@ -219,7 +219,11 @@ static uint32_t output_tid(struct xtc__output *output, uint64_t who, const char 
     return thread->tid;
 }
 
-void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capture) {
+void xtc__output_find_fp(struct xtc__output *output, struct xtc__capture *capture) {
+    xtc__unwind_find_fp(&output->rules, capture);
+}
+
+static void output_add_sample(struct xtc__output *output, const struct xtc__capture *capture) {
     uint64_t chain[XTC__CAPTURE_FRAMES_MAX];
     size_t n_frames = xtc__unwind(&output->rules, capture, chain);
     int64_t time_ns =
@@ -242,6 +246,12 @@ void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capt
     }
     output->latest_ns = time_ns > output->latest_ns ? time_ns : output->latest_ns;
     output->has_samples = true;
+}
+
+void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capture) {
+    if (XTC_PEEK(&xtc__capture_span) == 0 || capture->is_in_span) {
+        output_add_sample(output, capture);
+    }
 }
 
 void xtc__output_add_lost(struct xtc__output *output, uint64_t n_samples) {

@@ -25,6 +25,9 @@ void xtc__output_add(struct xtc__output *output, const struct xtc__capture *capt
 void xtc__output_add_lost(struct xtc__output *output, uint64_t n_samples);
 void xtc__output_end_round(struct xtc__output *output);
 
+/* Does xtc__unwind_find_fp() (unwind.h), within a round. */
+void xtc__output_find_fp(struct xtc__output *output, struct xtc__capture *capture);
+
 /* Both of these free the output. Closing finishes the file, and returns 0 or an errno. */
 int xtc__output_close(struct xtc__output *output);
 void xtc__output_discard(struct xtc__output *output);

@@ -16,6 +16,7 @@
 #include <xtc_preempt.h>
 
 #include "inspect/perfdata/writer.h"
+#include "inspect/prof/blocked.h"
 #include "inspect/prof/cpu.h"
 #include "inspect/prof/destination.h"
 #include "inspect/prof/ending.h"
@@ -149,6 +150,11 @@ static void prof_run_round(struct profile *profile, int64_t now_ns) {
         int64_t n_periods = (now_ns - profile->period_start_ns) / profile->scan.period_ns + 1;
 
         xtc__parked_scan_next(&profile->scan, (uint32_t)n_periods, profile->output);
+        if (profile->samples_cpu) {
+            profile->scan.capture->n_copies = 1;
+            profile->scan.capture->period_ns = n_periods * profile->scan.period_ns;
+            xtc__blocked_scan(profile->scan.capture, profile->output);
+        }
         prof_plan_scan(profile, profile->period_start_ns + n_periods * profile->scan.period_ns);
     }
     if (profile->samples_cpu) {
@@ -422,7 +428,8 @@ static void prof_set_up_lower_modules(void) {
     xtc__report_flush();
 }
 
-static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bool is_shared) {
+static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bool is_shared,
+                      uintptr_t span) {
     xtc_prof_opts_t opts = given != NULL ? *given : (xtc_prof_opts_t){0};
     struct profile *profile;
     int rc = prof_check(call, &opts);
@@ -433,6 +440,9 @@ static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bo
     xtc__note_nondeterminism("a real clock, in xtc_prof_start");
     prof_set_up_lower_modules();
     prof_lock();
+    if (prof.written == NULL) {
+        XTC_POKE(&xtc__capture_span, span);
+    }
     if (prof.written != NULL) {
         rc = xtc__fail_now(XTC_E_INVAL, 0, call, "a profile is being written already, to %s",
                            prof.written->path);
@@ -449,13 +459,13 @@ static int prof_start(const char *call, const xtc_prof_opts_t *given, int fd, bo
 
 int xtc_prof_start(const xtc_prof_opts_t *opts) {
     XTC_HOLD_OFF_CANCEL;
-    return prof_start(__func__, opts, -1, false);
+    return prof_start(__func__, opts, -1, false, 0);
 }
 
 int xtc__prof_start_shared(const char *call, const xtc_prof_opts_t *given) {
-    return prof_start(call, given, -1, true);
+    return prof_start(call, given, -1, true, 0);
 }
 
-int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd) {
-    return prof_start(call, given, fd, false);
+int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd, uintptr_t span) {
+    return prof_start(call, given, fd, false, span);
 }

@@ -14,9 +14,10 @@ int xtc__prof_start_shared(const char *call, const xtc_prof_opts_t *given);
 
 /*
  * Like xtc_prof_start(), but writes into the empty file `fd`, and uses the path only in messages.
- * The caller must still close `fd`.
+ * The caller must still close `fd`. Unless `span` is 0, it keeps only the samples of tasks in the
+ * spans whose name has that address.
  */
-int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd);
+int xtc__prof_start_into(const char *call, const xtc_prof_opts_t *given, int fd, uintptr_t span);
 
 /* Like xtc_prof_stop(), but only for the profile that goes into `fd`. It blocks the thread. */
 int xtc__prof_stop_writing(const char *call, int fd);

@@ -6,6 +6,7 @@
 
 #include "inspect/stats/figures.h"
 #include "inspect/stats/metric.h"
+#include "inspect/stats/remembered.h"
 #include "platforms/os/cancel.h"
 #include "xtc/base/error.h"
 #include "xtc/base/writer.h"
@@ -23,7 +24,7 @@ static char *exposition_make(const char *call, size_t *size) {
     xtc__runtime_enter();
     *size = 0;
     out = open_memstream(&text, size);
-    is_whole = out != NULL && xtc__figures_print(out);
+    is_whole = out != NULL && xtc__figures_print(out) && xtc__remembered_print(out);
     if (out != NULL) {
         xtc__metrics_print(out);
         is_whole = is_whole && ferror(out) == 0;

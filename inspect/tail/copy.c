@@ -45,8 +45,8 @@ void xtc__copy_start_clock(void) {
     if (copy_origin.ns == 0) {
         struct copy_moment now;
 
-        XTC_POKE(&xtc__recorder_mode,
-                 xtc__cpu_counter_is_steady() ? XTC__RECORDER_USES_COUNTER : 0U);
+        (void)XTC_FETCH_OR(&xtc__recorder_mode,
+                           xtc__cpu_counter_is_steady() ? XTC__RECORDER_USES_COUNTER : 0U, RELAXED);
         now = copy_now();
         XTC_POKE(&copy_origin.ticks, now.ticks);
         XTC_POKE(&copy_origin.ns, now.ns);
@@ -131,7 +131,7 @@ static uint64_t copy_buffer(struct xtc__copy *copy, struct xtc__event_buffer *bu
 
         for (uint64_t i = count; i < end; i++) {
             out[i] = (struct xtc__copied){copy_event(xtc__event_buffer_at(buffer, head - 1 - i)), 0,
-                                          buffer->loop_number, XTC__NO_PARTNER};
+                                          buffer->loop_number, XTC__NO_PARTNER, false};
         }
         if (XTC_PEEK(&buffer->head) - (head - end) > buffer->mask) {
             break;
@@ -145,6 +145,9 @@ static uint64_t copy_buffer(struct xtc__copy *copy, struct xtc__event_buffer *bu
         out[count - 1 - i] = newer;
     }
     n_dropped += head - first - count;
+    if (count != 0) {
+        out->follows_loss = n_dropped != 0;
+    }
     copy->count += (uint32_t)count;
     copy->n_dropped += (int64_t)n_dropped;
     return n_dropped == 0 ? 0 : count != 0 ? out->event.ticks : UINT64_MAX;

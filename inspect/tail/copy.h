@@ -16,6 +16,7 @@ struct xtc__copied {
     int loop;        /* the number of its buffer's loop, or -1 for the shared buffer */
     /* The index of a receive's send or of a send's receive, or XTC__NO_PARTNER. */
     uint32_t partner;
+    bool follows_loss; /* it is the oldest event of a buffer that has lost earlier ones */
 };
 
 struct xtc__copy {

@@ -15,12 +15,13 @@
 #include "xtc/base/setting.h"
 #include "xtc/sched/registry.h"
 
-/* Protects the four variables below. */
+/* Protects the variables below. */
 static pthread_mutex_t tail_mutex = PTHREAD_MUTEX_INITIALIZER;
 static unsigned tail_mask;
 static unsigned tail_inherited_mask; /* in a forked child, the parent's mask */
 static bool tail_traces;
 static uint64_t tail_n_record_all;
+static bool tail_has_served_client; /* and the program has not recorded for itself since */
 
 static void tail_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
@@ -58,6 +59,7 @@ static void tail_apply_and_unlock(void) {
         tail_n_record_all != 0 ? XTC_TAIL_ALL : tail_mask | (tail_traces ? XTC_TAIL_MSG : 0);
     unsigned mode;
 
+    tail_has_served_client = tail_has_served_client && tail_mask == 0 && !tail_traces;
     xtc__copy_start_clock();
     mode = XTC_PEEK(&xtc__recorder_mode);
     if ((mask & ~mode & XTC_TAIL_MSG) != 0) {
@@ -95,6 +97,11 @@ int xtc_trace_enable(int enabled) {
 
 void xtc__tail_record_all_begin(void) {
     tail_lock();
+    /* Otherwise the events and the losses of an earlier client's recording would be this one's. */
+    if (tail_has_served_client && (XTC_PEEK(&xtc__recorder_mode) & XTC_TAIL_ALL) == 0) {
+        (void)xtc_tail_reset();
+    }
+    tail_has_served_client = tail_mask == 0 && !tail_traces;
     tail_n_record_all++;
     tail_apply_and_unlock();
 }

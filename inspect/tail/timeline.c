@@ -2,15 +2,18 @@
  * Each task appears as a thread of the trace, with a slice for each of its turns and a mark for
  * each other event. Each loop appears as a thread too, in a second group, and shows which task had
  * each turn. An arrow goes from each send to its receive. Marks are slices of one nanosecond,
- * because an arrow must start and end in a slice.
+ * because an arrow must start and end in a slice. Spans overlap turns and each other, so they are
+ * asynchronous events, which a viewer puts on tracks of their own.
  */
 #include "inspect/tail/timeline.h"
 
 #include <errno.h>
 #include <unistd.h>
+#include <xtc_span.h>
 
 #include "inspect/tail/tracks.h"
 #include "platforms/os/pages.h"
+#include "xtc/base/text.h"
 #include "xtc/base/writer.h"
 #include "xtc/sched/wait_kinds.h"
 
@@ -174,6 +177,31 @@ static void timeline_mark(struct timeline *timeline, const struct xtc__copied *a
     }
 }
 
+/* A task may be in several spans, and several tasks may use one id, so both make the event's id. */
+static void timeline_request(struct timeline *timeline, const struct xtc__copied *at) {
+    char name[XTC_SPAN_NAME_MAX + 1];
+
+    (void)xtc__text_escape(name, sizeof name, (const char *)(uintptr_t)at->event.message);
+    timeline_open(timeline, xtc__event_kind(&at->event) == XTC_TAIL_SPAN_BEGIN ? "b" : "e",
+                  at->event.task, at->loop);
+    timeline_name(timeline, name);
+    timeline_number(timeline, "\",\"cat\":\"span\",\"id\":\"", (int64_t)at->event.task);
+    timeline_text(timeline, "/");
+    xtc__writer_add_number(&timeline->out, at->event.other);
+    timeline_microseconds(timeline, "\",\"ts\":", at->time_ns);
+    timeline_text(timeline, ",\"args\":{\"span\":\"");
+    xtc__writer_add_number(&timeline->out, at->event.other);
+    timeline_text(timeline, "\"}}");
+}
+
+/* Marks where a buffer's events start, if it has lost earlier ones. */
+static void timeline_loss(struct timeline *timeline, const struct xtc__copied *at) {
+    timeline_open(timeline, "i", 0, at->loop);
+    timeline_microseconds(timeline,
+                          "earlier events were overwritten\",\"s\":\"g\",\"ts\":", at->time_ns);
+    timeline_text(timeline, "}");
+}
+
 static void timeline_name_loop(struct timeline *timeline, int loop) {
     timeline_open(timeline, "M", 0, loop);
     timeline_text(timeline, "thread_name\",\"args\":{\"name\":\"");
@@ -196,6 +224,9 @@ static const struct xtc__copied *timeline_buffer(struct timeline *timeline,
     int loop = at->loop;
 
     timeline_name_loop(timeline, loop);
+    if (at->follows_loss) {
+        timeline_loss(timeline, at);
+    }
     for (; at < end && at->loop == loop && timeline->out.errnum == 0; at++) {
         xtc_tail_kind_t kind = xtc__event_kind(&at->event);
 
@@ -206,6 +237,8 @@ static const struct xtc__copied *timeline_buffer(struct timeline *timeline,
                 timeline_turn(timeline, turn, at);
             }
             turn = NULL;
+        } else if (kind == XTC_TAIL_SPAN_BEGIN || kind == XTC_TAIL_SPAN_END) {
+            timeline_request(timeline, at);
         } else {
             timeline_mark(timeline, at);
         }
@@ -216,6 +249,16 @@ static const struct xtc__copied *timeline_buffer(struct timeline *timeline,
     return timeline->out.errnum == 0 ? at : end;
 }
 
+/* How far back from its end the timeline has every event of every buffer. */
+static int64_t timeline_whole_for_ns(const struct xtc__copy *copy) {
+    int64_t since_ns = copy->count != 0 ? copy->events[copy->by_time[0]].time_ns : copy->taken_ns;
+
+    for (const struct xtc__copied *at = copy->events; at < copy->events + copy->count; at++) {
+        since_ns = at->follows_loss && at->time_ns > since_ns ? at->time_ns : since_ns;
+    }
+    return copy->taken_ns - since_ns;
+}
+
 static void timeline_write_all(struct timeline *timeline) {
     const struct xtc__copy *copy = timeline->copy;
 
@@ -223,6 +266,7 @@ static void timeline_write_all(struct timeline *timeline) {
                   "{\"displayTimeUnit\":\"ns\",\"otherData\":{\"xtc_format\":" TIMELINE_FORMAT);
     timeline_number(timeline, ",\"pid\":", getpid());
     timeline_number(timeline, ",\"dropped\":", copy->n_dropped);
+    timeline_number(timeline, ",\"whole_for_ns\":", timeline_whole_for_ns(copy));
     timeline_number(timeline, "},\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":", TIMELINE_LOOPS);
     timeline_text(timeline, ",\"name\":\"process_name\",\"args\":{\"name\":\"loops\"}},\n");
     timeline_number(timeline, "{\"ph\":\"M\",\"pid\":", TIMELINE_TASKS);

@@ -96,7 +96,27 @@ __asm__(
     "ldmxcsr 8(%rsp)\n"
     "fldcw 12(%rsp)\n"
     "jmp 1b\n"
-    XTC_ASM_END(xtc__context_restart));
+    XTC_ASM_END(xtc__context_restart)
+
+    /*
+     * Calls the function that was pushed last, with the argument that was pushed before it, and
+     * changes no integer register (sanitizer.h). The stack need not be aligned.
+     */
+    XTC_ASM_BEGIN(xtc__call_saving_registers)
+    ".cfi_undefined %rip\n"
+    "pushq %rbp\n"
+    "movq %rsp, %rbp\n"
+    "pushq %rax; pushq %rcx; pushq %rdx; pushq %rsi; pushq %rdi\n"
+    "pushq %r8; pushq %r9; pushq %r10; pushq %r11\n"
+    "andq $-16, %rsp\n"
+    "movq 24(%rbp), %rdi\n"
+    "callq *16(%rbp)\n"
+    "leaq -72(%rbp), %rsp\n"
+    "popq %r11; popq %r10; popq %r9; popq %r8\n"
+    "popq %rdi; popq %rsi; popq %rdx; popq %rcx; popq %rax\n"
+    "popq %rbp\n"
+    "ret\n"
+    XTC_ASM_END(xtc__call_saving_registers));
 /* clang-format on */
 
 void *xtc__context_make(void *top, void (*entry)(void *arg), void *arg) {

@@ -1,6 +1,6 @@
 /*
- * What ASan, TSan and valgrind must be told about stacks and switches. The ASan and TSan calls
- * compile to nothing in a build without them; valgrind is found at run time.
+ * What ASan, TSan and valgrind must be told about stacks, switches and locks. The ASan calls
+ * compile to nothing in a build without it. TSan and valgrind are found at run time.
  */
 #ifndef XTC_PLATFORMS_CPU_SANITIZER_H
 #define XTC_PLATFORMS_CPU_SANITIZER_H
@@ -24,12 +24,9 @@
 #endif
 
 #if defined(__SANITIZE_THREAD__) || XTC_HAS_FEATURE(thread_sanitizer)
-#include <sanitizer/tsan_interface.h>
 #define XTC_TSAN 1
-#define XTC_IF_TSAN(...) __VA_ARGS__
 #else
 #define XTC_TSAN 0
-#define XTC_IF_TSAN(...) ((void)0)
 #endif
 
 #if XTC_ASAN || XTC_TSAN
@@ -39,6 +36,64 @@
 #endif
 
 XTC_BEGIN_DECLS
+
+/*
+ * A program that is built with TSan may link a libxtc that is not. TSan then sees none of the
+ * library's atomic operations, and would take whatever they order for a race. So the references to
+ * its runtime are weak, and where that is present it is told of each such ordering.
+ */
+#if XTC_TSAN || defined(__linux__)
+#define XTC__TSAN_CALL __attribute__((weak, visibility("default")))
+XTC__TSAN_CALL void __tsan_acquire(void *address);
+XTC__TSAN_CALL void __tsan_release(void *address);
+XTC__TSAN_CALL void *__tsan_get_current_fiber(void);
+XTC__TSAN_CALL void *__tsan_create_fiber(unsigned flags);
+XTC__TSAN_CALL void __tsan_destroy_fiber(void *fiber);
+XTC__TSAN_CALL void __tsan_switch_to_fiber(void *fiber, unsigned flags);
+#define XTC_UNDER_TSAN (XTC_TSAN || XTC_UNLIKELY(__tsan_switch_to_fiber != NULL))
+#define XTC_IF_TSAN(...) (XTC_UNDER_TSAN ? (void)(__VA_ARGS__) : (void)0)
+#else
+#define XTC_UNDER_TSAN 0
+#define XTC_IF_TSAN(...) ((void)0)
+#endif
+
+#define XTC_UNDER_SANITIZER (XTC_ASAN || XTC_UNDER_TSAN)
+
+static inline bool xtc__tsan_needs_telling(void) {
+    return !XTC_TSAN && XTC_UNDER_TSAN;
+}
+
+#if XTC_TSAN || !defined(__linux__)
+#define XTC__TSAN_TELL(function, address) ((void)(address))
+#elif defined(__x86_64__) && !defined(__clang_analyzer__)
+/*
+ * An ordinary call would give every fast path that takes a lock a stack frame. This one steps over
+ * the red zone, and goes through a routine that saves the integer registers.
+ */
+#define XTC__TSAN_TELL(function, address)                                                          \
+    do {                                                                                           \
+        if (XTC_UNDER_TSAN) {                                                                      \
+            __asm__ volatile("lea -128(%%rsp), %%rsp; push %0; push %1;"                           \
+                             "call xtc__call_saving_registers; lea 144(%%rsp), %%rsp"              \
+                             :                                                                     \
+                             : "r"(address), "r"(function)                                         \
+                             : "cc", "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5",     \
+                               "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", \
+                               "xmm14", "xmm15");                                                  \
+        }                                                                                          \
+    } while (0)
+#else
+#define XTC__TSAN_TELL(function, address) XTC_IF_TSAN(function((void *)(uintptr_t)(address)))
+#endif
+
+/* For TSan, all that comes before a release of an address precedes all after a later acquire. */
+XTC_INLINE void xtc__tsan_release(const void *address) {
+    XTC__TSAN_TELL(__tsan_release, address);
+}
+
+XTC_INLINE void xtc__tsan_acquire(const void *address) {
+    XTC__TSAN_TELL(__tsan_acquire, address);
+}
 
 /* One stack, as the sanitizers know it: a fiber's, or the thread's own. */
 struct xtc__san_stack {

@@ -16,7 +16,7 @@ void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
      * TSan delays signal handlers until the wait returns, and the kernel restarts an untimed wait
      * after a signal. So under TSan every wait is timed.
      */
-    bool is_timed = deadline_ns != INT64_MAX || XTC_TSAN;
+    bool is_timed = deadline_ns != INT64_MAX || XTC_UNDER_TSAN;
     int saved_errno = errno;
 
     /* The bitset form takes an absolute time, so a stream of signals cannot stretch the wait. */

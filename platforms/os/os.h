@@ -37,12 +37,6 @@ int xtc__os_n_threads_after_main(void);
 int xtc__os_n_threads(void);
 
 /*
- * Gets the program counter and stack pointer of a thread of this program that is blocked in the
- * kernel. Returns false if the thread is running, or if the system cannot tell.
- */
-bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp);
-
-/*
  * Gets the user and the process at the other end of a Unix socket. `*pid` is 0 if the process is
  * unknown. Returns 0 or an errno.
  */

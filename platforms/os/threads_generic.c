@@ -17,9 +17,3 @@ int xtc__os_n_threads_after_main(void) {
 int xtc__os_n_threads(void) {
     return -1;
 }
-
-bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
-    (void)thread_id;
-    *pc = *sp = 0;
-    return false;
-}

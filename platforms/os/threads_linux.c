@@ -97,25 +97,3 @@ int xtc__os_n_threads_after_main(void) {
     (void)threads_count(&main_has_ended);
     return main_has_ended ? xtc__os_n_threads() : -1;
 }
-
-/*
- * The file contains either "running", or a system call's number and arguments followed by the stack
- * pointer and the program counter.
- */
-bool xtc__os_thread_is_blocked_at(int thread_id, uintptr_t *pc, uintptr_t *sp) {
-    char line[256], *last = NULL;
-    FILE *file;
-
-    (void)snprintf(line, sizeof line, "/proc/self/task/%d/syscall", thread_id);
-    if ((file = xtc__os_open_stream(line)) == NULL) {
-        return false;
-    }
-    if (fgets(line, sizeof line, file) != NULL && (last = strrchr(line, ' ')) != NULL) {
-        *pc = strtoull(last, NULL, 16);
-        *last = '\0';
-        last = strrchr(line, ' ');
-        *sp = last != NULL ? strtoull(last, NULL, 16) : 0;
-    }
-    (void)fclose(file);
-    return last != NULL;
-}

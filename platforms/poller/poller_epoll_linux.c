@@ -99,8 +99,8 @@ static int epoller_open(enum xtc__poller_use use, struct xtc__poller **out, cons
  */
 static int epoller_control(const struct xtc__epoller *self, int op, int fd,
                            struct epoll_event *event) {
-    int result = XTC_TSAN ? (int)syscall(SYS_epoll_ctl, self->fd, op, fd, event)
-                          : epoll_ctl(self->fd, op, fd, event);
+    int result = XTC_UNDER_TSAN ? (int)syscall(SYS_epoll_ctl, self->fd, op, fd, event)
+                                : epoll_ctl(self->fd, op, fd, event);
 
     return result == 0 ? 0 : errno;
 }

@@ -134,7 +134,7 @@ static int uring_start(struct uring *self, enum xtc__poller_use use, const char 
     if (errnum == 0 && use == XTC__POLLER_PRIVATE) {
         self->is_deferred = poller->needs_its_thread = self->epoller.always_registers = true;
         /* TSan must see each recv() call, to order the receiver after the sender. */
-        poller->does_receives = !XTC_TSAN;
+        poller->does_receives = !XTC_UNDER_TSAN;
         return 0;
     }
     if (errnum == 0) {

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "platforms/topology/sysfile_linux.h"
+#include "platforms/topology/topology.h"
 
 enum cgroup_version { CGROUP_V1, CGROUP_V2 };
 
@@ -20,9 +21,12 @@ struct cgroup_mount {
     char directory[PATH_MAX];
 };
 
-static int cgroup_tighter(int a, int b) {
-    return a < b ? a : b;
-}
+/* What a search through the process's groups has found so far. */
+struct cgroup_search {
+    const char *root;
+    int n_cpus; /* the lowest quota, rounded up; or INT_MAX */
+    struct xtc__throttling throttling;
+};
 
 /* Whether a comma-separated list contains "cpu" itself, as opposed to "cpuset" or "cpuacct". */
 static bool cgroup_lists_cpu(const char *list) {
@@ -115,15 +119,35 @@ static const char *cgroup_below(const char *top_group, const char *group) {
     return rest[0] == '/' || rest[0] == '\0' ? rest : NULL;
 }
 
-/*
- * Returns the quota of the group in `directory`, rounded up to whole CPUs, or INT_MAX if it has
- * none. "max" and "-1" mean no quota, and need no special case since they do not parse as numbers.
- */
-static int cgroup_quota(const char *root, enum cgroup_version version, const char *directory) {
+/* Version 1 counts the time in nanoseconds, and version 2 in microseconds. */
+static int64_t cgroup_throttled_ns(const char *root, const char *directory) {
     struct xtc__sysfile file;
-    int64_t quota_us;
-    int64_t period_us;
-    int64_t n_cpus;
+    int64_t ns = 0;
+
+    xtc__sysfile_open(&file, "%s%s/cpu.stat", root, directory);
+    do {
+        char key[32];
+
+        xtc__sysfile_field(&file, ' ', key, sizeof key);
+        if (strcmp(key, "throttled_time") == 0) {
+            ns = xtc__sysfile_number(&file);
+        } else if (strcmp(key, "throttled_usec") == 0) {
+            ns = xtc__sysfile_number(&file) % (INT64_MAX / 1000) * 1000;
+        }
+    } while (xtc__sysfile_next_line(&file));
+    xtc__sysfile_close(&file);
+    return ns > 0 ? ns : 0;
+}
+
+/*
+ * Takes account of the quota of the group in `directory`, if it has one. "max" and "-1" mean no
+ * quota, and need no special case since they do not parse as numbers.
+ */
+static void cgroup_visit(struct cgroup_search *search, enum cgroup_version version,
+                         const char *directory) {
+    const char *root = search->root;
+    struct xtc__sysfile file;
+    int64_t quota_us, period_us, n_cpus, throttled_ns;
 
     if (version == CGROUP_V2) {
         xtc__sysfile_open(&file, "%s%s/cpu.max", root, directory);
@@ -135,67 +159,75 @@ static int cgroup_quota(const char *root, enum cgroup_version version, const cha
         xtc__sysfile_open(&file, "%s%s/cpu.cfs_period_us", root, directory);
     }
     period_us = xtc__sysfile_sole_number(&file);
-    if (quota_us <= 0 || period_us <= 0) {
-        return INT_MAX;
+    if (quota_us <= 0 || period_us <= 0 || (n_cpus = (quota_us - 1) / period_us + 1) >= INT_MAX) {
+        return;
     }
-    n_cpus = (quota_us - 1) / period_us + 1;
-    return n_cpus < INT_MAX ? (int)n_cpus : INT_MAX;
+    search->n_cpus = n_cpus < search->n_cpus ? (int)n_cpus : search->n_cpus;
+    throttled_ns = cgroup_throttled_ns(root, directory);
+    if (search->throttling.quota_millicpus == 0 || throttled_ns > search->throttling.throttled_ns) {
+        search->throttling = (struct xtc__throttling){
+            (int64_t)(1000 * (double)quota_us / (double)period_us), throttled_ns};
+    }
 }
 
 /*
- * Returns the lowest quota of `group` and its ancestors, up to the top of the mount. It uses
- * `mount->directory` as scratch space.
+ * Visits `group` and its ancestors, up to the top of the mount. It uses `mount->directory` as
+ * scratch space.
  */
-static int cgroup_mount_limit(const char *root, enum cgroup_version version,
-                              struct cgroup_mount *mount, const char *group) {
+static void cgroup_search_mount(struct cgroup_search *search, enum cgroup_version version,
+                                struct cgroup_mount *mount, const char *group) {
     const char *rest = cgroup_below(mount->top_group, group);
     size_t top_length = strlen(mount->directory);
     char *below = mount->directory + top_length;
-    int limit = INT_MAX;
 
     if (rest == NULL || top_length + strlen(rest) >= sizeof mount->directory) {
-        return INT_MAX;
+        return;
     }
     memcpy(below, rest, strlen(rest) + 1);
     for (;;) {
         char *last_slash = strrchr(below, '/');
 
-        limit = cgroup_tighter(limit, cgroup_quota(root, version, mount->directory));
+        cgroup_visit(search, version, mount->directory);
         if (last_slash == NULL) {
-            return limit;
+            return;
         }
         *last_slash = '\0';
     }
 }
 
 /*
- * Returns the lowest quota in one version's hierarchy. Every mount of the hierarchy is checked,
- * since one mount may show ancestors that another hides.
+ * Searches one version's hierarchy. Every mount of it is checked, since one mount may show
+ * ancestors that another hides.
  */
-static int cgroup_version_limit(const char *root, enum cgroup_version version) {
+static void cgroup_search_version(struct cgroup_search *search, enum cgroup_version version) {
     struct xtc__sysfile file;
     struct cgroup_mount mount;
     char group[PATH_MAX];
-    int limit = INT_MAX;
 
-    if (!cgroup_find_own(root, version, group)) {
-        return INT_MAX;
+    if (!cgroup_find_own(search->root, version, group)) {
+        return;
     }
-    xtc__sysfile_open(&file, "%s/proc/self/mountinfo", root);
+    xtc__sysfile_open(&file, "%s/proc/self/mountinfo", search->root);
     do {
         if (cgroup_read_mount(&file, version, &mount)) {
-            limit = cgroup_tighter(limit, cgroup_mount_limit(root, version, &mount, group));
+            cgroup_search_mount(search, version, &mount, group);
         }
     } while (xtc__sysfile_next_line(&file));
     xtc__sysfile_close(&file);
-    return limit;
+}
+
+static struct cgroup_search cgroup_search_all(const char *root) {
+    struct cgroup_search search = {.root = root, .n_cpus = INT_MAX};
+
+    cgroup_search_version(&search, CGROUP_V1);
+    cgroup_search_version(&search, CGROUP_V2);
+    return search;
 }
 
 int xtc__cgroup_cpu_limit(const char *root) {
-    int limit = INT_MAX;
+    return cgroup_search_all(root).n_cpus;
+}
 
-    for (enum cgroup_version version = CGROUP_V1; version <= CGROUP_V2; version++) {
-        limit = cgroup_tighter(limit, cgroup_version_limit(root, version));
-    }
-    return limit;
+struct xtc__throttling xtc__throttling_read(const char *root) {
+    return cgroup_search_all(root).throttling;
 }

@@ -22,6 +22,14 @@ void xtc__topology_read(const char *root, struct xtc__topology *out);
 /* Returns how many CPUs the affinity mask and the cgroup quota allow, which is at least 1. */
 int xtc__cpus_usable(const char *root);
 
+/* The CPU quota of the control group that has stopped this process for longest. */
+struct xtc__throttling {
+    int64_t quota_millicpus; /* 0 if no group has a quota */
+    int64_t throttled_ns;    /* for how long the group has been stopped, since it was made */
+};
+
+struct xtc__throttling xtc__throttling_read(const char *root);
+
 XTC_END_DECLS
 
 #endif

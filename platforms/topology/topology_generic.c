@@ -18,3 +18,8 @@ void xtc__topology_read(const char *root, struct xtc__topology *out) {
 
     *out = (struct xtc__topology){.n_cpus_online = count, .n_cpus_perf = count, .numa_nodes = 1};
 }
+
+struct xtc__throttling xtc__throttling_read(const char *root) {
+    (void)root;
+    return (struct xtc__throttling){0};
+}

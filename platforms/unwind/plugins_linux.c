@@ -156,7 +156,7 @@ bool xtc__plugins_changed(struct xtc__plugins *seen) {
     const struct link_map *anchor = plugins_get_anchor();
 
     /* Under a sanitizer, compare versions instead, since plugins_match() may read freed memory. */
-    if (seen->count > (XTC_SANITIZED ? 0 : XTC__PLUGINS_LISTED_MAX)
+    if (seen->count > (XTC_UNDER_SANITIZER ? 0 : XTC__PLUGINS_LISTED_MAX)
             ? seen->version == xtc__modules_version()
             : plugins_match(anchor, seen)) {
         return false;

@@ -52,6 +52,7 @@ SUMMARIES = {
     "xtc_serve": "a process for each connection",
     "xtc_sim": "the deterministic simulator",
     "xtc_slab": "caches of objects of one size",
+    "xtc_span": "marking requests, to find why one was slow",
     "xtc_stats": "counters, gauges, histograms and Prometheus text",
     "xtc_stream": "connections and pipes that close themselves",
     "xtc_svr": "servers that handle calls and casts",

@@ -13,6 +13,7 @@
 #include "xtc/base/setting.h"
 #include "xtc/base/stderr_queue.h"
 #include "xtc/proc/proc.h"
+#include "xtc/sched/span.h"
 
 /* A line that comes sooner than this after the last is part of a burst. */
 #define LOG_BURST_NS (10 * XTC_MS)
@@ -208,6 +209,7 @@ void xtc_vlog(xtc_log_level_t level, const char *format, va_list args) {
     log_finish_message(message, cap, length);
     entry.time_ns = xtc__this_seam()->clock_real();
     entry.message = message;
+    entry.span_id = xtc__span_id_of(xtc__current());
     if (self != NULL) {
         entry.pid = self->task.id;
         entry.name = xtc__proc_name(self);

@@ -12,6 +12,7 @@
 #include "xtc/base/thread.h"
 
 struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
+void (*xtc__error_observer)(const struct xtc__error *error);
 
 /*
  * Returns the error record of the running fiber, or else of the calling thread. If `make` is set, a
@@ -35,6 +36,15 @@ static bool error_was_lost(void) {
     return xtc__this_thread()->error_was_lost;
 }
 
+static inline void error_announce(const struct xtc__error *error) {
+    void (*observer)(const struct xtc__error *) =
+        __atomic_load_n(&xtc__error_observer, __ATOMIC_ACQUIRE);
+
+    if (observer != NULL) {
+        observer(error);
+    }
+}
+
 XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, uint64_t first,
                                 uint64_t second) {
     struct xtc__error *error = error_record(true);
@@ -46,6 +56,7 @@ XTC_NOINLINE int xtc__fail_with(int code, const char *call, const char *cause, u
         error->numbers[1] = second;
         error->code = code;
         error->errnum = 0;
+        error_announce(error);
     }
     return code;
 }
@@ -85,8 +96,10 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
     }
     error->call = call;
     error->cause = NULL;
+    error->numbers[0] = 0;
     error->code = code;
     error->errnum = errnum;
+    error_announce(error);
     return code;
 }
 

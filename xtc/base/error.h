@@ -35,6 +35,12 @@ struct xtc__thread;
 extern XTC_HIDDEN struct xtc__error *(*xtc__error_of_fiber)(struct xtc__thread *thread);
 
 /*
+ * While the history is on, this is told of each error that has just been recorded. It is atomic.
+ * The caller may hold any lock.
+ */
+extern XTC_HIDDEN void (*xtc__error_observer)(const struct xtc__error *error);
+
+/*
  * Records an error without formatting it. `call` and `cause` must be string literals, since only
  * the pointers are kept. `cause` may have up to two 64-bit conversions, for `first` and `second`.
  */

@@ -16,6 +16,7 @@ enum xtc__fork_phase { XTC__FORK_PREPARE, XTC__FORK_PARENT, XTC__FORK_CHILD };
 enum xtc__fork_module {
     XTC__FORK_ADMIN,
     XTC__FORK_METRICS,
+    XTC__FORK_HISTORY,
     XTC__FORK_WATCH,
     XTC__FORK_TAIL,
     XTC__FORK_BACKTRACE,
@@ -27,6 +28,7 @@ enum xtc__fork_module {
     XTC__FORK_LOOPS,
     XTC__FORK_HOGS,
     XTC__FORK_TICKS,
+    XTC__FORK_SPANS,
     XTC__FORK_SLABS,
     XTC__FORK_STACKS,
     XTC__FORK_SLOTS,

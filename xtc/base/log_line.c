@@ -50,14 +50,14 @@ static char *line_add_time(char *at, int64_t time_ns) {
     return LINE_ADD(line_add_four(at, (uint32_t)(micros % 10000)), "Z");
 }
 
-/* `pid` is not 0. */
-static char *line_add_pid(char *at, uint64_t pid) {
+/* `id` is not 0. */
+static char *line_add_id(char *at, uint64_t id) {
     char digits[20] = "";
     char *first = digits + sizeof digits;
     size_t count;
 
-    for (; pid != 0; pid /= 10000) {
-        (void)line_add_four(first -= 4, (uint32_t)(pid % 10000));
+    for (; id != 0; id /= 10000) {
+        (void)line_add_four(first -= 4, (uint32_t)(id % 10000));
     }
     while (*first == '0') {
         first++;
@@ -84,7 +84,10 @@ static char *line_write_json(char *at, size_t room, const struct xtc__log_entry 
     if (entry->pid != 0) {
         at = line_add_text(LINE_ADD(at, "\",\"process\":\""), &room, entry->name, true, is_cut);
         /* A string, since a pid has more bits than JSON's readers keep of a number. */
-        at = line_add_pid(LINE_ADD(at, "\",\"pid\":\""), entry->pid);
+        at = line_add_id(LINE_ADD(at, "\",\"pid\":\""), entry->pid);
+    }
+    if (entry->span_id != 0) {
+        at = line_add_id(LINE_ADD(at, "\",\"span\":\""), entry->span_id);
     }
     at = line_add_text(LINE_ADD(at, "\",\"message\":\""), &room, entry->message, true, is_cut);
     return LINE_ADD(at, "\"}");
@@ -97,11 +100,14 @@ static char *line_write_text(char *at, size_t room, const struct xtc__log_entry 
     at = LINE_ADD(line_add_time(at, entry->time_ns), levels[entry->level]);
     if (entry->pid != 0) {
         at = line_add_text(at, &room, entry->name, false, is_cut);
-        at = LINE_ADD(line_add_pid(LINE_ADD(at, "("), entry->pid), "): ");
+        at = LINE_ADD(line_add_id(LINE_ADD(at, "("), entry->pid), ")");
     } else {
-        at = LINE_ADD(at, "-: ");
+        at = LINE_ADD(at, "-");
     }
-    return line_add_text(at, &room, entry->message, false, is_cut);
+    if (entry->span_id != 0) {
+        at = line_add_id(LINE_ADD(at, " span "), entry->span_id);
+    }
+    return line_add_text(LINE_ADD(at, ": "), &room, entry->message, false, is_cut);
 }
 
 size_t xtc__log_line(char *out, size_t cap, const struct xtc__log_entry *entry, bool *is_cut) {
@@ -117,7 +123,7 @@ size_t xtc__report_line(char *out, size_t cap, const char *text) {
     bool is_cut = false;
 
     if (XTC_PEEK(&xtc__log_is_json)) {
-        struct xtc__log_entry entry = {xtc__real_seam.clock_real(), XTC_LOG_WARN, 0, "", text};
+        struct xtc__log_entry entry = {xtc__real_seam.clock_real(), XTC_LOG_WARN, 0, "", text, 0};
 
         return xtc__log_line(out, cap, &entry, &is_cut);
     }

@@ -14,10 +14,11 @@ struct xtc__log_entry {
     uint64_t pid; /* 0 outside a process, and `name` is then ignored */
     const char *name;
     const char *message;
+    uint64_t span_id; /* 0 outside a span */
 };
 
 /* A line needs this much room, and the escaped name and message. */
-enum { XTC__LOG_FRAME_BYTES = 136, XTC__LOG_BYTES_PER_ESCAPE = 6 };
+enum { XTC__LOG_FRAME_BYTES = 168, XTC__LOG_BYTES_PER_ESCAPE = 6 };
 
 extern XTC_HIDDEN bool xtc__log_is_json; /* atomic */
 

@@ -5,6 +5,7 @@
 #ifndef XTC_BASE_SPINLOCK_H
 #define XTC_BASE_SPINLOCK_H
 
+#include "platforms/cpu/sanitizer.h"
 #include "xtc/base/check.h"
 #include "xtc/base/thread.h"
 
@@ -47,6 +48,7 @@ static inline void xtc__spin_lock(xtc__spinlock_t *lock, enum xtc__rank rank) {
     if (XTC_UNLIKELY(XTC_SWAP(&lock->held, 1, ACQUIRE) != 0)) {
         xtc__spin_contended(lock);
     }
+    xtc__tsan_acquire(lock);
 }
 
 /*
@@ -58,13 +60,18 @@ static inline bool xtc__spin_try_lock(xtc__spinlock_t *lock, enum xtc__rank rank
 
     xtc__runtime_enter();
     locked = XTC_SWAP(&lock->held, 1, ACQUIRE) == 0;
-    if (XTC_DEBUG && locked) {
+    if (XTC_UNLIKELY(!locked)) {
+        return false;
+    }
+    if (XTC_DEBUG) {
         xtc__rank_enter(rank);
     }
-    return XTC_LIKELY(locked);
+    xtc__tsan_acquire(lock);
+    return true;
 }
 
 static inline void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) {
+    xtc__tsan_release(lock);
     XTC_STORE(&lock->held, 0, RELEASE);
     if (XTC_DEBUG) {
         xtc__rank_leave(rank);
@@ -76,12 +83,22 @@ static inline void xtc__spin_unlock(xtc__spinlock_t *lock, enum xtc__rank rank) 
  * later rank. It never waits, so it cannot deadlock. Use xtc__spin_unlock_out_of_order() after it.
  */
 static inline bool xtc__spin_try_out_of_order(xtc__spinlock_t *lock) {
-    return __atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE) == 0;
+    if (__atomic_exchange_n(&lock->held, 1, __ATOMIC_ACQUIRE) != 0) {
+        return false;
+    }
+    xtc__tsan_acquire(lock);
+    return true;
 }
 
 static inline void xtc__spin_unlock_out_of_order(xtc__spinlock_t *lock) {
+    xtc__tsan_release(lock);
     __atomic_store_n(&lock->held, 0, __ATOMIC_RELEASE);
 }
+
+/* Drops one of an object's references, and returns true if that was the last. */
+#define XTC_UNREF(count)                                                                           \
+    (xtc__tsan_release(count),                                                                     \
+     XTC_FETCH_SUB(count, 1, ACQ_REL) == 1 && (xtc__tsan_acquire(count), true))
 
 XTC_END_DECLS
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "probes/probes.h"
+#include "xtc/sched/record/history.h"
 
 /* What a lone send or receive is granted. */
 enum { CHAN_MOVED = 1, CHAN_CLOSED };
@@ -145,6 +146,7 @@ int xtc__chan_try(struct xtc__chan *chan, uint64_t token, enum xtc__chan_side si
 struct chan_waiter {
     struct xtc__waiter waiter;
     struct xtc__chan_node node;
+    int64_t began_ns; /* for a send: see chan_batch_clock() */
 };
 
 static enum xtc__chan_side chan_side_of(const struct xtc__waiter *waiter) {
@@ -163,6 +165,26 @@ static bool chan_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail
 
     xtc__chan_describe_end(out, partners);
     return is_read;
+}
+
+/*
+ * The time at which a fiber's batch began, which costs no reading of the clock. By this clock most
+ * short waits take no time and a few take a whole batch, so that their sum is about right.
+ */
+static inline int64_t chan_batch_clock(const struct xtc__task *task) {
+    return task != NULL ? XTC_PEEK(&task->loop)->batch_ns : 0;
+}
+
+XTC_NOINLINE static void chan_tell_history(uint64_t token, int64_t waited_ns) {
+    struct xtc__chan *chan = xtc__chan_find(token);
+    char name[64] = "";
+
+    xtc__chan_lock(chan);
+    if (chan->live_token == token) {
+        memcpy(name, chan->limit, strnlen(chan->limit, sizeof name - 1));
+    }
+    xtc__chan_unlock(chan);
+    xtc__history->waited((struct xtc__contended){XTC_WAITS_CHAN_SEND, token, name}, waited_ns);
 }
 
 /* Waits until a partner finishes the operation. Call it with the lock, which it releases. */
@@ -186,7 +208,14 @@ XTC_INLINE int chan_wait(const char *call, struct xtc__chan *chan, enum xtc__cha
     self.node.grant = CHAN_MOVED;
     xtc__chan_link(&chan->ends[side], &self.node);
     xtc__chan_unlock(chan);
+    if (side == XTC__CHAN_SEND) {
+        self.began_ns = chan_batch_clock(self.waiter.task);
+    }
     rc = xtc__wait_quickly(&self.waiter, XTC__WHY_CHANNEL, timeout_ns);
+    if (side == XTC__CHAN_SEND && xtc__history_wants() &&
+        chan_batch_clock(self.waiter.task) - self.began_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        chan_tell_history(token, chan_batch_clock(self.waiter.task) - self.began_ns);
+    }
     if (XTC_UNLIKELY(rc != XTC_OK)) {
         return xtc__wait_fail(call, rc);
     }

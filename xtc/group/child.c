@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "xtc/group/group.h"
+#include "xtc/sched/span.h"
 
 enum { CHILD_CAUSE_BYTES = 256 };
 
@@ -152,6 +153,10 @@ static void child_main(void *arg) {
     if (child->deadline_ns != XTC_NEVER) {
         xtc__time_limit_set(task, (struct xtc__time_limit){child->deadline_ns, 0});
     }
+    if (XTC_UNLIKELY(child->span != NULL)) {
+        child->span->ops->borrow(task, child->span, false);
+        child->span = NULL;
+    }
     /* No call may follow this one: it would overwrite frames that are lent to a nested group. */
     child->result = child->fn(child->arg);
 }
@@ -213,20 +218,27 @@ static inline void child_ending(struct xtc__task *task) {
     }
 }
 
+static inline void child_free(struct xtc__group_child *child) {
+    if (XTC_UNLIKELY(child->span != NULL)) {
+        child->span->ops->drop(child->span);
+    }
+    xtc__block_free(xtc__block_of(child));
+}
+
 static void child_ended(struct xtc__task *task) {
     struct xtc__group_child *child = task->arg;
     struct xtc__group *group = child->group;
 
     child_ending(task);
     xtc__proc_ended(task);
-    task->scope = 0;
+    task->scope &= XTC__SCOPE_SPAN;
     if (child->is_counted) {
         (void)XTC_FETCH_SUB(&group->n_started, 1, RELAXED);
     }
     xtc__waitq_lock(&group->queue);
     xtc__list_remove(&child->link);
     child_leave_place(group);
-    xtc__block_free(xtc__block_of(child));
+    child_free(child);
 }
 
 /* The group and its name last for as long as the child's mailbox is open. */
@@ -276,7 +288,8 @@ struct child_plan {
 
 XTC_INLINE int child_make(const char *call, struct xtc__group *group, struct child_plan plan,
                           struct xtc__proc **out) {
-    const struct xtc__task *self = xtc__current();
+    struct xtc__task *self = xtc__current();
+    const struct xtc__span *span = xtc__span_of(self);
     struct xtc__block *block = xtc__block_alloc(call, sizeof(struct xtc__group_child));
     struct xtc__group_child *child;
     uint64_t kill;
@@ -292,9 +305,12 @@ XTC_INLINE int child_make(const char *call, struct xtc__group *group, struct chi
     child->deadline_ns = self != NULL ? xtc__deadline_in_force(self) : XTC_NEVER;
     child->result = 0;
     child->is_counted = false;
-    rc = xtc__proc_make_child(call, plan.site, plan.loop, child_main, child, plan.opts, out);
+    child->span = span != NULL ? span->ops->lend(call, self) : NULL;
+    rc = span != NULL && child->span == NULL
+             ? XTC_E_NOMEM
+             : xtc__proc_make_child(call, plan.site, plan.loop, child_main, child, plan.opts, out);
     if (XTC_UNLIKELY(rc != XTC_OK)) {
-        xtc__block_free(block);
+        child_free(child);
         return rc;
     }
     XTC_POKE(&(*out)->task.migratable, group->spreads);

@@ -62,6 +62,7 @@ struct xtc__group_child {
     int (*fn)(void *arg);
     void *arg;
     int64_t deadline_ns;
+    struct xtc__span *span; /* what its spawner has lent it, until it starts; or NULL */
     int result;
     bool is_counted; /* in the group's `n_started` */
 };

@@ -35,6 +35,7 @@
 #include <xtc_serve.h>
 #include <xtc_sim.h>
 #include <xtc_slab.h>
+#include <xtc_span.h>
 #include <xtc_stats.h>
 #include <xtc_stream.h>
 #include <xtc_svr.h>

@@ -147,6 +147,20 @@ class deadline : detail::immovable {
     ~deadline() { (void)xtc_deadline_pop(); }
 };
 
+class span : detail::immovable {
+  public:
+    explicit span(const char *name, uint64_t wanted_id = 0) {
+        check(xtc_span_begin(name, wanted_id));
+        id_ = xtc_span_id();
+    }
+    ~span() { (void)xtc_span_end(); }
+
+    uint64_t id() const { return id_; }
+
+  private:
+    uint64_t id_ = 0;
+};
+
 // ---- Processes ----
 
 // Runs `fn` as xtc_main() does. It may return an int or nothing; a cancel makes the result 0.

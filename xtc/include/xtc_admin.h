@@ -7,6 +7,10 @@
  * A client can read, sample and record; it cannot send, kill or name a file. Threads of the library
  * serve it, so it answers while a loop is stuck.
  *
+ * While it is open, the program keeps a history of the last minutes for `xtc why`, `xtc slow` and
+ * the metrics. A turn that computes for over 10 ms has its stack taken as xtc_proc_stack() does,
+ * with a signal (<xtc_inspect.h>).
+ *
  * The program stays within reach. Within a second, a socket that was removed is made again, and a
  * program that has changed its user gets a second one for that user, in /tmp/xtc-UID. A forked
  * child gets a socket of its own with its first loop, and takes over a path that the program gave

@@ -1,9 +1,9 @@
 /*
  * Snapshots of live processes and loops, from any thread.
  *
- * A walk first copies everything, while no process can be spawned or reaped, and then calls back
- * with no lock held: a callback may call anything, wait, or be killed. It returns 0 to go on and
- * anything else to stop. Run states are samples, and may change at once.
+ * A walk first copies the processes that are alive at one moment, and then calls back with no lock
+ * held: a callback may call anything, wait, or be killed. It returns 0 to go on and anything else
+ * to stop. Run states are samples, and may change at once.
  */
 #ifndef XTC_INSPECT_H
 #define XTC_INSPECT_H
@@ -118,6 +118,7 @@ typedef enum xtc_waits_for {
 } xtc_waits_for_t;
 
 #define XTC_BLOCKERS_MAX 16
+#define XTC_SENDERS_MAX 4
 #define XTC_WAIT_TEXT_MAX 511
 
 /* Turns of this length count towards `long_turns_ns`. */
@@ -160,6 +161,9 @@ typedef struct xtc_proc_detail {
     char name[XTC_PROC_NAME_MAX + 1];
     char group_name[XTC_PROC_NAME_MAX + 1];
     char wait_text[XTC_WAIT_TEXT_MAX + 1]; /* names a channel, a group, a pool and the like */
+
+    /* For a parked process: who sent its oldest unread messages. XTC_PID_NONE fills the rest. */
+    xtc_pid_t senders[XTC_SENDERS_MAX];
     uint64_t reserved[8];
 } xtc_proc_detail_t;
 

@@ -19,7 +19,7 @@ extern "C" {
 typedef enum xtc_prof_mode {
     XTC_PROF_CPU = 0,    /* where loop and pool threads compute, system calls included */
     XTC_PROF_PARKED = 1, /* where fibers wait, and on what */
-    XTC_PROF_WALL = 2    /* both */
+    XTC_PROF_WALL = 2    /* both, and where a loop's thread is blocked in a system call */
 } xtc_prof_mode_t;
 
 #define XTC_PROF_HZ_DEFAULT 99

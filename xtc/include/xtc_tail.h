@@ -42,7 +42,10 @@ typedef enum xtc_tail_kind {
     /* XTC_TAIL_IO */
     XTC_TAIL_FD_READY = 10,   /* the descriptor */
     XTC_TAIL_FILE_START = 11, /* the descriptor */
-    XTC_TAIL_FILE_DONE = 12   /* bytes, or a negative errno */
+    XTC_TAIL_FILE_DONE = 12,  /* bytes, or a negative errno */
+    /* XTC_TAIL_SCHED: the span's id (<xtc_span.h>) */
+    XTC_TAIL_SPAN_BEGIN = 13,
+    XTC_TAIL_SPAN_END = 14
 } xtc_tail_kind_t;
 
 typedef struct xtc_tail_event {

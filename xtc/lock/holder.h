@@ -14,6 +14,8 @@ struct xtc__hold {
     struct xtc__list in_holder;
     struct xtc__lock *lock;
     struct xtc__holder *holder; /* set at creation and never changed */
+    /* For the history: since when another caller has waited for it, or 0. The lock protects it. */
+    int64_t contended_ns;
     bool exclusive;
 };
 

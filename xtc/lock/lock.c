@@ -4,6 +4,7 @@
 
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
+#include "xtc/sched/record/history.h"
 
 /* How many times a woken writer may lose the lock to another caller before it is handed it. */
 enum { LOCK_LOSSES_MAX = XTC_CAPACITY(4, 1) };
@@ -124,19 +125,36 @@ static bool lock_describe_wait(const struct xtc__waiter *waiter, xtc_proc_detail
     return true;
 }
 
+static xtc_waits_for_t lock_wait_kind(const struct xtc__lock *lock) {
+    return lock->kind == XTC__LOCK_ARWLOCK  ? XTC_WAITS_RWLOCK
+           : lock->kind == XTC__LOCK_LWLOCK ? XTC_WAITS_LWLOCK
+                                            : XTC_WAITS_MUTEX;
+}
+
 static void lock_set_wait(struct xtc__lock *lock, struct xtc__sleeper *sleeper, bool exclusive) {
     static const struct xtc__wait_ops ops = {.withdraw = xtc__waitq_withdraw,
                                              .describe = lock_describe_wait};
 
-    sleeper->waiter.wait = (struct xtc__wait_desc){XTC_WAITS_MUTEX, &ops, (uintptr_t)lock, 0};
+    sleeper->waiter.wait = (struct xtc__wait_desc){lock_wait_kind(lock), &ops, (uintptr_t)lock, 0};
     sleeper->probe = (struct xtc__lock_probe){lock->kind, 0, (uintptr_t)lock};
     if (lock->kind == XTC__LOCK_ARWLOCK) {
-        sleeper->waiter.wait.kind = XTC_WAITS_RWLOCK;
         sleeper->probe.mode = exclusive ? 1 : 0;
     } else if (lock->kind == XTC__LOCK_LWLOCK) {
-        sleeper->waiter.wait.kind = XTC_WAITS_LWLOCK;
         sleeper->probe.mode = exclusive ? XTC_LW_EXCLUSIVE : XTC_LW_SHARED;
     }
+}
+
+/*
+ * Starts to time the oldest hold, as the caller must wait for it. Returns the time, or 0 if the
+ * history is off. The queue's lock must be held.
+ */
+static inline int64_t lock_note_contention(struct xtc__lock *lock) {
+    int64_t now_ns = xtc__history_clock();
+
+    if (now_ns != 0 && !xtc__list_empty(&lock->holds) && lock_first_hold(lock)->contended_ns == 0) {
+        lock_first_hold(lock)->contended_ns = now_ns;
+    }
+    return now_ns;
 }
 
 /*
@@ -168,6 +186,7 @@ static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self
             break;
         }
         self->n_losses++;
+        (void)lock_note_contention(lock);
         xtc__handoff_requeue(&lock->queue, contender);
     }
     return rc;
@@ -180,6 +199,7 @@ static inline int lock_contend(struct xtc__lock *lock, struct lock_sleeper *self
 static inline int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self,
                              int64_t deadline_ns) {
     struct xtc__wake_list wakes = {0};
+    int64_t began_ns = lock_note_contention(lock), ended_ns;
     int rc;
 
     self->n_losses = 0;
@@ -188,10 +208,16 @@ static inline int lock_sleep(struct xtc__lock *lock, struct lock_sleeper *self,
     xtc__handoff_join(&lock->queue, &self->contender);
     rc = lock_contend(lock, self, deadline_ns);
     xtc__handoff_leave(&lock->queue, &self->contender);
+    self->hold->contended_ns = ended_ns = began_ns != 0 ? xtc__history_clock() : 0;
     if (rc != XTC_OK || !self->hold->exclusive) {
         lock_serve(&lock->queue, &wakes);
     }
     xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
+    if (ended_ns - began_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->waited((struct xtc__contended){self->contender.sleeper.waiter.wait.kind,
+                                                     (uintptr_t)lock, NULL},
+                             ended_ns - began_ns);
+    }
     return rc;
 }
 
@@ -200,6 +226,7 @@ static inline int lock_enter_at_once(struct xtc__lock *lock, struct xtc__holder 
     struct xtc__hold *hold = holder->spare;
 
     XTC_ASSERT(hold->lock == lock && lock_admits(lock, hold->exclusive));
+    hold->contended_ns = 0;
     xtc__holder_keep(holder);
     xtc__list_append(&lock->holds, &hold->in_lock);
     xtc__waitq_unlock(&lock->queue);
@@ -373,12 +400,17 @@ int xtc__lock_acquire(struct xtc__lock *lock, int64_t timeout_ns, bool exclusive
  * The slow path of a release. It serves the waiters, and drops the handle's reference if this was
  * the last hold on a destroyed lock. Call it with the queue's lock, which it releases.
  */
-XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock) {
+XTC_NOINLINE static int lock_pass_on(struct xtc__lock *lock, int64_t contended_ns) {
+    struct xtc__contended what = {lock_wait_kind(lock), (uintptr_t)lock, NULL};
+    int64_t held_ns = contended_ns != 0 ? xtc__history_clock() - contended_ns : 0;
     bool was_last = (lock->faults & XTC__LOCK_DESTROYED) != 0 && xtc__list_empty(&lock->holds);
     struct xtc__wake_list wakes = {0};
 
     lock_serve(&lock->queue, &wakes);
     xtc__waitq_unlock_and_wake(&lock->queue, &wakes);
+    if (held_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->held(what, held_ns);
+    }
     if (was_last) {
         xtc__lock_unref(lock);
     }
@@ -398,7 +430,7 @@ static inline int lock_release_hold(struct xtc__lock *lock, struct xtc__hold *ho
     lock_remove_hold(hold);
     if (XTC_UNLIKELY(lock->faults != 0 ||
                      (!lock->is_retrying && !xtc__list_empty(&lock->queue.sleepers)))) {
-        return lock_pass_on(lock);
+        return lock_pass_on(lock, hold->contended_ns);
     }
     xtc__waitq_unlock(&lock->queue);
     return XTC_OK;

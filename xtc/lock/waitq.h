@@ -141,7 +141,7 @@ static inline void xtc__waitq_ref(struct xtc__waitq *queue) {
  * So the queue's lock must not be held, unless the caller has another reference.
  */
 static inline bool xtc__waitq_unref(struct xtc__waitq *queue) {
-    return XTC_FETCH_SUB(&queue->n_refs, 1, ACQ_REL) == 1;
+    return XTC_UNREF(&queue->n_refs);
 }
 
 /*

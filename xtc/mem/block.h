@@ -21,6 +21,7 @@ enum xtc__block_kind {
     XTC__BLOCK_CAST,
     XTC__BLOCK_STOP,
     XTC__BLOCK_SCOPED_CALL, /* a call from a process that has a deadline or is in a group */
+    XTC__BLOCK_SPAN_CALL,   /* any other call from a process that is in a span */
     XTC__BLOCK_FREED = 16,  /* greater than the kind of any block that is in use */
 };
 

@@ -1,8 +1,10 @@
 /* Getting an item from a pool, and giving it back. */
 #include <stdio.h>
+#include <string.h>
 
 #include "xtc/mem/block.h"
 #include "xtc/pool/pool.h"
+#include "xtc/sched/record/history.h"
 
 /* ---- The items that are out. The caller of these holds the pool's lock. ---- */
 
@@ -67,6 +69,7 @@ static void lend_to_caller(struct xtc__pooled *pooled) {
     static const struct xtc__tie_ops ops = {lend_on_holders_end, lend_disown};
 
     (void)xtc__tie_bind(&pooled->tie, &ops, xtc_self(), (uintptr_t)pooled);
+    pooled->lent_ns = xtc__history_clock();
     xtc__list_append(&pooled->pool->out, &pooled->link);
     if (pooled->is_open) {
         lend_add(pooled);
@@ -160,11 +163,13 @@ static int lend_wait(struct xtc_pool *pool, int64_t timeout_ns, int64_t deadline
     static const struct xtc__wait_ops ops = {.withdraw = xtc__waitq_withdraw,
                                              .describe = lend_describe_wait};
     struct xtc__pool_getter self = {.handed = NULL};
+    int64_t began_ns = 0, waited_ns;
     int rc = xtc__has_expired(timeout_ns)             ? XTC_E_AGAIN
              : xtc__waiter_init(&self.sleeper.waiter) ? XTC_OK
                                                       : XTC_E_INVAL;
 
     if (rc == XTC_OK) {
+        began_ns = xtc__history_clock();
         self.sleeper.waiter.wait =
             (struct xtc__wait_desc){XTC_WAITS_POOL_ITEM, &ops, (uintptr_t)pool, 0};
         xtc__list_append(&pool->queue.sleepers, &self.sleeper.waiter.link);
@@ -172,10 +177,14 @@ static int lend_wait(struct xtc_pool *pool, int64_t timeout_ns, int64_t deadline
     }
     if (rc != XTC_OK) {
         xtc__waitq_unlock(&pool->queue);
-        return rc;
+    }
+    waited_ns = began_ns != 0 ? xtc__history_clock() - began_ns : 0;
+    if (waited_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->waited(
+            (struct xtc__contended){XTC_WAITS_POOL_ITEM, (uintptr_t)pool, pool->name}, waited_ns);
     }
     *handed = self.handed;
-    return (int)self.sleeper.verdict;
+    return rc != XTC_OK ? rc : (int)self.sleeper.verdict;
 }
 
 /* Takes an idle item into `*pooled`, or a place. Returns as lend_wait() does. */
@@ -313,6 +322,8 @@ static void lend_keep(struct xtc_pool *pool, struct xtc__pooled *pooled) {
 
 static int lend_give_back(const char *call, struct xtc_pool *pool, void *item, bool keeps) {
     struct xtc__pooled *pooled;
+    char name[sizeof((struct xtc_pool *)NULL)->name];
+    int64_t held_ns;
 
     if (pool == NULL) {
         return xtc__fail(XTC_E_INVAL, call, "the pool is NULL");
@@ -325,11 +336,21 @@ static int lend_give_back(const char *call, struct xtc_pool *pool, void *item, b
                          "the item is not this pool's, was given back, or its holder has ended");
     }
     lend_remove(pooled);
+    held_ns = pooled->lent_ns != 0 && xtc__waitq_first(&pool->queue) != NULL
+                  ? xtc__history_clock() - pooled->lent_ns
+                  : 0;
+    if (held_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        memcpy(name, pool->name, sizeof name); /* the pool may be gone once it is unlocked */
+    }
     if (keeps && !pool->is_destroyed) {
         lend_keep(pool, pooled);
     } else {
         xtc__waitq_unlock(&pool->queue);
         xtc__pool_close_item(pooled);
+    }
+    if (held_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->held((struct xtc__contended){XTC_WAITS_POOL_ITEM, (uintptr_t)pool, name},
+                           held_ns);
     }
     return XTC_OK;
 }

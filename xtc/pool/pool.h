@@ -26,6 +26,7 @@ struct xtc__pooled {
     struct xtc_pool *pool;
     void *item;
     int64_t idle_since_ns;
+    int64_t lent_ns; /* for the history: when it was last lent, or 0 */
     bool is_open;
 };
 

@@ -7,6 +7,7 @@
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
 #include "xtc/sched/locals.h"
+#include "xtc/sched/record/history.h"
 
 XTC_COLD static void exit_report(struct xtc__proc *self) {
     const struct xtc__task *task = &self->task;
@@ -27,6 +28,9 @@ XTC_COLD static void exit_report(struct xtc__proc *self) {
         (task->exit_reason == XTC_EXIT_GAVE_UP && !xtc__exits_by_kill(task))) {
         return;
     }
+    if (xtc__history_wants()) {
+        xtc__history->crashed(&self->task);
+    }
     xtc__report("process %" PRIu64 "%s%s%s %s with reason %d%s%s", task->id,
                 name[0] != '\0' ? " (" : "", name, name[0] != '\0' ? ")" : "",
                 xtc__exits_by_kill(task) ? "was killed" : "exited", task->exit_reason,
@@ -45,6 +49,9 @@ XTC_PROBE_SITE void xtc__proc_ended(struct xtc__task *task) {
         exit_report(self);
     }
     xtc__mailbox_close(task, &self->mailbox);
+    if (XTC_UNLIKELY(XTC_PEEK(&self->counted_site) != 0)) {
+        xtc__history->ended(task);
+    }
     if (XTC_LOAD(&self->relations, ACQUIRE) != NULL) {
         enum xtc_down_kind kind = reason != 0 ? XTC_DOWN_KIND_EXIT : XTC_DOWN_KIND_CLEAN;
 

@@ -77,6 +77,7 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
     struct mailbox_losses losses = {0};
 
     XTC_ASSERT((XTC_PEEK(&task->state) & XTC__STATE_MAIL_OPEN) == 0);
+    xtc__tsan_acquire(&task->state);
     while (!xtc__list_empty(&mailbox->blocked)) {
         struct xtc__wakeup wakeup = mailbox_grant_first(mailbox, XTC__SEND_REFUSED);
 
@@ -108,15 +109,15 @@ XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t
     message->next = NULL;
     if (xtc__state_is_parked_for_mail(state)) {
         xtc__messages_append(&mailbox->own, message, message);
-        xtc__proc_unlock(proc, xtc__state_unparked_by_mail(state));
+        xtc__state_unlock(&proc->task.state, xtc__state_unparked_by_mail(state));
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__messages_append(&mailbox->incoming, message, message);
     if (XTC_UNLIKELY((state & XTC__STATE_MAIL_WANTED) != 0)) {
-        xtc__proc_unlock(proc, xtc__state_woken_by_mail(state));
+        xtc__state_unlock(&proc->task.state, xtc__state_woken_by_mail(state));
         return xtc__task_woken(&proc->task, pid, state);
     }
-    xtc__proc_unlock(proc, state);
+    xtc__state_unlock(&proc->task.state, state);
     xtc__loop_check_determinism(XTC_LOAD(&proc->task.loop, RELAXED));
     return XTC_OK;
 }
@@ -127,8 +128,11 @@ XTC_NOINLINE int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t 
     bool may_move = self == NULL || self->id != message->from || self->migratable;
     unsigned kind = XTC_TAIL_SEND | (may_move ? XTC__EVENT_SENDER_MAY_MOVE : 0);
 
-    xtc__recorder_add_message(xtc__event_tag(kind, xtc__message_event_size(message)), message->from,
-                              proc->task.id, message, proc->mailbox.n_accepted);
+    if (xtc__recorder_wants(XTC_TAIL_MSG)) {
+        xtc__recorder_add_message(xtc__event_tag(kind, xtc__message_event_size(message)),
+                                  message->from, proc->task.id, message, proc->mailbox.n_accepted);
+    }
+    xtc__tsan_release(&proc->task.state);
     return xtc__mailbox_deliver_plainly(proc, state, message);
 }
 

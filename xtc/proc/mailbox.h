@@ -149,8 +149,9 @@ int xtc__mailbox_deliver_recorded(struct xtc__proc *proc, uint64_t state,
  */
 static inline int xtc__mailbox_deliver(struct xtc__proc *proc, uint64_t state,
                                        struct xtc__block *message) {
-    return xtc__recorder_wants(XTC_TAIL_MSG) ? xtc__mailbox_deliver_recorded(proc, state, message)
-                                             : xtc__mailbox_deliver_plainly(proc, state, message);
+    return xtc__recorder_wants(XTC__RECORDER_ON_MESSAGE)
+               ? xtc__mailbox_deliver_recorded(proc, state, message)
+               : xtc__mailbox_deliver_plainly(proc, state, message);
 }
 
 /* Returns a message's size, limited to what fits in a recorder event. */

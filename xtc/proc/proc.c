@@ -26,6 +26,7 @@ bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state)
         xtc__proc_unlock(proc, *state); /* slot and generation match, but the pid's loop does not */
         return false;
     }
+    xtc__tsan_acquire(&proc->task.state);
     return true;
 }
 

@@ -34,7 +34,8 @@ struct xtc__proc {
     bool kill_was_asked; /* its first kill came from xtc__proc_kill(); fixed once it is killed */
     bool is_past_start;  /* its supervisor did not wait for it to call xtc_sup_ready() */
 
-    bool traps_exits; /* protected by `relations_lock` */
+    bool traps_exits;      /* protected by `relations_lock` */
+    uint16_t counted_site; /* atomic: where the history counts it (inspect/history/sites.h), or 0 */
     /*
      * The first `n_for_server` messages of the `own` list, ending with `last_for_server`, are known
      * to be calls, casts or stops. A receive in a server's callback starts after them. Both fields
@@ -71,10 +72,14 @@ bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state)
 
 /* Locks the caller's own mailbox, and returns the value to pass to xtc__proc_unlock(). */
 static inline uint64_t xtc__proc_lock_own(struct xtc__proc *self) {
-    return xtc__state_lock(&self->task.state);
+    uint64_t state = xtc__state_lock(&self->task.state);
+
+    xtc__tsan_acquire(&self->task.state);
+    return state;
 }
 
 static inline void xtc__proc_unlock(struct xtc__proc *proc, uint64_t state) {
+    xtc__tsan_release(&proc->task.state);
     xtc__state_unlock(&proc->task.state, state);
 }
 

@@ -64,7 +64,7 @@ static bool recv_poll(struct xtc__proc *self) {
     uint64_t state = xtc__state_lock_to_park(&self->task.state);
     bool has_mail = recv_collect(&self->mailbox);
 
-    xtc__proc_unlock(self, state);
+    xtc__state_unlock(&self->task.state, state);
     return has_mail;
 }
 
@@ -160,9 +160,12 @@ XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc_
                                            struct xtc__block **link) {
     const struct xtc__block *message = *link;
 
-    xtc__recorder_add_message(xtc__event_tag(XTC_TAIL_RECV, xtc__message_event_size(message)),
-                              self->task.id, message->from, message,
-                              XTC_PEEK(&self->mailbox.n_accepted));
+    if (xtc__recorder_wants(XTC_TAIL_MSG)) {
+        xtc__recorder_add_message(xtc__event_tag(XTC_TAIL_RECV, xtc__message_event_size(message)),
+                                  self->task.id, message->from, message,
+                                  XTC_PEEK(&self->mailbox.n_accepted));
+    }
+    xtc__tsan_acquire(&self->task.state);
     return recv_take_plainly(msg, size, self, link);
 }
 
@@ -172,8 +175,8 @@ XTC_NOINLINE static int recv_take_recorded(void **msg, size_t *size, struct xtc_
  */
 static inline int recv_take(void **msg, size_t *size, struct xtc__proc *self,
                             struct xtc__block **link) {
-    return xtc__recorder_wants(XTC_TAIL_MSG) ? recv_take_recorded(msg, size, self, link)
-                                             : recv_take_plainly(msg, size, self, link);
+    return xtc__recorder_wants(XTC__RECORDER_ON_MESSAGE) ? recv_take_recorded(msg, size, self, link)
+                                                         : recv_take_plainly(msg, size, self, link);
 }
 
 static inline int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
@@ -328,6 +331,7 @@ static bool recv_scan_on(struct xtc__proc *self, struct recv_scan *scan) {
         self->n_for_server = 0;
     }
     self->task.recv_limits |= XTC__RECV_MATCHING;
+    xtc__tsan_acquire(&self->task.state);
     while ((message = *scan->link) != NULL &&
            ((in_callback && message->kind >= XTC__BLOCK_CALL) ||
             scan->match(xtc__block_data(message), message->size, scan->user) == 0)) {
@@ -464,7 +468,8 @@ int xtc_proc_hibernate(xtc_proc_fn fn, void *arg) {
         return xtc__fail(XTC_E_INVAL, __func__, "the caller is masked, exiting or a server");
     }
     if (task->scope != 0) {
-        return xtc__fail(XTC_E_INVAL, __func__, "the caller is in a group, or has a deadline");
+        return xtc__fail(XTC_E_INVAL, __func__,
+                         "the caller is in a group or a span, or has a deadline");
     }
     if (task->locals != NULL && xtc__locals_need_stack(task)) {
         return xtc__fail(XTC_E_INVAL, __func__,

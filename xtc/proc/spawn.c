@@ -3,6 +3,7 @@
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
 #include "xtc/sched/preempt/lanes.h"
+#include "xtc/sched/record/history.h"
 
 XTC_PROBE_SITE void xtc__proc_main(struct xtc__task *task) {
     struct xtc__proc *proc = xtc__proc_of(task);
@@ -132,6 +133,9 @@ XTC_PROBE_SITE void xtc__proc_start(struct xtc__proc *child) {
 
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
+    if (xtc__history_wants()) {
+        xtc__history->spawned(&child->task);
+    }
     xtc__task_start(&child->task);
 }
 

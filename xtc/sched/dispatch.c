@@ -83,7 +83,7 @@ XTC_PROBE_SITE void xtc__dispatch(struct xtc_loop *loop, struct xtc__task *done,
     XTC_ASSERT(loop == XTC_THREAD(loop) && done == xtc__current());
     if (XTC_UNLIKELY(from == NULL)) {
         dispatch_set_current(loop, NULL);
-        if (xtc__loop_has_slow_path(loop, XTC__SLOW_RECORDED)) {
+        if (xtc__loop_has_slow_path(loop, XTC__SLOW_ON_TURN)) {
             loop->observer->switched(loop, done, verdict, NULL);
         }
         return;

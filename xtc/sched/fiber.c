@@ -3,6 +3,7 @@
 #include "platforms/os/pages.h"
 #include "xtc/base/report.h"
 #include "xtc/sched/locals.h"
+#include "xtc/sched/span.h"
 
 void xtc__fiber_free(struct xtc__task *task) {
     xtc__stack_unreserve(task->stack_class);
@@ -71,6 +72,10 @@ void xtc_yield(void) {
     struct xtc__task *task = xtc__current_fiber();
 
     if (XTC_LIKELY(task != NULL)) {
+        struct xtc_loop *loop = XTC_PEEK(&task->loop);
+
+        XTC_OWNER_ADD(&loop->n_yields, 1);
+        XTC_POKE(&loop->yielder, task);
         task->budget--; /* a change of budget closes a preemption region */
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
         xtc__fiber_yield(task);
@@ -128,6 +133,10 @@ XTC_INLINE void fiber_tear_down(struct xtc__task *task, int reason) {
         if (XTC_UNLIKELY(task->locals != NULL)) {
             xtc__locals_tear_down(task);
         }
+    }
+    /* This comes last, so that a child is still in its span when it wakes its group's owner. */
+    if (XTC_UNLIKELY((task->scope & XTC__SCOPE_SPAN) != 0)) {
+        task->fiber->span->ops->leave(task, NULL);
     }
 }
 

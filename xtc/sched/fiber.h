@@ -45,6 +45,8 @@ struct __attribute__((aligned(16))) xtc__fiber {
     struct xtc__cleanup *cleanups;
     const struct xtc__waiter *waiter; /* while it is parked in any wait but a receive */
     struct xtc__time_limit limit;     /* valid only while the task has XTC__SCOPE_DEADLINE */
+    struct xtc__span *span;           /* valid only while the task has XTC__SCOPE_SPAN */
+    const char *span_name;            /* likewise; a sampler reads it while `span` may be freed */
     uint32_t n_aborted_calls;         /* calls that a kill has failed; reset when the exit begins */
     struct xtc__error error;
     struct xtc__san_stack san;

@@ -35,6 +35,16 @@ struct xtc__owned_tasks {
     int n_procs;
     int n_keeping_alive; /* live tasks that are not daemons */
     struct xtc__list tasks;
+    struct xtc__owned_walk *walks; /* those in progress; usually NULL */
+};
+
+/* A walk over a loop's owned tasks that lets go of their lock now and then. The lock protects it.
+ */
+struct xtc__owned_walk {
+    struct xtc__owned_walk *other;
+    struct xtc__list *last; /* the link that it has last visited, which a reap moves back */
+    /* Called under the lock when a task is reaped, whether the walk has reached it or not. */
+    void (*forget)(struct xtc__owned_walk *walk, const struct xtc__task *task);
 };
 
 /* Stealable tasks that other threads posted, or that did not fit in the steal queue. */
@@ -67,10 +77,11 @@ struct xtc__polling {
 /* What a context switch needs to know about the thread (switch.h). */
 struct xtc__switching {
     const void *const *cxx_flag;
-    struct xtc__cxx_exceptions *exceptions;
-    void *scheduler_sp;          /* saved while a fiber runs */
-    struct xtc__san_stack san;   /* the scheduler's stack, for the sanitizers */
-    struct xtc__plugins plugins; /* the plug-ins in which no C++ runtime was found */
+    const struct xtc__cxx_exceptions *exceptions;
+    struct xtc__cxx_exceptions *own_exceptions; /* the thread's, or NULL if no runtime is known */
+    void *scheduler_sp;                         /* saved while a fiber runs */
+    struct xtc__san_stack san;                  /* the scheduler's stack, for the sanitizers */
+    struct xtc__plugins plugins;                /* the plug-ins in which no C++ runtime was found */
 };
 
 /*
@@ -83,9 +94,14 @@ enum {
     XTC__SLOW_RECORDED = 0x04,     /* the recorder wants its turns and wakes */
     XTC__SLOW_WAKE_WANTED = 0x08,  /* the delay of a coming wake is to be timed */
     XTC__SLOW_TURN_AWAITED = 0x10, /* that wake has happened, and its task has yet to run */
+    XTC__SLOW_SPANS = 0x20,        /* its turns and wakes are timed for spans */
+    XTC__SLOW_FAULTS = 0x40,       /* the page faults of each turn are counted */
+    XTC__SLOW_TSAN = 0x80,         /* TSan is told of its spawns and wakes */
 
-    XTC__SLOW_ON_WAKE = XTC__SLOW_RECORDED | XTC__SLOW_WAKE_WANTED,
-    XTC__SLOW_ON_SEARCH = XTC__SLOW_SIMULATED | XTC__SLOW_RECORDED | XTC__SLOW_TURN_AWAITED,
+    XTC__SLOW_ON_SPAWN = XTC__SLOW_RECORDED | XTC__SLOW_TSAN,
+    XTC__SLOW_ON_WAKE = XTC__SLOW_ON_SPAWN | XTC__SLOW_WAKE_WANTED | XTC__SLOW_SPANS,
+    XTC__SLOW_ON_TURN = XTC__SLOW_ON_SPAWN | XTC__SLOW_SPANS | XTC__SLOW_FAULTS,
+    XTC__SLOW_ON_SEARCH = XTC__SLOW_SIMULATED | XTC__SLOW_ON_TURN | XTC__SLOW_TURN_AWAITED,
     XTC__SLOW_ON_PICK = XTC__SLOW_SHARED | XTC__SLOW_ON_SEARCH,
 };
 
@@ -122,6 +138,9 @@ struct xtc_loop {
     struct xtc__switching switching;
     struct xtc__polling polling;
     struct xtc_loop *leaving_to; /* where `leaving` asks to move */
+    /* These two are atomic. They count calls of xtc_yield(), so that a spin can be found. */
+    uint64_t n_yields;
+    struct xtc__task *yielder; /* the latest caller */
 
     /* These are hardly ever written, so other threads can keep them in their caches. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

@@ -5,6 +5,13 @@ void xtc__task_free(struct xtc__task *task) {
     xtc__slot_free(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, task);
 }
 
+XTC_COLD static void owned_tell_walks(struct xtc__owned_walk *walk, struct xtc__task *task) {
+    for (; walk != NULL; walk = walk->other) {
+        walk->last = walk->last == &task->owned_link ? task->owned_link.prev : walk->last;
+        walk->forget(walk, task);
+    }
+}
+
 /*
  * With `retire`, ends the task and stops counting it. With `unlist`, removes it from the list.
  * Returns true if it was the loop's last task that kept the run going.
@@ -22,6 +29,9 @@ static inline bool owned_remove(struct xtc__task *task, bool retire, bool unlist
     }
     XTC_ASSERT(owned->n_keeping_alive >= 0 && owned->n_alive >= owned->n_procs);
     if (unlist) {
+        if (XTC_UNLIKELY(owned->walks != NULL)) {
+            owned_tell_walks(owned->walks, task);
+        }
         xtc__list_remove(&task->owned_link);
     }
     xtc__spin_unlock(&owned->lock, XTC__RANK_OWNED);

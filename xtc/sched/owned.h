@@ -72,7 +72,7 @@ static inline int xtc__task_admit(const char *call, struct xtc__task *task) {
 
 /* Queues an admitted task. It may run, and end, before this returns. */
 static inline void xtc__task_start(struct xtc__task *task) {
-    if (xtc__loop_has_slow_path(task->home, XTC__SLOW_RECORDED)) {
+    if (xtc__loop_has_slow_path(task->home, XTC__SLOW_ON_SPAWN)) {
         task->home->observer->spawned(task);
     }
     if (XTC_LIKELY(task->home == XTC_THREAD(loop))) {

@@ -11,17 +11,16 @@
  */
 enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
 
-/*
- * Stands in for the thread's record of exceptions while no C++ runtime is known. It is not empty,
- * so that a switch which reads it checks for new plug-ins. It is never written.
- */
-static struct xtc__cxx_exceptions switch_no_runtime = {.n_uncaught = 1};
+/* Stands in for the thread's record of exceptions. It is not empty, so no switch is plain. */
+static const struct xtc__cxx_exceptions switch_never_empty = {.n_uncaught = 1};
 
 static void switch_use_exceptions(struct xtc_loop *loop, struct xtc__cxx_exceptions *exceptions) {
-    static const void *const raised = &switch_no_runtime;
+    static const void *const raised = &switch_never_empty;
 
-    loop->switching.cxx_flag = exceptions != NULL ? &raised : xtc__plugins_flag();
-    loop->switching.exceptions = exceptions != NULL ? exceptions : &switch_no_runtime;
+    loop->switching.own_exceptions = exceptions;
+    loop->switching.cxx_flag = exceptions != NULL || XTC_UNDER_TSAN ? &raised : xtc__plugins_flag();
+    loop->switching.exceptions =
+        exceptions != NULL && !XTC_UNDER_TSAN ? exceptions : &switch_never_empty;
 }
 
 void xtc__switch_prepare_thread(struct xtc_loop *loop) {
@@ -33,14 +32,11 @@ void xtc__switch_prepare_thread(struct xtc_loop *loop) {
 static inline struct xtc__cxx_exceptions *switch_live_exceptions(struct xtc_loop *loop) {
     struct xtc__cxx_exceptions *record;
 
-    if (loop->switching.exceptions == &switch_no_runtime &&
-        xtc__plugins_changed(&loop->switching.plugins)) {
+    if (loop->switching.own_exceptions == NULL && xtc__plugins_changed(&loop->switching.plugins)) {
         switch_use_exceptions(loop, xtc__cxx_exceptions_in_plugins());
     }
-    record = loop->switching.exceptions;
-    return record != &switch_no_runtime && (record->caught != NULL || record->n_uncaught != 0)
-               ? record
-               : NULL;
+    record = loop->switching.own_exceptions;
+    return record != NULL && (record->caught != NULL || record->n_uncaught != 0) ? record : NULL;
 }
 
 /*
@@ -169,7 +165,7 @@ XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
     if (live != NULL) {
         /* The fiber may have resumed on another thread, which has not yet found the C++ runtime. */
         switch_use_exceptions(loop, xtc__cxx_exceptions_find());
-        *loop->switching.exceptions = own;
+        *loop->switching.own_exceptions = own;
     }
 }
 
@@ -186,7 +182,7 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
     if (to == from) {
         return;
     }
-    if (!XTC_SANITIZED && live == NULL) {
+    if (!XTC_UNDER_SANITIZER && live == NULL) {
         xtc__context_switch(from, to);
     } else {
         switch_carefully(loop, from, next, live);
@@ -216,7 +212,7 @@ XTC_NOINLINE static void switch_after_checks(struct xtc_loop *loop, void **from,
                                              struct xtc__task *next) {
     struct xtc__cxx_exceptions *live = switch_live_exceptions(loop);
 
-    if (!XTC_SANITIZED && live == NULL) {
+    if (!XTC_UNDER_SANITIZER && live == NULL) {
         switch_plainly(loop, from, next);
     } else {
         switch_elsewhere(loop, from, next, live);

@@ -9,6 +9,7 @@
  *   no runtime, no plug-in     NULL           not read
  *   plug-ins, but no runtime   not NULL       never empty, so each switch checks for new plug-ins
  *   a runtime                  not NULL       the thread's
+ *   TSan                       not NULL       never empty, so that TSan is told of each switch
  */
 #ifndef XTC_SCHED_SWITCH_H
 #define XTC_SCHED_SWITCH_H

@@ -63,6 +63,7 @@ bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill) {
     uint64_t seen;
 
     xtc__runtime_enter();
+    xtc__tsan_release(task);
     if (XTC_UNLIKELY(xtc__state_wake(&task->state, id, kill, &seen) == XTC__WAKE_STALE)) {
         return false;
     }

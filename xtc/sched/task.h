@@ -31,6 +31,7 @@ enum xtc__exiting { XTC__EXITING_BY_ITSELF = 1, XTC__EXITING_BY_KILL };
 /* Bits of xtc__task.scope. */
 enum {
     XTC__SCOPE_GROUP = 1, /* it is a group's child */
+    XTC__SCOPE_SPAN = 2,  /* it is in a span (span.h) */
     /* It has a deadline. This is the state word's KILLED bit, so a checkpoint tests both at once.
      */
     XTC__SCOPE_DEADLINE = XTC__STATE_KILLED,

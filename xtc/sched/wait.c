@@ -48,6 +48,7 @@ static int wait_on_futex(uint32_t *granted, int64_t deadline_ns) {
         }
         seam->futex_wait(granted, 0, deadline_ns);
     }
+    xtc__tsan_acquire(granted);
     return XTC_OK;
 }
 
@@ -142,13 +143,18 @@ const char *xtc_wait_label(const char *label) {
     return earlier;
 }
 
+const char *xtc__wait_label_of(const struct xtc__task *task, xtc_waits_for_t kind) {
+    return task->locals != NULL &&
+                   (kind == XTC_WAITS_FD || kind == XTC_WAITS_SELECT || kind == XTC_WAITS_POOL)
+               ? task->locals->wait_label
+               : NULL;
+}
+
 /* A select that only tasks can end keeps its own description, since it may be part of a deadlock.
  */
 static void wait_apply_label(const struct xtc__task *task, xtc_proc_detail_t *out) {
-    if (task->locals != NULL && task->locals->wait_label != NULL &&
-        (out->n_blockers == 0 || out->blockers[0] == XTC_PID_NONE) &&
-        (out->waits_for == XTC_WAITS_FD || out->waits_for == XTC_WAITS_SELECT ||
-         out->waits_for == XTC_WAITS_POOL)) {
+    if (xtc__wait_label_of(task, out->waits_for) != NULL &&
+        (out->n_blockers == 0 || out->blockers[0] == XTC_PID_NONE)) {
         out->waits_for = XTC_WAITS_LABELLED;
         out->wait_object = out->n_blockers = 0;
         out->wait_text[0] = '\0';

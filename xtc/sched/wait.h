@@ -154,6 +154,7 @@ static inline struct xtc__wakeup xtc__waiter_grant(struct xtc__waiter *waiter, u
         wakeup.thread_word = &waiter->granted;
         wakeup.seam = waiter->seam;
     }
+    xtc__tsan_release(&waiter->granted);
     XTC_STORE(&waiter->granted, value, RELEASE); /* pairs with the waiter's load */
     return wakeup;
 }
@@ -181,6 +182,9 @@ XTC_INLINE void xtc__wakeup_send_quickly(struct xtc__wakeup wakeup) {
  * busy; the caller then unlocks, and tries again.
  */
 bool xtc__wait_describe(const struct xtc__task *task, xtc_proc_detail_t *out);
+
+/* Returns the text of xtc_wait_label() if that applies to such a wait of the task's, or NULL. */
+const char *xtc__wait_label_of(const struct xtc__task *task, xtc_waits_for_t kind);
 
 /* ---- The park routine ---- */
 
@@ -245,8 +249,14 @@ XTC_INLINE int xtc__park(struct xtc__task *task, struct xtc__park_plan plan, int
  * the waiter sees whatever the source wrote for it before the grant.
  */
 static inline bool xtc__wait_is_granted(void *waiter, bool is_locked) {
+    const uint32_t *granted = &((struct xtc__waiter *)waiter)->granted;
+
     (void)is_locked;
-    return XTC_LOAD(&((struct xtc__waiter *)waiter)->granted, ACQUIRE) != 0;
+    if (XTC_LOAD(granted, ACQUIRE) == 0) {
+        return false;
+    }
+    xtc__tsan_acquire(granted);
+    return true;
 }
 
 /* Plans the park of a fiber's waiter, and leaves the waiter where inspection will find it. */

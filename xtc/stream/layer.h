@@ -57,7 +57,7 @@ static inline struct xtc__layer *xtc__layer_ref(struct xtc__layer *layer) {
 void xtc__layer_free(struct xtc__layer *layer);
 
 static inline void xtc__layer_unref(struct xtc__layer *layer) {
-    if (XTC_UNLIKELY(layer != NULL) && XTC_FETCH_SUB(&layer->n_refs, 1, ACQ_REL) == 1) {
+    if (XTC_UNLIKELY(layer != NULL) && XTC_UNREF(&layer->n_refs)) {
         xtc__layer_free(layer);
     }
 }

@@ -5,6 +5,7 @@
 #include "probes/probes.h"
 #include "xtc/base/report.h"
 #include "xtc/proc/proc.h"
+#include "xtc/sched/record/history.h"
 #include "xtc/sup/sup.h"
 
 static struct xtc__child *supervise_child_of(struct xtc__list *node) {
@@ -73,8 +74,12 @@ static void supervise_admit_restart(struct xtc_supervisor *sup, const struct xtc
         [XTC_SUP_SIMPLE_OFO] = "",
     };
     struct xtc__intensity *intensity = &sup->intensity;
+    bool gives_up = !xtc__intensity_admit(intensity, xtc__this_seam()->clock_mono());
 
-    if (!xtc__intensity_admit(intensity, xtc__this_seam()->clock_mono())) {
+    if (xtc__history_wants()) {
+        xtc__history->restarted(xtc__child_name(child), child->last_pid, child->reason, gives_up);
+    }
+    if (gives_up) {
         char period[40] = "";
 
         if (intensity->period_ns != INT64_MAX) {

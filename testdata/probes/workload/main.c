@@ -34,6 +34,7 @@ int main(void) {
     play_procs();
     play_waits();
     play_channels();
+    play_spans();
     play_sched();
     play_timers();
     play_polls();

@@ -58,6 +58,7 @@ void play_polls(void);
 void play_procs(void);
 void play_sched(void);
 void play_sim(void);
+void play_spans(void);
 void play_timers(void);
 void play_waits(void);
 

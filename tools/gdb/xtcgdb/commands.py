@@ -137,7 +137,7 @@ def frame(argument: str) -> Iterable[str]:
 def stranded(argument: str) -> Iterable[str]:
     """List the tasks that may never go on, and why.
     Usage: xtc-stranded [COUNT|all]
-    Those that a timer, a descriptor or the pool will wake are left out, as are idle daemons.
+    Those that a timer, a descriptor or the pool will wake are left out.
     """
     limit = limit_of(argument.split())
     return reports.stranded(Runtime(), limit)

@@ -18,7 +18,7 @@ from .waits import Waits, kind_of, lock_text
 PREVIEW_BYTES = 48
 SIMULATED = 0x02  # among a loop's slow paths
 SIGNAL, CALL = 1, 2
-MESSAGE_KINDS = ("message", "signal", "call", "cast", "stop", "call")
+MESSAGE_KINDS = ("message", "signal", "call", "cast", "stop", "call", "call")
 DOWN_KINDS = ("returned", "exited", "killed", "had already ended")
 
 
@@ -183,7 +183,7 @@ def stranded(runtime: Runtime, limit: int) -> Iterator[str]:
         if task.is_parked and (task.has_timer or kind_of(task).ended_by == "poller")
         if task.loop is not None and task.loop.current is not None
     )
-    idle = [task for task in alone if waits.is_idle(task) and not task.record["task.daemon"]]
+    idle = [task for task in alone if waits.is_idle(task)]
     lines = [
         *(
             line

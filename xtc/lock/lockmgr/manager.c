@@ -108,7 +108,7 @@ int xtc_lockmgr_create(const xtc_lockmgr_opts_t *opts, xtc_lockmgr_t **out) {
 void xtc__lm_unref(void *handle) {
     xtc_lockmgr_t *mgr = handle;
 
-    if (XTC_FETCH_SUB(&mgr->n_refs, 1, ACQ_REL) != 1) {
+    if (!XTC_UNREF(&mgr->n_refs)) {
         return;
     }
     for (uint32_t i = 0; i < mgr->n_partitions; i++) {

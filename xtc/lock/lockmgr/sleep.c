@@ -13,6 +13,7 @@
 #include "xtc/lock/lockmgr/grant.h"
 #include "xtc/lock/lockmgr/locker.h"
 #include "xtc/lock/lockmgr/ties.h"
+#include "xtc/sched/record/history.h"
 
 /* Inspection examines at most this many holds, and this many waits, to find a wait's blockers. */
 enum { LM_PEEK_MAX = 256 };
@@ -219,6 +220,7 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
         .mode = mode,
     };
     struct xtc__sleeper *sleeper = &self.contender.sleeper;
+    int64_t began_ns = xtc__history_clock(), waited_ns;
     int rc = lm_begin_wait(call, &self, retry);
 
     if (rc != XTC_OK) {
@@ -242,6 +244,11 @@ int xtc__lm_sleep(const char *call, xtc_lockmgr_t *mgr, const struct xtc__lm_tar
     }
     xtc__handoff_alert(&partition->queue, &deferred.wakes);
     xtc__lm_unlock_and_run_deferred(partition, &deferred);
+    waited_ns = began_ns != 0 ? xtc__history_clock() - began_ns : 0;
+    if (waited_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->waited((struct xtc__contended){XTC_WAITS_LOCKMGR, (uintptr_t)mgr, NULL},
+                             waited_ns);
+    }
     retry->n_passed = self.contender.n_passed;
     if (rc == XTC_OK && self.contender.result == XTC__LM_PASSED_OVER) {
         rc = lm_result_of(call, lm_missed_verdict(mgr, target->locker, retry));

@@ -44,6 +44,9 @@ static void create_keep_stacks_reachable(void) {
 
 static void create_start_up(void) {
     XTC_STORE(&xtc__error_of_fiber, xtc__fiber_error, RELAXED);
+    if (xtc__tsan_needs_telling()) {
+        (void)XTC_FETCH_OR(&xtc__recorder_mode, XTC__RECORDER_TELLS_TSAN, RELAXED);
+    }
     if (XTC_ASAN) {
         (void)atexit(create_keep_stacks_reachable);
     }

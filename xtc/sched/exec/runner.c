@@ -64,6 +64,7 @@ static bool runner_rest(struct xtc__runner *runner, const char *name) {
     (void)sigfillset(&all);
     (void)pthread_sigmask(SIG_SETMASK, &all, &own);
     xtc__background_enter(name);
+    xtc__tsan_release(runner);
     XTC_STORE(&runner->state, RUNNER_IDLE, RELEASE);
     xtc__futex_wake(&runner->state);
     while (state == RUNNER_IDLE) {
@@ -74,6 +75,7 @@ static bool runner_rest(struct xtc__runner *runner, const char *name) {
         }
         state = XTC_LOAD(&runner->state, ACQUIRE);
     }
+    xtc__tsan_acquire(runner);
     xtc__background_leave();
     if (state == RUNNER_GONE || runner->job == NULL) {
         return false;
@@ -113,6 +115,7 @@ static bool runner_give(struct xtc_loop *loop, void (*job)(struct xtc_loop *, vo
     runner->job = job;
     runner->arg = arg;
     (void)pthread_sigmask(SIG_BLOCK, NULL, &runner->callers_mask);
+    xtc__tsan_release(runner);
     if (!XTC_CAS(&runner->state, &state, RUNNER_BUSY, RELEASE)) {
         runner_join(loop);
         return false;
@@ -154,6 +157,7 @@ void xtc__runner_await(struct xtc_loop *loop) {
     while (XTC_LOAD(&loop->worker->runner->state, ACQUIRE) == RUNNER_BUSY) {
         xtc__futex_wait(&loop->worker->runner->state, RUNNER_BUSY, XTC_NEVER);
     }
+    xtc__tsan_acquire(loop->worker->runner);
 }
 
 void xtc__runner_call(struct xtc_loop *loop, void (*fn)(struct xtc_loop *loop, void *arg),

@@ -75,8 +75,7 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     bool fired;
 
     XTC_ASSERT(xtc__current() == NULL && loop->leaving == NULL);
-    XTC_POKE(&loop->batch_ns, now_ns);
-    xtc__observe_busy(loop, now_ns);
+    xtc__observe_begin_batch(loop, now_ns);
     if (loop->worker->full_batch_ns >= 0) {
         worker_resize_batch(loop, now_ns - loop->worker->full_batch_ns);
     }

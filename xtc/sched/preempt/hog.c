@@ -25,6 +25,7 @@
 #include "xtc/base/report.h"
 #include "xtc/base/text.h"
 #include "xtc/sched/preempt/preempt.h"
+#include "xtc/sched/record/stack_copy.h"
 
 enum { HOG_RECORDS = 8, HOG_FRAMES_MAX = 16 };
 enum { HOG_STEPS_PER_THRESHOLD = 8, HOG_STEP_MIN_NS = 1000000, HOG_LATE_NS = 10000000 };
@@ -35,7 +36,9 @@ struct hog_record {
     int loop_index;
     int64_t held_ns;
     size_t n_frames;
-    uintptr_t frames[HOG_FRAMES_MAX];
+    uintptr_t frames[HOG_FRAMES_MAX]; /* by frame pointers, which reach beyond the copy */
+    struct xtc__stack_copy stack;
+    uintptr_t words[XTC__STACK_COPY_WORDS_MAX];
     char who[320];
 };
 
@@ -118,6 +121,9 @@ void xtc__hog_check(struct xtc__hog_tracker *tracker, struct xtc_loop *loop, con
     on_stack = task->fiber != NULL && xtc__stack_room(task, at.sp) != 0;
     record->n_frames = xtc__interrupt_walk(&at, on_stack ? (uintptr_t)task->fiber : 0,
                                            record->frames, HOG_FRAMES_MAX);
+    xtc__stack_copy_plan(&record->stack, task, at);
+    record->stack.words = record->words;
+    xtc__stack_copy_fill(&record->stack);
     record->loop_index = loop->index;
     record->held_ns = held_ns;
     hog_describe(task, record->who, sizeof record->who);
@@ -125,7 +131,23 @@ void xtc__hog_check(struct xtc__hog_tracker *tracker, struct xtc_loop *loop, con
     hog_wake_reporter();
 }
 
+/*
+ * Returns the callers, each by an address within its call. Frame pointers fail in a library that
+ * was built without them, so they are used only if they get further than the unwind tables.
+ */
+static size_t hog_find_frames(const struct hog_record *record, uint64_t *frames) {
+    size_t count = (size_t)XTC_PEEK(&xtc__stack_copy_unwind)(&record->stack, frames);
+
+    for (size_t i = 0; count < record->n_frames && i < record->n_frames; i++) {
+        frames[i] = record->frames[i] - (i != 0);
+    }
+    count = count > record->n_frames ? count : record->n_frames;
+    return count < HOG_FRAMES_MAX ? count : HOG_FRAMES_MAX;
+}
+
 static void hog_report(const struct hog_record *record) {
+    uint64_t frames[XTC_STACK_FRAMES_MAX];
+    size_t n_frames = hog_find_frames(record, frames);
     char where[24] = "its loop";
     char stack[900] = "";
 
@@ -133,11 +155,10 @@ static void hog_report(const struct hog_record *record) {
         memcpy(where, "loop ", sizeof "loop ");
         xtc__text_add_number(where, sizeof where, (uint64_t)record->loop_index);
     }
-    for (size_t i = 0; i < record->n_frames; i++) {
+    for (size_t i = 0; i < n_frames; i++) {
         char frame[128];
 
-        /* A return address may be on the line after its call, or in the next function. */
-        xtc__interrupt_name(record->frames[i] - (i != 0), frame, sizeof frame);
+        xtc__interrupt_name(frames[i], frame, sizeof frame);
         xtc__text_add(stack, sizeof stack, i != 0 ? " < " : "");
         xtc__text_add(stack, sizeof stack, frame);
     }
@@ -219,7 +240,9 @@ static void hog_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_CHILD) {
         XTC_STORE(&xtc__hog_threshold_ns, 0, RELAXED);
         hog_has_reporter = false;
-        memset(hog_records, 0, sizeof hog_records);
+        for (int i = 0; i < HOG_RECORDS; i++) {
+            hog_records[i].state = HOG_FREE;
+        }
     }
     (void)pthread_mutex_unlock(&hog_mutex);
 }

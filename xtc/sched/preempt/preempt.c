@@ -107,7 +107,7 @@ void xtc_preempt_set_involuntary(int enabled) {
  * state about a running handler, or deliver signals late and from a handler of their own.
  */
 int xtc_preempt_can_switch(void) {
-    return !XTC_SANITIZED && !xtc__under_valgrind() && xtc__this_sim() == NULL;
+    return !XTC_UNDER_SANITIZER && !xtc__under_valgrind() && xtc__this_sim() == NULL;
 }
 
 /*

@@ -9,7 +9,10 @@ static uint64_t observe_current_id(void) {
 }
 
 static void observe_spawn(const struct xtc__task *task) {
-    xtc__recorder_add(XTC_TAIL_SPAWN, task->id, observe_current_id(), 0);
+    if (xtc__loop_has_slow_path(task->home, XTC__SLOW_RECORDED)) {
+        xtc__recorder_add(XTC_TAIL_SPAWN, task->id, observe_current_id(), 0);
+    }
+    xtc__tsan_release(task);
 }
 
 static void observe_wake(struct xtc_loop *target, const struct xtc__task *task) {
@@ -20,6 +23,10 @@ static void observe_wake(struct xtc_loop *target, const struct xtc__task *task) 
     if ((slow_paths & XTC__SLOW_RECORDED) != 0) {
         xtc__recorder_add(XTC_TAIL_WAKE, task->id, observe_current_id(), 0);
     }
+    if ((slow_paths & XTC__SLOW_SPANS) != 0 && xtc__history_wants()) {
+        xtc__history->woken(task);
+    }
+    xtc__tsan_release(task);
     if ((slow_paths & trade) != XTC__SLOW_WAKE_WANTED) {
         return;
     }
@@ -64,6 +71,15 @@ static void observe_switch(struct xtc_loop *loop, const struct xtc__task *done,
                                               [XTC__VERDICT_YIELDED] = XTC_TAIL_YIELD,
                                               [XTC__VERDICT_PARKED] = XTC_TAIL_PARK};
 
+    if (next != NULL) {
+        xtc__tsan_acquire(next);
+    }
+    if (xtc__loop_has_slow_path(loop, XTC__SLOW_SPANS | XTC__SLOW_FAULTS) && xtc__history_wants()) {
+        xtc__history->switched(loop, done, next);
+    }
+    if (done != NULL) {
+        xtc__tsan_release(done);
+    }
     if (xtc__loop_has_slow_path(loop, XTC__SLOW_RECORDED) && (done != NULL || next != NULL)) {
         uint64_t ticks = xtc__recorder_ticks();
 
@@ -113,4 +129,9 @@ void xtc__observe_reset(struct xtc_loop *loop) {
         xtc__record_of(loop)->recent_turns = 0;
     xtc__loop_set_slow_path(loop, XTC__SLOW_WAKE_WANTED, false);
     xtc__loop_set_slow_path(loop, XTC__SLOW_RECORDED, xtc__recorder_wants(XTC_TAIL_SCHED));
+    xtc__loop_set_slow_path(loop, XTC__SLOW_TSAN, xtc__tsan_needs_telling());
+    xtc__loop_set_slow_path(loop, XTC__SLOW_SPANS | XTC__SLOW_FAULTS, false);
+    if (!xtc__loop_is_simulated(loop)) {
+        xtc__loop_set_slow_path(loop, XTC_PEEK(&xtc__history_slow_paths), true);
+    }
 }

@@ -11,12 +11,19 @@
 #ifndef XTC_SCHED_RECORD_OBSERVE_H
 #define XTC_SCHED_RECORD_OBSERVE_H
 
+#include "xtc/sched/record/history.h"
 #include "xtc/sched/record/recorder.h"
+
+/* A loop notes the end of each batch that has lasted this long. */
+enum { XTC__LONG_BATCH_NS = 5000000 };
 
 /* This package's part of a loop. */
 struct xtc__loop_record {
     struct xtc__observer observer;
     struct xtc__event_buffer *events; /* made at the first event, and kept through every reuse */
+    struct xtc__turn_log *turn_log;   /* likewise, at the first turn that is timed for spans */
+    /* The thread's count of page faults when its turn began, and the batch in which it was read. */
+    int64_t n_faults, faults_batch_ns;
 
     /* These are atomic. */
     int thread_id; /* the kernel's id of the real thread that is running the loop; else 0 */
@@ -27,6 +34,7 @@ struct xtc__loop_record {
      * been subtracted, and the low bit is set.
      */
     uint64_t busy_word;
+    int64_t long_batch_end_ns;
     int64_t delay_sum_ns;
     uint64_t delay_counts[XTC_DELAY_BUCKETS];
     uint32_t wakes_to_skip;
@@ -40,6 +48,8 @@ struct xtc__loop_record {
     uint64_t seen_id, seen_turn; /* the task and the turn that it last found */
     int64_t seen_ns;             /* for how long it has found that same task and turn */
     uint64_t recent_turns;       /* the turns of about the last second, times 1,024 */
+
+    int64_t cpu_wait_ns; /* belongs to the history's tick: its last reading for this thread */
 };
 
 static inline struct xtc__loop_record *xtc__record_of(const struct xtc_loop *loop) {
@@ -61,19 +71,39 @@ void xtc__observe_taken(struct xtc_loop *loop, const struct xtc__task *task);
 /* Resets the record of a loop that is new or being reused. The caller holds the registry's lock. */
 void xtc__observe_reset(struct xtc_loop *loop);
 
-/* The loop's own thread calls these when it becomes busy or idle. A repeated call does nothing. */
-static inline void xtc__observe_busy(struct xtc_loop *loop, int64_t now_ns) {
-    uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
-
-    if ((word & 1) == 0) {
-        XTC_POKE(&xtc__record_of(loop)->busy_word, word - 2 * (uint64_t)now_ns + 1);
+static inline void xtc__observe_end_batch(struct xtc_loop *loop, int64_t now_ns) {
+    if (XTC_UNLIKELY(now_ns - loop->batch_ns >= XTC__LONG_BATCH_NS)) {
+        XTC_POKE(&xtc__record_of(loop)->long_batch_end_ns, now_ns);
     }
 }
 
+/* The loop's own thread calls this at the start of each batch. It sets `batch_ns`. */
+static inline void xtc__observe_begin_batch(struct xtc_loop *loop, int64_t now_ns) {
+    uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
+
+    if ((word & 1) != 0) {
+        xtc__observe_end_batch(loop, now_ns);
+    }
+    XTC_POKE(&loop->batch_ns, now_ns);
+    if ((word & 1) == 0) {
+        XTC_POKE(&xtc__record_of(loop)->busy_word, word - 2 * (uint64_t)now_ns + 1);
+        __atomic_signal_fence(
+            __ATOMIC_SEQ_CST); /* inspect/history/sampler.c relies on this order */
+        if (XTC_UNLIKELY(XTC_PEEK(&xtc__history_sleeps) != 0) && xtc__history_wants()) {
+            xtc__history->wake_sampler();
+        }
+    }
+    if (xtc__loop_has_slow_path(loop, XTC__SLOW_SPANS) && xtc__history_wants()) {
+        xtc__history->batch_begins(loop);
+    }
+}
+
+/* The loop's own thread calls this when it becomes idle. A repeated call does nothing. */
 static inline void xtc__observe_idle(struct xtc_loop *loop, int64_t now_ns) {
     uint64_t word = XTC_PEEK(&xtc__record_of(loop)->busy_word);
 
     if ((word & 1) != 0) {
+        xtc__observe_end_batch(loop, now_ns);
         XTC_POKE(&xtc__record_of(loop)->busy_word, word - 1 + 2 * (uint64_t)now_ns);
     }
 }

@@ -113,7 +113,8 @@ void xtc__recorder_add_message(uint64_t tag, uint64_t task, uint64_t other, cons
 
 void xtc__recorder_set_mode(unsigned mode) {
     xtc__registry_lock();
-    XTC_POKE(&xtc__recorder_mode, mode);
+    XTC_POKE(&xtc__recorder_mode,
+             mode | (xtc__tsan_needs_telling() ? XTC__RECORDER_TELLS_TSAN : 0));
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
         xtc__loop_set_slow_path(loop, XTC__SLOW_RECORDED, (mode & XTC_TAIL_SCHED) != 0);
     }

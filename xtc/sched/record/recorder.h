@@ -24,6 +24,8 @@
  */
 enum {
     XTC__RECORDER_USES_COUNTER = 0x10, /* the clock is the CPU's counter; fixed once it is set */
+    XTC__RECORDER_TELLS_TSAN = 0x20,   /* TSan is told of each send and receive; likewise */
+    XTC__RECORDER_ON_MESSAGE = XTC_TAIL_MSG | XTC__RECORDER_TELLS_TSAN,
     XTC__RECORDER_EPOCH_SHIFT = 16,
 };
 
@@ -94,7 +96,10 @@ void xtc__recorder_add(xtc_tail_kind_t kind, uint64_t task, uint64_t other, int 
 void xtc__recorder_add_at(uint64_t ticks, xtc_tail_kind_t kind, uint64_t task, int value);
 void xtc__recorder_add_exit(uint64_t task, int reason, const char *name);
 
-/* Records a send or a receive. `tag` comes from xtc__event_tag(). */
+/*
+ * Records a send or a receive. `tag` comes from xtc__event_tag(). For the begin or the end of a
+ * span, `message` is its name.
+ */
 void xtc__recorder_add_message(uint64_t tag, uint64_t task, uint64_t other, const void *message,
                                uint64_t n_accepted);
 

@@ -50,6 +50,20 @@ void xtc__thread_list_unlock(void) {
     (void)pthread_mutex_unlock(&listed_mutex);
 }
 
+const struct xtc__listed_thread *xtc__listed_thread_find(int id) {
+    XTC_LIST_EACH(node, &listed_threads) {
+        struct xtc__listed_thread *entry = XTC_CONTAINER_OF(node, struct xtc__listed_thread, link);
+
+        if (entry->id == id) {
+            if (entry->stack_top == 0) {
+                xtc__os_thread_stack(entry->thread, &entry->stack_bottom, &entry->stack_top);
+            }
+            return entry;
+        }
+    }
+    return NULL;
+}
+
 static void listed_announce(struct xtc__listed_thread *entry, bool is_added) {
     if (xtc__profiler_calls.thread_changed != NULL) {
         xtc__profiler_calls.thread_changed(entry, is_added);

@@ -11,7 +11,8 @@
 struct xtc__listed_thread {
     struct xtc__list link; /* protected by the list's lock */
     pthread_t thread;
-    int id; /* the kernel's id for the thread */
+    int id;                            /* the kernel's id for the thread */
+    uintptr_t stack_bottom, stack_top; /* see xtc__listed_thread_find() */
     /* The rest belongs to the profiler (inspect/prof/cpu.c). */
     struct xtc__sampler *sampler; /* atomic */
     bool is_sampling;             /* atomic: its signal handler is running */
@@ -49,6 +50,12 @@ void xtc__thread_list_add(void);
 /* While the list is locked, no thread is added or removed. */
 struct xtc__list *xtc__thread_list_lock(void);
 void xtc__thread_list_unlock(void);
+
+/*
+ * Returns the thread with this id, or NULL. It fills in the bounds of its stack the first time,
+ * which for the main thread means reading all of the program's mappings. The list must be locked.
+ */
+const struct xtc__listed_thread *xtc__listed_thread_find(int id);
 
 /* A listed thread calls this between pieces of work, to follow the profiler's choice of signal. */
 static inline void xtc__profiler_poll(void) {

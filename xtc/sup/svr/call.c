@@ -158,14 +158,37 @@ bool xtc__call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out
 static const struct xtc__wait_ops call_wait_ops = {.withdraw = xtc__call_withdraw,
                                                    .describe = xtc__call_describe};
 
-/* A mask with no deadline of its own makes an ordinary call, which only a timeout gives up. */
-static void call_add_scope(struct xtc__call_record *record, struct xtc__block *request,
-                           const struct xtc__task *self) {
+/*
+ * Passes on the caller's deadline and span. A mask with no deadline of its own makes an ordinary
+ * call, which only a timeout gives up. Returns false if there is no memory.
+ */
+static bool call_add_scope(const char *call, struct xtc__call_record *record,
+                           struct xtc__block *request, struct xtc__task *self) {
+    const struct xtc__span *span = xtc__span_of(self);
+
     record->deadline_ns = xtc__deadline_in_force(self);
     record->is_masked = xtc__mask_level(self) != 0;
-    if (record->deadline_ns != XTC_NEVER || !record->is_masked) {
+    if (self->scope != XTC__SCOPE_SPAN &&
+        (record->deadline_ns != XTC_NEVER || !record->is_masked)) {
         request->kind = XTC__BLOCK_SCOPED_CALL;
+    } else if (span != NULL) {
+        request->kind = XTC__BLOCK_SPAN_CALL;
     }
+    return span == NULL || (record->span = span->ops->lend(call, self)) != NULL;
+}
+
+struct xtc__span *xtc__call_take_span(const xtc_svr_call_t *handle) {
+    struct xtc__call_record *record = xtc__call_find(handle);
+    uint64_t state;
+    struct xtc__proc *server = record != NULL ? call_lock(record, handle, &state) : NULL;
+    struct xtc__span *span = NULL;
+
+    if (server != NULL) {
+        span = record->span;
+        record->span = NULL;
+        xtc__proc_unlock(server, state);
+    }
+    return span;
 }
 
 bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns) {
@@ -200,8 +223,12 @@ static inline int call_make(const char *call, struct xtc__task *self, const void
         return XTC_E_NOMEM;
     }
     (*request)->kind = XTC__BLOCK_CALL;
-    if (self != NULL && XTC_UNLIKELY(self->scope != 0)) {
-        call_add_scope(*record, *request, self);
+    if (self != NULL && XTC_UNLIKELY(self->scope != 0) &&
+        !call_add_scope(call, *record, *request, self)) {
+        xtc__block_free(*request);
+        *request = NULL;
+        xtc__slot_free(XTC__SLOTS_CALLS, sizeof **record, *record);
+        return XTC_E_NOMEM;
     }
     (*request)->from = xtc__message_sender(self);
     xtc__message_copy(*request, req, size);
@@ -304,6 +331,10 @@ int xtc_svr_call(xtc_pid_t pid, const void *req, size_t size, void **reply, size
         return rc;
     }
     rc = call_exchange(record, pid, request, timeout_ns);
+    if (XTC_UNLIKELY(record->span != NULL)) {
+        record->span->ops->drop(record->span);
+        record->span = NULL;
+    }
     xtc__call_hand_over(record->reply, reply, reply_size);
     xtc__slot_free(XTC__SLOTS_CALLS, sizeof *record, record);
     return XTC_LIKELY(rc == XTC__CALL_REPLIED) ? XTC_OK : call_fail(__func__, pid, rc);

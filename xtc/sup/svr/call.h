@@ -14,6 +14,7 @@
 #include <xtc_svr.h>
 
 #include "xtc/proc/proc.h"
+#include "xtc/sched/span.h"
 
 /* The values with which a caller's wait is granted, apart from XTC__PROC_ENDED. */
 enum xtc__call_outcome {
@@ -39,6 +40,7 @@ struct xtc__call_record {
     /* These two are set only for a request of kind XTC__BLOCK_SCOPED_CALL. */
     bool is_masked;
     int64_t deadline_ns;
+    struct xtc__span *span; /* what the caller has lent, until the server takes it; or NULL */
     /* These two are set only for a reply of xtc_reply_open(). */
     xtc_pid_t owner; /* atomic; XTC_PID_NONE in any other record */
     struct xtc__exit_link in_owner;
@@ -101,6 +103,9 @@ bool xtc__call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out
  * `*deadline_ns` gets the caller's deadline, or XTC_NEVER.
  */
 bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns);
+
+/* Takes the span that the caller has lent. Returns NULL if it has none, or the call is over. */
+struct xtc__span *xtc__call_take_span(const xtc_svr_call_t *handle);
 
 /*
  * Returns the call that a request names, and reduces `*size` to the size of

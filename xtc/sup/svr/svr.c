@@ -50,6 +50,23 @@ static inline int svr_handle_call(const struct svr_run *run, size_t size) {
     return verdict;
 }
 
+/* Handles a call in its caller's span, if that has one. */
+XTC_NOINLINE static int svr_handle_call_in_span(const struct svr_run *run, size_t size) {
+    struct xtc__task *self = xtc__current();
+    size_t request_size = size;
+    struct xtc__span *span = xtc__call_take_span(xtc__call_unpack(run->msg, &request_size));
+    int verdict;
+
+    if (span != NULL) {
+        span->ops->borrow(self, span, true);
+    }
+    verdict = svr_handle_call(run, size);
+    if (span != NULL) {
+        span->ops->leave(self, span);
+    }
+    return verdict;
+}
+
 /*
  * Handles a call under its caller's deadline, or skips it if the caller has given up. That deadline
  * is the caller's affair, so a callback that passes XTC_E_DEADLINE on does not end the server.
@@ -66,7 +83,7 @@ XTC_NOINLINE static int svr_handle_scoped_call(const struct svr_run *run, size_t
         return XTC_SVR_CONTINUE;
     }
     xtc__deadline_shorten(self, deadline_ns);
-    verdict = svr_handle_call(run, size);
+    verdict = svr_handle_call_in_span(run, size);
     xtc__time_limit_set(self, own);
     if (verdict == XTC_E_DEADLINE && deadline_ns != XTC_NEVER) {
         xtc__call_refuse(call, XTC__CALL_IGNORED);
@@ -110,6 +127,9 @@ static inline int svr_handle(struct svr_run *run, size_t size) {
     }
     if (kind == XTC__BLOCK_SCOPED_CALL) {
         return svr_handle_scoped_call(run, size);
+    }
+    if (kind == XTC__BLOCK_SPAN_CALL) {
+        return svr_handle_call_in_span(run, size);
     }
     if (kind == XTC__BLOCK_STOP) {
         return *(const int *)run->msg;
