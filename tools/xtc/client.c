@@ -14,9 +14,12 @@
  */
 enum { TIMEOUT_MS = 5000, BRIEF_TIMEOUT_MS = 1000, FILE_TIMEOUT_MS = 60000 };
 
+enum { HISTORY_SINCE_VERSION = 2 };
+
 struct client {
     struct connection connection;
     bool is_served; /* the program has answered a request with success */
+    bool has_history;
 };
 
 /* Says what to do with each type of frame in an answer. A type with nothing set is ignored. */
@@ -27,6 +30,7 @@ struct answer {
     xtc_loop_detail_fn on_loop;
     client_module_fn on_module;
     client_stack_fn on_stack;
+    const struct xtc__record_reader *records;
     FILE *file;
     void *user;
     xtc_proc_detail_t task; /* from the latest TASK frame */
@@ -42,7 +46,8 @@ static void read_program(struct xtc__wire *body, struct program *out) {
                             .n_procs = told.n_procs,
                             .is_recording = told.recorded != 0,
                             .runtime = told.runtime,
-                            .pool = told.pool};
+                            .pool = told.pool,
+                            .resident_bytes = told.resident_bytes};
     memcpy(out->name, told.name, sizeof out->name);
     memcpy(out->version, told.version, sizeof out->version);
 }
@@ -98,6 +103,8 @@ static int read_frame(int type, struct xtc__wire *body, struct answer *answer) {
         read_program(body, answer->program);
     } else if (type == XTC__WIRE_DATA && answer->file != NULL) {
         (void)fwrite(body->at, 1, (size_t)(body->end - body->at), answer->file);
+    } else if (answer->records != NULL) {
+        xtc__wire_read_record(type, body, answer->records);
     }
     return EXIT_OK;
 }
@@ -147,6 +154,7 @@ static int open_with(const char *target, int timeout_ms, struct client **out) {
     code = connection_open(&client->connection, target);
     code = code == EXIT_OK ? client_program(client, &program) : code;
     if (code == EXIT_OK) {
+        client->has_history = strtol(program.version, NULL, 10) >= HISTORY_SINCE_VERSION;
         *out = client;
     } else {
         client_close(client);
@@ -197,6 +205,10 @@ int client_tasks(struct client *client, xtc_proc_detail_fn cb, void *user) {
     return exchange(client, XTC__ASK_TASKS, 0, 0, &(struct answer){.on_task = cb, .user = user});
 }
 
+int client_selected_tasks(struct client *client, xtc_proc_detail_fn cb, void *user) {
+    return exchange(client, XTC__ASK_TASKS, 1, 0, &(struct answer){.on_task = cb, .user = user});
+}
+
 int client_loops(struct client *client, xtc_loop_detail_fn cb, void *user) {
     return exchange(client, XTC__ASK_LOOPS, 0, 0, &(struct answer){.on_loop = cb, .user = user});
 }
@@ -220,6 +232,34 @@ int client_loop_stack(struct client *client, int loop_number, struct stack *out)
     out->n_frames = XTC_E_NOTFOUND;
     return exchange(client, XTC__ASK_LOOP_STACK, (uint64_t)loop_number, 0,
                     &(struct answer){.stack = out});
+}
+
+bool client_has_history(const struct client *client) {
+    return client->has_history;
+}
+
+static int exchange_records(struct client *client, enum xtc__wire_op op, uint64_t argument,
+                            const struct xtc__record_reader *reader) {
+    return client->has_history
+               ? exchange(client, op, argument, 0, &(struct answer){.records = reader})
+               : connection_fail(EXIT_FAILED, "%s has no spans or history; they need libxtc %d",
+                                 client->connection.who, HISTORY_SINCE_VERSION);
+}
+
+int client_history(struct client *client, const struct xtc__record_reader *reader) {
+    return exchange_records(client, XTC__ASK_HISTORY, 0, reader);
+}
+
+int client_spans(struct client *client, const struct xtc__record_reader *reader) {
+    return exchange_records(client, XTC__ASK_SPANS, 0, reader);
+}
+
+int client_count_faults(struct client *client) {
+    return exchange_records(client, XTC__ASK_COUNT_FAULTS, 0, NULL);
+}
+
+int client_limit_profile(struct client *client, uint64_t key) {
+    return exchange_records(client, XTC__ASK_PROFILE_SPAN, key, NULL);
 }
 
 int client_metrics(struct client *client, FILE *out) {

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <xtc.h>
 
+#include "inspect/records.h"
+
 struct client;
 
 /* The strings in here come from the inspected program, so escape them before printing. */
@@ -23,6 +25,7 @@ struct program {
     bool is_recording; /* the program itself has turned its recorder on */
     xtc_runtime_info_t runtime;
     xtc_blocking_stat_t pool;
+    uint64_t resident_bytes; /* 0 if that is unknown */
 };
 
 /* One mapping of executable code, as /proc/PID/maps would list it. */
@@ -68,6 +71,8 @@ int client_program(struct client *client, struct program *out);
  * A callback returns 0 to go on. Any other exit code stops the callbacks, and becomes the result.
  */
 int client_tasks(struct client *client, xtc_proc_detail_fn cb, void *user);
+/* The same, but a program with very many tasks gives only a few of each sort. */
+int client_selected_tasks(struct client *client, xtc_proc_detail_fn cb, void *user);
 int client_loops(struct client *client, xtc_loop_detail_fn cb, void *user);
 int client_modules(struct client *client, client_module_fn cb, void *user);
 
@@ -80,6 +85,18 @@ int client_stacks(struct client *client, xtc_pid_t pid, client_stack_fn cb, void
 /* `n_frames` is XTC_E_NOTFOUND if the task has ended, or no thread is running the loop. */
 int client_task_stack(struct client *client, xtc_pid_t pid, struct stack *out);
 int client_loop_stack(struct client *client, int loop_number, struct stack *out);
+
+/* Whether the program keeps a history and spans. The next four calls fail unless it does. */
+bool client_has_history(const struct client *client);
+
+int client_history(struct client *client, const struct xtc__record_reader *reader);
+int client_spans(struct client *client, const struct xtc__record_reader *reader);
+
+/* Makes the program count page faults by spawn site until the connection closes. */
+int client_count_faults(struct client *client);
+
+/* Limits later profiles to the spans of one name. `key` is from that name's summary. */
+int client_limit_profile(struct client *client, uint64_t key);
 
 /* Each of these three appends to `out`. The caller checks for write errors with ferror(). */
 int client_metrics(struct client *client, FILE *out);

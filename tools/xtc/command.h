@@ -19,6 +19,7 @@ int command_loops(int argc, char **argv);
 int command_stacks(int argc, char **argv);
 int command_metrics(int argc, char **argv);
 int command_why(int argc, char **argv);
+int command_slow(int argc, char **argv);
 int command_record(int argc, char **argv);
 int command_timeline(int argc, char **argv);
 

@@ -66,6 +66,7 @@ static int print_json(const struct listed *all, size_t count) {
         json_int(&json, "loops", each->program.runtime.n_loops);
         json_int(&json, "processes", each->program.n_procs);
         json_int(&json, "memory_bytes", each->program.runtime.mem_used_bytes);
+        json_uint(&json, "resident_bytes", each->program.resident_bytes);
         json_int(&json, "uptime_ns", each->program.uptime_ns);
         json_string(&json, "version", each->program.version);
         json_string(&json, "socket", each->socket);

@@ -14,6 +14,7 @@ static const struct command {
     {"ls", command_ls, "the programs that can be reached"},
     {"top", command_top, "its loops and processes, live"},
     {"why", command_why, "why it is stuck or slow, in words"},
+    {"slow", command_slow, "its slowest requests, and where their time went"},
     {"ps", command_ps, "what each process is doing"},
     {"loops", command_loops, "how busy each loop is"},
     {"stacks", command_stacks, "where each process is, with equal stacks grouped"},

@@ -22,6 +22,7 @@ struct recording {
     int64_t duration_ns;
     xtc_prof_mode_t mode;
     int hz;
+    const char *span; /* the name of the spans that a profile is limited to, or NULL */
 };
 
 /*

@@ -1,7 +1,7 @@
 /*
  * Sixteen processes make calls of 100 ms on a blocking pool of two threads.
  *
- * kind: blocking_pool
+ * kind: pool
  * culprit: resolver
  * after: 3
  */

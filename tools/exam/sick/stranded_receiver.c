@@ -2,7 +2,7 @@
  * A channel's only sender has crashed without closing it, and its receiver waits for the rest for
  * ever.
  *
- * kind: stranded
+ * kind: blocked
  * culprit: totaliser
  * after: 3
  */

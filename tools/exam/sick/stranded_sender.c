@@ -1,7 +1,7 @@
 /*
  * A channel's only receiver has ended without closing it, and its sender waits for room for ever.
  *
- * kind: stranded
+ * kind: blocked
  * culprit: scanner
  * after: 3
  */

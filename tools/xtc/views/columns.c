@@ -58,7 +58,7 @@ struct words task_cell(struct target *target, const struct task *task, enum task
     case TASK_PARKED:
         return time_cell(task->parked_ns);
     case TASK_SPAWNED:
-        return words_spawn_site(target, task);
+        return words_spawn_site(target, task->spawn_site);
     default:
         return words_wait(target, task);
     }
@@ -158,21 +158,29 @@ static bool matches(struct target *target, const struct task *task, const char *
             strtoull(filter, NULL, 10) == task->info.pid);
 }
 
+void tasks_sort(const struct task **tasks, size_t count, enum sort_key key) {
+    struct ranked *ranked = zeroed(count, sizeof *ranked);
+
+    for (size_t i = 0; i < count; i++) {
+        ranked[i] = rank(tasks[i], key);
+    }
+    qsort(ranked, count, sizeof *ranked, key == SORT_NAME ? by_name : by_rank);
+    for (size_t i = 0; i < count; i++) {
+        tasks[i] = ranked[i].task;
+    }
+    free(ranked);
+}
+
 const struct task **tasks_chosen(struct target *target, const char *filter, enum sort_key key,
                                  size_t *count) {
-    struct ranked *ranked = zeroed(target->scan.n_tasks, sizeof *ranked);
     const struct task **chosen = zeroed(target->scan.n_tasks, sizeof *chosen);
 
     *count = 0;
     for (size_t i = 0; i < target->scan.n_tasks; i++) {
         if (matches(target, &target->scan.tasks[i], filter)) {
-            ranked[(*count)++] = rank(&target->scan.tasks[i], key);
+            chosen[(*count)++] = &target->scan.tasks[i];
         }
     }
-    qsort(ranked, *count, sizeof *ranked, key == SORT_NAME ? by_name : by_rank);
-    for (size_t i = 0; i < *count; i++) {
-        chosen[i] = ranked[i].task;
-    }
-    free(ranked);
+    tasks_sort(chosen, *count, key);
     return chosen;
 }

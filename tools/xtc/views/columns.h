@@ -51,4 +51,7 @@ extern const char *const sort_names[N_SORT_KEYS + 1];
 const struct task **tasks_chosen(struct target *target, const char *filter, enum sort_key key,
                                  size_t *count);
 
+/* Sorts tasks in the same way. */
+void tasks_sort(const struct task **tasks, size_t count, enum sort_key key);
+
 #endif

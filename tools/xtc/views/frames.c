@@ -11,8 +11,9 @@
  * functions cannot be told from the program's.
  */
 static bool is_internal(const struct place *place) {
-    static const char *const modules[] = {"aio", "base", "blocking", "io", "lock",
-                                          "mem", "proc", "sched",    "sup"};
+    static const char *const modules[] = {"aio",   "app",   "base",   "blocking", "chan",
+                                          "group", "io",    "lock",   "mem",      "pool",
+                                          "proc",  "sched", "stream", "sup"};
 
     if (strncmp(place->function, "xtc_", 4) == 0) {
         return place->function[4] == '_';
@@ -50,6 +51,15 @@ struct shown frames_shown(struct target *target, const uintptr_t *frames, int n_
     struct shown shown = gather(target, frames, n_frames, shows_all);
 
     return shown.count != 0 ? shown : gather(target, frames, n_frames, true);
+}
+
+struct shown frames_of_chain(struct target *target, const struct xtc__chain *chain) {
+    uintptr_t frames[XTC_STACK_FRAMES_MAX];
+
+    for (int i = 0; i < chain->count; i++) {
+        frames[i] = (uintptr_t)chain->at[i];
+    }
+    return frames_shown(target, frames, chain->count, false);
 }
 
 int frames_trim(struct target *target, const uintptr_t *frames, int n_frames, uintptr_t *out) {

@@ -17,6 +17,9 @@ struct shown {
 struct shown frames_shown(struct target *target, const uintptr_t *frames, int n_frames,
                           bool shows_all);
 
+/* The same for a stack from the history. */
+struct shown frames_of_chain(struct target *target, const struct xtc__chain *chain);
+
 /*
  * Copies to `out` the addresses for which frames_shown() would show a function. Returns how many,
  * or `n_frames` if that is an error code.

@@ -87,13 +87,23 @@ static void draw_title(const struct screen *screen) {
     const struct program *program = &screen->target.scan.program;
 
     put_line(0, A_BOLD,
-             words_format("%s (%d)  up %s  %s process%s  memory %s  %s", program->name,
+             words_format("%s (%d)  up %s  %s process%s  resident %s  %s", program->name,
                           program->pid, human_ns(program->uptime_ns).text,
                           human_count((uint64_t)program->n_procs).text,
                           program->n_procs == 1 ? "" : "es",
-                          human_bytes((uint64_t)program->runtime.mem_used_bytes).text,
+                          program->resident_bytes != 0 ? human_bytes(program->resident_bytes).text
+                                                       : "unknown",
                           pool_line(&program->pool).text)
                  .text);
+}
+
+/* Returns the next free line. */
+static int draw_banner(const struct screen *screen) {
+    if (screen->banner.text[0] == '\0') {
+        return 1;
+    }
+    put_line(1, A_BOLD | A_REVERSE | colour(PAIR_ALARM), screen->banner.text);
+    return 2;
 }
 
 static int by_load(const void *left, const void *right) {
@@ -179,7 +189,7 @@ static void draw_row(struct screen *screen, int y, const struct task *task, cons
 }
 
 static void draw_list(struct screen *screen) {
-    int y = draw_loops(screen, 1), widths[N_TASK_COLUMNS];
+    int y = draw_loops(screen, draw_banner(screen)), widths[N_TASK_COLUMNS];
     size_t room = (size_t)(screen->page_rows = LINES - y - 2 > 1 ? LINES - y - 2 : 1);
     size_t n_shown = screen->n_rows < room ? screen->n_rows : room;
 
@@ -254,8 +264,9 @@ static void draw_task(struct screen *screen) {
                               info->mbox_peak, info->mbox_recv_total, info->mbox_drop_total,
                               info->mbox_saved)
                      .text);
-        put_line(y++, A_NORMAL,
-                 words_format("spawned at %s", words_spawn_site(target, task).text).text);
+        put_line(
+            y++, A_NORMAL,
+            words_format("spawned at %s", words_spawn_site(target, task->spawn_site).text).text);
     }
     draw_stack(screen, y + 1);
 }
@@ -263,7 +274,8 @@ static void draw_task(struct screen *screen) {
 static void draw_help(void) {
     static const char *const keys[][2] = {
         {"Up Down j k", "move; also PgUp, PgDn, Home and End"},
-        {"Enter", "open a task, with its stack"},
+        {"Enter", "open a task, with its stack; or list a group's tasks"},
+        {"g", "group the tasks by name, or list each again"},
         {"s", "the next order: busy, mailbox, rate, parked, name, pid"},
         {"/", "filter by part of a name, a pid, a state or a kind of wait"},
         {"Esc", "go back, or clear the filter"},
@@ -287,7 +299,8 @@ static struct words foot(const struct screen *screen) {
         return words_format("Esc back  q quit%s", screen->is_paused ? "  paused" : "");
     }
     return words_format(
-        "sort: %s  %s%s%s%s| s sort  / filter  Enter open  ? help  q quit | took %" PRId64 " ms",
+        "sort: %s  %s%s%s%s| s sort  g group  / filter  Enter open  ? help  q quit | took %" PRId64
+        " ms",
         sort_names[screen->key], screen->filter[0] != '\0' ? "filter: " : "", screen->filter,
         screen->filter[0] != '\0' ? "  " : "", screen->is_paused ? "paused  " : "",
         screen->refresh_ns / XTC_MS);

@@ -10,10 +10,12 @@ struct screen {
     enum { PAGE_LIST, PAGE_TASK, PAGE_HELP } page;
     enum sort_key key;
     char filter[128];
-    bool is_typing, is_paused;
-    int64_t refresh_ns; /* how long the last refresh took */
+    bool is_typing, is_paused, is_grouped;
+    struct words banner; /* the worst that `xtc why` would find, or empty */
+    int64_t refresh_ns;  /* how long the last refresh took */
 
-    const struct task **rows; /* the tasks to list; they point into the latest scan */
+    const struct task **rows; /* the tasks to list; they point into the latest scan or `groups` */
+    struct task *groups;
     size_t n_rows;
     size_t selected, first_shown;
     /* The selection follows this task. With XTC_PID_NONE, it stays on the first row. */

@@ -29,6 +29,10 @@ static struct code *code_at(const struct target *target, uint64_t address) {
     return NULL;
 }
 
+bool target_is_code(const struct target *target, uint64_t address) {
+    return code_at(target, address) != NULL;
+}
+
 static int add_code(const struct module *module, void *user) {
     struct target *target = user;
     const struct code *old = code_at(target, module->start);
@@ -68,12 +72,13 @@ void target_pause(const struct target *target, int64_t ns) {
 }
 
 int target_scan_twice(struct target *target, int64_t interval_ns, bool with_tasks) {
+    enum scan_scope scope = with_tasks ? SCAN_ALL_TASKS : SCAN_NO_TASKS;
     int code = interval_ns != 0 ? client_watch(target->client) : EXIT_OK;
 
-    code = code == EXIT_OK ? scan_again(target->client, &target->scan, with_tasks) : code;
+    code = code == EXIT_OK ? scan_again(target->client, &target->scan, scope) : code;
     if (code == EXIT_OK && interval_ns != 0) {
         target_pause(target, interval_ns);
-        code = scan_again(target->client, &target->scan, with_tasks);
+        code = scan_again(target->client, &target->scan, scope);
     }
     return code;
 }
@@ -95,6 +100,7 @@ int target_close(struct target *target, int code) {
     free(target->code);
     index_free(&target->by_address);
     scan_free(&target->scan);
+    history_free(&target->history);
     client_close(target->client);
     return code == EXIT_OK || code == EXIT_FINDINGS ? code : complain(code, "%s", client_error());
 }

@@ -5,12 +5,14 @@
 #ifndef XTC_TOOLS_XTC_VIEWS_TARGET_H
 #define XTC_TOOLS_XTC_VIEWS_TARGET_H
 
+#include "tools/xtc/views/history.h"
 #include "tools/xtc/views/object.h"
 #include "tools/xtc/views/scan.h"
 
 struct target {
     struct client *client;
     struct scan scan;
+    struct history history; /* empty until history_read() */
 
     int pid;
     struct code *code;
@@ -46,6 +48,9 @@ void target_pause(const struct target *target, int64_t ns);
  * EXIT_FINDINGS.
  */
 int target_close(struct target *target, int code);
+
+/* Whether the address lies in one of the program's mappings of code. */
+bool target_is_code(const struct target *target, uint64_t address);
 
 /*
  * Finds the functions at `address`, innermost first, and returns how many. There is always at least

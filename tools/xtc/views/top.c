@@ -9,7 +9,9 @@
 #include "tools/xtc/command.h"
 #include "tools/xtc/text/options.h"
 #include "tools/xtc/text/output.h"
+#include "tools/xtc/views/groups.h"
 #include "tools/xtc/views/screen.h"
+#include "tools/xtc/why/searches.h"
 
 /* The first refresh has no rates, so the second comes sooner. */
 #define SECOND_REFRESH_NS (XTC_SEC / 4)
@@ -18,6 +20,9 @@
 enum { POLL_MAX_MS = 250 };
 enum { KEY_ESCAPE = 27, KEY_DELETE = 127 };
 
+/* The banner is renewed once there are this many scans, over at least a second. */
+enum { BANNER_SCANS = 4 };
+
 static volatile sig_atomic_t is_over;
 
 static void on_signal(int signo) {
@@ -25,9 +30,21 @@ static void on_signal(int signo) {
     is_over = 1;
 }
 
+static void group_rows(struct screen *screen) {
+    free(screen->groups);
+    screen->groups = groups_of(&screen->target, screen->rows, screen->n_rows, &screen->n_rows);
+    for (size_t i = 0; i < screen->n_rows; i++) {
+        screen->rows[i] = &screen->groups[i];
+    }
+    tasks_sort(screen->rows, screen->n_rows, screen->key);
+}
+
 static void choose_rows(struct screen *screen) {
     free(screen->rows);
     screen->rows = tasks_chosen(&screen->target, screen->filter, screen->key, &screen->n_rows);
+    if (screen->is_grouped) {
+        group_rows(screen);
+    }
     screen->selected = screen->selected < screen->n_rows ? screen->selected
                                                          : screen->n_rows - (screen->n_rows != 0);
     for (size_t i = 0; i < screen->n_rows && screen->followed != XTC_PID_NONE; i++) {
@@ -49,10 +66,34 @@ static int fetch_stack(struct screen *screen) {
                : code;
 }
 
-static int scan_and_sort(struct screen *screen) {
-    int64_t start_ns = xtc_clock_mono();
-    int code = scan_again(screen->target.client, &screen->target.scan, true);
+static bool is_banner_due(const struct scan *scan) {
+    return scan->n_scans >= BANNER_SCANS && scan_looked_ns(scan) >= XTC_SEC;
+}
 
+static int renew_banner(struct screen *screen) {
+    struct findings findings = {0};
+    int code = history_read(screen->target.client, &screen->target.history);
+
+    diagnose(&screen->target, &findings);
+    screen->banner =
+        findings.count == 0
+            ? (struct words){""}
+            : words_format("xtc why, 1 of %zu: %s%s", findings.count + findings.n_left_out,
+                           findings.all->is_over ? "Earlier: " : "", findings.all->headline.text);
+    findings_free(&findings);
+    return code;
+}
+
+static int scan_and_sort(struct screen *screen) {
+    struct scan *scan = &screen->target.scan;
+    int64_t start_ns = xtc_clock_mono();
+    int code;
+
+    if (is_banner_due(scan)) {
+        scan_restart_trends(scan);
+    }
+    code = scan_again(screen->target.client, scan, SCAN_ALL_TASKS);
+    code = code == EXIT_OK && is_banner_due(scan) ? renew_banner(screen) : code;
     choose_rows(screen);
     code = code == EXIT_OK && screen->page == PAGE_TASK ? fetch_stack(screen) : code;
     screen->refresh_ns = xtc_clock_mono() - start_ns;
@@ -103,11 +144,23 @@ static size_t moved(size_t from, ptrdiff_t step, size_t last) {
     return to < 0 ? 0 : (size_t)to < last ? (size_t)to : last;
 }
 
+static void open_group(struct screen *screen) {
+    const struct task *first =
+        scan_find(&screen->target.scan, screen->rows[screen->selected]->info.pid);
+
+    (void)snprintf(screen->filter, sizeof screen->filter, "%.*s", (int)sizeof screen->filter - 1,
+                   group_name_of(&screen->target, first).text);
+    screen->is_grouped = false;
+    start_over(screen);
+}
+
 static int press_in_list(struct screen *screen, int key) {
     if (step_of(screen, key) != 0 && screen->n_rows != 0) {
         screen->selected = moved(screen->selected, step_of(screen, key), screen->n_rows - 1);
         screen->followed =
             key != KEY_HOME ? screen->rows[screen->selected]->info.pid : XTC_PID_NONE;
+    } else if ((key == '\n' || key == KEY_ENTER) && screen->n_rows != 0 && screen->is_grouped) {
+        open_group(screen);
     } else if ((key == '\n' || key == KEY_ENTER) && screen->n_rows != 0) {
         screen->followed = screen->rows[screen->selected]->info.pid;
         screen->page = PAGE_TASK;
@@ -115,6 +168,9 @@ static int press_in_list(struct screen *screen, int key) {
         return fetch_stack(screen);
     } else if (key == 's') {
         screen->key = (enum sort_key)((screen->key + 1) % N_SORT_KEYS);
+        start_over(screen);
+    } else if (key == 'g') {
+        screen->is_grouped = !screen->is_grouped;
         start_over(screen);
     } else if (key == '/' || key == KEY_ESCAPE) {
         screen->is_typing = key == '/';
@@ -193,6 +249,7 @@ int command_top(int argc, char **argv) {
          .choice = &key,
          .choices = sort_names},
         {.name = "filter", .value = "TEXT", .help = "the filter at first", .text = &filter},
+        {.name = "group", .help = "group the tasks by name at first", .flag = &screen.is_grouped},
         {0},
     };
     const struct usage usage = {.command = "top",
@@ -223,5 +280,6 @@ int command_top(int argc, char **argv) {
     code = code == EXIT_OK ? run(&screen, interval_ns) : code;
     screen_end();
     free(screen.rows);
+    free(screen.groups);
     return target_close(&screen.target, code);
 }

@@ -37,6 +37,19 @@ struct words words_who(struct target *target, xtc_pid_t pid) {
     return words_format("%s (%" PRIu64 ")", words_label(target, task).text, pid);
 }
 
+struct words words_past_label(struct target *target, const struct xtc__who *who) {
+    return who->pid != XTC_PID_NONE
+               ? words_label(target, &(struct task){.name = who->name, .entry = who->entry})
+               : words_format("a timer callback");
+}
+
+struct words words_past_who(struct target *target, const struct xtc__who *who) {
+    struct words label = words_past_label(target, who);
+
+    return who->pid != XTC_PID_NONE ? words_format("%s (%" PRIu64 ")", label.text, who->pid)
+                                    : label;
+}
+
 const char *words_state(const struct task *task) {
     if (task->info.run_state == XTC_PROC_PARKED) {
         return task->hibernating ? "hibernating" : "parked";
@@ -114,14 +127,14 @@ struct words words_place(const struct place *place) {
                : words_format("%s", place->function);
 }
 
-struct words words_spawn_site(struct target *target, const struct task *task) {
+struct words words_spawn_site(struct target *target, uintptr_t address) {
     const struct place *places;
     const char *slash;
 
-    if (task->spawn_site == 0) {
+    if (address == 0) {
         return (struct words){""};
     }
-    (void)target_places(target, task->spawn_site, &places);
+    (void)target_places(target, address, &places);
     slash = places->file != NULL ? strrchr(places->file, '/') : NULL;
     return places->file != NULL
                ? words_format("%s:%d", slash != NULL ? slash + 1 : places->file, places->line)

@@ -21,6 +21,10 @@ struct words words_label(struct target *target, const struct task *task);
  */
 struct words words_who(struct target *target, xtc_pid_t pid);
 
+/* The same two for a task that the history names. With no task, they give "a timer callback". */
+struct words words_past_label(struct target *target, const struct xtc__who *who);
+struct words words_past_who(struct target *target, const struct xtc__who *who);
+
 /* Returns "running", "ready", "parked" or "hibernating". */
 const char *words_state(const struct task *task);
 
@@ -43,7 +47,7 @@ struct words words_doing(struct target *target, const struct task *task);
 /* Returns "function at file:line", or just the function if the file is not known. */
 struct words words_place(const struct place *place);
 
-/* Returns where a process was spawned. For any other task, the text is empty. */
-struct words words_spawn_site(struct target *target, const struct task *task);
+/* Returns "file:line" for the address of a spawn. For 0, the text is empty. */
+struct words words_spawn_site(struct target *target, uintptr_t address);
 
 #endif

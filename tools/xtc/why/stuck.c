@@ -6,15 +6,19 @@
  * throughout, so a cycle of such tasks is real. A task that keeps timing out and trying again
  * counts too, if every scan finds it in the same wait.
  *
+ * A receive has no blocker of its own. But a process that waits for mail, while a message from it
+ * lies unread in another's mailbox, is taken to be waiting for the answer.
+ *
  * A depth-first search over those tasks gives each a *cause*. That is the cycle that the task is in
  * or is waiting behind, or else the task at the end of its chain of blockers.
  */
 #include <stdlib.h>
+#include <string.h>
 
 #include "tools/xtc/text/human.h"
-#include "tools/xtc/views/findings.h"
-#include "tools/xtc/views/hopeless.h"
 #include "tools/xtc/views/memory.h"
+#include "tools/xtc/why/hopeless.h"
+#include "tools/xtc/why/searches.h"
 
 /* A wait for a lock, a reply or room in a channel is reported after this long, cycle or not. */
 #define LONG_WAIT_NS XTC_SEC
@@ -115,7 +119,8 @@ static struct words others_behind(size_t count) {
 }
 
 static void report_cycle(const struct search *search, size_t first, struct findings *findings) {
-    size_t count = 0, n_locks = 0, n_calls = 0, n_channels = 0, n_joins = 0, at = first;
+    size_t count = 0, n_locks = 0, n_calls = 0, n_channels = 0, n_joins = 0, n_mails = 0,
+           at = first;
     int64_t since_ns = INT64_MAX;
     bool has_timeout = false, is_retried;
     struct finding *finding;
@@ -128,18 +133,21 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         n_calls += task->waits_for == XTC_WAITS_REPLY;
         n_channels += task_waits_on_channel(task);
         n_joins += task->waits_for == XTC_WAITS_JOIN;
+        n_mails += task->waits_for == XTC_WAITS_MESSAGE;
         has_timeout = has_timeout || task->has_timeout;
         since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
     } while ((at = search->nodes[at].next_member) != first);
     is_retried = since_ns < search->span_ns;
     finding = findings_add(
-        findings, "deadlock",
+        findings, FOUND_DEADLOCK,
         n_locks == count ? "Take these locks in one order everywhere."
         : n_channels != 0 && n_joins != 0
             ? "Close or drain the channel before the join. No task that can still run has used it."
         : n_channels != 0
             ? "One of them must select between its send and a receive, or close its channel. No "
               "task that can still run has used the other ends."
+        : n_mails == count ? "Each waits for an answer while another's request lies unread. Have "
+                             "them answer requests while they wait."
         : n_calls == count
             ? "Make one of these calls a cast, or save it and reply later."
             : "One of them must not hold anything, or leave its mail unread, while it waits.",
@@ -149,11 +157,13 @@ static void report_cycle(const struct search *search, size_t first, struct findi
                      n_locks == count      ? "lock"
                      : n_channels == count ? "channel"
                      : n_calls == count    ? "call"
+                     : n_mails == count    ? "mail"
                                            : "wait",
                      others_behind(search->nodes[first].n_behind).text,
                      is_retried    ? " They time out, and try again."
                      : has_timeout ? " A timeout will end a wait."
                                    : ""));
+    finding->size = (double)(count + search->nodes[first].n_behind);
     do {
         finding_blame(finding, &search->scan->tasks[at]);
     } while ((at = search->nodes[at].next_member) != first);
@@ -167,7 +177,7 @@ static void report_long_wait(struct target *target, const struct task *cause,
                              const struct node *node, struct findings *findings) {
     bool is_send = node->longest->waits_for == XTC_WAITS_CHAN_SEND;
     struct finding *finding = findings_add(
-        findings, "blocked",
+        findings, FOUND_BLOCKED,
         is_send ? "Its receivers have stopped, or have ended without closing it."
                 : "Let go of a lock, or reply to a call, before anything that may take long.",
         words_format("Blocked: %s has waited %s%s %s.%s",
@@ -176,6 +186,7 @@ static void report_long_wait(struct target *target, const struct task *cause,
                      words_wait(target, node->longest).text,
                      others_behind(node->n_behind - (node->longest != cause)).text));
 
+    finding->size = (double)node->n_behind;
     finding_blame(finding, cause);
 }
 
@@ -193,13 +204,35 @@ static void tally(const struct search *search, size_t at) {
     }
 }
 
+/* Makes each task a blocker of the receivers whose mail it has left unread. */
+static void add_unread_mail(struct scan *scan) {
+    for (size_t i = 0; i < scan->n_tasks; i++) {
+        const struct task *reader = &scan->tasks[i];
+
+        for (int each = 0; reader->senders != NULL && each < XTC_SENDERS_MAX; each++) {
+            size_t place = index_find(&scan->by_pid, reader->senders[each]);
+            struct task *sender = place != INDEX_NONE && place != i ? &scan->tasks[place] : NULL;
+            xtc_pid_t blockers[XTC_BLOCKERS_MAX];
+
+            if (sender != NULL && sender->waits_for == XTC_WAITS_MESSAGE &&
+                sender->n_blockers < XTC_BLOCKERS_MAX) {
+                memcpy(blockers, sender->blockers, (size_t)sender->n_blockers * sizeof *blockers);
+                blockers[sender->n_blockers++] = reader->info.pid;
+                sender->blockers = arena_copy(&scan->arena, blockers,
+                                              (size_t)sender->n_blockers * sizeof *blockers);
+            }
+        }
+    }
+}
+
 void find_stuck(struct target *target, struct findings *findings) {
     const struct scan *scan = &target->scan;
-    struct search search = {scan, zeroed(scan->n_tasks, sizeof *search.nodes),
-                            scan->program.now_ns - scan->first_ns, hopeless_tasks(scan)};
-    struct node *nodes = search.nodes;
+    struct node *nodes = zeroed(scan->n_tasks, sizeof *nodes);
+    struct search search = {scan, nodes, scan_looked_ns(scan), NULL};
     size_t n_before = findings->count;
 
+    add_unread_mail(&target->scan);
+    search.is_hopeless = hopeless_tasks(scan);
     for (size_t i = 0; i < scan->n_tasks; i++) {
         nodes[i] = (struct node){.cause = i, .from = INDEX_NONE, .next_member = INDEX_NONE};
     }

@@ -6,7 +6,7 @@
 #ifndef XTC_TOOLS_XTC_VIEWS_HOPELESS_H
 #define XTC_TOOLS_XTC_VIEWS_HOPELESS_H
 
-#include "tools/xtc/views/findings.h"
+#include "tools/xtc/why/findings.h"
 
 bool task_waits_on_channel(const struct task *task);
 

@@ -1,4 +1,4 @@
-#include "tools/xtc/views/hopeless.h"
+#include "tools/xtc/why/hopeless.h"
 
 #include <stdlib.h>
 
@@ -21,7 +21,7 @@ bool task_needs_one_blocker(const struct task *task) {
 /* Whether the task has been in one wait, with no timeout, since before the first scan. */
 static bool waits_endlessly(const struct scan *scan, const struct task *task) {
     return task->waits_for != XTC_WAITS_NOTHING && !task->has_timeout &&
-           task->parked_ns >= scan->program.now_ns - scan->first_ns;
+           task->parked_ns >= scan_looked_ns(scan);
 }
 
 /* A full list of blockers may have been cut short. The scan completes only that of a join. */
@@ -103,7 +103,7 @@ void find_standstill(struct target *target, struct findings *findings) {
         return;
     }
     finding = findings_add(
-        findings, "deadlock",
+        findings, FOUND_DEADLOCK,
         "Close a channel when its senders are done. Only a plain thread or a timer callback "
         "could end this.",
         words_format("Deadlock: every task has waited for %s, with no timer or I/O, and %zu %s on "
