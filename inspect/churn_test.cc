@@ -56,24 +56,58 @@ struct Relay {
     }
 };
 
-TEST(Churn, ARelayAcrossLoopsIsNeverSeenEmpty) {
-    constexpr size_t kBystanders = 100; // on each loop, to stretch the walk
+// The bystanders, which are as many on each loop, stretch the walk.
+void WatchRelay(size_t n_bystanders) {
     for (const uint64_t seed : Seeds(3)) {
         SCOPED_TRACE(seed);
         Executor exec(2);
         Relay relay = {exec, Random(seed), Scaled(20000)};
-        for (size_t i = 0; i < 2 * kBystanders; i++) {
+        for (size_t i = 0; i < 2 * n_bystanders; i++) {
             ASSERT_OK(xtc_proc_spawn(exec.loop(i % 2), ParkForever, nullptr, nullptr, nullptr));
         }
         ASSERT_OK(xtc_proc_spawn(exec.loop(0), Relay::Run, &relay, nullptr, nullptr));
         const Body check = [&] {
             const Pids pids = ListedPids();
-            EXPECT_GT(pids.size(), 2 * kBystanders);
+            EXPECT_GT(pids.size(), 2 * n_bystanders);
             EXPECT_EQ(std::adjacent_find(pids.begin(), pids.end()), pids.end());
         };
         CheckDuring(check, [&] { exec.Run(); });
         EXPECT_EQ(relay.n_legs_left, -1);
     }
+}
+
+TEST(Churn, ARelayAcrossLoopsIsNeverSeenEmpty) {
+    WatchRelay(100);
+}
+
+TEST(Churn, NorIsItWhenTheLoopsAreCopiedInSlices) {
+    WatchRelay(600);
+}
+
+// Each process spawns its successor just before it ends, so the list of a loop turns over during a
+// walk. A snapshot of one moment has each of them once, but for the one that is being replaced.
+TEST(Churn, AProcessThatEndsDuringASlicedWalkIsLeftOut) {
+    constexpr size_t kAlive = 700;
+    static int n_left;
+    static const xtc_proc_fn replace_self = [](void *) {
+        if (n_left-- <= 0) {
+            EXPECT_OK(xtc_loop_stop(xtc_loop_current()));
+            Idle();
+        }
+        EXPECT_OK(xtc_proc_spawn(xtc_loop_current(), replace_self, nullptr, nullptr, nullptr));
+    };
+    n_left = Scaled(300000);
+    Loop loop;
+    for (size_t i = 0; i < kAlive; i++) {
+        ASSERT_OK(xtc_proc_spawn(loop, replace_self, nullptr, nullptr, nullptr));
+    }
+    const Body check = [&] {
+        const Pids pids = ListedPids();
+        EXPECT_GE(pids.size(), kAlive);
+        EXPECT_LE(pids.size(), kAlive + 1);
+        EXPECT_EQ(std::adjacent_find(pids.begin(), pids.end()), pids.end());
+    };
+    CheckDuring(check, [&] { loop.Run(); });
 }
 
 TEST(Churn, AMigratingProcessIsListedExactlyOnce) {

@@ -129,7 +129,10 @@ static void copier_end_walk(struct copier_walk *walk) {
     walk->copier = NULL;
 }
 
-/* The last step. */
+/*
+ * The last step. No list is unlocked until all are copied. Otherwise a process could spawn its
+ * successor on a loop that is done, and end before its own loop is reached.
+ */
 static void copier_finish(struct copier *copier) {
     xtc__registry_lock();
     for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
@@ -145,6 +148,8 @@ static void copier_finish(struct copier *copier) {
             }
         }
         (void)copier_copy(copier, loop, &last, SIZE_MAX);
+    }
+    for (struct xtc_loop *loop = NULL; (loop = xtc__registry_next(loop)) != NULL;) {
         xtc__spin_unlock(&loop->owned.lock, XTC__RANK_OWNED);
     }
     xtc__registry_unlock();
