@@ -47,6 +47,21 @@ struct Watch {
     ~Watch() { EXPECT_OK(xtc_inspect_watch_end()); }
 };
 
+TEST(Detail, AParkedProcessNamesTheSendersOfItsOldestMail) {
+    Loop loop;
+    const xtc_pid_t receiver = Spawn(loop, Idle);
+    std::vector<xtc_pid_t> expected(XTC_SENDERS_MAX, XTC_PID_NONE);
+    for (size_t i = 0; i <= XTC_SENDERS_MAX; i++) {
+        const xtc_pid_t sender = Spawn(loop, [&] { Send(receiver, 1), Send(receiver, 2); });
+        loop.RunReady();
+        if (i < XTC_SENDERS_MAX) {
+            expected[i] = sender;
+        }
+        const xtc_proc_detail_t detail = Detail(receiver);
+        EXPECT_EQ(std::vector(detail.senders, detail.senders + XTC_SENDERS_MAX), expected);
+    }
+}
+
 TEST(Detail, RefusesMistakes) {
     xtc_proc_detail_t detail;
     Loop loop;

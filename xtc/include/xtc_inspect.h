@@ -164,7 +164,7 @@ typedef struct xtc_proc_detail {
 
     /* For a parked process: who sent its oldest unread messages. XTC_PID_NONE fills the rest. */
     xtc_pid_t senders[XTC_SENDERS_MAX];
-    uint64_t reserved[8];
+    uint64_t reserved[4];
 } xtc_proc_detail_t;
 
 /* Bucket i counts delays up to 2^i microseconds that fit no earlier one; the last, all the rest. */
