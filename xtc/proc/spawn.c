@@ -127,6 +127,12 @@ XTC_INLINE int spawn_admit(const char *call, struct xtc__proc *proc, const xtc_p
     return rc;
 }
 
+/* This is apart so that the usual start needs no stack frame. */
+XTC_NOINLINE static void spawn_start_counted(struct xtc__task *task) {
+    xtc__history->spawned(task);
+    xtc__task_start(task);
+}
+
 XTC_PROBE_SITE void xtc__proc_start(struct xtc__proc *child) {
     const struct xtc__proc *self = xtc__proc_self();
     xtc_pid_t parent = self != NULL ? self->task.id : XTC_PID_NONE;
@@ -134,9 +140,10 @@ XTC_PROBE_SITE void xtc__proc_start(struct xtc__proc *child) {
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
     if (xtc__history_wants()) {
-        xtc__history->spawned(&child->task);
+        spawn_start_counted(&child->task);
+    } else {
+        xtc__task_start(&child->task);
     }
-    xtc__task_start(&child->task);
 }
 
 int xtc__proc_make_child(const char *call, uintptr_t site, xtc_loop_t *loop, xtc_proc_fn fn,

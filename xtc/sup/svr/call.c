@@ -24,8 +24,8 @@ static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uin
 }
 
 /* Locks and returns the call's server if the call is still open. Otherwise it returns NULL. */
-static inline struct xtc__proc *call_lock(struct xtc__call_record *record,
-                                          const xtc_svr_call_t *handle, uint64_t *state) {
+XTC_INLINE struct xtc__proc *call_lock(struct xtc__call_record *record,
+                                       const xtc_svr_call_t *handle, uint64_t *state) {
     struct xtc__proc *server;
     xtc_pid_t pid;
 
@@ -191,7 +191,7 @@ struct xtc__span *xtc__call_take_span(const xtc_svr_call_t *handle) {
     return span;
 }
 
-bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns) {
+bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns, bool *has_span) {
     struct xtc__call_record *record = xtc__call_find(handle);
     uint64_t state;
     struct xtc__proc *server = record != NULL ? call_lock(record, handle, &state) : NULL;
@@ -204,6 +204,7 @@ bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns) {
     is_killed =
         !record->is_masked && (XTC_PEEK(&record->node.waiter.task->state) & XTC__STATE_KILLED) != 0;
     *deadline_ns = record->deadline_ns;
+    *has_span = record->span != NULL;
     xtc__proc_unlock(server, state);
     return !is_killed && (*deadline_ns == XTC_NEVER || xtc_clock_mono() < *deadline_ns);
 }

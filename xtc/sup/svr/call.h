@@ -100,9 +100,10 @@ bool xtc__call_describe(const struct xtc__waiter *waiter, xtc_proc_detail_t *out
 
 /*
  * For a request of kind XTC__BLOCK_SCOPED_CALL: whether its caller still wants the answer. If so,
- * `*deadline_ns` gets the caller's deadline, or XTC_NEVER.
+ * `*deadline_ns` gets the caller's deadline, or XTC_NEVER, and `*has_span` whether it has lent a
+ * span.
  */
-bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns);
+bool xtc__call_is_wanted(const xtc_svr_call_t *handle, int64_t *deadline_ns, bool *has_span);
 
 /* Takes the span that the caller has lent. Returns NULL if it has none, or the call is over. */
 struct xtc__span *xtc__call_take_span(const xtc_svr_call_t *handle);

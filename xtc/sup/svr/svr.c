@@ -77,13 +77,14 @@ XTC_NOINLINE static int svr_handle_scoped_call(const struct svr_run *run, size_t
     size_t request_size = size;
     xtc_svr_call_t *call = xtc__call_unpack(run->msg, &request_size);
     int64_t deadline_ns = XTC_NEVER;
+    bool has_span = false;
     int verdict;
 
-    if (!xtc__call_is_wanted(call, &deadline_ns)) {
+    if (!xtc__call_is_wanted(call, &deadline_ns, &has_span)) {
         return XTC_SVR_CONTINUE;
     }
     xtc__deadline_shorten(self, deadline_ns);
-    verdict = svr_handle_call_in_span(run, size);
+    verdict = has_span ? svr_handle_call_in_span(run, size) : svr_handle_call(run, size);
     xtc__time_limit_set(self, own);
     if (verdict == XTC_E_DEADLINE && deadline_ns != XTC_NEVER) {
         xtc__call_refuse(call, XTC__CALL_IGNORED);
