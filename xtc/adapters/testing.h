@@ -2,6 +2,9 @@
 #ifndef XTC_ADAPTERS_TESTING_H
 #define XTC_ADAPTERS_TESTING_H
 
+#include <dlfcn.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <string>
 
@@ -85,6 +88,23 @@ template <class Item> class Pool {
   private:
     xtc_pool_t *pool_ = nullptr;
 };
+
+// Expects that exit() does not run OpenSSL's clean-up, in a program that has OpenSSL loaded.
+inline void ExpectOpensslToOutlastExit() {
+    const auto at_clean_up =
+        reinterpret_cast<int (*)(void (*)())>(dlsym(RTLD_DEFAULT, "OPENSSL_atexit"));
+    const auto start =
+        reinterpret_cast<int (*)(uint64_t, const void *)>(dlsym(RTLD_DEFAULT, "OPENSSL_init_ssl"));
+    if (at_clean_up == nullptr || start == nullptr) {
+        GTEST_SKIP() << "the library does not use OpenSSL here";
+    }
+    const auto leave = [&] {
+        start(0, nullptr); // as the library does before its first handshake
+        at_clean_up([] { _exit(1); });
+        exit(0);
+    };
+    EXPECT_EXIT(leave(), testing::ExitedWithCode(0), "");
+}
 
 } // namespace xtc_test
 

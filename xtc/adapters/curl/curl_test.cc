@@ -233,5 +233,9 @@ TEST_P(Curl, ThePoolsHandlesForgetTheirLastHolder) {
     });
 }
 
+TEST(ExitDeathTest, OpensslFreesNothingThatALoopMayBeUsing) {
+    ExpectOpensslToOutlastExit();
+}
+
 } // namespace
 } // namespace xtc_test

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "xtc/adapters/common.h"
+#include "xtc/adapters/openssl_exit.h"
 
 #define DRIVER_IDLE_NS (60 * XTC_SEC)
 

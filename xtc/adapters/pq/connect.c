@@ -10,6 +10,7 @@
 #include <xtc_blocking.h>
 #include <xtc_log.h>
 
+#include "xtc/adapters/openssl_exit.h"
 #include "xtc/adapters/pq/hosts.h"
 #include "xtc/adapters/pq/pq.h"
 

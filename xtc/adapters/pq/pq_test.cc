@@ -252,5 +252,9 @@ TEST_P(Postgres, ThePoolLendsOnlyIdleConnections) {
     });
 }
 
+TEST(ExitDeathTest, OpensslFreesNothingThatALoopMayBeUsing) {
+    ExpectOpensslToOutlastExit();
+}
+
 } // namespace
 } // namespace xtc_test

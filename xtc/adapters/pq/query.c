@@ -1,6 +1,7 @@
 /* Statements and their results, through libpq's asynchronous calls. */
 #include <openssl/ssl.h>
 
+#include "xtc/adapters/openssl_exit.h"
 #include "xtc/adapters/pq/pq.h"
 
 struct query {
