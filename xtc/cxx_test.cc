@@ -217,6 +217,21 @@ TEST(Cxx, AServerReadsLinesAsTypedAndReportsOnlyItsOwnFailures) {
     EXPECT_TRUE(Mentions(reports.Lines()[0], "uncaught exception: basic_string"));
 }
 
+TEST(Cxx, ASpanEndsWithItsScopeAlsoAtAThrow) {
+    InCxx([] {
+        const xtc::span outer("outer", 7);
+        const auto fail_inside = [] {
+            const xtc::span inner("inner");
+            EXPECT_NE(inner.id(), 7U);
+            EXPECT_EQ(xtc_span_id(), inner.id());
+            const xtc::span nameless("");
+        };
+        EXPECT_EQ(CodeOf(fail_inside), XTC_E_INVAL);
+        EXPECT_EQ(outer.id(), 7U);
+        EXPECT_EQ(xtc_span_id(), 7U);
+    });
+}
+
 TEST(Cxx, AnEndInTheMiddleOfALineIsNoLine) {
     InCxx([] {
         const StreamPair pair;

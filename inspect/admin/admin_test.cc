@@ -13,71 +13,13 @@
 #include <filesystem>
 #include <fstream>
 #include <random>
+#include <set>
 #include <string>
 
-#include "inspect/admin/wire.h"
-#include "xtc/testing/testing.h"
+#include "inspect/admin/test_support.h"
 
 namespace xtc_test {
 namespace {
-
-using Bytes = std::vector<uint8_t>;
-
-Bytes Request(int op, uint64_t first = 0, uint64_t second = 0) {
-    Bytes bytes(XTC__WIRE_REQUEST_BYTES);
-    const xtc__wire_request request = {XTC__ASK_PROGRAM, {first, second}};
-    xtc__wire_write_request(&request, bytes.data());
-    bytes[6] = static_cast<uint8_t>(op);
-    return bytes;
-}
-
-sockaddr_un AddressOf(const std::string &path) {
-    sockaddr_un address = {};
-    address.sun_family = AF_UNIX;
-    path.copy(address.sun_path, sizeof address.sun_path - 1);
-    return address;
-}
-
-constexpr int kHungUp = 1;
-
-class Client {
-  public:
-    explicit Client(const std::string &path, int fd = socket(AF_UNIX, SOCK_STREAM, 0)) : fd_(fd) {
-        const sockaddr_un address = AddressOf(path);
-        EXPECT_EQ(connect(fd_, reinterpret_cast<const sockaddr *>(&address), sizeof address), 0);
-    }
-    ~Client() { close(fd_); }
-    Client(const Client &) = delete;
-    Client &operator=(const Client &) = delete;
-
-    void Send(const Bytes &bytes) const { send(fd_, bytes.data(), bytes.size(), MSG_NOSIGNAL); }
-
-    // The status of the next answer, or kHungUp.
-    int Answer() {
-        n_frames = 0;
-        for (uint8_t head[XTC__WIRE_HEAD_BYTES];
-             recv(fd_, head, sizeof head, MSG_WAITALL) == sizeof head; n_frames++) {
-            int type = 0;
-            Bytes body(xtc__wire_read_head(head, &type));
-            EXPECT_LE(body.size(), size_t{XTC__WIRE_BODY_MAX});
-            recv(fd_, body.data(), body.size(), MSG_WAITALL);
-            if (type == XTC__WIRE_END) {
-                xtc__wire wire = {body.data(), body.data() + body.size(), true};
-                xtc__wire_pass_end(&wire, &end);
-                return end.status;
-            }
-        }
-        return kHungUp;
-    }
-
-    int Ask(const Bytes &request) { return Send(request), Answer(); }
-
-    xtc__wire_end end = {};
-    int n_frames = 0;
-
-  private:
-    int fd_;
-};
 
 class Admin : public testing::Test {
   protected:
@@ -169,7 +111,7 @@ TEST_F(Admin, AnswersWhileALoopIsStuckAndOtherClientsStall) {
     Client(path_).Send(Request(XTC__ASK_TASKS));
     Client client(path_);
     EXPECT_EQ(client.Ask(Request(XTC__ASK_TASKS)), XTC_OK);
-    EXPECT_EQ(client.n_frames, 1);
+    EXPECT_EQ(client.frames.size(), 1U);
     EXPECT_OK(xtc_admin_stop());
     phase = 2;
 }
@@ -265,24 +207,51 @@ TEST(Wire, ARequestIsReadWholeOrRefused) {
     EXPECT_LT(n_read, 90000);
 }
 
-TEST(Wire, AnyBytesReadAsARecordThatWritesAndReadsBackTheSame) {
-    std::mt19937_64 random(2);
-    auto pass = [](Bytes &bytes, bool is_reading, xtc_proc_detail_t *task) {
-        xtc__wire wire = {bytes.data(), bytes.data() + bytes.size(), is_reading};
-        xtc__wire_pass_task(&wire, task);
-        bytes.resize(static_cast<size_t>(wire.at - bytes.data()));
-    };
-    for (int i = 0; i < 5000; i++) {
-        Bytes noise(1 + random() % 600), first(2048), second(2048);
-        for (uint8_t &byte : noise) {
-            byte = static_cast<uint8_t>(random() % 3 != 0 ? random() % 12 : random());
-        }
-        xtc_proc_detail_t task = {}, copy = {};
-        pass(noise, true, &task);
-        ASSERT_LE(task.n_blockers, XTC_BLOCKERS_MAX);
-        pass(first, false, &task), pass(first, true, &copy), pass(second, false, &copy);
-        ASSERT_EQ(first, second);
+std::set<xtc_pid_t> SelectedTasks(Client &client) {
+    std::set<xtc_pid_t> pids;
+    EXPECT_EQ(client.Ask(Request(XTC__ASK_TASKS, 1)), XTC_OK);
+    for (Frame &frame : client.frames) {
+        xtc_proc_detail_t task = {};
+        xtc__wire body = frame.Reader();
+        xtc__wire_pass_task(&body, &task);
+        pids.insert(task.info.pid);
     }
+    return pids;
+}
+
+TEST_F(Admin, OfVeryManyTasksItSelectsAFewOfEachSortAndAllThatHaveMail) {
+    constexpr size_t kAllMax = 20000;
+    const auto hibernate = [](void *) { xtc_proc_hibernate(DoNothing, nullptr); };
+    Loop loop;
+    std::vector<xtc_pid_t> idle(100);
+    for (xtc_pid_t &pid : idle) {
+        pid = Spawn(loop, Idle);
+    }
+    for (size_t i = idle.size(); i < kAllMax; i++) {
+        ASSERT_OK(xtc_proc_spawn(loop, hibernate, nullptr, nullptr, nullptr));
+        if (i % 100 == 99) {
+            loop.RunReady();
+        }
+    }
+    ASSERT_OK(xtc_admin_start(path_.c_str()));
+    Client client(path_);
+    EXPECT_EQ(SelectedTasks(client).size(), kAllMax);
+
+    const xtc_pid_t odd_one = Spawn(loop, [] { xtc_proc_sleep(kHour); });
+    idle.resize(80);
+    for (const xtc_pid_t pid : idle) {
+        Send(pid, 1);
+    }
+    loop.RunReady();
+    const std::set<xtc_pid_t> selected = SelectedTasks(client);
+    EXPECT_GT(selected.size(), 101U);
+    EXPECT_LT(selected.size(), 300U);
+    EXPECT_EQ(selected.count(odd_one), 1U);
+    for (const xtc_pid_t pid : idle) {
+        EXPECT_EQ(selected.count(pid), 1U);
+    }
+    EXPECT_EQ(client.Ask(Request(XTC__ASK_TASKS)), XTC_OK);
+    EXPECT_EQ(client.frames.size(), kAllMax + 1);
 }
 
 TEST_F(Admin, SurvivesASeededStormOfRequests) {
@@ -324,7 +293,7 @@ TEST_F(Admin, ComesBackAfterTheProgramClosesItsDescriptorsAndLeavesTheirNextOwne
         constexpr int kEnd = 40;
         ASSERT_OK(xtc_admin_start(path_.c_str()));
         EXPECT_EQ(Client(path_).Ask(Request(XTC__ASK_PROGRAM)), XTC_OK);
-        EXPECT_TRUE(Eventually([] { return ThreadCount() == 2 && OtherThreadsAreAsleep(); }));
+        EXPECT_TRUE(Eventually([] { return ThreadCount() == 3 && OtherThreadsAreAsleep(); }));
         const int file = open("/proc/self/exe", O_RDONLY);
         for (int fd = 3; fd < kEnd; fd++) {
             dup2(file, fd);

@@ -92,3 +92,7 @@ void xtc__depth_measure(const struct xtc__task *task, uint64_t id, struct xtc__s
         depth_note_record(task, id, lowest);
     }
 }
+
+void xtc__depth_forget(void) {
+    depth_record = 0;
+}

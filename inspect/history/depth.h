@@ -11,4 +11,7 @@
 /* Measures the stack of any task, if it has one. It takes about 2 us. The caller holds no lock. */
 void xtc__depth_measure(const struct xtc__task *task, uint64_t id, struct xtc__site_state *site);
 
+/* Called in a forked child, so that its stacks need not be deeper than its parent's to be noted. */
+void xtc__depth_forget(void);
+
 #endif

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "inspect/history/census.h"
+#include "inspect/history/depth.h"
 #include "inspect/history/events.h"
 #include "inspect/history/sampler.h"
 #include "inspect/history/sites.h"
@@ -48,6 +49,7 @@ static void history_fork(enum xtc__fork_phase phase) {
         xtc__history_slow_paths = 0;
         history.n_counting_faults = 0;
         xtc__store_clear();
+        xtc__depth_forget();
         xtc__sites_forget();
         xtc__tallies_forget();
     }

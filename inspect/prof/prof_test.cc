@@ -235,6 +235,34 @@ TEST_F(Prof, CountsTheSamplesThatFindNoRoom) {
     EXPECT_NEAR(counts.lost + counts.samples["process"], 600, 40);
 }
 
+TEST_F(Prof, OnlyTheWallProfileHasATurnThatIsBlockedInTheKernel) {
+    if (getenv("XTC_TEST_UNDER_QEMU") != nullptr) {
+        GTEST_SKIP() << "the kernel tells where the emulator is blocked, and not the program";
+    }
+    std::atomic<bool> is_running{false};
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    Loop loop;
+    const Body block = [&] {
+        char byte = 0;
+        is_running = true;
+        EXPECT_EQ(read(ends[0], &byte, 1), 1); // which a signal would interrupt
+    };
+    Spawn(loop, block, Options().Name("blocker"));
+    Thread runner([&] { loop.Run(); });
+    const auto samples_of = [&](xtc_prof_mode_t mode) {
+        Start(mode);
+        usleep(50000);
+        return Stop().samples["blocker"];
+    };
+    EXPECT_TRUE(Eventually([&] { return is_running && samples_of(XTC_PROF_WALL) >= 5; }));
+    EXPECT_EQ(samples_of(XTC_PROF_CPU), 0);
+    EXPECT_EQ(samples_of(XTC_PROF_PARKED), 0);
+    EXPECT_EQ(write(ends[1], "", 1), 1);
+    runner.Join();
+    close(ends[0]), close(ends[1]);
+}
+
 TEST_F(Prof, AFailedWriteIsTheStopsErrorAndKeepsTheOldFile) {
     rlimit usual = {};
     std::ofstream(path_) << "old";

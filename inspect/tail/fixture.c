@@ -1,6 +1,6 @@
 /*
- * A test program. Two processes exchange messages, and then the program dumps its timeline to
- * stdout, crashes or exits, as its argument says.
+ * A test program. Two processes exchange messages in spans, and then the program dumps its timeline
+ * to stdout, crashes or exits, as its argument says.
  */
 #include <signal.h>
 #include <stdlib.h>
@@ -42,8 +42,10 @@ static void ask(void *unused) {
                          NULL);
     xtc_yield();
     for (int round = 0; round < ROUNDS; round++) {
+        (void)xtc_span_begin(opts.name, 0);
         (void)xtc_send(peer, &byte, 1);
         (void)xtc_recv_into(&byte, 1, NULL, XTC_FOREVER);
+        (void)xtc_span_end();
     }
     (void)!chdir("/");
     if (strcmp(how, "dump") == 0) {

@@ -1,4 +1,4 @@
-"""Holds a timeline to the rules by which a viewer draws one, and prints its tracks and arrows."""
+"""Holds a timeline to the rules by which a viewer draws one, and prints what it has."""
 
 from __future__ import annotations
 
@@ -28,6 +28,18 @@ def check_nesting(slices: list[Event]) -> None:
         open_ends.append(end)
 
 
+def count_spans(trace: list[Event], names: dict[int, str]) -> Counter[str]:
+    ends_by_id: dict[str, list[Event]] = defaultdict(list)
+    for event in trace:
+        if event["ph"] in "be":
+            ends_by_id[event["id"]].append(event)
+    for ends in ends_by_id.values():
+        ends.sort(key=lambda event: event["ts"])
+        require([end["ph"] for end in ends] == ["b", "e"], "a span lacks an end", ends[0])
+        require(ends[0]["name"] == ends[1]["name"], "a span changes its name", ends[0])
+    return Counter(f"{begin['name']} in {names[begin['tid']]}" for begin, _ in ends_by_id.values())
+
+
 def main() -> None:
     trace = json.loads(Path(sys.argv[1]).read_bytes().decode("utf-8"), parse_float=Decimal)
     names: dict[int, str] = {}
@@ -54,6 +66,8 @@ def main() -> None:
         check_nesting(track)
         lines.append(f"track {names[tid]}")
     lines += [f"arrows {ends}: {count}" for ends, count in arrows.items()]
+    spans = count_spans(trace["traceEvents"], names)
+    lines += [f"spans {what}: {count}" for what, count in spans.items()]
     sys.stdout.buffer.write("".join(line + "\n" for line in sorted(lines)).encode())
 
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <fstream>
 #include <map>
 #include <random>
 #include <string>
@@ -263,6 +264,43 @@ TEST_F(Tail, ACopyIsWholeWhileTheBufferIsOverwritten) {
         return HasFailure() || (n_checked > 100000 && xtc_tail_dropped() > 20000);
     }));
     is_over = true;
+}
+
+std::string Timeline() {
+    const ScratchDir directory;
+    const int fd = creat((directory / "timeline").c_str(), 0600);
+    EXPECT_OK(xtc_tail_dump(fd));
+    close(fd);
+    std::string text;
+    std::getline(std::ifstream(directory / "timeline"), text, '\0');
+    return text;
+}
+
+TEST_F(Tail, TheTimelineSaysWhereEventsWereOverwritten) {
+    const char *const note = "earlier events were overwritten";
+    xtc_tail_enable(XTC_TAIL_SCHED);
+    InProcess([&] {
+        EXPECT_FALSE(Mentions(Timeline(), note));
+        for (int i = 0; i < kHeld; i++) {
+            xtc_yield();
+        }
+    });
+    EXPECT_GT(xtc_tail_dropped(), 0);
+    EXPECT_TRUE(Mentions(Timeline(), note));
+}
+
+TEST_F(Tail, HoldsTheBeginAndTheEndOfASpan) {
+    xtc_pid_t pid = XTC_PID_NONE;
+    InProcess([&] {
+        pid = xtc_self();
+        xtc_tail_enable(XTC_TAIL_SCHED);
+        EXPECT_OK(xtc_span_begin("request", 77));
+        EXPECT_OK(xtc_span_end());
+        xtc_tail_enable(0);
+    });
+    const std::vector<Seen> expected = {{XTC_TAIL_SPAN_BEGIN, pid, 77, 0},
+                                        {XTC_TAIL_SPAN_END, pid, 77, 0}};
+    EXPECT_EQ(Events(), expected);
 }
 
 TEST_F(Tail, AForkedChildStartsOffAndEmpty) {

@@ -16,6 +16,7 @@ expect_whole_story() {
     expect_equal "the timeline" "arrows $echo -> asker: 5
 arrows asker -> $echo: 5
 format 1
+spans $echo in asker: 5
 track $echo
 track asker
 track gone

@@ -220,6 +220,34 @@ TEST_F(Topology, ReadsEachFormOfQuota) {
     }
 }
 
+// The quota in thousandths of a CPU, and the time throttled in nanoseconds.
+using Throttling = std::pair<int64_t, int64_t>;
+
+Throttling ThrottlingOf(const std::string &root) {
+    const xtc__throttling read = xtc__throttling_read(root.c_str());
+    return {read.quota_millicpus, read.throttled_ns};
+}
+
+TEST_F(Topology, ThrottlingIsThatOfTheGroupThatWasStoppedLongest) {
+    EXPECT_EQ(ThrottlingOf(Fixture("cgroup_v2_host")), Throttling(2500, 7000000000));
+    EXPECT_EQ(ThrottlingOf(Fixture("cgroup_v1_container")), Throttling(4500, 123456789));
+}
+
+TEST_F(Topology, ThrottlingNeedsAQuotaAndIgnoresMalformedFigures) {
+    EXPECT_EQ(ThrottlingOf(root_), Throttling(0, 0));
+    MountV2("/", "/");
+    Write("/cg/cpu.stat", "throttled_usec 5\n");
+    Write("/cg/cpu.max", "max 100000\n");
+    EXPECT_EQ(ThrottlingOf(root_), Throttling(0, 0));
+    Write("/cg/cpu.max", "50000 100000\n");
+    EXPECT_EQ(ThrottlingOf(root_), Throttling(500, 5000));
+    for (const char *text : {"", "throttled_usec", "throttled_usec -5\n", "throttled_usec x\n",
+                             "core_sched.throttled_usec 5\n"}) {
+        Write("/cg/cpu.stat", text);
+        EXPECT_EQ(ThrottlingOf(root_), Throttling(500, 0)) << text;
+    }
+}
+
 TEST_F(Topology, AMountOfAnotherGroupDoesNotCount) {
     Write("/cg/cpu.max", "200000 100000\n");
     MountV2("/pod/job", "/pod");

@@ -227,6 +227,8 @@ int main(int argc, char **argv) {
     require(xtc_amutex_create(&mutexes[0]));
     require(xtc_amutex_create(&mutexes[1]));
     if (strcmp(ending, "groups") == 0) {
+        require(xtc_proc_spawn(xtc_exec_loop(exec, 0), receive, NULL,
+                               &(xtc_proc_opts_t){.name = "janitor", .daemon = 1}, NULL));
         (void)start(0, "owner", join_holding, NULL);
         return xtc_exec_run(exec);
     }

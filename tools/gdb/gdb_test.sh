@@ -176,6 +176,13 @@ test_channels_and_groups_are_named_and_a_join_is_part_of_a_deadlock() {
         '^Not woken' '\(workers\) is receiving from channel jobs \(0 of 64\)$'
 }
 
+test_a_daemon_that_waits_for_mail_is_among_the_stranded() {
+    need_gdb
+    live groups
+    debug "${LIVE[@]}" -- xtc-stranded
+    says 1 '^Waiting for mail with no timeout' '\(janitor\) '
+}
+
 test_a_plain_backtrace_ends_at_the_fibers_entry_and_the_selection_is_kept() {
     need_gdb
     live trap

@@ -46,6 +46,24 @@ TEST_F(Log, AsJsonItsTextStaysInsideItsString) {
     EXPECT_EQ(Only(), R"(","level":"debug","message":"\"\\\u0009\ufffd é\u2028"})");
 }
 
+TEST_F(Log, InASpanALineHasItsId) {
+    std::string pid;
+    InProcess([&] {
+        pid = std::to_string(xtc_self());
+        ASSERT_OK(xtc_span_begin("request", UINT64_MAX));
+        xtc_log(XTC_LOG_INFO, "text");
+        EXPECT_OK(xtc_log_set_format(XTC_LOG_JSON));
+        xtc_log(XTC_LOG_INFO, "json");
+        ASSERT_OK(xtc_span_end());
+        xtc_log(XTC_LOG_INFO, "after");
+    });
+    const std::vector<std::string> lines = reports_.Lines();
+    ASSERT_EQ(lines.size(), 3U);
+    EXPECT_TRUE(Mentions(lines[0], "(" + pid + ") span 18446744073709551615: text"));
+    EXPECT_TRUE(Mentions(lines[1], pid + R"(","span":"18446744073709551615","message":"json"})"));
+    EXPECT_FALSE(Mentions(lines[2], "span"));
+}
+
 TEST_F(Log, ALongMessageIsWholeUpToTheLimit) {
     const std::string longest(XTC_LOG_MESSAGE_MAX, 'x');
     xtc_log(XTC_LOG_INFO, "%s", longest.c_str());
@@ -85,7 +103,7 @@ TEST(LogLine, HasTheCLibrarysDate) {
     std::mt19937_64 random(1);
     for (int i = 0; i < 100000; i++) {
         const auto seconds = static_cast<time_t>(random() % 9000000000);
-        const xtc__log_entry entry = {seconds * XTC_SEC + 1234, XTC_LOG_INFO, 0, "", ""};
+        const xtc__log_entry entry = {seconds * XTC_SEC + 1234, XTC_LOG_INFO, 0, "", "", 0};
         char line[256];
         char expected[64];
         bool is_cut = false;

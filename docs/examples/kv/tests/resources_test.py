@@ -112,6 +112,8 @@ class Resources(Case):
             return {
                 task.name: int((task / "status").read_text().split("ctxt_switches:")[1].split()[0])
                 for task in Path(f"/proc/{server.pid}/task").iterdir()
+                # The history's thread wakes whenever a loop is busy.
+                if (task / "comm").read_text() != "xtc-history\n"
             }
 
         server = self.start("--loops", "3")
