@@ -82,7 +82,7 @@ enum xtc__tally_kind {
     XTC__TALLY_LONG_RUN = 3,   /* long turns that mostly computed: 0; 0; their CPU time */
     XTC__TALLY_SPIN = 4,       /* samples of a loop that does little but yield: 0; 0; their time */
     XTC__TALLY_PAUSE = 5,      /* the whole program stood still: 0; 0; for how long */
-    XTC__TALLY_EMPTY_POLL = 6, /* 0; a number for the call */
+    XTC__TALLY_EMPTY_POLL = 6, /* 1 at the end of a stream; a number for the call */
     XTC__TALLY_REFUSED = 7,    /* sends that failed: the error; a number for the call */
     XTC__TALLY_CRASH = 8,      /* abnormal exits */
     XTC__TALLY_RESTART = 9,    /* 1 if the supervisor gave up; a number for the child's name */

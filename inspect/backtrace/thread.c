@@ -68,6 +68,15 @@ static bool sample_await(void) {
     return true;
 }
 
+/* A handler that the program has installed meanwhile stays. */
+static void sample_uninstall(int signo) {
+    struct sigaction current;
+
+    if (sigaction(signo, NULL, &current) == 0 && current.sa_sigaction == sample_handle) {
+        (void)sigaction(signo, &sample.earlier, NULL);
+    }
+}
+
 static bool sample_by_signal(const struct xtc__listed_thread *listed, int signo) {
     bool is_sampled;
     int timer;
@@ -87,7 +96,7 @@ static bool sample_by_signal(const struct xtc__listed_thread *listed, int signo)
      * xtc__signal_restore(), which would also discard the program's own pending signals.
      */
     if (is_sampled) {
-        (void)sigaction(signo, &sample.earlier, NULL);
+        sample_uninstall(signo);
     } else {
         xtc__signal_restore(signo, sample_handle, &sample.earlier);
     }

@@ -27,11 +27,12 @@ depth_find(const volatile struct xtc__task *task, uint64_t id) {
     return top != 0 && task->id == id ? stack : (struct depth_stack){0};
 }
 
-/* Collects the words from `lowest` up that may be code addresses. Returns where its use begins. */
+/* Collects the words from `lowest` up that may be code addresses. Returns where its use begins; or
+ * the top if all that is blank, as when mlockall() has made the pages resident. */
 __attribute__((no_sanitize("address", "thread"), noinline)) static uintptr_t
 depth_scan(struct depth_stack stack, uintptr_t lowest, struct xtc__chain *out) {
     uintptr_t end = stack.top - lowest < DEPTH_SCAN_BYTES ? stack.top : lowest + DEPTH_SCAN_BYTES;
-    uintptr_t first_used = end;
+    uintptr_t first_used = stack.top;
 
     for (uintptr_t at = lowest; at < end && out->count < XTC_STACK_FRAMES_MAX; at += sizeof at) {
         uintptr_t word = *(const volatile uintptr_t *)at;
@@ -68,9 +69,11 @@ XTC_COLD static void depth_note_record(const struct xtc__task *task, uint64_t id
     } else {
         xtc__copy_name_of(id, deep.who.name, sizeof deep.who.name);
     }
-    if (deep.used_bytes != 0) {
+    if (lowest >= stack.bottom && lowest < stack.top) {
         xtc__store_lock();
-        xtc__store_overview.deepest = deep;
+        if (deep.used_bytes != 0) {
+            xtc__store_overview.deepest = deep;
+        }
         XTC_POKE(&depth_record, 1024 * (stack.top - lowest) / deep.size_bytes);
         xtc__store_unlock();
     }

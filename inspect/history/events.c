@@ -1,6 +1,8 @@
 #include "inspect/history/events.h"
 
+#include <errno.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
 #include "inspect/history/depth.h"
 #include "inspect/history/sampler.h"
@@ -73,6 +75,23 @@ void xtc__history_on_error(const struct xtc__error *error) {
     if (xtc__tally_add(&occurrence)) {
         xtc__tally_show_caller(&occurrence, xtc_last_error());
     }
+}
+
+/* A stream that has ended is always readable, so a reader that misses the end polls for ever. */
+static void events_found_readable(const char *call, int fd) {
+    int saved_errno = errno, n_bytes = -1;
+
+    if (events_is_empty_poll(xtc__current()) && ioctl(fd, FIONREAD, &n_bytes) == 0 &&
+        n_bytes == 0) {
+        struct xtc__occurrence occurrence =
+            events_by_caller(XTC__TALLY_EMPTY_POLL, 1, (uintptr_t)call);
+
+        occurrence.label = call;
+        if (xtc__tally_add(&occurrence)) {
+            xtc__tally_show_caller(&occurrence, NULL);
+        }
+    }
+    errno = saved_errno;
 }
 
 /* ---- Lives ---- */
@@ -173,6 +192,7 @@ const struct xtc__history_calls xtc__history_events = {
     .restarted = events_restarted,
     .waited = events_waited,
     .held = events_held,
+    .found_readable = events_found_readable,
     .wake_sampler = xtc__sampler_wake,
     .batch_begins = xtc__spans_batch_begins,
     .switched = events_switched,

@@ -2,6 +2,9 @@
 //
 // Closing the socket forgets nothing, so each test looks for its own tasks and names.
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <atomic>
@@ -206,6 +209,35 @@ TEST_F(History, AStacksHighWaterMarkOutlastsTheCallThatMadeIt) {
     EXPECT_GE(Metric("xtc_site_stack_used_bytes", "name=\"deep\""), kUsed);
 }
 
+// systemd's filters kill a service for these two calls.
+TEST_F(History, StacksAreMeasuredUnderAFilterOfSystemCalls) {
+    if (IsEmulated() || !ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot have a filter and threads here";
+    }
+    EXPECT_TRUE(PassesInChild([&] {
+        sock_filter rules[] = {
+            {BPF_LD | BPF_W | BPF_ABS, 0, 0, offsetof(seccomp_data, nr)},
+            {BPF_JMP | BPF_JEQ | BPF_K, 2, 0, SYS_mincore},
+            {BPF_JMP | BPF_JEQ | BPF_K, 1, 0, SYS_sched_setattr},
+            {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_ALLOW},
+            {BPF_RET | BPF_K, 0, 0, SECCOMP_RET_KILL_PROCESS},
+        };
+        const sock_fprog program{5, rules};
+        constexpr size_t kUsed = 700 << 10;
+        ASSERT_EQ(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+        ASSERT_EQ(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+        ASSERT_OK(xtc_admin_start((directory_ / "filtered").c_str()));
+        Loop loop;
+        SpawnAtSite(
+            loop, [](void *) { UseStack(kUsed), Idle(); },
+            Options().Name("confined").Stack(1 << 20));
+        loop.RunReady();
+        EXPECT_TRUE(Eventually(
+            [&] { return Metric("xtc_site_stack_used_bytes", "name=\"confined\"") >= kUsed; }));
+        EXPECT_OK(xtc_admin_stop());
+    }));
+}
+
 TEST_F(History, RefusedSendsAreCountedWithTheirSenderAndReceiver) {
     static StackMark mark;
     static xtc_pid_t full, gone;
@@ -259,6 +291,29 @@ TEST_F(History, PollsThatFindNothingAreCountedButDrainingAMailboxIsNot) {
     EXPECT_EQ(Metric("xtc_empty_polls_total", "name=\"drainer\""), -1);
 }
 
+TEST_F(History, WaitsForAStreamThatHasEndedAreEmptyPollsButThoseThatFindDataAreNot) {
+    int ends[2];
+    ASSERT_EQ(pipe(ends), 0);
+    ASSERT_EQ(write(ends[1], "0123456789", 10), 10);
+    close(ends[1]);
+    Loop loop;
+    Spawn(
+        loop,
+        [&] {
+            for (int i = 0; i < 30; i++) {
+                char byte = 0;
+                EXPECT_OK(xtc_proc_wait_fd(ends[0], XTC_IO_READABLE, kPatience, nullptr));
+                EXPECT_EQ(read(ends[0], &byte, 1), i < 10 ? 1 : 0);
+            }
+        },
+        Options().Name("past the end"));
+    loop.Run();
+    close(ends[0]);
+    const xtc__tally polls = TallyOf(XTC__TALLY_EMPTY_POLL, "past the end");
+    EXPECT_EQ(polls.total.count, 20U);
+    EXPECT_EQ(polls.key.code, 1);
+}
+
 TEST_F(History, CrashesAndRestartsAreCountedWithTheLastReason) {
     xtc_child_spec_t child = {};
     child.name = "fragile";
@@ -300,6 +355,22 @@ TEST_F(History, AContendedLockHasItsWaitsAndHolds) {
     EXPECT_GE(Metric("xtc_contended_wait_seconds_total", object.str()), 0.03);
     EXPECT_GE(Metric("xtc_contended_hold_seconds_total", object.str()), 0.03);
     xtc_amutex_destroy(mutex);
+}
+
+TEST_F(History, ASemaphoreThatLimitsHasItsWaitsAndOneThatSignalsHasNone) {
+    xtc_sem_t *limit = nullptr, *signal = nullptr;
+    ASSERT_OK(xtc_sem_create(1, &limit));
+    ASSERT_OK(xtc_sem_create(0, &signal));
+    ASSERT_OK(xtc_sem_post(signal, 1));
+    for (xtc_sem_t *sem : {limit, signal}) {
+        Contend(
+            sem == limit ? "limit" : "signal",
+            [&] { EXPECT_OK(xtc_sem_acquire(sem, 1, kPatience)); },
+            [&] { EXPECT_OK(xtc_sem_post(sem, 1)); });
+        xtc_sem_destroy(sem);
+    }
+    EXPECT_GE(TallyOf(XTC__TALLY_WAIT, "limit waiter").longest_ns, kPlanted);
+    EXPECT_EQ(TallyOf(XTC__TALLY_WAIT, "signal waiter").total.count, 0U);
 }
 
 TEST_F(History, AStarvedPoolHasItsWaitsAndHolds) {

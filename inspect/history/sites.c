@@ -193,8 +193,7 @@ static void sites_say_where(struct xtc__site *record) {
         char name[sizeof record->where / 2];
 
         if (addresses[i] != 0) {
-            xtc__interrupt_name(addresses[i], name, sizeof name);
-            name[strcspn(name, " ")] = '\0';
+            (void)xtc__interrupt_name_module(addresses[i], name, sizeof name);
             xtc__text_add(record->where, sizeof record->where, record->where[0] != '\0' ? " " : "");
             xtc__text_add(record->where, sizeof record->where, name);
         }

@@ -144,6 +144,12 @@ struct xtc__code_range xtc__interrupt_library_at(uintptr_t address);
  */
 void xtc__interrupt_name(uintptr_t address, char *out, size_t cap);
 
+/*
+ * The same without the symbol, and so without waiting for a library that is being opened. Returns
+ * false if it has written the bare address. It may be called on any system.
+ */
+bool xtc__interrupt_name_module(uintptr_t address, char *out, size_t cap);
+
 XTC_END_DECLS
 
 #endif

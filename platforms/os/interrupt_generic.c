@@ -6,6 +6,8 @@
 #include "platforms/os/interrupt.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 bool xtc__interrupt_has_timers(void) {
@@ -87,6 +89,11 @@ void xtc__interrupt_suspend(const void *context) {
 void xtc__interrupt_resume(void *context, int signo) {
     (void)context, (void)signo;
     abort();
+}
+
+bool xtc__interrupt_name_module(uintptr_t address, char *out, size_t cap) {
+    (void)snprintf(out, cap, "0x%" PRIxPTR, address);
+    return false;
 }
 
 void xtc__interrupt_name(uintptr_t address, char *out, size_t cap) {

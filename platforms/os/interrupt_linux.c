@@ -229,14 +229,18 @@ static int interrupt_name_module(struct dl_phdr_info *module, size_t size, void 
     return 0;
 }
 
-void xtc__interrupt_name(uintptr_t address, char *out, size_t cap) {
+bool xtc__interrupt_name_module(uintptr_t address, char *out, size_t cap) {
     struct interrupt_search search = {address, out, cap};
+
+    (void)snprintf(out, cap, "0x%" PRIxPTR, address);
+    return dl_iterate_phdr(interrupt_name_module, &search) != 0;
+}
+
+void xtc__interrupt_name(uintptr_t address, char *out, size_t cap) {
     Dl_info symbol;
 
-    if (dl_iterate_phdr(interrupt_name_module, &search) == 0) {
-        (void)snprintf(out, cap, "0x%" PRIxPTR, address);
-    } else if (dladdr != NULL && dladdr((void *)address, &symbol) != 0 &&
-               symbol.dli_sname != NULL) {
+    if (xtc__interrupt_name_module(address, out, cap) && dladdr != NULL &&
+        dladdr((void *)address, &symbol) != 0 && symbol.dli_sname != NULL) {
         size_t length = strlen(out);
 
         (void)snprintf(out + length, cap - length, " (%.60s)", symbol.dli_sname);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -29,7 +30,8 @@ void xtc__os_wake_promptly(void) {
     } attributes = {
         .size = sizeof attributes, .nice = getpriority(PRIO_PROCESS, 0), .slice_ns = 100000};
 
-    if (sched_getscheduler(0) == SCHED_OTHER) {
+    /* systemd's SystemCallFilter=~@resources kills a program for this call. */
+    if (prctl(PR_GET_SECCOMP) <= 0 && sched_getscheduler(0) == SCHED_OTHER) {
         (void)syscall(SYS_sched_setattr, 0, &attributes, 0);
     }
 }

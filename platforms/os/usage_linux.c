@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -17,7 +18,7 @@
 #include "platforms/os/descriptors.h"
 #include "platforms/os/pages.h"
 
-enum { USAGE_TEXT_BYTES = 256 };
+enum { USAGE_TEXT_BYTES = 256, USAGE_PAGES_AT_ONCE = 64 };
 
 /* Reads the start of the file whose path is in `text`, in place of that path. */
 static bool usage_read(char text[USAGE_TEXT_BYTES]) {
@@ -157,16 +158,38 @@ int64_t xtc__os_n_descriptors(void) {
     return count;
 }
 
+/* Does what mincore() does. The top bit of a page's entry says that it is present. */
+static bool usage_read_page_map(uintptr_t start, size_t n_pages, unsigned char *is_resident) {
+    XTC_HOLD_OFF_CANCEL;
+    uint64_t entries[USAGE_PAGES_AT_ONCE];
+    size_t bytes = n_pages * sizeof *entries;
+    int fd = xtc__os_open("/proc/thread-self/pagemap", O_RDONLY, 0);
+    bool is_read =
+        fd >= 0 && pread(fd, entries, bytes, (off_t)(start / xtc__page_size() * sizeof *entries)) ==
+                       (ssize_t)bytes;
+
+    if (fd >= 0) {
+        (void)close(fd);
+    }
+    for (size_t i = 0; i < n_pages && is_read; i++) {
+        is_resident[i] = (unsigned char)(entries[i] >> 63);
+    }
+    return is_read;
+}
+
+/* mincore() needs no descriptor, but systemd's usual filter kills a program that calls it. */
 uintptr_t xtc__os_first_resident(uintptr_t start, size_t bytes) {
+    bool is_filtered = prctl(PR_GET_SECCOMP) > 0;
     size_t page_bytes = xtc__page_size();
     uintptr_t end = start + bytes;
-    unsigned char is_resident[256];
+    unsigned char is_resident[USAGE_PAGES_AT_ONCE];
 
     for (uintptr_t at = start; at < end;) {
         size_t n_pages = (end - at + page_bytes - 1) / page_bytes;
 
         n_pages = n_pages < sizeof is_resident ? n_pages : sizeof is_resident;
-        if (mincore((void *)at, n_pages * page_bytes, is_resident) != 0) {
+        if (is_filtered ? !usage_read_page_map(at, n_pages, is_resident)
+                        : mincore((void *)at, n_pages * page_bytes, is_resident) != 0) {
             break;
         }
         for (size_t i = 0; i < n_pages; i++, at += page_bytes) {

@@ -47,7 +47,7 @@ query() {
 
 test_every_command_has_help_and_refuses_mistakes() {
     local command
-    for command in ls top ps loops stacks metrics why record timeline; do
+    for command in ls top ps loops stacks metrics why slow record timeline; do
         expect_failure 0 "  $command " "$XTC" --help
         expect_failure 0 "xtc $command" "$XTC" "$command" --help
         expect_failure 0 "xtc $command" "$XTC" help "$command"

@@ -5,6 +5,7 @@
 
 #include "xtc/io/writers.h"
 #include "xtc/proc/proc.h"
+#include "xtc/sched/record/history.h"
 
 enum {
     /* A call on a descriptor uses this much of the fiber's budget, since system calls are slow. */
@@ -324,7 +325,12 @@ static int fd_wait_until_ready(const char *name, struct xtc__proc *self, int fd,
         return rc;
     }
     call.ends_with_mail = self != NULL && self->task.fiber != NULL;
-    for (rc = xtc__fd_poll_now(&call.use, interest, ready); rc == XTC_OK || rc == XTC_E_AGAIN;) {
+    rc = xtc__fd_poll_now(&call.use, interest, ready);
+    if (xtc__history_wants() && *ready != 0 && interest == XTC_IO_READABLE &&
+        xtc__current_fiber() != NULL) {
+        xtc__history->found_readable(name, fd);
+    }
+    while (rc == XTC_OK || rc == XTC_E_AGAIN) {
         *ready |= self != NULL && xtc__proc_has_mail(self) ? XTC_WAIT_MAILBOX : 0;
         if (*ready != 0) {
             return XTC_OK;

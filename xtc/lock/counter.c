@@ -17,6 +17,7 @@ int xtc__counter_create(const char *call, unsigned value, unsigned limit, void *
         counter->limit = limit;
         counter->n_waiting = 0;
         counter->destroyed = false;
+        counter->began_above_0 = value != 0;
     }
     memcpy(out, &counter, sizeof(void *));
     return counter != NULL ? XTC_OK : XTC_E_NOMEM;

@@ -16,6 +16,7 @@ struct xtc__counter {
     unsigned limit;
     unsigned n_waiting; /* waiters with no offer; only a semaphore and a notify count them */
     bool destroyed;
+    bool began_above_0; /* such a semaphore limits something, and one that began at 0 signals */
 };
 
 struct xtc__counter_sleeper {

@@ -6,6 +6,7 @@
 #include <limits.h>
 
 #include "xtc/lock/counter.h"
+#include "xtc/sched/record/history.h"
 
 static int sem_fail_range(const char *call) {
     return xtc__fail_with(XTC_E_RANGE, call, "a semaphore holds at most %" PRIu64 " units", INT_MAX,
@@ -60,6 +61,24 @@ static void sem_left(struct xtc__counter *counter) {
 
 static const struct xtc__counter_rules sem_rules = {{sem_serve, sem_take_back}, sem_left};
 
+/* The semaphore may have been freed by the time that the history is told. */
+static int sem_wait_for_units(const char *call, struct xtc__counter *counter,
+                              struct xtc__counter_sleeper *self, int64_t timeout_ns) {
+    struct xtc__contended what = {XTC_WAITS_SYNC, (uintptr_t)counter, NULL};
+    int64_t began_ns =
+        counter->began_above_0 && !xtc__has_expired(timeout_ns) ? xtc__history_clock() : 0;
+    int64_t waited_ns;
+    int rc;
+
+    counter->n_waiting++;
+    rc = xtc__counter_wait(call, counter, self, timeout_ns, &sem_rules);
+    waited_ns = began_ns != 0 ? xtc__history_clock() - began_ns : 0;
+    if (waited_ns >= XTC__HISTORY_WAIT_MIN_NS) {
+        xtc__history->waited(what, waited_ns);
+    }
+    return rc;
+}
+
 /* Takes the units, or waits for them. Call it with the queue's lock, which it releases. */
 static int sem_take(const char *call, struct xtc__counter *counter,
                     struct xtc__counter_sleeper *self, int64_t timeout_ns) {
@@ -72,8 +91,7 @@ static int sem_take(const char *call, struct xtc__counter *counter,
         counter->value -= self->wanted;
         return xtc__counter_unlock(counter, false);
     }
-    counter->n_waiting++;
-    return xtc__counter_wait(call, counter, self, timeout_ns, &sem_rules);
+    return sem_wait_for_units(call, counter, self, timeout_ns);
 }
 
 static int sem_acquire(const char *call, void *handle, unsigned n, int64_t timeout_ns) {

@@ -100,7 +100,9 @@ class Gateway(unittest.TestCase):
         self.client.request("GET", "/metrics")
         response = self.client.getresponse()
         self.assertIn("version=0.0.4", response.getheader("Content-Type"))
-        self.assertIn("gateway_lookup_seconds_count 1", response.read().decode())
+        metrics = response.read().decode()
+        self.assertIn("gateway_lookup_seconds_count 1", metrics)
+        self.assertIn('xtc_span_seconds_count{span="user"} 1', metrics)
 
     def test_pipelined_requests_and_head(self):
         self.start()

@@ -66,6 +66,7 @@ Response Routes::Answer(std::string_view path) {
         id.find_first_not_of("0123456789") != std::string::npos) {
         return Json(404, {{"error", "the paths are /, /metrics and /users/NUMBER"}});
     }
+    const xtc::span request("user");
     const int64_t start_ns = xtc_clock_mono();
     Response response = LookUp(id);
     const int64_t elapsed_ns = xtc_clock_mono() - start_ns;

@@ -1,9 +1,11 @@
 /*
  * What looking costs a program.
  *
- *   observe           the recorder and a watch on pingpong, then the listings of a million
- * processes observe serve N   pingpong beside N parked processes, for XTC_ADMIN=1. It answers each
- *                     line of its input with its round trips so far; top_cost.py drives it.
+ *   observe           the recorder and a watch on pingpong, then listings of a million processes
+ *   observe serve N   pingpong beside N parked processes, for XTC_ADMIN=1. It answers each line of
+ *                     its input with its round trips so far, and its clock. top_cost.py drives it.
+ *   observe spawn N   the same, but it spawns without end. It answers with its longest pause since
+ *                     the last line. why_cost.py drives it.
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -169,17 +171,26 @@ static void *answer_input(void *unused) {
     return unused;
 }
 
+static void *answer_with_pauses(void *unused) {
+    for (char line[16]; fgets(line, sizeof line, stdin) != NULL; (void)fflush(stdout)) {
+        printf("%" PRId64 "\n", (int64_t)atomic_exchange(&longest_gap_ns, 0));
+    }
+    is_over = true;
+    return unused;
+}
+
 int main(int argc, char **argv) {
     bool serves = argc == 3 && strcmp(argv[1], "serve") == 0;
+    bool spawns = argc == 3 && strcmp(argv[1], "spawn") == 0;
     xtc_loop_t *loop = NULL;
     pthread_t thread;
 
-    if (argc != 1 && !serves) {
-        (void)fputs("usage: observe [serve PROCESSES]\n", stderr);
+    if (argc != 1 && !serves && !spawns) {
+        (void)fputs("usage: observe [serve|spawn PROCESSES]\n", stderr);
         return 2;
     }
     check(xtc_loop_init(&loop));
-    if (serves) {
+    if (serves || spawns) {
         gather_crowd(loop, strtol(argv[2], NULL, 10), park);
     } else {
         check(xtc_proc_spawn(loop, measure_hot_path, NULL, NULL, NULL));
@@ -187,7 +198,11 @@ int main(int argc, char **argv) {
         gather_crowd(loop, CROWD, hibernate);
     }
     check(xtc_proc_spawn(loop, serves ? ping_until_over : spawn_and_time, NULL, NULL, NULL));
-    if (pthread_create(&thread, NULL, serves ? answer_input : measure_listings, NULL) != 0) {
+    if (pthread_create(&thread, NULL,
+                       serves   ? answer_input
+                       : spawns ? answer_with_pauses
+                                : measure_listings,
+                       NULL) != 0) {
         return 1;
     }
     check(xtc_loop_run(loop));

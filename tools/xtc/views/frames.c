@@ -6,10 +6,7 @@
 #include "tools/xtc/text/escape.h"
 #include "tools/xtc/views/memory.h"
 
-/*
- * Whether a function is internal to the library. Without debug information, the library's static
- * functions cannot be told from the program's.
- */
+/* Whether a function is internal to the library. */
 static bool is_internal(const struct place *place) {
     static const char *const modules[] = {"aio",   "app",   "base",   "blocking", "chan",
                                           "group", "io",    "lock",   "mem",      "pool",
@@ -25,7 +22,8 @@ static bool is_internal(const struct place *place) {
             return true;
         }
     }
-    return false;
+    return place->is_among_libxtc ||
+           (place->file != NULL && strstr(place->file, "inspect/history/") != NULL);
 }
 
 static struct shown gather(struct target *target, const uintptr_t *frames, int n_frames,

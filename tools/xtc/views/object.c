@@ -179,7 +179,7 @@ static void add_place(struct places *places, const char *symbol) {
     file = file != NULL && strncmp(file, "./", 2) == 0 ? file + 2 : file;
     places->all = with_room(places->all, places->count, sizeof *places->all);
     places->all[places->count++] = (struct place){
-        readable_name(symbol), file != NULL ? must(strdup(file)) : NULL, places->line};
+        readable_name(symbol), file != NULL ? must(strdup(file)) : NULL, places->line, false};
 }
 
 enum { SCOPES_MAX = 128 };
@@ -231,6 +231,37 @@ static void add_inlined(struct places *places, Dwarf_Die *unit, Dwarf_Addr addre
     }
 }
 
+/*
+ * The library's static functions have no prefix, and often no debug information. But a linker keeps
+ * the functions of a file together, so the nearest ones that are global or prefixed are its own.
+ * Link-time optimisation mixes them with the program's, which must then have debug information.
+ */
+static bool lies_among_libxtc(Dwfl_Module *module, GElf_Addr address) {
+    GElf_Addr below = 0, above = UINT64_MAX, at = 0;
+    bool is_below_ours = false, is_above_ours = false, has_main = false;
+
+    for (int i = 0, count = dwfl_module_getsymtab(module); i < count; i++) {
+        GElf_Sym symbol;
+        const char *name = dwfl_module_getsym_info(module, i, &symbol, &at, NULL, NULL, NULL);
+        bool is_ours = name != NULL && strncmp(name, "xtc_", 4) == 0;
+
+        if (name == NULL || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
+            (!is_ours && GELF_ST_BIND(symbol.st_info) == STB_LOCAL)) {
+            continue;
+        }
+        has_main = has_main || strcmp(name, "main") == 0;
+        if (at <= address && at >= below) {
+            below = at;
+            is_below_ours = is_ours;
+        } else if (at > address && at < above) {
+            above = at;
+            is_above_ours = is_ours;
+        }
+    }
+    return is_below_ours && is_above_ours &&
+           (!has_main || dwfl_module_getdwarf(module, &at) != NULL);
+}
+
 size_t object_places(struct object *object, uintptr_t address, struct place **out) {
     struct places places = {0};
     Dwarf_Addr bias = 0;
@@ -245,6 +276,7 @@ size_t object_places(struct object *object, uintptr_t address, struct place **ou
             add_inlined(&places, unit, address - bias);
         }
         add_place(&places, symbol);
+        places.all->is_among_libxtc = unit == NULL && lies_among_libxtc(object->module, address);
     }
     *out = places.all;
     return places.count;

@@ -9,6 +9,7 @@ struct place {
     char *function;
     char *file; /* or NULL */
     int line;
+    bool is_among_libxtc; /* it has no file, and lies between two of the library's functions */
 };
 
 struct object;

@@ -1,4 +1,4 @@
-"""ps, loops, stacks, why and top, on real programs; top in a real terminal."""
+"""ps, loops, stacks, why, slow and top, on real programs; top in a real terminal."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.append("docs/examples/kv/tests")
 import junit
 
-XTC, SCENES, KV = (str(Path(path).absolute()) for path in sys.argv[1:4])
+XTC, SCENES, KV, SHOP = (str(Path(path).absolute()) for path in sys.argv[1:5])
 SOURCE = Path("tools/xtc/views/scenes.c").read_text(errors="replace").splitlines()
 AWKWARD = 'a "b"\\x0a\\x1b[31m\\xff é'
 PATIENCE_S = 30
@@ -205,16 +205,18 @@ class Why(Case):
         self.expect("hog 3600000", "hog", "without yielding", "cruncher", "crunch")
 
     def test_a_hog_that_takes_long_turns(self):
-        self.expect("hog 50", "hog", "cruncher .* takes", "cruncher")
+        self.expect(
+            "hog 50", "hog", r"cruncher .* without yielding \d+ times", "cruncher", "crunch"
+        )
 
     def test_hogs_that_share_a_loop(self):
-        self.expect("hogs 40", "hog", "on average", "cruncher")
+        self.expect("hogs 4", "hog", "on average", "cruncher")
 
     def test_a_loop_that_nobody_runs(self):
         self.expect("unattended", "unattended", "loop 1, where 1 task", "")
 
     def test_a_timer_callback_that_blocks(self):
-        self.expect("callback", "hog", "a timer callback", "", "block_in_pause")
+        self.expect("callback", "blocking", "a timer callback .* blocked in", "", "block_in_pause")
 
     def test_a_slow_consumer(self):
         self.expect("slow 1000000", "backlog", "keeps growing", "indexer", "consume_slowly")
@@ -234,6 +236,56 @@ class Why(Case):
         self.until(lambda: self.json("ps", "--interval=0"), lambda tasks: len(tasks) > 50)
         self.assertRegex(self.xtc("why", "--seconds=2"), "^Nothing is wrong")
         self.assertIsNone(benchmark.poll())
+
+
+class Spans(Case):
+    """On the service that docs/debugging.md walks through."""
+
+    def setUp(self):
+        super().setUp()
+        self.program = self.launch(SHOP)
+        self.until(lambda: self.xtc("slow", status=(0, 3)), lambda text: "checkout: " in text)
+
+    def slowest_with(self, is_right):
+        """The first part that is right, of any slow span, with that span."""
+
+        def find():
+            (name,) = self.json("slow", "-n30")
+            return [(s, p) for s in name["slowest"] for p in s["parts"] if is_right(s, p)]
+
+        return self.until(find, bool)[0]
+
+    def test_slow_finds_the_one_order_in_5000(self):
+        span, part = self.slowest_with(
+            lambda _, part: part["kind"] == "wait" and part["name"] == "stock"
+        )
+        self.assertEqual(int(span["id"]) % 5000, 0)
+        self.assertGreater(part["ns"], 20_000_000)
+        self.assertIn("reserve", [frame["function"] for frame in part["stack"]])
+        total_ns = sum(each["ns"] for each in span["parts"])
+        self.assertAlmostEqual(total_ns / span["duration_ns"], 1, delta=0.02)
+        self.assertRegex(self.xtc("slow", "--filter=CHECK"), r"span \d+ took .* times the median")
+        self.xtc("slow", "--filter=refund", status=4)
+
+    def test_why_names_the_blocking_call(self):
+        def blocking():
+            findings = self.json("why", "--seconds=0.25", status=(0, 1))["findings"]
+            return [each["text"] for each in findings if each["kind"] == "blocking"]
+
+        self.until(blocking, lambda texts: any(re.search("audit .*nanosleep", t) for t in texts))
+
+    def test_record_takes_only_a_known_name(self):
+        path = Path(self.place, "perf.data")
+        self.xtc("record", "--span=refund", f"-o{path}", status=4)
+        self.assertFalse(path.exists())
+        self.xtc("record", "--span=Checkout", "--mode=wall", "--seconds=0.5", f"-o{path}")
+        self.assertIn(b"client", path.read_bytes())
+
+    def test_timeline_says_what_it_has_lost(self):
+        self.start("hog", 0)
+        command = [XTC, "timeline", str(self.program.pid), "-o", f"{self.place}/trace.json"]
+        said = subprocess.run(command, env=self.env, capture_output=True, text=True, check=True)
+        self.assertRegex(said.stderr, r"\d+ earlier events were overwritten; .* its last \d")
 
 
 @unittest.skipUnless(shutil.which("tmux"), "tmux is not installed")
@@ -279,6 +331,20 @@ class Top(Case):
         self.tmux("send-keys", "q")
         self.assert_ends_with(0)
 
+    def test_groups(self):
+        self.open()
+        self.see(r"resident \d")
+        self.tmux("send-keys", "g", "/", "memb", "Enter")
+        self.see(r"WAITS FOR\n.* member \(100\) .*\n\n")
+        self.tmux("send-keys", "Enter")
+        self.see(r"(.* member .*\n){5}sort: busy  filter: member ")
+
+    def test_the_banner_has_the_worst_finding(self):
+        self.start("deadlock")
+        self.tmux("new-session", "-d", shlex.join([XTC, "top", str(self.program.pid)]))
+        self.addCleanup(self.tmux, "kill-server")
+        self.see("xtc why, 1 of 1: Deadlock: 2 tasks")
+
     def test_resizing(self):
         self.open()
         self.tmux("resize-window", "-x", "5", "-y", "2")
@@ -311,4 +377,4 @@ class Top(Case):
 
 
 if __name__ == "__main__":
-    junit.run(sys.argv[4:])
+    junit.run(sys.argv[5:])

@@ -12,6 +12,9 @@
 /* A mailbox is not a backlog if its reader would empty it in less than this time. */
 #define BACKLOG_SECONDS 0.25
 
+/* A reader that sleeps may let this many seconds of mail gather. */
+#define BATCH_SECONDS 10
+
 enum {
     BACKLOG_GROWTH = 5,    /* the least growth, in messages, over all the scans */
     BACKLOG_QUEUE = 10,    /* the least depth at which a steady queue counts */
@@ -30,6 +33,14 @@ struct backlog {
     double in_rate, out_rate;
 };
 
+/* Whether the reader sleeps between batches, and its mail has not been there for long. */
+static bool reads_in_batches(const struct backlog *backlog) {
+    const struct task *task = backlog->task;
+
+    return task->waits_for == XTC_WAITS_SLEEP && task->has_timeout && backlog->out_rate <= 0 &&
+           (double)task->info.mbox_len < backlog->in_rate * BATCH_SECONDS;
+}
+
 /* Works out a mailbox's rates, and sets `backlog->verb` if the mailbox has a problem. */
 static void judge_mailbox(const struct scan *scan, struct backlog *backlog) {
     const struct task *task = backlog->task;
@@ -43,6 +54,9 @@ static void judge_mailbox(const struct scan *scan, struct backlog *backlog) {
         (accepted + (double)(task->info.mbox_drop_total - trend->first_refused)) / seconds;
     backlog->out_rate = (accepted + (double)trend->first_depth - depth) / seconds;
     is_behind = depth > backlog->out_rate * BACKLOG_SECONDS;
+    if (!refuses && backlog->n_blocked == 0 && reads_in_batches(backlog)) {
+        return;
+    }
     if (4 * trend->n_full >= 3 * trend->n_scans && (refuses || backlog->n_blocked != 0) &&
         (is_behind || refuses || task->info.mbox_cap >= BACKLOG_CAPACITY)) {
         backlog->verb = "is full";

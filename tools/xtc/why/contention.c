@@ -22,15 +22,20 @@ struct threshold {
 };
 
 static const struct threshold for_lock = {1.5, 2 * XTC_MS}, for_pool = {1, 5 * XTC_MS},
-                              for_channel = {1.5, 50 * XTC_MS};
+                              for_channel = {1.5, 50 * XTC_MS}, for_semaphore = {1.5, 20 * XTC_MS};
+
+/* Even with a short queue, waits of this length for a lock or a pool are trouble. */
+static const struct threshold for_few = {0.1, 20 * XTC_MS};
+
+enum { WAITS_MIN = 5 };
 
 static int64_t mean_ns(const struct xtc__tally *tally) {
     return tally->recent.ns / (int64_t)tally->recent.count;
 }
 
 static bool exceeds(const struct xtc__tally *waits, struct threshold threshold) {
-    return waits->recent.n_seconds > 1 && tally_share(waits) >= threshold.n_waiting &&
-           mean_ns(waits) >= threshold.wait_ns;
+    return waits->recent.n_seconds > 1 && waits->recent.count >= WAITS_MIN &&
+           tally_share(waits) >= threshold.n_waiting && mean_ns(waits) >= threshold.wait_ns;
 }
 
 static const struct xtc__tally *holds_of(const struct history *history,
@@ -107,17 +112,19 @@ static void report_queue(struct target *target, const struct xtc__tally *waits,
 }
 
 /* A wait that is still going on after VERY_LONG_NS has a finding of its own. */
-static bool is_stuck_now(const struct scan *scan, const struct xtc__tally *waits) {
+static bool is_stuck_now(const struct target *target, const struct xtc__tally *waits) {
+    const struct scan *scan = &target->scan;
     const struct task *waiter =
         waiter_for(scan, (xtc_waits_for_t)waits->key.code, waits->key.object);
 
-    return waiter != NULL && waiter->parked_ns >= VERY_LONG_NS &&
-           waiter->parked_ns >= scan_looked_ns(scan);
+    return waiter != NULL && waiter->waits_for != XTC_WAITS_SYNC &&
+           waiter->parked_ns >= VERY_LONG_NS && waiter->parked_ns >= scan_looked_ns(scan) &&
+           !queue_is_moving(&target->history, waiter);
 }
 
 static void judge_queue(struct target *target, const struct xtc__tally *waits,
                         struct findings *findings) {
-    bool was_very_long = waits->longest_ns >= VERY_LONG_NS;
+    bool is_long = waits->longest_ns >= VERY_LONG_NS || exceeds(waits, for_few);
 
     if (waits->key.code == XTC_WAITS_CHAN_SEND) {
         if (exceeds(waits, for_channel)) {
@@ -127,11 +134,18 @@ static void judge_queue(struct target *target, const struct xtc__tally *waits,
                                       waits->label));
         }
     } else if (waits->key.code == XTC_WAITS_POOL_ITEM) {
-        if (exceeds(waits, for_pool) || was_very_long) {
+        if (exceeds(waits, for_pool) || is_long) {
             report_queue(target, waits, findings, FOUND_STARVED_POOL, POOL_HINT,
                          words_format("Starved pool: %s runs out of items.", waits->label));
         }
-    } else if (exceeds(waits, for_lock) || was_very_long) {
+    } else if (waits->key.code == XTC_WAITS_SYNC) {
+        if (exceeds(waits, for_semaphore)) {
+            report_queue(
+                target, waits, findings, FOUND_CONVOY,
+                "Post the units back sooner, or give the semaphore more.",
+                words_format("Convoy: tasks queue for semaphore %#" PRIx64 ".", waits->key.object));
+        }
+    } else if (exceeds(waits, for_lock) || is_long) {
         report_queue(target, waits, findings, FOUND_CONVOY,
                      "Let go of the lock before anything that waits or takes long, or split it.",
                      words_format("Convoy: tasks queue for %s %#" PRIx64 ".",
@@ -168,6 +182,7 @@ static void find_empty_pools(struct target *target, struct findings *findings) {
         const struct task *task = &scan->tasks[i];
 
         if (task->waits_for == XTC_WAITS_POOL_ITEM && task->parked_ns >= VERY_LONG_NS &&
+            !queue_is_moving(&target->history, task) &&
             index_find(&seen, task->wait_object) == INDEX_NONE) {
             index_put(&seen, task->wait_object, i);
             report_empty_pool(target, waiter_for(scan, task->waits_for, task->wait_object),
@@ -208,7 +223,7 @@ void find_contention(struct target *target, struct findings *findings) {
     for (size_t i = 0; i < history->n_tallies; i++) {
         const struct xtc__tally *waits = &history->tallies[i];
 
-        if (tally_counts(history, waits, XTC__TALLY_WAIT) && !is_stuck_now(&target->scan, waits)) {
+        if (tally_counts(history, waits, XTC__TALLY_WAIT) && !is_stuck_now(target, waits)) {
             judge_queue(target, waits, findings);
         }
     }

@@ -7,6 +7,7 @@
 #include "tools/xtc/why/searches.h"
 #include "tools/xtc/why/tallies.h"
 
+#define END_HINT "A read of 0 bytes means that the peer has closed. Close the descriptor then."
 #define POLL_HINT "Wait for it with a timeout, or with xtc_select() for several things at once."
 
 /*
@@ -55,18 +56,20 @@ static void judge_polls(struct target *target, const struct xtc__tally *polls,
                         struct findings *findings) {
     const struct xtc__site *site = history_site(&target->history, polls->key.site);
     struct xtc__who who = tally_who(&target->history, polls);
+    bool is_at_end = polls->key.code != 0;
     double rate = tally_rate(polls), share = site != NULL ? share_of_site(&target->scan, site) : 0;
 
     if (site != NULL && is_going_on(&target->history, polls) && rate >= POLL_RATE &&
         rate >= POLL_RATE_PER_TASK * (double)site->n_live &&
         share * XTC_SEC / rate <= POLL_WORK_NS) {
         (void)tally_report(
-            target, polls, findings, FOUND_BUSY_POLL, POLL_HINT,
-            words_format("Busy polling: %s%s %s %s times a second, and finds nothing. That "
+            target, polls, findings, FOUND_BUSY_POLL, is_at_end ? END_HINT : POLL_HINT,
+            words_format("Busy polling: %s%s %s %s times a second, and finds %s. That "
                          "takes %.0f%% of a loop's time, and keeps the loop from sleeping.",
                          words_past_who(target, &who).text,
                          site->n_live > 1 ? ", with others like it, calls" : " calls", polls->label,
-                         human_count((uint64_t)rate).text, 100 * share),
+                         human_count((uint64_t)rate).text,
+                         is_at_end ? "a stream that has ended" : "nothing", 100 * share),
             "polled here");
     }
 }

@@ -12,6 +12,7 @@
 
 enum {
     RESTARTS_MIN = 3,
+    CLEAN_RESTART_RATE = 20, /* a second; a child may be meant to end after some work */
     CRASHES_MIN = 5,
     CRASHES_ONE_IN = 10, /* of a site's exits */
     REFUSALS_MIN = 10,   /* over SECONDS_MIN different seconds */
@@ -36,10 +37,13 @@ static const struct xtc__tally *crashes_of(const struct history *history,
 }
 
 static struct words last_exit(int reason, const struct xtc__tally *crashes) {
+    struct words named = reason < 0 ? words_format("%d (%s)", reason, xtc_strerror(reason))
+                                    : words_format("%d", reason);
+
     return crashes != NULL && crashes->cause[0] != '\0'
-               ? words_format("Its last exit had reason %d, after this error: %s.", reason,
+               ? words_format("Its last exit had reason %s, after this error: %s.", named.text,
                               crashes->cause)
-               : words_format("Its last exit had reason %d.", reason);
+               : words_format("Its last exit had reason %s.", named.text);
 }
 
 static void report_restarts(struct target *target, const struct xtc__tally *restarts,
@@ -49,7 +53,7 @@ static void report_restarts(struct target *target, const struct xtc__tally *rest
     struct words when = tally_when(&target->history, restarts);
     bool gave_up = restarts->key.code != 0;
     struct words lead =
-        gave_up ? words_format("%s failed too often, so its supervisor %s gave up %s, and stopped "
+        gave_up ? words_format("%s failed too often, so %s gave up %s, and stopped "
                                "all its children",
                                restarts->label, supervisor.text, when.text)
                 : words_format("%s was restarted %" PRIu64
@@ -81,6 +85,25 @@ static bool is_restarted(const struct history *history, const struct xtc__tally 
     return false;
 }
 
+static bool restarts_often(const struct history *history, const struct xtc__tally *restarts) {
+    return tally_counts(history, restarts, XTC__TALLY_RESTART) &&
+           restarts->recent.count >= RESTARTS_MIN &&
+           (restarts->reason != 0 || tally_rate(restarts) >= CLEAN_RESTART_RATE);
+}
+
+/* Whether these restarts led to the supervisor's giving up, which has a tally of its own. */
+static bool is_given_up(const struct history *history, const struct xtc__tally *restarts) {
+    for (size_t i = 0; i < history->n_tallies && restarts->key.code == 0; i++) {
+        const struct xtc__tally *tally = &history->tallies[i];
+
+        if (tally->key.kind == XTC__TALLY_RESTART && tally->key.code != 0 &&
+            tally->key.object == restarts->key.object && tally->last_ns >= restarts->last_ns) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void judge_crashes(struct target *target, const struct xtc__tally *crashes,
                           struct findings *findings) {
     const struct history *history = &target->history;
@@ -105,6 +128,13 @@ static void judge_crashes(struct target *target, const struct xtc__tally *crashe
 
 /* ---- Sends ---- */
 
+/* An error's text starts with the name of the call. */
+static const char *without_call(const char *error) {
+    const char *colon = strstr(error, ": ");
+
+    return colon != NULL ? colon + 2 : error;
+}
+
 static void judge_sends(struct target *target, const struct xtc__tally *sends,
                         struct findings *findings) {
     const struct task *receiver = scan_find(&target->scan, sends->peer);
@@ -115,7 +145,7 @@ static void judge_sends(struct target *target, const struct xtc__tally *sends,
     struct words cause =
         is_full && receiver != NULL
             ? words_format("the mailbox of %s was full", words_who(target, sends->peer).text)
-            : words_format("%s", sends->cause);
+            : words_format("%s", without_call(sends->cause));
     struct finding *finding;
 
     if (count < (sends->recent.n_seconds >= SECONDS_MIN ? REFUSALS_MIN : REFUSALS_AT_ONCE_MIN)) {
@@ -148,9 +178,8 @@ void find_failures(struct target *target, struct findings *findings) {
 
         /* A supervisor that gave up has left its children stopped, even if that was at the start.
          */
-        if (tally->key.kind == XTC__TALLY_RESTART &&
-            (tally->key.code != 0 || (tally->recent.count >= RESTARTS_MIN &&
-                                      tally_counts(history, tally, XTC__TALLY_RESTART)))) {
+        if (tally->key.kind == XTC__TALLY_RESTART && !is_given_up(history, tally) &&
+            (tally->key.code != 0 || restarts_often(history, tally))) {
             report_restarts(target, tally, findings);
         } else if (tally_counts(history, tally, XTC__TALLY_CRASH)) {
             judge_crashes(target, tally, findings);

@@ -5,7 +5,7 @@
  */
 #include "tools/xtc/why/growth.h"
 
-enum { PARTS = 6, PARTS_MIN = 5 };
+enum { PARTS = 6, POINTS_MIN = 5, CYCLE_PARTS = 4, CYCLE_POINTS_MIN = 3 };
 
 static uint64_t lowest_of(const uint64_t *values, int count) {
     uint64_t lowest = UINT64_MAX;
@@ -16,29 +16,46 @@ static uint64_t lowest_of(const uint64_t *values, int count) {
     return lowest;
 }
 
-static bool rises_steadily(const uint64_t *values, int count, uint64_t least) {
-    int n_parts = count < PARTS ? count : PARTS, width = count / n_parts;
-    double lows[PARTS], mean_step;
-
-    for (int i = 0; i < n_parts; i++) {
-        lows[i] = (double)lowest_of(values + count - (ptrdiff_t)(n_parts - i) * width, width);
+static bool ever_falls(const uint64_t *values, int count) {
+    for (int i = 1; i < count; i++) {
+        if (values[i] < values[i - 1]) {
+            return true;
+        }
     }
-    mean_step = (lows[n_parts - 1] - lows[0]) / (n_parts - 1);
-    for (int i = 1; i < n_parts; i++) {
-        if (lows[i] - lows[i - 1] < mean_step / (i == n_parts - 1 ? 2 : 4)) {
+    return false;
+}
+
+static bool rises_steadily(const uint64_t *values, int n_parts, int width, uint64_t least) {
+    const uint64_t *last = values + (ptrdiff_t)(n_parts - 1) * width;
+    double rise = (double)lowest_of(last, width) - (double)lowest_of(values, width);
+
+    for (const uint64_t *part = values + width; part <= last; part += width) {
+        double step = (double)lowest_of(part, width) - (double)lowest_of(part - width, width);
+
+        if (step < rise / (n_parts - 1) / (part == last ? 2 : 4)) {
             return false;
         }
     }
-    return mean_step > 0 && values[count - 1] >= values[0] + least &&
-           (width == 1 || values[count - 1] > lowest_of(values + count - width, width));
+    return rise >= (double)least && rise > 0 &&
+           (width == 1 || last[width - 1] > last[0] || ever_falls(last, width));
+}
+
+/* A figure that goes up and down in cycles needs wider parts, so that each has a trough. */
+static bool grows(const uint64_t *values, int count, uint64_t least) {
+    int half = count / 2;
+
+    return (count < 2 * PARTS && rises_steadily(values, count, 1, least)) ||
+           (count % PARTS == 0 && rises_steadily(values, PARTS, count / PARTS, least)) ||
+           (count % CYCLE_PARTS == 0 && count >= CYCLE_PARTS * CYCLE_POINTS_MIN &&
+            ever_falls(values + half, count - half) &&
+            rises_steadily(values, CYCLE_PARTS, count / CYCLE_PARTS, least));
 }
 
 static struct growth growth_in(const struct xtc__points *points, uint64_t least) {
-    for (int count = points->count; count >= PARTS_MIN; count--) {
+    for (int count = points->count; count >= POINTS_MIN; count--) {
         const uint64_t *values = points->at + points->count - count;
 
-        /* Longer runs must divide into parts, or their first points would go unchecked. */
-        if ((count < PARTS || count % PARTS == 0) && rises_steadily(values, count, least)) {
+        if (grows(values, count, least) && values[count - 1] > values[0]) {
             return (struct growth){count, false, values[0], values[count - 1]};
         }
     }

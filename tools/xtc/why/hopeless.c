@@ -114,3 +114,55 @@ void find_standstill(struct target *target, struct findings *findings) {
         finding_blame(finding, task_waits_on_channel(task) ? task : NULL);
     }
 }
+
+/* Returns the crash of one of the task's blockers, unless another of them is alive. */
+static const struct xtc__tally *crash_that_strands(const struct target *target,
+                                                   const struct task *task) {
+    const struct xtc__tally *crash = NULL;
+
+    for (int each = 0; each < task->n_blockers; each++) {
+        if (task->blockers[each] == XTC_PID_NONE ||
+            scan_find(&target->scan, task->blockers[each]) != NULL) {
+            return NULL;
+        }
+        for (size_t i = 0; i < target->history.n_tallies; i++) {
+            const struct xtc__tally *tally = &target->history.tallies[i];
+
+            crash = tally->key.kind == XTC__TALLY_CRASH && tally->peer == task->blockers[each]
+                        ? tally
+                        : crash;
+        }
+    }
+    return crash;
+}
+
+void find_abandoned_receivers(struct target *target, struct findings *findings) {
+    const struct scan *scan = &target->scan;
+    struct index seen = {0};
+
+    for (const struct task *task = scan->tasks; task < scan->tasks + scan->n_tasks; task++) {
+        const struct xtc__tally *crash;
+        struct finding *finding;
+
+        if (task->waits_for != XTC_WAITS_CHAN_RECV || !waits_endlessly(scan, task) ||
+            index_find(&seen, task->wait_object) != INDEX_NONE) {
+            continue;
+        }
+        index_put(&seen, task->wait_object, 0);
+        if ((crash = crash_that_strands(target, task)) == NULL) {
+            continue;
+        }
+        finding =
+            findings_add(findings, FOUND_BLOCKED,
+                         "Close the channel however its sender ends, as with xtc_proc_at_exit(); "
+                         "or put both in a group.",
+                         words_format("Blocked: %s has waited %s, %s. All who have sent to it have "
+                                      "ended, and %s did so with reason %d.",
+                                      words_who(target, task->info.pid).text,
+                                      human_ns(task->parked_ns).text, words_wait(target, task).text,
+                                      words_past_who(target, &crash->who).text, crash->reason));
+        finding_blame(finding, task);
+        finding_blame_past(finding, &crash->who, words_format("ended here"), &crash->stack);
+    }
+    index_free(&seen);
+}

@@ -22,4 +22,7 @@ bool *hopeless_tasks(const struct scan *scan);
  */
 void find_standstill(struct target *target, struct findings *findings);
 
+/* Reports receivers on a channel whose senders have all ended, one of them abnormally. */
+void find_abandoned_receivers(struct target *target, struct findings *findings);
+
 #endif

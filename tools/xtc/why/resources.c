@@ -142,8 +142,8 @@ static void find_deep_stack(struct target *target, struct findings *findings) {
             findings, FOUND_STACK,
             "Give it a larger stack_size, bound its recursion, or move large arrays off the stack.",
             words_format(
-                "Stack near its end: that of %s has been used to %s of %s, as seen %s ago. "
-                "An overflow ends the whole program.",
+                "Stack near its end: that of %s has been used to %s of %s, as seen %s ago; stacks "
+                "are reused, so perhaps by an earlier task. An overflow ends the whole program.",
                 words_past_who(target, &deep->who).text, human_bytes(deep->used_bytes).text,
                 human_bytes(deep->size_bytes).text,
                 human_ns(overview->now_ns - deep->seen_ns).text)),

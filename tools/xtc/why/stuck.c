@@ -19,6 +19,7 @@
 #include "tools/xtc/views/memory.h"
 #include "tools/xtc/why/hopeless.h"
 #include "tools/xtc/why/searches.h"
+#include "tools/xtc/why/tallies.h"
 
 /* A wait for a lock, a reply or room in a channel is reported after this long, cycle or not. */
 #define LONG_WAIT_NS XTC_SEC
@@ -42,6 +43,7 @@ struct node {
 
 struct search {
     const struct scan *scan;
+    const struct history *history;
     struct node *nodes;
     int64_t span_ns;
     bool *is_hopeless;
@@ -80,6 +82,15 @@ static void take_cause(struct node *nodes, size_t at, size_t blocker) {
     }
 }
 
+/* A task that holds one item of a pool and waits for another is waiting for the other holders. */
+static size_t next_blocker(const struct search *search, size_t at) {
+    const struct task *task = &search->scan->tasks[at];
+    size_t next =
+        index_find(&search->scan->by_pid, task->blockers[search->nodes[at].next_blocker++]);
+
+    return next == at && task->n_blockers > 1 ? INDEX_NONE : next;
+}
+
 static void search_from(const struct search *search, size_t start) {
     struct node *nodes = search->nodes;
 
@@ -96,8 +107,7 @@ static void search_from(const struct search *search, size_t start) {
                 take_cause(nodes, nodes[at].from, at);
             }
             at = nodes[at].from;
-        } else if ((next = index_find(&search->scan->by_pid,
-                                      task->blockers[nodes[at].next_blocker++])) == INDEX_NONE) {
+        } else if ((next = next_blocker(search, at)) == INDEX_NONE) {
             continue;
         } else if (nodes[next].mark == UNSEEN) {
             nodes[next].mark = ON_PATH;
@@ -120,7 +130,7 @@ static struct words others_behind(size_t count) {
 
 static void report_cycle(const struct search *search, size_t first, struct findings *findings) {
     size_t count = 0, n_locks = 0, n_calls = 0, n_channels = 0, n_joins = 0, n_mails = 0,
-           at = first;
+           n_pools = 0, at = first;
     int64_t since_ns = INT64_MAX;
     bool has_timeout = false, is_retried;
     struct finding *finding;
@@ -133,6 +143,7 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         n_calls += task->waits_for == XTC_WAITS_REPLY;
         n_channels += task_waits_on_channel(task);
         n_joins += task->waits_for == XTC_WAITS_JOIN;
+        n_pools += task->waits_for == XTC_WAITS_POOL_ITEM;
         n_mails += task->waits_for == XTC_WAITS_MESSAGE;
         has_timeout = has_timeout || task->has_timeout;
         since_ns = task->parked_ns < since_ns ? task->parked_ns : since_ns;
@@ -146,6 +157,11 @@ static void report_cycle(const struct search *search, size_t first, struct findi
         : n_channels != 0
             ? "One of them must select between its send and a receive, or close its channel. No "
               "task that can still run has used the other ends."
+        : n_joins != 0 && n_calls != 0
+            ? "A child calls a server that waits for it to end. Hand the child what it needs, or "
+              "save the call and reply later."
+        : n_pools == count ? "Each holds an item while it waits for another. Give the first back "
+                             "before taking the next."
         : n_mails == count ? "Each waits for an answer while another's request lies unread. Have "
                              "them answer requests while they wait."
         : n_calls == count
@@ -188,20 +204,50 @@ static void report_long_wait(struct target *target, const struct task *cause,
 
     finding->size = (double)node->n_behind;
     finding_blame(finding, cause);
+    for (int i = 0; is_send && cause->waits_for == XTC_WAITS_CHAN_SEND && i < cause->n_blockers;
+         i++) {
+        finding_blame(finding, scan_find(&target->scan, cause->blockers[i]));
+    }
 }
 
-static void tally(const struct search *search, size_t at) {
+static bool is_long_wait(const struct search *search, const struct task *task) {
+    bool has_blocker =
+        task->n_blockers != 0 && (task_waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY);
+
+    return (has_blocker || task->waits_for == XTC_WAITS_CHAN_SEND) && has_stayed(search, task) &&
+           task->parked_ns >= LONG_WAIT_NS && !queue_is_moving(search->history, task);
+}
+
+static void count_behind_cause(const struct search *search, size_t at) {
     const struct task *task = &search->scan->tasks[at];
     struct node *cause = &search->nodes[search->nodes[at].cause];
 
     cause->n_behind += search->nodes[at].cause != at && search->nodes[at].next_member == INDEX_NONE;
-    if ((task->waits_for == XTC_WAITS_CHAN_SEND ||
-         ((task_waits_for_lock(task) || task->waits_for == XTC_WAITS_REPLY) &&
-          task->n_blockers != 0)) &&
-        has_stayed(search, task) && task->parked_ns >= LONG_WAIT_NS &&
+    if (is_long_wait(search, task) &&
         (cause->longest == NULL || task->parked_ns > cause->longest->parked_ns)) {
         cause->longest = task;
     }
+}
+
+/* A channel's senders have no single blocker. The first of them stands for the rest. */
+static void share_causes_of_senders(const struct search *search) {
+    struct index first_sender = {0};
+
+    for (size_t i = 0; i < search->scan->n_tasks; i++) {
+        const struct task *task = &search->scan->tasks[i];
+        size_t first = index_find(&first_sender, task->wait_object);
+
+        if (task->waits_for != XTC_WAITS_CHAN_SEND || search->nodes[i].cause != i ||
+            search->nodes[i].is_cyclic || !has_stayed(search, task)) {
+            continue;
+        }
+        if (first == INDEX_NONE) {
+            index_put(&first_sender, task->wait_object, i);
+        } else {
+            search->nodes[i].cause = first;
+        }
+    }
+    index_free(&first_sender);
 }
 
 /* Makes each task a blocker of the receivers whose mail it has left unread. */
@@ -228,7 +274,7 @@ static void add_unread_mail(struct scan *scan) {
 void find_stuck(struct target *target, struct findings *findings) {
     const struct scan *scan = &target->scan;
     struct node *nodes = zeroed(scan->n_tasks, sizeof *nodes);
-    struct search search = {scan, nodes, scan_looked_ns(scan), NULL};
+    struct search search = {scan, &target->history, nodes, scan_looked_ns(scan), NULL};
     size_t n_before = findings->count;
 
     add_unread_mail(&target->scan);
@@ -241,8 +287,9 @@ void find_stuck(struct target *target, struct findings *findings) {
             search_from(&search, i);
         }
     }
+    share_causes_of_senders(&search);
     for (size_t i = 0; i < scan->n_tasks; i++) {
-        tally(&search, i);
+        count_behind_cause(&search, i);
     }
     for (size_t i = 0; i < scan->n_tasks; i++) {
         if (nodes[i].cause == i && nodes[i].next_member != INDEX_NONE) {
@@ -257,6 +304,7 @@ void find_stuck(struct target *target, struct findings *findings) {
             report_long_wait(target, &scan->tasks[i], &nodes[i], findings);
         }
     }
+    find_abandoned_receivers(target, findings);
     free(search.is_hopeless);
     free(nodes);
 }

@@ -100,6 +100,21 @@ struct xtc__who tally_who(const struct history *history, const struct xtc__tally
     return tally->who.pid == XTC_PID_NONE && site != NULL ? site->oldest : tally->who;
 }
 
+/* A wait for a lock may have ended in a timeout, so it is the holds that show progress there. */
+bool queue_is_moving(const struct history *history, const struct task *waiter) {
+    int kind = waiter->waits_for == XTC_WAITS_CHAN_SEND ? XTC__TALLY_WAIT : XTC__TALLY_HOLD;
+
+    for (size_t i = 0; i < history->n_tallies; i++) {
+        const struct xtc__tally *tally = &history->tallies[i];
+
+        if (tally->key.kind == kind && tally->key.object == waiter->wait_object) {
+            return tally->recent.n_seconds > 1 &&
+                   history->overview.now_ns - tally->last_ns < XTC_SEC;
+        }
+    }
+    return false;
+}
+
 struct finding *tally_report(struct target *target, const struct xtc__tally *tally,
                              struct findings *findings, enum finding_kind kind, const char *hint,
                              struct words headline, const char *did) {

@@ -35,6 +35,9 @@ struct xtc__tally *tallies_of_all_loops(const struct history *history, enum xtc_
 /* Returns its example's task, or else a task of its site. */
 struct xtc__who tally_who(const struct history *history, const struct xtc__tally *tally);
 
+/* Whether others have lately got the lock, or the room in the channel, that the task waits for. */
+bool queue_is_moving(const struct history *history, const struct task *waiter);
+
 /* Adds a finding whose evidence is the tally, with its example as the culprit if `did` is set. */
 struct finding *tally_report(struct target *target, const struct xtc__tally *tally,
                              struct findings *findings, enum finding_kind kind, const char *hint,

@@ -134,15 +134,15 @@ static void print_all_clear(const struct target *target) {
     printf("  In the last %s: no steady growth of processes, descriptors or memory.\n",
            human_ns(age_ns < 3600 * XTC_SEC ? age_ns : 3600 * XTC_SEC).text);
     if (age_ns < 60 * XTC_SEC) {
-        printf(
-            "  A leak takes from 5s to a minute to show, and the history is younger than that.\n");
+        printf("  A leak can take a minute to show, and the history is younger than that.\n");
     }
     if (cpu_wait_ns >= NOTABLE_CPU_WAIT_NS) {
         printf("  The machine is busy: in the last second, a loop waited %s for a CPU.\n",
                human_ns((int64_t)cpu_wait_ns).text);
     }
     printf(
-        "  Not checked: requests that wait long for something outside; `xtc slow` shows those.\n");
+        "  Not checked: long waits for I/O, mail, a condition or a future. `xtc slow` shows those\n"
+        "    of requests, and `xtc ps --sort parked` the rest.\n");
 }
 
 static void print_findings(struct target *target, const struct findings *findings,

@@ -11,7 +11,7 @@
 /* A shorter wait for a lock, a channel or a pool is not worth the cost of counting it. */
 enum { XTC__HISTORY_WAIT_MIN_NS = 20000 };
 
-/* A lock, a channel or a pool. */
+/* A lock, a semaphore, a channel or a pool. */
 struct xtc__contended {
     xtc_waits_for_t kind;
     uintptr_t object;
@@ -29,6 +29,8 @@ struct xtc__history_calls {
     /* The caller has waited for something, or has held it while others waited. */
     void (*waited)(struct xtc__contended what, int64_t ns);
     void (*held)(struct xtc__contended what, int64_t ns);
+    /* The calling fiber was to wait for a descriptor, and found it readable at once. */
+    void (*found_readable)(const char *call, int fd);
     /* A loop has become busy while xtc__history_sleeps was set. */
     void (*wake_sampler)(void);
     /* These three are called while the loop has XTC__SLOW_SPANS; `switched` also for
