@@ -34,7 +34,7 @@ class Filler {
 
   private:
     template <typename Number> void Fill(Number &number) {
-        number = static_cast<Number>(random_() | 1);
+        number = static_cast<Number>(random_());
     }
     template <size_t kCap> void Fill(char (&text)[kCap]) {
         std::generate_n(text, kCap - 1, [&] { return static_cast<char>(1 + random_() % 255); });

@@ -73,6 +73,20 @@ static struct {
 
 /* ---- One loop ---- */
 
+/*
+ * These two read another thread's task, which a relaxed load has given. A slot stays mapped for
+ * ever, but TSan cannot see that it was mapped before that load.
+ */
+__attribute__((no_sanitize("thread"), noinline)) static uint64_t
+look_id_of(const volatile struct xtc__task *task) {
+    return task->id;
+}
+
+__attribute__((no_sanitize("thread"), noinline)) static uintptr_t
+look_entry_of(const volatile struct xtc__task *task) {
+    return (uintptr_t)task->fn.proc;
+}
+
 static struct look look_at(const struct xtc_loop *loop, const struct look *last) {
     const struct xtc__loop_record *record = xtc__record_of(loop);
     struct look look = {.at_ns = xtc__real_seam.clock_mono(), .cpu_ns = last->cpu_ns};
@@ -82,7 +96,7 @@ static struct look look_at(const struct xtc_loop *loop, const struct look *last)
     look.is_busy = (word & 1) != 0 && look.thread_id != 0;
     look.busy_ns = (int64_t)((word & 1) != 0 ? word + 2 * (uint64_t)look.at_ns : word) / 2;
     look.task = XTC_PEEK(&loop->current);
-    look.pid = look.task != NULL ? XTC_PEEK(&look.task->id) : 0;
+    look.pid = look.task != NULL ? look_id_of(look.task) : 0;
     look.turn = XTC_PEEK(&loop->tasks_run);
     look.batch_ns = XTC_PEEK(&loop->batch_ns);
     look.n_yields = XTC_PEEK(&loop->n_yields);
@@ -109,11 +123,6 @@ static int64_t look_cpu_since(const struct look *last, const struct look *now, i
     int64_t cpu_ns = now->cpu_ns - last->cpu_ns;
 
     return now->cpu_ns < 0 ? within_ns : cpu_ns < 0 ? 0 : xtc__earlier(cpu_ns, within_ns);
-}
-
-__attribute__((no_sanitize("thread"), noinline)) static uintptr_t
-look_entry_of(const volatile struct xtc__task *task) {
-    return (uintptr_t)task->fn.proc;
 }
 
 /* Names a task, and returns its site. */
@@ -236,7 +245,7 @@ static void look_for_spin(struct looked_loop *looked, const struct look *now, in
 
     if (task != NULL && cpu_ns >= LOOK_PERIOD_NS / 4 &&
         now->n_yields - looked->last.n_yields >= (uint64_t)cpu_ns / LOOK_SPIN_NS_PER_YIELD) {
-        occurrence.key.site = (uint16_t)look_identify(task, XTC_PEEK(&task->id), &who);
+        occurrence.key.site = (uint16_t)look_identify(task, look_id_of(task), &who);
         if (xtc__tally_add(&occurrence)) {
             xtc__tally_show(&occurrence, &who, &(struct xtc__chain){0});
         }
