@@ -142,6 +142,27 @@ static void kept_begin_period(struct xtc__span_name *name, int64_t now_ns,
     XTC_POKE(&name->period_end_ns, now_ns + KEPT_PERIOD_NS);
 }
 
+/*
+ * One stall delays many spans alike, and those must not crowd out the span that caused it. So of
+ * the spans that overlap and have one cause, only the slowest is kept. Returns its place, or else
+ * the last.
+ */
+static int kept_rival_of(struct xtc__kept_span *const *list, const struct xtc__kept_span *kept) {
+    const struct xtc__slow_span *span = &kept->span;
+    int at = 0;
+
+    for (; at < XTC__SPAN_KEPT - 1 && list[at] != NULL; at++) {
+        const struct xtc__slow_span *other = &list[at]->span;
+
+        if (span->began_ns < other->began_ns + other->duration_ns &&
+            other->began_ns < span->began_ns + span->duration_ns &&
+            xtc__paths_share_cause(&kept->path, &list[at]->path)) {
+            break;
+        }
+    }
+    return at;
+}
+
 void xtc__span_name_keep(struct xtc__span_name *name, struct xtc__kept_span *kept) {
     int64_t ended_ns = kept->span.began_ns + kept->span.duration_ns;
     struct xtc__kept_span *dropped[XTC__SPAN_KEPT] = {NULL}, **list;
@@ -151,7 +172,7 @@ void xtc__span_name_keep(struct xtc__span_name *name, struct xtc__kept_span *kep
         kept_begin_period(name, ended_ns, dropped);
     }
     list = name->periods[name->latest].kept;
-    for (int i = 0; i < XTC__SPAN_KEPT && kept != NULL; i++) {
+    for (int i = 0, last = kept_rival_of(list, kept); i <= last && kept != NULL; i++) {
         if (list[i] == NULL || list[i]->span.duration_ns < kept->span.duration_ns) {
             struct xtc__kept_span *faster = list[i];
 

@@ -123,6 +123,26 @@ struct xtc__part *xtc__path_add(struct xtc__path *path, struct xtc__part_key key
     return part;
 }
 
+/* The key of the largest part, without the task if that only waited. Its kind is 0 if there is
+ * none. */
+static struct xtc__part_key path_cause_of(const struct xtc__path *path) {
+    struct xtc__part_key cause = {0};
+    int64_t most = path->ready_ticks;
+
+    for (const struct xtc__part *part = path->parts; part < path->parts + path->n_parts; part++) {
+        if (part->time.ticks > most) {
+            most = part->time.ticks;
+            cause = part->key;
+        }
+    }
+    cause.who = cause.kind == XTC__PART_WAIT && cause.subject != 0 ? 0 : cause.who;
+    return cause;
+}
+
+bool xtc__paths_share_cause(const struct xtc__path *a, const struct xtc__path *b) {
+    return path_keys_match(path_cause_of(a), path_cause_of(b));
+}
+
 void xtc__path_append(struct xtc__path *path, const struct xtc__path *inner) {
     path->ready_ticks += inner->ready_ticks;
     path->other_ticks += inner->other_ticks;

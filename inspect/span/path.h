@@ -78,6 +78,10 @@ void xtc__path_clear(struct xtc__path *path);
 struct xtc__part *xtc__path_add(struct xtc__path *path, struct xtc__part_key key,
                                 struct xtc__stretches time);
 
+/* Whether the largest parts of two paths are waits for the same thing, or delays by the same task.
+ */
+bool xtc__paths_share_cause(const struct xtc__path *a, const struct xtc__path *b);
+
 /* Adds all of `inner`, which followed on from `path`. */
 void xtc__path_append(struct xtc__path *path, const struct xtc__path *inner);
 

@@ -3,6 +3,8 @@
  *
  *   2026-03-01T09:30:00.000125Z INFO  main(281474976710657): listening on port 8080
  *
+ * In a span (<xtc_span.h>), " span ID" follows the pid, and JSON has a field "span".
+ *
  * Lines go where reports do (xtc_set_report_fn()), with no limit on their rate. Logging never waits
  * for a slow reader: up to 1 MiB of lines is queued, and later ones are dropped and counted. If
  * the queue is full although stderr has room, a caller gives it up to 20 ms to empty first.

@@ -264,6 +264,9 @@ class Spans(Case):
         self.assertIn("reserve", [frame["function"] for frame in part["stack"]])
         total_ns = sum(each["ns"] for each in span["parts"])
         self.assertAlmostEqual(total_ns / span["duration_ns"], 1, delta=0.02)
+        (name,) = self.json("slow", "-n30")
+        queued = [s["ago_ns"] for s in name["slowest"] if s["parts"][0]["kind"] == "queued"]
+        self.assertLess(sum(abs(ago_ns - queued[0]) < part["ns"] / 2 for ago_ns in queued), 3)
         self.assertRegex(self.xtc("slow", "--filter=CHECK"), r"span \d+ took .* times the median")
         self.xtc("slow", "--filter=refund", status=4)
 

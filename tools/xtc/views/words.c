@@ -4,6 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "tools/xtc/text/cxx_name.h"
+
 enum { HOLDERS_NAMED = 2 };
 
 struct words words_format(const char *format, ...) {
@@ -16,6 +18,12 @@ struct words words_format(const char *format, ...) {
     return words;
 }
 
+static struct words short_name(const char *function) {
+    struct words copy = words_format("%s", function);
+
+    return words_format("%s", cxx_name_shorten(copy.text));
+}
+
 const char *words_entry(struct target *target, const struct task *task) {
     const struct place *places;
     size_t count = target_places(target, task->entry, &places);
@@ -25,7 +33,7 @@ const char *words_entry(struct target *target, const struct task *task) {
 
 struct words words_label(struct target *target, const struct task *task) {
     return task->name[0] != '\0' ? words_format("%s", task->name)
-                                 : words_format("[%s]", words_entry(target, task));
+                                 : words_format("[%s]", short_name(words_entry(target, task)).text);
 }
 
 struct words words_who(struct target *target, xtc_pid_t pid) {
@@ -122,9 +130,9 @@ struct words words_doing(struct target *target, const struct task *task) {
 }
 
 struct words words_place(const struct place *place) {
-    return place->file != NULL
-               ? words_format("%s at %s:%d", place->function, place->file, place->line)
-               : words_format("%s", place->function);
+    return place->file != NULL ? words_format("%s at %s:%d", short_name(place->function).text,
+                                              place->file, place->line)
+                               : short_name(place->function);
 }
 
 struct words words_spawn_site(struct target *target, uintptr_t address) {
@@ -138,5 +146,5 @@ struct words words_spawn_site(struct target *target, uintptr_t address) {
     slash = places->file != NULL ? strrchr(places->file, '/') : NULL;
     return places->file != NULL
                ? words_format("%s:%d", slash != NULL ? slash + 1 : places->file, places->line)
-               : words_format("%s", places->function);
+               : short_name(places->function);
 }

@@ -54,6 +54,26 @@ static int by_rank(const void *left, const void *right) {
                               : (a->size < b->size) - (a->size > b->size);
 }
 
+/* Returns whether one of the first `count` findings says the same of another loop, and now says so.
+ */
+static bool merge_into_earlier(struct finding *earlier, size_t count,
+                               const struct finding *finding) {
+    for (size_t i = 0; i < count && finding->site != 0 && finding->loop >= 0; i++) {
+        struct finding *same = &earlier[i];
+
+        if (same->kind == finding->kind && same->site == finding->site &&
+            same->loop != finding->loop) {
+            if (!same->is_on_other_loops) {
+                same->headline =
+                    words_format("%s The same happens on other loops.", same->headline.text);
+            }
+            same->is_on_other_loops = true;
+            return true;
+        }
+    }
+    return false;
+}
+
 void findings_rank(struct findings *findings) {
     int n_of_kind[N_FINDING_KINDS] = {0};
     size_t n_kept = 0;
@@ -62,13 +82,16 @@ void findings_rank(struct findings *findings) {
         qsort(findings->all, findings->count, sizeof *findings->all, by_rank);
     }
     for (size_t i = 0; i < findings->count; i++) {
-        if (n_of_kind[findings->all[i].kind]++ < FINDINGS_OF_A_KIND) {
-            findings->all[n_kept++] = findings->all[i];
+        const struct finding *finding = &findings->all[i];
+        bool is_merged = merge_into_earlier(findings->all, n_kept, finding);
+
+        if (!is_merged && n_of_kind[finding->kind]++ < FINDINGS_OF_A_KIND) {
+            findings->all[n_kept++] = *finding;
         } else {
-            free(findings->all[i].culprits);
+            findings->n_left_out += !is_merged;
+            free(finding->culprits);
         }
     }
-    findings->n_left_out = findings->count - n_kept;
     findings->count = n_kept;
 }
 

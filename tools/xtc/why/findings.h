@@ -51,7 +51,9 @@ struct finding {
     double size;  /* orders the findings of one kind, largest first */
     bool is_over; /* it happened a while ago, and has not happened since */
     int loop;     /* the loop that it is about, or -1 */
+    int site;     /* the spawn site that it is about, or 0 */
     bool shows_loop_stack;
+    bool is_on_other_loops;
     struct culprit *culprits;
     int n_culprits;
 };
@@ -70,7 +72,10 @@ struct finding *findings_add(struct findings *findings, enum finding_kind kind, 
 /* Whether there is a finding of that kind about that loop, and its trouble is not over. */
 bool findings_have(const struct findings *findings, enum finding_kind kind, int loop);
 
-/* Sorts the findings, worst first, and drops those beyond FINDINGS_OF_A_KIND. */
+/*
+ * Sorts the findings, worst first. It merges those of one site on several loops, and drops those
+ * beyond FINDINGS_OF_A_KIND.
+ */
 void findings_rank(struct findings *findings);
 void findings_free(struct findings *findings);
 

@@ -29,8 +29,8 @@
 enum { REPEATS_MIN = 3, SAMPLES_MIN = 10 };
 
 /*
- * A loop that is usually held is also reported if its mean turn is this long. The tasks that take
- * at least HOG_PART of its time are then named.
+ * A loop that is usually held or crowded is also reported if its mean turn is this long. The tasks
+ * that take at least HOG_PART of its time are then named.
  */
 #define HOG_MEAN_TURN_NS (2 * XTC_MS)
 #define HOG_PART 0.02
@@ -223,7 +223,8 @@ static void find_hogs_together(const struct target *target, const struct loop *l
                       (int64_t)(loop->detail.info.tasks_run - loop->first_turn + 1);
     struct finding *finding;
 
-    if (2 * loop->n_held <= scan->n_scans || mean_ns < HOG_MEAN_TURN_NS) {
+    if ((2 * loop->n_held <= scan->n_scans && 2 * loop->n_crowded <= scan->n_scans) ||
+        mean_ns < HOG_MEAN_TURN_NS) {
         return;
     }
     finding = findings_add(findings, FOUND_HOG, HOG_HINT,

@@ -124,6 +124,7 @@ struct finding *tally_report(struct target *target, const struct xtc__tally *tal
     finding->size = tally->recent.ns != 0 ? tally_share(tally) : tally_rate(tally);
     finding->is_over = tally_is_over(&target->history, tally);
     finding->loop = tally->key.loop;
+    finding->site = tally->key.site;
     if (did != NULL && tally->stack.count != 0) {
         finding_blame_past(finding, &who, words_format("%s", did), &tally->stack);
     } else if (did != NULL) {
