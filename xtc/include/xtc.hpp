@@ -180,8 +180,10 @@ template <class Fn> int main(Fn fn, const xtc_main_opts_t &opts = {}) {
 }
 
 // Starts `fn` as a process, by default on the caller's loop. Nothing waits for it; a group does.
+// It is inlined so that the tools can name the line that calls it.
 template <class Fn>
-xtc_pid_t spawn(Fn fn, const xtc_proc_opts_t &opts = {}, xtc_loop_t *loop = xtc_loop_current()) {
+[[gnu::always_inline]] inline xtc_pid_t spawn(Fn fn, const xtc_proc_opts_t &opts = {},
+                                              xtc_loop_t *loop = xtc_loop_current()) {
     const auto start = [](void *arg) {
         (void)xtc_proc_unwind_on_kill(1);
         detail::run_process([&] { (*std::unique_ptr<Fn>(static_cast<Fn *>(arg)))(); });

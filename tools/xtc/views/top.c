@@ -74,7 +74,7 @@ static int renew_banner(struct screen *screen) {
     struct findings findings = {0};
     int code = history_read(screen->target.client, &screen->target.history);
 
-    diagnose(&screen->target, &findings);
+    code = code == EXIT_OK ? diagnose(&screen->target, &findings) : code;
     screen->banner =
         findings.count == 0
             ? (struct words){""}

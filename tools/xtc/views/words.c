@@ -138,11 +138,15 @@ struct words words_place(const struct place *place) {
 struct words words_spawn_site(struct target *target, uintptr_t address) {
     const struct place *places;
     const char *slash;
+    size_t count;
 
     if (address == 0) {
         return (struct words){""};
     }
-    (void)target_places(target, address, &places);
+    count = target_places(target, address, &places);
+    while (--count != 0 && places->file != NULL && strstr(places->file, "xtc.hpp") != NULL) {
+        places++;
+    }
     slash = places->file != NULL ? strrchr(places->file, '/') : NULL;
     return places->file != NULL
                ? words_format("%s:%d", slash != NULL ? slash + 1 : places->file, places->line)

@@ -1,6 +1,8 @@
 #include "tools/xtc/why/searches.h"
 
-void diagnose(struct target *target, struct findings *findings) {
+int diagnose(struct target *target, struct findings *findings) {
+    int code = find_outliers(target, findings);
+
     find_stuck(target, findings);
     find_stalls(target, findings);
     find_backlogs(target, findings);
@@ -10,4 +12,5 @@ void diagnose(struct target *target, struct findings *findings) {
     find_resource_trouble(target, findings);
     find_cpu_trouble(target, findings);
     findings_rank(findings);
+    return code;
 }

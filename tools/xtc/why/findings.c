@@ -21,6 +21,7 @@ const char *const finding_kind_names[] = {
     [FOUND_PROCESS_LEAK] = "process_leak",
     [FOUND_DESCRIPTOR_LEAK] = "descriptor_leak",
     [FOUND_MEMORY_LEAK] = "memory_leak",
+    [FOUND_SLOW_SPANS] = "slow_requests",
     [FOUND_BUSY_POLL] = "busy_poll",
     [FOUND_HOT_LOOP] = "hot_loop",
 };

@@ -75,14 +75,15 @@ static void report_leak(struct target *target, const struct xtc__site *site, str
             : "Give that wait a timeout or a deadline, or mend whoever should end it.",
         words_format(
             "Process leak: those like %s%s%s have grown steadily from %" PRIu64 " to %" PRIu64
-            " in %s. %" PRIu64 " have ever ended, and the oldest is %s old. Each keeps its "
-            "stack and all that it holds.",
+            " in %s, and resident memory by %s. %" PRIu64
+            " have ever ended, and the oldest is %s old.",
             words_who(target, example->info.pid).text, site->spawn_site != 0 ? ", spawned at " : "",
             site->spawn_site != 0
                 ? words_format("%s,", words_spawn_site(target, site->spawn_site).text).text
                 : "",
-            growth.from, growth.to, human_ns(growth_ns(growth)).text, site->n_exits,
-            human_ns(site->oldest_age_ns).text));
+            growth.from, site->n_live, human_ns(growth_ns(growth)).text,
+            human_bytes(growth_alongside(growth, &target->history.overview.resident_bytes)).text,
+            site->n_exits, human_ns(site->oldest_age_ns).text));
 
     finding->size = (double)(growth.to - growth.from);
     finding_blame(finding, example);

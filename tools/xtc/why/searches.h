@@ -4,8 +4,8 @@
 
 #include "tools/xtc/why/findings.h"
 
-/* diagnosis.c: runs all of the searches below, and ranks what they find. */
-void diagnose(struct target *target, struct findings *findings);
+/* diagnosis.c: runs all of the searches below, and ranks what they find. Returns an exit code. */
+int diagnose(struct target *target, struct findings *findings);
 
 /* stuck.c: deadlocks, and long waits for a lock, a reply or a channel. */
 void find_stuck(struct target *target, struct findings *findings);
@@ -29,6 +29,10 @@ void find_process_leaks(struct target *target, struct findings *findings);
 void find_resource_trouble(struct target *target, struct findings *findings);
 /* Whether memory has grown enough that a moment later it may count as a leak. */
 bool memory_may_be_leaking(const struct history *history);
+
+/* outliers.c: spans that are far slower than their kind. It reads them, and returns an exit code.
+ */
+int find_outliers(struct target *target, struct findings *findings);
 
 /* cpu.c: busy polling, one hot loop, and a program that is denied the CPU. It needs the stalls. */
 void find_cpu_trouble(struct target *target, struct findings *findings);

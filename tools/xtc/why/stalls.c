@@ -129,6 +129,14 @@ static struct words long_turns_of(const struct history *history, const struct xt
                               human_ns(turns->longest_ns).text, human_ns(turns->recent.ns).text);
 }
 
+/* A tally names one task, but counts for all of its spawn site. */
+static const char *and_its_like(const struct history *history, const struct xtc__tally *tally) {
+    const struct xtc__site *site = history_site(history, tally->key.site);
+
+    return site != NULL && site->n_spawns > 1 && tally->recent.count > 1 ? " or others like it"
+                                                                         : "";
+}
+
 /* Reports the blocking of one site on a loop, or with a site of -1 that of all sites together. */
 static void find_blocking_of(struct target *target, const struct loop *loop, int site,
                              struct findings *findings) {
@@ -149,8 +157,9 @@ static void find_blocking_of(struct target *target, const struct loop *loop, int
     (void)tally_report(target, shown, findings, FOUND_BLOCKING, BLOCKING_HINT,
                        words_format("Blocking: %s%s blocked loop %d in %s %s. %s",
                                     words_past_who(target, &who).text,
-                                    site < 0 ? " and others" : "", loop->detail.number,
-                                    shown->label, evidence.text, others_on(loop).text),
+                                    site < 0 ? " and others" : and_its_like(history, shown),
+                                    loop->detail.number, shown->label, evidence.text,
+                                    others_on(loop).text),
                        "blocked here");
 }
 
@@ -204,8 +213,9 @@ static void find_hogs(struct target *target, const struct loop *loop, struct fin
         if (tally_counts(history, turns, XTC__TALLY_LONG_RUN) &&
             turns->key.loop == loop->detail.number && computes_too_long(turns)) {
             (void)tally_report(target, turns, findings, FOUND_HOG, HOG_HINT,
-                               words_format("Hog: %s computed on loop %d without yielding %s. %s",
-                                            words_past_who(target, &who).text, loop->detail.number,
+                               words_format("Hog: %s%s computed on loop %d without yielding %s. %s",
+                                            words_past_who(target, &who).text,
+                                            and_its_like(history, turns), loop->detail.number,
                                             long_turns_of(history, turns).text,
                                             others_on(loop).text),
                                "computed here");

@@ -128,7 +128,7 @@ static void print_all_clear(const struct target *target) {
         return;
     }
     printf("  In the last %s: no %shog, convoy, starved pool, lost sends, crash loop,\n"
-           "    busy polling, pause or stack near its end.\n",
+           "    slow outliers among spans, busy polling, pause or stack near its end.\n",
            human_ns(remembered_ns(overview)).text,
            overview->knows_threads ? "blocking call, " : "");
     printf("  In the last %s: no steady growth of processes, descriptors or memory.\n",
@@ -205,9 +205,8 @@ static void json_findings(struct target *target, const struct findings *findings
 static int explain(struct target *target, bool as_json) {
     struct findings findings = {0};
     struct evidence *evidence;
-    int code = EXIT_OK;
+    int code = diagnose(target, &findings);
 
-    diagnose(target, &findings);
     evidence = zeroed(findings.count, sizeof *evidence);
     for (size_t i = 0; i < findings.count && code == EXIT_OK; i++) {
         code = gather_evidence(target, &findings.all[i], &evidence[i]);

@@ -1,6 +1,7 @@
 #include "xtc/sched/record/observe.h"
 
 #include "xtc/sched/record/thread_list.h"
+#include "xtc/sched/span.h"
 
 static uint64_t observe_current_id(void) {
     const struct xtc__task *task = xtc__current();
@@ -23,7 +24,7 @@ static void observe_wake(struct xtc_loop *target, const struct xtc__task *task) 
     if ((slow_paths & XTC__SLOW_RECORDED) != 0) {
         xtc__recorder_add(XTC_TAIL_WAKE, task->id, observe_current_id(), 0);
     }
-    if ((slow_paths & XTC__SLOW_SPANS) != 0 && xtc__history_wants()) {
+    if ((slow_paths & XTC__SLOW_SPANS) != 0 && xtc__span_of(task) != NULL && xtc__history_wants()) {
         xtc__history->woken(task);
     }
     xtc__tsan_release(task);
