@@ -261,9 +261,10 @@ void xtc__spans_read(const struct xtc__record_reader *reader) {
 
         memcpy(summary.name, name->text, sizeof summary.name);
         reader->span_summary(&summary, reader->user);
-        if (count != 0) {
-            qsort(copies, count, sizeof *copies, kept_by_duration);
+        if (copies == NULL) {
+            continue;
         }
+        qsort(copies, count, sizeof *copies, kept_by_duration);
         for (size_t each = 0; each < count; each++) {
             struct xtc__kept_span *kept = &copies[each];
 

@@ -41,7 +41,7 @@ void ExpectPartsAddUp(const SlowSpan &span) {
         EXPECT_LE(part.ns, previous_ns);
         sum_ns += previous_ns = part.ns;
     }
-    EXPECT_NEAR(sum_ns, span.duration_ns, XTC_US + span.duration_ns / 1000);
+    EXPECT_LE(std::abs(sum_ns - span.duration_ns), XTC_US + span.duration_ns / 1000);
 }
 
 class Path : public WithAdminSocket {

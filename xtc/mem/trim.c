@@ -120,8 +120,10 @@ static void trim_start_thread(void) {
 }
 
 void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes) {
+    bool is_checked = XTC_UNDER_SANITIZER;
+
     /* A memory checker retains freed memory anyway, and a simulation must start no real thread. */
-    if (XTC_UNDER_SANITIZER || xtc__this_sim() != NULL || xtc__under_valgrind()) {
+    if (is_checked || xtc__this_sim() != NULL || xtc__under_valgrind()) {
         return;
     }
     xtc__fork_register(XTC__FORK_TRIM, trim_fork);
