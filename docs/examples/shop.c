@@ -47,7 +47,7 @@ static void serve(void *number) {
 /* It stands for a library that writes and flushes a file, and blocks meanwhile. */
 static void keep_audit_trail(void *unused) {
     (void)unused;
-    while (xtc_proc_sleep(300 * XTC_MS) == XTC_OK) {
+    while (xtc_proc_sleep(100 * XTC_MS) == XTC_OK) {
         (void)usleep(15000);
     }
 }
