@@ -11,6 +11,9 @@
 #include "platforms/os/usage.h"
 #include "xtc/sched/record/observe.h"
 
+/* The stack of one exiting process of each site is measured in this many of the sampler's looks. */
+enum { EVENTS_LOOKS_PER_MEASURE = 8 };
+
 /* An occurrence at about this time. It reads the clock only outside a loop. */
 static struct xtc__occurrence events_now(enum xtc__tally_kind kind, int code, uint64_t object) {
     const struct xtc_loop *loop = XTC_THREAD(loop);
@@ -162,15 +165,15 @@ static void events_count_faults(struct xtc_loop *loop, const struct xtc__task *d
 /* Most short processes end before the census sees them, so some have their stacks measured here. */
 static void events_ended(struct xtc__task *task) {
     struct xtc_loop *loop = XTC_PEEK(&task->loop);
-    uint64_t n_looks = XTC_PEEK(&xtc__sampler_n_looks);
+    uint64_t period = XTC_PEEK(&xtc__sampler_n_looks) / EVENTS_LOOKS_PER_MEASURE + 1;
     struct xtc__site_state *site;
 
     if (xtc__loop_has_slow_path(loop, XTC__SLOW_FAULTS)) {
         events_count_faults(loop, task); /* now, as it is about to leave its site */
     }
     site = xtc__site_count_exit(task);
-    if (site != NULL && XTC_UNLIKELY(XTC_PEEK(&site->measured_look) != n_looks)) {
-        XTC_POKE(&site->measured_look, n_looks);
+    if (site != NULL && XTC_UNLIKELY(XTC_PEEK(&site->measured_period) != period)) {
+        XTC_POKE(&site->measured_period, period);
         xtc__depth_measure(task, task->id, site);
     }
 }

@@ -17,7 +17,7 @@ struct xtc__site_state {
         uint64_t n_spawns, n_exits, n_page_faults;
     } shards[XTC__SITE_SHARDS];
     uint64_t stack_used_bytes, stack_bytes;
-    uint64_t measured_look; /* xtc__sampler_n_looks when a stack was last measured at an exit */
+    uint64_t measured_period; /* when a stack was last measured at an exit; see events.c */
 
     /* The fields up to `name` never change, and the store's lock protects the rest. */
     struct xtc__site record;

@@ -21,7 +21,7 @@ sys.path.append("docs/examples/gateway")
 from demo import staged
 from running import running
 
-STARTS = 4
+STARTS = 12
 PAIRS = 5  # for each start
 IDLE_S = 5
 
