@@ -33,6 +33,8 @@ enum {
     LOOK_LATE_NS = 20000000,
     /* The kernel is asked about a thread only if it has been busy this long without computing. */
     LOOK_DEFICIT_NS = 50000,
+    /* If one part in this many of a turn's time off the CPU was blocked, it all counts as that. */
+    LOOK_BLOCKED_ONE_IN = 5,
     LOOK_SPIN_NS_PER_YIELD = 1000,
     /* Taking a stack by signal costs the sampler a tick of the kernel, so short turns get fewer. */
     LOOK_SIGNAL_INTERVAL_NS = 100000000,
@@ -170,6 +172,10 @@ static void look_end_turn(struct looked_loop *looked, const struct look *now) {
     look_extend_turn(looked, now, end_ns, looked->was_blocked);
     if (looked->stack_taken_ns < 0) {
         return; /* it was not long yet at the last look, so it is not known whose it was */
+    }
+    /* A thread that blocks many times must also wait for a CPU after each, and is seldom caught. */
+    if (LOOK_BLOCKED_ONE_IN * turn->blocked_ns >= turn->held_ns - turn->cpu_ns) {
+        turn->blocked_ns = turn->held_ns - turn->cpu_ns;
     }
     turn->is_over = true;
     xtc__store_put_turn(turn);
