@@ -250,22 +250,28 @@ static void share_causes_of_senders(const struct search *search) {
     index_free(&first_sender);
 }
 
+static void add_blocker(struct scan *scan, struct task *task, xtc_pid_t blocker) {
+    xtc_pid_t blockers[XTC_BLOCKERS_MAX];
+
+    if (task->n_blockers < XTC_BLOCKERS_MAX) {
+        memcpy(blockers, task->blockers, (size_t)task->n_blockers * sizeof *blockers);
+        blockers[task->n_blockers++] = blocker;
+        task->blockers =
+            arena_copy(&scan->arena, blockers, (size_t)task->n_blockers * sizeof *blockers);
+    }
+}
+
 /* Makes each task a blocker of the receivers whose mail it has left unread. */
 static void add_unread_mail(struct scan *scan) {
     for (size_t i = 0; i < scan->n_tasks; i++) {
-        const struct task *reader = &scan->tasks[i];
+        const xtc_pid_t *senders = scan->tasks[i].senders;
 
-        for (int each = 0; reader->senders != NULL && each < XTC_SENDERS_MAX; each++) {
-            size_t place = index_find(&scan->by_pid, reader->senders[each]);
-            struct task *sender = place != INDEX_NONE && place != i ? &scan->tasks[place] : NULL;
-            xtc_pid_t blockers[XTC_BLOCKERS_MAX];
+        for (int each = 0; senders != NULL && each < XTC_SENDERS_MAX; each++) {
+            size_t place = index_find(&scan->by_pid, senders[each]);
 
-            if (sender != NULL && sender->waits_for == XTC_WAITS_MESSAGE &&
-                sender->n_blockers < XTC_BLOCKERS_MAX) {
-                memcpy(blockers, sender->blockers, (size_t)sender->n_blockers * sizeof *blockers);
-                blockers[sender->n_blockers++] = reader->info.pid;
-                sender->blockers = arena_copy(&scan->arena, blockers,
-                                              (size_t)sender->n_blockers * sizeof *blockers);
+            if (place != INDEX_NONE && place != i &&
+                scan->tasks[place].waits_for == XTC_WAITS_MESSAGE) {
+                add_blocker(scan, &scan->tasks[place], scan->tasks[i].info.pid);
             }
         }
     }
