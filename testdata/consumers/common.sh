@@ -22,7 +22,7 @@ expect_answers() {
 
 # expect_probes MODE FILE...: each has every probe once, or in the mode "none" has none.
 expect_probes() {
-    local file count=33
+    local file count=35
     [[ $1 != none ]] || count=0
     for file in "${@:2}"; do
         expect_equal "probes in $file" "$count" "$(readelf -n "$file" | grep -c 'Provider: xtc')"
