@@ -96,7 +96,10 @@ TEST_F(History, ATurnThatComputesIsKeptWithItsStack) {
 }
 
 TEST_F(History, ATurnThatBlocksIsKeptWithItsSystemCallAndIsNotInterrupted) {
-    if (IsEmulated() || !Read().overview.knows_threads) {
+    if (IsEmulated()) {
+        GTEST_SKIP() << "the kernel would say where qemu is blocked";
+    }
+    if (!Read().overview.knows_threads) {
         GTEST_SKIP() << "the system does not tell where a thread is blocked";
     }
     int ends[2];
@@ -211,8 +214,11 @@ TEST_F(History, AStacksHighWaterMarkOutlastsTheCallThatMadeIt) {
 
 // systemd's filters kill a service for these two calls.
 TEST_F(History, StacksAreMeasuredUnderAFilterOfSystemCalls) {
-    if (IsEmulated() || !ChildCanStartThreads()) {
-        GTEST_SKIP() << "a forked child cannot have a filter and threads here";
+    if (IsEmulated()) {
+        GTEST_SKIP() << "qemu refuses a filter";
+    }
+    if (!ChildCanStartThreads()) {
+        GTEST_SKIP() << "a forked child cannot start threads here";
     }
     EXPECT_TRUE(PassesInChild([&] {
         sock_filter rules[] = {
