@@ -108,9 +108,9 @@ int main(int argc, char **argv) {
     require(xtc_net_listen(XTC_NET_INET, "127.0.0.1", 0, NULL, &listener) == XTC_OK &&
                 xtc_net_local_port(listener, &port) == XTC_OK &&
                 xtc_net_connect("127.0.0.1", port, NULL, XTC_FOREVER, &receiver.fd) == XTC_OK &&
-                xtc_net_accept_wait(listener, &sender.fd, XTC_FOREVER) == XTC_OK &&
-                pthread_create(&thread, NULL, run, &sender) == 0,
+                xtc_net_accept_wait(listener, &sender.fd, XTC_FOREVER) == XTC_OK,
             "the connection");
+    require(pthread_create(&thread, NULL, run, &sender) == 0, "the sender's thread");
     run(&receiver);
     (void)pthread_join(thread, NULL);
     (void)printf("%lld\n", (long long)receiver.elapsed_ns);
