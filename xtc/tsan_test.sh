@@ -10,7 +10,7 @@ build_with_tsan() {
     { clang -fsanitize=thread "$SCRATCH/trial.c" -o "$SCRATCH/trial" && "$SCRATCH/trial"; } ||
         skip "ThreadSanitizer does not work here"
     nm "$ARCHIVE" >"$SCRATCH/symbols" 2>/dev/null || true
-    ! grep -q '__gnu_lto_slim' "$SCRATCH/symbols" || skip "only gcc can link this archive"
+    ! grep -qF '.gnu.lto_' "$ARCHIVE" || skip "only gcc can link this archive"
     ! grep -q ' U io_uring_' "$SCRATCH/symbols" || libraries=(-luring)
     read -r first _ <<<"$HEADERS"
     clang -std=c11 -g -O1 -fsanitize=thread -Wall -Wextra -Werror -I"${first%/*}" \

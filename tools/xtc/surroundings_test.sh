@@ -109,7 +109,7 @@ test_a_socket_that_is_removed_comes_back() {
     prepare && start
     rm "$XTC_ADMIN_DIR/$PROGRAM.sock"
     eventually "$XTC" metrics "$PROGRAM"
-    rm -r "$XTC_ADMIN_DIR"
+    eventually rm -r "$XTC_ADMIN_DIR" # the socket may come back before its directory is gone
     eventually env -u XTC_ADMIN_DIR "$XTC" metrics "$PROGRAM"
     finish
     expect_equal "what is left" "" "$(ls -A "$XTC_ADMIN_DIR")"
