@@ -1,4 +1,4 @@
-"""Runs libxtc beside Go, Tokio, Erlang and Boost.Fiber, and prints how they compare.
+"""Runs libxtc beside Go, Tokio, Erlang, Boost.Fiber and oneTBB, and prints how they compare.
 
 Programs
     Each runtime has one program, run as `PROGRAM NAME OPS THREADS`, which prints a line of
@@ -17,7 +17,8 @@ Speed
     the machine's pace falls on all alike. The table holds the medians, and libxtc's divided by the
     fastest peer's. A run on N threads is confined to N CPUs. With more than one thread, libxtc's
     processes are migratable and first placed round-robin, and the peers place tasks as they like.
-    A workload of a fixed size runs in the first three rounds only.
+    The tree's children start on their parent's loop, as the peers' do. A workload of a fixed size
+    runs in the first three rounds only. xtcbench/shapes.py has the method for the shapes.
 
 Memory
     On one thread, --processes tasks each wait on a mailbox or a channel of their own. The figure is

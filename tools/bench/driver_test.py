@@ -6,12 +6,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from xtcbench import install, measure, report
+from xtcbench import install, measure, report, shapes
 from xtcbench.build import build
 from xtcbench.catalog import FIXED_ROUNDS_MAX, LIBXTC, MEAN_OF, Footprint, Workload
 from xtcbench.peers import PEERS, Peer
 from xtcbench.program import BenchError, Program, output_of, parse_figures
-from xtcbench.results import Bytes, Idle, Memory, Results, Speed
+from xtcbench.results import ONE_LOOP, STYLES, Bytes, Idle, Memory, Results, Shape, Speed
 
 WORKLOAD = Workload("hop", "a hop", {1: 0.5})
 FOOTPRINT = Footprint("asleep", ("early", "late"), ("go",), 512)
@@ -95,6 +95,21 @@ class MeasureTest(unittest.TestCase):
         self.assertEqual(log, ["libxtc late 1"] * FIXED_ROUNDS_MAX)
         self.assertEqual(row.medians, {LIBXTC: 60_000})
 
+    def test_a_shape_gets_the_steps_that_fill_its_work(self) -> None:
+        log: list[str] = []
+        programs = [steady_program(LIBXTC, 20, log), steady_program("go", 50, log)]
+        rows = shapes.measure(programs, ["fresh"], rounds=1, seconds=0.00001)
+        self.assertEqual([row.work_ns for row in rows], list(shapes.WORK_NS))
+        self.assertEqual(
+            log[-3:],
+            [
+                "libxtc fresh:5000:chan:migratable 2",
+                "libxtc fresh:5000:mail:pinned 1",
+                "go fresh:5000 2",
+            ],
+        )
+        self.assertAlmostEqual(Results("", {}, shapes=rows).mean_shape_ratio, 0.4)
+
     def test_memory_is_per_process_in_the_runtimes_that_have_the_measure(self) -> None:
         line = "ops=1000 resident_bytes=300000 page_table_bytes=8000"
         programs = [Program(name, lambda *_: ["echo", line]) for name in (LIBXTC, "go", "boost")]
@@ -121,6 +136,16 @@ class ResultsTest(unittest.TestCase):
         text = report.as_markdown(Results("", {}, speeds=speeds))
         self.assertIn("- crunch is 1.50x as fast on two threads; target 1.80x, met: NO", text)
         self.assertEqual(Results("", {}, speeds=speeds[1:]).speed_ups, [])
+
+    def test_a_workload_may_name_the_peer_that_it_is_held_against(self) -> None:
+        samples = {LIBXTC: [10.0], "go": [40.0], "tbb": [5.0]}
+        self.assertEqual(Speed(Workload("tree", "", {}, against="go"), 1, samples).ratio, 0.25)
+
+    def test_the_worst_style_of_a_shape_is_judged(self) -> None:
+        ours = dict(zip(STYLES, ([50.0], [52.0], [90.0], [51.0])))
+        row = Shape("fresh", 15_000, ours | {ONE_LOOP: [100.0], "go": [120.0]})
+        text = " ".join(report.as_markdown(Results("", {}, shapes=[row])).split())
+        self.assertIn("| 90 | 51 | 100 | 120 | 0.75x | yes | 0.90x | NO |", text)
 
     def test_the_verdict_is_not_rounded(self) -> None:
         self.assertIs(speed(20).met, True)

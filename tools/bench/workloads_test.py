@@ -2,10 +2,12 @@
 
 import sys
 import unittest
+from itertools import product
 from pathlib import Path
 
 from xtcbench import catalog
 from xtcbench.program import BenchError, Program, native_command
+from xtcbench.results import STYLES
 
 OPS = 2 * catalog.OPS_UNIT
 THREADS = (1, 2)
@@ -16,10 +18,17 @@ class WorkloadsTest(unittest.TestCase):
 
     def test_timed_workloads_pass_their_checks(self) -> None:
         for workload in catalog.WORKLOADS:
-            for threads in THREADS:
+            for threads in (workload.threads,) if workload.threads else THREADS:
                 with self.subTest(workload=workload.name, threads=threads):
-                    [elapsed_ns] = self.program.run(workload.name, OPS, threads, ["elapsed_ns"])
+                    ops = min(OPS, workload.fixed_ops or OPS)
+                    [elapsed_ns] = self.program.run(workload.name, ops, threads, ["elapsed_ns"])
                     self.assertGreater(elapsed_ns, 0)
+
+    def test_each_shape_passes_its_check_in_each_style(self) -> None:
+        for shape, style, threads in product(catalog.SHAPES, STYLES, THREADS):
+            with self.subTest(shape=shape, style=style, threads=threads):
+                [elapsed_ns] = self.program.run(f"{shape}:50:{style}", OPS, threads, ["elapsed_ns"])
+                self.assertGreater(elapsed_ns, 0)
 
     def test_the_floor_between_cores_passes_its_check(self) -> None:
         self.assertGreater(self.program.run("cacheline", OPS, 2, ["elapsed_ns"])[0], 0)
@@ -36,7 +45,8 @@ class WorkloadsTest(unittest.TestCase):
         self.assertGreater(cpu_ns, 0)  # the process that measures has to sleep and wake
 
     def test_bad_arguments_get_the_usage(self) -> None:
-        for name, ops in (("nothing", OPS), ("ring", 0), ("ring", OPS + 1), ("ring", -OPS)):
+        names = [(name, OPS) for name in ("nothing", "fresh:0", "fresh:0:mail:", "x:0:mail:pinned")]
+        for name, ops in (*names, ("ring", 0), ("ring", OPS + 1), ("ring", -OPS)):
             with self.subTest(name=name, ops=ops), self.assertRaisesRegex(BenchError, "usage:"):
                 self.program.run(name, ops, 1, [])
 

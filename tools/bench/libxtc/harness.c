@@ -9,6 +9,8 @@ static xtc_loop_t *only_loop;
 static xtc_exec_t *executor;
 static int n_threads;
 
+static const xtc_proc_opts_t migratable = {.migratable = 1};
+
 /* Each thread goes round the loops by itself, so that placing shares no cache line. */
 static _Thread_local unsigned n_placed;
 
@@ -33,7 +35,6 @@ int bench_threads(void) {
 
 /* Never inlined, since a caller that migrates would keep the address of the thread-local. */
 __attribute__((noinline)) xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg) {
-    static const xtc_proc_opts_t migratable = {.migratable = 1};
     xtc_pid_t pid = XTC_PID_NONE;
     if (only_loop != NULL) {
         bench_check(xtc_proc_spawn(only_loop, fn, arg, NULL, &pid));
@@ -44,10 +45,17 @@ __attribute__((noinline)) xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg) {
     return pid;
 }
 
-xtc_pid_t bench_spawn_pinned(int index, xtc_proc_fn fn, void *arg) {
+xtc_pid_t bench_spawn_here(xtc_proc_fn fn, void *arg) {
+    xtc_pid_t pid = XTC_PID_NONE;
+    bench_check(
+        xtc_proc_spawn(xtc_loop_current(), fn, arg, only_loop != NULL ? NULL : &migratable, &pid));
+    return pid;
+}
+
+xtc_pid_t bench_spawn_on(int index, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts) {
     xtc_loop_t *loop = only_loop != NULL ? only_loop : xtc_exec_loop(executor, index);
     xtc_pid_t pid = XTC_PID_NONE;
-    bench_check(xtc_proc_spawn(loop, fn, arg, NULL, &pid));
+    bench_check(xtc_proc_spawn(loop, fn, arg, opts, &pid));
     return pid;
 }
 

@@ -22,8 +22,11 @@ int bench_threads(void);
 /* With several threads the process is migratable, and goes to the next loop in turn. */
 xtc_pid_t bench_spawn(xtc_proc_fn fn, void *arg);
 
-/* A process that stays on the loop with this index, or on the only one. */
-xtc_pid_t bench_spawn_pinned(int index, xtc_proc_fn fn, void *arg);
+/* The same on the caller's own loop, where Go and Tokio also put a new task. */
+xtc_pid_t bench_spawn_here(xtc_proc_fn fn, void *arg);
+
+/* A process on the loop with this index, or on the only one. With no `opts` it stays there. */
+xtc_pid_t bench_spawn_on(int index, xtc_proc_fn fn, void *arg, const xtc_proc_opts_t *opts);
 
 /* malloc(), which does not fail. */
 void *bench_allocate(size_t bytes);

@@ -9,11 +9,12 @@
 #include "tools/bench/libxtc/footprint.h"
 #include "tools/bench/libxtc/harness.h"
 #include "tools/bench/libxtc/mixed.h"
+#include "tools/bench/libxtc/shapes.h"
 #include "tools/bench/libxtc/speed.h"
 
 #define OPS_MAX UINT64_C(1000000000000)
 
-enum { EXIT_USAGE = 2, WARM_UP_SHARE = 10 };
+enum { EXIT_USAGE = 2, WARM_UP_SHARE = 10, SHAPE_OPS_UNIT = 10 };
 
 /* One of the two functions is set. */
 typedef struct workload {
@@ -27,6 +28,7 @@ static const workload_t workloads[] = {
     {.name = "pingpong", .time = bench_time_pingpong},
     {.name = "ring", .time = bench_time_ring},
     {.name = "fanin", .time = bench_time_fanin},
+    {.name = "fanin-wait", .time = bench_time_fanin_wait},
     {.name = "spawn", .time = bench_time_spawn},
     {.name = "timeout", .time = bench_time_timeout},
     {.name = "call", .time = bench_time_call},
@@ -37,6 +39,7 @@ static const workload_t workloads[] = {
     {.name = "4k", .time = bench_time_4k},
     {.name = "64k", .time = bench_time_64k},
     {.name = "timers", .time = bench_timer_lateness},
+    {.name = "trickle", .time = bench_trickle_cpu},
     {.name = "rendezvous", .time = bench_time_rendezvous},
     {.name = "mpmc", .time = bench_time_mpmc},
     {.name = "select", .time = bench_time_select},
@@ -45,6 +48,7 @@ static const workload_t workloads[] = {
     {.name = "crossing", .time = bench_time_crossing},
     {.name = "switch", .time = bench_time_switch},
     {.name = "cacheline", .time = bench_time_cacheline},
+    {.name = "steps", .time = bench_time_steps},
     {.name = "parked", .measure = bench_measure_parked},
     {.name = "hibernate-at-once", .measure = bench_measure_hibernate_at_once},
     {.name = "hibernate-after-park", .measure = bench_measure_hibernate_after_park},
@@ -52,6 +56,14 @@ static const workload_t workloads[] = {
 };
 
 #define N_WORKLOADS (sizeof workloads / sizeof workloads[0])
+
+/* One item of a shape may take half a millisecond, so shapes are counted in a smaller unit. */
+static const workload_t shape = {.name = "SHAPE:STEPS:mail|chan:pinned|migratable",
+                                 .time = bench_time_shape};
+
+static uint64_t unit_of(const workload_t *workload) {
+    return workload == &shape ? SHAPE_OPS_UNIT : BENCH_OPS_UNIT;
+}
 
 typedef struct request {
     const workload_t *workload;
@@ -65,7 +77,7 @@ static void lead(void *arg) {
         workload->measure(request->ops);
         return;
     }
-    workload->time((request->ops / BENCH_OPS_UNIT / WARM_UP_SHARE + 1) * BENCH_OPS_UNIT);
+    workload->time((request->ops / unit_of(workload) / WARM_UP_SHARE + 1) * unit_of(workload));
     int64_t elapsed_ns = workload->time(request->ops);
     printf("ops=%" PRIu64 " elapsed_ns=%" PRId64 "\n", request->ops, elapsed_ns);
 }
@@ -76,7 +88,7 @@ static const workload_t *find_workload(const char *name) {
             return &workloads[i];
         }
     }
-    return NULL;
+    return bench_shape_choose(name) ? &shape : NULL;
 }
 
 /* Gives 0 for anything but a number from 1 to `max`. */
@@ -91,8 +103,10 @@ static int usage(void) {
     for (size_t i = 0; i < N_WORKLOADS; i++) {
         (void)fprintf(stderr, " %s", workloads[i].name);
     }
-    (void)fprintf(stderr, "\n  OPS: operations, processes or idle microseconds; a multiple of %d\n",
-                  BENCH_OPS_UNIT);
+    (void)fprintf(stderr,
+                  " %s\n  OPS: operations, processes or idle microseconds; a multiple of %d, or "
+                  "for a shape of %d\n",
+                  shape.name, BENCH_OPS_UNIT, SHAPE_OPS_UNIT);
     return EXIT_USAGE;
 }
 
@@ -102,8 +116,8 @@ int main(int argc, char **argv) {
     }
     request_t request = {.workload = find_workload(argv[1]), .ops = parse_count(argv[2], OPS_MAX)};
     int threads = argc == 4 ? (int)parse_count(argv[3], XTC_EXEC_LOOPS_MAX) : 1;
-    if (request.workload == NULL || request.ops == 0 || request.ops % BENCH_OPS_UNIT != 0 ||
-        threads == 0) {
+    if (request.workload == NULL || request.ops == 0 ||
+        request.ops % unit_of(request.workload) != 0 || threads == 0) {
         return usage();
     }
     bench_run(threads, lead, &request);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/bench/libxtc/harness.h"
+#include "tools/bench/libxtc/usage.h"
 
 static uint64_t collect(uint64_t n) {
     uint64_t sum = 0;
@@ -33,7 +34,7 @@ static uint64_t sum_leaves(uint64_t first, uint64_t count) {
         jobs[i] = (bench_job_t){.to = self,
                                 .first = first + count * i / n_children,
                                 .last = first + count * (i + 1) / n_children - 1};
-        bench_spawn(tree_node, &jobs[i]);
+        bench_spawn_here(tree_node, &jobs[i]);
     }
     return collect(n_children);
 }
@@ -199,4 +200,22 @@ int64_t bench_timer_lateness(uint64_t ops) {
     int64_t p99_ns = times_ns[ops / 100 * 99];
     free(times_ns);
     return p99_ns;
+}
+
+/* ---- trickle ---- */
+
+static void drip(void *arg) {
+    const bench_job_t job = *(const bench_job_t *)arg;
+    for (uint64_t i = job.first; i <= job.last; i++) {
+        bench_check(xtc_proc_sleep(XTC_MS));
+        bench_send(job.to, i);
+    }
+}
+
+int64_t bench_trickle_cpu(uint64_t ops) {
+    bench_job_t job = {.to = xtc_self(), .first = 1, .last = ops};
+    int64_t before_ns = bench_cpu_usage().time_ns;
+    bench_spawn(drip, &job);
+    bench_expect_sum(collect(ops), ops);
+    return bench_cpu_usage().time_ns - before_ns;
 }

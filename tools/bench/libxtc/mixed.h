@@ -13,4 +13,7 @@ int64_t bench_time_64k(uint64_t ops);
 /* Returns the lateness at p99 of `ops` sleeps. */
 int64_t bench_timer_lateness(uint64_t ops);
 
+/* Returns the CPU time of the whole program over `ops` messages that come a millisecond apart. */
+int64_t bench_trickle_cpu(uint64_t ops);
+
 #endif

@@ -96,13 +96,13 @@ int64_t bench_time_timeout(uint64_t ops) {
 static void crossing_client(void *arg) {
     const bench_job_t job = *(const bench_job_t *)arg;
     echo_job_t servers_job = {.client = xtc_self(), .ops = job.last, .timeout_ns = XTC_FOREVER};
-    bench_send(job.to,
-               (uint64_t)time_round_trips(bench_spawn_pinned(1, echo, &servers_job), &servers_job));
+    bench_send(job.to, (uint64_t)time_round_trips(bench_spawn_on(1, echo, &servers_job, NULL),
+                                                  &servers_job));
 }
 
 int64_t bench_time_crossing(uint64_t ops) {
     bench_job_t job = {.to = xtc_self(), .last = ops};
-    bench_spawn_pinned(0, crossing_client, &job);
+    bench_spawn_on(0, crossing_client, &job, NULL);
     return (int64_t)bench_recv(XTC_FOREVER);
 }
 
@@ -151,7 +151,20 @@ typedef struct packet {
 
 _Static_assert(XTC_MAILBOX_DEFAULT_CAP == 4096, "the peers' channels hold 4,096 packets");
 
-static void sender(void *arg) {
+static void yielding_sender(void *arg) {
+    const bench_job_t job = *(const bench_job_t *)arg;
+    packet_t packet = {{0}};
+    for (uint64_t i = job.first; i <= job.last; i++) {
+        packet.words[PACKET_WORDS - 1] = i;
+        int rc = XTC_OK;
+        while ((rc = xtc_send(job.to, &packet, sizeof packet)) == XTC_E_AGAIN) {
+            xtc_yield();
+        }
+        bench_check(rc);
+    }
+}
+
+static void waiting_sender(void *arg) {
     const bench_job_t job = *(const bench_job_t *)arg;
     packet_t packet = {{0}};
     for (uint64_t i = job.first; i <= job.last; i++) {
@@ -160,7 +173,7 @@ static void sender(void *arg) {
     }
 }
 
-int64_t bench_time_fanin(uint64_t ops) {
+static int64_t time_fanin(uint64_t ops, xtc_proc_fn sender) {
     bench_job_t jobs[SENDERS];
     uint64_t sum = 0;
     int64_t start_ns = xtc_clock_mono();
@@ -173,6 +186,14 @@ int64_t bench_time_fanin(uint64_t ops) {
     int64_t elapsed_ns = xtc_clock_mono() - start_ns;
     bench_expect_sum(sum, ops);
     return elapsed_ns;
+}
+
+int64_t bench_time_fanin(uint64_t ops) {
+    return time_fanin(ops, yielding_sender);
+}
+
+int64_t bench_time_fanin_wait(uint64_t ops) {
+    return time_fanin(ops, waiting_sender);
 }
 
 /* ---- spawn ---- */

@@ -12,6 +12,7 @@ int64_t bench_time_pingpong(uint64_t ops);
 int64_t bench_time_crossing(uint64_t ops);
 int64_t bench_time_ring(uint64_t ops);
 int64_t bench_time_fanin(uint64_t ops);
+int64_t bench_time_fanin_wait(uint64_t ops);
 int64_t bench_time_spawn(uint64_t ops);
 int64_t bench_time_timeout(uint64_t ops);
 int64_t bench_time_call(uint64_t ops);

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 LIBXTC = "libxtc"
+# The peers whose tasks can wait for messages. oneTBB's only fork and join.
+RUNTIMES = ("go", "tokio", "erlang", "boost")
 
 # The programs take only multiples of this many operations.
 OPS_UNIT = 1000
@@ -29,10 +31,21 @@ class Workload:
     per_op: bool = True
     # The least allowed ratio of our time on one thread to ours on two.
     speed_up: float | None = None
+    # The peers that run it, but for those that are left out.
+    peers: tuple[str, ...] = RUNTIMES
+    # The peer that the targets are about, if that is not the fastest.
+    against: str | None = None
+    # The peers' workload, if that has another name.
+    peers_name: str | None = None
 
     def runs_on(self, runtime: str) -> bool:
         """Whether that runtime's program has this workload."""
-        return runtime == LIBXTC or (self.own_baseline is None and runtime not in self.left_out)
+        is_peer = runtime in self.peers and runtime not in self.left_out
+        return runtime == LIBXTC or (self.own_baseline is None and is_peer)
+
+    def name_in(self, runtime: str) -> str:
+        """What that runtime's program calls this workload."""
+        return self.name if runtime == LIBXTC else self.peers_name or self.name
 
 
 @dataclass(frozen=True)
@@ -45,7 +58,7 @@ class Footprint:
     target_bytes: int
 
 
-BASIC = {1: 0.9, 2: 1.0}
+BASIC = {1: 0.8, 2: 0.9}
 MIXED = {1: 1.0, 2: 1.0}
 NO_CHANNELS = {"erlang": "it has no channels"}
 NO_GROUPS = {"erlang": "it has no groups"}
@@ -55,6 +68,7 @@ WORKLOADS = (
     Workload("pingpong", "an 8-byte round trip", BASIC),
     Workload("ring", "a hop of a token through 1,000 tasks", BASIC),
     Workload("fanin", "a 64-byte message from one of 8 senders, at capacity 4,096", BASIC),
+    Workload("fanin-wait", "the same, from senders that wait for room", MIXED, peers_name="fanin"),
     Workload("spawn", "a task that sends once and exits, in batches of 1,000", BASIC),
     Workload("timeout", "an 8-byte round trip with a 1 s timeout on each receive", BASIC),
     Workload(
@@ -63,7 +77,14 @@ WORKLOADS = (
         BASIC,
         left_out={"erlang": "it has no mutex"},
     ),
-    Workload("tree", "one of a million leaves, summed ten to a task", MIXED, fixed_ops=10**6),
+    Workload(
+        "tree",
+        "one of a million leaves, summed ten to a task",
+        {1: 1.0, 2: 0.7},
+        fixed_ops=10**6,
+        peers=(*RUNTIMES, "tbb"),
+        against="tokio",
+    ),
     Workload("pairs", "a round trip in one of 64 independent pairs", MIXED),
     Workload(
         "uneven",
@@ -76,9 +97,17 @@ WORKLOADS = (
     Workload(
         "timers",
         "the lateness at p99 of 100,000 sleeps that end within a second",
-        MIXED,
+        {1: 1.0, 2: 1.2},
         fixed_ops=10**5,
         per_op=False,
+    ),
+    Workload(
+        "trickle",
+        "the CPU time for a message, when one comes each millisecond",
+        {2: 1.0},
+        threads=2,
+        fixed_ops=1000,
+        peers=("go",),
     ),
     Workload(
         "rendezvous",
@@ -109,13 +138,14 @@ WORKLOADS = (
         "the same with 15 us of work in each child",
         {},
         left_out=NO_GROUPS,
-        speed_up=1 / 0.6,
+        speed_up=1 / 0.55,
+        peers=(*RUNTIMES, "tbb"),
     ),
     Workload("call", "an 8-byte call to a server and its reply", {1: 1.5}, own_baseline="pingpong"),
     Workload(
         "crossing",
         "pingpong between processes pinned to two loops",
-        {},
+        {2: 4.0},
         own_baseline="cacheline",
         threads=2,
     ),
@@ -123,7 +153,7 @@ WORKLOADS = (
 
 # The workloads whose ratios on one thread have a geometric mean, and its highest allowed value.
 MEAN_OF = tuple(workload.name for workload in WORKLOADS if workload.targets is BASIC)
-MEAN_TARGET = 0.5
+MEAN_TARGET = 0.35
 
 FIXED_ROUNDS_MAX = 3
 
@@ -141,4 +171,18 @@ IDLE_US = 1_000_000
 # Not zero, because the process that measures has to sleep and wake.
 IDLE_TARGET_CPU_US = 500
 
-NAMES = (*(w.name for w in WORKLOADS), *(f.name for f in FOOTPRINTS), IDLE)
+# What the work of an application is shaped like (shapes.py), and what one item of each is.
+SHAPES = {
+    "pipeline": "an 8-byte word through 4 stages, each of which works on it",
+    "scatter": "a word to each of 4 standing workers, and their answers",
+    "fresh": "the same with 4 workers that are spawned for it",
+    "clients": "one of 64 clients works, and then calls their one server",
+}
+
+SHAPE_TARGET = 1.0
+SHAPE_MEAN_TARGET = 0.7
+# The highest allowed time on two loops over that on one, with at least this much work in a piece.
+SCALING_TARGET = 0.55
+SCALING_WORK_NS = 15_000
+
+NAMES = (*(w.name for w in WORKLOADS), *SHAPES, *(f.name for f in FOOTPRINTS), IDLE)

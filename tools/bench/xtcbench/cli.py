@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from xtcbench import catalog, install, machine, measure, report
+from xtcbench import catalog, install, machine, measure, report, shapes
 from xtcbench.build import build
 from xtcbench.catalog import LIBXTC, OPS_UNIT
 from xtcbench.peers import PEERS, cache_root
@@ -16,7 +16,8 @@ MAX_SECONDS = 60
 
 
 def _parser() -> argparse.ArgumentParser:
-    operations = "\n".join(f"  {w.name:<10} {w.operation}" for w in catalog.WORKLOADS)
+    described = {w.name: w.operation for w in catalog.WORKLOADS} | catalog.SHAPES
+    operations = "\n".join(f"  {name:<10} {operation}" for name, operation in described.items())
     parser = argparse.ArgumentParser(
         prog="bench",
         description="Compares libxtc with its peers. The method is in tools/bench/bench.py.",
@@ -87,6 +88,8 @@ def _run(options: argparse.Namespace) -> Results:
         for n in dict.fromkeys(options.threads):
             results.speeds += measure.speeds(programs, timed, n, options.rounds, options.seconds)
         results.switch_ns = measure.bare_switch(libxtc, options.rounds, options.seconds)
+    if chosen := [name for name in catalog.SHAPES if name in options.workloads]:
+        results.shapes = shapes.measure(programs, chosen, options.rounds, options.seconds)
     for footprint in catalog.FOOTPRINTS:
         if footprint.name in options.workloads:
             results.memories.append(measure.memory(programs, footprint, options.processes))

@@ -10,7 +10,7 @@ from xtcbench.catalog import LIBXTC, OPS_UNIT, Footprint, Workload
 from xtcbench.program import Program
 from xtcbench.results import Bytes, Idle, Memory, Speed
 
-FIRST_PILOT_OPS = 50 * OPS_UNIT
+FIRST_PILOT_UNITS = 5
 # A pilot run that fills this much of the wanted time is long enough to scale from.
 PILOT_SHARE = 0.1
 
@@ -28,18 +28,21 @@ def rotated(items: Sequence[T], turn: int) -> list[T]:
     return [*items[first:], *items[:first]]
 
 
-def _ns_per_op(program: Program, workload: str, ops: int, threads: int) -> float:
+def ns_per_op(program: Program, workload: str, ops: int, threads: int) -> float:
+    """Runs a workload once."""
     [elapsed_ns] = program.run(workload, ops, threads, ["elapsed_ns"])
     return max(elapsed_ns, 1) / ops
 
 
-def calibrate(program: Program, workload: str, threads: int, seconds: float) -> int:
+def calibrate(
+    program: Program, workload: str, threads: int, seconds: float, unit: int = OPS_UNIT
+) -> int:
     """Returns the number of operations that a program does in about `seconds`."""
-    pilot_ops = FIRST_PILOT_OPS
+    pilot_ops = FIRST_PILOT_UNITS * unit
     while True:
-        ops = seconds * 1e9 / _ns_per_op(program, workload, pilot_ops, threads)
+        ops = seconds * 1e9 / ns_per_op(program, workload, pilot_ops, threads)
         if pilot_ops >= ops * PILOT_SHARE:
-            return max(round(ops / OPS_UNIT), 1) * OPS_UNIT
+            return max(round(ops / unit), 1) * unit
         pilot_ops *= 10
 
 
@@ -55,7 +58,7 @@ def speeds(
     workloads = [workload for workload in workloads if workload.threads in (None, threads)]
     ops = {
         (workload.name, program.runtime): workload.fixed_ops
-        or calibrate(program, workload.name, threads, seconds)
+        or calibrate(program, workload.name_in(program.runtime), threads, seconds)
         for workload in workloads
         for program in programs
         if workload.runs_on(program.runtime)
@@ -76,16 +79,16 @@ def speeds(
 
 
 def _add_sample(row: Speed, program: Program, ops: int) -> None:
-    ns = _ns_per_op(program, row.workload.name, ops, row.threads)
+    ns = ns_per_op(program, row.workload.name_in(program.runtime), ops, row.threads)
     row.samples[program.runtime].append(ns if row.workload.per_op else ns * ops)
     if baseline := row.workload.own_baseline:
-        row.own_baseline_samples.append(_ns_per_op(program, baseline, ops, row.threads))
+        row.own_baseline_samples.append(ns_per_op(program, baseline, ops, row.threads))
 
 
 def bare_switch(libxtc: Program, rounds: int, seconds: float) -> float:
     """Returns the median time of a switch between two stacks."""
     ops = calibrate(libxtc, catalog.SWITCH, 1, seconds)
-    return statistics.median(_ns_per_op(libxtc, catalog.SWITCH, ops, 1) for _ in range(rounds))
+    return statistics.median(ns_per_op(libxtc, catalog.SWITCH, ops, 1) for _ in range(rounds))
 
 
 def _bytes_each(program: Program, variant: str, processes: int) -> Bytes:

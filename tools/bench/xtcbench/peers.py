@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -134,6 +135,20 @@ class Erlang(Peer):
         return erl
 
 
+_CXX = ("g++", "-std=c++17", "-O2", "-DNDEBUG", "-flto", "-pthread", "-o", EXECUTABLE)
+
+
+def _cxx_macros(library: str, header: str) -> dict[str, str]:
+    """Returns the macros of a library's header, or none if g++ or the library is missing."""
+    if not shutil.which("g++"):
+        return {}
+    # The compiler gives a library's name back unchanged when it cannot find it.
+    if not Path(output_of(["g++", f"-print-file-name={library}"])).is_absolute():
+        return {}
+    lines = output_of(["g++", "-xc++", "-dM", "-E", f"-include{header}", os.devnull])
+    return dict(re.findall(r"#define (\w+) (.*)", lines))
+
+
 class Boost(Peer):
     """Boost.Fiber's fibers and buffered channels."""
 
@@ -142,22 +157,30 @@ class Boost(Peer):
     debian_packages = ("libboost-fiber-dev", "g++")
 
     def version(self) -> str | None:
-        if not shutil.which("g++"):
+        macros = _cxx_macros("libboost_fiber.a", "boost/version.hpp")
+        if not macros:
             return None
-        # The compiler gives a library's name back unchanged when it cannot find it.
-        if not Path(output_of(["g++", "-print-file-name=libboost_fiber.a"])).is_absolute():
-            return None
-        macros = output_of(["g++", "-xc++", "-dM", "-E", "-includeboost/version.hpp", os.devnull])
-        boost = macros.split("#define BOOST_LIB_VERSION ")[1].split('"')[1].replace("_", ".")
+        boost = macros["BOOST_LIB_VERSION"].strip('"').replace("_", ".")
         return f"{boost} (g++ {output_of(['g++', '-dumpfullversion'])})"
 
     def build_command(self, sources: Path) -> list[str]:
         # Boost's shared libraries pay for a call to reach each thread-local.
-        return [
-            *("g++", "-std=c++17", "-O2", "-DNDEBUG", "-flto", "-pthread", "-o", EXECUTABLE),
-            *_names(sources, "*.cc"),
-            *("-l:libboost_fiber.a", "-l:libboost_context.a"),
-        ]
+        return [*_CXX, *_names(sources, "*.cc"), "-l:libboost_fiber.a", "-l:libboost_context.a"]
 
 
-PEERS = {peer.name: peer for peer in (Go(), Tokio(), Erlang(), Boost())}
+class Tbb(Peer):
+    """oneTBB's task groups."""
+
+    name = "tbb"
+    title = "oneTBB"
+    debian_packages = ("libtbb-dev", "g++")
+
+    def version(self) -> str | None:
+        macros = _cxx_macros("libtbb.so", "oneapi/tbb/version.h")
+        return f"{macros['TBB_VERSION_MAJOR']}.{macros['TBB_VERSION_MINOR']}" if macros else None
+
+    def build_command(self, sources: Path) -> list[str]:
+        return [*_CXX, *_names(sources, "*.cc"), "-ltbb"]
+
+
+PEERS = {peer.name: peer for peer in (Go(), Tokio(), Erlang(), Boost(), Tbb())}

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
 
+from xtcbench import catalog
 from xtcbench.catalog import IDLE_TARGET_CPU_US, IDLE_THREADS, LIBXTC, MEAN_OF, MEAN_TARGET
 from xtcbench.peers import PEERS
-from xtcbench.results import Bytes, Idle, Memory, Results, Speed
+from xtcbench.results import ONE_LOOP, PEER, STYLES, Bytes, Idle, Memory, Results, Shape, Speed
 
 ABSENT = "-"
 VERDICTS = {True: "yes", False: "NO", None: ABSENT}
@@ -71,6 +72,29 @@ def _speed_section(speeds: Sequence[Speed], switch_ns: float | None) -> str:
     return f"Nanoseconds per operation on {threads}, median of {rounds}:\n\n{table(rows)}"
 
 
+def _worst(ratios: Sequence[float], target: float) -> list[str]:
+    return [times(max(ratios)), VERDICTS[max(ratios) <= target]] if ratios else [ABSENT, ABSENT]
+
+
+def _shape_section(shapes: Sequence[Shape]) -> str:
+    columns = [*STYLES, ONE_LOOP, PEER]
+    titles = [*STYLES, ONE_LOOP, _title(PEER)]
+    rows = [["shape", "work, us", *titles, f"worst over {_title(PEER)}", "met", "over one", "met"]]
+    for shape in shapes:
+        computes = shape.work_ns >= catalog.SCALING_WORK_NS
+        rows.append(
+            [
+                shape.name,
+                f"{shape.work_ns / 1000:g}",
+                *(f"{shape.medians[c]:,.0f}" if c in shape.samples else ABSENT for c in columns),
+                *_worst(shape.ratios(PEER), catalog.SHAPE_TARGET),
+                *_worst(shape.ratios(ONE_LOOP) if computes else [], catalog.SCALING_TARGET),
+            ]
+        )
+    rounds = len(shapes[0].samples[ONE_LOOP])
+    return f"Nanoseconds per item on two threads, median of {rounds}:\n\n{table(rows)}"
+
+
 def _derived(results: Results) -> list[str]:
     lines = []
     if results.switch_ns is not None:
@@ -78,6 +102,12 @@ def _derived(results: Results) -> list[str]:
     if (mean := results.mean_ratio) is not None:
         verdict = f"target {times(MEAN_TARGET)}, met: {VERDICTS[mean <= MEAN_TARGET]}"
         lines.append(f"- Geometric mean of {', '.join(MEAN_OF)}: {times(mean)}; {verdict}")
+    if (mean := results.mean_shape_ratio) is not None:
+        target = catalog.SHAPE_MEAN_TARGET
+        verdict = f"target {times(target)}, met: {VERDICTS[mean <= target]}"
+        lines.append(
+            f"- Geometric mean of the shapes over {_title(PEER)}: {times(mean)}; {verdict}"
+        )
     for workload, ratio in results.speed_ups:
         least = workload.speed_up or 0
         verdict = f"target {times(least)}, met: {VERDICTS[ratio >= least]}"
@@ -118,6 +148,8 @@ def as_markdown(results: Results) -> str:
     """Returns the tables, and what they were measured on."""
     by_threads = groupby(results.speeds, key=lambda speed: speed.threads)
     sections = [_speed_section(list(speeds), results.switch_ns) for _, speeds in by_threads]
+    if results.shapes:
+        sections.append(_shape_section(results.shapes))
     if results.memories:
         sections.append(_memory_section(results.memories))
     if results.idle:
@@ -141,7 +173,9 @@ def as_json(results: Results) -> str:
         entry.update(target=speed.target, met=speed.met)
     for entry, memory in zip(document["memories"], results.memories):
         entry.update(met=memory.met)
-    document.update(mean_ratio=results.mean_ratio)
+    for entry, shape in zip(document["shapes"], results.shapes):
+        entry.update(medians=shape.medians)
+    document.update(mean_ratio=results.mean_ratio, mean_shape_ratio=results.mean_shape_ratio)
     if results.idle:
         document["idle"].update(met=results.idle.met)
     return json.dumps(document, indent=2)

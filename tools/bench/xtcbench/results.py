@@ -26,7 +26,9 @@ class Speed:
 
     @property
     def fastest_peer(self) -> str | None:
-        """The peer with the lowest median, if any ran."""
+        """The peer with the lowest median, if any ran, unless the workload names its own."""
+        if self.workload.against in self.samples:
+            return self.workload.against
         peers = {runtime: ns for runtime, ns in self.medians.items() if runtime != LIBXTC}
         return min(peers, key=peers.__getitem__, default=None)
 
@@ -47,6 +49,32 @@ class Speed:
     def met(self) -> bool | None:
         """Whether the target is met, if there is one and a baseline."""
         return None if self.ratio is None or self.target is None else self.ratio <= self.target
+
+
+# The columns of a shape: libxtc's four styles, the first of them on one loop, and the peer.
+STYLES = ("mail:pinned", "mail:migratable", "chan:pinned", "chan:migratable")
+ONE_LOOP = "one loop"
+PEER = "go"
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One shape with one size of work."""
+
+    name: str
+    work_ns: int
+    # By column: nanoseconds per item, one for each round.
+    samples: dict[str, list[float]]
+
+    @property
+    def medians(self) -> dict[str, float]:
+        """By column, the median of its samples."""
+        return {column: statistics.median(times) for column, times in self.samples.items()}
+
+    def ratios(self, column: str) -> list[float]:
+        """Each style's median divided by that of `column`, or none if that did not run."""
+        medians = self.medians
+        return [medians[style] / medians[column] for style in STYLES if column in medians]
 
 
 @dataclass(frozen=True, order=True)
@@ -100,6 +128,7 @@ class Results:
     # By peer that was asked for and is not installed: what to install.
     missing: dict[str, str] = field(default_factory=dict)
     speeds: list[Speed] = field(default_factory=list)
+    shapes: list[Shape] = field(default_factory=list)
     memories: list[Memory] = field(default_factory=list)
     idle: Idle | None = None
     switch_ns: float | None = None
@@ -113,6 +142,12 @@ class Results:
             if speed.threads == 1 and speed.workload.name in MEAN_OF and speed.ratio
         ]
         return statistics.geometric_mean(ratios) if len(ratios) == len(MEAN_OF) else None
+
+    @property
+    def mean_shape_ratio(self) -> float | None:
+        """The geometric mean of every style of every shape over the peer, if that ran."""
+        ratios = [ratio for shape in self.shapes for ratio in shape.ratios(PEER)]
+        return statistics.geometric_mean(ratios) if ratios else None
 
     @property
     def speed_ups(self) -> list[tuple[Workload, float]]:

@@ -26,6 +26,7 @@ var timed = map[string]func(ops uint64) time.Duration{
 	"4k":       timeCopies(512),
 	"64k":      timeCopies(8192),
 	"timers":   timerLateness,
+	"trickle":  trickleCPU,
 
 	"rendezvous": timePingpong, // its channels are unbuffered
 	"mpmc":       timeMpmc,
@@ -66,11 +67,15 @@ func main() {
 		threads = parseCount(os.Args[3])
 	}
 	runtime.GOMAXPROCS(int(threads))
-	switch workload, found := timed[name]; {
-	case ops%opsUnit != 0:
+	workload, unit := timed[name], uint64(opsUnit)
+	if shape := findShape(name); shape != nil {
+		workload, unit = shape, shapeOpsUnit
+	}
+	switch {
+	case ops%unit != 0:
 		usage()
-	case found:
-		workload((ops/opsUnit/10 + 1) * opsUnit)
+	case workload != nil:
+		workload((ops/unit/10 + 1) * unit)
 		fmt.Printf("ops=%d elapsed_ns=%d\n", ops, workload(ops).Nanoseconds())
 	case name == "parked":
 		measureParked(ops)

@@ -3,9 +3,11 @@
 package main
 
 import (
+	"log"
 	"runtime"
 	"sort"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -157,4 +159,25 @@ func timerLateness(ops uint64) time.Duration {
 	expect(fired, ops)
 	sort.Slice(lateness, func(a, b int) bool { return lateness[a] < lateness[b] })
 	return lateness[ops/100*99]
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		log.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func trickleCPU(ops uint64) time.Duration {
+	words := make(chan uint64, 1)
+	before := cpuTime()
+	go func() {
+		for i := uint64(1); i <= ops; i++ {
+			time.Sleep(time.Millisecond)
+			words <- i
+		}
+	}()
+	expectSum(takeSum(words, ops), ops)
+	return cpuTime() - before
 }
