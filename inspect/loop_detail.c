@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "inspect/tasks.h"
+#include "xtc/sched/branches.h"
 #include "xtc/sched/record/observe.h"
 #include "xtc/sched/registry.h"
 
@@ -68,7 +69,8 @@ static void census_read_loop(struct loop_census *census, struct xtc_loop *loop) 
     out->number = loop->number;
     out->thread_id = XTC_PEEK(&xtc__record_of(loop)->thread_id);
     out->running = running != NULL ? XTC_PEEK(&running->id) : XTC_PID_NONE;
-    out->n_stealable = (int)xtc__runq_n_stealable(loop);
+    out->n_stealable =
+        (int)(xtc__runq_n_stealable(loop) + xtc__branches_count(&loop->stealable_branches));
     census_read_times(loop, out);
     xtc__spin_lock(&loop->owned.lock, XTC__RANK_OWNED);
     xtc__loop_read_info(loop, &out->info);

@@ -49,13 +49,13 @@ static bool events_is_send(const char *call) {
 /*
  * A poll is *empty* if it has timed out, or if the task has got nothing by waiting since its last
  * one. So the call that finds a queue drained after some work is not. A task's `wait_kind` means
- * nothing while it runs, and is cleared here to show whether it has waited since.
+ * nothing while it runs, and is reset here to show whether it has waited since.
  */
 static bool events_is_empty_poll(struct xtc__task *task) {
     int64_t since_timer_ns = XTC_PEEK(&task->loop)->batch_ns - task->timer.node.deadline_ns;
     bool has_waited = task->wait_kind != XTC_WAITS_NOTHING && task->wait_kind != XTC_WAITS_SLEEP;
 
-    task->wait_kind = XTC_WAITS_NOTHING;
+    task->wait_kind = XTC_WAITS_SLEEP;
     return !has_waited || (since_timer_ns >= 0 && since_timer_ns < XTC_MS);
 }
 

@@ -13,6 +13,11 @@ static inline void xtc__cpu_relax(void) {
     __asm__ volatile("pause");
 }
 
+/* Starts to fetch a cache line for writing. A CPU without this instruction ignores it. */
+static inline void xtc__cpu_prefetch_to_write(const void *address) {
+    __asm__("prefetchw (%0)" : : "r"(address));
+}
+
 /* Restores the default floating-point modes, and clears the exception flags. */
 static inline void xtc__cpu_reset_fp(void) {
     const uint32_t default_mxcsr = 0x1f80;
@@ -48,6 +53,10 @@ static inline bool xtc__cpu_counter_is_steady(void) {
 
 static inline void xtc__cpu_relax(void) {
     __asm__ volatile("isb");
+}
+
+static inline void xtc__cpu_prefetch_to_write(const void *address) {
+    __builtin_prefetch(address, 1);
 }
 
 static inline void xtc__cpu_reset_fp(void) {

@@ -18,6 +18,10 @@ void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns);
  */
 void xtc__futex_wake(uint32_t *word);
 
+/* Returns by how much the system lengthens a timed wait of the calling thread's on purpose, or 0.
+ */
+int64_t xtc__futex_slack_ns(void);
+
 XTC_END_DECLS
 
 #endif

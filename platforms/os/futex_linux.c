@@ -1,6 +1,7 @@
 #include "platforms/os/futex.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -30,4 +31,10 @@ void xtc__futex_wake(uint32_t *word) {
 
     (void)syscall(SYS_futex, word, FUTEX_OP_WAKE | FUTEX_OP_PRIVATE, 1, NULL, NULL, 0);
     errno = saved_errno;
+}
+
+int64_t xtc__futex_slack_ns(void) {
+    int slack_ns = prctl(PR_GET_TIMERSLACK, 0L, 0L, 0L, 0L);
+
+    return slack_ns > 0 ? slack_ns : 0;
 }

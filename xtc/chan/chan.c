@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "probes/probes.h"
+#include "xtc/sched/pace.h"
 #include "xtc/sched/record/history.h"
 
 /* What a lone send or receive is granted. */
@@ -224,17 +225,55 @@ XTC_INLINE int chan_wait(const char *call, struct xtc__chan *chan, enum xtc__cha
                : xtc__chan_fail(call, token, XTC_E_CLOSED);
 }
 
+static uint64_t chan_count_sent(const void *chan) {
+    return XTC_PEEK(&((const struct xtc__chan *)chan)->len);
+}
+
+static uint64_t chan_count_received(const void *chan) {
+    return 0 - chan_count_sent(chan);
+}
+
+static inline struct xtc__pace *chan_pace_of(struct xtc_loop *loop, enum xtc__chan_side side) {
+    return side == XTC__CHAN_SEND ? &loop->for_room : &loop->for_items;
+}
+
+XTC_NOINLINE static int chan_transfer_after_pause(const char *call, struct xtc__chan *chan,
+                                                  enum xtc__chan_side side, void *item,
+                                                  int64_t timeout_ns);
+
 /* Does the whole of an operation. Call it with the lock, which it releases. */
 XTC_INLINE int chan_transfer(const char *call, struct xtc__chan *chan, uint64_t token,
-                             enum xtc__chan_side side, void *item, int64_t timeout_ns) {
+                             enum xtc__chan_side side, void *item, int64_t timeout_ns,
+                             bool may_pause) {
     struct xtc__chan_node *partner = NULL;
     int rc = chan_attempt(chan, token, side, item, chan_id_of(xtc__current()), &partner);
 
     if (rc == XTC_E_AGAIN) {
-        return chan_wait(call, chan, side, item, timeout_ns);
+        return may_pause && chan->cap >= XTC__PACE_CAPACITY_MIN && chan->ends[side].n_nodes == 0 &&
+                       !xtc__has_expired(timeout_ns) && XTC_THREAD(loop) != NULL &&
+                       xtc__pace_is_due(chan_pace_of(XTC_THREAD(loop), side))
+                   ? chan_transfer_after_pause(call, chan, side, item, timeout_ns)
+                   : chan_wait(call, chan, side, item, timeout_ns);
     }
     chan_unlock_and_wake(chan, partner);
     return XTC_LIKELY(rc == XTC_OK) ? XTC_OK : xtc__chan_fail(call, token, rc);
+}
+
+static int chan_transfer_after_pause(const char *call, struct xtc__chan *chan,
+                                     enum xtc__chan_side side, void *item, int64_t timeout_ns) {
+    const uint64_t token = chan->live_token;
+    struct xtc_loop *loop = XTC_THREAD(loop);
+    struct xtc__paced paced = {side == XTC__CHAN_SEND ? chan_count_received : chan_count_sent, chan,
+                               side == XTC__CHAN_SEND ? 0 - chan->cap : 0, chan->cap, false};
+
+    xtc__chan_unlock(chan);
+    xtc__pace_pause(loop, chan_pace_of(loop, side), paced);
+    xtc__chan_lock(chan);
+    if (chan->live_token != token) {
+        xtc__chan_unlock(chan); /* a destroy fails those who are waiting as a close does */
+        return xtc__chan_fail(call, token, XTC_E_CLOSED);
+    }
+    return chan_transfer(call, chan, token, side, item, timeout_ns, false);
 }
 
 static const char *const chan_calls[] = {
@@ -242,12 +281,14 @@ static const char *const chan_calls[] = {
 
 XTC_NOINLINE static int chan_send_locked(uint64_t token, void *item, int64_t timeout_ns,
                                          struct xtc__chan *chan) {
-    return chan_transfer(chan_calls[XTC__CHAN_SEND], chan, token, XTC__CHAN_SEND, item, timeout_ns);
+    return chan_transfer(chan_calls[XTC__CHAN_SEND], chan, token, XTC__CHAN_SEND, item, timeout_ns,
+                         true);
 }
 
 XTC_NOINLINE static int chan_recv_locked(uint64_t token, void *item, int64_t timeout_ns,
                                          struct xtc__chan *chan) {
-    return chan_transfer(chan_calls[XTC__CHAN_RECV], chan, token, XTC__CHAN_RECV, item, timeout_ns);
+    return chan_transfer(chan_calls[XTC__CHAN_RECV], chan, token, XTC__CHAN_RECV, item, timeout_ns,
+                         true);
 }
 
 /* The general way into an operation: any caller, any token, and a lock that may be busy. */

@@ -338,7 +338,6 @@ int xtc__group_make_child(const char *call, uintptr_t site, struct xtc__group *g
 static inline int child_spawn(const char *call, uintptr_t site, struct xtc__group *group,
                               int (*fn)(void *arg), void *arg, bool has_place) {
     struct xtc_loop *loop = child_first_loop(group);
-    bool invites_thieves = group->spreads && loop == XTC_THREAD(loop);
     struct xtc__proc *proc = NULL;
     int rc =
         child_make(call, group,
@@ -348,9 +347,6 @@ static inline int child_spawn(const char *call, uintptr_t site, struct xtc__grou
         return rc;
     }
     xtc__proc_start(proc);
-    if (invites_thieves) {
-        xtc__loop_invite_thieves(loop);
-    }
     return XTC_OK;
 }
 

@@ -33,11 +33,12 @@ XTC_COLD static struct xtc__descriptor *descriptor_make_page(int page) {
     int n_pages = XTC_LOAD(&descriptor_n_pages, RELAXED);
 
     xtc__fork_register(XTC__FORK_DESCRIPTORS, descriptor_fork);
-    made = calloc(DESCRIPTORS_PER_PAGE, sizeof *made);
+    made = aligned_alloc(XTC_CACHE_LINE, DESCRIPTORS_PER_PAGE * sizeof *made);
     if (made == NULL) {
         return NULL;
     }
     for (int i = 0; i < DESCRIPTORS_PER_PAGE; i++) {
+        made[i] = (struct xtc__descriptor){.closer = NULL};
         xtc__list_init(&made[i].waiters);
         xtc__waitq_init(&made[i].writers);
     }

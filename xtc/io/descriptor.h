@@ -29,7 +29,8 @@ enum {
     XTC__FD_NEXT_OWNER = 16, /* one step of the generation count */
 };
 
-struct xtc__descriptor {
+/* Neighbouring numbers are used on different loops, so records share no cache line. */
+struct XTC_CACHE_ALIGNED xtc__descriptor {
     struct xtc__fd_pin pin;
     struct xtc__waitq writers; /* see writers.h; its lock protects all the fields below */
     int writer;                /* what the present writer is doing, if there is one (writers.c) */

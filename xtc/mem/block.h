@@ -6,6 +6,7 @@
 #ifndef XTC_MEM_BLOCK_H
 #define XTC_MEM_BLOCK_H
 
+#include "platforms/cpu/cpu.h"
 #include "xtc/mem/cache.h"
 
 XTC_BEGIN_DECLS
@@ -50,6 +51,17 @@ static inline void *xtc__block_data(struct xtc__block *block) {
 
 static inline struct xtc__block *xtc__block_of(const void *data) {
     return (struct xtc__block *)((uintptr_t)data - sizeof(struct xtc__block));
+}
+
+/*
+ * Starts to fetch the header and the first bytes of a block that another core may have written, and
+ * that this one will free. `block` may be NULL.
+ */
+static inline void xtc__block_prefetch(const struct xtc__block *block) {
+    if (block != NULL) {
+        xtc__cpu_prefetch_to_write(block);
+        xtc__cpu_prefetch_to_write(block + 1);
+    }
 }
 
 struct xtc__block *xtc__block_alloc_slow(const char *call, size_t size);

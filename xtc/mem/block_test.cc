@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <thread>
 
 #include <atomic>
 #include <cerrno>
@@ -243,6 +244,32 @@ TEST_F(Block, TheCapIsExactAcrossThreads) {
     OnThreads(4, [&](int index) { blocks[index] = AllocateUntilRefused(64); });
     EXPECT_EQ(Used(), 20000 * charge);
     std::for_each(blocks.begin(), blocks.end(), FreeAll);
+}
+
+TEST_F(Block, WhatAThreadHasSetAsideUnderTheCapIsThereForOthers) {
+    constexpr size_t kBytes = 8 << 20;
+    const int64_t before = xtc_mem_used();
+    void *large = xtc_malloc(kBytes);
+    const int64_t cap = xtc_mem_used();
+    xtc_free(large);
+    ASSERT_EQ(xtc_mem_set_cap(cap), XTC_OK);
+    xtc_free(xtc_malloc(1));
+    EXPECT_EQ(xtc_mem_used(), before);
+    std::thread([&] { large = xtc_malloc(kBytes); }).join();
+    EXPECT_NE(large, nullptr);
+    EXPECT_EQ(xtc_malloc(1), nullptr);
+    xtc_free(large);
+}
+
+TEST_F(Block, WhatIsFreedAboveTheCapCannotBeUsedAgain) {
+    void *blocks[] = {xtc_malloc(1000), xtc_malloc(1000)};
+    ASSERT_EQ(xtc_mem_set_cap(xtc_mem_used() - 1500), XTC_OK);
+    xtc_free(blocks[0]);
+    EXPECT_EQ(xtc_malloc(1), nullptr);
+    xtc_free(blocks[1]);
+    blocks[0] = xtc_malloc(1);
+    EXPECT_NE(blocks[0], nullptr);
+    xtc_free(blocks[0]);
 }
 
 TEST_F(Block, TheCapCountsWhatCameBeforeItAndNamesItself) {

@@ -12,18 +12,24 @@
 
 int64_t xtc__mem_cap_bytes;
 
-/* The memory in use is `departed_bytes` plus `shared_bytes` plus each cache's `used_bytes`. */
-static struct {
-    xtc__spinlock_t lock;
-    struct xtc__list caches; /* under the lock */
-    int64_t departed_bytes;  /* under the lock: the counts of threads that have exited */
-    /*
-     * Atomic: the sum of the threads' own counts when the cap was set. Those counts do not change
-     * while there is a cap.
-     */
+/* How much credit a thread takes at a time. It keeps at most twice that. */
+enum { ACCOUNT_CREDIT_BYTES = 1 << 20 };
+
+/*
+ * The memory in use is `departed_bytes` and `shared_bytes`, plus each cache's `used_bytes`, minus
+ * each cache's `credit_bytes`.
+ */
+static struct XTC_CACHE_ALIGNED {
+    xtc__spinlock_t lock; /* protects the other fields */
+    struct xtc__list caches;
+    int64_t departed_bytes; /* the counts of threads that have exited */
+    /* The sum of the threads' own counts when the cap was set. They do not change while it is. */
     int64_t uncapped_bytes;
-    int64_t shared_bytes; /* atomic: the charges that were made on the slow paths */
+    int64_t shared_bytes; /* the charges that were made on the slow paths, and all credit */
 } account = {.caches = XTC_LIST_INIT(account.caches)};
+
+/* Atomic, and changed under the lock: the account is over the cap, so no credit may be spent. */
+static bool account_is_overdrawn;
 
 static void (*cache_releasers[XTC__CACHE_PARTS])(struct xtc__cache *cache);
 
@@ -50,6 +56,29 @@ static int64_t account_thread_bytes(void) {
     return bytes;
 }
 
+/* Takes back the credit of every thread. The caller holds the account's lock. */
+static void account_recall_credit(void) {
+    XTC_LIST_EACH(node, &account.caches) {
+        int64_t *credit = &XTC_CONTAINER_OF(node, struct xtc__cache, all)->credit_bytes;
+
+        account.shared_bytes -= XTC_PEEK(credit) != 0 ? XTC_SWAP(credit, 0, RELAXED) : 0;
+    }
+}
+
+/* Whether `bytes` more would stay within the cap. The caller holds the account's lock. */
+static bool account_fits(int64_t bytes) {
+    int64_t cap = XTC_PEEK(&xtc__mem_cap_bytes);
+
+    return cap == 0 || account.uncapped_bytes + account.shared_bytes + bytes <= cap;
+}
+
+static void account_unlock_after_change(void) {
+    if (XTC_PEEK(&account_is_overdrawn) == account_fits(0)) {
+        XTC_POKE(&account_is_overdrawn, !account_fits(0));
+    }
+    xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
+}
+
 void xtc__cache_on_release(enum xtc__cache_part part, void (*fn)(struct xtc__cache *cache)) {
     XTC_STORE(&cache_releasers[part], fn, RELEASE);
 }
@@ -66,8 +95,9 @@ static void cache_release(struct xtc__finalizer *finalizer) {
     }
     account_lock();
     account.departed_bytes += cache->used_bytes;
+    account.shared_bytes -= XTC_PEEK(&cache->credit_bytes);
     xtc__list_remove(&cache->all);
-    xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
+    account_unlock_after_change();
     xtc__this_thread()->cache = NULL;
     free(cache);
 }
@@ -87,28 +117,48 @@ XTC_COLD struct xtc__cache *xtc__cache_make(void) {
     return cache;
 }
 
+/* Takes `bytes`, which may be negative, from a thread's credit, if that stays within its limits. */
+static bool account_spend_credit(struct xtc__cache *cache, int64_t bytes) {
+    int64_t credit = XTC_LOAD(&cache->credit_bytes, RELAXED);
+
+    return !XTC_LOAD(&account_is_overdrawn, RELAXED) && credit >= bytes &&
+           credit - bytes <= 2 * (int64_t)ACCOUNT_CREDIT_BYTES &&
+           XTC_CAS(&cache->credit_bytes, &credit, credit - bytes, RELAXED);
+}
+
 XTC_NOINLINE bool xtc__mem_charge_shared(int64_t bytes, bool checked) {
-    /* Acquire: pairs with the store in xtc_mem_set_cap(), which publishes `uncapped_bytes`. */
-    int64_t cap = checked ? XTC_LOAD(&xtc__mem_cap_bytes, ACQUIRE) : 0;
-    int64_t uncapped = XTC_LOAD(&account.uncapped_bytes, RELAXED);
-    int64_t shared = XTC_LOAD(&account.shared_bytes, RELAXED);
+    struct xtc__cache *cache = xtc__cache_enter();
+    bool is_charged;
 
     if (checked && XTC_THREAD(task) != NULL && xtc__buggify("xtc.failed_alloc")) {
         return false;
     }
-    do {
-        if (cap != 0 && uncapped + shared + bytes > cap) {
-            return false;
-        }
-    } while (!XTC_CAS(&account.shared_bytes, &shared, shared + bytes, RELAXED));
-    return true;
+    if (cache != NULL && account_spend_credit(cache, bytes)) {
+        return true;
+    }
+    account_lock();
+    account.shared_bytes -= cache != NULL ? XTC_SWAP(&cache->credit_bytes, 0, RELAXED) : 0;
+    if (!account_fits(bytes)) {
+        account_recall_credit();
+    }
+    is_charged = !checked || account_fits(bytes);
+    account.shared_bytes += is_charged ? bytes : 0;
+    if (cache != NULL && account_fits(ACCOUNT_CREDIT_BYTES)) {
+        account.shared_bytes += ACCOUNT_CREDIT_BYTES;
+        XTC_STORE(&cache->credit_bytes, ACCOUNT_CREDIT_BYTES, RELAXED);
+    }
+    account_unlock_after_change();
+    return is_charged;
 }
 
 int64_t xtc_mem_used(void) {
     int64_t bytes;
 
     account_lock();
-    bytes = account_thread_bytes() + XTC_LOAD(&account.shared_bytes, RELAXED);
+    bytes = account_thread_bytes() + account.shared_bytes;
+    XTC_LIST_EACH(node, &account.caches) {
+        bytes -= XTC_PEEK(&XTC_CONTAINER_OF(node, struct xtc__cache, all)->credit_bytes);
+    }
     xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
     return bytes > 0 ? bytes : 0; /* a free can be seen before its allocation on another thread */
 }
@@ -118,8 +168,7 @@ int xtc_mem_set_cap(int64_t bytes) {
         return xtc__fail(XTC_E_INVAL, __func__, "the cap is negative; 0 means none");
     }
     account_lock();
-    XTC_STORE(&account.uncapped_bytes, account_thread_bytes(), RELAXED);
-    XTC_STORE(&xtc__mem_cap_bytes, bytes, RELEASE);
+    XTC_STORE(&xtc__mem_cap_bytes, bytes, RELAXED);
     XTC_LIST_EACH(node, &account.caches) {
         unsigned *slow = &XTC_CONTAINER_OF(node, struct xtc__cache, all)->slow;
 
@@ -129,9 +178,11 @@ int xtc_mem_set_cap(int64_t bytes) {
             (void)XTC_FETCH_AND(slow, ~(unsigned)XTC__CACHE_CAPPED, RELAXED);
         }
     }
-    /* Add up again, to include what other threads charged to themselves before they saw the cap. */
-    XTC_STORE(&account.uncapped_bytes, account_thread_bytes(), RELAXED);
-    xtc__spin_unlock(&account.lock, XTC__RANK_LEAF);
+    /* This comes last, to include what other threads charged to themselves before they saw the cap.
+     */
+    account.uncapped_bytes = account_thread_bytes();
+    account_recall_credit();
+    account_unlock_after_change();
     return XTC_OK;
 }
 

@@ -2,7 +2,8 @@
  * Each thread's cache of free blocks, slots and stacks, and the account of the memory in use.
  *
  * While there is no memory cap, each thread counts its own bytes, and a reader adds up the counts.
- * While there is one, every charge goes to a shared counter, so that the cap is exact.
+ * While there is one, each thread spends *credit* that it takes from a shared counter in large
+ * pieces. Nothing is refused until all threads' credit has been taken back, so the cap is exact.
  */
 #ifndef XTC_MEM_CACHE_H
 #define XTC_MEM_CACHE_H
@@ -36,6 +37,7 @@ struct xtc__cache {
     struct xtc__magazine blocks[XTC__BLOCK_CLASSES];
     struct xtc__magazine slots[XTC__SLOT_TABLES];
     struct xtc__stack_cache stacks[XTC__STACK_CLASSES];
+    int64_t credit_bytes; /* atomic; any thread may take it back, under the account's lock */
     /* Bytes returned to malloc minus bytes taken from it, since trim.h was last told. */
     int64_t heap_bytes;
     struct xtc__list all; /* in the list of all caches, which the account's lock protects */
@@ -77,7 +79,7 @@ static inline bool xtc__cache_is_quick(const struct xtc__cache *cache) {
 }
 
 /*
- * Adds `bytes`, which may be negative, to the shared counter. It is for callers that cannot use the
+ * Adds `bytes`, which may be negative, to the account. It is for callers that cannot use the
  * fast paths. If `checked` is set it returns false, and charges nothing, when that would exceed the
  * cap or a simulation injects a failure.
  */

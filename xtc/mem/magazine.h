@@ -28,7 +28,7 @@ struct xtc__magazine {
     size_t count;            /* how many objects are in `loaded` */
 };
 
-struct xtc__depot {
+struct XTC_CACHE_ALIGNED xtc__depot {
     xtc__spinlock_t lock; /* protects the other fields */
     size_t n_batches;
     struct xtc__free *batches;

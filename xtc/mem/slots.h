@@ -56,9 +56,9 @@ struct xtc__slot {
 struct xtc__slots {
     struct xtc__depot depot;
     xtc__spinlock_t lock;
-    uint32_t n_made;                    /* under the lock */
-    uint32_t generations_withheld;      /* atomic; 0 except in tests */
-    char *chunks[XTC__SLOT_CHUNKS_MAX]; /* atomic; each set once */
+    uint32_t n_made;                                 /* under the lock */
+    XTC_CACHE_ALIGNED uint32_t generations_withheld; /* atomic; 0 except in tests */
+    char *chunks[XTC__SLOT_CHUNKS_MAX];              /* atomic; each set once */
 };
 
 extern XTC_HIDDEN struct xtc__slots xtc__slot_tables[XTC__SLOT_TABLES];
@@ -141,6 +141,13 @@ static inline int xtc__slot_alloc(enum xtc__slot_kind kind, size_t slot_bytes, u
     }
     XTC_OWNER_ADD(&cache->used_bytes, (int64_t)slot_bytes);
     *out = xtc__slot_issue(xtc__magazine_pop(&cache->slots[kind]), tag);
+    /* A spawn writes all of a task's slot, and spawns come in bursts. */
+    if (kind == XTC__SLOTS_TASKS) {
+#pragma GCC unroll 8
+        for (size_t at = 0; at < slot_bytes; at += XTC_CACHE_LINE) {
+            __builtin_prefetch((const void *)((uintptr_t)cache->slots[kind].loaded + at), 1);
+        }
+    }
     return XTC_OK;
 }
 

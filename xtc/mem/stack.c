@@ -46,7 +46,7 @@ int xtc_set_stack_size(size_t bytes) {
 
 /* Returns `n_warm` of the thread's idle stacks and `n_credits` of its credits to the pool. */
 XTC_NOINLINE static void stack_shed(struct xtc__stack_cache *own, unsigned size_class,
-                                    uint32_t n_warm, uint32_t n_credits) {
+                                    uint32_t n_warm, uint32_t n_credits, bool can_wait) {
     struct xtc__free **kept_end = &own->warm;
 
     XTC_ASSERT(n_warm <= own->n_warm && n_credits <= own->n_credits);
@@ -56,7 +56,7 @@ XTC_NOINLINE static void stack_shed(struct xtc__stack_cache *own, unsigned size_
     for (uint32_t i = 0; n_warm != 0 && i < own->n_warm; i++) {
         kept_end = &(*kept_end)->next;
     }
-    xtc__stack_pool_give(size_class, n_warm != 0 ? *kept_end : NULL, n_warm + n_credits);
+    xtc__stack_pool_give(size_class, n_warm != 0 ? *kept_end : NULL, n_warm + n_credits, can_wait);
     if (n_warm != 0) {
         *kept_end = NULL;
     }
@@ -67,7 +67,7 @@ static void stack_release_cache(struct xtc__cache *cache) {
         struct xtc__stack_cache *own = &cache->stacks[size_class];
 
         if (own->n_warm + own->n_credits != 0) {
-            stack_shed(own, size_class, own->n_warm, own->n_credits);
+            stack_shed(own, size_class, own->n_warm, own->n_credits, false);
         }
     }
 }
@@ -81,7 +81,7 @@ XTC_NOINLINE static int stack_get_credits(const char *call, struct xtc__stack_ca
                                          xtc__stack_batch(size_class));
     if (n_reserved < 0 && own->n_warm != 0) {
         /* The pool cannot grow, so free the reservations of this thread's idle stacks and retry. */
-        stack_shed(own, size_class, own->n_warm, 0);
+        stack_shed(own, size_class, own->n_warm, 0, false);
         n_reserved = xtc__stack_pool_reserve(call, size_class, 1);
     }
     if (n_reserved < 0) {
@@ -123,9 +123,9 @@ void xtc__stack_unreserve_slow(unsigned size_class) {
 
     xtc__mem_uncharge(cache, xtc__stack_bytes(size_class));
     if (cache == NULL) {
-        xtc__stack_pool_give(size_class, NULL, 1);
+        xtc__stack_pool_give(size_class, NULL, 1, false);
     } else if (++cache->stacks[size_class].n_credits > 2 * xtc__stack_batch(size_class)) {
-        stack_shed(&cache->stacks[size_class], size_class, 0, xtc__stack_batch(size_class));
+        stack_shed(&cache->stacks[size_class], size_class, 0, xtc__stack_batch(size_class), false);
     }
 }
 
@@ -141,12 +141,12 @@ char *xtc__stack_take(unsigned size_class) {
     own->n_warm--;
     /* The stack came with a reservation, so the caller's is now spare. */
     if (XTC_UNLIKELY(++own->n_credits > 2 * xtc__stack_batch(size_class))) {
-        stack_shed(own, size_class, 0, xtc__stack_batch(size_class));
+        stack_shed(own, size_class, 0, xtc__stack_batch(size_class), false);
     }
     return xtc__stack_top_of(link);
 }
 
-void xtc__stack_give(unsigned size_class, char *top) {
+void xtc__stack_give(unsigned size_class, char *top, bool can_wait) {
     struct xtc__cache *cache = xtc__this_cache();
     struct xtc__free *link = xtc__stack_link_of(top);
     struct xtc__stack_cache *own;
@@ -154,13 +154,13 @@ void xtc__stack_give(unsigned size_class, char *top) {
     xtc__mem_uncharge(cache, xtc__stack_bytes(size_class));
     if (XTC_UNLIKELY(cache == NULL || size_class > STACK_KEPT_CLASS_MAX)) {
         link->next = NULL;
-        xtc__stack_pool_give(size_class, link, 1);
+        xtc__stack_pool_give(size_class, link, 1, false);
         return;
     }
     own = &cache->stacks[size_class];
     link->next = own->warm;
     own->warm = link;
     if (XTC_UNLIKELY(++own->n_warm > 2 * xtc__stack_batch(size_class))) {
-        stack_shed(own, size_class, xtc__stack_batch(size_class), 0);
+        stack_shed(own, size_class, xtc__stack_batch(size_class), 0, can_wait);
     }
 }

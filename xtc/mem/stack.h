@@ -87,8 +87,11 @@ static inline void xtc__stack_unreserve(unsigned size_class) {
  */
 char *xtc__stack_take(unsigned size_class);
 
-/* Gives back a stack and its reservation. */
-void xtc__stack_give(unsigned size_class, char *top);
+/*
+ * Gives back a stack and its reservation. With `can_wait`, the memory of a stack of up to 1 MiB
+ * that is not needed goes back to the system with the next trim, and so not on the caller's time.
+ */
+void xtc__stack_give(unsigned size_class, char *top, bool can_wait);
 
 /*
  * No stack is unmapped between these two calls. So a stack that a fiber had at the freeze can be

@@ -42,7 +42,7 @@ struct stack_class {
     size_t n_cold;
 };
 
-static struct {
+static struct XTC_CACHE_ALIGNED {
     xtc__spinlock_t lock; /* protects the other fields */
     bool probed;
     /* Whether guard regions work. It is set with `probed`, and then changed only by tests. */
@@ -281,15 +281,20 @@ static void pool_guard_ahead(unsigned size_class) {
 char *xtc__stack_pool_take(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
     uintptr_t entry;
+    bool is_warm;
     char *top;
 
     pool_lock();
-    if (stacks->warm == NULL) {
+    is_warm = stacks->warm != NULL;
+    if (!is_warm) {
         pool_guard_ahead(size_class);
     }
     entry = pool_pop(stacks);
     pool_unlock();
-    xtc__trim_count_reused(XTC__TRIM_STACKS, xtc__stack_bytes(size_class) / POOL_RESIDENT_DIVISOR);
+    if (is_warm) {
+        xtc__trim_count_reused(XTC__TRIM_STACKS,
+                               xtc__stack_bytes(size_class) / POOL_RESIDENT_DIVISOR);
+    }
     top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
     if ((entry & ENTRY_NEEDS_GUARD) != 0) {
         char *guard = top - pool_stride(size_class);
@@ -361,9 +366,12 @@ static struct xtc__free *pool_cool(unsigned size_class, struct xtc__free *list) 
     return list;
 }
 
-void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations) {
+void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations,
+                          bool can_wait) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    size_t warm_max = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
+    size_t warm_max = can_wait && xtc__trim_is_reliable()
+                          ? SIZE_MAX
+                          : POOL_WARM_BYTES / xtc__stack_bytes(size_class);
     size_t n_stacks = 0;
 
     pool_lock();
@@ -399,9 +407,11 @@ void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t 
  */
 static void pool_cool_all(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    /* Stop after a full warm list's worth, since other threads may keep adding stacks. */
-    size_t n_left = POOL_WARM_BYTES / xtc__stack_bytes(size_class);
+    size_t n_left;
 
+    pool_lock();
+    n_left = stacks->n_warm; /* and no more, since other threads may keep adding stacks */
+    pool_unlock();
     for (;;) {
         struct xtc__free *list = NULL;
 

@@ -32,8 +32,10 @@ char *xtc__stack_pool_take(unsigned size_class);
 
 /*
  * Returns a list of stacks, which may be empty, to the pool and releases `n_reservations`. That
- * number includes one reservation for each stack in the list.
+ * number includes one reservation for each stack in the list. If the pool has enough warm stacks,
+ * these are made cold: at once, or with `can_wait` by the next trim.
  */
-void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations);
+void xtc__stack_pool_give(unsigned size_class, struct xtc__free *list, uint32_t n_reservations,
+                          bool can_wait);
 
 #endif

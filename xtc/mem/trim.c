@@ -17,10 +17,11 @@ enum {
 };
 
 /* Every field is atomic. */
-static struct {
+static struct XTC_CACHE_ALIGNED {
     size_t free_bytes[XTC__TRIM_KINDS];
     bool has_dipped; /* the sum has fallen below the threshold during the thread's current sleep */
     bool has_thread;
+    bool was_refused; /* the last attempt to start the thread failed */
 } trimmer;
 
 static void trim_fork(enum xtc__fork_phase phase) {
@@ -104,8 +105,10 @@ static void *trim_main(void *unused) {
 static void trim_start_thread(void) {
     int saved_errno = errno;
     pthread_t thread;
+    bool has_started = xtc__thread_start(&thread, trim_main, NULL) == 0;
 
-    if (xtc__thread_start(&thread, trim_main, NULL) == 0) {
+    XTC_STORE(&trimmer.was_refused, !has_started, RELAXED);
+    if (has_started) {
         (void)pthread_detach(thread);
     } else {
         /*
@@ -119,11 +122,19 @@ static void trim_start_thread(void) {
     errno = saved_errno;
 }
 
-void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes) {
+/* A memory checker retains freed memory anyway, and a simulation must start no real thread. */
+static bool trim_is_wanted(void) {
     bool is_checked = XTC_UNDER_SANITIZER;
 
-    /* A memory checker retains freed memory anyway, and a simulation must start no real thread. */
-    if (is_checked || xtc__this_sim() != NULL || xtc__under_valgrind()) {
+    return !is_checked && xtc__this_sim() == NULL && !xtc__under_valgrind();
+}
+
+bool xtc__trim_is_reliable(void) {
+    return trim_is_wanted() && !XTC_LOAD(&trimmer.was_refused, RELAXED);
+}
+
+void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes) {
+    if (!trim_is_wanted()) {
         return;
     }
     xtc__fork_register(XTC__FORK_TRIM, trim_fork);

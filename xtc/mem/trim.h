@@ -17,6 +17,9 @@ XTC_BEGIN_DECLS
 
 enum xtc__trim_kind { XTC__TRIM_HEAP, XTC__TRIM_STACKS, XTC__TRIM_SLABS, XTC__TRIM_KINDS };
 
+/* Whether the calling thread can count on a trim to follow a burst of its frees. */
+bool xtc__trim_is_reliable(void);
+
 /* Counts bytes that have been freed. It may start the thread, so the caller must hold no lock. */
 void xtc__trim_count_freed(enum xtc__trim_kind kind, size_t bytes);
 

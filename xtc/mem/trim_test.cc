@@ -100,7 +100,7 @@ TEST(Trim, EveryKindOfMemoryGoesBackByItselfAndTheThreadEnds) {
     for (void *object : bursts.emplace_back(BurstOfObjects(slab, kBurstBytes / 1024))) {
         xtc_slab_free(slab, object);
     }
-    bursts.push_back(BurstOfStacks(1000));
+    bursts.push_back(BurstOfStacks(3000));
 
     EXPECT_TRUE(Eventually([&] { return ThreadCount() == n_threads; }));
     for (size_t i = 0; i < bursts.size(); i++) {
@@ -108,6 +108,19 @@ TEST(Trim, EveryKindOfMemoryGoesBackByItselfAndTheThreadEnds) {
     }
     xtc_slab_destroy(slab);
     xtc_free(holds_the_heaps_end);
+}
+
+TEST(Trim, NewStacksOfAnotherSizeDoNotKeepThoseOfABurstResident) {
+    if (kSanitized) {
+        GTEST_SKIP() << "nothing is trimmed under a sanitizer";
+    }
+    const std::vector<void *> frames = BurstOfStacks(3000);
+    Loop loop;
+    for (int i = 0; i < 1000; i++) {
+        Spawn(loop, Idle, Options().Stack(1 << 20));
+    }
+    loop.RunReady();
+    EXPECT_TRUE(Eventually([&] { return PercentResident(frames) < 25; }));
 }
 
 TEST(Trim, ATrimmedChunkIsStillTheSlabsToUseOrReap) {

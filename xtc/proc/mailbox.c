@@ -1,5 +1,7 @@
 #include "xtc/proc/mailbox.h"
 
+#include <xtc_sim.h>
+
 #include "probes/probes.h"
 #include "xtc/base/report.h"
 #include "xtc/proc/proc.h"
@@ -94,18 +96,18 @@ void xtc__mailbox_empty(struct xtc__mailbox *mailbox) {
 XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t state,
                                                 struct xtc__block *message) {
     struct xtc__mailbox *mailbox = &proc->mailbox;
-    xtc_pid_t pid = proc->task.id;
-    size_t depth = xtc__mailbox_depth(mailbox) + 1;
+    xtc_pid_t pid = mailbox->pid;
 
     /* The probe fires before the message is queued, so that no tracer sees the receive first. */
     XTC_PROBE(MSG_SEND, message->from, pid, message->size);
     XTC_ASSERT((state & XTC__STATE_MAIL_OPEN) != 0);
     XTC_ASSERT((state & XTC__STATE_MAIL_WANTED) == 0 || mailbox->incoming.first == NULL ||
                (state & XTC__STATE_PARKED) == 0);
-    XTC_OWNER_ADD(&mailbox->n_accepted, 1);
-    if (depth > mailbox->peak) {
-        mailbox->peak = depth;
+    if (xtc__mailbox_depth_bound(mailbox) >= mailbox->peak &&
+        XTC_UNLIKELY(xtc__mailbox_renew_bound(mailbox) >= mailbox->peak)) {
+        mailbox->peak++;
     }
+    XTC_OWNER_ADD(&mailbox->n_accepted, 1);
     message->next = NULL;
     if (xtc__state_is_parked_for_mail(state)) {
         xtc__messages_append(&mailbox->own, message, message);
@@ -118,7 +120,9 @@ XTC_PROBE_SITE int xtc__mailbox_deliver_plainly(struct xtc__proc *proc, uint64_t
         return xtc__task_woken(&proc->task, pid, state);
     }
     xtc__state_unlock(&proc->task.state, state);
-    xtc__loop_check_determinism(XTC_LOAD(&proc->task.loop, RELAXED));
+    if (XTC_SIM_ANY_OPEN()) {
+        xtc__loop_check_determinism(XTC_LOAD(&proc->task.loop, RELAXED));
+    }
     return XTC_OK;
 }
 
@@ -145,12 +149,13 @@ static bool mailbox_admit(struct xtc__proc *proc, uint64_t *state, struct xtc__w
     struct xtc__mailbox *mailbox = &proc->mailbox;
 
     if ((*state & XTC__STATE_MAIL_BLOCKED) == 0) {
-        if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
+        if (xtc__mailbox_has_room(mailbox)) {
             return true;
         }
         if (waiter != NULL) {
-            xtc__state_announce_blocked_sender(&proc->task.state);
-            if (xtc__mailbox_depth(mailbox) < mailbox->cap) {
+            XTC_STORE(&mailbox->has_blocked, true, SEQ_CST);
+            if (xtc__mailbox_has_room(mailbox)) {
+                XTC_STORE(&mailbox->has_blocked, false, RELAXED);
                 return true;
             }
         }
@@ -204,8 +209,12 @@ XTC_COLD void xtc__mailbox_tell_watermark(struct xtc__proc *proc, xtc_pid_t pid)
     }
 }
 
-static uint64_t mailbox_state_after_unblock(const struct xtc__mailbox *mailbox, uint64_t state) {
-    return xtc__state_with_blocked_senders(state, !xtc__list_empty(&mailbox->blocked));
+/* Called when a sender has left `blocked`. Returns the value to unlock with. */
+static uint64_t mailbox_state_after_unblock(struct xtc__mailbox *mailbox, uint64_t state) {
+    bool has_any = !xtc__list_empty(&mailbox->blocked);
+
+    XTC_STORE(&mailbox->has_blocked, has_any, RELAXED);
+    return xtc__state_with_blocked_senders(state, has_any);
 }
 
 /*
@@ -254,7 +263,7 @@ void xtc__mailbox_admit_blocked(struct xtc__proc *proc) {
     struct xtc__block *message;
     struct xtc__wakeup wakeup;
 
-    if ((state & XTC__STATE_MAIL_BLOCKED) == 0 || xtc__mailbox_depth(mailbox) >= mailbox->cap) {
+    if ((state & XTC__STATE_MAIL_BLOCKED) == 0 || !xtc__mailbox_has_room(mailbox)) {
         xtc__proc_unlock(proc, state);
         return;
     }

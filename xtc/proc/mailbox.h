@@ -10,9 +10,13 @@
  * The depth is `n_accepted` minus `n_taken`, so it covers both lists. A sender that finds no room
  * joins `blocked`. Each time that the receiver takes a message, it queues the message of the first
  * blocked sender itself. So a new sender cannot jump the queue, and a blocked sender whose loop is
- * held does not keep the room from the others. The sender sets MAIL_BLOCKED and then reads
- * `n_taken`; the receiver adds to `n_taken` and then reads MAIL_BLOCKED. All four steps are
- * sequentially consistent, so at least one side sees the other.
+ * held does not keep the room from the others. The sender sets `has_blocked` and then reads
+ * `n_taken`; the receiver adds to `n_taken` and then reads `has_blocked`. All four steps are
+ * sequentially consistent, so at least one side sees the other (tools/models/mailbox_room.pml).
+ *
+ * The senders' fields and the receiver's are on separate cache lines. Senders keep a copy of
+ * `n_taken`, and read the real one only when the copy makes the mailbox look full, or deeper than
+ * it has ever been.
  *
  * The `exit_waiters` are waiting for something from the process, such as a reply. They are told if
  * its mailbox closes first.
@@ -55,18 +59,21 @@ enum { XTC__PROC_ENDED = 1 };
 
 /* The mailbox's lock protects each field that has no note. */
 struct xtc__mailbox {
+    xtc_pid_t pid; /* a copy of the task's `id` */
     struct xtc__messages incoming;
-    struct xtc__messages own; /* belongs to the task's owner */
-    uint64_t n_accepted;      /* changed under the lock; may also be read atomically without it */
-    uint64_t n_taken;         /* atomic; only the receiver changes it */
+    uint64_t n_accepted;   /* changed under the lock; may also be read atomically without it */
+    uint64_t n_seen_taken; /* the value of `n_taken` that a sender last read */
     size_t cap;
     size_t peak;
 
+    struct xtc__messages own; /* belongs to the task's owner */
+    uint64_t n_taken;         /* atomic; only the receiver changes it */
     /*
      * How many messages at the front of `own` a selective receive has passed over. It is atomic,
      * and only the receiver changes it.
      */
-    size_t n_saved;
+    uint32_t n_saved;
+    bool has_blocked; /* atomic, and changed under the lock: set at least while MAIL_BLOCKED is */
     uint64_t n_refused;
     struct xtc__list blocked;
     struct xtc__exit_link *exit_waiters;
@@ -96,7 +103,10 @@ static inline void xtc__mailbox_open(struct xtc__task *task, struct xtc__mailbox
     XTC_ASSERT(mailbox->incoming.first == NULL && mailbox->own.first == NULL);
     XTC_STORE(&mailbox->n_accepted, 0, RELAXED);
     XTC_STORE(&mailbox->n_taken, 0, RELAXED);
+    mailbox->pid = task->id;
+    mailbox->n_seen_taken = 0;
     mailbox->peak = 0;
+    XTC_STORE(&mailbox->has_blocked, false, RELAXED);
     XTC_STORE(&mailbox->n_saved, 0, RELAXED);
     mailbox->cap = cap;
     mailbox->n_refused = 0;
@@ -191,13 +201,30 @@ bool xtc__mailbox_withdraw_exit_waiter(struct xtc__waiter *waiter);
 
 /*
  * Queues the message of the first blocked sender, if there is room. The receiver calls it when it
- * has taken a message and found XTC__STATE_MAIL_BLOCKED set.
+ * has taken a message and found `has_blocked` set.
  */
 void xtc__mailbox_admit_blocked(struct xtc__proc *proc);
 
 /* Returns the number of unread messages. The caller holds the mailbox's lock. */
 static inline size_t xtc__mailbox_depth(const struct xtc__mailbox *mailbox) {
     return (size_t)(mailbox->n_accepted - XTC_LOAD(&mailbox->n_taken, SEQ_CST));
+}
+
+/* Returns a number that the depth does not exceed. The caller holds the mailbox's lock. */
+static inline size_t xtc__mailbox_depth_bound(const struct xtc__mailbox *mailbox) {
+    return (size_t)(mailbox->n_accepted - mailbox->n_seen_taken);
+}
+
+/* Returns the depth, and makes that the bound. The caller holds the mailbox's lock. */
+static inline size_t xtc__mailbox_renew_bound(struct xtc__mailbox *mailbox) {
+    mailbox->n_seen_taken = XTC_LOAD(&mailbox->n_taken, SEQ_CST);
+    return xtc__mailbox_depth_bound(mailbox);
+}
+
+/* Whether the depth is below the capacity. The caller holds the mailbox's lock. */
+static inline bool xtc__mailbox_has_room(struct xtc__mailbox *mailbox) {
+    return XTC_LIKELY(xtc__mailbox_depth_bound(mailbox) < mailbox->cap) ||
+           xtc__mailbox_renew_bound(mailbox) < mailbox->cap;
 }
 
 static inline void xtc__messages_append(struct xtc__messages *list, struct xtc__block *first,

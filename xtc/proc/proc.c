@@ -7,6 +7,8 @@
 #include "xtc/sched/preempt/lanes.h"
 
 _Static_assert(sizeof(struct xtc__proc) <= XTC__TASK_SLOT_BYTES, "a process fits a task's slot");
+_Static_assert(offsetof(struct xtc__proc, mailbox.own) % XTC_CACHE_LINE == 0,
+               "the receiver's fields start a cache line");
 
 xtc_pid_t xtc_self(void) {
     const struct xtc__proc *self = xtc__proc_self();
@@ -22,7 +24,7 @@ bool xtc__proc_lock_live(struct xtc__proc *proc, xtc_pid_t pid, uint64_t *state)
             return false;
         }
     } while (!xtc__state_try_lock(&proc->task.state, *state));
-    if (proc->task.id != pid) {
+    if (proc->mailbox.pid != pid) {
         xtc__proc_unlock(proc, *state); /* slot and generation match, but the pid's loop does not */
         return false;
     }

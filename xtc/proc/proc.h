@@ -45,7 +45,7 @@ struct xtc__proc {
     struct xtc__block *last_for_server;
     struct xtc__relation_end *relations; /* changed under `relations_lock`; also read atomically */
     struct xtc__proc_extra *extra;
-    char short_name[32]; /* protected by the mailbox's lock; unused if there is a long name */
+    char short_name[24]; /* protected by the mailbox's lock; unused if there is a long name */
 };
 
 static inline struct xtc__proc *xtc__proc_of(struct xtc__task *task) {

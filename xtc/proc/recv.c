@@ -7,6 +7,7 @@
 #include "probes/probes.h"
 #include "xtc/proc/proc.h"
 #include "xtc/sched/locals.h"
+#include "xtc/sched/pace.h"
 #include "xtc/sched/wait.h"
 
 /*
@@ -37,11 +38,25 @@ XTC_INLINE bool recv_has_arrived(void *arg, bool is_locked) {
     return is_locked ? recv_collect(goal->mailbox) : *goal->end != NULL;
 }
 
+static uint64_t recv_count_accepted(const void *mailbox) {
+    return XTC_PEEK(&((const struct xtc__mailbox *)mailbox)->n_accepted);
+}
+
+XTC_NOINLINE static void recv_pace(struct xtc_loop *loop, const struct xtc__mailbox *mailbox) {
+    xtc__pace_pause(loop, &loop->for_items,
+                    (struct xtc__paced){recv_count_accepted, mailbox,
+                                        mailbox->n_taken + mailbox->n_saved, mailbox->cap, false});
+}
+
 /* Waits until `*end`, the link at the end of the receiver's own list, has a message. */
 XTC_INLINE int recv_wait(struct xtc__proc *self, struct xtc__block *const *end, int64_t deadline_ns,
                          bool may_have_deadline) {
     struct recv_goal goal = {&self->mailbox, end};
+    struct xtc_loop *loop = XTC_PEEK(&self->task.loop);
 
+    if (xtc__pace_is_due(&loop->for_items)) {
+        recv_pace(loop, &self->mailbox);
+    }
     return xtc__park(&self->task,
                      (struct xtc__park_plan){.kind = XTC_WAITS_MESSAGE,
                                              .reason = XTC__WHY_MAILBOX,
@@ -145,12 +160,13 @@ XTC_PROBE_SITE static int recv_take_plainly(void **msg, size_t *size, struct xtc
 
     XTC_PROBE(MSG_RECV, self->task.id, message->from, message->size);
     *link = message->next;
+    xtc__block_prefetch(message->next);
     *msg = xtc__block_data(message);
     if (size != NULL) {
         *size = message->size;
     }
     (void)XTC_FETCH_ADD(&self->mailbox.n_taken, 1, SEQ_CST);
-    if (XTC_UNLIKELY((XTC_LOAD(&self->task.state, SEQ_CST) & XTC__STATE_MAIL_BLOCKED) != 0)) {
+    if (XTC_UNLIKELY(XTC_LOAD(&self->mailbox.has_blocked, SEQ_CST))) {
         return recv_make_room(self);
     }
     return XTC_OK;
@@ -181,7 +197,7 @@ static inline int recv_take(void **msg, size_t *size, struct xtc__proc *self,
 
 static inline int recv_take_front(void **msg, size_t *size, struct xtc__proc *self) {
     if (XTC_UNLIKELY(XTC_LOAD(&self->mailbox.n_saved, RELAXED) != 0)) {
-        XTC_OWNER_ADD(&self->mailbox.n_saved, (size_t)-1);
+        XTC_POKE(&self->mailbox.n_saved, self->mailbox.n_saved - 1);
         self->n_for_server -=
             self->n_for_server != 0 && self->mailbox.own.first->kind >= XTC__BLOCK_CALL;
     }
@@ -416,7 +432,7 @@ XTC_NOINLINE static int recv_front_in_callback(const char *call, struct xtc__pro
         *scan.link = message->next;
         message->next = own->first;
         own->first = message;
-        XTC_OWNER_ADD(&self->mailbox.n_saved, 1);
+        XTC_POKE(&self->mailbox.n_saved, self->mailbox.n_saved + 1);
     }
     return rc;
 }

@@ -1,6 +1,7 @@
 /* The calls that send messages. */
 #include "xtc/proc/send.h"
 
+#include "xtc/sched/pace.h"
 #include "xtc/sched/wait.h"
 
 /*
@@ -113,6 +114,35 @@ XTC_NOINLINE static int send_message(xtc_pid_t to, struct xtc__block *message, c
                : rc;
 }
 
+static uint64_t send_count_taken(const void *mailbox) {
+    return XTC_PEEK(&((const struct xtc__mailbox *)mailbox)->n_taken);
+}
+
+/* Does what send_message() does, after perhaps a pause. `cap` is that of the mailbox, which is full
+ * or nearly so. */
+XTC_NOINLINE static int send_to_full(xtc_pid_t to, struct xtc__block *message, const char *call,
+                                     int64_t timeout_ns, size_t cap) {
+    const struct xtc__proc *target = xtc__proc_find(to);
+    struct xtc_loop *loop = XTC_THREAD(loop);
+
+    if (loop != NULL && loop != XTC_PEEK(&target->task.loop) && xtc__pace_is_due(&loop->for_room)) {
+        xtc__pace_pause(loop, &loop->for_room,
+                        (struct xtc__paced){send_count_taken, &target->mailbox,
+                                            send_count_taken(&target->mailbox), cap,
+                                            xtc__has_expired(timeout_ns)});
+    }
+    return send_message(to, message, call, timeout_ns);
+}
+
+/*
+ * Whether the mailbox has room, and not just a little. A sender that took each place as it came
+ * free would read the receiver's cache line for every message. The caller holds the lock.
+ */
+static inline bool send_has_ample_room(struct xtc__mailbox *mailbox) {
+    return XTC_LIKELY(xtc__mailbox_depth_bound(mailbox) < mailbox->cap) ||
+           xtc__mailbox_renew_bound(mailbox) < mailbox->cap - mailbox->cap / XTC__PACE_CAPACITY_MIN;
+}
+
 /*
  * The fast path of send_message(). It makes only tail calls if the mailbox has room and is not
  * locked.
@@ -127,14 +157,16 @@ XTC_INLINE int send_message_quickly(struct xtc__proc *target, xtc_pid_t to,
      * its id is `to`.
      */
     uint64_t state = XTC_LOAD(&target->task.state, RELAXED);
+    size_t cap;
 
     if (XTC_LIKELY((state & (in_the_way | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
                    xtc__state_try_lock(&target->task.state, state))) {
-        if (XTC_LIKELY(target->task.id == to &&
-                       xtc__mailbox_depth(&target->mailbox) < target->mailbox.cap)) {
+        if (XTC_LIKELY(target->mailbox.pid == to && send_has_ample_room(&target->mailbox))) {
             return xtc__mailbox_deliver(target, state, message);
         }
+        cap = target->mailbox.cap;
         xtc__proc_unlock(target, state);
+        return send_to_full(to, message, call, timeout_ns, cap);
     }
     return send_message(to, message, call, timeout_ns);
 }

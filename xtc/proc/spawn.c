@@ -2,6 +2,7 @@
 #include "probes/probes.h"
 #include "xtc/proc/proc.h"
 #include "xtc/proc/relation.h"
+#include "xtc/sched/branches.h"
 #include "xtc/sched/preempt/lanes.h"
 #include "xtc/sched/record/history.h"
 
@@ -14,6 +15,7 @@ XTC_PROBE_SITE void xtc__proc_main(struct xtc__task *task) {
         xtc__fiber_exit(task, XTC_E_ABORTED);
     } else {
         proc->started = true;
+        xtc__branch_note_turn(task);
         XTC_PROBE(PROC_START, task->id, (uintptr_t)task->id);
     }
     task->fn.proc(task->arg);
@@ -128,19 +130,22 @@ XTC_INLINE int spawn_admit(const char *call, struct xtc__proc *proc, const xtc_p
 }
 
 /* This is apart so that the usual start needs no stack frame. */
-XTC_NOINLINE static void spawn_start_counted(struct xtc__task *task) {
-    xtc__history->spawned(task);
-    xtc__task_start(task);
+XTC_NOINLINE static void spawn_start_slowly(struct xtc__task *task, bool is_branch) {
+    if (xtc__history_wants()) {
+        xtc__history->spawned(task);
+    }
+    (is_branch ? xtc__branch_start : xtc__task_start)(task);
 }
 
 XTC_PROBE_SITE void xtc__proc_start(struct xtc__proc *child) {
     const struct xtc__proc *self = xtc__proc_self();
     xtc_pid_t parent = self != NULL ? self->task.id : XTC_PID_NONE;
+    bool is_branch = xtc__branch_descend(self != NULL ? &self->task : NULL, &child->task);
 
     XTC_OPAQUE(parent);
     XTC_PROBE(PROC_SPAWN, child->task.id, parent);
-    if (xtc__history_wants()) {
-        spawn_start_counted(&child->task);
+    if (is_branch || xtc__history_wants()) {
+        spawn_start_slowly(&child->task, is_branch);
     } else {
         xtc__task_start(&child->task);
     }

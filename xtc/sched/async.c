@@ -22,6 +22,9 @@ static void async_main(struct xtc__task *task) {
     task->arg = (void *)task->fn.async(task->arg);
 }
 
+/* The `awaiter` of a task that has finished, and keeps its result for a later xtc_await(). */
+static struct xtc__awaiter async_has_result;
+
 static void async_copy_result(const struct xtc__task *task, struct xtc__awaiter *awaiter) {
     awaiter->result = (intptr_t)task->arg;
     awaiter->status = task->exit_reason;
@@ -44,7 +47,7 @@ static void async_finish(struct xtc__task *task) {
         XTC_STORE(&task->awaitable_id, 0, RELEASE);
     }
     kept = XTC_LOAD(&task->awaitable_id, RELAXED) != 0;
-    task->has_result = kept;
+    task->awaiter = kept ? &async_has_result : NULL;
     xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     xtc__wakeup_send(&wakeup);
     if (!kept) {
@@ -101,7 +104,7 @@ static struct xtc__task *async_lock(const char *call, uint64_t token) {
     if (task != NULL) {
         xtc__spin_lock(&task->result_lock, XTC__RANK_TASK);
         if (XTC_LOAD(&task->awaitable_id, ACQUIRE) == token) {
-            awaited = task->awaiter != NULL;
+            awaited = task->awaiter != NULL && task->awaiter != &async_has_result;
             if (!awaited) {
                 return task;
             }
@@ -119,9 +122,9 @@ static struct xtc__task *async_lock(const char *call, uint64_t token) {
  * true if the task has finished, in which case the caller must reap it.
  */
 static bool async_release_result(struct xtc__task *task) {
-    bool had_result = task->has_result;
+    bool had_result = task->awaiter == &async_has_result;
 
-    task->has_result = false;
+    task->awaiter = NULL;
     XTC_STORE(&task->awaitable_id, 0, RELEASE);
     xtc__spin_unlock(&task->result_lock, XTC__RANK_TASK);
     return had_result;
@@ -170,7 +173,7 @@ int xtc_await(xtc_task_t *task, intptr_t *result) {
     if (target == NULL) {
         return XTC_E_INVAL;
     }
-    if (target->has_result) {
+    if (target->awaiter == &async_has_result) {
         async_copy_result(target, &awaiter);
         (void)async_release_result(target);
         xtc__task_reap_retired(target);

@@ -120,6 +120,22 @@ void xtc__fiber_hibernate(struct xtc__task *task, uint64_t state) {
     xtc__panic(__func__, "a hibernating fiber came back to its old stack");
 }
 
+/*
+ * Parks or queues a migratable fiber that has left its stack. If its turn made many calls, the loop
+ * counts as running a stream until it has queued some more tasks (exec/steal.h).
+ */
+static inline void leave_commit_wait(struct xtc_loop *loop, struct xtc__task *task,
+                                     enum xtc__leaving how) {
+    enum { STREAM_CALLS = XTC_CAPACITY(32, 1), STREAM_PUSHES = XTC_CAPACITY(16, 2) };
+
+    if (XTC_UNLIKELY(task->budget < XTC__TURN_BUDGET - STREAM_CALLS)) {
+        XTC_POKE(&loop->stealable.stream_end, XTC_PEEK(&loop->stealable.tail) + STREAM_PUSHES);
+    }
+    if (how == XTC__LEAVE_YIELD || !xtc__state_park(&task->state)) {
+        xtc__runq_push(loop, task);
+    }
+}
+
 XTC_NOINLINE static void leave_commit_slowly(struct xtc_loop *loop, struct xtc__task *task,
                                              enum xtc__leaving how) {
     if (how >= XTC__LEAVE_HIBERNATE && task->fiber != NULL) {
@@ -131,8 +147,8 @@ XTC_NOINLINE static void leave_commit_slowly(struct xtc_loop *loop, struct xtc__
         XTC_POKE(&task->migratable, false);
         XTC_STORE(&task->loop, loop->leaving_to, RELAXED);
         xtc__runq_post(loop->leaving_to, task);
-    } else if (how == XTC__LEAVE_YIELD || !xtc__state_park(&task->state)) {
-        xtc__runq_push(loop, task);
+    } else {
+        leave_commit_wait(loop, task, how);
     }
 }
 
@@ -143,6 +159,8 @@ XTC_NOINLINE void xtc__leave_commit(struct xtc_loop *loop) {
     loop->leaving = NULL;
     if (how == XTC__LEAVE_EXIT && task->fiber == NULL) {
         task->fiber_class->finish(task);
+    } else if (how <= XTC__LEAVE_PARK) {
+        leave_commit_wait(loop, task, how);
     } else {
         leave_commit_slowly(loop, task, how);
     }

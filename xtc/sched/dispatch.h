@@ -13,6 +13,7 @@
 #define XTC_SCHED_DISPATCH_H
 
 #include "probes/codes.h"
+#include "xtc/sched/branches.h"
 #include "xtc/sched/runq.h"
 
 XTC_BEGIN_DECLS
@@ -63,6 +64,9 @@ struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop);
 static inline void xtc__fiber_yield(struct xtc__task *task) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
+    if (XTC_UNLIKELY(loop->may_have_branches)) {
+        xtc__branches_release_all(loop);
+    }
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__leave_note(loop, task, XTC__LEAVE_YIELD);
     } else {

@@ -214,9 +214,8 @@ int xtc__checkpoint_slow(const char *call, struct xtc__task *task);
  * must go on to xtc__checkpoint_slow() or xtc__checkpoint().
  */
 static inline bool xtc__checkpoint_passes(struct xtc__task *task) {
-    return XTC_LIKELY(
-        --task->budget >= 0 &&
-        (((uint8_t)XTC_LOAD(&task->state, RELAXED) | task->scope) & XTC__STATE_KILLED) == 0);
+    return XTC_LIKELY(--task->budget >= 0 && ((XTC_LOAD(&task->kill_hint, RELAXED) | task->scope) &
+                                              XTC__SCOPE_DEADLINE) == 0);
 }
 
 /*
@@ -241,18 +240,6 @@ void xtc__fiber_abandon(struct xtc_loop *loop, struct xtc__task *task);
 
 /* The running fiber's last error, or NULL outside a fiber. */
 struct xtc__error *xtc__fiber_error(struct xtc__thread *thread);
-
-/*
- * Asks idle peers to steal the loop's queued tasks after a microsecond, instead of the usual 20.
- * The loop's own thread calls it after queueing a task that has not started, and so has nothing in
- * this CPU's cache to lose.
- */
-static inline void xtc__loop_invite_thieves(struct xtc_loop *loop) {
-    XTC_POKE(&loop->stealable.eager_end, XTC_PEEK(&loop->stealable.tail));
-    if (XTC_UNLIKELY(!XTC_PEEK(&loop->exec->steals_eagerly))) {
-        XTC_POKE(&loop->exec->steals_eagerly, true);
-    }
-}
 
 /* Gives the system the pages of the running fiber's stack that lie below its present frames. */
 void xtc__fiber_shed_stack(const struct xtc__task *task);

@@ -31,7 +31,7 @@ struct xtc__fifo {
 struct xtc__owned_tasks {
     xtc__spinlock_t lock; /* protects the rest; inspection takes it to pause spawns and exits */
     bool open;            /* whether new tasks are admitted */
-    int n_alive;
+    int n_alive;          /* may also be read atomically, without the lock */
     int n_procs;
     int n_keeping_alive; /* live tasks that are not daemons */
     struct xtc__list tasks;
@@ -52,6 +52,21 @@ struct xtc__backlog {
     xtc__spinlock_t lock; /* protects the rest */
     size_t count;         /* may also be read atomically, without the lock */
     struct xtc__fifo tasks;
+};
+
+/* Processes that are kept out of the run queue until the loop has time for them (branches.h). */
+struct xtc__branches {
+    xtc__spinlock_t lock; /* protects the rest */
+    unsigned n_releases;
+    size_t count;             /* may also be read atomically, without the lock */
+    struct xtc__list tasks;   /* the latest family first */
+    struct xtc__task *latest; /* the latest fork, unless that has left */
+};
+
+/* How often a loop tries a pause at one end of a queue (pace.h). */
+struct xtc__pace {
+    int countdown; /* the chances that it lets go before the next try */
+    int interval;  /* the value from which that counts */
 };
 
 /* The loop's poller (polling.h). */
@@ -141,6 +156,11 @@ struct xtc_loop {
     /* These two are atomic. They count calls of xtc_yield(), so that a spin can be found. */
     uint64_t n_yields;
     struct xtc__task *yielder; /* the latest caller */
+    struct xtc__pace for_items, for_room;
+    /* See branches.h. */
+    bool may_have_branches;     /* it has some, unless thieves have taken them */
+    bool had_time_for_branches; /* its run queues have been empty in this batch */
+    uint64_t last_released; /* atomic: the token of the last branch released, until that starts */
 
     /* These are hardly ever written, so other threads can keep them in their caches. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;
@@ -165,6 +185,8 @@ struct xtc_loop {
 
     XTC_CACHE_ALIGNED struct xtc__owned_tasks owned;
     XTC_CACHE_ALIGNED struct xtc__steal_queue stealable;
+    XTC_CACHE_ALIGNED struct xtc__branches pinned_branches;
+    XTC_CACHE_ALIGNED struct xtc__branches stealable_branches;
     XTC_CACHE_ALIGNED struct xtc__timers timers;
     XTC_CACHE_ALIGNED struct xtc__timers shared_timers; /* the timers that any loop may fire */
 };

@@ -23,7 +23,7 @@ static inline bool owned_remove(struct xtc__task *task, bool retire, bool unlist
     xtc__spin_lock(&owned->lock, XTC__RANK_OWNED);
     if (retire) {
         xtc__state_end(&task->state);
-        owned->n_alive--;
+        XTC_POKE(&owned->n_alive, owned->n_alive - 1);
         owned->n_procs -= task->kind == XTC__TASK_PROC;
         was_last = !task->daemon && --owned->n_keeping_alive == 0;
     }

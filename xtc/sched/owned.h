@@ -37,6 +37,7 @@ static inline int xtc__task_make(const char *call, struct xtc_loop *loop, enum x
     task->mask_depth = 0;
     task->home = loop;
     task->scope = 0;
+    XTC_POKE(&task->kill_hint, 0);
     XTC_STORE(&task->exiting, 0, RELAXED);
     XTC_STORE(&task->loop, loop, RELAXED);
     xtc__state_begin(&task->state, task->id, kind != XTC__TASK_STACKLESS ? XTC__STATE_FIBER : 0);
@@ -61,7 +62,7 @@ static inline int xtc__task_admit(const char *call, struct xtc__task *task) {
         return xtc__exec_fail_closed(call, loop->exec);
     }
     xtc__list_append(&owned->tasks, &task->owned_link);
-    owned->n_alive++;
+    XTC_POKE(&owned->n_alive, owned->n_alive + 1);
     owned->n_procs += task->kind == XTC__TASK_PROC;
     if (!task->daemon && XTC_UNLIKELY(owned->n_keeping_alive++ == 0)) {
         xtc__exec_add_keep_alive(loop->exec);
@@ -70,11 +71,15 @@ static inline int xtc__task_admit(const char *call, struct xtc__task *task) {
     return XTC_OK;
 }
 
-/* Queues an admitted task. It may run, and end, before this returns. */
-static inline void xtc__task_start(struct xtc__task *task) {
+static inline void xtc__task_note_start(const struct xtc__task *task) {
     if (xtc__loop_has_slow_path(task->home, XTC__SLOW_ON_SPAWN)) {
         task->home->observer->spawned(task);
     }
+}
+
+/* Queues an admitted task. It may run, and end, before this returns. */
+static inline void xtc__task_start(struct xtc__task *task) {
+    xtc__task_note_start(task);
     if (XTC_LIKELY(task->home == XTC_THREAD(loop))) {
         xtc__runq_push(task->home, task);
     } else {

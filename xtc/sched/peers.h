@@ -41,24 +41,26 @@ enum xtc__exec_status {
 /* Bits of xtc_exec.ending. */
 enum { XTC__END_STOPPED = 1, XTC__END_NO_WORK = 2 };
 
+/* Every loop reads the first cache line all the time, so what changes often has lines of its own.
+ */
 struct xtc_exec {
     struct xtc__list registry; /* protected by the registry's lock */
+    int n_loops;               /* set at creation and never changed, as is `loops` */
+    struct xtc_loop *loops;
 
-    /* These are atomic. */
+    /* The rest is atomic. */
     int status;
     unsigned ending;        /* why the loops should return from their run */
-    int n_keep_alives;      /* task lists and timer wheels that keep a run going */
-    int n_with_surplus;     /* never below the number of loops that have announced one */
-    bool has_searcher;      /* a sleeping loop is looking for tasks to steal */
     bool uses_rescue;       /* some loop has been rescuable */
-    bool steals_eagerly;    /* some loop has called xtc__loop_invite_thieves() */
-    int n_standing_by;      /* sleeping loops that wake now and then to rescue */
-    unsigned n_placed;      /* spawns from outside, which go to the loops in turn */
     int64_t unrun_since_ns; /* see stranded.c */
 
-    /* Set at creation and never changed. */
-    int n_loops;
-    struct xtc_loop *loops;
+    XTC_CACHE_ALIGNED int n_keep_alives; /* task lists and timer wheels that keep a run going */
+    unsigned n_placed;                   /* spawns from outside, which go to the loops in turn */
+
+    XTC_CACHE_ALIGNED int
+        n_with_surplus; /* never below the number of loops that have announced one */
+    bool has_searcher;  /* a sleeping loop is looking for tasks to steal */
+    int n_standing_by;  /* sleeping loops that wake now and then to rescue */
 };
 
 /*

@@ -1,5 +1,7 @@
 #include "xtc/sched/runq.h"
 
+#include "platforms/cpu/cpu.h"
+#include "xtc/sched/branches.h"
 #include "xtc/sched/peers.h"
 
 static void backlog_push(struct xtc_loop *loop, struct xtc__task *task) {
@@ -56,11 +58,14 @@ void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task) {
     }
 }
 
-XTC_NOINLINE static void runq_drain_inbox(struct xtc_loop *loop) {
+static void runq_drain_inbox(struct xtc_loop *loop) {
     struct xtc__task *last = XTC_SWAP(&loop->inbox, NULL, ACQUIRE);
     struct xtc__task *first = NULL;
 
     for (struct xtc__task *task = last, *earlier; task != NULL; task = earlier) {
+        xtc__cpu_prefetch_to_write(task);
+        xtc__cpu_prefetch_to_write(&task->state);
+        xtc__cpu_prefetch_to_write((const char *)&task->state + XTC_CACHE_LINE);
         earlier = task->next;
         task->next = first;
         first = task;
@@ -105,14 +110,31 @@ struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *
     return task != NULL ? task : xtc__fifo_pop(pinned);
 }
 
-struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
+static inline struct xtc__task *runq_pop_queued(struct xtc_loop *loop) {
     const struct xtc__picker *picker = xtc__runq_picker(loop);
 
-    if (XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL)) {
-        runq_drain_inbox(loop);
-    }
     return XTC_UNLIKELY(picker != NULL) ? picker->pop(loop)
                                         : xtc__runq_pop_either(loop, &loop->pinned);
+}
+
+XTC_NOINLINE static struct xtc__task *runq_pop_slowly(struct xtc_loop *loop) {
+    struct xtc__task *task;
+
+    if (XTC_LOAD(&loop->inbox, RELAXED) != NULL) {
+        runq_drain_inbox(loop);
+    }
+    task = runq_pop_queued(loop);
+    if (task == NULL && loop->may_have_branches) {
+        xtc__branches_release_family(loop);
+        task = runq_pop_queued(loop);
+    }
+    return task;
+}
+
+struct xtc__task *xtc__runq_pop(struct xtc_loop *loop) {
+    return XTC_UNLIKELY(XTC_LOAD(&loop->inbox, RELAXED) != NULL || loop->may_have_branches)
+               ? runq_pop_slowly(loop)
+               : runq_pop_queued(loop);
 }
 
 /* The loads are sequentially consistent for the sleep handshake. */
@@ -128,7 +150,7 @@ size_t xtc__runq_n_stealable(const struct xtc_loop *loop) {
 }
 
 bool xtc__runq_is_empty(const struct xtc_loop *loop) {
-    return !runq_has_pinned(loop) && xtc__runq_n_stealable(loop) == 0;
+    return !runq_has_pinned(loop) && xtc__runq_n_stealable(loop) == 0 && !loop->may_have_branches;
 }
 
 void xtc__runq_announce_if_surplus(struct xtc_loop *loop) {

@@ -4,6 +4,7 @@
  *   pinned      a FIFO that needs no atomics. Other threads add to it through `inbox`.
  *   stealable   migratable tasks, which peers may steal. Tasks that other threads post, and those
  *               that do not fit, wait in `backlog`.
+ *   branches    the deep parts of a recursion, which wait until there is time (branches.h).
  *
  * Pinned and migratable tasks take turns, so neither kind starves the other.
  *
@@ -47,6 +48,11 @@ void xtc__runq_push_stealable(struct xtc_loop *loop, struct xtc__task *task);
 struct xtc__task *xtc__runq_pop(struct xtc_loop *loop);
 bool xtc__runq_is_empty(const struct xtc_loop *loop);
 size_t xtc__runq_n_stealable(const struct xtc_loop *loop);
+
+/* Whether another thread has queued a task. It is only a hint, for a loop that spins. */
+static inline bool xtc__runq_has_posts(const struct xtc_loop *loop) {
+    return XTC_LOAD(&loop->inbox, RELAXED) != NULL || XTC_LOAD(&loop->backlog.count, RELAXED) != 0;
+}
 
 /* Takes a task from the steal queue or from `pinned`, preferring each in turn. */
 struct xtc__task *xtc__runq_pop_either(struct xtc_loop *loop, struct xtc__fifo *pinned);

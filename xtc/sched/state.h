@@ -166,11 +166,6 @@ static inline uint64_t xtc__state_mailbox_closed(uint64_t state) {
     return state & ~XTC__STATE_MAIL_OPEN;
 }
 
-/* Shows MAIL_BLOCKED before the unlock, to a receiver that reads the word without locking it. */
-static inline void xtc__state_announce_blocked_sender(uint64_t *word) {
-    (void)XTC_FETCH_OR(word, XTC__STATE_MAIL_BLOCKED, SEQ_CST);
-}
-
 /* ---- Changes without the lock ---- */
 
 /* Builds the `kill` argument of xtc__state_wake(). */

@@ -25,7 +25,8 @@ struct xtc__task;
 struct xtc__steal_queue {
     uint64_t head;
     uint64_t tail;
-    uint64_t eager_end; /* a hint: the tasks before this position are worth stealing soon */
+    uint64_t stream_end; /* a hint: while `tail` is below this, the loop runs a stream
+                            (exec/steal.h) */
     struct xtc__task *entries[XTC__STEAL_QUEUE_SLOTS];
 };
 

@@ -136,7 +136,8 @@ void xtc__switch_release_stack(struct xtc__task *task) {
 
     task->fiber = NULL;
     xtc__san_fiber_end(&fiber->san);
-    xtc__stack_give(task->stack_class, fiber->stack_top);
+    /* A process hibernates to free its memory, so that is not put off. */
+    xtc__stack_give(task->stack_class, fiber->stack_top, !xtc__fiber_is_hibernating(task));
 }
 
 /*

@@ -7,6 +7,11 @@
 
 _Static_assert(offsetof(struct xtc__task, id) == offsetof(struct xtc__slot, token),
                "a task starts as a slot does");
+_Static_assert(offsetof(struct xtc__task, state) % XTC_CACHE_LINE == 0 &&
+                   XTC__TASK_SLOT_BYTES % XTC_CACHE_LINE == 0,
+               "the state word starts a cache line");
+_Static_assert(sizeof(struct xtc__branch_link) <= offsetof(struct xtc__timer, timers),
+               "a branch's timer stays idle");
 
 XTC_NOINLINE static int task_enqueue(struct xtc_loop *target, struct xtc__task *task, int how) {
     if (xtc__loop_has_slow_path(target, XTC__SLOW_ON_WAKE) && how != XTC__HOW_LATCHED) {
@@ -64,6 +69,9 @@ bool xtc__task_wake(struct xtc__task *task, uint64_t id, uint64_t kill) {
 
     xtc__runtime_enter();
     xtc__tsan_release(task);
+    if (XTC_UNLIKELY(kill != 0) && xtc__state_is_of(XTC_LOAD(&task->state, ACQUIRE), id)) {
+        XTC_POKE(&task->kill_hint, XTC__SCOPE_DEADLINE);
+    }
     if (XTC_UNLIKELY(xtc__state_wake(&task->state, id, kill, &seen) == XTC__WAKE_STALE)) {
         return false;
     }

@@ -30,11 +30,9 @@ enum xtc__exiting { XTC__EXITING_BY_ITSELF = 1, XTC__EXITING_BY_KILL };
 
 /* Bits of xtc__task.scope. */
 enum {
-    XTC__SCOPE_GROUP = 1, /* it is a group's child */
-    XTC__SCOPE_SPAN = 2,  /* it is in a span (span.h) */
-    /* It has a deadline. This is the state word's KILLED bit, so a checkpoint tests both at once.
-     */
-    XTC__SCOPE_DEADLINE = XTC__STATE_KILLED,
+    XTC__SCOPE_GROUP = 1,    /* it is a group's child */
+    XTC__SCOPE_SPAN = 2,     /* it is in a span (span.h) */
+    XTC__SCOPE_DEADLINE = 4, /* it has a deadline */
 };
 
 struct xtc__task;
@@ -68,9 +66,19 @@ struct xtc__fiber_class {
     bool may_change_thread;
 };
 
+/* A task's place among its loop's branches (branches.h). */
+struct xtc__branch_link {
+    struct xtc__list link;
+    uint64_t parent; /* its token */
+};
+
 /*
  * A field with no note either belongs to the task's owner (state.h), or is set before the task is
  * admitted and never changed.
+ *
+ * The first cache line has what a switch and a checkpoint use. `state` starts the fourth, and
+ * shares it with what senders use of a process's mailbox. So a sender on another core takes no line
+ * from a receiver that is working through its mail.
  */
 struct xtc__task {
     union {
@@ -79,30 +87,39 @@ struct xtc__task {
     };
     struct xtc__list owned_link; /* protected by `home->owned.lock` */
     uint64_t id;                 /* the token; for a process, also its pid */
-    uint64_t state;              /* atomic */
     struct xtc_loop *loop;       /* atomic: where it runs or last ran */
     void *sp;
     struct xtc__fiber *fiber; /* at the top of its stack; NULL while it has none */
-
     int16_t budget; /* checkpoints that it may still pass in this turn before it must yield */
     uint8_t kind;
     bool migratable;
-    bool daemon;
-    uint8_t stack_class;
     uint8_t park_reason; /* atomic: an enum xtc__why from a fiber's park until it resumes, else 0 */
-    uint8_t exiting;     /* atomic: 0, or an enum xtc__exiting */
-    uint8_t scope;       /* XTC__SCOPE_ bits */
-    bool unwinds;
     uint8_t recv_limits;
+    uint8_t scope; /* XTC__SCOPE_ bits */
+    /*
+     * Atomic: XTC__SCOPE_DEADLINE from just before a kill, and else 0. A checkpoint tests it with
+     * `scope`, and reads `state` only if either has that bit. A kill that races the end of the
+     * slot's previous task may set it for nothing.
+     */
+    uint8_t kill_hint;
+
+    bool daemon;
+    bool unwinds;
+    uint8_t stack_class;
+    uint8_t exiting; /* atomic: 0, or an enum xtc__exiting */
     int8_t lane;     /* its class's number, or XTC__LANE_DEFAULT */
-    bool has_result; /* protected by `result_lock` */
     /*
      * The xtc_waits_for_t and the object of a fiber's wait, while `park_reason` is not 0. They are
      * copied here because a core file may lack the stack, where the rest of the wait is.
      */
     uint8_t wait_kind;
     uint16_t mask_depth;
-    uintptr_t wait_object;
+    union {
+        uintptr_t wait_object;
+        uintptr_t branch_depth; /* of a process whose `wait_kind` is still 0; see branches.h */
+    };
+    int exit_reason;
+    xtc__spinlock_t result_lock; /* stays usable after the task ends, since slots keep their type */
     struct xtc_loop *home;
     const struct xtc__fiber_class *fiber_class;
     union {
@@ -113,18 +130,21 @@ struct xtc__task {
     void *arg;
     struct xtc__locals *locals; /* allocated when first needed */
 
-    struct xtc__timer timer;
-    int exit_reason;
-    xtc__spinlock_t result_lock; /* stays usable after the task ends, since slots keep their type */
+    union {
+        struct xtc__timer timer;
+        struct xtc__branch_link branch; /* before its first turn; it covers only the timer's node */
+    };
     /*
      * `awaitable_id` equals `id` until the result is taken or detached (async.c), and is otherwise
      * 0. It is atomic, and is cleared under `result_lock`.
      */
     uint64_t awaitable_id;
     union {
-        struct xtc__awaiter *awaiter; /* the caller of xtc_await(); protected by `result_lock` */
+        struct xtc__awaiter *awaiter; /* see async.c; protected by `result_lock` */
         uintptr_t spawn_site;         /* for a process: the address of the call that spawned it */
     };
+
+    uint64_t state; /* atomic */
 };
 
 /*

@@ -39,6 +39,7 @@ class Loop:
     def n_ready(self) -> int:
         record, task = self.record, self.runtime.layout("xtc__task")
         count = record["stealable.tail"] - record["stealable.head"] + record["backlog.count"]
+        count += record["pinned_branches.count"] + record["stealable_branches.count"]
         for first in (record["pinned.first"], record["inbox"]):
             count += sum(1 for _ in chain(task, first, "next"))
         if record["picker"]:

@@ -92,7 +92,7 @@ static struct xtc_exec *create_reuse(int n_loops, bool standalone) {
 /* Allocates an executor, and sets the fields that stay the same through every reuse. */
 static struct xtc_exec *create_allocate(int n_loops, bool standalone) {
     size_t bytes = (size_t)n_loops * (sizeof(struct xtc_loop) + sizeof(struct create_loop_parts));
-    struct xtc_exec *exec = calloc(1, sizeof *exec);
+    struct xtc_exec *exec = aligned_alloc(XTC_CACHE_LINE, sizeof *exec);
     struct xtc_loop *loops = aligned_alloc(XTC_CACHE_LINE, bytes);
     int first_number;
 
@@ -102,8 +102,7 @@ static struct xtc_exec *create_allocate(int n_loops, bool standalone) {
         return NULL;
     }
     first_number = __atomic_fetch_add(&xtc__registry.n_numbered, n_loops, __ATOMIC_RELAXED);
-    exec->loops = memset(loops, 0, bytes);
-    exec->n_loops = n_loops;
+    *exec = (struct xtc_exec){.loops = memset(loops, 0, bytes), .n_loops = n_loops};
     for (int i = 0; i < n_loops; i++) {
         struct create_loop_parts *parts = (struct create_loop_parts *)(loops + n_loops) + i;
 
@@ -117,6 +116,8 @@ static struct xtc_exec *create_allocate(int n_loops, bool standalone) {
         loops[i].number = first_number + i;
         loops[i].has_peers = n_loops > 1;
         xtc__list_init(&loops[i].owned.tasks);
+        xtc__list_init(&loops[i].pinned_branches.tasks);
+        xtc__list_init(&loops[i].stealable_branches.tasks);
     }
     return exec;
 }
@@ -124,7 +125,11 @@ static struct xtc_exec *create_allocate(int n_loops, bool standalone) {
 static void create_reset_loop(struct xtc_loop *loop) {
     XTC_STORE(&loop->tasks_run, 0, RELAXED);
     XTC_STORE(&loop->rescuable_until_ns, 0, RELAXED);
-    loop->stealable_turn = false;
+    loop->stealable_turn = loop->may_have_branches = loop->had_time_for_branches = false;
+    XTC_POKE(&loop->last_released, 0);
+    XTC_POKE(&loop->stealable.stream_end, XTC_PEEK(&loop->stealable.tail));
+    loop->pinned_branches.n_releases = loop->stealable_branches.n_releases = 0;
+    loop->for_items = loop->for_room = (struct xtc__pace){0};
     xtc__worker_reset(loop);
     xtc__preempt_reset(loop);
     xtc__timers_open(loop);
@@ -168,7 +173,6 @@ int xtc__exec_create(const char *call, int n_loops, bool standalone, struct xtc_
     XTC_STORE(&exec->ending, 0, RELAXED);
     XTC_STORE(&exec->n_placed, 0, RELAXED);
     XTC_STORE(&exec->uses_rescue, false, RELAXED);
-    XTC_POKE(&exec->steals_eagerly, false);
     XTC_STORE(&exec->status, XTC__EXEC_READY, RELEASE);
     xtc__registry_lock();
     if (xtc__registry.n_loops == 0) {

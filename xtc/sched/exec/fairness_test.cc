@@ -119,5 +119,29 @@ INSTANTIATE_TEST_SUITE_P(
                      testing::Bool(), testing::Bool()),
     CaseName);
 
+// Far more loops than cores, each of which spins when it is idle.
+TEST(ManyLoops, EveryStageOfEveryPipelineGetsThrough) {
+    constexpr int kLoops = 64;
+    constexpr int kItems = Scaled(2000);
+    Executor exec(kLoops);
+    InProcess(exec, [&] {
+        for (const bool migratable : {false, true}) {
+            xtc_pid_t next = xtc_self();
+            for (int i = 0; i < kLoops; i++) {
+                const Body stage = [next, is_source = i == kLoops - 1] {
+                    for (int item = 0; item < kItems; item++) {
+                        const int number = is_source ? item : Receive();
+                        ASSERT_EQ(xtc_send_wait(next, &number, sizeof number, kPatience), XTC_OK);
+                    }
+                };
+                next = Spawn(exec.loop(i), stage, Options().Capacity(32).Migratable(migratable));
+            }
+            for (int item = 0; item < kItems; item++) {
+                ASSERT_EQ(Receive(), item);
+            }
+        }
+    });
+}
+
 } // namespace
 } // namespace xtc_test

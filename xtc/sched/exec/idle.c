@@ -17,13 +17,7 @@
 #include "xtc/sched/runq.h"
 
 enum {
-    /*
-     * The length of a spin. A peer's task that has waited this long is worth the cache misses of
-     * stealing it.
-     */
-    IDLE_SPIN_NS = 20000,
-    /* The same for a task that has not started. A loop runs a few short ones in less than this. */
-    IDLE_EAGER_STEAL_NS = 1000,
+    IDLE_SPIN_NS = XTC__STEAL_PATIENCE_NS,
     IDLE_TURNS_PER_CLOCK_READ = 8,
     /* Being woken takes about this long, so a shorter wait would have been cheaper as a spin. */
     IDLE_SHORT_WAIT_NS = 150000,
@@ -46,37 +40,23 @@ static bool idle_is_needed(const struct xtc_loop *loop) {
                                           XTC_LOAD(&exec->n_keep_alives, SEQ_CST) == 0));
 }
 
-/* A spinning loop's search for tasks that have not started. It begins with no marks. */
-struct idle_eager_search {
-    struct xtc__steal_marks marks;
-    int64_t marked_ns;
-};
+/* Whether a timer is so near that the loop should spin for it, since a real sleep would overrun. */
+static bool idle_timer_is_near(const struct xtc_loop *loop, int64_t now_ns) {
+    int64_t near_ns = loop->worker->slack_ns > IDLE_SPIN_NS ? loop->worker->slack_ns : IDLE_SPIN_NS;
 
-/* Takes one step of that search. Returns true if it stole anything. */
-static bool idle_steal_eagerly(struct xtc_loop *loop, struct idle_eager_search *search,
-                               int64_t now_ns) {
-    if (search->marks.count != 0 && now_ns - search->marked_ns < IDLE_EAGER_STEAL_NS) {
-        return false;
-    }
-    if (xtc__steal_stale(loop, &search->marks)) {
-        xtc__loop_invite_thieves(loop);
-        return true;
-    }
-    (void)xtc__steal_mark_eagerly(loop, &search->marks);
-    search->marked_ns = now_ns;
-    return false;
+    return loop->seam == &xtc__real_seam && xtc__timers_peek_earliest(loop) - now_ns < near_ns;
 }
 
 /*
- * Spins for a moment. Returns true if the loop gets something to do, or `limit_ns` comes, before
- * the spin ends.
+ * Spins for a moment, and then for as long as a timer is near, or it is not yet clear whether to
+ * steal. Returns true if the loop gets something to do, or `limit_ns` comes, before the spin ends.
  */
-static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns) {
-    struct idle_eager_search search;
+static bool idle_spin(struct xtc_loop *loop, struct xtc__steal_watch *watch, int64_t start_ns,
+                      int64_t limit_ns) {
+    const int64_t end_ns = start_ns + IDLE_SPIN_NS;
 
-    search.marks.count = 0;
-    search.marked_ns = start_ns;
-    for (int64_t now_ns = start_ns; now_ns - start_ns < IDLE_SPIN_NS;
+    for (int64_t now_ns = start_ns;
+         now_ns < end_ns || xtc__steal_is_open(watch, end_ns) || idle_timer_is_near(loop, now_ns);
          now_ns = loop->seam->clock_mono()) {
         if (now_ns >= xtc__earlier(limit_ns, xtc__timers_peek_earliest(loop))) {
             return true;
@@ -84,11 +64,11 @@ static bool idle_spin(struct xtc_loop *loop, int64_t start_ns, int64_t limit_ns)
         if (xtc__polling_is_pending(loop)) {
             xtc__polling_check(loop, now_ns);
         }
-        if (XTC_PEEK(&loop->exec->steals_eagerly) && idle_steal_eagerly(loop, &search, now_ns)) {
+        if (idle_is_needed(loop) || (loop->has_peers && xtc__steal_look(loop, watch, now_ns))) {
             return true;
         }
         for (int turn = 0; turn < IDLE_TURNS_PER_CLOCK_READ; turn++) {
-            if (idle_is_needed(loop)) {
+            if (xtc__runq_has_posts(loop)) {
                 return true;
             }
             loop->seam->relax(0);
@@ -106,7 +86,10 @@ XTC_PROBE_SITE static void idle_block(struct xtc_loop *loop, bool polls, int64_t
     if (polls) {
         n_events = xtc__polling_wait(loop, timeout_ns);
     } else {
-        loop->seam->futex_wait(&loop->sleeping, XTC__SLEEP_ON_FUTEX, until_ns);
+        /* The kernel may add its slack to the sleep, and adds all of it if the CPU is idle. */
+        int64_t early_ns = timeout_ns > loop->worker->slack_ns ? loop->worker->slack_ns : 0;
+
+        loop->seam->futex_wait(&loop->sleeping, XTC__SLEEP_ON_FUTEX, until_ns - early_ns);
     }
     XTC_OPAQUE(n_events);
     XTC_PROBE(LOOP_POLL, loop->index, timeout_ns, n_events);
@@ -159,16 +142,12 @@ static bool idle_sleep(struct xtc_loop *loop, int64_t limit_ns) {
 }
 
 /*
- * Whether to spin before sleeping. A real sleep overruns by more than the length of a spin, so the
- * loop spins for a timer that is nearer than that. It does not spin while file writes are pending,
- * since a kernel thread may need this CPU for them.
+ * Whether to spin before sleeping. The loop does not while file writes are pending, since a kernel
+ * thread may need this CPU for them.
  */
 static bool idle_should_spin(const struct xtc_loop *loop, int64_t now_ns) {
-    if (xtc__polling_has(loop, XTC__POLLING_WRITES)) {
-        return false;
-    }
-    return loop->worker->spin_pays || (loop->seam == &xtc__real_seam &&
-                                       xtc__timers_peek_earliest(loop) - now_ns < IDLE_SPIN_NS);
+    return !xtc__polling_has(loop, XTC__POLLING_WRITES) &&
+           (loop->worker->spin_pays || idle_timer_is_near(loop, now_ns));
 }
 
 void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
@@ -180,14 +159,13 @@ void xtc__loop_idle(struct xtc_loop *loop, int64_t limit_ns) {
     xtc__observe_idle(loop, start_ns);
     loop->worker->search_ns = SEARCH_MIN_NS;
     for (int64_t now_ns = start_ns;; now_ns = loop->seam->clock_mono()) {
-        struct xtc__steal_marks marks;
+        struct xtc__steal_watch watch;
 
         idle_withdraw_surplus(loop);
         xtc__rescue_held_peers(loop, now_ns);
-        if (xtc__steal_mark(loop, &marks) || spin) {
-            if (idle_spin(loop, now_ns, limit_ns) || xtc__steal_stale(loop, &marks)) {
-                break;
-            }
+        if ((xtc__steal_begin(loop, &watch, now_ns) || spin) &&
+            idle_spin(loop, &watch, now_ns, limit_ns)) {
+            break;
         }
         spin = false;
         slept = true;

@@ -1,4 +1,6 @@
 // Work stealing: what moves between loops, and what never does.
+#include "xtc/sched/exec/steal.h"
+
 #include <atomic>
 #include <vector>
 
@@ -27,6 +29,46 @@ TEST(Steal, AnIdleLoopTakesAllThatABusyOneSpawns) {
         }
         EXPECT_TRUE(BusyUntil([&] { return ran == kCount; })) << "only " << ran << " ran";
     });
+}
+
+// Has loop 1 queue a task and then stand still. Returns after how long a thief takes that task, by
+// a clock of the test's. The task has made `n_calls` in its last turn.
+int64_t PatienceFor(int n_calls) {
+    std::atomic<int> stage{0};
+    int64_t now_ns = 0;
+    Executor exec(2);
+    const Body caller = [&] {
+        for (int i = 0; i < n_calls; i++) {
+            Receive(0);
+        }
+        Receive();
+    };
+    Spawn(exec.loop(1), [&] {
+        EXPECT_TRUE(BusyUntil([&] { return stage == 1; })); // loop 0 is held, and cannot steal
+        const xtc_pid_t pid = Spawn(caller, Options().Migratable());
+        EXPECT_TRUE(Eventually([&] { return IsParked(pid); }));
+        Send(pid, 1);
+        stage = 2;
+        BusyUntil([&] { return stage == 3; });
+    });
+    InProcess(exec, [&] {
+        xtc__steal_watch watch{};
+        stage = 1;
+        EXPECT_TRUE(BusyUntil([&] { return stage == 2; }));
+        EXPECT_TRUE(xtc__steal_begin(exec.loop(0), &watch, now_ns));
+        while (now_ns < XTC_MS && !xtc__steal_look(exec.loop(0), &watch, now_ns)) {
+            now_ns += 100;
+        }
+        stage = 3;
+    });
+    return now_ns;
+}
+
+TEST(Steal, AJobIsTakenSoonerThanAnEndOfAStream) {
+    const int64_t stream_ns = PatienceFor(100);
+    EXPECT_EQ(PatienceFor(1), 700);
+    EXPECT_GE(stream_ns, XTC__STEAL_PATIENCE_NS);
+    EXPECT_LT(stream_ns, 2 * XTC__STEAL_PATIENCE_NS);
 }
 
 TEST(Steal, ABusyLoopGetsBackToItsRingAfterABurst) {

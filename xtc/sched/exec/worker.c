@@ -1,5 +1,7 @@
 #include "xtc/sched/exec/worker.h"
 
+#include "platforms/os/futex.h"
+#include "xtc/sched/branches.h"
 #include "xtc/sched/dispatch.h"
 #include "xtc/sched/exec/idle.h"
 #include "xtc/sched/exec/rescue.h"
@@ -22,12 +24,15 @@ enum {
     BATCH_AIM_NS = 100000,
 };
 
+/* A larger slack is the choice of someone who wants to save power, and is not made up for. */
+enum { SLACK_MAX_NS = 50000 };
+
 void xtc__worker_reset(struct xtc_loop *loop) {
     struct xtc__worker *worker = loop->worker;
 
     worker->batch_turns = BATCH_TURNS_INITIAL;
     worker->spin_pays = false;
-    worker->next_rescue_ns = 0;
+    worker->next_rescue_ns = worker->slack_ns = 0;
     worker->random_state = (uint64_t)loop->index + 1;
 }
 
@@ -84,6 +89,9 @@ bool xtc__worker_batch(struct xtc_loop *loop) {
     fired = xtc__timers_fire(loop, now_ns);
     xtc__profiler_poll();
     xtc__preempt_begin_batch(loop);
+    if (XTC_UNLIKELY(loop->may_have_branches)) {
+        xtc__branches_begin_batch(loop);
+    }
     xtc__runq_announce_if_surplus(loop);
     while ((task = xtc__dispatch_fibers(loop)) != NULL) {
         xtc__stackless_run(loop, task);
@@ -102,6 +110,8 @@ void xtc__worker_run(struct xtc_loop *loop) {
     /* A poller that xtc_loop_run_once() left open is of a kind that suits only that call. */
     xtc__polling_close(loop);
     loop->polling.has_one_thread = true;
+    loop->worker->slack_ns =
+        loop->seam != &xtc__real_seam ? 0 : xtc__earlier(xtc__futex_slack_ns(), SLACK_MAX_NS);
     xtc__rescue_begin_work(loop);
     while (XTC_LOAD(&exec->ending, ACQUIRE) == 0) {
         (void)xtc__worker_batch(loop);

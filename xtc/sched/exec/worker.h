@@ -9,6 +9,7 @@ struct xtc__worker {
     int batch_turns;        /* how many turns the next batch may have */
     bool spin_pays;         /* its last idle time was short, and ended with a task */
     int64_t full_batch_ns;  /* when the last batch began if it used all its turns; else -1 */
+    int64_t slack_ns;       /* how much the kernel may lengthen a sleep of its thread's */
     int64_t search_ns;      /* how long it sleeps between searches for tasks to steal */
     int64_t next_rescue_ns; /* when it may next check for peers that are held */
     uint64_t random_state;  /* for the order in which it tries to steal from peers */

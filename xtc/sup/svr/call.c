@@ -12,7 +12,7 @@ static inline bool call_lock_server(struct xtc__proc *server, xtc_pid_t pid, uin
 
     if (XTC_LIKELY((seen & (XTC__STATE_LOCKED | XTC__STATE_MAIL_OPEN)) == XTC__STATE_MAIL_OPEN &&
                    xtc__state_try_lock(&server->task.state, seen))) {
-        if (XTC_LIKELY(server->task.id == pid)) {
+        if (XTC_LIKELY(server->mailbox.pid == pid)) {
             *state = seen;
             return true;
         }
@@ -267,7 +267,7 @@ static inline int call_exchange(struct xtc__call_record *record, xtc_pid_t pid,
     }
     xtc__call_open(record, server);
     if (XTC_LIKELY((state & (XTC__STATE_MAIL_BLOCKED | XTC__STATE_MAIL_WATERMARK)) == 0 &&
-                   xtc__mailbox_depth(&server->mailbox) < server->mailbox.cap)) {
+                   xtc__mailbox_has_room(&server->mailbox))) {
         rc = xtc__mailbox_deliver(server, state, request);
     } else {
         xtc__proc_unlock(server, state);

@@ -76,7 +76,7 @@ static inline int xtc__call_make(const char *call, struct xtc__task *self,
 
 /* Opens a call. The caller holds the lock of the server's mailbox. */
 static inline void xtc__call_open(struct xtc__call_record *record, struct xtc__proc *server) {
-    XTC_STORE(&record->server, server->task.id, RELEASE);
+    XTC_STORE(&record->server, server->mailbox.pid, RELEASE);
     XTC_STORE(&record->open_token, record->slot.token, RELEASE);
     xtc__mailbox_add_exit_waiter(&server->mailbox, &record->node.link, NULL);
 }
