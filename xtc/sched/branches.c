@@ -51,13 +51,13 @@ static struct xtc__task *branches_remove(struct xtc__branches *branches, struct 
 }
 
 /*
- * Moves the latest family to `out`, or now and then the earliest, and returns its size. The caller
+ * Moves the latest family to `out`, or else the earliest, and returns its size. The caller
  * holds the lock, and there is a branch.
  */
-static size_t branches_take_family(struct xtc__branches *branches, struct xtc__fifo *out) {
+static size_t branches_take_family(struct xtc__branches *branches, bool is_earliest,
+                                   struct xtc__fifo *out) {
     struct xtc__list *const end = &branches->tasks;
-    struct xtc__list *link =
-        ++branches->n_releases % BRANCHES_EARLIEST_ODDS == 0 ? end->prev : end->next;
+    struct xtc__list *link = is_earliest ? end->prev : end->next;
     const uint64_t parent = branch_of(link)->branch.parent;
     size_t count = 0;
 
@@ -83,7 +83,12 @@ static void branches_release_kind(struct xtc_loop *loop, struct xtc__branches *b
         struct xtc__fifo family = {NULL, NULL};
 
         xtc__spin_lock(&branches->lock, XTC__RANK_BACKLOG);
-        count += branches->count != 0 ? branches_take_family(branches, &family) : 0;
+        if (branches->count != 0) {
+            /* The earliest buries the present work under a large subtree, so it must be rare. */
+            bool is_earliest = count == 0 && ++branches->n_releases % BRANCHES_EARLIEST_ODDS == 0;
+
+            count += branches_take_family(branches, is_earliest, &family);
+        }
         xtc__spin_unlock(&branches->lock, XTC__RANK_BACKLOG);
         if (family.first != NULL) {
             family.last->next = released.first;

@@ -8,8 +8,8 @@
  * latest families, and queueing what it chose in the order of spawning:
  *
  *   when it has nothing else to run   one family
- *   after a batch in which it had     1,024 branches, once those of the last release have started
- *   when a fiber yields               all of them, since a yield lets every ready task run
+ *   after a batch in which it had     1,024 branches, once those of the last release have left
+ *   when user code yields             all of them, since a yield lets every ready task run
  *
  * Now and then it releases the earliest family instead, so that none starves below a recursion that
  * never ends. Thieves take the earliest branches, which are nearest to the root.
@@ -52,11 +52,17 @@ static inline bool xtc__branches_exist(const struct xtc_loop *loop) {
             xtc__branches_count(&loop->stealable_branches)) != 0;
 }
 
+/* Call it when a task that may be a branch has left the run queue of `loop`. */
+static inline void xtc__branch_note_taken(struct xtc_loop *loop, const struct xtc__task *task) {
+    if (XTC_PEEK(&loop->last_released) == task->id) {
+        XTC_POKE(&loop->last_released, 0);
+    }
+}
+
 /* Call it when a process gets its first turn. */
 static inline void xtc__branch_note_turn(const struct xtc__task *task) {
-    if (XTC_UNLIKELY(task->branch_depth >= XTC__BRANCH_DEPTH_MIN) &&
-        XTC_PEEK(&task->home->last_released) == task->id) {
-        XTC_POKE(&task->home->last_released, 0);
+    if (XTC_UNLIKELY(task->branch_depth >= XTC__BRANCH_DEPTH_MIN)) {
+        xtc__branch_note_taken(task->home, task);
     }
 }
 

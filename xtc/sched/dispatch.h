@@ -64,9 +64,6 @@ struct xtc__task *xtc__dispatch_fibers(struct xtc_loop *loop);
 static inline void xtc__fiber_yield(struct xtc__task *task) {
     struct xtc_loop *loop = XTC_LOAD(&task->loop, RELAXED);
 
-    if (XTC_UNLIKELY(loop->may_have_branches)) {
-        xtc__branches_release_all(loop);
-    }
     if (XTC_UNLIKELY(task->migratable)) {
         xtc__leave_note(loop, task, XTC__LEAVE_YIELD);
     } else {
@@ -74,6 +71,16 @@ static inline void xtc__fiber_yield(struct xtc__task *task) {
     }
     xtc__dispatch(loop, task, XTC__VERDICT_YIELDED, &task->sp);
     xtc__arrive(XTC_LOAD(&task->loop, RELAXED));
+}
+
+/* A yield that user code has asked for, which lets every ready task run. */
+static inline void xtc__fiber_yield_to_all(struct xtc__task *task) {
+    struct xtc_loop *loop = XTC_PEEK(&task->loop);
+
+    if (XTC_UNLIKELY(loop->may_have_branches)) {
+        xtc__branches_release_all(loop);
+    }
+    xtc__fiber_yield(task);
 }
 
 /*

@@ -78,7 +78,7 @@ void xtc_yield(void) {
         XTC_POKE(&loop->yielder, task);
         task->budget--; /* a change of budget closes a preemption region */
         __atomic_signal_fence(__ATOMIC_SEQ_CST);
-        xtc__fiber_yield(task);
+        xtc__fiber_yield_to_all(task);
         if (xtc__kill_is_due(task)) {
             (void)xtc__kill_deliver(__func__, task);
         }

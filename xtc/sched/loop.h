@@ -160,7 +160,7 @@ struct xtc_loop {
     /* See branches.h. */
     bool may_have_branches;     /* it has some, unless thieves have taken them */
     bool had_time_for_branches; /* its run queues have been empty in this batch */
-    uint64_t last_released; /* atomic: the token of the last branch released, until that starts */
+    uint64_t last_released; /* atomic: the token of the last branch released, until it is taken */
 
     /* These are hardly ever written, so other threads can keep them in their caches. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

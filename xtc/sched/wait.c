@@ -209,7 +209,7 @@ int xtc_proc_sleep(int64_t ns) {
         waiter.wait = (struct xtc__wait_desc){.kind = XTC_WAITS_SLEEP};
         rc = xtc__wait(&waiter, xtc__deadline_after(ns));
     } else if (waiter.task != NULL) {
-        xtc__fiber_yield(waiter.task);
+        xtc__fiber_yield_to_all(waiter.task);
     }
     if (waiter.task != NULL && (rc == XTC_E_ABORTED || xtc__kill_is_due(waiter.task))) {
         return xtc__abort_deliver(__func__, waiter.task);

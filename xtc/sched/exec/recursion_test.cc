@@ -165,6 +165,53 @@ TEST(Branches, ATreeDoesNotWaitForEachTurnOfABusyNeighbour) {
     EXPECT_LT(n_turns, census.n_leaves / 8);
 }
 
+TEST(Branches, ANeighbourThatNeverWaitsDoesNotMakeATreeGrowBreadthFirst) {
+    const Options options;
+    Census census;
+    Node root{&census, &options, kSanitized ? 5 : 6, XTC_PID_NONE};
+    InProcess([&] {
+        Spawn([] {
+            for (;;) {
+                Receive(0);
+            }
+        });
+        RunNode(&root);
+    });
+    EXPECT_LT(census.most_alive, census.n_leaves);
+}
+
+TEST(Branches, ThoseThatAThiefHasQueuedDoNotHoldUpTheRest) {
+    std::atomic<bool> is_spawned{false}, is_held{false}, has_run{false};
+    Executor exec(2);
+    Spawn(exec.loop(1), [&] { BusyUntil([&] { return is_spawned.load(); }); });
+    InProcess(exec, [&] {
+        const xtc_pid_t self = xtc_self();
+        const Body hold_the_thief = [&] {
+            is_held = true;
+            BusyUntil([&] { return has_run.load(); });
+        };
+        InCrowd([&, self] {
+            Spawn(hold_the_thief, Options().Migratable());
+            Spawn([] {}, Options().Migratable());
+            Spawn([] {}, Options().Migratable());
+            xtc__branches_release_family(xtc_loop_current());
+            // The thief takes the first two, and so has the second queued behind the first.
+            const xtc__steal_queue &queue = xtc_loop_current()->stealable;
+            xtc_loop_current()->last_released =
+                queue.entries[(queue.head + 1) % XTC__STEAL_QUEUE_SLOTS]->id;
+            is_spawned = true;
+            EXPECT_TRUE(BusyUntil([&] { return is_held.load(); }));
+            SpawnTask(xtc_loop_current(),
+                      [&](xtc_task_t *) { return has_run ? XTC_TASK_DONE : XTC_TASK_RESCHED; });
+            Spawn([&, self] {
+                has_run = true;
+                Send(self, 1);
+            });
+        });
+        EXPECT_EQ(Receive(kPatience / 2), 1);
+    });
+}
+
 void SpawnSuccessor(void * /*unused*/) {
     xtc_proc_spawn(xtc_loop_current(), SpawnSuccessor, nullptr, nullptr, nullptr);
 }

@@ -59,14 +59,17 @@ XTC_PROBE_SITE static void steal_adopt(struct xtc_loop *thief, struct xtc_loop *
     }
     XTC_OWNER_ADD(&xtc__record_of(thief)->n_steals, 1);
     XTC_ASSERT(task->migratable && victim != thief);
+    xtc__branch_note_taken(victim, task);
     xtc__runq_push_stealable(thief, task);
 }
 
-static size_t steal_half(struct xtc_loop *victim, struct xtc__task **out) {
+/* Branches come first, as they are large pieces of work, unless queued tasks are stuck. */
+static size_t steal_half(struct xtc_loop *victim, bool is_stuck, struct xtc__task **out) {
     size_t n_backlog = XTC_LOAD(&victim->backlog.count, RELAXED);
     size_t half = (n_backlog + 1) / 2;
 
-    if (xtc__branches_count(&victim->stealable_branches) != 0) {
+    if (xtc__branches_count(&victim->stealable_branches) != 0 &&
+        !(is_stuck && xtc__runq_n_stealable(victim) != 0)) {
         return xtc__branches_steal(victim, out, STEAL_BRANCHES_MAX);
     }
     if (n_backlog > xtc__steal_queue_count(&victim->stealable)) {
@@ -75,9 +78,9 @@ static size_t steal_half(struct xtc_loop *victim, struct xtc__task **out) {
     return xtc__steal_queue_steal(&victim->stealable, out);
 }
 
-static bool steal_from(struct xtc_loop *thief, struct xtc_loop *victim) {
+static bool steal_from(struct xtc_loop *thief, struct xtc_loop *victim, bool is_stuck) {
     struct xtc__task *tasks[XTC__STEAL_MAX];
-    size_t count = steal_half(victim, tasks);
+    size_t count = steal_half(victim, is_stuck, tasks);
 
     for (size_t i = 0; i < count; i++) {
         steal_adopt(thief, victim, tasks[i]);
@@ -109,7 +112,7 @@ bool xtc__steal_look(struct xtc_loop *thief, struct xtc__steal_watch *watch, int
         struct xtc__steal_mark *mark = &watch->marks[i];
         bool is_due = steal_is_due(mark, watch->marked_ns, now_ns);
 
-        if (is_due && steal_from(thief, mark->victim)) {
+        if (is_due && steal_from(thief, mark->victim, mark->moved_ns != now_ns)) {
             return true;
         }
         if (is_due || mark->head >= mark->end) {
