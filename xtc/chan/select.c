@@ -253,6 +253,22 @@ static inline int select_poll(struct select_call *call) {
     return SELECT_NOT_READY;
 }
 
+/*
+ * Takes and releases each lock, for a select that will not wait. The stores of a send that has
+ * returned may not be visible here yet, but its lock is.
+ */
+XTC_NOINLINE static void select_pass_locks(const struct select_call *call) {
+    for (size_t i = 0; i < call->n; i++) {
+        if (case_is_channel(&call->cases[i])) {
+            xtc__chan_lock(call->entries[i].chan);
+            xtc__chan_unlock(call->entries[i].chan);
+        }
+    }
+    if (call->has_mail) {
+        xtc__proc_unlock(xtc__proc_self(), xtc__proc_lock_own(xtc__proc_self()));
+    }
+}
+
 /* ---- Waiting ---- */
 
 /* The grant that stands for case `i`. One more than that says that its channel was closed. */
@@ -463,6 +479,9 @@ static inline int select_run(struct select_call *call, int64_t timeout_ns,
                              bool *has_failed_to_wait) {
     int rc = select_prepare(call);
 
+    if (XTC_UNLIKELY(xtc__has_expired(timeout_ns)) && rc == XTC_OK) {
+        select_pass_locks(call);
+    }
     if (XTC_UNLIKELY(rc != XTC_OK) || (rc = select_poll(call)) != SELECT_NOT_READY) {
         return rc;
     }

@@ -404,5 +404,43 @@ TEST(Daemon, ThatIsEndedWithMailToReadIsReported) {
     EXPECT_TRUE(Mentions(reports.Lines()[0], "2 messages"));
 }
 
+// The send's stores may still be in its core's store buffer, which no seed can show.
+TEST(Receive, APollFindsWhatWasSentBeforeItsSenderReadAFlag) {
+    constexpr int kRounds = Scaled(100000);
+    std::atomic<int> begun{0}, closed{0}, sent{0};
+    std::atomic<bool> was_open{false};
+    const auto await = [](const std::atomic<int> &counter, int round) {
+        for (int spins = 1; counter < round; spins++) {
+            if (spins % 1000 == 0) {
+                std::this_thread::yield();
+            }
+        }
+    };
+    int n_missed = 0;
+    InProcess([&] {
+        const Stopwatch stopwatch;
+        const Thread sender([&, to = xtc_self()] {
+            for (int round = 1; await(begun, round), begun != INT_MAX; round++) {
+                xtc_send(to, &round, sizeof round);
+                was_open.store(closed != round, std::memory_order_relaxed);
+                sent = round;
+            }
+        });
+        for (int round = 1; round <= kRounds && stopwatch.ElapsedNs() < XTC_SEC; round++) {
+            begun = round;
+            Spin(round / 2 % 400);
+            closed = round;
+            xtc_case_t mail = xtc_case_mail();
+            const bool is_found = (round % 2 == 0 || xtc_select(&mail, 1, nullptr, 0) == XTC_OK) &&
+                                  Receive(0) == round;
+            await(sent, round);
+            n_missed += !is_found && was_open ? 1 : 0;
+            EXPECT_TRUE(is_found || Receive() == round);
+        }
+        begun = INT_MAX;
+    });
+    EXPECT_EQ(n_missed, 0);
+}
+
 } // namespace
 } // namespace xtc_test

@@ -108,7 +108,11 @@ XTC_INLINE int recv_more(const char *call, struct xtc__proc *self, struct xtc__b
     bool seems_empty = XTC_LOAD(&mailbox->n_accepted, RELAXED) - mailbox->n_taken == n_own;
     int rc;
 
-    if (!seems_empty && recv_poll(self)) {
+    /*
+     * A poll takes the lock even so. The stores of a send that has returned may not be visible here
+     * yet, but its lock is.
+     */
+    if ((!seems_empty || xtc__has_expired(timeout_ns)) && recv_poll(self)) {
         return XTC_OK;
     }
     if (XTC_UNLIKELY(xtc__has_expired(timeout_ns) || task->fiber == NULL)) {
