@@ -100,6 +100,7 @@ static inline struct xtc__proc *spawn_init(struct xtc__task *task, xtc_proc_fn f
     task->fn.proc = fn;
     task->arg = arg;
     task->spawn_site = site;
+    task->recv_limits = 0; /* an exit hook of the slot's last process may have set it */
     proc->traps_exits = false;
     proc->started = false;
     proc->is_serving = false;

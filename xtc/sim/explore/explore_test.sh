@@ -16,9 +16,10 @@ test_a_seed_runs_alone_as_it_does_in_a_sweep() {
 }
 
 # A job of the pool ran out of steps as a run was ending, and its stop ended the next run.
+# In seed 139947, a process inherited a server's limits on receiving with its slot.
 test_seeds_that_once_failed() {
     local seed
-    for seed in 106354 211311 284451 359036; do
+    for seed in 106354 139947 211311 284451 359036; do
         XTC_SIM_SEED=$seed "$EXPLORE"
     done
 }
