@@ -8,7 +8,7 @@
  * latest families, and queueing what it chose in the order of spawning:
  *
  *   when it has nothing else to run   one family
- *   after a batch in which it had     1,024 branches, once those of the last release have left
+ *   after a batch of other work       1,024 branches, once those of the last release have left
  *   when user code yields             all of them, since a yield lets every ready task run
  *
  * Now and then it releases the earliest family instead, so that none starves below a recursion that
