@@ -15,14 +15,15 @@ uint32_t xtc__lm_locker_n_holds(const xtc_lockmgr_t *mgr, const struct xtc__lm_l
 /*
  * Releases the locker's locks in each partition, as long as its token is still `token`, and returns
  * their number. With `fail`, it also ends the locker's wait.
+ *
+ * Another caller may free the locker at any time. It cannot be issued again until that caller has
+ * swept every partition too, so a token that matches under a partition's lock is the only proof
+ * that this does not touch the locker's successor.
  */
 static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locker_t token,
                     bool fail, struct xtc__lm_deferred *deferred) {
     int n_released = 0;
 
-    if (fail && xtc__lm_locker_is(locker, token)) {
-        (void)XTC_FETCH_ADD(&locker->n_failures, 1, RELAXED);
-    }
     for (uint32_t i = 0; i < mgr->n_partitions; i++) {
         struct xtc__lm_partition *partition = &mgr->partitions[i];
         struct xtc__lm_share *share = &locker->shares[i];
@@ -32,6 +33,9 @@ static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locke
         }
         xtc__waitq_lock(&partition->queue);
         if (xtc__lm_locker_is(locker, token)) {
+            if (fail && i == 0) {
+                (void)XTC_FETCH_ADD(&locker->n_failures, 1, RELAXED);
+            }
             if (fail && share->wait != NULL) {
                 xtc__lm_refuse(mgr, share->wait, XTC__LM_FAILED, deferred);
             }
@@ -50,6 +54,18 @@ static int lm_sweep(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locke
     return n_released;
 }
 
+/* Ends the locker's loan, unless it has been freed meanwhile and the loan is its successor's. */
+static void lm_end_loan(xtc_lockmgr_t *mgr, struct xtc__lm_locker *locker, xtc_locker_t token) {
+    if (XTC_LOAD(&locker->loan, RELAXED) == XTC__LM_NO_LOAN) {
+        return;
+    }
+    xtc__lm_lock_lockers(mgr);
+    if (xtc__lm_locker_is(locker, token)) {
+        XTC_STORE(&locker->loan, XTC__LM_NO_LOAN, RELAXED);
+    }
+    xtc__lm_unlock_lockers(mgr);
+}
+
 static int lm_release(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, bool fail) {
     struct xtc__lm_deferred deferred = {0};
     struct xtc__lm_locker *locker;
@@ -62,7 +78,7 @@ static int lm_release(const char *call, xtc_lockmgr_t *mgr, xtc_locker_t token, 
         return xtc__lm_fail_stale(call);
     }
     (void)lm_sweep(mgr, locker, token, fail, &deferred);
-    XTC_STORE(&locker->loan, XTC__LM_NO_LOAN, RELAXED);
+    lm_end_loan(mgr, locker, token);
     xtc__lm_run_deferred(&deferred);
     return XTC_OK;
 }

@@ -19,7 +19,7 @@ test_a_seed_runs_alone_as_it_does_in_a_sweep() {
 # In seed 139947, a process inherited a server's limits on receiving with its slot.
 test_seeds_that_once_failed() {
     local seed
-    for seed in 106354 139947 211311 284451 359036; do
+    for seed in 106354 139947 211311 284451 359036 696905; do
         XTC_SIM_SEED=$seed "$EXPLORE"
     done
 }
