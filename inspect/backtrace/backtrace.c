@@ -56,18 +56,15 @@ static void backtrace_fork(enum xtc__fork_phase phase) {
 
 /*
  * The first use of a module registers its fork handler, which waits for any fork in progress. That
- * fork may be waiting for our mutex, so the thread list and the stack pool are each used once
- * before the mutex is taken.
+ * fork may be waiting for our mutex, so the thread list is used once before the mutex is taken.
  */
 static void backtrace_lock(void) {
-    static bool are_others_set_up; /* atomic */
+    static bool is_list_set_up; /* atomic */
 
-    if (!XTC_LOAD(&are_others_set_up, ACQUIRE)) {
+    if (!XTC_LOAD(&is_list_set_up, ACQUIRE)) {
         (void)xtc__thread_list_lock();
         xtc__thread_list_unlock();
-        xtc__stack_pool_freeze();
-        xtc__stack_pool_thaw();
-        XTC_STORE(&are_others_set_up, true, RELEASE);
+        XTC_STORE(&is_list_set_up, true, RELEASE);
     }
     xtc__fork_register(XTC__FORK_BACKTRACE, backtrace_fork);
     (void)pthread_mutex_lock(&backtrace_mutex);
@@ -87,14 +84,12 @@ __attribute__((no_sanitize("thread"), noinline)) static bool
 backtrace_copy_queued(struct xtc__capture *capture, const struct xtc__task *task, uint64_t id) {
     bool is_copied = true;
 
-    xtc__stack_pool_freeze();
     if (task->fiber != NULL) {
         is_copied = xtc__capture_suspended(capture, task);
     } else {
         capture->at = (struct xtc__interrupted){.pc = (uintptr_t)task->fn.proc};
         xtc__capture_stack(capture, 0);
     }
-    xtc__stack_pool_thaw();
     return is_copied && XTC_PEEK(&XTC_PEEK(&task->loop)->current) != task &&
            xtc__state_is_of(XTC_LOAD(&task->state, ACQUIRE), id);
 }

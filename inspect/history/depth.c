@@ -50,18 +50,16 @@ depth_scan(struct depth_stack stack, uintptr_t lowest, struct xtc__chain *out) {
     return first_used;
 }
 
-/* The stack pool is frozen, so that the stack stays mapped even if its fiber ends. */
+/* The stack stays mapped even if its fiber ends meanwhile. */
 XTC_COLD static void depth_note_record(const struct xtc__task *task, uint64_t id,
                                        uintptr_t lowest) {
     struct xtc__deep_stack deep = {.who.pid = id, .seen_ns = xtc__real_seam.clock_mono()};
     struct depth_stack stack;
 
-    xtc__stack_pool_freeze();
     stack = depth_find(task, id);
     if (lowest >= stack.bottom && lowest < stack.top) {
         deep.used_bytes = stack.top - depth_scan(stack, lowest, &deep.words);
     }
-    xtc__stack_pool_thaw();
     deep.size_bytes = stack.top - stack.bottom;
     deep.who.entry = stack.entry;
     if (task == xtc__current()) {

@@ -10,16 +10,14 @@ static int blocked_in_system_call(void) {
     return 0x78746362;
 }
 
-/* The stack pool is frozen, so that the fiber's stack stays mapped even if it goes on and ends. */
+/* The fiber's stack stays mapped even if it goes on and ends meanwhile. */
 __attribute__((no_sanitize("thread"))) static void
 blocked_copy(const struct xtc__task *task, const struct xtc__listed_thread *thread,
              struct xtc__capture *capture) {
-    xtc__stack_pool_freeze();
     capture->who = xtc__capture_running(capture, task, thread->stack_bottom, thread->stack_top)
                        ? XTC_PEEK(&task->id)
                        : 0;
     capture->is_in_span = capture->who != 0 && xtc__capture_is_in_span(task);
-    xtc__stack_pool_thaw();
 }
 
 bool xtc__blocked_capture(const struct xtc_loop *loop, const struct xtc__listed_thread *thread,

@@ -24,10 +24,10 @@ size_t xtc__page_size(void);
 void *xtc__pages_map(size_t bytes);
 
 /*
- * Whether mapping about `bytes` more would fail because mlockall() is in effect and the memory
- * would exceed RLIMIT_MEMLOCK.
+ * Finds the limit for which the system has just refused about `bytes` of memory. Returns words to
+ * append to "cannot get N bytes", or "" if it finds none.
  */
-bool xtc__pages_pass_lock_limit(size_t bytes);
+const char *xtc__pages_refusal_cause(size_t bytes);
 
 /* Like xtc__pages_map(), but aligned to `bytes`, which is a power of two and at least a page. */
 void *xtc__pages_map_aligned(size_t bytes);
@@ -73,6 +73,7 @@ bool xtc__guard_regions_remove(void *start, size_t bytes);
 
 /* Makes a guard with mprotect(). That splits the mapping, so each guard costs two more mappings. */
 int xtc__guard_protect(void *start, size_t bytes);
+int xtc__guard_unprotect(void *start, size_t bytes);
 
 /* Returns how many mappings a process may have (vm.max_map_count on Linux). */
 size_t xtc__mappings_max(void);

@@ -16,10 +16,10 @@ void *xtc__pages_map(size_t bytes) {
     return start != MAP_FAILED ? start : NULL;
 }
 
-/* These systems have no errno that identifies RLIMIT_MEMLOCK as the cause of a failure. */
-bool xtc__pages_pass_lock_limit(size_t bytes) {
+/* These systems have no errno that tells one limit from another. */
+const char *xtc__pages_refusal_cause(size_t bytes) {
     (void)bytes;
-    return false;
+    return "";
 }
 
 /* There are no guard regions to keep apart. */

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -16,6 +17,7 @@ enum {
     CALL_PROCESS_MADVISE = 440, /* the system call's number, which is the same on every CPU */
     PIDFD_OF_CALLER = -10000,   /* PIDFD_SELF, Linux 6.15 */
     DEFAULT_MAX_MAP_COUNT = 65530,
+    OVERCOMMIT_NEVER = 2,
     /* Only mappings of this size or more are worth the extra system calls of pages_map_sparse(). */
     PAGES_SPARSE_BYTES = 1 << 20,
 };
@@ -70,18 +72,54 @@ void *xtc__pages_map(size_t bytes) {
     return start;
 }
 
-/*
- * This tries a mapping that is larger than `bytes`, since malloc and the stack pool map more than
- * their callers ask for.
- */
-bool xtc__pages_pass_lock_limit(size_t bytes) {
-    size_t tried = bytes + PAGES_SPARSE_BYTES;
-    void *start = tried > bytes ? pages_mmap(tried, PROT_NONE) : NULL;
+/* Returns the number in a file of /proc/sys, or 0 if it cannot be read. */
+static long pages_read_setting(const char *path) {
+    XTC_HOLD_OFF_CANCEL;
+    char text[24] = {0};
+    int fd = xtc__os_open(path, O_RDONLY, 0);
+    long value = 0;
+
+    if (fd >= 0) {
+        if (read(fd, text, sizeof text - 1) > 0) {
+            value = strtol(text, NULL, 10);
+        }
+        (void)close(fd);
+    }
+    return value;
+}
+
+/* Maps a range that needs no memory, splits it in three and unmaps it. Returns 0 or an errno. */
+static int pages_try_mapping(size_t bytes) {
+    size_t page = xtc__page_size();
+    char *start = pages_mmap(bytes, PROT_NONE);
+    int errnum = start != NULL && mprotect(start + page, page, PROT_READ) == 0 ? 0 : errno;
 
     if (start != NULL) {
-        xtc__pages_unmap(start, tried);
+        xtc__pages_unmap(start, bytes);
     }
-    return tried > bytes && start == NULL && errno == EAGAIN;
+    return errnum;
+}
+
+/* This tries more than `bytes`, since malloc and the stack pool map more than they are asked for.
+ */
+const char *xtc__pages_refusal_cause(size_t bytes) {
+    size_t tried = bytes + PAGES_SPARSE_BYTES;
+    int errnum = tried > bytes ? pages_try_mapping(tried) : EINVAL;
+    struct rlimit space;
+
+    if (errnum == EAGAIN) {
+        return " within RLIMIT_MEMLOCK, after mlockall()";
+    }
+    if (errnum == ENOMEM && getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY) {
+        return " within RLIMIT_AS, which counts all of each stack";
+    }
+    if (errnum == ENOMEM && pages_try_mapping(3 * xtc__page_size()) == ENOMEM) {
+        return " since the program's mappings have reached vm.max_map_count";
+    }
+    if (errnum == 0 && pages_read_setting("/proc/sys/vm/overcommit_memory") == OVERCOMMIT_NEVER) {
+        return " under vm.overcommit_memory=2, which charges each stack in full";
+    }
+    return "";
 }
 
 /*
@@ -162,16 +200,7 @@ bool xtc__guard_regions_work(void) {
 }
 
 size_t xtc__mappings_max(void) {
-    XTC_HOLD_OFF_CANCEL;
-    char text[24] = {0};
-    int fd = xtc__os_open("/proc/sys/vm/max_map_count", O_RDONLY, 0);
-    long count = 0;
+    long count = pages_read_setting("/proc/sys/vm/max_map_count");
 
-    if (fd >= 0) {
-        if (read(fd, text, sizeof text - 1) > 0) {
-            count = strtol(text, NULL, 10);
-        }
-        (void)close(fd);
-    }
     return count > 0 ? (size_t)count : DEFAULT_MAX_MAP_COUNT;
 }

@@ -41,3 +41,7 @@ void xtc__pages_unmap(void *start, size_t bytes) {
 int xtc__guard_protect(void *start, size_t bytes) {
     return mprotect(start, bytes, PROT_NONE) == 0 ? 0 : errno;
 }
+
+int xtc__guard_unprotect(void *start, size_t bytes) {
+    return mprotect(start, bytes, PROT_READ | PROT_WRITE) == 0 ? 0 : errno;
+}

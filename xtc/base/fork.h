@@ -31,6 +31,7 @@ enum xtc__fork_module {
     XTC__FORK_SPANS,
     XTC__FORK_SLABS,
     XTC__FORK_STACKS,
+    XTC__FORK_GUARDS,
     XTC__FORK_SLOTS,
     XTC__FORK_BLOCKS,
     XTC__FORK_CACHES,

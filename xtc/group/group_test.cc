@@ -235,7 +235,6 @@ int Nest(void *depth) {
 
 TEST(Group, AKillUnwindsDeeplyNestedGroups) {
     const int levels = kTsan ? 500 : 10000;
-    const ManyStacks many;
     int depth = levels;
     int result = 0;
     InProcess([&] {

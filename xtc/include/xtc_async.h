@@ -62,16 +62,18 @@ XTC_API int xtc_yield_if_due(void);
  * that a fiber touches take memory. XTC_E_RANGE outside XTC_STACK_MIN to XTC_STACK_MAX.
  *
  * Below each stack lies a guard of 64 KiB. Running into it crashes the program, with a line that
- * names the fiber. After mlockall(), a stack's pages are locked as they are first touched, but all
- * of it and its guard count against RLIMIT_MEMLOCK; a spawn past that limit fails and names it.
+ * names the fiber. After mlockall(), a stack's pages are locked as they are first touched. All of a
+ * stack and its guard count against RLIMIT_MEMLOCK then, and always against RLIMIT_AS and the
+ * commit limit of vm.overcommit_memory=2. A spawn past one of those fails and names it.
  */
 XTC_API size_t xtc_stack_size(void);
 XTC_API int xtc_set_stack_size(size_t bytes);
 
 /*
- * With 0, stacks made from now on may go without a guard where a guard costs a mapping
- * (everywhere but Linux 6.13 and later). That lifts the limit of about 30,000 fibers that
- * vm.max_map_count sets there, and lets an overflow silently overwrite a neighbour.
+ * Before Linux 6.13 a guard costs two mappings, so only a quarter of vm.max_map_count of the stacks
+ * have one at a time: about 16,000. A fiber whose stack has none gets another's before it resumes,
+ * which takes some microseconds. With 0 it goes without, and its overflow silently overwrites a
+ * neighbour. Where the kernel has guard regions, this changes nothing.
  */
 XTC_API int xtc_set_stack_guards(int enabled);
 

@@ -186,10 +186,6 @@ int xtc_mem_set_cap(int64_t bytes) {
     return XTC_OK;
 }
 
-const char *xtc__mem_refusal_cause(size_t bytes) {
-    return xtc__pages_pass_lock_limit(bytes) ? " within RLIMIT_MEMLOCK, after mlockall()" : "";
-}
-
 void xtc__mem_abort(const char *call, const void *pointer, const char *fault, const char *slab) {
     char line[256];
 
@@ -209,7 +205,7 @@ XTC_PROBE_SITE int xtc__mem_fail(const char *call, size_t bytes, int errnum) {
     }
     if (errnum != 0) {
         return xtc__fail_now(XTC_E_NOMEM, errnum, call, "cannot get %zu bytes%s", bytes,
-                             xtc__mem_refusal_cause(bytes));
+                             xtc__pages_refusal_cause(bytes));
     }
     if (xtc__this_sim() != NULL && XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0) {
         return xtc__fail_with(XTC_E_NOMEM, call,

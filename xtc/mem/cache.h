@@ -113,12 +113,6 @@ static inline void xtc__mem_uncharge(struct xtc__cache *cache, size_t bytes) {
 int xtc__mem_fail(const char *call, size_t bytes, int errnum);
 
 /*
- * Returns text to append to the error for an allocation that the system refused. It names the limit
- * on locked memory if that is the cause, and is "" otherwise.
- */
-const char *xtc__mem_refusal_cause(size_t bytes);
-
-/*
  * Aborts the program because of an invalid free, after writing "`call`: `pointer` `fault`" to
  * stderr. `slab` is the name of the slab concerned, or NULL.
  */

@@ -370,7 +370,7 @@ static void slab_fail_to_grow(const xtc_slab_t *slab, int errnum) {
     if (errnum != 0) {
         (void)xtc__fail_now(code, errnum, "xtc_slab_alloc",
                             "cannot get %" PRIu32 " bytes for slab \"%s\"%s", slab->chunk_bytes,
-                            slab->name, xtc__mem_refusal_cause(slab->chunk_bytes));
+                            slab->name, xtc__pages_refusal_cause(slab->chunk_bytes));
     } else if (XTC_LOAD(&xtc__mem_cap_bytes, RELAXED) == 0) {
         (void)xtc__fail(code, "xtc_slab_alloc", "the buggify site xtc.failed_alloc refused it");
     } else {

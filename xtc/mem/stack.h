@@ -4,8 +4,9 @@
  * the same stack in turn, while it is still warm (resident in memory).
  *
  * Stack sizes are powers of two from XTC_STACK_MIN up, and each size is a class. A stack is
- * identified by its top, which is the address just past its memory. The caller of any function here
- * must hold no lock.
+ * identified by its top, which is the address just past its memory. No stack is ever unmapped, so
+ * one may still be read after its fiber has ended. The caller of any function here must hold no
+ * lock.
  */
 #ifndef XTC_MEM_STACK_H
 #define XTC_MEM_STACK_H
@@ -25,6 +26,15 @@ enum { XTC__STACK_GUARD_BYTES = 64 << 10 };
 
 static inline size_t xtc__stack_bytes(unsigned size_class) {
     return XTC_STACK_MIN << size_class;
+}
+
+/* The topmost bytes of a stack, which are not the fiber's. They are zero in a cold stack. */
+struct __attribute__((aligned(16))) xtc__stack_head {
+    uint32_t guard; /* atomic; see guard_set.h */
+};
+
+static inline struct xtc__stack_head *xtc__stack_head_of(char *top) {
+    return (struct xtc__stack_head *)(void *)top - 1;
 }
 
 extern XTC_HIDDEN int xtc__stack_default_class; /* atomic */
@@ -92,16 +102,6 @@ char *xtc__stack_take(unsigned size_class);
  * that is not needed goes back to the system with the next trim, and so not on the caller's time.
  */
 void xtc__stack_give(unsigned size_class, char *top, bool can_wait);
-
-/*
- * No stack is unmapped between these two calls. So a stack that a fiber had at the freeze can be
- * read until the thaw, even if the fiber ends. The pool's spinlock is held in between.
- */
-void xtc__stack_pool_freeze(void);
-void xtc__stack_pool_thaw(void);
-
-/* For tests: act as on a kernel with no guard regions. Call it before the first reservation. */
-void xtc__stack_force_mprotect(void);
 
 XTC_END_DECLS
 

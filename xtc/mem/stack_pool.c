@@ -6,10 +6,8 @@
 
 #include "platforms/cpu/cpu.h"
 #include "platforms/cpu/sanitizer.h"
-#include "platforms/os/pages.h"
-#include "xtc/base/error.h"
 #include "xtc/base/fork.h"
-#include "xtc/mem/stack.h"
+#include "xtc/mem/guard_set.h"
 #include "xtc/mem/trim.h"
 
 enum {
@@ -23,8 +21,6 @@ enum {
     POOL_RESIDENT_DIVISOR = 8,
     /* A run of adjacent cold stacks of this size is sure to cover a whole page table. */
     POOL_UNGUARD_BYTES = 4 << 20,
-    /* Guards leave one part in this many of vm.max_map_count for malloc, threads and libraries. */
-    MAPPINGS_SPARE_DIVISOR = 16,
 };
 
 _Static_assert(XTC__STACK_GUARD_BYTES >= XTC_STACK_PROBE_STEP, "a probed frame touches the guard");
@@ -33,8 +29,7 @@ _Static_assert(XTC__STACK_GUARD_BYTES >= XTC_STACK_PROBE_STEP, "a probed frame t
 #define ENTRY_NEEDS_GUARD ((uintptr_t)1)
 
 struct stack_class {
-    size_t capacity;    /* how many stacks of this class exist, in use or not */
-    size_t n_protected; /* how many of them have an mprotect() guard, which costs mappings */
+    size_t capacity; /* how many stacks of this class exist, in use or not */
     size_t n_reserved;
     struct xtc__free *warm; /* the warm stacks, the most recently used first */
     size_t n_warm;
@@ -44,11 +39,6 @@ struct stack_class {
 
 static struct XTC_CACHE_ALIGNED {
     xtc__spinlock_t lock; /* protects the other fields */
-    bool probed;
-    /* Whether guard regions work. It is set with `probed`, and then changed only by tests. */
-    bool has_regions;
-    bool guards_off;
-    size_t n_protected;
     struct stack_class classes[XTC__STACK_CLASSES];
 } stack_pool;
 
@@ -63,48 +53,10 @@ static void pool_fork(enum xtc__fork_phase phase) {
 static void pool_lock(void) {
     xtc__fork_register(XTC__FORK_STACKS, pool_fork);
     xtc__spin_lock(&stack_pool.lock, XTC__RANK_POOL);
-    if (XTC_UNLIKELY(!stack_pool.probed)) {
-        stack_pool.probed = true;
-        /* valgrind does not know guard regions, and faults when its leak check reads one. */
-        stack_pool.has_regions = !xtc__under_valgrind() && xtc__guard_regions_work();
-    }
 }
 
 static void pool_unlock(void) {
     xtc__spin_unlock(&stack_pool.lock, XTC__RANK_POOL);
-}
-
-void xtc__stack_force_mprotect(void) {
-    pool_lock();
-    stack_pool.has_regions = false;
-    pool_unlock();
-}
-
-int xtc_set_stack_guards(int enabled) {
-    pool_lock();
-    stack_pool.guards_off = enabled == 0;
-    pool_unlock();
-    return XTC_OK;
-}
-
-/*
- * The distance from one stack to the next: a guard, then whole pages of stack. It is an odd number
- * of pages, so that the tops of the stacks spread over all the sets of the TLB. With an even
- * number, a switch among 1,000 fibers takes nearly twice as long.
- */
-static size_t pool_stride(unsigned size_class) {
-    size_t page = xtc__page_size();
-    size_t n_pages = (XTC__STACK_GUARD_BYTES + xtc__stack_bytes(size_class) + page - 1) / page;
-
-    return (n_pages | 1) * page;
-}
-
-/*
- * Returns the guard's size: the whole pages of a stride that are not stack. That is
- * XTC__STACK_GUARD_BYTES, or one page more.
- */
-static size_t pool_guard_bytes(unsigned size_class) {
-    return (pool_stride(size_class) - xtc__stack_bytes(size_class)) & ~(xtc__page_size() - 1);
 }
 
 /*
@@ -123,64 +75,34 @@ static uintptr_t pool_pop(struct stack_class *stacks) {
     return (uintptr_t)xtc__stack_top_of(link);
 }
 
-/*
- * Gives up to `count` stacks of a new arena a guard with mprotect(), as far as the limit on
- * mappings allows, and unmaps the rest. Returns how many got one. The caller holds the lock.
- */
-static size_t pool_protect(char *arena, unsigned size_class, size_t count) {
-    size_t stride = pool_stride(size_class);
-    size_t mappings = xtc__mappings_max();
-    size_t budget = (mappings - mappings / MAPPINGS_SPARE_DIVISOR) / 2;
-    size_t done = 0;
-
-    while (done < count && stack_pool.n_protected < budget &&
-           xtc__guard_protect(arena + done * stride, pool_guard_bytes(size_class)) == 0) {
-        stack_pool.n_protected++;
-        done++;
-    }
-    if (done < count) {
-        xtc__pages_unmap(arena + done * stride, (count - done) * stride);
-    }
-    return done;
-}
-
-/*
- * Adds an arena of stacks. Returns XTC_OK, XTC_E_NOMEM, or XTC_E_RESOURCE if no more guards can be
- * made. The caller holds the lock.
- */
-static int pool_grow(unsigned size_class) {
+/* Adds an arena of stacks, and returns whether it could. The caller holds the lock. */
+static bool pool_grow(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    size_t stride = pool_stride(size_class);
+    size_t stride = xtc__stack_stride(size_class);
     size_t bytes = stacks->capacity * stride;
     bool under_valgrind = xtc__under_valgrind();
+    uintptr_t flags = xtc__guards_are(XTC__GUARDS_ARE_REGIONS) ? ENTRY_NEEDS_GUARD : 0;
     size_t count;
     uintptr_t *cold;
     char *arena;
 
-    /*
-     * Each arena doubles the class's capacity. But mprotect() guards are all made when the arena
-     * is, so arenas that need them stay small.
-     */
+    /* Each arena doubles the class's capacity. */
     bytes = bytes > ARENA_MAX_BYTES ? ARENA_MAX_BYTES : bytes;
-    bytes = bytes < ARENA_MIN_BYTES || !stack_pool.has_regions ? ARENA_MIN_BYTES : bytes;
+    bytes = bytes < ARENA_MIN_BYTES ? ARENA_MIN_BYTES : bytes;
     count = bytes / stride + 1;
     while ((arena = xtc__pages_map(count * stride)) == NULL && count > 1) {
         count /= 2;
     }
     if (arena == NULL) {
-        return XTC_E_NOMEM;
+        return false;
     }
     cold = realloc(stacks->cold, (stacks->capacity + count) * sizeof *cold);
     if (cold == NULL) {
         xtc__pages_unmap(arena, count * stride);
-        return XTC_E_NOMEM;
+        return false;
     }
     stacks->cold = cold;
     xtc__pages_keep_apart(arena, count * stride);
-    if (!stack_pool.has_regions && !stack_pool.guards_off) {
-        count = pool_protect(arena, size_class, count);
-        stacks->n_protected += count;
-    }
     for (size_t i = count; i > 0; i--) {
         char *top = arena + i * stride;
 
@@ -188,71 +110,26 @@ static int pool_grow(unsigned size_class) {
             xtc__valgrind_add_stack(top - xtc__stack_bytes(size_class),
                                     xtc__stack_bytes(size_class));
         }
-        cold[stacks->n_cold++] = (uintptr_t)top | (stack_pool.has_regions ? ENTRY_NEEDS_GUARD : 0);
+        cold[stacks->n_cold++] = (uintptr_t)top | flags;
     }
     stacks->capacity += count;
-    return count != 0 ? XTC_OK : XTC_E_RESOURCE;
-}
-
-/*
- * Unmaps a batch of unreserved stacks that have mprotect() guards, so that another class can use
- * their mappings. Returns whether it found any. The caller holds the lock.
- */
-static bool pool_reclaim_guards(void) {
-    size_t count = 0;
-
-    for (unsigned size_class = 0; size_class < XTC__STACK_CLASSES; size_class++) {
-        struct stack_class *stacks = &stack_pool.classes[size_class];
-        size_t stride = pool_stride(size_class);
-
-        for (; count < POOL_COOL_BATCH && stacks->n_reserved < stacks->capacity &&
-               stacks->n_protected == stacks->capacity;
-             count++) {
-            xtc__pages_unmap((char *)pool_pop(stacks) - stride, stride);
-            stacks->capacity--;
-            stacks->n_protected--;
-            stack_pool.n_protected--;
-        }
-    }
-    return count != 0;
+    return true;
 }
 
 int xtc__stack_pool_reserve(const char *call, unsigned size_class, uint32_t wanted) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    size_t n_protected;
-    size_t count;
-    int rc;
+    size_t count = 0;
 
-    pool_lock();
-    rc = stacks->n_reserved < stacks->capacity ? XTC_OK : pool_grow(size_class);
-    if (rc == XTC_E_RESOURCE && pool_reclaim_guards()) {
-        rc = pool_grow(size_class);
+    if (xtc__guard_set_prepare()) {
+        pool_lock();
+        if (stacks->n_reserved < stacks->capacity || pool_grow(size_class)) {
+            count = stacks->capacity - stacks->n_reserved;
+            count = count < wanted ? count : wanted;
+            stacks->n_reserved += count;
+        }
+        pool_unlock();
     }
-    XTC_ASSERT(stacks->n_reserved <= stacks->capacity);
-    count = stacks->capacity - stacks->n_reserved;
-    count = count < wanted ? count : wanted;
-    stacks->n_reserved += count;
-    n_protected = stack_pool.n_protected;
-    pool_unlock();
-    if (rc == XTC_E_NOMEM) {
-        return xtc__mem_fail(call, xtc__stack_bytes(size_class), ENOMEM);
-    }
-    if (rc != XTC_OK && call != NULL) {
-        return xtc__fail_with(rc, call,
-                              "the guards of %" PRIu64 " stacks have used up vm.max_map_count "
-                              "(%" PRIu64 "); raise it, call xtc_set_stack_guards(0), or use "
-                              "Linux 6.13 or later",
-                              n_protected, xtc__mappings_max());
-    }
-    return rc != XTC_OK ? rc : (int)count;
-}
-
-void xtc__stack_pool_freeze(void) {
-    pool_lock();
-}
-
-void xtc__stack_pool_thaw(void) {
-    pool_unlock();
+    return count != 0 ? (int)count : xtc__mem_fail(call, xtc__stack_bytes(size_class), ENOMEM);
 }
 
 /*
@@ -267,9 +144,9 @@ static void pool_guard_ahead(unsigned size_class) {
 
     for (; count < POOL_GUARD_BATCH && first > stacks->cold && (first[-1] & ENTRY_NEEDS_GUARD) != 0;
          first--) {
-        uintptr_t guard = (first[-1] & ~ENTRY_NEEDS_GUARD) - pool_stride(size_class);
+        uintptr_t guard = (first[-1] & ~ENTRY_NEEDS_GUARD) - xtc__stack_stride(size_class);
 
-        guards[count++] = (struct iovec){(void *)guard, pool_guard_bytes(size_class)};
+        guards[count++] = (struct iovec){(void *)guard, xtc__stack_guard_bytes(size_class)};
     }
     if (count > 1 && xtc__guard_regions_install_together(guards, count)) {
         for (; first < end; first++) {
@@ -297,8 +174,8 @@ char *xtc__stack_pool_take(unsigned size_class) {
     }
     top = (char *)(entry & ~ENTRY_NEEDS_GUARD);
     if ((entry & ENTRY_NEEDS_GUARD) != 0) {
-        char *guard = top - pool_stride(size_class);
-        size_t guard_bytes = pool_guard_bytes(size_class);
+        char *guard = top - xtc__stack_stride(size_class);
+        size_t guard_bytes = xtc__stack_guard_bytes(size_class);
 
         if (xtc__guard_region_install(guard, guard_bytes, (size_t)(top - guard)) != 0 &&
             xtc__guard_protect(guard, guard_bytes) != 0) {
@@ -316,7 +193,7 @@ char *xtc__stack_pool_take(unsigned size_class) {
  * be discarded as one range.
  */
 static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
-    size_t stride = pool_stride(size_class);
+    size_t stride = xtc__stack_stride(size_class);
     struct iovec ranges[POOL_COOL_BATCH];
     size_t n_ranges = 0;
 
@@ -329,14 +206,15 @@ static void pool_discard(unsigned size_class, uintptr_t *tops, size_t count) {
         }
     }
     for (size_t first = 0, last = 0; first < count; first = ++last) {
-        uintptr_t start = tops[first] - stride + pool_guard_bytes(size_class);
+        uintptr_t start = tops[first] - stride + xtc__stack_guard_bytes(size_class);
 
         while (last + 1 < count && tops[last + 1] == tops[last] + stride) {
             last++;
         }
         ranges[n_ranges++] = (struct iovec){(void *)start, tops[last] - start};
     }
-    if (n_ranges > 1 && stack_pool.has_regions && xtc__pages_discard_together(ranges, n_ranges)) {
+    if (n_ranges > 1 && !xtc__guards_need_mappings() &&
+        xtc__pages_discard_together(ranges, n_ranges)) {
         return;
     }
     for (size_t i = 0; i < n_ranges; i++) {
@@ -355,6 +233,9 @@ static struct xtc__free *pool_cool(unsigned size_class, struct xtc__free *list) 
     size_t count = 0;
 
     for (; list != NULL && count < POOL_COOL_BATCH; list = list->next) {
+        if (xtc__guards_need_mappings()) {
+            xtc__guard_remove(size_class, xtc__stack_top_of(list));
+        }
         tops[count++] = (uintptr_t)xtc__stack_top_of(list);
     }
     pool_discard(size_class, tops, count);
@@ -468,12 +349,12 @@ static int pool_compare_descending(const void *a, const void *b) {
  */
 static void pool_unguard_cold(unsigned size_class) {
     struct stack_class *stacks = &stack_pool.classes[size_class];
-    size_t stride = pool_stride(size_class);
+    size_t stride = xtc__stack_stride(size_class);
     uintptr_t *tops;
     size_t count;
 
     pool_lock();
-    count = stack_pool.has_regions && stacks->n_protected == 0 ? stacks->n_cold : 0;
+    count = xtc__guards_need_mappings() ? 0 : stacks->n_cold;
     pool_unlock();
     if (count == 0 || (tops = malloc(count * sizeof *tops)) == NULL) {
         return;

@@ -1,7 +1,7 @@
 /*
- * The program-wide side of stacks: the arenas that they are carved from, their guards, and the
- * stacks that no thread has. A free stack is *warm* if its pages are still resident, and *cold* if
- * they have never been touched or have been given back to the system.
+ * The program-wide side of stacks: the arenas that they are carved from, their guard regions, and
+ * the stacks that no thread has. A free stack is *warm* if its pages are still resident, and *cold*
+ * if they have never been touched or have been given back to the system.
  *
  * For each class, the number of stacks is never below the number of reservations, and every stack
  * outside the pool is covered by a reservation. So a caller that has a reservation and no stack
@@ -10,15 +10,36 @@
 #ifndef XTC_MEM_STACK_POOL_H
 #define XTC_MEM_STACK_POOL_H
 
-#include "xtc/mem/magazine.h"
+#include "platforms/os/pages.h"
+#include "xtc/mem/stack.h"
 
-/* A warm stack's free-list link is stored in its topmost bytes. */
+/* A warm stack's free-list link lies just below its head. */
 static inline struct xtc__free *xtc__stack_link_of(char *top) {
-    return (struct xtc__free *)(void *)top - 1;
+    return (struct xtc__free *)(void *)xtc__stack_head_of(top) - 1;
 }
 
 static inline char *xtc__stack_top_of(struct xtc__free *link) {
-    return (char *)(link + 1);
+    return (char *)(link + 1) + sizeof(struct xtc__stack_head);
+}
+
+/*
+ * The distance from one stack to the next: a guard, then whole pages of stack. It is an odd number
+ * of pages, so that the tops of the stacks spread over all the sets of the TLB. With an even
+ * number, a switch among 1,000 fibers takes nearly twice as long.
+ */
+static inline size_t xtc__stack_stride(unsigned size_class) {
+    size_t page = xtc__page_size();
+    size_t n_pages = (XTC__STACK_GUARD_BYTES + xtc__stack_bytes(size_class) + page - 1) / page;
+
+    return (n_pages | 1) * page;
+}
+
+/*
+ * Returns the guard's size: the whole pages of a stride that are not stack. That is
+ * XTC__STACK_GUARD_BYTES, or one page more.
+ */
+static inline size_t xtc__stack_guard_bytes(unsigned size_class) {
+    return (xtc__stack_stride(size_class) - xtc__stack_bytes(size_class)) & ~(xtc__page_size() - 1);
 }
 
 /*

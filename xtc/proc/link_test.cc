@@ -152,7 +152,6 @@ TEST(TrapExit, CanBeTurnedOffAgain) {
 }
 
 TEST(Link, ALongChainCollapsesWithoutRecursion) {
-    const ManyStacks many;
     const Reports quiet;
     std::vector<xtc_pid_t> chain(Scaled(100000));
     const xtc_proc_fn tie_to_previous = [](void *previous) {

@@ -12,6 +12,7 @@ namespace xtc_test {
 namespace {
 
 constexpr size_t kProcesses = 1000000;
+constexpr size_t kDefaultMaxMapCount = 65530;
 
 int64_t AvailableBytes() {
     std::ifstream meminfo("/proc/meminfo");
@@ -26,17 +27,12 @@ int64_t AvailableBytes() {
 void Answer(void * /*unused*/) {
     xtc_msg_t msg{};
     ASSERT_OK(xtc_recv_ex(&msg, XTC_FOREVER));
+    ASSERT_TRUE(StackIsGuarded());
     ASSERT_OK(xtc_send(msg.from, msg.data, msg.size));
     xtc_free(msg.data);
 }
 
-TEST(Million, ProcessesParkOnOneLoopAndEachAnswers) {
-    if (!HasGuardRegions()) {
-        GTEST_SKIP() << "this kernel has no guard regions (Linux 6.13)";
-    }
-    if (AvailableBytes() < (int64_t{7} << 30) / 4096 * getpagesize()) {
-        GTEST_SKIP() << "there is too little free memory for a page of stack each";
-    }
+void ParkAndAnswer() {
     std::vector<xtc_pid_t> pids(kProcesses);
     Loop loop;
     for (xtc_pid_t &pid : pids) {
@@ -46,6 +42,7 @@ TEST(Million, ProcessesParkOnOneLoopAndEachAnswers) {
     for (const xtc_pid_t pid : pids) {
         ASSERT_TRUE(IsParked(pid));
     }
+    EXPECT_LT(MappingCount(), kDefaultMaxMapCount * 55 / 100);
     size_t answers = 0;
     Spawn(loop, [&] {
         for (const xtc_pid_t pid : pids) {
@@ -59,6 +56,24 @@ TEST(Million, ProcessesParkOnOneLoopAndEachAnswers) {
     loop.Run();
     EXPECT_EQ(answers, kProcesses);
 }
+
+// The parameter: whether to act as on a kernel with no guard regions.
+class Million : public testing::TestWithParam<bool> {};
+
+TEST_P(Million, ProcessesParkOnOneLoopAndEachAnswers) {
+    if (AvailableBytes() < (int64_t{7} << 30) / 4096 * getpagesize()) {
+        GTEST_SKIP() << "there is too little free memory for a page of stack each";
+    }
+    EXPECT_TRUE(PassesInChild([] {
+        if (GetParam()) {
+            xtc__guards_force_mprotect(kDefaultMaxMapCount);
+        }
+        ParkAndAnswer();
+    }));
+}
+
+INSTANTIATE_TEST_SUITE_P(Guards, Million, testing::Bool(),
+                         [](const auto &forced) { return forced.param ? "Movable" : "Default"; });
 
 } // namespace
 } // namespace xtc_test

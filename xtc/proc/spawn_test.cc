@@ -209,7 +209,6 @@ TEST(Pid, OneThatWasNeverIssuedReachesNobody) {
 }
 
 TEST(Pid, ReachesItsOwnProcessAmongMoreThanSixteenBitsOfThem) {
-    const ManyStacks many;
     std::vector<xtc_pid_t> pids(Scaled(70000));
     std::atomic<int> answered{0};
     Loop loop;

@@ -23,7 +23,8 @@ XTC_PROBE_SITE static void dispatch_begin(struct xtc_loop *loop, void **from,
     dispatch_set_current(loop, next);
     XTC_OWNER_ADD(&loop->tasks_run, 1);
     next->budget = XTC__TURN_BUDGET;
-    if (XTC_LIKELY(next->fiber != NULL && xtc__switch_is_plain(loop))) {
+    if (XTC_LIKELY(next->fiber != NULL && xtc__switch_is_plain(loop) &&
+                   !xtc__guards_are(XTC__GUARDS_MOVE))) {
         xtc__context_switch(from, &next->sp);
     } else {
         xtc__switch(loop, from, next);

@@ -17,6 +17,7 @@
 #include "probes/codes.h"
 #include "xtc/base/mutex.h"
 #include "xtc/base/seam.h"
+#include "xtc/mem/guard_set.h"
 #include "xtc/sched/steal_queue.h"
 #include "xtc/sched/timer.h"
 
@@ -161,6 +162,7 @@ struct xtc_loop {
     bool may_have_branches;     /* it has some, unless thieves have taken them */
     bool had_time_for_branches; /* its run queues have been empty in this batch */
     uint64_t last_released; /* atomic: the token of the last branch released, until it is taken */
+    struct xtc__guard_hazard guard_hazard;
 
     /* These are hardly ever written, so other threads can keep them in their caches. */
     XTC_CACHE_ALIGNED struct xtc_exec *exec;

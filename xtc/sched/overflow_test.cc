@@ -122,12 +122,15 @@ void DiveAmongNeighbours(const Body &overflow) {
     loop.RunReady();
 }
 
-// The parameter: whether guards are mappings of their own. Only the children make loops.
-class OverflowDeathTest : public testing::TestWithParam<bool> {
+enum class Guards { kDefault, kFixed, kMovable };
+
+// Only the children make loops.
+class OverflowDeathTest : public testing::TestWithParam<Guards> {
   protected:
     static void ChooseGuards() {
-        if (GetParam()) {
-            xtc__stack_force_mprotect();
+        constexpr size_t kMappingsOfThreeGuards = 12; // too few for any to be fixed
+        if (GetParam() != Guards::kDefault) {
+            xtc__guards_force_mprotect(GetParam() == Guards::kMovable ? kMappingsOfThreeGuards : 0);
         }
     }
 };
@@ -166,8 +169,13 @@ TEST_P(OverflowDeathTest, IsReportedOnAnExecutorsOtherThreads) {
     EXPECT_EXIT(dive(), KilledBySignal(SIGSEGV), kOverflowLine);
 }
 
-INSTANTIATE_TEST_SUITE_P(Guards, OverflowDeathTest, testing::Bool(),
-                         [](const auto &guards) { return guards.param ? "Mappings" : "Default"; });
+std::string NameOf(const testing::TestParamInfo<Guards> &guards) {
+    return std::array{"Default", "Fixed", "Movable"}.at(guards.index);
+}
+
+INSTANTIATE_TEST_SUITE_P(Guards, OverflowDeathTest,
+                         testing::Values(Guards::kDefault, Guards::kFixed, Guards::kMovable),
+                         NameOf);
 
 TEST(Overflow, TheSignalStackHasAGuardToo) {
     EXPECT_TRUE(PassesInChild([] {

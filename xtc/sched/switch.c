@@ -1,7 +1,6 @@
 #include "xtc/sched/switch.h"
 
 #include "platforms/cpu/context.h"
-#include "xtc/mem/stack.h"
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/locals.h"
 
@@ -110,7 +109,7 @@ static bool switch_attach_stack(struct xtc__task *task) {
     size_t bytes = xtc__stack_bytes(task->stack_class);
     struct xtc__fiber *fiber;
     uint32_t colour;
-    char *top;
+    char *top, *above;
 
     if (hibernating && xtc__stack_reserve(NULL, task->stack_class) != XTC_OK) {
         return false;
@@ -123,7 +122,8 @@ static bool switch_attach_stack(struct xtc__task *task) {
         return false;
     }
     colour = (uint32_t)((uintptr_t)top >> 12) * UINT32_C(0x9e3779b1) >> (32 - SWITCH_COLOUR_BITS);
-    fiber = (struct xtc__fiber *)(void *)(top - (size_t)colour * SWITCH_COLOUR_BYTES) - 1;
+    above = (char *)xtc__stack_head_of(top) - (size_t)colour * SWITCH_COLOUR_BYTES;
+    fiber = (struct xtc__fiber *)(void *)above - 1;
     fiber->stack_top = top;
     xtc__san_fiber_begin(&fiber->san, top - bytes, bytes);
     switch_adopt(task, fiber);
@@ -178,6 +178,9 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
     if (next != NULL && next->fiber == NULL &&
         (next->kind == XTC__TASK_STACKLESS || !switch_attach_stack(next))) {
         next = NULL;
+    }
+    if (XTC_UNLIKELY(xtc__guards_need_mappings()) && next != NULL) {
+        xtc__guard_ensure(&loop->guard_hazard, next->stack_class, next->fiber->stack_top);
     }
     to = next != NULL ? &next->sp : &loop->switching.scheduler_sp;
     if (to == from) {

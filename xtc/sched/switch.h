@@ -1,5 +1,5 @@
 /*
- * The switches that need more than the assembly routine: new stacks, exceptions and sanitizers.
+ * The switches that need more than the assembly routine: stacks, guards, exceptions, sanitizers.
  *
  * A C++ runtime can arrive with a plug-in in the middle of a turn, and the very next switch must
  * know. So a switch first reads the word that the loop's `cxx_flag` points to. If that word is not
@@ -16,7 +16,7 @@
 
 #include "xtc/sched/loop.h"
 
-/* Whether xtc__context_switch() alone will do, for a switch to a fiber that has a stack. */
+/* Whether a switch has neither exceptions to preserve nor a sanitizer to tell. */
 static inline bool xtc__switch_is_plain(const struct xtc_loop *loop) {
     return !XTC_SANITIZED && (XTC_LIKELY(XTC_PEEK(loop->switching.cxx_flag) == NULL) ||
                               ((uintptr_t)loop->switching.exceptions->caught |
@@ -27,8 +27,8 @@ static inline bool xtc__switch_is_plain(const struct xtc_loop *loop) {
 void xtc__switch_prepare_thread(struct xtc_loop *loop);
 
 /*
- * Switches to `next`, giving it a stack if it needs one. It switches to the scheduler instead if
- * `next` is NULL, is stackless, or cannot get a stack.
+ * Switches to `next`, giving it a stack or a guard if it needs one. It switches to the scheduler
+ * instead if `next` is NULL, is stackless, or cannot get a stack.
  */
 void xtc__switch(struct xtc_loop *loop, void **from, struct xtc__task *next);
 

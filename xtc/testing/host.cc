@@ -96,6 +96,15 @@ int64_t ThreadId() {
     return syscall(SYS_gettid);
 }
 
+size_t MappingCount() {
+    std::ifstream maps("/proc/self/maps");
+    size_t count = 0;
+    for (std::string line; std::getline(maps, line);) {
+        count++;
+    }
+    return count;
+}
+
 bool HasGuardRegions() {
     const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
     void *page = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -69,6 +69,7 @@ int64_t ResidentBytes();
 int64_t CpuTimeNs();
 int64_t VoluntarySwitches();
 int ThreadCount();
+size_t MappingCount();
 
 // The kernel's id of the calling thread. Unlike pthread_self(), a compiler cannot reuse it.
 int64_t ThreadId();

@@ -1,6 +1,11 @@
 #include "xtc/testing/runtime.h"
 
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <cstring>
 #include <deque>
@@ -352,12 +357,11 @@ int64_t MemoryUsed() {
     return info.mem_used_bytes;
 }
 
-ManyStacks::ManyStacks() {
-    EXPECT_OK(xtc_set_stack_guards(0));
-}
-
-ManyStacks::~ManyStacks() {
-    EXPECT_OK(xtc_set_stack_guards(1));
+// The kernel reads the address as a path, and so reports the fault instead of raising it.
+bool StackIsGuarded() {
+    const char *frame = static_cast<char *>(__builtin_frame_address(0));
+    return syscall(SYS_faccessat, AT_FDCWD, frame - xtc_stack_size() - 4096, F_OK) != 0 &&
+           errno == EFAULT;
 }
 
 [[gnu::noinline]] size_t UseStack(size_t bytes) {

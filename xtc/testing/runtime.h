@@ -17,8 +17,9 @@
 extern "C" {
 // A task slot is retired after `n` uses. 0 restores the default.
 void xtc__task_limit_generations(uint32_t n);
-// Behave as on a kernel without guard regions. Call it before the program's first spawn.
-void xtc__stack_force_mprotect(void);
+// Behave as on a kernel without guard regions and, unless it is 0, with this vm.max_map_count.
+// Call it before the program's first spawn.
+void xtc__guards_force_mprotect(size_t max_map_count);
 }
 
 namespace xtc_test {
@@ -182,14 +183,9 @@ class Stopwatch {
     int64_t start_ns_ = xtc_clock_mono();
 };
 
-// While it lives, the number of stacks is not limited by the kernel's count of mappings.
-class ManyStacks {
-  public:
-    ManyStacks();
-    ~ManyStacks();
-    ManyStacks(const ManyStacks &) = delete;
-    ManyStacks &operator=(const ManyStacks &) = delete;
-};
+// Whether the calling fiber's stack, of the default size, has its guard. Call it within 32 KiB of
+// the stack's top.
+bool StackIsGuarded();
 
 // Writes to about `bytes` of the caller's stack, and returns how many.
 size_t UseStack(size_t bytes);

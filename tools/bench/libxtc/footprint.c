@@ -57,8 +57,6 @@ static void crowd_prepare(uint64_t size) {
     for (uint64_t i = 0; i < size; i++) {
         crowd.pids[i] = crowd.lead;
     }
-    /* This changes nothing from Linux 6.13 on. Before it, a million guards do not fit. */
-    bench_check(xtc_set_stack_guards(0));
 }
 
 static void crowd_await(void) {
