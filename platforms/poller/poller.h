@@ -168,6 +168,9 @@ extern XTC_HIDDEN const struct xtc__poller_ops xtc__uring_ops, xtc__epoll_ops, x
 /* For tests: the size of the rings that are made from now on. */
 extern XTC_HIDDEN unsigned xtc__uring_entries;
 
+/* Tests set this to have the kernel refuse the kind of ring that came with Linux 6.1. */
+extern XTC_HIDDEN bool xtc__uring_refuse_deferred;
+
 enum { XTC__POLLED_FDS_PER_PAGE = 128 };
 
 /*

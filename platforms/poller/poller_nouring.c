@@ -4,6 +4,7 @@
 #include <errno.h>
 
 unsigned xtc__uring_entries;
+bool xtc__uring_refuse_deferred;
 
 static int nouring_open(enum xtc__poller_use use, struct xtc__poller **out, const char **what) {
     (void)use, (void)out;

@@ -13,6 +13,11 @@
  */
 #define SETUP_FEATURES (IORING_FEAT_NODROP | IORING_FEAT_EXT_ARG | IORING_FEAT_RSRC_TAGS)
 
+#define SETUP_DEFERRED (IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN)
+
+/* No kernel knows this flag, so each refuses it as one before 6.1 refuses SETUP_DEFERRED. */
+#define SETUP_UNKNOWN_FLAG (1u << 31)
+
 /* The longest wait for the interruption after a close, which takes one or two RCU grace periods. */
 enum { SETUP_TEARDOWN_MAX_NS = 200000000 };
 
@@ -23,6 +28,7 @@ struct setup_ring {
 };
 
 unsigned xtc__uring_entries = 256;
+bool xtc__uring_refuse_deferred;
 
 /* The value of this key is the calling thread's list of spare deferred rings. */
 static pthread_key_t setup_spares_key;
@@ -123,13 +129,17 @@ static int setup_open(unsigned flags, struct io_uring **out, const char **what) 
 }
 
 int xtc__uring_open_deferred(struct io_uring **out, const char **what) {
-    struct setup_ring *spare = setup_take_spare();
+    struct setup_ring *spare;
 
+    if (xtc__uring_refuse_deferred) {
+        return setup_open(SETUP_DEFERRED | SETUP_UNKNOWN_FLAG, out, what);
+    }
+    spare = setup_take_spare();
     if (spare != NULL && spare->n_entries == xtc__uring_entries) {
         return setup_hand_out(spare, out, what);
     }
     setup_free_list(spare);
-    return setup_open(IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, out, what);
+    return setup_open(SETUP_DEFERRED, out, what);
 }
 
 int xtc__uring_open_plain(struct io_uring **out, const char **what) {

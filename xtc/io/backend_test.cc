@@ -171,6 +171,13 @@ TEST_P(Poller, SaysThatItWasForced) {
     EXPECT_EQ(xtc_io_backend_name(nullptr), nullptr);
 }
 
+TEST_P(Poller, OnlyADeferredRingIsTiedToItsThread) {
+    InProcess([] {
+        ServeOneRead();
+        EXPECT_TRUE(!xtc_loop_current()->poller->needs_its_thread || GetParam() == "uring");
+    });
+}
+
 TEST(Seam, ALoopWaitsThroughItsPoller) {
     static int n_poll_requests;
     xtc__poller_ops ops = xtc__poll_ops;

@@ -7,22 +7,26 @@
 #include <cstdio>
 #include <cstdlib>
 
+extern "C" bool xtc__uring_refuse_deferred;
+
 namespace xtc_test {
 
 void OnBackend::SetUp() {
     xtc_loop_t *loop = nullptr;
-    setenv("XTC_IO_BACKEND", GetParam().c_str(), 1);
+    setenv("XTC_IO_BACKEND", BackendName().c_str(), 1);
+    xtc__uring_refuse_deferred = IsOldUring();
     const int result = xtc_loop_init(&loop);
     if (result == XTC_E_NOSYS && IsUring()) {
         GTEST_SKIP() << xtc_last_error();
     }
     ASSERT_EQ(result, XTC_OK) << xtc_last_error();
-    EXPECT_EQ(xtc_io_backend_name(loop), GetParam());
+    EXPECT_EQ(xtc_io_backend_name(loop), BackendName());
     EXPECT_EQ(xtc_loop_fini(loop), XTC_OK);
 }
 
 void OnBackend::TearDown() {
     unsetenv("XTC_IO_BACKEND");
+    xtc__uring_refuse_deferred = false;
     xtc_blocking_shutdown();
 }
 

@@ -7,8 +7,10 @@
 #include <string>
 
 // Runs the TEST_Ps of `suite`, which derives from OnBackend, once for each backend.
+// "old_uring" is io_uring as it works before Linux 6.1.
 #define ON_EVERY_BACKEND(suite)                                                                    \
-    INSTANTIATE_TEST_SUITE_P(Backends, suite, ::testing::Values("uring", "epoll", "poll"),         \
+    INSTANTIATE_TEST_SUITE_P(Backends, suite,                                                      \
+                             ::testing::Values("uring", "old_uring", "epoll", "poll"),             \
                              [](const auto &backend) { return backend.param; })
 
 namespace xtc_test {
@@ -20,7 +22,9 @@ class OnBackend : public testing::TestWithParam<std::string> {
     void SetUp() override;
     void TearDown() override;
 
-    static bool IsUring() { return GetParam() == "uring"; }
+    static bool IsOldUring() { return GetParam() == "old_uring"; }
+    static bool IsUring() { return GetParam() == "uring" || IsOldUring(); }
+    static std::string BackendName() { return IsUring() ? "uring" : GetParam(); }
 };
 
 // How many descriptors the program has open.
