@@ -47,3 +47,9 @@ bad_requests_are_refused() {
         expect_refusal "no probes on Windows" //xtc:libxtc --define probes=dtrace \
             --platforms=//platforms:windows_x86_64
 }
+
+# With a stand-in for Oracle's dtrace, which makes DOF and no notes.
+abi_holds_with_dof() {
+    bazel_test //probes:abi_tests --repo_env=DTRACEFLAGS=-xsystem=oracle \
+        --repo_env=DTRACE="$PWD/probes/recipes/standin_dtrace.sh"
+}

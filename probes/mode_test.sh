@@ -11,10 +11,12 @@ test_the_library_reports_the_mode() {
     expect_equal "xtc_probes_mode()" "$MODE" "$printed"
 }
 
-test_the_notes_are_those_of_the_mode() {
+# A real DTrace makes a section of DOF in place of notes.
+test_the_probes_are_those_of_the_mode() {
     need readelf
     local kinds
-    kinds=$(readelf -n "$PROGRAM" |
-        awk '/Semaphore:/ { print $NF ~ /^0x0+$/ ? "sdt" : "dtrace" }' | sort -u)
-    expect_equal "the kind of notes" "$MODE" "${kinds:-none}"
+    kinds=$(readelf -nS "$PROGRAM" | awk '
+        /Semaphore:/ { print $NF ~ /^0x0+$/ ? "sdt" : "dtrace" }
+        / \.SUNW_dof / { print "dtrace" }' | sort -u)
+    expect_equal "the kind of probes" "$MODE" "${kinds:-none}"
 }

@@ -1,4 +1,4 @@
-"""The notes in what Bazel builds in the probe mode that the first argument names."""
+"""The notes, or the DOF, in what Bazel builds in the probe mode that the first argument names."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from unittest import SkipTest
 
-from xtcabi import cases, elf, interface, notes, recipe, sites, specimen
+from xtcabi import cases, dof, elf, interface, notes, recipe, sites, specimen
 from xtcabi.cases import expect_none
 
 MODE = sys.argv[1]
@@ -15,11 +15,13 @@ MODE = sys.argv[1]
 
 def check(path: Path) -> None:
     try:
-        found = notes.read(path)
+        found, table = notes.read(path), dof.read(path)
     except elf.IntermediateCodeError:
         raise SkipTest("link-time optimisation makes the notes at the link") from None
     if MODE == "none":
-        expect_none(f"{note.name} has a site in a build without probes" for note in found)
+        expect_none(f"{each.name} has a site in a build without probes" for each in found + table)
+    elif table and MODE == "dtrace":
+        expect_none(dof.problems(table, interface.golden()))
     else:
         expect_none(sites.problems(found, interface.golden(), semaphores=MODE == "dtrace"))
 
@@ -29,8 +31,15 @@ def check_product(name: str, _: Path) -> None:
 
 
 def test_a_site_of_every_probe(scratch: Path) -> None:
-    text = specimen.source(interface.golden())
-    check(recipe.load(MODE).compile_text(text, scratch / "sites.o", "-O2"))
+    abi = interface.golden()
+    path = recipe.load(MODE).compile_text(specimen.source(abi), scratch / "sites.o", "-O2")
+    # With a real DTrace, a site is a call until `dtrace -G` has rewritten the object.
+    calls = {s.name for s in elf.load(path)[0].symbols if s.name.startswith("__dtrace_")}
+    if calls and MODE == "dtrace":
+        wanted = {f"__dtrace_{abi.provider}___{name}" for name in abi.probes}
+        expect_none(f"{name} is either not called or not a probe" for name in calls ^ wanted)
+    else:
+        check(path)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@
 # prints the command line, and the header holds its own in a comment. macOS has no -G.
 #
 # As Oracle's, on x86-64, -G leaves absolute symbols in its inputs, and emits a .SUNW_dof section
-# with the probes' names and a relocation that only GNU ld takes.
+# with the probes' names and types, and a relocation that only GNU ld takes.
 set -euo pipefail
 
 # Takes the place of the no-op instructions: it has no effect and returns 0.
@@ -36,8 +36,10 @@ write_header() {
 }
 
 write_dof() {
-    local names
-    names=$(python3 -B "$(dirname "$0")/standin_sites.py" "$@" | sort -u | sed 's/.*/.asciz "&"/')
+    local here bytes
+    here=$(dirname "$0")
+    bytes=$(python3 -B "$here/standin_sites.py" "$@" | python3 -B "$here/standin_dof.py" "$provider" |
+        od -An -v -tu1 | sed 's/  */,/g; s/^,/.byte /')
     "$CC" -x assembler -c -o "$output" - <<DOF
 .text
 .globl standin_register
@@ -46,9 +48,8 @@ standin_register: lea table(%rip), %rax; ret
 .section .init_array, "aw"
 .quad standin_register
 .section .SUNW_dof, "a"
-table: .reloc ., R_X86_64_GLOB_DAT, standin_register
-.quad 0
-$names
+table: .reloc . + 56, R_X86_64_GLOB_DAT, standin_register # in the header's padding
+$bytes
 .section .note.GNU-stack, ""
 DOF
 }

@@ -19,6 +19,7 @@ RULE = (
 )
 
 _SHAPES = {
+    "char *": "string",  # DTrace drops the const.
     "const char *": "string",
     "int": "-4",
     "int32_t": "-4",
@@ -71,9 +72,14 @@ def _uncommented(text: str) -> str:
     return re.sub(r"/\*.*?\*/|//[^\n]*", " ", text, flags=re.DOTALL)
 
 
+def shape_of(c_type: str) -> str:
+    """A type that has no shape is returned as it is, and so matches nothing in the golden file."""
+    return _SHAPES.get(c_type, c_type)
+
+
 def _argument(declaration: str) -> str:
     kind, name = re.split(r"(?=\b\w+$)", declaration.strip())
-    return f"{name}:{_SHAPES.get(kind.strip(), kind.strip())}"
+    return f"{name}:{shape_of(kind.strip())}"
 
 
 def _parse_codes(header: str) -> Iterator[tuple[str, int]]:
