@@ -5,7 +5,8 @@ compile_each_header() {
     local header
     for header in ${HEADERS:?}; do
         printf '#include <%s>\n#include <%s>\nextern int not_empty;\n' "${header##*/}"{,} |
-            "$CC" "$@" -Wall -Wextra -Wshadow -pedantic -Werror -I"${header%/*}" -fsyntax-only - ||
+            "$CC" "$@" -Wall -Wextra -Wshadow -pedantic -Werror -Ixtc/include -I"${header%/*}" \
+                -fsyntax-only - ||
             fail "$header does not stand alone with $*"
     done
 }

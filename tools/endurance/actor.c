@@ -13,10 +13,12 @@ static const struct {
     void (*take)(actor_t *self);
     uint32_t weight;
 } steps[] = {
-    {step_send, 330},   {step_receive, 330}, {step_yield, 60}, {step_spawn, 60},  {step_link, 10},
-    {step_monitor, 10}, {step_kill, 1},      {step_mutex, 30}, {step_rwlock, 20}, {step_lwlock, 20},
-    {step_sleep, 10},   {step_timer, 30},    {step_call, 40},  {step_compute, 4}, {step_socket, 25},
-    {step_file, 15},    {step_pool, 5},
+    {step_send, 290},   {step_receive, 290}, {step_yield, 60},  {step_spawn, 60},
+    {step_link, 10},    {step_monitor, 10},  {step_kill, 1},    {step_mutex, 30},
+    {step_rwlock, 20},  {step_lwlock, 20},   {step_sleep, 10},  {step_timer, 30},
+    {step_call, 40},    {step_compute, 4},   {step_socket, 25}, {step_file, 15},
+    {step_blocking, 5}, {step_channel, 49},  {step_group, 15},  {step_stream, 15},
+    {step_program, 1},
 };
 
 enum { TOTAL_WEIGHT = 1000 };

@@ -33,8 +33,16 @@ static inline actor_t *any_actor(uint64_t *random) {
 }
 
 /* From 0 to 0.3 ms, so that it often passes just as the wait would end. */
+static inline int64_t short_time_from(uint64_t *random) {
+    return draw(random, 4) == 0 ? 0 : draw(random, 300 * XTC_US);
+}
+
 static inline int64_t short_time(actor_t *self) {
-    return draw(&self->random, 4) == 0 ? 0 : draw(&self->random, 300 * XTC_US);
+    return short_time_from(&self->random);
+}
+
+static inline int64_t timeout_or_none(actor_t *self) {
+    return draw(&self->random, 2) == 0 ? XTC_FOREVER : short_time(self);
 }
 
 /* ---- mail.c ---- */
@@ -82,7 +90,31 @@ void io_open(void);
 void io_close(void);
 void step_socket(actor_t *self);
 void step_file(actor_t *self);
-void step_pool(actor_t *self);
+void step_blocking(actor_t *self);
 bool connections_have_ended(void);
+
+/* ---- channels.c ---- */
+
+/* Around each wave. The close checks that every item has been received or dropped, once. */
+void channels_open(void);
+void channels_close(void);
+
+void step_channel(actor_t *self);
+void step_group(actor_t *self);
+
+/* ---- streams.c ---- */
+
+/* Around the run, in a process. */
+void servers_start(void);
+void servers_stop(void);
+
+/* Around each wave. */
+void pools_open(void);
+void pools_close(void);
+
+void step_stream(actor_t *self);
+void step_program(actor_t *self);
+bool streams_have_ended(void);
+bool programs_are_reaped(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* The steps that use sockets, a file and the pool. */
+/* The steps that use sockets, a file and the blocking pool. */
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -92,8 +92,7 @@ void step_socket(actor_t *self) {
     }
     check(xtc_net_write(self->socket, sent, size, NULL, XTC_FOREVER));
     for (size_t got = 0, n = 0; got < size; got += n) {
-        int64_t timeout_ns = draw(&self->random, 2) == 0 ? XTC_FOREVER : short_time(self);
-        int rc = xtc_net_read(self->socket, back + got, size - got, &n, timeout_ns);
+        int rc = xtc_net_read(self->socket, back + got, size - got, &n, timeout_or_none(self));
 
         EXPECT(succeeds_unless(XTC_E_AGAIN, rc) == (n > 0));
     }
@@ -117,7 +116,7 @@ static int add_one(void *number) {
     return *(int *)number + 1;
 }
 
-void step_pool(actor_t *self) {
+void step_blocking(actor_t *self) {
     int number = (int)draw(&self->random, 1000);
     int result;
 

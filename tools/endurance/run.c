@@ -52,7 +52,10 @@ static void await_the_end_of_the_wave(void) {
         EXPECT(reason == 0 || reason == REASON_KILLED);
         n_killed += reason != 0;
     }
-    while (!children_have_ended() || !timers_have_ended() || !connections_have_ended()) {
+    channels_close();
+    pools_close();
+    while (!children_have_ended() || !timers_have_ended() || !connections_have_ended() ||
+           !streams_have_ended() || !programs_are_reaped()) {
         check(xtc_proc_sleep(100 * XTC_US));
     }
 }
@@ -74,7 +77,10 @@ static void lead(void *unused) {
     int64_t elapsed_ns;
 
     (void)unused;
+    servers_start();
     do {
+        channels_open();
+        pools_open();
         start_actors(&random);
         await_the_end_of_the_wave();
         n_messages += mail_audit();
@@ -85,12 +91,14 @@ static void lead(void *unused) {
         gauges_read(elapsed_ns);
         atomic_fetch_add(&n_waves, 1);
     } while (elapsed_ns < settings.duration_ns);
+    servers_stop();
 }
 
-/* Kills are the order of the day, also of those that hold a lock. */
+/* Kills are the order of the day, also of those that hold a lock or are in a TLS handshake. */
 static void report_the_unexpected(const char *line, void *unused) {
     (void)unused;
-    if (strstr(line, "was killed with reason 7") == NULL && strstr(line, "holding") == NULL) {
+    if (strstr(line, "was killed with reason 7") == NULL && strstr(line, "holding") == NULL &&
+        strstr(line, "xtc_tls_start") == NULL) {
         fail("the library reports: %s", line);
     }
 }

@@ -44,13 +44,9 @@ static void hold(uint64_t *word, bool writes) {
     EXPECT(*word == seen);
 }
 
-static int64_t lock_timeout(actor_t *self) {
-    return draw(&self->random, 2) == 0 ? XTC_FOREVER : short_time(self);
-}
-
 /* A killed holder leaves its word whole, so a repair has nothing to put right. */
 void step_mutex(actor_t *self) {
-    int rc = xtc_amutex_lock(mutex, lock_timeout(self));
+    int rc = xtc_amutex_lock(mutex, timeout_or_none(self));
 
     if (rc == XTC_E_POISONED) {
         check(xtc_amutex_lock_to_repair(mutex, XTC_FOREVER));
@@ -64,7 +60,7 @@ void step_mutex(actor_t *self) {
 
 void step_rwlock(actor_t *self) {
     bool writes = draw(&self->random, 3) == 0;
-    int rc = (writes ? xtc_arwlock_wrlock : xtc_arwlock_rdlock)(rwlock, lock_timeout(self));
+    int rc = (writes ? xtc_arwlock_wrlock : xtc_arwlock_rdlock)(rwlock, timeout_or_none(self));
 
     if (rc == XTC_E_POISONED) {
         check(xtc_arwlock_lock_to_repair(rwlock, XTC_FOREVER));
@@ -125,7 +121,7 @@ void step_call(actor_t *self) {
     size_t size;
 
     if (succeeds_unless(XTC_E_AGAIN, xtc_svr_call(server, &question, sizeof question, &reply, &size,
-                                                  lock_timeout(self)))) {
+                                                  timeout_or_none(self)))) {
         EXPECT(size == sizeof question && *(uint64_t *)reply == question);
         xtc_free(reply);
     }

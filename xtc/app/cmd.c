@@ -355,7 +355,7 @@ int xtc_cmd_start(const char *const argv[], const xtc_cmd_opts_t *opts, xtc_cmd_
     }
     if (rc != XTC_OK) {
         cmd_free(cmd_lock(start.cmd->live_token));
-        return rc;
+        return xtc__blame(__func__, rc);
     }
     cmd_watch(__func__, start.cmd, argv[0]);
     *out = (xtc_cmd_t *)(uintptr_t)start.cmd->live_token;

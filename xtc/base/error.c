@@ -103,6 +103,23 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
     return code;
 }
 
+int xtc__blame(const char *call, int rc) {
+    struct xtc__error *error = rc < 0 ? error_record(false) : NULL;
+    char earlier[sizeof error->text];
+    const char *cause;
+
+    if (error == NULL || error->call == NULL) {
+        return rc;
+    }
+    error->call = call;
+    if (error->cause == NULL) {
+        memcpy(earlier, error->text, sizeof earlier);
+        cause = strstr(earlier, ": ");
+        (void)snprintf(error->text, sizeof error->text, "%s%s", call, cause != NULL ? cause : "");
+    }
+    return rc;
+}
+
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wformat-nonliteral"
 static void error_format(struct xtc__error *error) {

@@ -59,6 +59,12 @@ XTC_PRINTF(4, 5)
 int xtc__fail_now(int code, int errnum, const char *call, const char *format, ...);
 
 /*
+ * For a public call that is built on others. If `rc` is an error, the last error then names `call`
+ * in place of the inner call that recorded it. It returns `rc`.
+ */
+int xtc__blame(const char *call, int rc);
+
+/*
  * Whether the `reserved` array of a caller's options is all zero. Calls refuse any other contents,
  * so that a later release can give that space a meaning.
  */

@@ -1,6 +1,7 @@
 #include "xtc/faults/faults.h"
 
 #include <pthread.h>
+#include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -47,6 +48,10 @@ void Arm(int nth, bool lasting) {
 
 void Disarm() {
     is_armed = false;
+}
+
+void EndLasting() {
+    is_lasting = false;
 }
 
 const char *First() {
@@ -103,6 +108,9 @@ WRAP(int, connect, (int a, const sockaddr *b, socklen_t c), (a, b, c), EADDRNOTA
 WRAP(int, accept4, (int a, sockaddr *b, socklen_t *c, int d), (a, b, c, d), ENFILE, -1)
 WRAP(ssize_t, recv, (int a, void *b, size_t c, int d), (a, b, c, d), ENOMEM, -1)
 WRAP(ssize_t, send, (int a, const void *b, size_t c, int d), (a, b, c, d), ENOBUFS, -1)
+
+WRAP(int, pipe2, (int *a, int b), (a, b), EMFILE, -1)
+WRAP(int, posix_spawnp, (pid_t *a, const char *b, const posix_spawn_file_actions_t *c, const posix_spawnattr_t *d, char **e, char **f), (a, b, c, d, e, f), EAGAIN, EAGAIN)
 
 WRAP(int, open, (const char *a, int b, unsigned c), (a, b, c), EMFILE, -1)
 WRAP(ssize_t, pread, (int a, void *b, size_t c, off_t d), (a, b, c, d), EIO, -1)

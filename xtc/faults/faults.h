@@ -8,6 +8,9 @@ namespace xtc_test::faults {
 void Arm(int nth, bool lasting);
 void Disarm();
 
+// From now on, no call but the `nth` fails.
+void EndLasting();
+
 // The name of the first call that was made to fail, or nullptr.
 const char *First();
 

@@ -8,6 +8,7 @@
  *  - Writes take turns. Reads do not: a read while another is in progress gives XTC_E_INVAL.
  *  - A timeout is for the whole call, and passing it is XTC_E_AGAIN. A read that fails has taken no
  *    bytes, so the next read has them. A stream has a buffer only while it has such unread bytes.
+ *    If there is no memory for that buffer, every later read gives XTC_E_NOMEM.
  *  - A read may overwrite all of `buf`, whatever it returns. It adds no NUL.
  *  - Other errors are those of <xtc_net.h>. A peer's reset is XTC_E_IO.
  */

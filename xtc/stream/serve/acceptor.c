@@ -299,5 +299,6 @@ int xtc_server_await_request(xtc_stream_t stream, int64_t timeout_ns) {
     if (which == 1 && (rc = xtc_select(cases, 1, NULL, 0)) == XTC_E_AGAIN) {
         return xtc__fail(XTC_E_CLOSED, __func__, "the server is stopping");
     }
-    return rc == XTC_E_AGAIN ? xtc__fail(rc, __func__, "no request came in time") : rc;
+    return rc == XTC_E_AGAIN ? xtc__fail(rc, __func__, "no request came in time")
+                             : xtc__blame(__func__, rc);
 }

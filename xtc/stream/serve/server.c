@@ -142,7 +142,7 @@ XTC_NOINLINE int xtc_serve(const xtc_serve_opts_t *opts, xtc_serve_fn fn, void *
     }
     full.loop = full.loop != NULL ? full.loop : xtc_loop_current();
     if ((rc = server_make(__func__, &full, fn, arg, &server)) != XTC_OK) {
-        return rc;
+        return xtc__blame(__func__, rc);
     }
     server->site = XTC__CALL_SITE();
     rc = xtc__proc_spawn_at(server->site, full.loop, server_main, server,
@@ -155,7 +155,7 @@ XTC_NOINLINE int xtc_serve(const xtc_serve_opts_t *opts, xtc_serve_fn fn, void *
     } else if (out != NULL) {
         *out = (xtc_server_t *)(uintptr_t)pid;
     }
-    return rc;
+    return xtc__blame(__func__, rc);
 }
 
 /* Returns a server's acceptor with its mailbox locked, or NULL with the last error set. */

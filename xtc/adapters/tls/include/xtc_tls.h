@@ -22,6 +22,9 @@
 
 #ifdef __cplusplus
 extern "C" {
+/* g++ -Wshadow objects to a function that is named as its struct is. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #endif
 
 /* The settings and certificates of one side. Any number of streams and threads may share it. */
@@ -121,6 +124,7 @@ XTC_API int xtc_tls_info(xtc_stream_t stream, xtc_tls_info_t *out);
 XTC_API int xtc_tls_peer_cert(xtc_stream_t stream, struct x509_st **out);
 
 #ifdef __cplusplus
+#pragma GCC diagnostic pop
 }
 #endif
 
