@@ -5,6 +5,10 @@
 #include <limits.h>
 #include <sys/mman.h>
 
+#ifdef __sun /* not every release declares this under _XOPEN_SOURCE */
+int madvise(void *start, size_t bytes, int advice);
+#endif
+
 void *xtc__pages_map(size_t bytes) {
 #ifdef MAP_NORESERVE
     const int flags = MAP_PRIVATE | MAP_ANON | MAP_NORESERVE;

@@ -63,7 +63,11 @@ RUNTIME_COPTS = [
 
 # Internal headers have inline functions, so the runtime and its tests must agree on XTC_DEBUG.
 LOCAL_DEFINES = select({
-    _ILLUMOS: ["_XOPEN_SOURCE=700", "__EXTENSIONS__"],
+    _ILLUMOS: [
+        "_XOPEN_SOURCE=700",
+        "__EXTENSIONS__",
+        "_REENTRANT",  # or a file that includes <errno.h> first has one errno for all threads
+    ],
     "//conditions:default": ["_GNU_SOURCE"],
 }) + select({
     _DBG: ["XTC_DEBUG=1"],

@@ -92,6 +92,7 @@ END {
     print "#ifndef _GNU_SOURCE\n#define _GNU_SOURCE\n#endif" > source
     print "#if defined(__sun) && !defined(_XOPEN_SOURCE)" > source
     print "#define _XOPEN_SOURCE 700\n#define __EXTENSIONS__ 1\n#endif" > source
+    print "#if defined(__sun) && !defined(_REENTRANT)\n#define _REENTRANT 1\n#endif" > source
     print "#define XTC_AMALGAMATION 1\n#include \"xtc.h\"" > source
     for (i = 1; i <= n_units; i++)
         if (condition_of(units[i]) == "")

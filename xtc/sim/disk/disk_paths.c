@@ -5,7 +5,7 @@
 
 #include "xtc/sim/disk/disk_state.h"
 
-enum { DISK_UMASK = 022 };
+enum { DISK_UMASK = 022, DISK_NAME_MAX = 255 };
 
 #define DISK_CREATION_FAULTS (XTC_SIM_FAULT_DISK_EIO | XTC_SIM_FAULT_DISK_ENOSPC)
 
@@ -129,7 +129,7 @@ static int disk_walk(struct xtc__sim *sim, const char *path, bool implies,
         path += len;
         place->ends_in_slash = *path == '/';
         len = disk_component(&path);
-        if (len != 0 && place->len > NAME_MAX) {
+        if (len != 0 && place->len > DISK_NAME_MAX) {
             return -ENAMETOOLONG;
         }
         disk_step_to(sim, place, implies && len != 0);
@@ -143,13 +143,13 @@ static int disk_walk(struct xtc__sim *sim, const char *path, bool implies,
 }
 
 static int disk_check_name(const struct disk_place *place) {
-    return place->len > NAME_MAX ? -ENAMETOOLONG : 0;
+    return place->len > DISK_NAME_MAX ? -ENAMETOOLONG : 0;
 }
 
 /* Returns 0 if `place` has something that its path can name, or else the negative errno. */
 static int disk_check_present(const struct disk_place *place) {
     if (place->inode == NULL) {
-        return place->len > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
+        return place->len > DISK_NAME_MAX ? -ENAMETOOLONG : -ENOENT;
     }
     return place->ends_in_slash && !S_ISDIR(place->inode->mode) ? -ENOTDIR : 0;
 }
@@ -310,9 +310,9 @@ static int disk_check_rename(const struct disk_place *from, const struct disk_pl
         return -EBUSY;
     }
     if (from->inode == NULL) {
-        return from->len > NAME_MAX ? -ENAMETOOLONG : -ENOENT;
+        return from->len > DISK_NAME_MAX ? -ENAMETOOLONG : -ENOENT;
     }
-    if (to->len > NAME_MAX) {
+    if (to->len > DISK_NAME_MAX) {
         return -ENAMETOOLONG;
     }
     if (!S_ISDIR(from->inode->mode) && (from->ends_in_slash || to->ends_in_slash)) {
