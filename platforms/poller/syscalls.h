@@ -43,12 +43,30 @@
 
 XTC_BEGIN_DECLS
 
-/* FreeBSD spreads connections over the listeners only with an option of its own. */
-#ifdef SO_REUSEPORT_LB
+/*
+ * FreeBSD spreads connections over the listeners only with an option of its own. illumos has no
+ * such option, so there the name is one that only a simulation accepts.
+ */
+enum { XTC__SO_MISSING = -1 };
+#if defined(SO_REUSEPORT_LB)
 #define XTC_SO_REUSEPORT SO_REUSEPORT_LB
-#else
+#elif defined(SO_REUSEPORT)
 #define XTC_SO_REUSEPORT SO_REUSEPORT
+#else
+#define XTC_SO_REUSEPORT XTC__SO_MISSING
 #endif
+
+/*
+ * Call this on a pipe whose writers block SIGPIPE. macOS sends that signal to the whole process,
+ * where another thread would take it, so there the pipe is told to raise none.
+ */
+static inline void xtc__quieten_pipe(int fd) {
+#ifdef F_SETNOSIGPIPE
+    (void)fcntl(fd, F_SETNOSIGPIPE, 1);
+#else
+    (void)fd;
+#endif
+}
 
 struct xtc__address {
     struct sockaddr_storage storage;

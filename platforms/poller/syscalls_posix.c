@@ -70,6 +70,9 @@ static int sys_shutdown(int fd, int how) {
 }
 
 static int sys_set_option(int fd, int level, int name, int value) {
+    if (XTC_SO_REUSEPORT == XTC__SO_MISSING && name == XTC__SO_MISSING) {
+        return -ENOPROTOOPT;
+    }
     if (level == SOL_SOCKET && name == SO_LINGER) {
         struct linger linger = {.l_onoff = 1, .l_linger = value};
 

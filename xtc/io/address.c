@@ -13,8 +13,13 @@
 
 enum { ADDRESS_PORT_MAX = 65535, ADDRESS_NAME_MAX = 255 };
 
-_Static_assert(sizeof(struct sockaddr_storage) <= sizeof((xtc_net_addr_t){0}.storage),
-               "any address fits the public struct");
+/* The room in the public struct. illumos's sockaddr_storage has more, for link-layer addresses. */
+enum { ADDRESS_BYTES = sizeof((xtc_net_addr_t){0}.storage) };
+
+_Static_assert(sizeof(struct sockaddr_in6) <= ADDRESS_BYTES &&
+                   sizeof(struct sockaddr_un) <= ADDRESS_BYTES &&
+                   ADDRESS_BYTES <= sizeof(struct sockaddr_storage),
+               "an IP or Unix address fits the public struct, which fits the system's");
 
 /* An address as each family sees it. A union makes each of these views legal in C. */
 union address_view {
@@ -180,13 +185,13 @@ int xtc__addresses_find(const char *call, int domain, const char *host, int port
 
 static void address_export(const struct xtc__address *address, xtc_net_addr_t *out) {
     *out = (xtc_net_addr_t){.len = address->len};
-    memcpy(out->storage, &address->storage, sizeof address->storage);
+    memcpy(out->storage, &address->storage, ADDRESS_BYTES);
 }
 
 static union address_view address_import(const xtc_net_addr_t *addr) {
     union address_view view = {{0}};
 
-    memcpy(&view, addr->storage, addr->len < sizeof view ? addr->len : sizeof view);
+    memcpy(&view, addr->storage, addr->len < ADDRESS_BYTES ? addr->len : ADDRESS_BYTES);
     return view;
 }
 

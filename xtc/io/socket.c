@@ -34,7 +34,9 @@ static int socket_set_options(const struct xtc__socket_plan *plan, int fd) {
         {is_tcp && opts->nodelay >= 0, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY for"},
         {is_tcp && opts->keepalive > 0, SOL_SOCKET, SO_KEEPALIVE, 1, "SO_KEEPALIVE for"},
         {binds && opts->reuseaddr >= !is_tcp, SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR for"},
-        {binds && opts->reuseport > 0, SOL_SOCKET, XTC_SO_REUSEPORT, 1, "SO_REUSEPORT for"},
+        {binds && opts->reuseport > 0, SOL_SOCKET, XTC_SO_REUSEPORT, 1,
+         XTC_SO_REUSEPORT != XTC__SO_MISSING ? "SO_REUSEPORT for"
+                                             : "SO_REUSEPORT, which this system lacks, for"},
         {binds && domain == AF_INET6, IPPROTO_IPV6, IPV6_V6ONLY, opts->v6only > 0,
          "IPV6_V6ONLY for"},
     };

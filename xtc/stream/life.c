@@ -289,6 +289,9 @@ int xtc_stream_from_fd(int fd, xtc_stream_t *out) {
     if ((result = use.sys->set_nonblocking(fd)) < 0) {
         return xtc__fd_fail(&use, "fcntl", -result);
     }
+    if (!plan.is_socket) {
+        xtc__quieten_pipe(fd);
+    }
     (void)xtc__fd_adopt(__func__, fd, plan.is_socket && stream_is_tcp(&use) ? XTC__FD_TCP : 0);
     if ((rc = xtc__stream_make(__func__, &plan, out)) != XTC_OK && plan.was_blocking) {
         stream_restore_blocking(fd);

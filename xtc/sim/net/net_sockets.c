@@ -223,7 +223,7 @@ int xtc__sim_net_set_option(struct xtc__sim *sim, struct xtc__sim_fd *fd, int le
     struct xtc__simnet_socket *socket = simnet_socket_of(fd);
 
     (void)sim;
-    if (level == SOL_SOCKET && (name == SO_REUSEADDR || name == SO_REUSEPORT)) {
+    if (level == SOL_SOCKET && (name == SO_REUSEADDR || name == XTC_SO_REUSEPORT)) {
         unsigned bit = name == SO_REUSEADDR ? XTC__SIMNET_REUSE_ADDRESS : XTC__SIMNET_REUSE_PORT;
 
         socket->reuse = value != 0 ? socket->reuse | bit : socket->reuse & ~bit;
