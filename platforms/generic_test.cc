@@ -1,5 +1,7 @@
 // The runtime on the files that FreeBSD, macOS and illumos use in place of Linux's.
 #include <fcntl.h>
+#include <pthread.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -8,6 +10,7 @@
 #include <vector>
 
 #include "platforms/generic_test_illumos.h"
+#include "platforms/os/descriptors.h"
 #include "platforms/os/futex.h"
 #include "xtc/testing/io.h"
 #include "xtc/testing/socket.h"
@@ -73,6 +76,21 @@ TEST_F(Generic, SocketsCarryBytesAndHaveTheirFlags) {
         ASSERT_OK(xtc_net_read(server, text, sizeof text, &size, kPatience));
         EXPECT_EQ(std::string(text, size), "hello");
     });
+}
+
+// On Linux, the generic file makes the guess that it makes on illumos.
+TEST_F(Generic, OnlyASocketThatHasDialledCountsAsConnecting) {
+    Socket listener, client, datagrams, fresh;
+    ASSERT_OK(xtc_net_listen(XTC_NET_INET, kLoopback, 0, nullptr, listener.Out()));
+    ASSERT_OK(xtc_net_dial(XTC_NET_INET, kLoopback, listener.Port(), nullptr, client.Out()));
+    ASSERT_OK(xtc_net_udp_open(XTC_NET_INET, kLoopback, 0, nullptr, datagrams.Out()));
+    *fresh.Out() = socket(AF_INET, SOCK_STREAM, 0);
+    ASSERT_GE(fresh.fd, 0);
+
+    EXPECT_TRUE(xtc__os_was_connecting(client));
+    for (int fd : {listener.fd, datagrams.fd, fresh.fd, -1}) {
+        EXPECT_FALSE(xtc__os_was_connecting(fd)) << fd;
+    }
 }
 
 // The loop is in poll() for the listener when the pool answers, so the pipe must wake it.
@@ -142,6 +160,22 @@ TEST(SeatFutex, AWaitEndsAtItsDeadlineOrIfTheWordDiffers) {
         xtc__futex_wait(&word, 1, deadline_ns);
     }
     EXPECT_LT(n_waits, 200);
+}
+
+TEST(SeatFutex, AWaitIsNoCancellationPoint) {
+    auto wait_while_cancelled = [](void *result) -> void * {
+        uint32_t word = 0;
+        int before = 0;
+        pthread_cancel(pthread_self());
+        xtc__futex_wait(&word, 0, xtc_clock_mono() + XTC_MS);
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before);
+        return result;
+    };
+    pthread_t thread;
+    void *result = nullptr;
+    ASSERT_EQ(pthread_create(&thread, nullptr, wait_while_cancelled, &result), 0);
+    ASSERT_EQ(pthread_join(thread, &result), 0);
+    EXPECT_EQ(result, &result);
 }
 
 // A lost wake would leave a thread waiting for ever.

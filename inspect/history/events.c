@@ -2,12 +2,12 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
 #include "inspect/history/depth.h"
 #include "inspect/history/sampler.h"
 #include "inspect/history/tallies.h"
 #include "inspect/span/span.h"
+#include "platforms/os/descriptors.h"
 #include "platforms/os/usage.h"
 #include "xtc/sched/record/observe.h"
 
@@ -82,10 +82,9 @@ void xtc__history_on_error(const struct xtc__error *error) {
 
 /* A stream that has ended is always readable, so a reader that misses the end polls for ever. */
 static void events_found_readable(const char *call, int fd) {
-    int saved_errno = errno, n_bytes = -1;
+    int saved_errno = errno;
 
-    if (events_is_empty_poll(xtc__current()) && ioctl(fd, FIONREAD, &n_bytes) == 0 &&
-        n_bytes == 0) {
+    if (events_is_empty_poll(xtc__current()) && xtc__os_has_no_input(fd)) {
         struct xtc__occurrence occurrence =
             events_by_caller(XTC__TALLY_EMPTY_POLL, 1, (uintptr_t)call);
 

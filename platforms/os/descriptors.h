@@ -48,6 +48,9 @@ FILE *xtc__os_open_stream(const char *path);
  */
 bool xtc__os_is_same_file(int fd, const struct stat *file);
 
+/* Whether `fd` is known to have no bytes waiting. This has no effect on a later read. */
+bool xtc__os_has_no_input(int fd);
+
 /* Whether `fd` is a pipe, a socket or anything else that cannot seek. */
 bool xtc__os_is_stream(int fd);
 

@@ -43,29 +43,60 @@ int xtc__os_accept(int listener) {
     return descriptor_prepare(accept(listener, NULL, NULL));
 }
 
+#if defined(__APPLE__) || defined(__FreeBSD__)
+
 /*
  * Every TCP state after CLOSED and LISTEN counts, because the connect may have finished since the
  * call that failed.
  */
 bool xtc__os_was_connecting(int fd) {
-#if defined(__APPLE__)
+#ifdef __APPLE__
     const int option = TCP_CONNECTION_INFO;
     struct tcp_connection_info info;
-#elif defined(__FreeBSD__)
+#else
     const int option = TCP_INFO;
     struct tcp_info info;
 #endif
-#if defined(__APPLE__) || defined(__FreeBSD__)
     enum { TCP_STATE_LISTEN = 1 };
     socklen_t bytes = sizeof info;
 
     return getsockopt(fd, IPPROTO_TCP, option, &info, &bytes) == 0 &&
            info.tcpi_state > TCP_STATE_LISTEN;
-#else
-    (void)fd;
-    return false;
-#endif
 }
+
+#else
+
+/* Returns the value of an option of level SOL_SOCKET, or -1. */
+static int descriptor_option(int fd, int name) {
+    int value = 0;
+    socklen_t bytes = sizeof value;
+
+    return getsockopt(fd, SOL_SOCKET, name, &value, &bytes) == 0 ? value : -1;
+}
+
+/*
+ * illumos does not tell a socket's state. It gives ENOTCONN only until a connect has ended, well or
+ * badly, so what remains is to rule out a listener and a socket that has not begun one. A TCP
+ * socket has a port once it has begun; a Unix socket shows no sign, and is assumed to have.
+ */
+bool xtc__os_was_connecting(int fd) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } own = {.v6 = {0}};
+    socklen_t bytes = sizeof own;
+
+    if (descriptor_option(fd, SO_TYPE) != SOCK_STREAM ||
+        descriptor_option(fd, SO_ACCEPTCONN) != 0 || getsockname(fd, &own.any, &bytes) != 0) {
+        return false;
+    }
+    return own.any.sa_family == AF_INET    ? own.v4.sin_port != 0
+           : own.any.sa_family == AF_INET6 ? own.v6.sin6_port != 0
+                                           : true;
+}
+
+#endif
 
 int xtc__os_sync(int fd, bool data_only) {
 #ifdef F_FULLFSYNC

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -21,13 +22,24 @@ static void stdio_open_placeholder(int number) {
     }
 }
 
-/* A single poll() finds out which of the three descriptors are closed. */
+/* Marks the closed descriptors with POLLNVAL. Returns a positive number if there may be any. */
+static int stdio_find_closed(struct pollfd streams[XTC__FIRST_OWN_FD]) {
+#ifdef __APPLE__ /* whose poll() skips an entry that asks for no event */
+    for (int number = 0; number < XTC__FIRST_OWN_FD; number++) {
+        streams[number].revents = fcntl(number, F_GETFD) < 0 ? POLLNVAL : 0;
+    }
+    return 1;
+#else
+    return poll(streams, XTC__FIRST_OWN_FD, 0);
+#endif
+}
+
 void xtc__os_reserve_stdio(void) {
     XTC_HOLD_OFF_CANCEL;
     struct pollfd streams[] = {{.fd = STDIN_FILENO}, {.fd = STDOUT_FILENO}, {.fd = STDERR_FILENO}};
     int saved_errno = errno;
 
-    if (poll(streams, XTC__FIRST_OWN_FD, 0) > 0) {
+    if (stdio_find_closed(streams) > 0) {
         for (int number = 0; number < XTC__FIRST_OWN_FD; number++) {
             if ((streams[number].revents & POLLNVAL) != 0) {
                 stdio_open_placeholder(number);
@@ -79,4 +91,15 @@ bool xtc__os_is_same_file(int fd, const struct stat *file) {
     struct stat now;
 
     return fstat(fd, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino;
+}
+
+bool xtc__os_has_no_input(int fd) {
+#ifdef __sun /* where any ioctl() on a socket takes the error that the next read should get */
+    (void)fd;
+    return false;
+#else
+    int n_bytes = -1;
+
+    return ioctl(fd, FIONREAD, &n_bytes) == 0 && n_bytes == 0;
+#endif
 }

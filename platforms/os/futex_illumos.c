@@ -11,6 +11,8 @@
 #include <semaphore.h>
 #include <time.h>
 
+#include "platforms/os/cancel.h"
+
 enum { FUTEX_N_ENTRIES = 1024, FUTEX_NO_ENTRY_SLEEP_NS = 1000000, FUTEX_NS_PER_SEC = 1000000000 };
 
 struct futex_entry {
@@ -47,7 +49,9 @@ static struct timespec futex_time_left(int64_t deadline_ns, int64_t most_ns) {
     return (struct timespec){left_ns / FUTEX_NS_PER_SEC, left_ns % FUTEX_NS_PER_SEC};
 }
 
+/* Both ways to sleep are cancellation points, which a futex's wait is not. */
 void xtc__futex_wait(uint32_t *word, uint32_t expected, int64_t deadline_ns) {
+    XTC_HOLD_OFF_CANCEL;
     int saved_errno = errno;
     struct futex_entry *entry = futex_take_entry();
     struct timespec left = futex_time_left(

@@ -32,6 +32,13 @@ void xtc__interrupt_pass_on(const struct sigaction *earlier, int signo, siginfo_
     }
 }
 
+/* macOS gives SIGSEGV, SIGBUS, SIGILL and SIGFPE the code of a fault even if they were sent. */
+#ifdef __APPLE__
+enum { INTERRUPT_CODE_HIDES_SENDING = 1 };
+#else
+enum { INTERRUPT_CODE_HIDES_SENDING = 0 };
+#endif
+
 void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, siginfo_t *info,
                                   void *context) {
     struct sigaction earlier = *handler;
@@ -48,7 +55,7 @@ void xtc__interrupt_pass_on_fatal(const struct sigaction *handler, int signo, si
     if (earlier.sa_handler == SIG_DFL || earlier.sa_handler == SIG_IGN) {
         /* A real fault happens again on return, so the core file shows the faulting frame. */
         (void)sigaction(signo, &fatal, NULL);
-        if (was_sent) {
+        if (was_sent || (INTERRUPT_CODE_HIDES_SENDING && earlier.sa_handler == SIG_DFL)) {
             (void)raise(signo);
         }
         return;
