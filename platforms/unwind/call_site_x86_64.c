@@ -30,16 +30,21 @@ static uintptr_t site_relative(const uint8_t *field, const uint8_t *base) {
  * Finds a function's bounds in .eh_frame_hdr, which lists where each function starts. Only the
  * encoding that every linker uses is supported.
  */
-static void site_search(const uint8_t *header, void *user) {
+static void site_search(const struct xtc__unwind_table *table, void *user) {
     static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
     struct site_function *function = user;
+    const size_t room = table->end - (uintptr_t)table->header;
+    const uint8_t *header = table->header;
     const uint8_t *pairs = header + 12;
     uint32_t count, low = 0;
 
-    if (memcmp(header, usual, sizeof usual) != 0) {
+    if (room < 12 || memcmp(header, usual, sizeof usual) != 0) {
         return;
     }
     memcpy(&count, header + 8, sizeof count);
+    if (count > (room - 12) / 8) {
+        return;
+    }
     for (uint32_t high = count; low < high;) {
         uint32_t middle = low + (high - low) / 2;
 

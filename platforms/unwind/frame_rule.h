@@ -2,7 +2,7 @@
 #ifndef XTC_PLATFORMS_UNWIND_FRAME_RULE_H
 #define XTC_PLATFORMS_UNWIND_FRAME_RULE_H
 
-#include "platforms/compiler.h"
+#include "platforms/unwind/modules.h"
 
 enum xtc__frame_base {
     XTC__FRAME_UNKNOWN, /* there is no table, or its rule is not of the simple kinds */
@@ -25,5 +25,8 @@ struct xtc__frame_rule {
 
 /* Returns the rule that applies at the instruction `pc`. It takes the loader's lock. */
 struct xtc__frame_rule xtc__frame_rule_at(uintptr_t pc);
+
+/* The same, from one table. A damaged table gives an unknown rule or a wrong one, and no fault. */
+struct xtc__frame_rule xtc__frame_rule_in(const struct xtc__unwind_table *table, uintptr_t pc);
 
 #endif

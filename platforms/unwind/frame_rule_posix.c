@@ -1,8 +1,8 @@
 /*
  * Reads .eh_frame: DWARF 5's call frame information (section 6.4), in the form that the Linux
  * Standard Base specifies. Only the frame's base, the return address and the frame pointer are
- * tracked. The tables belong to loaded code, so they are trusted and not validated, as in a C++
- * throw.
+ * tracked. Every read is held to the table's segment, since looking at a stack must not crash a
+ * program that has a library with a damaged table.
  *
  * libgcc's unwinder cannot be used instead: it works only on the calling thread's own stack, and
  * takes locks.
@@ -10,8 +10,6 @@
 #include "platforms/unwind/frame_rule.h"
 
 #include <string.h>
-
-#include "platforms/unwind/modules.h"
 
 #if defined(__x86_64__)
 enum { CFI_FP = 6, CFI_SP = 7 };
@@ -32,7 +30,9 @@ struct cfi_state {
 };
 
 struct cfi_reader {
-    const uint8_t *at, *end;
+    const struct xtc__unwind_table *table;
+    uintptr_t at, end; /* the next byte, and the end of the current entry */
+    bool has_strayed;  /* it has tried to read outside the segment */
     uintptr_t location, target;
     uint64_t code_unit, return_register;
     int64_t data_unit;
@@ -42,12 +42,22 @@ struct cfi_reader {
     int n_saved;
 };
 
+/* Every read goes through this. Outside the segment it gives 0. */
 static uint64_t cfi_fixed(struct cfi_reader *reader, size_t bytes) {
+    const struct xtc__unwind_table *table = reader->table;
     uint64_t value = 0; /* both CPUs are little-endian */
 
-    memcpy(&value, reader->at, bytes);
+    if (reader->at < table->start || reader->at > table->end || table->end - reader->at < bytes) {
+        reader->has_strayed = true;
+        return 0;
+    }
+    memcpy(&value, (const void *)reader->at, bytes);
     reader->at += bytes;
     return value;
+}
+
+static uint8_t cfi_byte(struct cfi_reader *reader) {
+    return (uint8_t)cfi_fixed(reader, 1);
 }
 
 static uint64_t cfi_leb(struct cfi_reader *reader, bool is_signed) {
@@ -56,7 +66,7 @@ static uint64_t cfi_leb(struct cfi_reader *reader, bool is_signed) {
     uint8_t byte;
 
     do {
-        byte = *reader->at++;
+        byte = cfi_byte(reader);
         value |= shift < 64 ? (uint64_t)(byte & 0x7f) << shift : 0;
         shift += 7;
     } while ((byte & 0x80) != 0);
@@ -84,6 +94,7 @@ static uint64_t cfi_encoded(struct cfi_reader *reader, uint8_t encoding) {
 static void cfi_skip_block(struct cfi_reader *reader) {
     uint64_t bytes = cfi_leb(reader, false);
 
+    reader->has_strayed |= reader->at + bytes < reader->at;
     reader->at += bytes;
 }
 
@@ -178,8 +189,8 @@ static bool cfi_step_extended(struct cfi_reader *reader, uint8_t op) {
 
 /* Executes instructions until the target address is passed. Returns false at an unknown one. */
 static bool cfi_run(struct cfi_reader *reader) {
-    while (reader->at < reader->end && reader->location <= reader->target) {
-        uint8_t op = *reader->at++;
+    while (!reader->has_strayed && reader->at < reader->end && reader->location <= reader->target) {
+        uint8_t op = cfi_byte(reader);
         uint8_t operand = op & 0x3f;
 
         if (op >> 6 == 1) { /* advance_loc */
@@ -192,10 +203,10 @@ static bool cfi_run(struct cfi_reader *reader) {
             return false;
         }
     }
-    return true;
+    return !reader->has_strayed;
 }
 
-static bool cfi_open_entry(struct cfi_reader *reader, const uint8_t *entry) {
+static bool cfi_open_entry(struct cfi_reader *reader, uintptr_t entry) {
     uint64_t bytes;
 
     reader->at = entry;
@@ -208,26 +219,30 @@ static bool cfi_open_entry(struct cfi_reader *reader, const uint8_t *entry) {
  * Reads a common information entry (CIE), which a group of functions shares, and executes its
  * initial instructions.
  */
-static bool cfi_read_common(struct cfi_reader *reader, const uint8_t *entry) {
-    const char *letters;
+static bool cfi_read_common(struct cfi_reader *reader, uintptr_t entry) {
+    char augmentation[8] = "";
+    const char *letters = augmentation;
     uint8_t version;
 
     if (!cfi_open_entry(reader, entry) || cfi_fixed(reader, 4) != 0) {
         return false;
     }
-    version = *reader->at++;
-    letters = (const char *)reader->at;
-    reader->at += strlen(letters) + 1;
+    version = cfi_byte(reader);
+    for (size_t i = 0; (augmentation[i] = (char)cfi_byte(reader)) != '\0'; i++) {
+        if (i == sizeof augmentation - 1) {
+            return false;
+        }
+    }
     reader->code_unit = cfi_leb(reader, false);
     reader->data_unit = (int64_t)cfi_leb(reader, true);
     reader->return_register = version == 1 ? cfi_fixed(reader, 1) : cfi_leb(reader, false);
     reader->has_augmentation = letters[0] == 'z';
     if (reader->has_augmentation) {
         uint64_t bytes = cfi_leb(reader, false);
-        const uint8_t *end = reader->at + bytes;
+        uintptr_t end = reader->at + bytes;
 
         for (letters++; *letters == 'R' || *letters == 'P' || *letters == 'L'; letters++) {
-            uint8_t encoding = *reader->at++;
+            uint8_t encoding = cfi_byte(reader);
 
             reader->address_encoding = *letters == 'R' ? encoding : reader->address_encoding;
             if (*letters == 'P') {
@@ -241,26 +256,31 @@ static bool cfi_read_common(struct cfi_reader *reader, const uint8_t *entry) {
 
 /*
  * Searches .eh_frame_hdr for the last function that starts at or before the target. Returns its
- * frame description entry (FDE), or NULL.
+ * frame description entry (FDE), or 0.
  */
-static const uint8_t *cfi_search(struct cfi_reader *reader, const uint8_t *header) {
-    const uint8_t *found = NULL;
-    uint64_t low = 0;
+static uintptr_t cfi_search(struct cfi_reader *reader) {
+    const uintptr_t header = reader->at = (uintptr_t)reader->table->header;
+    const uint8_t version = cfi_byte(reader);
+    const uint8_t pointer_encoding = cfi_byte(reader);
+    const uint8_t count_encoding = cfi_byte(reader);
+    uintptr_t found = 0, pairs;
     uint64_t high;
 
-    if (header[0] != 1 || header[3] != CFI_INDEX_ENCODING) {
-        return NULL;
+    if (version != 1 || cfi_byte(reader) != CFI_INDEX_ENCODING) {
+        return 0;
     }
-    reader->at = header + 4;
-    (void)cfi_encoded(reader, header[1]);
-    for (high = cfi_encoded(reader, header[2]); low < high;) {
+    (void)cfi_encoded(reader, pointer_encoding);
+    high = cfi_encoded(reader, count_encoding);
+    pairs = reader->at;
+    for (uint64_t low = 0; low < high;) {
         uint64_t middle = low + (high - low) / 2;
-        int32_t pair[2];
+        uintptr_t start;
 
-        memcpy(pair, reader->at + middle * sizeof pair, sizeof pair);
-        if ((uintptr_t)header + (uintptr_t)(intptr_t)pair[0] <= reader->target) {
-            reader->location = (uintptr_t)header + (uintptr_t)(intptr_t)pair[0];
-            found = (const uint8_t *)((uintptr_t)header + (uintptr_t)(intptr_t)pair[1]);
+        reader->at = pairs + middle * 8;
+        start = header + (uintptr_t)(int32_t)cfi_fixed(reader, 4);
+        if (start <= reader->target) {
+            reader->location = start;
+            found = header + (uintptr_t)(int32_t)cfi_fixed(reader, 4);
             low = middle + 1;
         } else {
             high = middle;
@@ -269,11 +289,11 @@ static const uint8_t *cfi_search(struct cfi_reader *reader, const uint8_t *heade
     return found;
 }
 
-static bool cfi_read(struct cfi_reader *reader, const uint8_t *header) {
-    const uint8_t *entry = cfi_search(reader, header);
+static bool cfi_read(struct cfi_reader *reader) {
+    uintptr_t entry = cfi_search(reader);
     uint32_t distance;
 
-    if (entry == NULL || !cfi_open_entry(reader, entry)) {
+    if (entry == 0 || !cfi_open_entry(reader, entry)) {
         return false;
     }
     distance = (uint32_t)cfi_fixed(reader, 4);
@@ -293,32 +313,37 @@ static bool cfi_read(struct cfi_reader *reader, const uint8_t *header) {
     return cfi_run(reader);
 }
 
+static bool cfi_is_plain(int64_t offset) {
+    return offset > CFI_UNDEFINED && offset < CFI_TOO_HARD;
+}
+
+struct xtc__frame_rule xtc__frame_rule_in(const struct xtc__unwind_table *table, uintptr_t pc) {
+    struct cfi_reader reader = {.table = table, .target = pc};
+    const struct cfi_state *now = &reader.now;
+    const bool is_read = cfi_read(&reader);
+
+    if (is_read && now->return_offset == CFI_UNDEFINED) {
+        return (struct xtc__frame_rule){.base = XTC__FRAME_ROOT};
+    }
+    if (is_read && (now->base_register == CFI_SP || now->base_register == CFI_FP) &&
+        cfi_is_plain(now->size) && cfi_is_plain(now->return_offset) &&
+        cfi_is_plain(now->fp_offset)) {
+        return (struct xtc__frame_rule){
+            now->base_register == CFI_SP ? XTC__FRAME_FROM_SP : XTC__FRAME_FROM_FP,
+            (int32_t)now->size, (int32_t)now->return_offset, (int32_t)now->fp_offset};
+    }
+    return (struct xtc__frame_rule){.base = XTC__FRAME_UNKNOWN};
+}
+
 struct cfi_query {
     uintptr_t pc;
     struct xtc__frame_rule rule;
 };
 
-static bool cfi_is_plain(int64_t offset) {
-    return offset > CFI_UNDEFINED && offset < CFI_TOO_HARD;
-}
-
-static void cfi_answer(const uint8_t *header, void *user) {
+static void cfi_answer(const struct xtc__unwind_table *table, void *user) {
     struct cfi_query *query = user;
-    struct cfi_reader reader = {.target = query->pc};
-    const struct cfi_state *now = &reader.now;
 
-    if (!cfi_read(&reader, header)) {
-        return;
-    }
-    if (now->return_offset == CFI_UNDEFINED) {
-        query->rule.base = XTC__FRAME_ROOT;
-    } else if ((now->base_register == CFI_SP || now->base_register == CFI_FP) &&
-               cfi_is_plain(now->size) && cfi_is_plain(now->return_offset) &&
-               cfi_is_plain(now->fp_offset)) {
-        query->rule = (struct xtc__frame_rule){
-            now->base_register == CFI_SP ? XTC__FRAME_FROM_SP : XTC__FRAME_FROM_FP,
-            (int32_t)now->size, (int32_t)now->return_offset, (int32_t)now->fp_offset};
-    }
+    query->rule = xtc__frame_rule_in(table, query->pc);
 }
 
 struct xtc__frame_rule xtc__frame_rule_at(uintptr_t pc) {

@@ -33,11 +33,18 @@ bool xtc__modules_is_deleted(const struct xtc__code_mapping *mapping);
  */
 int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping, int *fd);
 
+/* A module's .eh_frame_hdr section, and the segment that holds it. Nothing outside may be read. */
+struct xtc__unwind_table {
+    const uint8_t *header;
+    uintptr_t start, end;
+};
+
+typedef void (*xtc__unwind_table_fn)(const struct xtc__unwind_table *table, void *user);
+
 /*
- * Calls `fn` with the .eh_frame_hdr section of the module that contains `address`. The module
- * cannot be unloaded during the call. If there is no such section, `fn` is not called.
+ * Calls `fn` with the table of the module that contains `address`. The module cannot be unloaded
+ * during the call. If it has no table, `fn` is not called.
  */
-void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
-                                    void *user);
+void xtc__modules_with_unwind_table(uintptr_t address, xtc__unwind_table_fn fn, void *user);
 
 #endif

@@ -15,8 +15,7 @@ int xtc__modules_each(void (*fn)(const struct xtc__code_mapping *mapping, void *
     return ENOSYS;
 }
 
-void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
-                                    void *user) {
+void xtc__modules_with_unwind_table(uintptr_t address, xtc__unwind_table_fn fn, void *user) {
     (void)address, (void)fn, (void)user;
 }
 

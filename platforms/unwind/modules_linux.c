@@ -21,7 +21,7 @@
 struct module_search {
     uintptr_t start, end;
     uint32_t segment_type;
-    void (*fn)(const uint8_t *segment, const ElfW(Phdr) * header, void *user);
+    void (*fn)(const struct dl_phdr_info *module, const ElfW(Phdr) * header, void *user);
     void *user;
 };
 
@@ -52,13 +52,15 @@ static int module_visit(struct dl_phdr_info *module, size_t size, void *arg) {
     }
     for (const ElfW(Phdr) *each = module->dlpi_phdr; has_address && each < end; each++) {
         if (each->p_type == search->segment_type) {
-            search->fn((const uint8_t *)(module->dlpi_addr + each->p_vaddr), each, search->user);
+            search->fn(module, each, search->user);
         }
     }
     return has_address;
 }
 
-static void module_read_build_id(const uint8_t *notes, const ElfW(Phdr) * header, void *user) {
+static void module_read_build_id(const struct dl_phdr_info *module, const ElfW(Phdr) * header,
+                                 void *user) {
+    const uint8_t *notes = (const uint8_t *)(module->dlpi_addr + header->p_vaddr);
     struct xtc__code_mapping *mapping = user;
     size_t mask = header->p_align == 8 ? 7 : 3;
 
@@ -223,19 +225,29 @@ int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping
 }
 
 struct module_table_user {
-    void (*fn)(const uint8_t *table, void *user);
+    xtc__unwind_table_fn fn;
     void *user;
 };
 
-static void module_pass_table(const uint8_t *table, const ElfW(Phdr) * header, void *arg) {
+static void module_pass_table(const struct dl_phdr_info *module, const ElfW(Phdr) * header,
+                              void *arg) {
     const struct module_table_user *table_user = arg;
+    const uintptr_t at = module->dlpi_addr + header->p_vaddr;
 
-    (void)header;
-    table_user->fn(table, table_user->user);
+    for (int i = 0; i < module->dlpi_phnum; i++) {
+        const ElfW(Phdr) *each = &module->dlpi_phdr[i];
+        const uintptr_t start = module->dlpi_addr + each->p_vaddr;
+
+        if (each->p_type == PT_LOAD && at - start < each->p_memsz) {
+            const struct xtc__unwind_table table = {(const uint8_t *)at, start,
+                                                    start + each->p_memsz};
+
+            table_user->fn(&table, table_user->user);
+        }
+    }
 }
 
-void xtc__modules_with_unwind_table(uintptr_t address, void (*fn)(const uint8_t *table, void *user),
-                                    void *user) {
+void xtc__modules_with_unwind_table(uintptr_t address, xtc__unwind_table_fn fn, void *user) {
     struct module_search search = {address, address + 1, PT_GNU_EH_FRAME, module_pass_table,
                                    &(struct module_table_user){fn, user}};
 

@@ -174,7 +174,7 @@ TEST_P(Poller, SaysThatItWasForced) {
 TEST_P(Poller, OnlyADeferredRingIsTiedToItsThread) {
     InProcess([] {
         ServeOneRead();
-        EXPECT_TRUE(!xtc_loop_current()->poller->needs_its_thread || GetParam() == "uring");
+        EXPECT_TRUE(!xtc_loop_current()->polling.poller->needs_its_thread || GetParam() == "uring");
     });
 }
 
