@@ -18,11 +18,12 @@ static struct sockaddr_un address = {.sun_family = AF_UNIX};
 
 static void work(void *unused) {
     (void)unused;
-    for (uint64_t id = 1;; id++) {
+    for (uint64_t id = 1; id <= 10; id++) {
         EXPECT(xtc_span_begin("request", id) == XTC_OK);
-        EXPECT(xtc_proc_sleep(10 * XTC_MS) == XTC_OK);
+        EXPECT(xtc_proc_sleep(XTC_MS) == XTC_OK);
         (void)xtc_span_end();
     }
+    (void)xtc_proc_sleep(XTC_FOREVER);
 }
 
 static void *run(void *loop) {

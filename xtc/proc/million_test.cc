@@ -64,6 +64,9 @@ TEST_P(Million, ProcessesParkOnOneLoopAndEachAnswers) {
     if (AvailableBytes() < (int64_t{7} << 30) / 4096 * getpagesize()) {
         GTEST_SKIP() << "there is too little free memory for a page of stack each";
     }
+    if (GetParam() && !HasGuardRegions()) {
+        GTEST_SKIP() << "without guard regions, this is the default case";
+    }
     EXPECT_TRUE(PassesInChild([] {
         if (GetParam()) {
             xtc__guards_force_mprotect(kDefaultMaxMapCount);

@@ -109,6 +109,7 @@ static void find_records(struct scan *scan) {
     int64_t last_shift = 0;
 
     scan->good_end = kv_reader_has_file_header(reader, 0) ? KV_FILE_HEADER_BYTES : 0;
+    scan->is_damaged = scan->good_end == 0 && reader->size != 0;
     for (int64_t at = scan->good_end; at < reader->size && reader->error == 0;) {
         int64_t size = intact_size(reader, at, scan->shift);
         struct place place = {at, at - scan->shift};

@@ -352,6 +352,7 @@ class Damage(Case):
         for log, status, message in [
             (with_record(FILE_HEADER, (b"a", b"1")) + bytes(999), 0, "needs no repair"),
             (b"xtckvlog\2\0\0\0 of some later release", 1, "left as it is"),
+            (bytes(999), 1, "neither the header nor any record"),
         ]:
             self.log.write_bytes(log)
             self.assertIn(message, self.repair(status))
