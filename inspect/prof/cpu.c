@@ -235,7 +235,7 @@ void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
 
 /*
  * Ignoring the signal for a moment discards any that are pending. Under the default action, those
- * would kill the program.
+ * would kill the program, as would one that another thread is just taking.
  */
 void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
                          const struct sigaction *earlier) {
@@ -243,6 +243,7 @@ void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
 
     if (sigaction(signo, NULL, &now) == 0 && now.sa_sigaction == ours) {
         (void)sigaction(signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+        xtc__interrupt_await_deliveries();
         (void)sigaction(signo, earlier, NULL);
     }
 }

@@ -235,6 +235,26 @@ TEST_F(Prof, CountsTheSamplesThatFindNoRoom) {
     EXPECT_NEAR(counts.lost + counts.samples["process"], 600, 40);
 }
 
+// A signal that another thread is just taking must not meet the default action, which is fatal.
+TEST_F(Prof, StopsBesideAThreadThatIsBeingSampled) {
+    std::atomic<bool> is_over{false};
+    const Thread busy([&] {
+        InProcess([&] {
+            while (!is_over) {
+                xtc_yield();
+            }
+        });
+    });
+    opts_.hz = XTC_PROF_HZ_MAX;
+    for (int round = 0; round < Scaled(200); round++) {
+        Start();
+        EXPECT_OK(xtc_proc_sleep(100 * XTC_US * (round % 40)));
+        EXPECT_OK(xtc_prof_stop());
+    }
+    is_over = true;
+    EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);
+}
+
 TEST_F(Prof, OnlyTheWallProfileHasATurnThatIsBlockedInTheKernel) {
     if (getenv("XTC_TEST_UNDER_QEMU") != nullptr) {
         GTEST_SKIP() << "the kernel tells where the emulator is blocked, and not the program";

@@ -23,6 +23,12 @@ test_one_command_for_c_and_for_cxx() {
     expect_probes sdt app_cxx
 }
 
+test_a_service() {
+    vendor
+    "$CC" -I. "$CONSUMERS/../../docs/examples/greeter.c" xtc.c -pthread -o greeter
+    expect_equal "its clients' lines" "hello hello hello" "$(./greeter | xargs)"
+}
+
 test_musl_gcc() {
     need musl-gcc
     vendor

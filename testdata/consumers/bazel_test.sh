@@ -62,8 +62,9 @@ check_the_writer_alone() {
 }
 
 check_the_adapters() {
-    cp "$CONSUMERS/adapters/adapters.c" .
-    "${BAZEL[@]}" build --noshow_progress //:adapters "$@"
+    cp "$CONSUMERS/adapters/adapters.c" "$CONSUMERS"/secure/secure.* .
+    "${BAZEL[@]}" build --noshow_progress //:adapters //:secure //:secure_cxx "$@"
+    expect_secure_answers bazel-bin
     expect_equal output "4 too late" "$(bazel-bin/adapters)"
 }
 

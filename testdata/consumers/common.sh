@@ -20,6 +20,15 @@ expect_answers() {
     [[ $output == "C++ 42 "[1-9]*.*.*" $1" ]] || fail "$3 printed '$output'"
 }
 
+# expect_secure_answers FOLDER: of the two programs that were built there from secure/.
+expect_secure_answers() {
+    need openssl
+    openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=localhost \
+        -addext subjectAltName=DNS:localhost -keyout - >localhost.pem 2>/dev/null
+    expect_equal "over TLS" "C hello, C++ hello" \
+        "$("$1/secure" localhost.pem), $("$1/secure_cxx" localhost.pem)"
+}
+
 # expect_probes MODE FILE...: each has every probe once, or in the mode "none" has none.
 expect_probes() {
     local file count=35

@@ -71,13 +71,14 @@ test_cmake_shared_and_static() {
     expect_static build/app_static build/app_cxx_static
 }
 
+# unpack_with_adapters [PROJECT]
 unpack_with_adapters() {
     need pkg-config cmake make
     unpack
     unset PKG_CONFIG_LIBDIR
     export PKG_CONFIG_PATH=$PREFIX/lib/pkgconfig
     (($(find "$PREFIX/lib" -name 'libxtc-*.a' | wc -l) == 4)) || skip "an adapter's library is missing"
-    enter adapters
+    enter "${1:-adapters}"
 }
 
 test_adapters_through_pkg_config() {
@@ -100,6 +101,18 @@ test_adapters_through_cmake_which_says_what_is_missing() {
     rm "$PREFIX"/lib/libxtc-pq.*
     ! cmake -B second -DCMAKE_PREFIX_PATH="$PREFIX" &>log || fail "pq was found"
     grep -q libpq-dev log || fail "$(<log)"
+}
+
+test_tls_services_through_pkg_config_and_cmake() {
+    local flags
+    unpack_with_adapters secure
+    read -r -a flags <<<"$(pkg-config --cflags --libs xtc-tls-static)"
+    "$CC" secure.c "${flags[@]}" -o secure
+    c++ -std=c++17 secure.cc "${flags[@]}" -o secure_cxx
+    expect_secure_answers .
+    cmake -B build -DCMAKE_PREFIX_PATH="$PREFIX"
+    cmake --build build
+    expect_secure_answers build
 }
 
 # finds VERSION

@@ -20,6 +20,8 @@
 #include "xtc/proc/tie.h"
 #include "xtc/sched/wait.h"
 
+enum { MAIN_SIMULATED_LOOPS = 2 };
+
 #define MAIN_DEFAULT_GRACE_NS (30 * XTC_SEC)
 
 enum { MAIN_NAMED_MAX = 5 };
@@ -217,6 +219,7 @@ int xtc_main(int (*fn)(void *arg), void *arg, const xtc_main_opts_t *opts) {
 
     xtc__log_configure();
     run.grace_ns = full.grace_ns != 0 ? full.grace_ns : MAIN_DEFAULT_GRACE_NS;
+    full.n_loops = full.n_loops == 0 && is_simulated ? MAIN_SIMULATED_LOOPS : full.n_loops;
     rc = rc != XTC_OK ? rc : xtc_exec_init(&run.exec, full.n_loops);
     if (rc == XTC_OK && !is_simulated) {
         xtc__admin_start_by_default();

@@ -1,7 +1,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <deque>
 #include <vector>
 
@@ -10,6 +12,35 @@
 
 namespace xtc_test {
 namespace {
+
+// Each thread sends and then polls the other's channel, so at least one must find an item.
+TEST(Select, APollFindsWhatAnotherCoreHasJustSent) {
+    constexpr int kRounds = Scaled(20000);
+    const std::array<Chan, 2> chans = {Chan(1), Chan(1)};
+    std::vector<std::atomic<int>> n_misses(kRounds);
+    std::atomic<int> n_arrivals{0};
+    const auto meet = [&](int nth) {
+        n_arrivals++;
+        for (int spins = 0; n_arrivals < 2 * nth + 2; spins++) {
+            spins < 1000 ? Spin(1) : std::this_thread::yield();
+        }
+    };
+    const auto play = [&](size_t side) {
+        int64_t item = 0;
+        xtc_case_t other = xtc_case_recv(chans.at(1 - side), &item);
+        for (int round = 0; round < kRounds; round++) {
+            meet(2 * round);
+            EXPECT_OK(chans.at(side).Put(round));
+            const bool has_missed = xtc_select(&other, 1, nullptr, 0) != XTC_OK;
+            meet(2 * round + 1);
+            n_misses.at(round) += has_missed && chans.at(1 - side).Take() == round ? 1 : 0;
+        }
+    };
+    Thread first([&] { play(0); });
+    play(1);
+    first.Join();
+    EXPECT_EQ(std::count(n_misses.begin(), n_misses.end(), 2), 0);
+}
 
 // Seeded, so the counts are fixed. Ready cases that are neighbours would show a rotating start.
 TEST(Select, ChoosesEvenlyAmongReadyCases) {

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 typedef struct xtc_main_opts {
-    /* 0 is one for each usable CPU. */
+    /* 0 is one for each usable CPU, or 2 in a simulation. */
     int n_loops;
     /* How long the program may take to end after a signal. 0 is 30 seconds. */
     int64_t grace_ns;
