@@ -35,7 +35,7 @@ tests_on_an_old_kernel() {
     kernel=$XTC_CACHE/$package/boot/vmlinuz-${package#linux-image-}
     with_setup_lock unpack_package "$package" "$kernel" && fill_root "$vm/root" || return
     (cd "$vm/root" && find . | cpio --quiet -o -H newc) >"$vm/initramfs" || return
-    timeout 3000 qemu-system-x86_64 -accel kvm -accel tcg,thread=multi -cpu max -smp 2 -m 10G -nic none \
+    timeout 3000 qemu-system-x86_64 -accel tcg,thread=multi -cpu max -smp 2 -m 10G -nic none \
         -display none -no-reboot -serial stdio -serial "file:$vm/reports.tar" -kernel "$kernel" \
         -initrd "$vm/initramfs" -append 'console=ttyS0 quiet panic=-1' </dev/null || return
     tar -C "$vm" -xf "$vm/reports.tar" || return

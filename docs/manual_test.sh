@@ -8,7 +8,7 @@ test_each_page_with_a_listing_has_a_test() {
         "$(grep -lE '^```(c|cc|cpp|c\+\+)$' "${PAGES[@]}" | sort)"
 }
 
-test_the_overview_lists_the_readmes_program() {
+test_the_overview_lists_the_greeter() {
     sed -n '/^\.Bd/,/^\.Ed/p' docs/man/xtc.7 | sed '1d; $d; s/\\e/\\/g' |
         diff -u - docs/examples/greeter.c
 }
