@@ -22,9 +22,9 @@ fill_root() {
     cp /lib64/ld-linux-x86-64.so.2 "$root/lib64" || return
     printf '%s localhost\n' 127.0.0.1 ::1 >"$root/etc/hosts"
     for label in "${KERNEL_FACING[@]}"; do
-        program=bazel-bin/$(tr : / <<<"${label#//}")
-        cp "$program" "$root/tests/$(tr :/ - <<<"${label#//}")" || return
-        ldd "$program" | awk '$2 == "=>" { print $3 }' | xargs cp -uLt "$root/lib" || return
+        program=$(tr : / <<<"${label#//}")
+        install -D "bazel-bin/$program" "$root/tests/$program" || return
+        ldd "bazel-bin/$program" | awk '$2 == "=>" { print $3 }' | xargs cp -uLt "$root/lib" || return
     done
 }
 

@@ -25,11 +25,11 @@ run() {
     echo "$name $outcome in $(($(date +%s) - started)) s"
 }
 
-for program in /tests/*; do
-    run "${program##*/}" "$program"
+find /tests -type f | sort | while read -r program; do
+    run "$(echo "${program#/tests/}" | tr / -)" "$program" </dev/null
 done
 sysctl -w vm.overcommit_memory=2
-run strict-overcommit /tests/xtc-mem-stack_limits_test --gtest_filter='StrictOvercommit.*'
+run strict-overcommit /tests/xtc/mem/stack_limits_test --gtest_filter='StrictOvercommit.*'
 
 stty -F /dev/ttyS1 raw
 tar -c -C / reports >/dev/ttyS1
