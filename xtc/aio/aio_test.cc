@@ -194,7 +194,7 @@ TEST_P(Aio, ODirect) {
     InProcess([&] {
         int fd = -1;
         if (xtc_aio_open(path_.c_str(), O_RDWR | O_DIRECT, 0, &fd) != XTC_OK) {
-            GTEST_SKIP() << xtc_last_error();
+            GTEST_SKIP() << "the file system lacks O_DIRECT: " << xtc_last_error();
         }
         memset(written, GetParam()[0], sizeof written);
         EXPECT_EQ(xtc_aio_pwrite(fd, written, sizeof written, 4096), 8192);
