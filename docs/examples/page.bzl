@@ -3,8 +3,8 @@
 load("//tools/bazel:defs.bzl", "xtc_binary")
 load("//tools/bazel:shell_test.bzl", "xtc_shell_test")
 
-def page_examples(name, programs, failing = [], data = [], deps = [], extension = ".c"):
-    """Builds each PROGRAM.c of docs/NAME.md, and tests them with NAME_test.sh.
+def page_examples(name, programs, failing = [], data = [], deps = [], extension = ".c", test = None):
+    """Builds each PROGRAM.c of docs/NAME.md, and holds the page to them with listings_test.sh.
 
     Args:
         name: The page's name.
@@ -13,6 +13,7 @@ def page_examples(name, programs, failing = [], data = [], deps = [], extension 
         data: What else the test needs.
         deps: The adapters that the programs use.
         extension: That of their sources.
+        test: A script with further cases, which sources listings_test.sh and runs in its place.
     """
     listed = programs + failing
     for program in listed:
@@ -25,10 +26,14 @@ def page_examples(name, programs, failing = [], data = [], deps = [], extension 
     xtc_shell_test(
         name = name + "_test",
         size = "small",
-        src = name + "_test.sh",
+        src = test or Label(":listings_test.sh"),
         data = data + listed + [program + extension for program in listed] + [
             Label("//docs:%s.md" % name),
-            Label(":getting_started_test.sh"),
+            Label(":listings_test.sh"),
         ],
-        env = {"LISTED": " ".join(programs)},
+        env = {
+            "EXAMPLES": native.package_name(),
+            "LISTED": " ".join([program + extension for program in programs]),
+            "PAGE": "docs/%s.md" % name,
+        },
     )

@@ -1,9 +1,8 @@
-# Holds docs/supervision.md to its programs, with the cases of getting_started_test.sh.
+# Holds docs/supervision.md to its programs, with the cases of listings_test.sh and one more.
 # shellcheck shell=bash
 
 # shellcheck source=/dev/null
-source <(sed -e 's|docs/getting-started.md|docs/supervision.md|' \
-    -e 's|^EXAMPLES=.*|&/supervision|' docs/examples/getting_started_test.sh)
+source docs/examples/listings_test.sh
 
 test_giving_up_fails_the_program_with_the_reports_on_the_page() {
     local status=0
@@ -11,5 +10,5 @@ test_giving_up_fails_the_program_with_the_reports_on_the_page() {
     "$EXAMPLES/give_up" >"$SCRATCH/output" 2>"$SCRATCH/errors" || status=$?
     expect_equal "the exit status" 1 "$status"
     diff -u "$SCRATCH/give_up.c.out" "$SCRATCH/output"
-    sed -E 's/[0-9]+ \(/PID (/g' "$SCRATCH/errors" | diff -u <(grep '^xtc: ' docs/supervision.md) -
+    sed -E 's/[0-9]+ \(/PID (/g' "$SCRATCH/errors" | diff -u <(grep '^xtc: ' "$PAGE") -
 }

@@ -1,14 +1,5 @@
 /* counter.c: a named server that adds what is cast to it, and tells the total. */
-#include <stdio.h>
-#include <stdlib.h>
-#include <xtc.h>
-
-static void check(int result) {
-    if (result < 0) {
-        fprintf(stderr, "%s\n", xtc_last_error());
-        exit(1);
-    }
-}
+#include "check.h"
 
 static int add(void *total, const void *msg, size_t size) {
     if (size != sizeof(int)) {

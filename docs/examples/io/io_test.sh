@@ -1,6 +1,0 @@
-# Holds docs/io.md to its programs, with the cases of getting_started_test.sh.
-# shellcheck shell=bash
-
-# shellcheck source=/dev/null
-source <(sed -e 's|docs/getting-started.md|docs/io.md|' -e 's|^EXAMPLES=.*|&/io|' \
-    docs/examples/getting_started_test.sh)

@@ -1,6 +1,0 @@
-# Holds docs/servers.md to its programs, with the cases of getting_started_test.sh.
-# shellcheck shell=bash
-
-# shellcheck source=/dev/null
-source <(sed -e 's|docs/getting-started.md|docs/servers.md|' -e 's|^EXAMPLES=.*|&/servers|' \
-    docs/examples/getting_started_test.sh)
