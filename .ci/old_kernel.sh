@@ -32,6 +32,7 @@ fill_root() {
 tests_on_an_old_kernel() {
     local vm=${scratch:?}/vm package kernel report
     package=$(apt-cache depends linux-image-cloud-amd64 | awk '/Depends/ { print $2; exit }')
+    [[ $package == linux-image-6.1.* ]] || { echo "apt offers $package, and not 6.1" && return 1; }
     kernel=$XTC_CACHE/$package/boot/vmlinuz-${package#linux-image-}
     with_setup_lock unpack_package "$package" "$kernel" && fill_root "$vm/root" || return
     (cd "$vm/root" && find . | cpio --quiet -o -H newc) >"$vm/initramfs" || return

@@ -28,7 +28,7 @@ run() {
 find /tests -type f | sort | while read -r program; do
     run "$(echo "${program#/tests/}" | tr / -)" "$program" </dev/null
 done
-sysctl -w vm.overcommit_memory=2
+sysctl -w vm.overcommit_memory=2 || touch /reports/failed
 run strict-overcommit /tests/xtc/mem/stack_limits_test --gtest_filter='StrictOvercommit.*'
 
 stty -F /dev/ttyS1 raw

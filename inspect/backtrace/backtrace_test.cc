@@ -85,7 +85,7 @@ TEST(Backtrace, OfTheCaller) {
 TEST(Backtrace, OfAHogThatComputes) {
     SKIP_UNLESS_THREADS_CAN_BE_SAMPLED();
     std::atomic<int> phase{0};
-    const auto before = std::signal(SIGPROF, SIG_DFL);
+    const auto before = std::signal(SIGPROF, SIG_IGN);
     Loop loop;
     const xtc_pid_t hog = Spawn(loop, [&] {
         Nested([&] {
@@ -100,7 +100,7 @@ TEST(Backtrace, OfAHogThatComputes) {
         Eventually([&] { return xtc_proc_stack(hog, frames.data(), XTC_STACK_FRAMES_MAX) > 0; }));
     EXPECT_TRUE(IsNested(frames));
     phase = 2;
-    EXPECT_EQ(std::signal(SIGPROF, before), SIG_DFL);
+    EXPECT_EQ(std::signal(SIGPROF, before), SIG_IGN);
 }
 
 __attribute__((noinline)) void PollBesideABuffer(int fd) {

@@ -234,16 +234,36 @@ void xtc__signal_install(int signo, void (*ours)(int, siginfo_t *, void *),
 }
 
 /*
- * Ignoring the signal for a moment discards any that are pending. Under the default action, those
- * would kill the program, as would one that another thread is just taking.
+ * Acts as the default action does, except on a timer's signal. A handler that replaces this one may
+ * pass signals on to it, and those are dropped too.
+ */
+static void cpu_stand_in_for_default(int signo, siginfo_t *info, void *context) {
+    struct sigaction now;
+
+    (void)context;
+    if (info->si_code != SI_TIMER && sigaction(signo, NULL, &now) == 0 &&
+        now.sa_sigaction == cpu_stand_in_for_default) {
+        (void)signal(signo, SIG_DFL);
+        (void)raise(signo);
+    }
+}
+
+/*
+ * Ignoring the signal for a moment discards any that are pending. But another thread may have taken
+ * one off its queue already, and look up the action much later: under a debugger, or if its CPU is
+ * virtual. The default action would then kill the program, so that is never restored.
  */
 void xtc__signal_restore(int signo, void (*ours)(int, siginfo_t *, void *),
                          const struct sigaction *earlier) {
     struct sigaction now;
 
-    if (sigaction(signo, NULL, &now) == 0 && now.sa_sigaction == ours) {
-        (void)sigaction(signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
-        xtc__interrupt_await_deliveries();
+    if (sigaction(signo, NULL, &now) != 0 || now.sa_sigaction != ours) {
+        return;
+    }
+    (void)sigaction(signo, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);
+    if (earlier->sa_handler == SIG_DFL) {
+        xtc__signal_install(signo, cpu_stand_in_for_default, &now);
+    } else {
         (void)sigaction(signo, earlier, NULL);
     }
 }

@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -39,6 +40,15 @@ void (*HandlerOf(int signo))(int) {
     struct sigaction action = {};
     sigaction(signo, nullptr, &action);
     return action.sa_handler;
+}
+
+bool IsFatal(int signo) {
+    int status = 0;
+    const pid_t child = fork();
+    if (child == 0) {
+        _exit(raise(signo));
+    }
+    return waitpid(child, &status, 0) == child && WIFSIGNALED(status) && WTERMSIG(status) == signo;
 }
 
 class Prof : public testing::Test {
@@ -121,7 +131,7 @@ TEST_F(Prof, StartsAndStopsAgainAndAgainFromAProcess) {
             }));
         }
     });
-    EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);
+    EXPECT_TRUE(IsFatal(SIGPROF));
 }
 
 TEST_F(Prof, SeesALoopAndAJobThatWereBusyBeforeItsStart) {
@@ -162,7 +172,7 @@ TEST_F(Prof, TakesAnotherSignalThoughBlockedAndPassesOnThoseOfOthers) {
     sigaddset(&mask, SIGUSR1);
     opts_.signo = SIGUSR1;
     Start();
-    EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);
+    EXPECT_TRUE(IsFatal(SIGPROF));
     Thread([&] {
         pthread_sigmask(SIG_BLOCK, &mask, nullptr);
         InProcess([] { Burn(50 * XTC_MS); });
@@ -235,24 +245,20 @@ TEST_F(Prof, CountsTheSamplesThatFindNoRoom) {
     EXPECT_NEAR(counts.lost + counts.samples["process"], 600, 40);
 }
 
-// A signal that another thread is just taking must not meet the default action, which is fatal.
-TEST_F(Prof, StopsBesideAThreadThatIsBeingSampled) {
-    std::atomic<bool> is_over{false};
-    const Thread busy([&] {
-        InProcess([&] {
-            while (!is_over) {
-                xtc_yield();
-            }
-        });
-    });
-    opts_.hz = XTC_PROF_HZ_MAX;
-    for (int round = 0; round < Scaled(200); round++) {
-        Start();
-        EXPECT_OK(xtc_proc_sleep(100 * XTC_US * (round % 40)));
-        EXPECT_OK(xtc_prof_stop());
-    }
-    is_over = true;
-    EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);
+// The timer here stands for one of the profiler's, whose signal was on its way at the stop.
+TEST_F(Prof, ATimersSignalAfterTheStopIsDropped) {
+    sigevent event = {};
+    const itimerspec at_once = {{0, 0}, {0, 1}};
+    timer_t timer;
+    Start();
+    EXPECT_OK(xtc_prof_stop());
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = SIGPROF;
+    ASSERT_EQ(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
+    ASSERT_EQ(timer_settime(timer, 0, &at_once, nullptr), 0);
+    EXPECT_OK(xtc_proc_sleep(20 * XTC_MS));
+    EXPECT_EQ(timer_delete(timer), 0);
+    EXPECT_TRUE(IsFatal(SIGPROF));
 }
 
 TEST_F(Prof, OnlyTheWallProfileHasATurnThatIsBlockedInTheKernel) {
@@ -322,7 +328,7 @@ TEST_F(Prof, AForkedChildLeavesTheProfileAloneAndCanMakeItsOwn) {
     Start(XTC_PROF_WALL);
     InProcess([] {});
     EXPECT_TRUE(PassesInChild([&] {
-        EXPECT_EQ(HandlerOf(SIGPROF), SIG_DFL);
+        EXPECT_TRUE(IsFatal(SIGPROF));
         EXPECT_FAILS(xtc_prof_stop(), XTC_E_INVAL);
         Start(XTC_PROF_WALL);
         InProcess([] { Burn(30 * XTC_MS); }, Options().Name("child"));

@@ -38,9 +38,6 @@ int xtc__interrupt_timer_make(int signo, void *cookie, int *timer);
 int xtc__interrupt_cpu_timer_make(pthread_t thread, int id, int signo, void *cookie, int *timer);
 void xtc__interrupt_timer_free(int timer);
 
-/* Waits until each thread that has taken a timer's signal off its queue has chosen the action. */
-void xtc__interrupt_await_deliveries(void);
-
 /*
  * These start a periodic timer. xtc__interrupt_timer_set() with a period of 0 stops it. Both are
  * safe in a signal handler.

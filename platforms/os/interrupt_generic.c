@@ -35,8 +35,6 @@ struct xtc__code_range xtc__interrupt_library_at(uintptr_t address) {
     return (struct xtc__code_range){0};
 }
 
-void xtc__interrupt_await_deliveries(void) {}
-
 void xtc__interrupt_timer_free(int timer) {
     (void)timer;
     abort();

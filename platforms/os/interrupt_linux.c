@@ -49,17 +49,6 @@ void xtc__interrupt_timer_free(int timer) {
     (void)syscall(SYS_timer_delete, timer);
 }
 
-/*
- * Between those two steps Linux lets go of its lock, to re-arm the timer, but keeps interrupts off.
- * membarrier() interrupts each CPU that runs one of our threads, and so returns only after them.
- */
-void xtc__interrupt_await_deliveries(void) {
-    enum { PRIVATE_EXPEDITED = 1 << 3, REGISTER_PRIVATE_EXPEDITED = 1 << 4 };
-
-    (void)syscall(SYS_membarrier, REGISTER_PRIVATE_EXPEDITED, 0, 0);
-    (void)syscall(SYS_membarrier, PRIVATE_EXPEDITED, 0, 0);
-}
-
 void xtc__interrupt_timer_start(int timer, int64_t first_ns, int64_t period_ns) {
     struct itimerspec setting = {{period_ns / 1000000000, period_ns % 1000000000},
                                  {first_ns / 1000000000, first_ns % 1000000000}};

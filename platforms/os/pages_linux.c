@@ -110,7 +110,9 @@ const char *xtc__pages_refusal_cause(size_t bytes) {
     if (errnum == EAGAIN) {
         return " within RLIMIT_MEMLOCK, after mlockall()";
     }
-    if (errnum == ENOMEM && getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY) {
+    if (errnum == ENOMEM && getrlimit(RLIMIT_AS, &space) == 0 &&
+        (rlim_t)pages_read_setting("/proc/self/statm") * xtc__page_size() + tried >
+            space.rlim_cur) {
         return " within RLIMIT_AS, which counts all of each stack";
     }
     if (errnum == ENOMEM && pages_try_mapping(3 * xtc__page_size()) == ENOMEM) {

@@ -57,6 +57,7 @@ static void site_search(const struct xtc__unwind_table *table, void *user) {
     if (low != 0 && low != count) {
         function->start = site_relative(pairs + (size_t)(low - 1) * 8, header);
         function->end = site_relative(pairs + (size_t)low * 8, header);
+        function->end = function->end < table->code_end ? function->end : table->code_end;
     }
 }
 

@@ -37,6 +37,7 @@ int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping
 struct xtc__unwind_table {
     const uint8_t *header;
     uintptr_t start, end;
+    uintptr_t code_end; /* of the segment that holds the address which was asked about */
 };
 
 typedef void (*xtc__unwind_table_fn)(const struct xtc__unwind_table *table, void *user);

@@ -225,6 +225,7 @@ int xtc__modules_open_displaced(int pid, const struct xtc__code_mapping *mapping
 }
 
 struct module_table_user {
+    uintptr_t address;
     xtc__unwind_table_fn fn;
     void *user;
 };
@@ -232,24 +233,28 @@ struct module_table_user {
 static void module_pass_table(const struct dl_phdr_info *module, const ElfW(Phdr) * header,
                               void *arg) {
     const struct module_table_user *table_user = arg;
-    const uintptr_t at = module->dlpi_addr + header->p_vaddr;
+    struct xtc__unwind_table table = {.header =
+                                          (const uint8_t *)(module->dlpi_addr + header->p_vaddr)};
 
     for (int i = 0; i < module->dlpi_phnum; i++) {
         const ElfW(Phdr) *each = &module->dlpi_phdr[i];
         const uintptr_t start = module->dlpi_addr + each->p_vaddr;
+        const size_t bytes = each->p_type == PT_LOAD ? each->p_memsz : 0;
 
-        if (each->p_type == PT_LOAD && at - start < each->p_memsz) {
-            const struct xtc__unwind_table table = {(const uint8_t *)at, start,
-                                                    start + each->p_memsz};
-
-            table_user->fn(&table, table_user->user);
+        if ((uintptr_t)table.header - start < bytes) {
+            table.start = start;
+            table.end = start + bytes;
         }
+        table.code_end = table_user->address - start < bytes ? start + bytes : table.code_end;
+    }
+    if (table.end != 0) {
+        table_user->fn(&table, table_user->user);
     }
 }
 
 void xtc__modules_with_unwind_table(uintptr_t address, xtc__unwind_table_fn fn, void *user) {
     struct module_search search = {address, address + 1, PT_GNU_EH_FRAME, module_pass_table,
-                                   &(struct module_table_user){fn, user}};
+                                   &(struct module_table_user){address, fn, user}};
 
     (void)dl_iterate_phdr(module_visit, &search);
 }

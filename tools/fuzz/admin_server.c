@@ -55,9 +55,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size = take(&(struct input){data, size}, (size_t)REQUESTS_MAX * XTC__WIRE_REQUEST_BYTES).size;
     EXPECT(connect(fd, (const struct sockaddr *)&address, sizeof address) == 0);
     EXPECT(send(fd, data, size, MSG_NOSIGNAL) == (ssize_t)size && shutdown(fd, SHUT_WR) == 0);
-    while (recv(fd, head, sizeof head, MSG_WAITALL) == sizeof head) {
+    for (ssize_t n; (n = recv(fd, head, sizeof head, MSG_WAITALL)) > 0;) {
         const size_t bytes = xtc__wire_read_head(head, &type);
 
+        EXPECT(n == sizeof head);
         EXPECT(bytes <= sizeof body && type >= XTC__WIRE_END && type <= XTC__WIRE_SPAN_PART);
         EXPECT(bytes == 0 || recv(fd, body, bytes, MSG_WAITALL) == (ssize_t)bytes);
         n_ends += type == XTC__WIRE_END;

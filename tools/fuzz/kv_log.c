@@ -43,8 +43,10 @@ static void add_piece(struct kv_buffer *file, struct input *input) {
     }
 }
 
-static void write_log(struct input input) {
+/* Returns whether the file starts as a log does. */
+static bool write_log(struct input input) {
     struct kv_buffer file = {0};
+    bool has_header;
     int fd;
 
     while (input.size != 0) {
@@ -53,7 +55,10 @@ static void write_log(struct input input) {
     EXPECT(xtc_aio_open("/data/kv.log", O_WRONLY | O_CREAT, 0600, &fd) == XTC_OK);
     EXPECT(file.len == 0 || xtc_aio_pwrite(fd, file.data, (uint32_t)file.len, 0) == (int)file.len);
     EXPECT(xtc_aio_close(fd) == XTC_OK);
+    has_header = file.len >= KV_FILE_HEADER_BYTES &&
+                 memcmp(file.data, KV_FILE_HEADER, KV_FILE_HEADER_BYTES) == 0;
     kv_buffer_free(&file);
+    return has_header;
 }
 
 static bool log_opens(void) {
@@ -71,10 +76,9 @@ static bool log_opens(void) {
 }
 
 static void check(void *input) {
-    write_log(*(struct input *)input);
-    if (log_opens() || kv_repair(&config)) {
-        EXPECT(log_opens());
-    }
+    const bool has_header = write_log(*(struct input *)input);
+
+    EXPECT(log_opens() || kv_repair(&config) ? log_opens() : !has_header);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,4 +1,7 @@
-/* The input is the segment that holds a module's .eh_frame_hdr and .eh_frame. */
+/*
+ * The input is the segment that holds a module's .eh_frame_hdr and .eh_frame. Any rule may come of
+ * it. The sanitizers check that the reader stays inside, and libFuzzer that it ends.
+ */
 #include "platforms/unwind/frame_rule.h"
 #include "tools/fuzz/fuzz.h"
 
@@ -8,12 +11,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     const uintptr_t pc_offset = take_byte(&input);
 
     if (header_at < input.size) {
-        const struct xtc__unwind_table table = {input.data + header_at, (uintptr_t)input.data,
-                                                (uintptr_t)input.data + input.size};
-        const struct xtc__frame_rule rule =
-            xtc__frame_rule_in(&table, (uintptr_t)table.header + pc_offset);
+        const struct xtc__unwind_table table = {.header = input.data + header_at,
+                                                .start = (uintptr_t)input.data,
+                                                .end = (uintptr_t)input.data + input.size};
 
-        EXPECT(rule.base >= XTC__FRAME_UNKNOWN && rule.base <= XTC__FRAME_FROM_FP);
+        (void)xtc__frame_rule_in(&table, (uintptr_t)table.header + pc_offset);
     }
     return 0;
 }

@@ -108,14 +108,15 @@ int xtc__blame(const char *call, int rc) {
     char earlier[sizeof error->text];
     const char *cause;
 
-    if (error == NULL || error->call == NULL) {
+    if (error == NULL || error->call == NULL || error->code != rc) {
         return rc;
     }
     error->call = call;
-    if (error->cause == NULL) {
-        memcpy(earlier, error->text, sizeof earlier);
-        cause = strstr(earlier, ": ");
-        (void)snprintf(error->text, sizeof error->text, "%s%s", call, cause != NULL ? cause : "");
+    memcpy(earlier, error->text, sizeof earlier);
+    cause = error->cause == NULL ? strstr(earlier, ": ") : NULL;
+    /* The end of the text has the system's reason, which matters more than the name. */
+    if (cause != NULL && strlen(call) + strlen(cause) < sizeof error->text) {
+        (void)snprintf(error->text, sizeof error->text, "%s%s", call, cause);
     }
     return rc;
 }

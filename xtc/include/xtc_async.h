@@ -73,7 +73,8 @@ XTC_API int xtc_set_stack_size(size_t bytes);
  * Before Linux 6.13 a guard costs two mappings, so only a quarter of vm.max_map_count of the stacks
  * have one at a time: about 16,000. A fiber whose stack has none gets another's before it resumes,
  * which takes some microseconds. With 0 it goes without, and its overflow silently overwrites a
- * neighbour. Where the kernel has guard regions, this changes nothing.
+ * neighbour. So it may, after one report, if the rest of the program has used up all mappings.
+ * Where the kernel has guard regions, this changes nothing.
  */
 XTC_API int xtc_set_stack_guards(int enabled);
 

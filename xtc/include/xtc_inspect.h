@@ -228,7 +228,8 @@ XTC_API int xtc_inspect_watch_end(void);
  * SA_RESTART, only for that moment; any that this call did not cause goes to the handler from
  * before. One that is blocked in a system call gets no signal. Either way the calling thread is
  * blocked meanwhile, for some milliseconds. XTC_E_AGAIN after half a second, as when that thread
- * blocks the signal; such a failure also discards any of that signal that is pending.
+ * blocks the signal; such a failure also discards any of that signal that is pending, and may leave
+ * a handler as the end of a profile does (<xtc_prof.h>).
  */
 XTC_API int xtc_proc_stack(xtc_pid_t pid, uintptr_t *frames, int cap);
 

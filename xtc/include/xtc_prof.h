@@ -31,8 +31,10 @@ typedef struct xtc_prof_opts {
     xtc_prof_mode_t mode;
     /*
      * What samples the CPU: 0 is SIGPROF; or SIGUSR1, SIGUSR2, SIGALRM, SIGVTALRM or a real-time
-     * signal, but not the preemption tick's. It is handled, with SA_RESTART, only until the stop,
-     * and any that the profiler did not cause goes to the handler from before.
+     * signal, but not the preemption tick's. It is handled, with SA_RESTART, until the stop, and
+     * any that the profiler did not cause goes to the handler from before. If there was none, a
+     * handler stays after the stop. It drops a timer's late signal, and gives others their default
+     * action.
      */
     int signo;
     uint64_t reserved[6];

@@ -1,5 +1,7 @@
 #include "xtc/mem/guard_set.h"
 
+#include <errno.h>
+
 #include "platforms/cpu/sanitizer.h"
 #include "xtc/base/fork.h"
 #include "xtc/base/report.h"
@@ -11,7 +13,8 @@ enum {
     GUARDS_MAX = 1 << 21,
     GUARDS_FIXED_DIVISOR = 4,
     /* Mappings for this many guards are held back, in case the program uses up all others. */
-    GUARDS_SPARE = 16,
+    GUARDS_SPARE = 64,
+    GUARDS_RETRIES_MAX = 8,
 };
 
 struct guarded_stack {
@@ -28,18 +31,35 @@ static struct XTC_CACHE_ALIGNED {
     size_t forced_limit;
     uint32_t n_fixed, fixed_max;
     uint32_t n_movable, total_max;
-    struct guarded_stack *movable; /* an array of `total_max` */
+    /* The first `n_inherited` entries are from before a fork, and `n_movable` follow them. */
+    struct guarded_stack *movable;
+    uint32_t n_inherited;
     struct xtc__guard_hazard *hazards;
-    char *spare;
+    char *spare; /* a page, and then a guard and a page for each of `n_spare` */
+    size_t n_spare;
     uint64_t random_state;
 } guards;
+
+/*
+ * In a forked child, Linux never joins the mappings that an inherited guard has split. So those
+ * guards stay where they are, and the child's own take half of the mappings that are left.
+ */
+static void guards_write_off_inherited(void) {
+    guards.total_max -= (guards.n_fixed + guards.n_movable + 1) / 2;
+    guards.fixed_max = guards.fixed_max != 0 ? guards.total_max / GUARDS_FIXED_DIVISOR : 0;
+    guards.n_inherited += guards.n_movable;
+    guards.n_fixed = guards.n_movable = 0;
+}
 
 static void guards_fork(enum xtc__fork_phase phase) {
     if (phase == XTC__FORK_PREPARE) {
         xtc__spin_lock(&guards.lock, XTC__RANK_POOL);
-    } else {
-        xtc__spin_unlock(&guards.lock, XTC__RANK_POOL);
+        return;
     }
+    if (phase == XTC__FORK_CHILD) {
+        guards_write_off_inherited();
+    }
+    xtc__spin_unlock(&guards.lock, XTC__RANK_POOL);
 }
 
 static void guards_lock(void) {
@@ -52,7 +72,13 @@ static void guards_unlock(void) {
 }
 
 int xtc_set_stack_guards(int enabled) {
+    guards_lock();
+    /* Fibers that started meanwhile have no guard, so every resume must check from now on. */
+    if (enabled != 0 && guards.is_off && xtc__guards_are(XTC__GUARDS_ARE_FIXED)) {
+        XTC_POKE(&xtc__guard_mode, XTC__GUARDS_MOVE);
+    }
     XTC_POKE(&guards.is_off, enabled == 0);
+    guards_unlock();
     return XTC_OK;
 }
 
@@ -65,10 +91,6 @@ void xtc__guards_force_mprotect(size_t max_map_count) {
     guards_unlock();
 }
 
-static size_t guards_spare_bytes(void) {
-    return (2 * GUARDS_SPARE + 1) * xtc__page_size();
-}
-
 /* The caller holds the lock, as for each static function from here on. */
 static bool guards_make_set(void) {
     size_t limit = guards.forced_limit != 0 ? guards.forced_limit : xtc__mappings_max();
@@ -77,13 +99,15 @@ static bool guards_make_set(void) {
     limit /= GUARDS_LIMIT_DIVISOR;
     guards.total_max = limit < GUARDS_MAX ? (uint32_t)limit : GUARDS_MAX;
     guards.fixed_max = guards.total_max / GUARDS_FIXED_DIVISOR;
-    guards.movable = xtc__pages_map(guards.total_max * sizeof *guards.movable);
+    /* Over any number of forks, the inherited guards add up to at most twice the first limit. */
+    guards.movable = xtc__pages_map((size_t)3 * guards.total_max * sizeof *guards.movable);
     if (guards.movable == NULL) {
         return false;
     }
-    guards.spare = xtc__pages_map(guards_spare_bytes());
-    for (size_t i = 0; guards.spare != NULL && i < GUARDS_SPARE; i++) {
-        (void)xtc__guard_protect(guards.spare + (2 * i + 1) * page, page);
+    guards.spare = xtc__pages_map((2 * GUARDS_SPARE + 1) * page);
+    while (guards.spare != NULL && guards.n_spare < GUARDS_SPARE &&
+           xtc__guard_protect(guards.spare + (2 * guards.n_spare + 1) * page, page) == 0) {
+        guards.n_spare++;
     }
     return true;
 }
@@ -108,9 +132,10 @@ static void guards_mark(char *top, uint32_t guard) {
     __atomic_store_n(&xtc__stack_head_of(top)->guard, guard, __ATOMIC_SEQ_CST);
 }
 
-static bool guards_protect(struct guarded_stack stack) {
+/* Returns 0 or an errno. */
+static int guards_protect(struct guarded_stack stack) {
     return xtc__guard_protect(stack.top - xtc__stack_stride(stack.size_class),
-                              xtc__stack_guard_bytes(stack.size_class)) == 0;
+                              xtc__stack_guard_bytes(stack.size_class));
 }
 
 /* If this fails, the guard stays where it is, which costs mappings and nothing else. */
@@ -121,8 +146,10 @@ static void guards_unprotect(struct guarded_stack stack) {
 
 /* Closes the gap that a removed guard leaves in the array. */
 static void guards_vacate(uint32_t index) {
-    if (index != --guards.n_movable) {
-        guards.movable[index] = guards.movable[guards.n_movable];
+    uint32_t last = guards.n_inherited + --guards.n_movable;
+
+    if (index != last) {
+        guards.movable[index] = guards.movable[last];
         guards_mark(guards.movable[index].top, index + 1);
     }
 }
@@ -143,7 +170,7 @@ static bool guards_evict(void) {
     guards.random_state = guards.random_state * UINT64_C(6364136223846793005) + 1;
     first = (uint32_t)((guards.random_state >> 32) * guards.n_movable >> 32);
     for (uint32_t i = 0; i < guards.n_movable; i++) {
-        uint32_t index = (first + i) % guards.n_movable;
+        uint32_t index = guards.n_inherited + (first + i) % guards.n_movable;
         struct guarded_stack victim = guards.movable[index];
 
         guards_mark(victim.top, XTC__GUARD_NONE);
@@ -159,25 +186,34 @@ static bool guards_evict(void) {
 
 /*
  * Frees some mappings after the kernel has refused one, and returns whether it could. No further
- * guards are fixed, so that there is always one to move.
+ * guards are fixed, so that there are some to move. Spare mappings go two at a time, or the rest of
+ * the program could take them.
  */
 static bool guards_make_room(void) {
+    size_t page = xtc__page_size();
+
     guards.fixed_max = 0;
-    if (guards.spare == NULL) {
+    if (guards.n_spare == 0) {
         return guards_evict();
     }
-    xtc__pages_unmap(guards.spare, guards_spare_bytes());
-    guards.spare = NULL;
+    xtc__pages_unmap(guards.spare + (2 * --guards.n_spare + 1) * page, 2 * page);
     return true;
+}
+
+static bool guards_protect_somehow(struct guarded_stack stack) {
+    int errnum = guards_protect(stack);
+
+    for (int i = 0; errnum == ENOMEM && i < GUARDS_RETRIES_MAX && guards_make_room(); i++) {
+        errnum = guards_protect(stack);
+    }
+    return errnum == 0;
 }
 
 /* Returns false if the stack has to go without a guard. */
 static bool guards_install(struct guarded_stack stack) {
-    bool is_protected = guards.n_fixed + guards.n_movable < guards.total_max || guards_evict();
+    bool has_room = guards.n_fixed + guards.n_movable < guards.total_max || guards_evict();
+    bool is_protected = has_room && guards_protect_somehow(stack);
 
-    while (is_protected && !guards_protect(stack)) {
-        is_protected = guards_make_room();
-    }
     if (is_protected && guards.n_fixed < guards.fixed_max) {
         guards.n_fixed++;
         guards_mark(stack.top, XTC__GUARD_FIXED);
@@ -187,8 +223,10 @@ static bool guards_install(struct guarded_stack stack) {
         XTC_POKE(&xtc__guard_mode, XTC__GUARDS_MOVE);
     }
     if (is_protected) {
-        guards.movable[guards.n_movable++] = stack;
-        guards_mark(stack.top, guards.n_movable);
+        uint32_t index = guards.n_inherited + guards.n_movable++;
+
+        guards.movable[index] = stack;
+        guards_mark(stack.top, index + 1);
     }
     return is_protected;
 }
@@ -227,8 +265,8 @@ void xtc__guard_remove(unsigned size_class, char *top) {
         guards_mark(top, XTC__GUARD_NONE);
         guards_unprotect((struct guarded_stack){top, size_class});
         if (guard == XTC__GUARD_FIXED) {
-            guards.n_fixed--;
-        } else {
+            guards.n_fixed -= guards.n_fixed != 0; /* it may be from before a fork */
+        } else if (guard > guards.n_inherited) {
             guards_vacate(guard - 1);
         }
     }

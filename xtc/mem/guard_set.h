@@ -3,10 +3,10 @@
  * costs two mappings, of which a program may have only some tens of thousands. Only a stack that is
  * running can overflow, so only a bounded set of stacks has a guard at any time.
  *
- * The first few thousand guards are *fixed*: they stay for as long as their stack is warm, and cost
- * a switch nothing. The rest are *movable*. When the set is full, a stack that is about to run
- * takes the guard of a random other stack. Unlike "least recently used", that needs no bookkeeping
- * at a switch, and does not fail on every resume once one stack too many takes turns.
+ * The first few thousand guards are *fixed*: they stay until their stack's memory goes back to the
+ * system, and cost a switch nothing. The rest are *movable*. When the set is full, a stack that is
+ * about to run takes the guard of a random other stack. Unlike "least recently used", that needs no
+ * bookkeeping at a switch, and does not fail on every resume once one stack too many takes turns.
  *
  * A running stack must not lose its guard. So each loop has a hazard pointer:
  *
@@ -20,7 +20,8 @@
  * stack that a loop is leaving is unprotected for the rest of that switch. That is harmless, since
  * the 64 KiB where its guard was are still its own.
  *
- * Nothing here uses XTC_LOAD() and its kin: what the set does must not steer a simulation.
+ * This header avoids XTC_LOAD() and its kin. Those are switch points in the scheduler, which
+ * includes it, and what the set does must not steer a simulation.
  */
 #ifndef XTC_MEM_GUARD_SET_H
 #define XTC_MEM_GUARD_SET_H

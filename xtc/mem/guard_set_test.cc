@@ -17,8 +17,8 @@ namespace {
 
 // The library is told of this limit on mappings, which allows it 64 guards.
 constexpr size_t kSmallLimit = 256;
-// For arenas, slots, threads and malloc.
-constexpr size_t kOtherMappings = 100;
+// For spare guards, arenas, slots, threads and malloc.
+constexpr size_t kOtherMappings = 230;
 
 // Processes that check their guard when they start and after each message.
 class Checkers {
@@ -76,7 +76,7 @@ TEST(GuardSet, EachStackThatRunsHasAGuardAndHalfOfTheMappingsAreLeft) {
             checkers.Resume(0, 500);
         }
         EXPECT_EQ(checkers.n_guarded, 4 * 500);
-        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + 20);
+        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + 70);
     }));
 }
 
@@ -154,9 +154,31 @@ TEST(GuardSet, WithGuardsOffNoneIsMade) {
         xtc__guards_force_mprotect(kSmallLimit);
         EXPECT_OK(xtc_set_stack_guards(0));
         Loop loop;
-        EXPECT_EQ(Checkers(loop, 100).n_unguarded, 100);
+        Checkers checkers(loop, 100);
+        EXPECT_EQ(checkers.n_unguarded, 100);
         EXPECT_OK(xtc_set_stack_guards(1));
-        EXPECT_EQ(Checkers(loop, 100).n_guarded, 100);
+        checkers.Resume(0, 100);
+        EXPECT_EQ(checkers.n_guarded, 100);
+    }));
+}
+
+// Of the 4,000 mappings, the parent's guards take half, and the child's half of the rest.
+TEST(GuardSet, AForkedChildCountsTheGuardsThatItInherits) {
+    if (kSanitized) {
+        GTEST_SKIP() << "a sanitizer has mappings of its own for each fiber";
+    }
+    EXPECT_TRUE(PassesInChild([] {
+        xtc__guards_force_mprotect(4000);
+        Loop loop;
+        const Checkers parents(loop, 3000);
+        EXPECT_TRUE(PassesInChild([] {
+            Loop own;
+            const size_t before = MappingCount();
+            Checkers checkers(own, 3000);
+            checkers.Resume(0, 3000);
+            EXPECT_EQ(checkers.n_guarded, 2 * 3000);
+            EXPECT_LT(MappingCount(), before + 1000 + kOtherMappings);
+        }));
     }));
 }
 

@@ -14,6 +14,9 @@
 /* The signal stack has room for the largest vector state, and for the handler that ours calls. */
 enum { SIGNAL_STACK_BYTES = 256 << 10 };
 
+/* No frame of a switch is larger. */
+enum { SWITCH_FRAME_BYTES = 16 << 10 };
+
 static struct sigaction overflow_earlier;
 static bool overflow_in_chain; /* ours is installed, or a later handler may pass faults to it */
 
@@ -52,15 +55,44 @@ static void overflow_report(const struct xtc__task *task) {
     xtc__stderr_put_last(line, length + 1);
 }
 
+/*
+ * In the middle of a switch, `current` is already the next fiber. The one that is leaving is noted
+ * only if it may migrate, so a fault next to the stack pointer takes a search of all tasks.
+ */
+static const struct xtc__task *overflow_find(const struct xtc_loop *loop, uintptr_t address,
+                                             const void *context) {
+    uint32_t n_slots = xtc__slots_count(XTC__SLOTS_TASKS);
+
+    if (overflow_is_in_guard(loop->current, address)) {
+        return loop->current;
+    }
+    if (overflow_is_in_guard(loop->leaving, address)) {
+        return loop->leaving;
+    }
+    if (!xtc__interrupt_has_timers() /* nor can it read a context */ ||
+        address - xtc__interrupt_read(context).sp + SWITCH_FRAME_BYTES >
+            2 * (uintptr_t)SWITCH_FRAME_BYTES) {
+        return NULL;
+    }
+    for (uint32_t index = 0; index < n_slots; index++) {
+        const struct xtc__task *task = xtc__slot_at(XTC__SLOTS_TASKS, XTC__TASK_SLOT_BYTES, index);
+
+        if (task != NULL && XTC_PEEK(&task->state) != 0 && XTC_PEEK(&task->loop) == loop &&
+            overflow_is_in_guard(task, address)) {
+            return task;
+        }
+    }
+    return NULL;
+}
+
 static void overflow_handle(int signo, siginfo_t *info, void *context) {
     const struct xtc_loop *loop = XTC_THREAD(loop);
+    const struct xtc__task *task =
+        loop != NULL ? overflow_find(loop, (uintptr_t)info->si_addr, context) : NULL;
     int saved_errno = errno;
 
-    /* In the middle of a switch `current` is already the next fiber, so check `leaving` too. */
-    if (loop != NULL && overflow_is_in_guard(loop->current, (uintptr_t)info->si_addr)) {
-        overflow_report(loop->current);
-    } else if (loop != NULL && overflow_is_in_guard(loop->leaving, (uintptr_t)info->si_addr)) {
-        overflow_report(loop->leaving);
+    if (task != NULL) {
+        overflow_report(task);
     }
     errno = saved_errno;
     xtc__interrupt_pass_on_fatal(&overflow_earlier, signo, info, context);

@@ -54,6 +54,23 @@ void ExitAsHandled(int /*signal*/) {
     return frame[0] < 0 ? 0 : Recurse(depth + 1) + frame[1];
 }
 
+// Its frames are so small that the first call to reach the guard is one of the switch.
+// NOLINTNEXTLINE(misc-no-recursion): the overflow is the point.
+[[gnu::noinline]] int RecurseAndYield(int depth) {
+    volatile int kept = depth;
+    xtc_yield();
+    return kept < 0 ? 0 : RecurseAndYield(depth + 1) + kept;
+}
+
+void OverflowInASwitch() {
+    Spawn([] {
+        for (;;) {
+            xtc_yield();
+        }
+    });
+    RecurseAndYield(0);
+}
+
 void RecurseForever() {
     Recurse(0);
 }
@@ -137,6 +154,10 @@ class OverflowDeathTest : public testing::TestWithParam<Guards> {
 
 TEST_P(OverflowDeathTest, EndlessRecursionNamesTheProcessAndCrashes) {
     EXPECT_EXIT((ChooseGuards(), Dive(RecurseForever)), KilledBySignal(SIGSEGV), kOverflowLine);
+}
+
+TEST_P(OverflowDeathTest, OneInTheMiddleOfASwitchNamesTheProcessToo) {
+    EXPECT_EXIT((ChooseGuards(), Dive(OverflowInASwitch)), KilledBySignal(SIGSEGV), kOverflowLine);
 }
 
 TEST_P(OverflowDeathTest, AHugeFrameDoesNotJumpTheGuard) {
