@@ -105,18 +105,18 @@ XTC_NOINLINE int xtc__fail_now(int code, int errnum, const char *call, const cha
 
 int xtc__blame(const char *call, int rc) {
     struct xtc__error *error = rc < 0 ? error_record(false) : NULL;
-    char earlier[sizeof error->text];
+    size_t length = strlen(call);
     const char *cause;
 
     if (error == NULL || error->call == NULL || error->code != rc) {
         return rc;
     }
     error->call = call;
-    memcpy(earlier, error->text, sizeof earlier);
-    cause = error->cause == NULL ? strstr(earlier, ": ") : NULL;
+    cause = error->cause == NULL ? strstr(error->text, ": ") : NULL;
     /* The end of the text has the system's reason, which matters more than the name. */
-    if (cause != NULL && strlen(call) + strlen(cause) < sizeof error->text) {
-        (void)snprintf(error->text, sizeof error->text, "%s%s", call, cause);
+    if (cause != NULL && length + strlen(cause) < sizeof error->text) {
+        memmove(error->text + length, cause, strlen(cause) + 1);
+        memcpy(error->text, call, length); /* NOLINT(bugprone-not-null-terminated-result) */
     }
     return rc;
 }
