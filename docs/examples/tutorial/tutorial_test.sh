@@ -16,7 +16,8 @@ block() {
 test_the_listings_are_the_files() {
     local n=0 file
     for file in office.h office.c main.c seats_test.c; do
-        block c $((++n)) | diff -u - "$EXAMPLES/$file"
+        n=$((n + 1))
+        block c "$n" | diff -u - "$EXAMPLES/$file"
     done
 }
 
@@ -67,7 +68,7 @@ test_the_fixed_office_sells_each_seat_once() {
 test_xtc_slow_and_why_lead_to_the_blocking_call() {
     local command
     start "$OFFICE"
-    for command in "slow -n 100" why; do
+    for command in "slow -n 30" why; do
         for _ in $(seq 10); do
             buy 1000 >/dev/null
             # shellcheck disable=SC2086
