@@ -76,7 +76,7 @@ TEST(GuardSet, EachStackThatRunsHasAGuardAndHalfOfTheMappingsAreLeft) {
             checkers.Resume(0, 500);
         }
         EXPECT_EQ(checkers.n_guarded, 4 * 500);
-        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + 70);
+        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + kOtherMappings);
     }));
 }
 
