@@ -11,7 +11,6 @@
 #include <string>
 #include <thread>
 #include <tuple>
-#include <vector>
 
 #include "xtc/adapters/tls/test_support.h"
 #include "xtc/faults/programs.h"
@@ -31,7 +30,7 @@ Outcome *outcome;
 struct Work {
     void (*body)(xtc_exec_t *exec);
     int n_errors_at_least;
-    std::vector<const char *> calls; // some of those that must have been made to fail
+    std::set<std::string> calls; // some of those that must have been made to fail
 };
 
 struct Program {
@@ -101,9 +100,9 @@ class Faults : public testing::TestWithParam<std::tuple<const char *, bool>> {
     void TearDown() override { (void)munmap(outcome, sizeof *outcome); }
 };
 
-void ExpectEachToBeNamedOrMadeUpFor(const Work &work) {
+// Fails each call in its turn, and takes the names of those calls out of `unstruck`.
+void Sweep(const Work &work, std::set<std::string> &unstruck) {
     const auto [backend, lasting] = Faults::GetParam();
-    std::set<std::string> struck;
     int n_errors = 0;
     ASSERT_TRUE(Survives(work, backend, INT32_MAX, false));
     ASSERT_EQ(outcome->n_errors, 0);
@@ -116,13 +115,19 @@ void ExpectEachToBeNamedOrMadeUpFor(const Work &work) {
         // Without ASan the library caches blocks, as many as the threads' timing calls for.
         EXPECT_LE(outcome->n_live_blocks, kAsan ? n_kept : 2 * n_kept)
             << "with fault " << nth << ", " << outcome->fault;
-        struck.insert(outcome->fault);
+        unstruck.erase(outcome->fault);
         n_errors += outcome->n_errors;
     }
     EXPECT_GE(n_errors, work.n_errors_at_least);
-    for (const char *name : work.calls) {
-        EXPECT_EQ(struck.count(name), 1U) << name;
+}
+
+// The threads' timing shifts a call's place from run to run, so one sweep can pass it over.
+void ExpectEachToBeNamedOrMadeUpFor(const Work &work) {
+    std::set<std::string> unstruck = work.calls;
+    for (int n = 0; n < 10 && !unstruck.empty() && !testing::Test::HasFailure(); n++) {
+        Sweep(work, unstruck);
     }
+    EXPECT_EQ(unstruck, std::set<std::string>{});
 }
 
 TEST_P(Faults, InProcessesSocketsAndFiles) {
