@@ -171,8 +171,9 @@ TEST_F(Prof, TakesAnotherSignalThoughBlockedAndPassesOnThoseOfOthers) {
     sigemptyset(&mask);
     sigaddset(&mask, SIGUSR1);
     opts_.signo = SIGUSR1;
+    const auto usual = HandlerOf(SIGPROF);
     Start();
-    EXPECT_TRUE(IsFatal(SIGPROF));
+    EXPECT_EQ(HandlerOf(SIGPROF), usual);
     Thread([&] {
         pthread_sigmask(SIG_BLOCK, &mask, nullptr);
         InProcess([] { Burn(50 * XTC_MS); });

@@ -157,6 +157,9 @@ TEST_P(OverflowDeathTest, EndlessRecursionNamesTheProcessAndCrashes) {
 }
 
 TEST_P(OverflowDeathTest, OneInTheMiddleOfASwitchNamesTheProcessToo) {
+    if (kSanitized) {
+        GTEST_SKIP() << "the overflow would come inside the sanitizer, which then hangs";
+    }
     EXPECT_EXIT((ChooseGuards(), Dive(OverflowInASwitch)), KilledBySignal(SIGSEGV), kOverflowLine);
 }
 
