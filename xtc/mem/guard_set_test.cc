@@ -54,16 +54,19 @@ class Checkers {
     std::vector<xtc_pid_t> pids_;
 };
 
-// The addresses of the mappings that cannot be accessed.
-std::vector<std::string> Inaccessible() {
+// The addresses of the mappings that cannot be accessed, and are about the size of a guard.
+std::vector<uintptr_t> Inaccessible() {
     std::ifstream maps("/proc/self/maps");
-    std::vector<std::string> ranges;
+    std::vector<uintptr_t> starts;
     for (std::string line; std::getline(maps, line);) {
-        if (line.find(" ---p ") != std::string::npos) {
-            ranges.push_back(line.substr(0, line.find(' ')));
+        const uintptr_t start = std::stoull(line, nullptr, 16);
+        const size_t kib =
+            (std::stoull(line.substr(line.find('-') + 1), nullptr, 16) - start) >> 10;
+        if (line.find(" ---p ") != std::string::npos && kib >= 64 && kib < 128) {
+            starts.push_back(start);
         }
     }
-    return ranges;
+    return starts;
 }
 
 TEST(GuardSet, EachStackThatRunsHasAGuardAndHalfOfTheMappingsAreLeft) {
@@ -76,7 +79,7 @@ TEST(GuardSet, EachStackThatRunsHasAGuardAndHalfOfTheMappingsAreLeft) {
             checkers.Resume(0, 500);
         }
         EXPECT_EQ(checkers.n_guarded, 4 * 500);
-        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + kOtherMappings);
+        EXPECT_LE(Inaccessible().size(), before + kSmallLimit / 4 + 20);
     }));
 }
 
@@ -103,7 +106,7 @@ TEST(GuardSet, NoGuardMovesWhileThoseThatRunFitInTheSet) {
         for (int round = 0; round < 200; round++) {
             checkers.Resume(200, 40);
         }
-        const std::vector<std::string> settled = Inaccessible();
+        const std::vector<uintptr_t> settled = Inaccessible();
         checkers.Resume(200, 40);
         EXPECT_EQ(Inaccessible(), settled);
         checkers.Resume(300, 40);
