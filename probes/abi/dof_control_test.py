@@ -1,4 +1,4 @@
-"""Each rule for DOF is seen to fail, on the table of a provider file that was changed to break it."""
+"""Each rule for DOF is seen to fail, on the table of a provider file changed to break it."""
 
 from __future__ import annotations
 

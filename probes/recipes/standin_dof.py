@@ -16,8 +16,8 @@ STRINGS, PROVIDER, PROBES = 8, 15, 16  # types of section
 def encode(definition: str, n_sites: Counter[str]) -> bytes:
     text = re.findall(r"^provider (\w+)", definition, flags=re.MULTILINE)[0] + "\0"
     probes = b""
-    for name, arguments in re.findall(r"\bprobe (\w+)\((.*)\);", definition):
-        name = name.replace("__", "-")
+    for declared, arguments in re.findall(r"\bprobe (\w+)\((.*)\);", definition):
+        name = declared.replace("__", "-")
         if not n_sites[name]:
             continue
         types = re.findall(r"(?:const )?(\w+(?: \*)?) ?\b\w+(?:, |$)", arguments)

@@ -55,7 +55,7 @@ static bool write_log(struct input input) {
     EXPECT(xtc_aio_open("/data/kv.log", O_WRONLY | O_CREAT, 0600, &fd) == XTC_OK);
     EXPECT(file.len == 0 || xtc_aio_pwrite(fd, file.data, (uint32_t)file.len, 0) == (int)file.len);
     EXPECT(xtc_aio_close(fd) == XTC_OK);
-    has_header = file.len >= KV_FILE_HEADER_BYTES &&
+    has_header = file.data != NULL && file.len >= KV_FILE_HEADER_BYTES &&
                  memcmp(file.data, KV_FILE_HEADER, KV_FILE_HEADER_BYTES) == 0;
     kv_buffer_free(&file);
     return has_header;
