@@ -116,9 +116,11 @@ expect_dof() {
 }
 
 # With a stand-in for that dtrace. The program has a library of its own, as most do.
+# The mount is for a checkout under /tmp, which the sandbox would hide.
 test_oracles_dtrace_needs_no_flag_from_the_user() {
     local oracle=(--define probes=auto --repo_env=DTRACEFLAGS=-xsystem=oracle
-        --repo_env=DTRACE="$CHECKOUT/probes/recipes/standin_dtrace.sh")
+        --repo_env=DTRACE="$CHECKOUT/probes/recipes/standin_dtrace.sh"
+        --sandbox_add_mount_pair="$CHECKOUT/probes")
     need git readelf python3 pkg-config make cmake ld.lld
     [[ $(uname -m) == x86_64 ]] || skip "the stand-in rewrites only x86-64 code"
     start bzlmod
