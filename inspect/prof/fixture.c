@@ -33,14 +33,18 @@ static xtc_pid_t spawn(int loop, const char *name, xtc_proc_fn fn, void *arg) {
     return pid;
 }
 
-static int64_t cpu_ms(void) {
+static int64_t cpu_ns(void) {
     struct timespec now;
 
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / XTC_MS;
+    return now.tv_sec * XTC_SEC + now.tv_nsec;
 }
 
-/* Defines a leaf function with no stack frame, and a caller that runs it for `ms` of CPU time. */
+/*
+ * Defines a leaf function with no stack frame, and a caller that runs it for `ms` of CPU time.
+ * Each read of the CPU clock lets a busy kernel switch threads between two ticks, and a thread that
+ * misses the ticks misses its samples. So the caller reads it once in a quarter of what is left.
+ */
 #define BURNER(name, step)                                                                         \
     FRAME static uint64_t name(uint64_t value) {                                                   \
         for (int i = 0; i < 200000; i++) {                                                         \
@@ -50,8 +54,14 @@ static int64_t cpu_ms(void) {
         return value;                                                                              \
     }                                                                                              \
     FRAME static void name##_caller(int64_t ms) {                                                  \
-        for (int64_t end = cpu_ms() + ms; cpu_ms() < end;) {                                       \
-            (void)name((uint64_t)end);                                                             \
+        int64_t start_ns = cpu_ns(), n_calls = 0;                                                  \
+                                                                                                   \
+        for (int64_t used_ns = 0; used_ns < ms * XTC_MS; used_ns = cpu_ns() - start_ns) {          \
+            int64_t n_left = used_ns == 0 ? 0 : (ms * XTC_MS - used_ns) * n_calls / used_ns;       \
+                                                                                                   \
+            for (int64_t i = 0; i <= n_left / 4; i++) {                                            \
+                (void)name((uint64_t)n_calls++);                                                   \
+            }                                                                                      \
         }                                                                                          \
         KEEP_FRAME();                                                                              \
     }
@@ -227,7 +237,7 @@ static void unwinding_main(void *unused) {
         exit(1);
     }
     *(void **)&burn = dlsym(library, "burn_in_library");
-    for (int64_t end = cpu_ms() + 150; cpu_ms() < end;) {
+    for (int64_t end = cpu_ns() + 150 * XTC_MS; cpu_ns() < end;) {
         (void)burn(200000);
     }
     check(xtc_proc_set_name("sorter"));
