@@ -43,7 +43,8 @@ static int64_t cpu_ns(void) {
 /*
  * Defines a leaf function with no stack frame, and a caller that runs it for `ms` of CPU time.
  * Each read of the CPU clock lets a busy kernel switch threads between two ticks, and a thread that
- * misses the ticks misses its samples. So the caller reads it once in a quarter of what is left.
+ * misses the ticks misses its samples. So the caller does a quarter of the work that it expects
+ * is left before it reads the clock again.
  */
 #define BURNER(name, step)                                                                         \
     FRAME static uint64_t name(uint64_t value) {                                                   \
