@@ -3,6 +3,7 @@
  * which the rest is cut into frames; or else the rest goes to the client as it is.
  */
 #include <pthread.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -35,6 +36,10 @@ static size_t n_answer_bytes;
 
 /* The client pauses only while its socket is quiet, so sending all at once also saves that time. */
 static void *play_the_program(void *unused) {
+    sigset_t timer; /* libFuzzer's, which would interrupt the calls below */
+
+    EXPECT(sigemptyset(&timer) == 0 && sigaddset(&timer, SIGALRM) == 0);
+    EXPECT(pthread_sigmask(SIG_BLOCK, &timer, NULL) == 0);
     for (int fd; (fd = accept(listener, NULL, NULL)) >= 0; (void)close(fd)) {
         char requests[1024];
 

@@ -2,6 +2,7 @@
  * The input is what a client sends to the admin socket of a small running program. Whatever that
  * is, the answer must be whole frames, with at most one END for each request.
  */
+#include <errno.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -45,6 +46,22 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     return 0;
 }
 
+/* Returns less than `size` only when the connection has ended. libFuzzer's timer may interrupt. */
+static size_t receive(int fd, uint8_t *bytes, size_t size) {
+    size_t got = 0;
+
+    while (got < size) {
+        const ssize_t n = recv(fd, bytes + got, size - got, 0);
+
+        if (n > 0) {
+            got += (size_t)n;
+        } else if (n == 0 || errno != EINTR) {
+            break;
+        }
+    }
+    return got;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static uint8_t body[XTC__WIRE_BODY_MAX];
     uint8_t head[XTC__WIRE_HEAD_BYTES];
@@ -55,12 +72,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     size = take(&(struct input){data, size}, (size_t)REQUESTS_MAX * XTC__WIRE_REQUEST_BYTES).size;
     EXPECT(connect(fd, (const struct sockaddr *)&address, sizeof address) == 0);
     EXPECT(send(fd, data, size, MSG_NOSIGNAL) == (ssize_t)size && shutdown(fd, SHUT_WR) == 0);
-    for (ssize_t n; (n = recv(fd, head, sizeof head, MSG_WAITALL)) > 0;) {
+    for (size_t n; (n = receive(fd, head, sizeof head)) != 0;) {
         const size_t bytes = xtc__wire_read_head(head, &type);
 
         EXPECT(n == sizeof head);
         EXPECT(bytes <= sizeof body && type >= XTC__WIRE_END && type <= XTC__WIRE_SPAN_PART);
-        EXPECT(bytes == 0 || recv(fd, body, bytes, MSG_WAITALL) == (ssize_t)bytes);
+        EXPECT(receive(fd, body, bytes) == bytes);
         n_ends += type == XTC__WIRE_END;
     }
     EXPECT(type == XTC__WIRE_END && n_ends <= size / XTC__WIRE_REQUEST_BYTES);
