@@ -29,13 +29,13 @@ static const struct threshold for_few = {0.1, 20 * XTC_MS};
 
 enum { WAITS_MIN = 5 };
 
-static int64_t mean_ns(const struct xtc__tally *tally) {
-    return tally->recent.ns / (int64_t)tally->recent.count;
+static int64_t tally_mean_ns(const struct xtc__tally *tally) {
+    return mean_ns(tally->recent.ns, tally->recent.count);
 }
 
 static bool exceeds(const struct xtc__tally *waits, struct threshold threshold) {
     return waits->recent.n_seconds > 1 && waits->recent.count >= WAITS_MIN &&
-           tally_share(waits) >= threshold.n_waiting && mean_ns(waits) >= threshold.wait_ns;
+           tally_share(waits) >= threshold.n_waiting && tally_mean_ns(waits) >= threshold.wait_ns;
 }
 
 static const struct xtc__tally *holds_of(const struct history *history,
@@ -79,14 +79,14 @@ static struct words queue_evidence(struct target *target, const struct xtc__tall
     struct words held =
         holds != NULL
             ? words_format(" %s and any others keep it for %s on average, and up to %s.",
-                           words_past_who(target, &holds->who).text, human_ns(mean_ns(holds)).text,
-                           human_ns(holds->longest_ns).text)
+                           words_past_who(target, &holds->who).text,
+                           human_ns(tally_mean_ns(holds)).text, human_ns(holds->longest_ns).text)
             : (struct words){""};
 
     return words_format(
         "%" PRIu64 " wait%s %s took %s on average, and up to %s; %s is among those who waited.%s",
         waits->recent.count, human_plural(waits->recent.count), tally_when(history, waits).text,
-        human_ns(mean_ns(waits)).text, human_ns(waits->longest_ns).text,
+        human_ns(tally_mean_ns(waits)).text, human_ns(waits->longest_ns).text,
         words_past_who(target, &waits->who).text, held.text);
 }
 

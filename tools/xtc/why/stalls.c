@@ -229,17 +229,18 @@ static void find_hogs_together(const struct target *target, const struct loop *l
                                struct findings *findings) {
     const struct scan *scan = &target->scan;
     double on_cpu = 1 - (double)series_latest(&target->history.overview.cpu_wait_ns) / XTC_SEC;
-    int64_t mean_ns = (int64_t)(on_cpu * (double)(loop->detail.busy_ns - loop->first_busy_ns)) /
-                      (int64_t)(loop->detail.info.tasks_run - loop->first_turn + 1);
+    int64_t turn_ns =
+        mean_ns((int64_t)(on_cpu * (double)(loop->detail.busy_ns - loop->first_busy_ns)),
+                loop->detail.info.tasks_run - loop->first_turn + 1);
     struct finding *finding;
 
     if ((2 * loop->n_held <= scan->n_scans && 2 * loop->n_crowded <= scan->n_scans) ||
-        mean_ns < HOG_MEAN_TURN_NS) {
+        turn_ns < HOG_MEAN_TURN_NS) {
         return;
     }
     finding = findings_add(findings, FOUND_HOG, HOG_HINT,
                            words_format("Hogs: the turns on loop %d take %s on average. %s",
-                                        loop->detail.number, human_ns(mean_ns).text,
+                                        loop->detail.number, human_ns(turn_ns).text,
                                         others_waiting(loop).text));
     finding->loop = loop->detail.number;
     /* The running task comes first, because its stack is the most informative. */

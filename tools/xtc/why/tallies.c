@@ -17,6 +17,10 @@ bool tally_counts(const struct history *history, const struct xtc__tally *tally,
                                        overview->settled_ns - overview->began_ns > WARM_UP_MAX_NS);
 }
 
+int64_t mean_ns(int64_t total_ns, uint64_t count) {
+    return count != 0 && count <= INT64_MAX ? total_ns / (int64_t)count : 0;
+}
+
 int64_t tally_period_ns(const struct xtc__tally *tally) {
     return tally->last_ns - tally->first_ns > XTC_SEC ? tally->last_ns - tally->first_ns : XTC_SEC;
 }
@@ -30,8 +34,7 @@ double tally_rate(const struct xtc__tally *tally) {
 }
 
 bool tally_is_over(const struct history *history, const struct xtc__tally *tally) {
-    int64_t interval_ns =
-        (tally->last_ns - tally->first_ns) / (int64_t)(tally->recent.n_seconds + 1);
+    int64_t interval_ns = mean_ns(tally->last_ns - tally->first_ns, tally->recent.n_seconds + 1);
 
     return history->overview.now_ns - tally->last_ns > QUIET_NS + 3 * interval_ns;
 }

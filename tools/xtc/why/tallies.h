@@ -8,6 +8,9 @@
 bool tally_counts(const struct history *history, const struct xtc__tally *tally,
                   enum xtc__tally_kind kind);
 
+/* Returns 0 for a count of 0, and for one so large that it cannot be true. */
+int64_t mean_ns(int64_t total_ns, uint64_t count);
+
 /* From its first recent occurrence to its last, but at least a second. */
 int64_t tally_period_ns(const struct xtc__tally *tally);
 
