@@ -17,7 +17,7 @@ bool is_locked, is_unprotected, is_running;
 #define LOCK(me) atomic { FENCE(me) && !is_locked; is_locked = true }
 #define UNLOCK(me) atomic { FENCE(me); is_locked = false }
 
-/* xtc__guard_ensure() */
+/* xtc__guard_hold(), then xtc__guard_install() */
 active proctype runner() {
     byte turn;
     for (turn : 1 .. 2) {

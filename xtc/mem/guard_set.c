@@ -154,9 +154,9 @@ static void guards_vacate(uint32_t index) {
     }
 }
 
-static bool guards_may_be_running(const char *top) {
+static bool guards_may_be_running(const struct xtc__stack_head *head) {
     for (const struct xtc__guard_hazard *at = guards.hazards; at != NULL; at = at->next) {
-        if (__atomic_load_n(&at->top, __ATOMIC_SEQ_CST) == top) {
+        if (__atomic_load_n(&at->head, __ATOMIC_SEQ_CST) == head) {
             return true;
         }
     }
@@ -174,7 +174,7 @@ static bool guards_evict(void) {
         struct guarded_stack victim = guards.movable[index];
 
         guards_mark(victim.top, XTC__GUARD_NONE);
-        if (!guards_may_be_running(victim.top)) {
+        if (!guards_may_be_running(xtc__stack_head_of(victim.top))) {
             guards_unprotect(victim);
             guards_vacate(index);
             return true;
@@ -231,7 +231,7 @@ static bool guards_install(struct guarded_stack stack) {
     return is_protected;
 }
 
-void xtc__guard_ensure_slow(struct xtc__guard_hazard *hazard, unsigned size_class, char *top) {
+void xtc__guard_install(struct xtc__guard_hazard *hazard, unsigned size_class, char *top) {
     bool must_report = false;
 
     if (hazard->is_listed && XTC_PEEK(&guards.is_off)) {

@@ -38,7 +38,7 @@ XTC_BEGIN_DECLS
 enum xtc__guard_mode {
     XTC__GUARDS_UNKNOWN,
     XTC__GUARDS_ARE_REGIONS, /* the set is not used */
-    XTC__GUARDS_ARE_FIXED,   /* a stack needs xtc__guard_ensure() when a fiber takes it */
+    XTC__GUARDS_ARE_FIXED,   /* a stack needs xtc__guard_hold() when a fiber takes it */
     XTC__GUARDS_MOVE,        /* it needs that whenever it is about to run */
 };
 
@@ -56,9 +56,9 @@ static inline bool xtc__guards_need_mappings(void) {
 
 /* A loop's hazard pointer. It starts as zeroes, and its memory must never be freed. */
 struct xtc__guard_hazard {
-    char *top;                      /* atomic */
-    struct xtc__guard_hazard *next; /* protected by the set's lock */
-    bool is_listed;                 /* only the loop's thread uses this */
+    const struct xtc__stack_head *head; /* atomic */
+    struct xtc__guard_hazard *next;     /* protected by the set's lock */
+    bool is_listed;                     /* only the loop's thread uses this */
 };
 
 /*
@@ -67,24 +67,24 @@ struct xtc__guard_hazard {
  */
 bool xtc__guard_set_prepare(void);
 
-void xtc__guard_ensure_slow(struct xtc__guard_hazard *hazard, unsigned size_class, char *top);
+/*
+ * Keeps a stack's guard where it is until the next call with `hazard`. If this returns false, the
+ * stack may have none, and the caller must call xtc__guard_install().
+ */
+static inline bool xtc__guard_hold(struct xtc__guard_hazard *hazard,
+                                   const struct xtc__stack_head *head) {
+    if (XTC_PEEK(&head->guard) == XTC__GUARD_FIXED) {
+        return true;
+    }
+    (void)__atomic_exchange_n(&hazard->head, head, __ATOMIC_SEQ_CST);
+    return __atomic_load_n(&head->guard, __ATOMIC_SEQ_CST) != XTC__GUARD_NONE && hazard->is_listed;
+}
 
 /*
- * Gives a stack a guard unless it has one, and keeps it there until the next call with `hazard`.
- * The stack must have been written to. Linux joins the parts of a mapping again, when a guard goes,
- * only if the mapping had been written to before it was split.
+ * Gives a stack a guard unless it has one. The stack must have been written to. Linux joins the
+ * parts of a mapping again, when a guard goes, only if it had been written to before it was split.
  */
-static inline void xtc__guard_ensure(struct xtc__guard_hazard *hazard, unsigned size_class,
-                                     char *top) {
-    const uint32_t *guard = &xtc__stack_head_of(top)->guard;
-
-    if (XTC_PEEK(guard) != XTC__GUARD_FIXED) {
-        (void)__atomic_exchange_n(&hazard->top, top, __ATOMIC_SEQ_CST);
-        if (__atomic_load_n(guard, __ATOMIC_SEQ_CST) == XTC__GUARD_NONE || !hazard->is_listed) {
-            xtc__guard_ensure_slow(hazard, size_class, top);
-        }
-    }
-}
+void xtc__guard_install(struct xtc__guard_hazard *hazard, unsigned size_class, char *top);
 
 /* Removes the guard of a free stack, if it has one. Call it before its memory is discarded. */
 void xtc__guard_remove(unsigned size_class, char *top);

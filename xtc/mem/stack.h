@@ -28,13 +28,20 @@ static inline size_t xtc__stack_bytes(unsigned size_class) {
     return XTC_STACK_MIN << size_class;
 }
 
-/* The topmost bytes of a stack, which are not the fiber's. They are zero in a cold stack. */
+/* What lies just above the fiber's part of a stack. It is zero in a cold stack. */
 struct __attribute__((aligned(16))) xtc__stack_head {
     uint32_t guard; /* atomic; see guard_set.h */
 };
 
+/*
+ * The head is at one of a few distances from the top (the stack's colour). Otherwise the busiest
+ * cache lines of all stacks would compete for the same few cache sets.
+ */
 static inline struct xtc__stack_head *xtc__stack_head_of(char *top) {
-    return (struct xtc__stack_head *)(void *)top - 1;
+    enum { COLOUR_BITS = 3, COLOUR_BYTES = 192 };
+    uint32_t colour = (uint32_t)((uintptr_t)top >> 12) * UINT32_C(0x9e3779b1) >> (32 - COLOUR_BITS);
+
+    return (struct xtc__stack_head *)(void *)(top - (size_t)colour * COLOUR_BYTES) - 1;
 }
 
 extern XTC_HIDDEN int xtc__stack_default_class; /* atomic */

@@ -13,9 +13,9 @@
 #include "platforms/os/pages.h"
 #include "xtc/mem/stack.h"
 
-/* A warm stack's free-list link lies just below its head. */
+/* A warm stack's free-list link lies between the two highest places that its head can have. */
 static inline struct xtc__free *xtc__stack_link_of(char *top) {
-    return (struct xtc__free *)(void *)xtc__stack_head_of(top) - 1;
+    return (struct xtc__free *)(void *)(top - sizeof(struct xtc__stack_head)) - 1;
 }
 
 static inline char *xtc__stack_top_of(struct xtc__free *link) {

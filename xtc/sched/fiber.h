@@ -39,7 +39,7 @@ struct xtc__time_limit {
     uint32_t mask_level; /* xtc__mask_level() when it was set */
 };
 
-/* The state that a fiber has only while it has a stack. It lies just above the first frame. */
+/* The state that a fiber has only while it has a stack. It lies just below the stack's head. */
 struct __attribute__((aligned(16))) xtc__fiber {
     char *stack_top;
     struct xtc__cleanup *cleanups;

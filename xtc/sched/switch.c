@@ -4,12 +4,6 @@
 #include "xtc/sched/fiber.h"
 #include "xtc/sched/locals.h"
 
-/*
- * Each stack starts at one of a few offsets (its colour). Otherwise the busiest cache lines of all
- * stacks would compete for the same few cache sets.
- */
-enum { SWITCH_COLOUR_BITS = 3, SWITCH_COLOUR_BYTES = 192 };
-
 /* Stands in for the thread's record of exceptions. It is not empty, so no switch is plain. */
 static const struct xtc__cxx_exceptions switch_never_empty = {.n_uncaught = 1};
 
@@ -108,8 +102,7 @@ static bool switch_attach_stack(struct xtc__task *task) {
     bool hibernating = xtc__fiber_is_hibernating(task);
     size_t bytes = xtc__stack_bytes(task->stack_class);
     struct xtc__fiber *fiber;
-    uint32_t colour;
-    char *top, *above;
+    char *top;
 
     if (hibernating && xtc__stack_reserve(NULL, task->stack_class) != XTC_OK) {
         return false;
@@ -121,9 +114,7 @@ static bool switch_attach_stack(struct xtc__task *task) {
         }
         return false;
     }
-    colour = (uint32_t)((uintptr_t)top >> 12) * UINT32_C(0x9e3779b1) >> (32 - SWITCH_COLOUR_BITS);
-    above = (char *)xtc__stack_head_of(top) - (size_t)colour * SWITCH_COLOUR_BYTES;
-    fiber = (struct xtc__fiber *)(void *)above - 1;
+    fiber = (struct xtc__fiber *)(void *)xtc__stack_head_of(top) - 1;
     fiber->stack_top = top;
     xtc__san_fiber_begin(&fiber->san, top - bytes, bytes);
     switch_adopt(task, fiber);
@@ -170,6 +161,17 @@ XTC_NOINLINE static void switch_carefully(struct xtc_loop *loop, void **from,
     }
 }
 
+/*
+ * The check is a fence, after which a cache miss would overlap with no other. So the line that the
+ * fiber resumes from is asked for first, and the stack's head is found without reading the stack.
+ */
+static inline void switch_ensure_guard(struct xtc_loop *loop, const struct xtc__task *next) {
+    __builtin_prefetch(next->sp);
+    if (!xtc__guard_hold(&loop->guard_hazard, (const void *)(next->fiber + 1))) {
+        xtc__guard_install(&loop->guard_hazard, next->stack_class, next->fiber->stack_top);
+    }
+}
+
 XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
                                           struct xtc__task *next,
                                           struct xtc__cxx_exceptions *live) {
@@ -180,7 +182,7 @@ XTC_NOINLINE static void switch_elsewhere(struct xtc_loop *loop, void **from,
         next = NULL;
     }
     if (XTC_UNLIKELY(xtc__guards_need_mappings()) && next != NULL) {
-        xtc__guard_ensure(&loop->guard_hazard, next->stack_class, next->fiber->stack_top);
+        switch_ensure_guard(loop, next);
     }
     to = next != NULL ? &next->sp : &loop->switching.scheduler_sp;
     if (to == from) {
