@@ -3,7 +3,8 @@
 
 # As NAME@@VERSION. GNU ld adds an absolute symbol for each version.
 versioned_symbols() {
-    nm -D --defined-only --with-symbol-versions "$SHARED" | awk '$2 != "A" { print $3 }'
+    # gold lists local thread variables among the dynamic symbols too.
+    nm -D --extern-only --defined-only --with-symbol-versions "$SHARED" | awk '$2 != "A" { print $3 }'
 }
 
 exported_symbols() {

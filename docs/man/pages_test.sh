@@ -27,7 +27,8 @@ compile_synopsis() {
 }
 
 exported() {
-    nm -D --defined-only "$SCRATCH"/lib/libxtc*.so | awk 'NF == 3 && $2 != "A" { sub(/@.*/, ""); print $3 }' | sort
+    nm -D --extern-only --defined-only "$SCRATCH"/lib/libxtc*.so |
+        awk 'NF == 3 && $2 != "A" { sub(/@.*/, ""); print $3 }' | sort
 }
 
 test_each_header_has_a_page() {

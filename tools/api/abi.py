@@ -107,7 +107,9 @@ def _symbols(library: str, prototypes: str) -> Iterator[str]:
         name: f"{result.strip()} {parameters}"
         for result, name, parameters in re.findall(r"extern (.*?)(xtc_\w+) (\(.*\));", prototypes)
     }
-    listing = _run("nm", "-D", "-P", "--defined-only", "--with-symbol-versions", library)
+    listing = _run(
+        "nm", "-DP", "--extern-only", "--defined-only", "--with-symbol-versions", library
+    )
     for symbol, kind, *place in map(str.split, listing.splitlines()):
         if kind == "T":
             signature = types.get(symbol.partition("@")[0], "undeclared")
