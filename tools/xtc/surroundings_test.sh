@@ -141,12 +141,14 @@ inside() {
     nsenter --target "$PROGRAM" --mount --wd "$@"
 }
 
-# start_with_private_tmp [VARIABLE=VALUE]...: as systemd's PrivateTmp does.
+# start_with_private_tmp [VARIABLE=VALUE]...: as systemd's PrivateTmp does. It may hide $SCRATCH, so
+# it has a folder for root's files.
 start_with_private_tmp() {
     unset XTC_ADMIN_DIR
     cd "$PLACE" || return
     # shellcheck disable=SC2016
-    start env "$@" unshare -m sh -c 'mount -t tmpfs none /tmp && exec ./fixture'
+    start env "$@" unshare -m sh -c \
+        'mount -t tmpfs none /tmp && mkdir -m 755 /tmp/root && exec ./fixture'
 }
 
 test_after_setuid_root_and_the_new_user_alone_are_served() {
@@ -179,10 +181,10 @@ test_after_setuid_files_that_cannot_be_put_in_place_go_to_tmp() {
     prepare
     ulimit -c 0
     for ending in exit abort; do
-        start_with_private_tmp "STEPS=setuid,$ending" XTC_PROFILE=1 "XTC_TAIL=$SCRATCH/crash.json"
+        start_with_private_tmp "STEPS=setuid,$ending" XTC_PROFILE=1 XTC_TAIL=/tmp/root/crash.json
         exec 4<"/proc/$PROGRAM/root/tmp" 5<"/proc/$PROGRAM/ns/mnt"
         finish || [[ $ending == abort ]]
-        file=$(sed -n 's|.* is in /tmp/\([^,]*\).*|\1|p' "$SCRATCH/reports")
+        file=$(sed -n 's|.* is in /tmp/\([^,/]*\).*|\1|p' "$SCRATCH/reports")
         [[ -f /dev/fd/4/$file && -s /dev/fd/4/$file ]] || fail "$(<"$SCRATCH/reports")"
     done
 }
